@@ -1,0 +1,39 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/include \
+	$(URING_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(ISAL_CFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -Wall -Wextra -Wshadow -Wstrict-prototypes \
+	-Wmissing-prototypes -Wformat=2 -Wvla $(WERROR)
+
+include_HEADERS = include/headrace.h
+pkgconfig_DATA = headrace.pc
+
+# The whole library, with its inner functions in reach of the tests.
+noinst_LTLIBRARIES = libcore.la
+libcore_la_SOURCES =
+libcore_la_LIBADD = $(URING_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) $(ISAL_LIBS) -lm
+
+lib_LTLIBRARIES = libheadrace.la
+libheadrace_la_SOURCES =
+libheadrace_la_LIBADD = libcore.la
+libheadrace_la_LDFLAGS = -version-info 0:0:0 -no-undefined \
+	-Wl,--version-script=$(srcdir)/headrace.map
+EXTRA_libheadrace_la_DEPENDENCIES = headrace.map
+
+# Programs get jemalloc; the library must not, or Python could not load it.
+program_libs = libheadrace.la $(JEMALLOC_LIBS)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE headrace.map docs scripts
+
+include base/build.am
+include io/build.am
+include ops/build.am
+include engine/build.am
+include cli/build.am
+include perf/build.am
+include tests/build.am

@@ -1,0 +1,322 @@
+#include "base/memory.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "base/pages.h"
+
+enum {
+    CLASSES_PER_DOUBLING = 8,
+    CLASS_COUNT = CLASSES_PER_DOUBLING * 36,
+    /* A pooled buffer up to this many classes too large serves rather than a new one. */
+    CLASS_REACH = 4,
+    SEGMENT_BUFFERS = 4096,
+    SEGMENT_COUNT = 4096,
+};
+
+#define BUFFER_BYTES_MAX ((uint64_t)1 << 46)
+
+/* The id of the top buffer, below a count of changes that defeats ABA. */
+typedef _Atomic uint64_t buffer_stack;
+
+struct hr_memory {
+    uint64_t limit_bytes;
+    struct hr_event event;
+
+    /* Edge LAST: acq_rel, so that whoever drops the last reference sees every other use. */
+    _Atomic uint64_t references;
+
+    /* Edge REFUSED: a taker sets refused and then tries once more; a releaser makes room and then
+     * loads refused. All seq_cst, so either the retry succeeds or the releaser notifies. closed
+     * pairs with the stacks in the same way. */
+    _Atomic bool refused;
+    _Atomic bool closed;
+    _Atomic uint64_t returns;
+    _Atomic uint64_t used_bytes;
+    _Atomic uint64_t held_bytes; /* used_bytes and the pooled buffers: what the limit bounds. */
+
+    /* Relaxed: figures for people, which order nothing. */
+    _Atomic uint64_t peak_bytes;
+    _Atomic uint64_t refused_bytes;
+
+    buffer_stack pooled[HR_POOL_COUNT][CLASS_COUNT];
+
+    /* The lock guards the rest. A segment is written before any of its ids is handed out. */
+    pthread_mutex_t lock;
+    struct hr_pages pages[HR_POOL_COUNT];
+    buffer_stack unmapped;
+    uint32_t last_id;
+    struct hr_buffer *segments[SEGMENT_COUNT];
+};
+
+/* Classes count whole pages: each up to 16, then eight steps for each doubling. */
+static unsigned size_class(uint64_t size, uint64_t *class_bytes)
+{
+    uint64_t last_page = hr_divide_up(hr_max(size, 1), HR_PAGE_BYTES) - 1;
+    unsigned shift = 0;
+    while (last_page >> shift >= (uint64_t)2 * CLASSES_PER_DOUBLING)
+        shift++;
+    *class_bytes = (((last_page >> shift) + 1) << shift) * HR_PAGE_BYTES;
+    return shift * CLASSES_PER_DOUBLING + (unsigned)(last_page >> shift);
+}
+
+struct hr_buffer *hr_memory_buffer(struct hr_memory *memory, uint32_t id)
+{
+    return &memory->segments[id / SEGMENT_BUFFERS][id % SEGMENT_BUFFERS];
+}
+
+static uint64_t with_top(uint64_t top, uint32_t id)
+{
+    return ((top >> 32) + 1) << 32 | id;
+}
+
+/* Edge POOLED: the exchange releases the buffer's last use and its link; pop() acquires them. */
+static void push(buffer_stack *stack, struct hr_buffer *buffer)
+{
+    uint64_t top = atomic_load(stack);
+    do
+        atomic_store_explicit(&buffer->next_free, (uint32_t)top, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(stack, &top, with_top(top, buffer->id)));
+}
+
+static struct hr_buffer *pop(struct hr_memory *memory, buffer_stack *stack)
+{
+    uint64_t top = atomic_load(stack);
+    while ((uint32_t)top) {
+        struct hr_buffer *buffer = hr_memory_buffer(memory, (uint32_t)top);
+        /* Relaxed: a stale link fails the exchange. */
+        uint32_t next = atomic_load_explicit(&buffer->next_free, memory_order_relaxed);
+        if (atomic_compare_exchange_weak(stack, &top, with_top(top, next)))
+            return buffer;
+    }
+    return NULL;
+}
+
+/* Give pooled buffers back to the system, largest first, until at most goal_bytes are held. */
+static void trim(struct hr_memory *memory, uint64_t goal_bytes)
+{
+    for (size_t size = CLASS_COUNT; size-- > 0;) {
+        for (size_t pool = 0; pool < HR_POOL_COUNT; pool++) {
+            struct hr_buffer *buffer;
+            while (atomic_load(&memory->held_bytes) > goal_bytes &&
+                   (buffer = pop(memory, &memory->pooled[pool][size]))) {
+                hr_pages_unmap(buffer->data, buffer->size);
+                atomic_fetch_sub(&memory->held_bytes, buffer->size);
+                push(&memory->unmapped, buffer);
+            }
+        }
+    }
+}
+
+static bool has_room(struct hr_memory *memory, uint64_t size, enum hr_need need)
+{
+    uint64_t share = need == HR_NEED_NOW ? memory->limit_bytes : memory->limit_bytes / 2;
+    return hr_add_saturating(atomic_load(&memory->used_bytes), size) <= share;
+}
+
+/* Call with the lock held: only then does held_bytes rise. */
+static bool hold(struct hr_memory *memory, uint64_t size)
+{
+    trim(memory, memory->limit_bytes - size);
+    if (atomic_load(&memory->held_bytes) > memory->limit_bytes - size)
+        return false;
+    uint64_t held = atomic_fetch_add(&memory->held_bytes, size) + size;
+    if (held > atomic_load_explicit(&memory->peak_bytes, memory_order_relaxed))
+        atomic_store_explicit(&memory->peak_bytes, held, memory_order_relaxed);
+    return true;
+}
+
+static struct hr_buffer *new_descriptor(struct hr_memory *memory)
+{
+    struct hr_buffer *buffer = pop(memory, &memory->unmapped);
+    if (buffer)
+        return buffer;
+    uint32_t id = memory->last_id + 1;
+    if (id / SEGMENT_BUFFERS == SEGMENT_COUNT)
+        return NULL;
+    struct hr_buffer **segment = &memory->segments[id / SEGMENT_BUFFERS];
+    if (!*segment)
+        *segment = calloc(SEGMENT_BUFFERS, sizeof **segment);
+    if (!*segment)
+        return NULL;
+    memory->last_id = id;
+    buffer = hr_memory_buffer(memory, id);
+    buffer->id = id;
+    buffer->memory = memory;
+    return buffer;
+}
+
+/* Call with the lock held and the size already counted. */
+static struct hr_buffer *map_buffer(struct hr_memory *memory, enum hr_pool pool, uint64_t size)
+{
+    struct hr_buffer *buffer = new_descriptor(memory);
+    if (buffer) {
+        buffer->pool = (uint16_t)pool;
+        buffer->size_class = (uint16_t)size_class(size, &buffer->size);
+        buffer->data = hr_pages_map(&memory->pages[pool], buffer->size);
+        if (buffer->data)
+            return buffer;
+        push(&memory->unmapped, buffer);
+    }
+    atomic_fetch_sub(&memory->held_bytes, size);
+    return NULL;
+}
+
+static enum hr_status try_take(struct hr_memory *memory, enum hr_pool pool, uint64_t size,
+                               enum hr_need need, struct hr_buffer **buffer)
+{
+    if (size > BUFFER_BYTES_MAX)
+        return HR_LIMIT;
+    unsigned first = size_class(size, &size);
+    if (!has_room(memory, size, need))
+        return HR_LIMIT;
+    for (unsigned i = first; !*buffer && i <= first + CLASS_REACH; i++)
+        *buffer = pop(memory, &memory->pooled[pool][i]);
+    if (*buffer)
+        return HR_OK;
+
+    enum hr_status status = HR_LIMIT;
+    pthread_mutex_lock(&memory->lock);
+    if (hold(memory, size)) {
+        *buffer = map_buffer(memory, pool, size);
+        status = *buffer ? HR_OK : HR_NO_MEMORY;
+    }
+    pthread_mutex_unlock(&memory->lock);
+    return status;
+}
+
+static void note_refusal(struct hr_memory *memory, uint64_t size, enum hr_need need)
+{
+    if (need == HR_NEED_NOW)
+        atomic_store_explicit(&memory->refused_bytes, size, memory_order_relaxed);
+    atomic_store(&memory->refused, true);
+}
+
+static void announce_return(struct hr_memory *memory)
+{
+    if (atomic_load(&memory->refused) && atomic_exchange(&memory->refused, false)) {
+        atomic_fetch_add(&memory->returns, 1);
+        hr_event_notify(&memory->event, HR_WAKE_ALL);
+    }
+}
+
+enum hr_status hr_memory_take(struct hr_memory *memory, enum hr_pool pool, uint64_t size,
+                              enum hr_need need, struct hr_buffer **buffer)
+{
+    *buffer = NULL;
+    enum hr_status status = try_take(memory, pool, size, need, buffer);
+    if (status == HR_LIMIT) {
+        note_refusal(memory, size, need);
+        status = try_take(memory, pool, size, need, buffer);
+    }
+    if (status != HR_OK)
+        return status;
+    atomic_fetch_add(&memory->used_bytes, (*buffer)->size);
+    /* Relaxed, both: the caller's own reference keeps the memory alive, and it alone has the
+     * buffer. */
+    atomic_fetch_add_explicit(&memory->references, 1, memory_order_relaxed);
+    atomic_store_explicit(&(*buffer)->references, 1, memory_order_relaxed);
+    return HR_OK;
+}
+
+static bool try_charge(struct hr_memory *memory, uint64_t size, enum hr_need need)
+{
+    pthread_mutex_lock(&memory->lock);
+    bool charged = has_room(memory, size, need) && hold(memory, size);
+    if (charged)
+        atomic_fetch_add(&memory->used_bytes, size);
+    pthread_mutex_unlock(&memory->lock);
+    return charged;
+}
+
+bool hr_memory_charge(struct hr_memory *memory, uint64_t size, enum hr_need need)
+{
+    if (try_charge(memory, size, need))
+        return true;
+    note_refusal(memory, size, need);
+    return try_charge(memory, size, need);
+}
+
+void hr_memory_refund(struct hr_memory *memory, uint64_t size)
+{
+    atomic_fetch_sub(&memory->held_bytes, size);
+    atomic_fetch_sub(&memory->used_bytes, size);
+    announce_return(memory);
+}
+
+static void drop_reference(struct hr_memory *memory)
+{
+    if (atomic_fetch_sub_explicit(&memory->references, 1, memory_order_acq_rel) != 1)
+        return;
+    trim(memory, 0);
+    for (size_t pool = 0; pool < HR_POOL_COUNT; pool++)
+        hr_pages_close(&memory->pages[pool]);
+    for (size_t i = 0; i <= memory->last_id / SEGMENT_BUFFERS; i++)
+        free(memory->segments[i]);
+    pthread_mutex_destroy(&memory->lock);
+    free(memory);
+}
+
+void hr_buffer_retain(struct hr_buffer *buffer)
+{
+    /* Relaxed: the caller already holds a reference. */
+    atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
+}
+
+void hr_buffer_release(struct hr_buffer *buffer)
+{
+    /* Edge LAST, as for the memory itself. */
+    if (!buffer || atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) != 1)
+        return;
+    struct hr_memory *memory = buffer->memory;
+    atomic_fetch_sub(&memory->used_bytes, buffer->size);
+    push(&memory->pooled[buffer->pool][buffer->size_class], buffer);
+    if (atomic_load(&memory->closed))
+        trim(memory, 0);
+    announce_return(memory);
+    drop_reference(memory);
+}
+
+enum hr_status hr_memory_create(uint64_t limit_bytes, bool direct_reads, struct hr_memory **memory,
+                                struct hr_error *error)
+{
+    *memory = calloc(1, sizeof **memory);
+    if (!*memory)
+        return hr_fail_no_memory(error);
+    (*memory)->limit_bytes = limit_bytes;
+    (*memory)->pages[HR_POOL_READ].hidden_from_children = direct_reads;
+    atomic_init(&(*memory)->references, 1);
+    pthread_mutex_init(&(*memory)->lock, NULL);
+    return HR_OK;
+}
+
+void hr_memory_close(struct hr_memory *memory)
+{
+    if (!memory)
+        return;
+    atomic_store(&memory->closed, true);
+    trim(memory, 0);
+    drop_reference(memory);
+}
+
+struct hr_event *hr_memory_event(struct hr_memory *memory)
+{
+    return &memory->event;
+}
+
+struct hr_memory_usage hr_memory_usage(struct hr_memory *memory)
+{
+    return (struct hr_memory_usage){
+        .limit_bytes = memory->limit_bytes,
+        .used_bytes = atomic_load(&memory->used_bytes),
+        .peak_bytes = atomic_load_explicit(&memory->peak_bytes, memory_order_relaxed),
+        .refused_bytes = atomic_load_explicit(&memory->refused_bytes, memory_order_relaxed),
+    };
+}
+
+uint64_t hr_memory_returns(struct hr_memory *memory)
+{
+    return atomic_load(&memory->returns);
+}

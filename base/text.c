@@ -1,0 +1,76 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+enum { COMPARED_BYTES_MAX = 96 };
+
+void hr_escape(char *out, size_t capacity, const void *text, size_t size)
+{
+    const uint8_t *bytes = text;
+    size_t used = 0;
+    for (size_t i = 0; i < size; i++) {
+        bool control = bytes[i] < 0x20 || bytes[i] == 0x7f;
+        if (used + (control ? 4 : 1) >= capacity)
+            break;
+        if (control)
+            used += (size_t)snprintf(out + used, capacity - used, "\\x%02x", bytes[i]);
+        else
+            out[used++] = (char)bytes[i];
+    }
+    out[used] = '\0';
+}
+
+static bool alike(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b) || (a == '-' && b == '_');
+}
+
+/* Insertions, deletions, replacements and swaps of neighbours each count as one. */
+static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t b_size)
+{
+    uint8_t cost[COMPARED_BYTES_MAX + 1][COMPARED_BYTES_MAX + 1];
+    for (size_t i = 0; i <= a_size; i++) {
+        for (size_t j = 0; j <= b_size; j++) {
+            size_t best = i + j;
+            if (i && j) {
+                best = hr_min(cost[i - 1][j], cost[i][j - 1]) + 1;
+                best = hr_min(best, cost[i - 1][j - 1] + !alike(a[i - 1], b[j - 1]));
+            }
+            if (i > 1 && j > 1 && alike(a[i - 1], b[j - 2]) && alike(a[i - 2], b[j - 1]))
+                best = hr_min(best, cost[i - 2][j - 2] + 1U);
+            cost[i][j] = (uint8_t)best;
+        }
+    }
+    return cost[a_size][b_size];
+}
+
+void hr_suggestion_consider(struct hr_suggestion *suggestion, const char *candidate, size_t size)
+{
+    size_t typed_size = strlen(suggestion->typed);
+    if (typed_size > COMPARED_BYTES_MAX || size > COMPARED_BYTES_MAX)
+        return;
+    size_t distance = edit_distance(suggestion->typed, typed_size, candidate, size);
+    bool near = distance <= hr_max(typed_size, size) / 3 ||
+                (typed_size >= 3 && memmem(candidate, size, suggestion->typed, typed_size));
+    if (near && (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = candidate;
+        suggestion->best_size = size;
+        suggestion->distance = distance;
+    }
+}
+
+struct hr_size_text hr_format_size(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    size_t unit = 0;
+    double value = (double)bytes;
+    for (; value >= 1024; unit++)
+        value /= 1024;
+    struct hr_size_text size;
+    (void)snprintf(size.text, sizeof size.text, "%.*f %s", unit ? 1 : 0, value, units[unit]);
+    return size;
+}

@@ -1,0 +1,30 @@
+/* Text from and for people. */
+#ifndef HR_BASE_TEXT_H
+#define HR_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Copy size bytes as a string with control characters as \xNN, cut to fit capacity. */
+void hr_escape(char *out, size_t capacity, const void *text, size_t size);
+
+/* Finds the name that a mistyped one most likely meant. Start it as {.typed = NAME}. */
+struct hr_suggestion {
+    const char *typed;
+    const char *best; /* NULL while no candidate is near enough. */
+    size_t best_size;
+    size_t distance;
+};
+
+/* The candidate is borrowed, and need not end in a zero. */
+void hr_suggestion_consider(struct hr_suggestion *suggestion, const char *candidate, size_t size);
+
+/* A size as people write it, such as "1.5 GiB". Use it as hr_format_size(n).text. */
+struct hr_size_text {
+    char text[24];
+};
+
+struct hr_size_text hr_format_size(uint64_t bytes);
+
+#endif

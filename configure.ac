@@ -1,0 +1,46 @@
+AC_PREREQ([2.69])
+AC_INIT([headrace], [0.1.0])
+AC_CONFIG_SRCDIR([include/headrace.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects -Wall -Werror])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AM_PROG_AR
+dnl One set of objects serves the shared and the static library.
+LT_INIT([pic-only])
+PKG_INSTALLDIR
+
+dnl HR_REQUIRE(VARIABLE, MODULE, DEBIAN PACKAGE)
+AC_DEFUN([HR_REQUIRE],
+  [PKG_CHECK_MODULES([$1], [$2], [], [AC_MSG_ERROR([$2 is required; on Debian, install $3])])
+   REQUIRED_MODULES="$REQUIRED_MODULES $2"])
+
+dnl HR_OPTIONAL(VARIABLE, OPTION, MODULE, PURPOSE) sets have_OPTION and HAVE_VARIABLE.
+AC_DEFUN([HR_OPTIONAL],
+  [AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [do not use $3 ($4)])])
+   have_$2=no
+   AS_IF([test "x$with_$2" != xno], [PKG_CHECK_MODULES([$1], [$3], [have_$2=yes], [:])])
+   AS_IF([test "x$with_$2$have_$2" = xyesno], [AC_MSG_ERROR([$3 was asked for but not found])])
+   AS_IF([test $have_$2 = yes], [AC_DEFINE([HAVE_$1], [1], [Define if $3 is used.])],
+     [AC_MSG_NOTICE([building without $3 ($4)])])
+   AM_CONDITIONAL([HAVE_$1], [test $have_$2 = yes])])
+
+HR_REQUIRE([URING], [liburing], [liburing-dev])
+HR_REQUIRE([ZLIB], [zlib], [zlib1g-dev])
+HR_REQUIRE([ZSTD], [libzstd], [libzstd-dev])
+HR_OPTIONAL([ISAL], [isal], [libisal], [faster inflating and checksums])
+AS_IF([test $have_isal = yes], [REQUIRED_MODULES="$REQUIRED_MODULES libisal"])
+HR_OPTIONAL([JEMALLOC], [jemalloc], [jemalloc], [the allocator of the executables])
+HR_OPTIONAL([CHECK], [check], [check], [the tests])
+HR_OPTIONAL([JANSSON], [jansson], [jansson], [the conformance runner and the tests])
+AC_SUBST([REQUIRED_MODULES])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_CONFIG_FILES([Makefile headrace.pc])
+AC_OUTPUT

@@ -1,0 +1,369 @@
+/*
+ * Headrace: shuffled, parsed, padded batches from the shards you already have.
+ *
+ * This header is the whole public API, in order of use. A program sets options by name, opens a
+ * pipeline, takes batches, reads their columns, releases them and closes the pipeline.
+ *
+ * Rules that hold for every call:
+ *   - A call that can fail returns a status. Its last argument, error, may be NULL; otherwise it
+ *     is filled on failure.
+ *   - Pointers that you pass in are borrowed for the call, unless the call says otherwise.
+ *   - Calls that free something accept NULL.
+ *   - Structs that the library hands out by pointer may grow at their end.
+ *   - The library never prints, aborts, or changes signal handlers or the allocator.
+ */
+#ifndef HEADRACE_H
+#define HEADRACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HR_API __attribute__((visibility("default")))
+#define HR_MUST_CHECK __attribute__((warn_unused_result))
+
+/* The library's version, as "MAJOR.MINOR.PATCH". */
+HR_API const char *hr_version(void);
+
+/* ---- Errors ------------------------------------------------------------------------------- */
+
+enum hr_status {
+    HR_OK = 0,
+    HR_END = 1,         /* Nothing is left. Not a failure. */
+    HR_TIMEOUT = 2,     /* The wait ran out, and nothing changed. */
+    HR_CANCELLED = 3,   /* The object was cancelled or closed. */
+    HR_INVALID = 4,     /* A bad argument or option. */
+    HR_NOT_FOUND = 5,   /* No such file. */
+    HR_IO = 6,          /* The system refused a read or a write. */
+    HR_DAMAGED = 7,     /* The stored bytes are cut, corrupt or of another format. */
+    HR_MISMATCH = 8,    /* The data is sound, but is not what was asked for. */
+    HR_LIMIT = 9,       /* A stated limit would be passed. */
+    HR_NO_MEMORY = 10,  /* The system refused memory or a thread. */
+    HR_UNSUPPORTED = 11 /* This build or this machine cannot do it. */
+};
+
+/* What went wrong, and where. The caller owns it; reporting allocates nothing. */
+struct hr_error {
+    enum hr_status status;
+    int64_t record;     /* The record's number in its shard, from 0; or -1. */
+    int64_t offset;     /* The record's first byte in the shard, after decompression; or -1. */
+    char shard[1024];   /* The shard's path; or empty. */
+    char message[2048]; /* For a person: the place, the cause and, if known, the way out. */
+};
+
+/* Timeouts are in nanoseconds. Zero polls. */
+#define HR_WAIT_FOREVER UINT64_MAX
+
+/* ---- Values ------------------------------------------------------------------------------- */
+
+enum hr_type {
+    HR_BOOL = 0,
+    HR_INT8 = 1,
+    HR_INT16 = 2,
+    HR_INT32 = 3,
+    HR_INT64 = 4,
+    HR_UINT8 = 5,
+    HR_UINT16 = 6,
+    HR_UINT32 = 7,
+    HR_UINT64 = 8,
+    HR_FLOAT16 = 9,
+    HR_FLOAT32 = 10,
+    HR_FLOAT64 = 11,
+    HR_BYTES = 12 /* Each item is a struct hr_bytes. */
+};
+
+struct hr_bytes {
+    const uint8_t *data;
+    size_t size;
+};
+
+/* A view of contiguous, row-major items. It owns nothing. Rank 0 is a scalar. */
+struct hr_tensor {
+    enum hr_type type;
+    uint32_t rank;
+    const int64_t *shape;
+    void *data;
+};
+
+/* The type's name as a feature spells it, such as "int64"; NULL if it is no type. */
+HR_API const char *hr_type_name(enum hr_type type);
+
+/* The bytes that one item takes; 0 if it is no type. */
+HR_API size_t hr_type_size(enum hr_type type);
+
+/* ---- Options ------------------------------------------------------------------------------ */
+
+struct hr_options;
+
+/* Make a set of options, each at its default. You own it until hr_options_destroy(). */
+HR_API HR_MUST_CHECK enum hr_status hr_options_create(struct hr_options **options,
+                                                      struct hr_error *error);
+
+/*
+ * Set an option from text, which is copied. A repeatable option ("files", "feature") gains one
+ * more value. '-' and '_' are the same in a name. On failure nothing has changed, and a
+ * mistyped name gets a suggestion.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_options_set(struct hr_options *options, const char *name,
+                                                   const char *value, struct hr_error *error);
+
+HR_API void hr_options_destroy(struct hr_options *options);
+
+/* One row of the option table, from which help texts and bindings are made. */
+struct hr_option_info {
+    const char *name;
+    const char *value_name;    /* Such as "N", "SIZE" or "fail|skip"; NULL for true or false. */
+    const char *default_value; /* As hr_options_set() takes it; NULL if help explains it. */
+    const char *group;         /* The heading under which it is listed. */
+    const char *help;
+    bool repeatable;
+};
+
+/* The table's row at index, which lives for ever; NULL past the last. */
+HR_API const struct hr_option_info *hr_option_info(size_t index);
+
+/* ---- Pipelines ---------------------------------------------------------------------------- */
+
+struct hr_pipeline;
+struct hr_batch;
+
+/*
+ * Check the options, find the shards and start the threads. The options are copied. You own
+ * *pipeline until hr_pipeline_close(). It belongs to this process: after fork(), the child's
+ * calls fail with HR_INVALID.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_pipeline_open(const struct hr_options *options,
+                                                     struct hr_pipeline **pipeline,
+                                                     struct hr_error *error);
+
+/*
+ * Take the next batch, waiting up to timeout_ns for it.
+ *
+ * On HR_OK you own *batch until hr_batch_release(). Batches that you hold count against
+ * memory_limit. Otherwise *batch is NULL:
+ *   HR_TIMEOUT     Nothing was consumed. Call again.
+ *   HR_END         Every batch has been delivered.
+ *   HR_LIMIT       If the message blames the batches that you hold, release some and call again.
+ *   anything else  The pipeline has stopped, and later calls fail the same way. The batches
+ *                  before the failure were all delivered first.
+ *
+ * Any number of threads may call this at once; each batch goes to one of them, in order.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_pipeline_next(struct hr_pipeline *pipeline,
+                                                     uint64_t timeout_ns, struct hr_batch **batch,
+                                                     struct hr_error *error);
+
+/*
+ * Under on_error=skip, take the oldest report of a skipped record into *skipped. Returns false
+ * if none is waiting. A record's report is here before its batch is delivered. Up to skip_limit
+ * reports wait; later ones are only counted.
+ */
+HR_API bool hr_pipeline_take_skipped(struct hr_pipeline *pipeline, struct hr_error *skipped);
+
+/*
+ * Make every waiting and later hr_pipeline_next() return HR_CANCELLED. It does not wait, and is
+ * safe from any thread and from a signal handler.
+ */
+HR_API void hr_pipeline_cancel(struct hr_pipeline *pipeline);
+
+/*
+ * Cancel, wait for the calls that are blocked in it to return, and free the pipeline. No call
+ * on it may start after this one has. Batches that you hold stay valid.
+ */
+HR_API void hr_pipeline_close(struct hr_pipeline *pipeline);
+
+/* ---- Batches ------------------------------------------------------------------------------ */
+
+/*
+ * One named column. In a dense column, values has the rows as its first dimension.
+ *
+ * A ragged column has ragged_rank levels of int64 offsets, outermost first. Part i of a level
+ * is parts offsets[i] to offsets[i + 1] of the next level, or of the first dimension of values
+ * after the last. The parts of the first level are the rows. In a ragged column of HR_BYTES,
+ * values is one HR_UINT8 buffer and the last level cuts it into strings.
+ */
+struct hr_column {
+    const char *name;
+    enum hr_type type;
+    uint32_t ragged_rank;
+    struct hr_tensor values;
+    const struct hr_tensor *offsets;
+};
+
+/* Where a batch stands in the run. */
+struct hr_batch_info {
+    uint64_t rows;       /* Filler rows included. */
+    uint64_t valid_rows; /* Rows that hold a record of their own. */
+    uint64_t epoch;      /* Of its first row, from 0. */
+    uint64_t step;       /* Counted from 0 at the start of training. */
+    size_t column_count;
+    const struct hr_column *columns;
+};
+
+/* Borrowed until the batch is released. You may write to the items of numeric columns. */
+HR_API const struct hr_batch_info *hr_batch_info(const struct hr_batch *batch);
+
+/* The column of that name, borrowed until the batch is released; NULL if there is none. */
+HR_API const struct hr_column *hr_batch_column(const struct hr_batch *batch, const char *name);
+
+/* Give the batch's memory back. Safe from any thread, even after its pipeline is closed. */
+HR_API void hr_batch_release(struct hr_batch *batch);
+
+/*
+ * The columns that every batch will have, known before the first one and borrowed until the
+ * pipeline is closed. Their data is NULL, and a dimension that can vary is -1; that includes the
+ * batch dimension, unless every batch is full.
+ */
+HR_API const struct hr_column *hr_pipeline_columns(const struct hr_pipeline *pipeline,
+                                                   size_t *count);
+
+/* ---- Statistics --------------------------------------------------------------------------- */
+
+/* Strings are borrowed until the pipeline is closed. Times are summed over threads. */
+struct hr_stats {
+    size_t size; /* Set it to sizeof(struct hr_stats) before the call. */
+
+    uint64_t batches;         /* Taken by consumers. */
+    uint64_t records;         /* In those batches; filler rows are not records. */
+    uint64_t records_skipped; /* Left out by on_error=skip. */
+    uint64_t records_dropped; /* Left out by remainder=drop. */
+    uint64_t epoch;           /* Of the batch taken last. */
+
+    uint64_t shards;
+    uint64_t shard_bytes;   /* The size of all shards, as stored. */
+    uint64_t reads;         /* Requests to storage. */
+    uint64_t read_bytes;    /* What they returned. */
+    uint64_t decoded_bytes; /* The same after decompression. */
+    uint64_t memory_bytes_peak;
+    uint64_t memory_limit_bytes;
+
+    uint64_t threads;
+    uint64_t elapsed_ns;      /* From opening until now, or until the end was delivered. */
+    uint64_t first_batch_ns;  /* From opening until the first batch was taken; 0 before. */
+    uint64_t read_ns;         /* Making reads, copies from the page cache included. */
+    uint64_t storage_wait_ns; /* Idle because reads had not finished. */
+    uint64_t decompress_ns;
+    uint64_t check_ns;         /* Finding records and checking their checksums. */
+    uint64_t shuffle_ns;       /* Shuffling and assigning rows: the serial part. */
+    uint64_t build_ns;         /* Parsing, padding and filling batches. */
+    uint64_t backpressure_ns;  /* Idle because consumers had not taken what was ready. */
+    uint64_t consumer_wait_ns; /* Spent by consumers in hr_pipeline_next(). */
+
+    const char *bottleneck;       /* "storage", "decompression", "parsing" or "consumer". */
+    const char *io_engine;        /* "io_uring" or "pread". */
+    const char *io_engine_reason; /* Why that one. */
+    const char *instruction_set;  /* "avx512", "avx2" or "portable". */
+};
+
+/* Fill *stats as far as stats->size. Safe from any thread while the pipeline runs. */
+HR_API void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stats);
+
+/* ---- Looking at data ---------------------------------------------------------------------- */
+
+struct hr_shard_info {
+    const char *path;
+    const char *format;      /* Such as "tfrecord"; NULL if the shard was not opened. */
+    const char *compression; /* "none", "gzip", "zlib" or "zstd"; NULL likewise. */
+    uint64_t size_bytes;
+    uint64_t records; /* Those that were read. */
+    bool complete;    /* The shard was read to its end, so that is all of them. */
+};
+
+struct hr_feature_info {
+    const char *name;
+    const char *type;       /* "int64", "float32" or "bytes"; NULL if no record gives one. */
+    const char *suggestion; /* A "feature" option that reads every record seen; NULL if none can. */
+    bool is_list;           /* It is a SequenceExample's feature list. */
+    uint64_t present;       /* The records that have the key. */
+    uint64_t without_kind;  /* Those of them that give it no kind. */
+    uint64_t length_min;    /* Values in a record, or in a step of a list. */
+    uint64_t length_max;
+    uint64_t steps_min;
+    uint64_t steps_max;
+};
+
+struct hr_report {
+    const char *content;    /* "example", "sequence_example" or, for anything else, "bytes". */
+    uint64_t records;       /* Those that were read. */
+    uint64_t payload_bytes; /* In those records. */
+    uint64_t record_bytes_max;
+    size_t shard_count;
+    const struct hr_shard_info *const *shards;
+    size_t feature_count;
+    const struct hr_feature_info *const *features; /* In name order. */
+};
+
+/*
+ * Describe the shards that the options name, from at most records_max records drawn across
+ * them: 0 only lists the shards, UINT64_MAX reads everything. You own *report until
+ * hr_report_destroy().
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_inspect(const struct hr_options *options,
+                                               uint64_t records_max, struct hr_report **report,
+                                               struct hr_error *error);
+
+HR_API void hr_report_destroy(struct hr_report *report);
+
+/*
+ * A stored feature: int64, float32 or bytes values of rank 1. A SequenceExample's feature list
+ * has one tensor a step; any other feature has one tensor, or none if it has no kind.
+ */
+struct hr_feature {
+    struct hr_bytes name;
+    bool is_list;
+    size_t count;
+    const struct hr_tensor *values;
+};
+
+/*
+ * Decode a whole Example or SequenceExample, in name order. For looking at records: a pipeline
+ * is far faster. Names and byte strings point into the record. You own *features until
+ * hr_example_free(). A record that is neither message gives HR_MISMATCH.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_example_decode(const void *record, size_t size,
+                                                      struct hr_feature **features, size_t *count,
+                                                      struct hr_error *error);
+
+HR_API void hr_example_free(struct hr_feature *features);
+
+/* ---- Writing shards ----------------------------------------------------------------------- */
+
+/* Writes one TFRecord shard. One thread at a time may use it. */
+struct hr_writer;
+
+/*
+ * Start a shard. compression is "none", "gzip", "zlib" or "zstd", with an optional level as in
+ * "zstd:9"; NULL is "none". Nothing appears under path until hr_writer_commit().
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_writer_open(const char *path, const char *compression,
+                                                   struct hr_writer **writer,
+                                                   struct hr_error *error);
+
+/* Append one record. After HR_IO the shard can no longer be committed. */
+HR_API HR_MUST_CHECK enum hr_status hr_writer_write(struct hr_writer *writer, const void *record,
+                                                    size_t size, struct hr_error *error);
+
+/*
+ * Append an Example, or a SequenceExample if a feature is a list. Tensors of any rank are
+ * flattened; integers and bools are stored as int64, and floats as float32.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_writer_write_example(struct hr_writer *writer,
+                                                            const struct hr_feature *features,
+                                                            size_t count, struct hr_error *error);
+
+/* Flush the shard to storage and give it its name, replacing any file that has it. */
+HR_API HR_MUST_CHECK enum hr_status hr_writer_commit(struct hr_writer *writer,
+                                                     struct hr_error *error);
+
+/* Free the writer. A shard that was not committed is discarded. */
+HR_API void hr_writer_close(struct hr_writer *writer);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,60 @@
+/* Compression of whole shards. A codec is one file and one row in the table in codec.c. */
+#ifndef HR_IO_CODEC_H
+#define HR_IO_CODEC_H
+
+#include <headrace.h>
+
+/* Bytes to consume and room to fill. A codec advances both. */
+struct hr_codec_io {
+    const uint8_t *input;
+    size_t input_size;
+    bool input_ends; /* Nothing follows this input. */
+    uint8_t *output;
+    size_t output_size;
+};
+
+struct hr_codec {
+    const char *name;
+    bool has_frames; /* Decoding can start at any frame, so that an index can seek. */
+    int level_default;
+    int level_min;
+    int level_max;
+
+    /* Whether a file could start with these bytes: its first 32, or all if it has fewer. */
+    bool (*detect)(const uint8_t *head, size_t size);
+
+    /* The memory that a decoder will hold for a stream that starts with these bytes. */
+    uint64_t (*decoder_bytes)(const uint8_t *head, size_t size);
+
+    /* NULL if memory is refused. A frame that needs more than memory_bytes fails with HR_LIMIT. */
+    void *(*decoder_create)(uint64_t memory_bytes);
+    void (*decoder_reset)(void *decoder);
+    void (*decoder_destroy)(void *decoder);
+
+    /*
+     * Decode until the input or the room runs out, or a member or frame ends, which sets
+     * *frame_ended. HR_END means that the input has ended cleanly and all is out. A cut, a wrong
+     * checksum or foreign bytes are HR_DAMAGED, with the cause but no place; output made before
+     * the failure is still counted in io.
+     */
+    enum hr_status (*decode)(void *decoder, struct hr_codec_io *io, bool *frame_ended,
+                             struct hr_error *error);
+
+    void *(*encoder_create)(int level);
+    void (*encoder_destroy)(void *encoder);
+
+    /*
+     * Encode until the input or the room runs out. With input_ends it finishes the member or
+     * frame, and returns HR_END once all of that is out; more input then starts another.
+     */
+    enum hr_status (*encode)(void *encoder, struct hr_codec_io *io, struct hr_error *error);
+};
+
+/* The table's row at index; NULL past the last. "none" is no codec, and has no row. */
+const struct hr_codec *hr_codec_at(size_t index);
+
+/* Look a name up, in any case. "none" and "" give NULL and HR_OK. */
+HR_MUST_CHECK enum hr_status hr_codec_find(const char *name, const struct hr_codec **codec,
+                                           struct hr_error *error);
+
+#endif

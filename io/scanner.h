@@ -1,0 +1,83 @@
+/*
+ * Reads one shard from front to back: reads, decompresses, finds records and checks them.
+ *
+ * It never waits, so one thread can drive many. It may move to another thread and reader
+ * whenever it is not busy. What it yields depends on the shard's bytes alone, never on the
+ * reader, the chunk size or how much is asked for at a time.
+ *
+ * A shard is a sequence of places. A place is a good record, a record with a wrong checksum or
+ * above the size limit, or a whole stretch of broken framing.
+ */
+#ifndef HR_IO_SCANNER_H
+#define HR_IO_SCANNER_H
+
+#include "base/memory.h"
+#include "base/record.h"
+#include "io/reader.h"
+
+struct hr_scanner;
+
+/* The strings are borrowed for the scanner's life. */
+struct hr_scan_config {
+    struct hr_memory *memory;
+    const char *format;      /* "auto" or a format's name. */
+    const char *compression; /* "auto", "none" or a codec's name. */
+    uint64_t record_size_limit;
+    size_t chunk_bytes; /* The usual size of the buffers that records stay in. */
+};
+
+/* Consecutive places of one shard, whose records all lie in one buffer. */
+struct hr_run {
+    struct hr_buffer *chunk; /* Borrowed until the next call: retain it to keep the records. */
+    uint64_t first_place;
+    uint32_t count;
+
+    /* A record's place starts at offset + (record.data - anchor), after decompression. */
+    const uint8_t *anchor;
+    uint64_t offset;
+};
+
+enum hr_scan_result {
+    HR_SCAN_RECORDS, /* One or more good records. */
+    HR_SCAN_DAMAGE,  /* One bad place, which error describes. The scan can go on past it. */
+    HR_SCAN_WAITING, /* Reads are in flight. Call again once the reader has finished some. */
+    HR_SCAN_NO_ROOM, /* The memory limit stands in the way. Nothing was lost; call again. */
+    HR_SCAN_END,
+    HR_SCAN_FAILED /* The shard cannot be read any further, as error says. */
+};
+
+HR_MUST_CHECK enum hr_status hr_scanner_create(const struct hr_scan_config *config,
+                                               struct hr_scanner **scanner, struct hr_error *error);
+
+/* Whether reads are in flight. While they are, it must not be started, stopped or destroyed. */
+bool hr_scanner_busy(const struct hr_scanner *scanner);
+
+/* Leave the current shard and aim at a borrowed one, passing silently over its first places. */
+void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
+                      uint64_t first_place);
+
+/* Leave the current shard and give back all memory. */
+void hr_scanner_stop(struct hr_scanner *scanner);
+
+/*
+ * Do a bounded piece of work (a slice of about 256 KiB, or one record) and yield up to capacity
+ * records. run is set for HR_SCAN_RECORDS, whose count may be 0 after work that completed no
+ * record, and for HR_SCAN_DAMAGE, with no chunk.
+ */
+enum hr_scan_result hr_scanner_next(struct hr_scanner *scanner, struct hr_reader *reader,
+                                    enum hr_need need, struct hr_record *records, uint32_t capacity,
+                                    struct hr_run *run, struct hr_error *error);
+
+/* hr_scanner_next() for callers that can sleep: never HR_SCAN_WAITING or HR_SCAN_NO_ROOM. */
+enum hr_scan_result hr_scanner_wait_next(struct hr_scanner *scanner, struct hr_reader *reader,
+                                         struct hr_record *records, uint32_t capacity,
+                                         struct hr_run *run, struct hr_error *error);
+
+/* What the current shard turned out to be; NULL until its first bytes have been seen. */
+const char *hr_scanner_format(const struct hr_scanner *scanner);
+const char *hr_scanner_compression(const struct hr_scanner *scanner);
+
+/* Accepts NULL. */
+void hr_scanner_destroy(struct hr_scanner *scanner);
+
+#endif

@@ -1,0 +1,56 @@
+/* Decodes records straight into the columns of a batch. Each thread has a builder of its own. */
+#ifndef HR_OPS_BUILDER_H
+#define HR_OPS_BUILDER_H
+
+#include "base/memory.h"
+#include "base/record.h"
+#include "ops/schema.h"
+
+struct hr_builder;
+
+/* What a build asks of whoever runs it. */
+struct hr_build_hooks {
+    void *context;
+
+    /*
+     * A row's record does not fit the schema; error has the cause but no place. Return true to
+     * make the row a filler, or false to end the build with the error as this hook leaves it.
+     * Rows may be reported in any order, each at most once.
+     */
+    bool (*bad_row)(void *context, size_t row, struct hr_error *error);
+
+    /* Called after every 256 KiB or so of work. Return false to end with HR_CANCELLED. */
+    bool (*between_slices)(void *context);
+};
+
+enum { HR_BUILT_BUFFERS_MAX = 3 };
+
+struct hr_built {
+    struct hr_column *columns; /* In the buffers, with their shapes. */
+    size_t column_count;
+    size_t valid_rows;
+    bool borrows_records; /* A bytes column points into the records, which must outlive it. */
+    bool no_room;         /* The build failed only because the budget had no room at present. */
+    struct hr_buffer *buffers[HR_BUILT_BUFFERS_MAX]; /* Handed to the caller; some may be NULL. */
+};
+
+/* schema and memory are borrowed for the builder's life. */
+HR_MUST_CHECK enum hr_status hr_builder_create(const struct hr_schema *schema,
+                                               struct hr_memory *memory,
+                                               struct hr_builder **builder, struct hr_error *error);
+
+/*
+ * Build one batch with a row for each record. A record whose data is NULL makes a filler row,
+ * which repeats the batch's first good row (or is zeros, if there is none); the builder may
+ * overwrite records to that end. All memory that grows with the batch comes from the budget,
+ * and none is kept between builds. On failure built holds no buffer.
+ */
+HR_MUST_CHECK enum hr_status hr_builder_build(struct hr_builder *builder, struct hr_record *records,
+                                              size_t count, enum hr_need need,
+                                              const struct hr_build_hooks *hooks,
+                                              struct hr_built *built, struct hr_error *error);
+
+/* Accepts NULL. */
+void hr_builder_destroy(struct hr_builder *builder);
+
+#endif

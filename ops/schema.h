@@ -1,0 +1,32 @@
+/* The features that the user asked for, checked, and the columns that they make. */
+#ifndef HR_OPS_SCHEMA_H
+#define HR_OPS_SCHEMA_H
+
+#include <headrace.h>
+
+struct hr_schema;
+
+struct hr_schema_config {
+    const char *const *features; /* As the user typed them. None gives the column "record". */
+    size_t feature_count;
+    int64_t rows;      /* Of every batch, or -1 if batches may be short. */
+    bool valid_column; /* End with the column "__valid__". */
+};
+
+/* Check the text of one feature, alone. */
+HR_MUST_CHECK enum hr_status hr_feature_check(const char *text, struct hr_error *error);
+
+/* Everything is copied. A schema never changes, so threads may share it. */
+HR_MUST_CHECK enum hr_status hr_schema_create(const struct hr_schema_config *config,
+                                              struct hr_schema **schema, struct hr_error *error);
+
+/* The columns as hr_pipeline_columns() describes them. */
+const struct hr_column *hr_schema_columns(const struct hr_schema *schema, size_t *count);
+
+/* Batches borrow their columns' names from it, so each holds a reference. */
+void hr_schema_retain(struct hr_schema *schema);
+
+/* Accepts NULL. */
+void hr_schema_release(struct hr_schema *schema);
+
+#endif

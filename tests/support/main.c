@@ -1,0 +1,55 @@
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tests/support/suite.h"
+
+enum { AUTOMAKE_SKIPPED = 77, TEST_SECONDS_MAX = 300, OPEN_FOLDERS_MAX = 16 };
+
+struct hr_error error;
+static char scratch[4096];
+
+void skip_suite(const char *reason)
+{
+    printf("skipped: %s\n", reason);
+    exit(AUTOMAKE_SKIPPED);
+}
+
+static void enter_own_folder(void)
+{
+    char folder[] = "test-XXXXXX";
+    ck_assert(chdir(scratch) == 0 && mkdtemp(folder) && chdir(folder) == 0);
+    /* Keeps what the library caches out of the user's home. */
+    ck_assert_int_eq(setenv("XDG_CACHE_HOME", scratch, 1), 0);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+int main(void)
+{
+    TCase *tests = tcase_create("all");
+    tcase_set_timeout(tests, TEST_SECONDS_MAX);
+    tcase_add_checked_fixture(tests, enter_own_folder, NULL);
+    add_tests(tests);
+    Suite *suite = suite_create(program_invocation_short_name);
+    suite_add_tcase(suite, tests);
+
+    const char *parent = getenv("TMPDIR");
+    (void)snprintf(scratch, sizeof scratch, "%s/headrace-XXXXXX", parent ? parent : "/tmp");
+    if (!mkdtemp(scratch)) {
+        perror(scratch);
+        return EXIT_FAILURE;
+    }
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    nftw(scratch, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,29 @@
+/* What every suite has. Each test runs in a process and a scratch folder of its own. */
+#ifndef HR_TESTS_SUITE_H
+#define HR_TESTS_SUITE_H
+
+#include <check.h>
+#include <headrace.h>
+#include <string.h>
+
+/* Each suite defines this. */
+void add_tests(TCase *tests);
+
+/* The last error, for calls under test to fill. Main thread only. */
+extern struct hr_error error;
+
+#define assert_ok(call) ck_assert_msg((call) == HR_OK, "%s: %s", #call, error.message)
+
+#define assert_says(text)                                                                          \
+    ck_assert_msg(strstr(error.message, text), "\"%s\" is not in \"%s\"", text, error.message)
+
+#define assert_fails(call, expected, text)                                                         \
+    do {                                                                                           \
+        ck_assert_int_eq(call, expected);                                                          \
+        assert_says(text);                                                                         \
+    } while (0)
+
+/* From add_tests(): end the whole suite as skipped. */
+_Noreturn void skip_suite(const char *reason);
+
+#endif
