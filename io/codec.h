@@ -13,6 +13,18 @@ struct hr_codec_io {
     size_t output_size;
 };
 
+static inline void hr_codec_advance(struct hr_codec_io *io, size_t consumed, size_t produced)
+{
+    if (consumed) {
+        io->input += consumed;
+        io->input_size -= consumed;
+    }
+    if (produced) {
+        io->output += produced;
+        io->output_size -= produced;
+    }
+}
+
 struct hr_codec {
     const char *name;
     bool has_frames; /* Decoding can start at any frame, so that an index can seek. */
