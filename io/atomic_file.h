@@ -1,0 +1,29 @@
+/*
+ * A file that appears under its name whole or not at all.
+ *
+ * Until it is committed it has no name, so even a killed process leaves nothing. Where the file
+ * system cannot do that, it has a name that starts with a dot, which patterns leave out.
+ */
+#ifndef HR_IO_ATOMIC_FILE_H
+#define HR_IO_ATOMIC_FILE_H
+
+#include <headrace.h>
+
+struct hr_atomic_file;
+
+/* If path is a link to a file, that file is the one replaced, as with open(). */
+HR_MUST_CHECK enum hr_status hr_atomic_file_open(const char *path, struct hr_atomic_file **file,
+                                                 struct hr_error *error);
+
+/* Append bytes, unbuffered. After a failure, only close it. */
+HR_MUST_CHECK enum hr_status hr_atomic_file_write(struct hr_atomic_file *file, const void *bytes,
+                                                  size_t size, struct hr_error *error);
+
+/* Flush it to storage and give it its name. Afterwards, only close it. */
+HR_MUST_CHECK enum hr_status hr_atomic_file_commit(struct hr_atomic_file *file,
+                                                   struct hr_error *error);
+
+/* Discards a file that was not committed. Accepts NULL. */
+void hr_atomic_file_close(struct hr_atomic_file *file);
+
+#endif
