@@ -1,0 +1,58 @@
+/* What the user set, parsed. option_table.c says what each field means. */
+#ifndef HR_ENGINE_OPTIONS_H
+#define HR_ENGINE_OPTIONS_H
+
+#include <headrace.h>
+
+#include "engine/plan.h"
+
+struct hr_text_list {
+    char **items;
+    size_t count;
+};
+
+/* A number of records, or of bytes. */
+struct hr_amount {
+    uint64_t value;
+    bool in_bytes;
+};
+
+/* The values of a choice are numbered in the order of its value_name. */
+enum hr_remainder { HR_REMAINDER_SHORT, HR_REMAINDER_DROP, HR_REMAINDER_PAD, HR_REMAINDER_UNSET };
+enum hr_on_error { HR_ON_ERROR_FAIL, HR_ON_ERROR_SKIP };
+
+/* A number that has no default in the table is 0 until it is set. */
+struct hr_options {
+    struct hr_text_list files;
+    struct hr_text_list features;
+    char *format;
+    char *compression;
+
+    uint64_t batch_size;
+    enum hr_remainder remainder;
+    bool drop_remainder;
+
+    enum hr_shuffle shuffle;
+    struct hr_amount shuffle_buffer;
+    uint64_t seed;
+    uint64_t file_parallelism;
+    double file_shift_ratio;
+
+    uint64_t epochs;
+    uint64_t steps;
+    bool span_epochs;
+
+    enum hr_on_error on_error;
+    uint64_t skip_limit;
+    uint64_t record_size_limit;
+
+    uint64_t threads;
+    char *io_engine;
+    bool direct;
+    uint64_t memory_limit;
+};
+
+HR_MUST_CHECK enum hr_status hr_options_copy(const struct hr_options *options,
+                                             struct hr_options **copy, struct hr_error *error);
+
+#endif
