@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "ops/tensor.h"
 
 #define DROPPED INT64_MIN
 
@@ -49,4 +50,24 @@ enum hr_status hr_squeeze_shape(const int64_t *shape, uint32_t rank, const int64
     }
     *squeezed_rank = kept;
     return HR_OK;
+}
+
+enum hr_status hr_tensor_squeeze(const struct hr_tensor *tensor, const int64_t *axes,
+                                 size_t axis_count, int64_t *shape, struct hr_tensor *view,
+                                 struct hr_error *error)
+{
+    const char *fault = hr_tensor_fault(tensor);
+    if (fault)
+        return hr_fail(error, HR_INVALID, "the tensor %s", fault);
+    if (axis_count && !axes)
+        return hr_fail(error, HR_INVALID, "axes is NULL, but axis_count is %zu", axis_count);
+    if (!view || (tensor->rank && !shape))
+        return hr_fail(error, HR_INVALID, "%s is NULL", view ? "shape" : "view");
+
+    uint32_t rank;
+    enum hr_status status =
+        hr_squeeze_shape(tensor->shape, tensor->rank, axes, axis_count, shape, &rank, error);
+    if (status == HR_OK)
+        *view = (struct hr_tensor){tensor->type, rank, shape, tensor->data};
+    return status;
 }
