@@ -15,7 +15,7 @@ struct hr_build_hooks {
     /*
      * A row's record does not fit the schema; error has the cause but no place. Return true to
      * make the row a filler, or false to end the build with the error as this hook leaves it.
-     * Rows may be reported in any order, each at most once.
+     * Rows are reported in order, and only by a build that has all the memory that it needs.
      */
     bool (*bad_row)(void *context, size_t row, struct hr_error *error);
 
@@ -41,13 +41,13 @@ HR_MUST_CHECK enum hr_status hr_builder_create(const struct hr_schema *schema,
 
 /*
  * Build one batch with a row for each record. A record whose data is NULL makes a filler row,
- * which repeats the batch's first good row (or is zeros, if there is none); the builder may
- * overwrite records to that end. All memory that grows with the batch comes from the budget,
- * and none is kept between builds. On failure built holds no buffer.
+ * which repeats the batch's first good row (or is zeros, if there is none). All memory that grows
+ * with the batch comes from the budget, and none is kept between builds. On failure built holds no
+ * buffer.
  */
-HR_MUST_CHECK enum hr_status hr_builder_build(struct hr_builder *builder, struct hr_record *records,
-                                              size_t count, enum hr_need need,
-                                              const struct hr_build_hooks *hooks,
+HR_MUST_CHECK enum hr_status hr_builder_build(struct hr_builder *builder,
+                                              const struct hr_record *records, size_t count,
+                                              enum hr_need need, const struct hr_build_hooks *hooks,
                                               struct hr_built *built, struct hr_error *error);
 
 /* Accepts NULL. */

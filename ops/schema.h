@@ -4,7 +4,9 @@
 
 #include <headrace.h>
 
+struct hr_extent;
 struct hr_schema;
+struct hr_spec;
 
 struct hr_schema_config {
     const char *const *features; /* As the user typed them. None gives the column "record". */
@@ -22,6 +24,21 @@ HR_MUST_CHECK enum hr_status hr_schema_create(const struct hr_schema_config *con
 
 /* The columns as hr_pipeline_columns() describes them. */
 const struct hr_column *hr_schema_columns(const struct hr_schema *schema, size_t *count);
+
+/* The features, in the order of their columns. */
+const struct hr_spec *hr_schema_specs(const struct hr_schema *schema, size_t *count);
+
+/* The bytes that one batch's columns and their shapes take, without their items. */
+size_t hr_schema_description_bytes(const struct hr_schema *schema);
+
+/*
+ * Describe a batch's columns, with no data, in that many bytes. extents has one for each feature,
+ * or is NULL for what all batches have in common.
+ */
+struct hr_column *hr_schema_describe(const struct hr_schema *schema, int64_t rows,
+                                     const struct hr_extent *extents, void *description);
+
+bool hr_schema_has_valid_column(const struct hr_schema *schema);
 
 /* Batches borrow their columns' names from it, so each holds a reference. */
 void hr_schema_retain(struct hr_schema *schema);

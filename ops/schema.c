@@ -1,0 +1,145 @@
+#include "ops/schema.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "ops/layout.h"
+
+struct hr_schema {
+    /* Edge LAST: acq_rel, so that whoever drops the last reference sees every other use. */
+    _Atomic size_t references;
+
+    bool valid_column;
+    size_t description_bytes;
+    size_t column_count;
+    struct hr_column *columns;
+    size_t spec_count;
+    struct hr_spec specs[];
+};
+
+enum hr_status hr_feature_check(const char *text, struct hr_error *error)
+{
+    struct hr_spec spec;
+    enum hr_status status = hr_spec_parse(text, &spec, error);
+    if (status == HR_OK)
+        hr_spec_free(&spec);
+    return status;
+}
+
+struct hr_column *hr_schema_describe(const struct hr_schema *schema, int64_t rows,
+                                     const struct hr_extent *extents, void *description)
+{
+    struct hr_column *next = description;
+    struct hr_shelf shelf = {(uint8_t *)(next + schema->column_count)};
+    if (!schema->spec_count)
+        *next++ = hr_describe_scalars("record", HR_BYTES, rows, &shelf);
+    for (size_t i = 0; i < schema->spec_count; i++)
+        next += hr_describe_feature(&schema->specs[i], rows, extents ? &extents[i] : NULL, &shelf,
+                                    next);
+    if (schema->valid_column)
+        *next = hr_describe_scalars("__valid__", HR_BOOL, rows, &shelf);
+    return description;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static enum hr_status check_names(const struct hr_schema *schema, struct hr_error *error)
+{
+    const char **names = calloc(schema->column_count, sizeof *names);
+    if (!names)
+        return hr_fail_no_memory(error);
+    for (size_t i = 0; i < schema->column_count; i++)
+        names[i] = schema->columns[i].name;
+    qsort(names, schema->column_count, sizeof *names, compare_names);
+    enum hr_status status = HR_OK;
+    for (size_t i = 1; i < schema->column_count && status == HR_OK; i++) {
+        if (strcmp(names[i - 1], names[i]) == 0)
+            status = hr_fail(error, HR_INVALID,
+                             "two columns are named \"%s\"; to read one key twice, give the "
+                             "second feature another name and from=KEY",
+                             names[i]);
+    }
+    free(names);
+    return status;
+}
+
+static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_schema_config *config,
+                                  struct hr_error *error)
+{
+    schema->valid_column = config->valid_column;
+    schema->column_count = (size_t)!config->feature_count + config->valid_column;
+    size_t shelf_bytes = schema->column_count * sizeof(int64_t);
+    for (; schema->spec_count < config->feature_count; schema->spec_count++) {
+        struct hr_spec *spec = &schema->specs[schema->spec_count];
+        enum hr_status status = hr_spec_parse(config->features[schema->spec_count], spec, error);
+        if (status != HR_OK)
+            return status;
+        shelf_bytes += hr_shelf_bytes(spec);
+        for (size_t role = 0; role < HR_ROLE_COUNT; role++)
+            schema->column_count += spec->names[role] != NULL;
+    }
+    schema->description_bytes = schema->column_count * sizeof *schema->columns + shelf_bytes;
+    schema->columns = malloc(schema->description_bytes);
+    if (!schema->columns)
+        return hr_fail_no_memory(error);
+    hr_schema_describe(schema, config->rows, NULL, schema->columns);
+    return check_names(schema, error);
+}
+
+enum hr_status hr_schema_create(const struct hr_schema_config *config, struct hr_schema **schema,
+                                struct hr_error *error)
+{
+    *schema = calloc(1, sizeof **schema + config->feature_count * sizeof(struct hr_spec));
+    if (!*schema)
+        return hr_fail_no_memory(error);
+    atomic_init(&(*schema)->references, 1);
+    enum hr_status status = fill_schema(*schema, config, error);
+    if (status != HR_OK) {
+        hr_schema_release(*schema);
+        *schema = NULL;
+    }
+    return status;
+}
+
+const struct hr_column *hr_schema_columns(const struct hr_schema *schema, size_t *count)
+{
+    *count = schema->column_count;
+    return schema->columns;
+}
+
+const struct hr_spec *hr_schema_specs(const struct hr_schema *schema, size_t *count)
+{
+    *count = schema->spec_count;
+    return schema->specs;
+}
+
+size_t hr_schema_description_bytes(const struct hr_schema *schema)
+{
+    return schema->description_bytes;
+}
+
+bool hr_schema_has_valid_column(const struct hr_schema *schema)
+{
+    return schema->valid_column;
+}
+
+void hr_schema_retain(struct hr_schema *schema)
+{
+    /* Relaxed: the caller's own reference keeps the schema alive. */
+    atomic_fetch_add_explicit(&schema->references, 1, memory_order_relaxed);
+}
+
+void hr_schema_release(struct hr_schema *schema)
+{
+    if (!schema || atomic_fetch_sub_explicit(&schema->references, 1, memory_order_acq_rel) != 1)
+        return;
+    for (size_t i = 0; i < schema->spec_count; i++)
+        hr_spec_free(&schema->specs[i]);
+    free(schema->columns);
+    free(schema);
+}
