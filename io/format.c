@@ -32,24 +32,14 @@ const struct hr_format *hr_format_at(size_t index)
     return index < HR_COUNT_OF(formats) ? formats[index] : NULL;
 }
 
-/* strcasecmp() would follow the locale. */
-static bool spells(const char *typed, const char *name)
-{
-    for (; *name; typed++, name++) {
-        if ((*typed >= 'A' && *typed <= 'Z' ? *typed - 'A' + 'a' : *typed) != *name)
-            return false;
-    }
-    return !*typed;
-}
-
 enum hr_status hr_format_find(const char *name, const struct hr_format **format,
                               struct hr_error *error)
 {
     for (size_t i = 0; (*format = hr_format_at(i)); i++) {
-        if (spells(name, (*format)->name))
+        if (strcmp(name, (*format)->name) == 0)
             return HR_OK;
     }
-    if (spells(name, "auto"))
+    if (strcmp(name, "auto") == 0)
         return HR_OK;
     hr_error_set(error, HR_INVALID, "unknown format \"%s\"; choose from auto", name);
     for (size_t i = 0; i < HR_COUNT_OF(formats); i++)

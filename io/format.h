@@ -56,7 +56,7 @@ extern const struct hr_format hr_format_tfrecord;
 /* The table's row at index; NULL past the last. */
 const struct hr_format *hr_format_at(size_t index);
 
-/* Look a name up, in any case. "auto" gives NULL and HR_OK. */
+/* Look a name up. "auto" gives NULL and HR_OK. */
 HR_MUST_CHECK enum hr_status hr_format_find(const char *name, const struct hr_format **format,
                                             struct hr_error *error);
 

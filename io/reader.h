@@ -30,6 +30,7 @@ struct hr_read {
     /* The reader's own. */
     size_t received;
     void *file;
+    bool direct;
     struct hr_read *next;
 };
 
@@ -68,6 +69,9 @@ HR_MUST_CHECK enum hr_status hr_reader_open(const struct hr_reader_config *confi
                                             struct hr_io_counters *counters,
                                             struct hr_reader **reader, struct hr_error *error);
 
+/* Those given at opening, or else its own. */
+struct hr_io_counters *hr_reader_counters(struct hr_reader *reader);
+
 /* Waits for the reads in flight first; those not yet started fail. Accepts NULL. */
 void hr_reader_close(struct hr_reader *reader);
 
@@ -77,7 +81,10 @@ void hr_reader_submit(struct hr_reader *reader, struct hr_read *read);
 /* Start what is queued and mark what has finished, without waiting for more. Returns how many. */
 size_t hr_reader_poll(struct hr_reader *reader);
 
-/* Poll, but sleep until a read finishes or hr_reader_wake() is called. Needs a pending read. */
+/* Poll, but leave the count for the next poll or wait, so that their caller misses nothing. */
+void hr_reader_advance(struct hr_reader *reader);
+
+/* Poll, but sleep until a read finishes or hr_reader_wake() is called, if any is pending. */
 size_t hr_reader_wait(struct hr_reader *reader);
 
 /* End the current wait, or else the next. The one call that any thread may make. */

@@ -17,7 +17,6 @@
 
 struct hr_scanner;
 
-/* The strings are borrowed for the scanner's life. */
 struct hr_scan_config {
     struct hr_memory *memory;
     const char *format;      /* "auto" or a format's name. */
@@ -68,10 +67,16 @@ enum hr_scan_result hr_scanner_next(struct hr_scanner *scanner, struct hr_reader
                                     enum hr_need need, struct hr_record *records, uint32_t capacity,
                                     struct hr_run *run, struct hr_error *error);
 
-/* hr_scanner_next() for callers that can sleep: never HR_SCAN_WAITING or HR_SCAN_NO_ROOM. */
+/*
+ * hr_scanner_next() for callers that can sleep: never HR_SCAN_WAITING, and HR_SCAN_FAILED in
+ * place of HR_SCAN_NO_ROOM. It may leave reads in flight, which hr_scanner_settle() waits for.
+ */
 enum hr_scan_result hr_scanner_wait_next(struct hr_scanner *scanner, struct hr_reader *reader,
                                          struct hr_record *records, uint32_t capacity,
                                          struct hr_run *run, struct hr_error *error);
+
+/* Sleep until it is not busy. It never is after HR_SCAN_END or HR_SCAN_FAILED. */
+void hr_scanner_settle(struct hr_scanner *scanner, struct hr_reader *reader);
 
 /* What the current shard turned out to be; NULL until its first bytes have been seen. */
 const char *hr_scanner_format(const struct hr_scanner *scanner);

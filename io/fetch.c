@@ -1,0 +1,85 @@
+#include "io/fetch.h"
+
+#include "base/numbers.h"
+
+static unsigned position(const struct hr_fetch *fetch, unsigned age)
+{
+    return (fetch->first + age) % HR_FETCH_SLICES;
+}
+
+bool hr_fetch_submitted_all(const struct hr_fetch *fetch)
+{
+    return fetch->next_offset > 0 && fetch->next_offset >= fetch->shard->size_bytes;
+}
+
+bool hr_fetch_wants_more(const struct hr_fetch *fetch)
+{
+    return !hr_fetch_submitted_all(fetch) &&
+           fetch->count < (fetch->slow_slices ? HR_FETCH_SLICES : 1);
+}
+
+void hr_fetch_submit(struct hr_fetch *fetch, struct hr_reader *reader, struct hr_buffer *buffer,
+                     uint8_t *data, size_t room)
+{
+    struct hr_slice *slice = &fetch->slices[position(fetch, fetch->count++)];
+    size_t size = hr_min(room, fetch->shard->size_bytes - fetch->next_offset);
+    *slice = (struct hr_slice){
+        .read = {.shard = fetch->shard,
+                 .data = data,
+                 .offset = fetch->next_offset,
+                 .size = hr_round_up(hr_max(size, 1), HR_READ_ALIGNMENT)},
+        .buffer = buffer,
+        .data = data,
+        .size = size,
+    };
+    hr_buffer_retain(buffer);
+    fetch->next_offset += slice->read.size;
+    hr_reader_submit(reader, &slice->read);
+}
+
+void hr_fetch_launch(struct hr_fetch *fetch, struct hr_reader *reader, unsigned submitted)
+{
+    hr_reader_advance(reader);
+    /* The kernel's own read-ahead makes some slices of a cold file come at once. */
+    if (hr_fetch_busy(fetch))
+        fetch->slow_slices = 2 * HR_FETCH_SLICES;
+    else
+        fetch->slow_slices -= (unsigned)hr_min(fetch->slow_slices, submitted);
+}
+
+struct hr_slice *hr_fetch_arrived(struct hr_fetch *fetch)
+{
+    struct hr_slice *oldest = &fetch->slices[fetch->first];
+    return fetch->count && oldest->read.done ? oldest : NULL;
+}
+
+static void drop_oldest(struct hr_fetch *fetch)
+{
+    hr_buffer_release(fetch->slices[fetch->first].buffer);
+    fetch->first = position(fetch, 1);
+    fetch->count--;
+}
+
+void hr_fetch_consume(struct hr_fetch *fetch, size_t size)
+{
+    struct hr_slice *oldest = &fetch->slices[fetch->first];
+    oldest->data += size;
+    oldest->size -= size;
+    if (!oldest->size)
+        drop_oldest(fetch);
+}
+
+bool hr_fetch_busy(const struct hr_fetch *fetch)
+{
+    for (unsigned age = 0; age < fetch->count; age++) {
+        if (!fetch->slices[position(fetch, age)].read.done)
+            return true;
+    }
+    return false;
+}
+
+void hr_fetch_clear(struct hr_fetch *fetch)
+{
+    while (fetch->count)
+        drop_oldest(fetch);
+}

@@ -1,0 +1,73 @@
+/*
+ * A shard's bytes after decompression, seen through a view that moves forward over chunks.
+ *
+ * A chunk stands for a range of offsets, starting at an aligned one. A plain shard is read
+ * straight to where its offsets lie in the current chunk or the one ahead. A slice is copied only
+ * if the chunk that it went to was passed over, because a record did not fit there.
+ */
+#ifndef HR_IO_INPUT_H
+#define HR_IO_INPUT_H
+
+#include "io/codec.h"
+#include "io/fetch.h"
+#include "io/format.h"
+
+struct hr_chunk {
+    struct hr_buffer *buffer;
+    uint64_t offset; /* Of the buffer's first byte. */
+};
+
+/* A decoder is kept from shard to shard, with its charge on the budget. */
+struct hr_kept_decoder {
+    const struct hr_codec *codec;
+    void *state;
+    uint64_t charged_bytes;
+};
+
+struct hr_input_config {
+    struct hr_memory *memory;
+    size_t chunk_bytes;
+    bool detects_codec;
+    const struct hr_codec *codec;   /* Without detection. NULL is no compression. */
+    const struct hr_format *format; /* What a plain shard would be. NULL is any. */
+};
+
+/* Zeroed and given a config, it is ready for hr_input_start(). */
+struct hr_input {
+    struct hr_input_config config;
+    struct hr_kept_decoder decoder;
+    struct hr_fetch fetch;
+
+    struct hr_chunk chunk;
+    struct hr_chunk ahead;
+    uint64_t offset;     /* Of the view. The user moves it forward, within the view. */
+    uint64_t end_offset; /* Of what has arrived. */
+    uint64_t wanted_bytes_max;
+
+    bool identified;
+    const struct hr_codec *codec;
+
+    /* HR_OK while bytes may follow, then HR_END; or a failure, which error describes. */
+    enum hr_status status;
+    bool damaged; /* The failure lies in the compressed data. It ends the view like HR_END. */
+    struct hr_error error;
+};
+
+enum hr_input_result { HR_INPUT_MOVED, HR_INPUT_WAITING, HR_INPUT_NO_ROOM, HR_INPUT_FAILED };
+
+/* These three need a fetch that is not busy. */
+void hr_input_start(struct hr_input *input, const struct hr_shard *shard);
+void hr_input_drop_buffers(struct hr_input *input);
+void hr_input_stop(struct hr_input *input);
+
+/* The bytes from offset on. Neither they nor the slack after them will be written again. */
+struct hr_view hr_input_view(const struct hr_input *input);
+
+/* Work for one slice towards a view of wanted_bytes, which must be more than it has. */
+enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *reader,
+                                     enum hr_need need, uint64_t wanted_bytes);
+
+/* The codec whose data would start with these bytes; NULL if none. */
+const struct hr_codec *hr_input_detect_codec(const uint8_t *head, size_t size);
+
+#endif
