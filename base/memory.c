@@ -24,16 +24,14 @@ typedef _Atomic uint64_t buffer_stack;
 struct hr_memory {
     uint64_t limit_bytes;
     struct hr_event event;
+    hr_references references;
 
-    /* Edge LAST: acq_rel, so that whoever drops the last reference sees every other use. */
-    _Atomic uint64_t references;
-
-    /* Edge REFUSED: a taker sets refused and then tries once more; a releaser makes room and then
-     * loads refused. All seq_cst, so either the retry succeeds or the releaser notifies. closed
-     * pairs with the stacks in the same way. */
+    /* Edge REFUSED: a taker sets refused and then tries once more; an announcer frees memory and
+     * then loads refused. All seq_cst, so either the retry succeeds or the announcer notifies.
+     * closed pairs with the stacks in the same way. */
     _Atomic bool refused;
     _Atomic bool closed;
-    _Atomic uint64_t returns;
+    _Atomic uint64_t announcements;
     _Atomic uint64_t used_bytes;
     _Atomic uint64_t held_bytes; /* used_bytes and the pooled buffers: what the limit bounds. */
 
@@ -194,10 +192,10 @@ static void note_refusal(struct hr_memory *memory, uint64_t size, enum hr_need n
     atomic_store(&memory->refused, true);
 }
 
-static void announce_return(struct hr_memory *memory)
+void hr_memory_announce_room(struct hr_memory *memory)
 {
     if (atomic_load(&memory->refused) && atomic_exchange(&memory->refused, false)) {
-        atomic_fetch_add(&memory->returns, 1);
+        atomic_fetch_add(&memory->announcements, 1);
         hr_event_notify(&memory->event, HR_WAKE_ALL);
     }
 }
@@ -214,10 +212,8 @@ enum hr_status hr_memory_take(struct hr_memory *memory, enum hr_pool pool, uint6
     if (status != HR_OK)
         return status;
     atomic_fetch_add(&memory->used_bytes, (*buffer)->size);
-    /* Relaxed, both: the caller's own reference keeps the memory alive, and it alone has the
-     * buffer. */
-    atomic_fetch_add_explicit(&memory->references, 1, memory_order_relaxed);
-    atomic_store_explicit(&(*buffer)->references, 1, memory_order_relaxed);
+    hr_retain(&memory->references);
+    atomic_init(&(*buffer)->references, 1);
     return HR_OK;
 }
 
@@ -243,12 +239,11 @@ void hr_memory_refund(struct hr_memory *memory, uint64_t size)
 {
     atomic_fetch_sub(&memory->held_bytes, size);
     atomic_fetch_sub(&memory->used_bytes, size);
-    announce_return(memory);
 }
 
 static void drop_reference(struct hr_memory *memory)
 {
-    if (atomic_fetch_sub_explicit(&memory->references, 1, memory_order_acq_rel) != 1)
+    if (!hr_drop(&memory->references))
         return;
     trim(memory, 0);
     for (size_t pool = 0; pool < HR_POOL_COUNT; pool++)
@@ -261,21 +256,18 @@ static void drop_reference(struct hr_memory *memory)
 
 void hr_buffer_retain(struct hr_buffer *buffer)
 {
-    /* Relaxed: the caller already holds a reference. */
-    atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
+    hr_retain(&buffer->references);
 }
 
 void hr_buffer_release(struct hr_buffer *buffer)
 {
-    /* Edge LAST, as for the memory itself. */
-    if (!buffer || atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) != 1)
+    if (!buffer || !hr_drop(&buffer->references))
         return;
     struct hr_memory *memory = buffer->memory;
     atomic_fetch_sub(&memory->used_bytes, buffer->size);
     push(&memory->pooled[buffer->pool][buffer->size_class], buffer);
     if (atomic_load(&memory->closed))
         trim(memory, 0);
-    announce_return(memory);
     drop_reference(memory);
 }
 
@@ -292,13 +284,19 @@ enum hr_status hr_memory_create(uint64_t limit_bytes, bool direct_reads, struct 
     return HR_OK;
 }
 
-void hr_memory_close(struct hr_memory *memory)
+void hr_memory_stop_pooling(struct hr_memory *memory)
 {
     if (!memory)
         return;
     atomic_store(&memory->closed, true);
     trim(memory, 0);
-    drop_reference(memory);
+}
+
+void hr_memory_close(struct hr_memory *memory)
+{
+    hr_memory_stop_pooling(memory);
+    if (memory)
+        drop_reference(memory);
 }
 
 struct hr_event *hr_memory_event(struct hr_memory *memory)
@@ -316,7 +314,7 @@ struct hr_memory_usage hr_memory_usage(struct hr_memory *memory)
     };
 }
 
-uint64_t hr_memory_returns(struct hr_memory *memory)
+uint64_t hr_memory_announcements(struct hr_memory *memory)
 {
-    return atomic_load(&memory->returns);
+    return atomic_load(&memory->announcements);
 }

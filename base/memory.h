@@ -9,9 +9,9 @@
 #define HR_BASE_MEMORY_H
 
 #include <headrace.h>
-#include <stdatomic.h>
 
 #include "base/event.h"
+#include "base/references.h"
 
 #define HR_PAGE_BYTES 4096
 
@@ -36,7 +36,7 @@ struct hr_buffer {
     uint16_t pool;
     uint16_t size_class;
     struct hr_memory *memory;
-    _Atomic uint32_t references;
+    hr_references references;
     _Atomic uint32_t next_free;
 };
 
@@ -44,7 +44,11 @@ struct hr_buffer {
 HR_MUST_CHECK enum hr_status hr_memory_create(uint64_t limit_bytes, bool direct_reads,
                                               struct hr_memory **memory, struct hr_error *error);
 
-/* Give up the creator's reference. Buffers still out stay valid; the last one frees the rest. */
+/* Give pooled buffers back to the system, and later ones as they are released. Accepts NULL. */
+void hr_memory_stop_pooling(struct hr_memory *memory);
+
+/* That, and give up the creator's reference. Buffers still out stay valid; the last one frees the
+ * rest. */
 void hr_memory_close(struct hr_memory *memory);
 
 /*
@@ -68,7 +72,16 @@ HR_MUST_CHECK bool hr_memory_charge(struct hr_memory *memory, uint64_t size, enu
 void hr_memory_refund(struct hr_memory *memory, uint64_t size);
 
 /*
- * Notified when memory comes back after a refusal. It lasts as long as any buffer, so the
+ * Let refused requests try again. Call it after work that freed memory for good. Releasing a
+ * buffer does not, or work that fails halfway would wake itself for ever by cleaning up.
+ */
+void hr_memory_announce_room(struct hr_memory *memory);
+
+/* Changes with each announcement after a refusal. Read it before a try; retry once it differs. */
+uint64_t hr_memory_announcements(struct hr_memory *memory);
+
+/*
+ * Notified by those announcements. It lasts as long as any buffer, so the
  * engine's threads sleep on it and a batch released after its pipeline closed harms nothing.
  */
 struct hr_event *hr_memory_event(struct hr_memory *memory);
@@ -81,8 +94,5 @@ struct hr_memory_usage {
 };
 
 struct hr_memory_usage hr_memory_usage(struct hr_memory *memory);
-
-/* Changes when memory comes back after a refusal. Read it before a try; retry once it differs. */
-uint64_t hr_memory_returns(struct hr_memory *memory);
 
 #endif

@@ -38,10 +38,11 @@ START_TEST(pooled_buffers_make_way_for_other_sizes)
     struct hr_memory *memory = open_memory(HR_MIB);
     struct hr_buffer *small = take(memory, 256 * HR_KIB);
     struct hr_buffer *large;
-    uint64_t returns = hr_memory_returns(memory);
+    uint64_t announcements = hr_memory_announcements(memory);
     ck_assert_int_eq(hr_memory_take(memory, HR_POOL_COLUMN, HR_MIB, HR_NEED_NOW, &large), HR_LIMIT);
     hr_buffer_release(small);
-    ck_assert_uint_ne(hr_memory_returns(memory), returns);
+    hr_memory_announce_room(memory);
+    ck_assert_uint_ne(hr_memory_announcements(memory), announcements);
     assert_ok(hr_memory_take(memory, HR_POOL_COLUMN, HR_MIB, HR_NEED_NOW, &large));
     ck_assert_uint_eq(hr_memory_usage(memory).peak_bytes, HR_MIB);
     hr_buffer_release(large);

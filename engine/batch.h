@@ -1,0 +1,39 @@
+/* A finished batch, and what it needs in order to outlive its pipeline. */
+#ifndef HR_ENGINE_BATCH_H
+#define HR_ENGINE_BATCH_H
+
+#include "engine/stepper.h"
+#include "ops/builder.h"
+
+/* What a pipeline and its batches share. Each holds one reference. */
+struct hr_estate {
+    hr_references references;
+    struct hr_memory *memory;
+    struct hr_schema *schema;
+};
+
+/* Accepts NULL. */
+void hr_estate_release(struct hr_estate *estate);
+
+struct hr_batch {
+    struct hr_batch_info info;
+    struct hr_progress after;
+    struct hr_estate *estate;
+    struct hr_buffer *home;
+    struct hr_built built;
+    size_t window_count;
+    struct hr_window *windows[]; /* Those that its bytes columns point into. */
+};
+
+/* A batch for these rows, with no columns yet. Statuses are those of hr_memory_take(). */
+HR_MUST_CHECK enum hr_status hr_batch_create(struct hr_estate *estate,
+                                             const struct hr_assignment *assignment,
+                                             enum hr_need need, struct hr_batch **batch);
+
+/* Call once batch->built is filled. */
+void hr_batch_finish(struct hr_batch *batch, const struct hr_assignment *assignment);
+
+/* hr_batch_release(), without announcing the room. Accepts NULL. */
+void hr_batch_discard(struct hr_batch *batch);
+
+#endif

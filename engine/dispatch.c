@@ -1,0 +1,149 @@
+#include "engine/dispatch.h"
+
+#include "base/clock.h"
+#include "engine/delivery.h"
+#include "engine/worker.h"
+
+/* Small windows are read at least this far ahead, for each thread. */
+#define AHEAD_BYTES_MIN HR_MIB
+/* The most that is read beyond the next window, for each thread. */
+#define OVERLAP_BYTES_MAX (8 * HR_MIB)
+
+void hr_dispatch_request(struct hr_pipeline *pipeline)
+{
+    atomic_store(&pipeline->dispatch.wanted, true);
+}
+
+bool hr_dispatch_is_frugal(const struct hr_pipeline *pipeline)
+{
+    return hr_jobs_retired(pipeline) < atomic_load(&pipeline->dispatch.frugal_until);
+}
+
+/* A window, and enough beyond it that no thread idles while the window's last parcel is read. */
+static uint64_t rows_ahead(const struct hr_pipeline *pipeline)
+{
+    const struct hr_source *source = &pipeline->source;
+    uint64_t window = source->plan.window_records;
+    uint64_t threads = pipeline->worker_count;
+    return window + hr_clamp(window / 2, threads * AHEAD_BYTES_MIN / source->record_bytes,
+                             threads * OVERLAP_BYTES_MAX / source->record_bytes);
+}
+
+/* Returns why no more could be made; HR_STEP_ASSIGNED if the slots are full. */
+static enum hr_step_result make_jobs(struct hr_pipeline *pipeline, uint64_t slots, unsigned *made)
+{
+    struct hr_dispatch *dispatch = &pipeline->dispatch;
+    for (;; ++*made) {
+        uint64_t number = atomic_load(&dispatch->jobs);
+        if (number - hr_jobs_retired(pipeline) >= slots)
+            return HR_STEP_ASSIGNED;
+        struct hr_job *job = hr_job_numbered(pipeline, number);
+        enum hr_need need = hr_job_need(pipeline, number);
+        uint64_t ticket = hr_hunger_ticket(pipeline->estate->memory, need);
+        enum hr_step_result result =
+            hr_stepper_next(&dispatch->stepper, need, &job->assignment, &job->outcome);
+        hr_hunger_set(&dispatch->hunger, result == HR_STEP_NO_ROOM ? ticket : 0);
+        if (result == HR_STEP_WAITING || result == HR_STEP_NO_ROOM)
+            return result;
+
+        job->number = number;
+        hr_hunger_set(&job->hunger, 0);
+        atomic_store(&job->state, result == HR_STEP_STOPPED ? HR_JOB_DONE : HR_JOB_READY);
+        atomic_store(&dispatch->jobs, number + 1);
+        if (result == HR_STEP_STOPPED)
+            return result;
+    }
+}
+
+/* Free every batch and parcel that the oldest job does not need. False if some were in use. */
+static bool shed(struct hr_pipeline *pipeline, uint64_t oldest)
+{
+    bool complete = true;
+    for (uint64_t number = oldest + 1; number < atomic_load(&pipeline->dispatch.jobs); number++) {
+        struct hr_job *job = hr_job_numbered(pipeline, number);
+        enum hr_job_state done = HR_JOB_DONE;
+        if (!atomic_compare_exchange_strong(&job->state, &done, HR_JOB_CLAIMED))
+            continue;
+        bool was_built = job->batch != NULL;
+        if (was_built)
+            hr_job_undo(job);
+        atomic_store(&job->state, was_built ? HR_JOB_READY : HR_JOB_DONE);
+    }
+    struct hr_stepper *stepper = &pipeline->dispatch.stepper;
+    for (size_t i = 0; i < stepper->lane_count; i++) {
+        if (hr_lane_claim(&stepper->lanes[i])) {
+            hr_lane_shed(&stepper->lanes[i]);
+            hr_lane_let_go(&stepper->lanes[i]);
+        } else {
+            complete = false;
+        }
+    }
+    return complete;
+}
+
+static void serve(struct hr_pipeline *pipeline)
+{
+    struct hr_dispatch *dispatch = &pipeline->dispatch;
+    bool frugal = hr_dispatch_is_frugal(pipeline);
+    unsigned new_work = 0;
+    enum hr_step_result result = HR_STEP_STOPPED;
+    if (!dispatch->stopped)
+        result = make_jobs(pipeline, frugal ? 1 : pipeline->job_count, &new_work);
+    dispatch->stopped = result == HR_STEP_STOPPED;
+
+    bool urgent = result == HR_STEP_WAITING &&
+                  hr_job_need(pipeline, atomic_load(&dispatch->jobs)) == HR_NEED_NOW;
+    new_work += hr_stepper_grant(&dispatch->stepper,
+                                 frugal || dispatch->stopped ? 0 : rows_ahead(pipeline), urgent);
+
+    bool shedding = atomic_exchange(&dispatch->shed_wanted, false);
+    if (shedding) {
+        uint64_t oldest = hr_jobs_retired(pipeline);
+        if (shed(pipeline, oldest))
+            atomic_store(&dispatch->shed_for, oldest + 1);
+    }
+    if (shedding || dispatch->stopped)
+        hr_deliver(pipeline);
+    /* Used-up windows have been freed. A refused cut frees nothing, and must not wake itself. */
+    if (shedding || result != HR_STEP_NO_ROOM)
+        hr_memory_announce_room(pipeline->estate->memory);
+    if (new_work > 0)
+        hr_workers_wake(pipeline, new_work);
+}
+
+bool hr_dispatch(struct hr_pipeline *pipeline)
+{
+    struct hr_dispatch *dispatch = &pipeline->dispatch;
+    uint64_t refused = hr_hunger_get(&dispatch->hunger);
+    enum hr_need need = hr_job_need(pipeline, atomic_load(&dispatch->jobs));
+    bool room_made = refused && refused != hr_hunger_ticket(pipeline->estate->memory, need);
+    if (!room_made &&
+        !(atomic_load(&dispatch->wanted) && atomic_exchange(&dispatch->wanted, false)))
+        return false;
+    hr_hunger_set(&dispatch->hunger, 0);
+    for (uint32_t asked = hr_role_enter(&dispatch->role); asked;
+         asked = hr_role_leave(&dispatch->role, asked))
+        serve(pipeline);
+    return true;
+}
+
+bool hr_dispatch_rescue(struct hr_pipeline *pipeline, uint32_t seen)
+{
+    struct hr_dispatch *dispatch = &pipeline->dispatch;
+    uint64_t oldest = hr_jobs_retired(pipeline);
+    if (atomic_load(&pipeline->delivery.jobs) != oldest ||
+        atomic_load(&pipeline->delivery.finished) || atomic_load(&dispatch->wanted) ||
+        hr_event_read(hr_workers_event(pipeline)) != seen)
+        return false;
+    if (atomic_load(&dispatch->shed_for) == oldest + 1) {
+        atomic_store(&pipeline->stalled_since_ns, hr_now_ns());
+        atomic_store(&pipeline->stalled_at, (uint64_t)seen + 1);
+        hr_event_notify(&pipeline->consumers.event, HR_WAKE_ALL);
+        return false;
+    }
+    /* Doubling bounds how often a compressed shard is inflated again. */
+    atomic_store(&dispatch->frugal_until, 2 * oldest + 1);
+    atomic_store(&dispatch->shed_wanted, true);
+    hr_dispatch_request(pipeline);
+    return true;
+}

@@ -1,0 +1,98 @@
+#include "engine/job.h"
+
+#include "base/error.h"
+
+struct build {
+    struct hr_job *job;
+    const struct hr_job_tools *tools;
+};
+
+static bool on_bad_row(void *context, size_t row, struct hr_error *error)
+{
+    struct build *build = context;
+    struct hr_row origin = hr_slices_row(&build->job->assignment.slices, row);
+    hr_parcel_locate(origin.parcel, origin.index, error);
+    return build->tools->on_error == HR_ON_ERROR_SKIP &&
+           hr_skip_list_add(&build->job->skips, error);
+}
+
+static bool between_slices(void *context)
+{
+    const struct hr_job_tools *tools = ((struct build *)context)->tools;
+    return tools->between_slices(tools->context);
+}
+
+static enum hr_status report_damage(struct hr_job *job, const struct hr_slice *slice)
+{
+    for (uint32_t i = 0; slice->window && i < slice->count; i++) {
+        struct hr_row row = hr_window_row(slice->window, slice->first + i);
+        if (row.parcel->records[row.index].data)
+            continue;
+        struct hr_error damage;
+        hr_skip_expand(hr_parcel_skip(row.parcel, row.index), &damage);
+        if (!hr_skip_list_add(&job->skips, &damage))
+            return hr_fail_no_memory(&job->outcome);
+    }
+    return HR_OK;
+}
+
+static void gather_records(const struct hr_slices *slices, struct hr_record *records)
+{
+    for (size_t i = 0; i < slices->count; records += slices->items[i++].count) {
+        struct hr_slice slice = slices->items[i];
+        if (!slice.window) {
+            memset(records, 0, slice.count * sizeof *records);
+            continue;
+        }
+        for (uint32_t k = 0; k < slice.count; k++) {
+            struct hr_row row = hr_window_row(slice.window, slice.first + k);
+            records[k] = row.parcel->records[row.index];
+        }
+    }
+}
+
+/* False if there is no room. */
+static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, enum hr_need need)
+{
+    const struct hr_slices *slices = &job->assignment.slices;
+    struct hr_buffer *scratch = NULL;
+    enum hr_status status = hr_batch_create(tools->estate, &job->assignment, need, &job->batch);
+    if (status == HR_OK)
+        status = hr_memory_take(tools->estate->memory, HR_POOL_WORK,
+                                slices->rows * sizeof(struct hr_record), need, &scratch);
+    if (status != HR_OK) {
+        (void)hr_fail_no_memory(&job->outcome);
+        return status != HR_LIMIT;
+    }
+    struct hr_record *records = (struct hr_record *)scratch->data;
+    gather_records(slices, records);
+    struct build build = {job, tools};
+    struct hr_build_hooks hooks = {&build, on_bad_row, between_slices};
+    job->outcome.status = hr_builder_build(tools->builder, records, slices->rows, need, &hooks,
+                                           &job->batch->built, &job->outcome);
+    hr_buffer_release(scratch);
+    if (job->outcome.status == HR_OK)
+        hr_batch_finish(job->batch, &job->assignment);
+    return !job->batch->built.no_room;
+}
+
+bool hr_job_run(struct hr_job *job, const struct hr_job_tools *tools, enum hr_need need)
+{
+    const struct hr_slices *slices = &job->assignment.slices;
+    for (size_t i = 0; tools->on_error == HR_ON_ERROR_SKIP && i < slices->count; i++) {
+        if (report_damage(job, &slices->items[i]) != HR_OK)
+            return true;
+    }
+    if (job->assignment.dropped || build_batch(job, tools, need))
+        return true;
+    hr_job_undo(job);
+    return false;
+}
+
+void hr_job_undo(struct hr_job *job)
+{
+    hr_batch_discard(job->batch);
+    job->batch = NULL;
+    hr_skip_list_clear(&job->skips);
+    job->outcome.status = HR_OK;
+}

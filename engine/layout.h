@@ -1,0 +1,40 @@
+/*
+ * How a step is shared out. Its global batch is an equal share of each split, in split order,
+ * and the ranks take equal ranges of that, in rank order, a batch at a time.
+ */
+#ifndef HR_ENGINE_LAYOUT_H
+#define HR_ENGINE_LAYOUT_H
+
+#include "engine/options.h"
+
+struct hr_layout {
+    uint64_t batch_size;
+    uint64_t global_batch_size;
+    uint64_t rank;
+    uint64_t world_size;
+    uint64_t splits;
+    enum hr_remainder remainder;
+};
+
+/* Where a run stands, between two batches. It is the same on every rank. */
+struct hr_progress {
+    uint64_t step;
+    uint64_t epoch;      /* Stays 0 when batches span epochs. */
+    uint64_t epoch_step; /* Steps since that epoch began. */
+    uint64_t rank_rows;  /* Rows of the step that each rank has had already. */
+};
+
+HR_MUST_CHECK enum hr_status hr_layout_make(const struct hr_options *options,
+                                            struct hr_layout *layout, struct hr_error *error);
+
+static inline uint64_t hr_layout_split_rows(const struct hr_layout *layout)
+{
+    return layout->global_batch_size / layout->splits;
+}
+
+static inline uint64_t hr_layout_rank_rows(const struct hr_layout *layout)
+{
+    return layout->global_batch_size / layout->world_size;
+}
+
+#endif

@@ -1,0 +1,176 @@
+/* Opening and closing a pipeline. */
+#include "engine/pipeline.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "engine/delivery.h"
+#include "engine/dispatch.h"
+#include "engine/machine.h"
+#include "engine/worker.h"
+
+#define READS_IN_FLIGHT 64
+#define DESCRIPTORS_PER_THREAD_MAX 256
+#define DESCRIPTORS_PER_RING 2
+
+static enum hr_status open_estate(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    const struct hr_options *options = pipeline->options;
+    struct hr_estate *estate = pipeline->estate = calloc(1, sizeof *estate);
+    if (!estate)
+        return hr_fail_no_memory(error);
+    atomic_init(&estate->references, 1);
+
+    enum hr_remainder remainder = pipeline->layout.remainder;
+    bool always_full =
+        remainder != HR_REMAINDER_SHORT || (options->span_epochs && options->epochs == 0);
+    struct hr_schema_config schema = {
+        .features = (const char *const *)options->features.items,
+        .feature_count = options->features.count,
+        .rows = always_full ? (int64_t)pipeline->layout.batch_size : -1,
+        .valid_column = remainder == HR_REMAINDER_PAD || options->on_error == HR_ON_ERROR_SKIP,
+    };
+    enum hr_status status = hr_schema_create(&schema, &estate->schema, error);
+    if (status != HR_OK)
+        return status;
+    uint64_t limit = options->memory_limit ? options->memory_limit : hr_machine_memory_bytes() / 2;
+    return hr_memory_create(limit, options->direct, &estate->memory, error);
+}
+
+static enum hr_status choose_reader(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    const struct hr_options *options = pipeline->options;
+    /* Half of the descriptors are left to the host. */
+    uint64_t descriptors = hr_machine_descriptors() / 2 / pipeline->worker_count;
+    bool too_few = descriptors <= DESCRIPTORS_PER_RING && strcmp(options->io_engine, "auto") == 0;
+    struct hr_reader_choice *choice = &pipeline->reader_choice;
+    enum hr_status status = hr_reader_choose(too_few ? "pread" : options->io_engine, choice, error);
+    if (too_few)
+        (void)snprintf(choice->reason, sizeof choice->reason,
+                       "the limit on open files leaves no room for a ring on each thread");
+    pipeline->reading = (struct hr_reader_config){
+        .kind = choice->kind,
+        .direct = options->direct,
+        .depth = READS_IN_FLIGHT,
+        .descriptors_max = (unsigned)hr_clamp(
+            descriptors - hr_min(descriptors, DESCRIPTORS_PER_RING), 1, DESCRIPTORS_PER_THREAD_MAX),
+    };
+    return status;
+}
+
+static enum hr_status open_jobs(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    /* Enough that a late consumer or one slow batch idles no thread; few, to stay in cache. */
+    size_t count = 2 * pipeline->worker_count + 2;
+    pipeline->jobs = aligned_alloc(_Alignof(struct hr_job), count * sizeof *pipeline->jobs);
+    if (!pipeline->jobs || !hr_mpmc_init(&pipeline->delivery.queue, count))
+        return hr_fail_no_memory(error);
+    memset(pipeline->jobs, 0, count * sizeof *pipeline->jobs);
+    pipeline->job_count = count;
+    return HR_OK;
+}
+
+static enum hr_status open_parts(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    const struct hr_options *options = pipeline->options;
+    pipeline->worker_count = options->threads ? options->threads : hr_machine_cpus();
+    hr_skip_log_init(&pipeline->delivery.skips, options->skip_limit);
+    hr_dispatch_request(pipeline);
+
+    enum hr_status status = hr_layout_make(options, &pipeline->layout, error);
+    if (status == HR_OK)
+        status = open_estate(pipeline, error);
+    if (status == HR_OK)
+        status = choose_reader(pipeline, error);
+    if (status == HR_OK)
+        status = hr_source_open(&pipeline->source, options, pipeline->estate->memory,
+                                &pipeline->reading, error);
+    if (status == HR_OK)
+        status = hr_stepper_open(&pipeline->dispatch.stepper, &pipeline->source, &pipeline->layout,
+                                 (struct hr_progress){0}, error);
+    if (status == HR_OK)
+        status = open_jobs(pipeline, error);
+    if (status == HR_OK)
+        status = hr_workers_start(pipeline, error);
+    return status;
+}
+
+enum hr_status hr_pipeline_open(const struct hr_options *options, struct hr_pipeline **pipeline,
+                                struct hr_error *error)
+{
+    if (pipeline)
+        *pipeline = NULL;
+    if (!options || !pipeline)
+        return hr_fail(error, HR_INVALID,
+                       "hr_pipeline_open() needs options and a place for the pipeline");
+    struct hr_pipeline *opened = aligned_alloc(_Alignof(struct hr_pipeline), sizeof *opened);
+    if (!opened)
+        return hr_fail_no_memory(error);
+    *opened = (struct hr_pipeline){.process = getpid(), .opened_at_ns = hr_now_ns()};
+    enum hr_status status = hr_options_copy(options, &opened->options, error);
+    if (status == HR_OK)
+        status = open_parts(opened, error);
+    if (status == HR_OK)
+        *pipeline = opened;
+    else
+        hr_pipeline_close(opened);
+    return status;
+}
+
+const struct hr_column *hr_pipeline_columns(const struct hr_pipeline *pipeline, size_t *count)
+{
+    size_t found = 0;
+    const struct hr_column *columns =
+        pipeline ? hr_schema_columns(pipeline->estate->schema, &found) : NULL;
+    if (count)
+        *count = found;
+    return columns;
+}
+
+void hr_pipeline_cancel(struct hr_pipeline *pipeline)
+{
+    if (!pipeline || pipeline->process != getpid())
+        return;
+    atomic_store(&pipeline->cancelled, true);
+    hr_event_notify(&pipeline->consumers.event, HR_WAKE_ALL);
+    if (pipeline->workers)
+        hr_workers_wake(pipeline, HR_WAKE_ALL);
+}
+
+static void close_jobs(struct hr_pipeline *pipeline)
+{
+    struct hr_batch *batch;
+    while (pipeline->workers && (batch = hr_delivery_take(pipeline)))
+        hr_batch_discard(batch);
+    for (size_t i = 0; i < pipeline->job_count; i++) {
+        hr_job_undo(&pipeline->jobs[i]);
+        hr_slices_destroy(&pipeline->jobs[i].assignment.slices);
+    }
+    free(pipeline->jobs);
+    hr_mpmc_destroy(&pipeline->delivery.queue);
+    hr_skip_log_destroy(&pipeline->delivery.skips);
+}
+
+void hr_pipeline_close(struct hr_pipeline *pipeline)
+{
+    /* In a forked child the copy is frozen in mid-work, and the rings are the parent's. */
+    if (!pipeline || pipeline->process != getpid())
+        return;
+    hr_pipeline_cancel(pipeline);
+    hr_workers_stop(pipeline);
+    while (atomic_load(&pipeline->consumers.calls) > 0)
+        sched_yield();
+
+    close_jobs(pipeline);
+    hr_stepper_close(&pipeline->dispatch.stepper);
+    hr_source_close(&pipeline->source);
+    if (pipeline->estate)
+        hr_memory_stop_pooling(pipeline->estate->memory);
+    hr_estate_release(pipeline->estate);
+    hr_options_destroy(pipeline->options);
+    free(pipeline->workers);
+    free(pipeline);
+}

@@ -1,0 +1,25 @@
+/* A set of shards, and the plan for reading them. */
+#ifndef HR_ENGINE_SOURCE_H
+#define HR_ENGINE_SOURCE_H
+
+#include "engine/options.h"
+#include "io/scanner.h"
+
+/* It does not change once it is open, so all threads may read it. */
+struct hr_source {
+    const struct hr_options *options;
+    struct hr_shards shards;
+    uint64_t shard_bytes;
+    uint64_t record_bytes; /* The mean of the first records: a function of the data alone. */
+    struct hr_scan_config scan;
+    struct hr_plan plan;
+};
+
+/* options and memory are borrowed. Close the source whether or not this succeeds. */
+HR_MUST_CHECK enum hr_status
+hr_source_open(struct hr_source *source, const struct hr_options *options, struct hr_memory *memory,
+               const struct hr_reader_config *reading, struct hr_error *error);
+
+void hr_source_close(struct hr_source *source);
+
+#endif

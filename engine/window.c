@@ -1,0 +1,52 @@
+#include "engine/window.h"
+
+#include "base/numbers.h"
+
+enum { NUMBERED_AT_ONCE = 8 };
+
+/* Writes whole groups, which the compiler vectorises, and so may pass count by part of one. */
+static void number_rows(uint32_t *order, uint32_t first, uint32_t count)
+{
+    for (uint32_t group = 0; group < count; group += NUMBERED_AT_ONCE, order += NUMBERED_AT_ONCE) {
+        for (uint32_t i = 0; i < NUMBERED_AT_ONCE; i++)
+            order[i] = first + group + i;
+    }
+}
+
+enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_t lead, uint32_t rows,
+                                enum hr_need need, struct hr_window **window)
+{
+    uint32_t parcel_count = 0;
+    uint64_t covered = 0;
+    for (const struct hr_parcel *parcel = parcels; covered < lead + rows; parcel = parcel->next) {
+        covered += parcel->count;
+        parcel_count++;
+    }
+    size_t order_at = sizeof **window + parcel_count * sizeof parcels;
+    size_t size = order_at + ((size_t)rows + NUMBERED_AT_ONCE) * sizeof(uint32_t);
+    struct hr_buffer *home;
+    enum hr_status status = hr_memory_take(parcels->home->memory, HR_POOL_WORK, size, need, &home);
+    if (status != HR_OK)
+        return status;
+
+    struct hr_window *made = (struct hr_window *)home->data;
+    *made = (struct hr_window){home, 1, rows, parcel_count, (uint32_t *)(home->data + order_at)};
+    for (uint32_t i = 0, row = 0; i < parcel_count; i++, parcels = parcels->next, lead = 0) {
+        uint32_t count = (uint32_t)hr_min(parcels->count - lead, rows - row);
+        hr_retain(&parcels->references);
+        made->parcels[i] = parcels;
+        number_rows(made->order + row, i << HR_PARCEL_BITS | lead, count);
+        row += count;
+    }
+    *window = made;
+    return HR_OK;
+}
+
+void hr_window_release(struct hr_window *window)
+{
+    if (!window || !hr_drop(&window->references))
+        return;
+    for (uint32_t i = 0; i < window->parcel_count; i++)
+        hr_parcel_release(window->parcels[i]);
+    hr_buffer_release(window->home);
+}
