@@ -2,11 +2,8 @@
 
 #include <pthread.h>
 
-#ifdef __x86_64__
-#include <wmmintrin.h>
 #ifdef HAVE_ISAL
 #include <isa-l/crc.h>
-#endif
 #endif
 
 #define POLYNOMIAL 0x82f63b78U
@@ -17,20 +14,40 @@ static uint32_t (*best_kernel)(const void *data, size_t size);
 /* tables[n][b] is the state after the byte b and n zero bytes. */
 static uint32_t tables[8][256];
 
+/* Multiply by x^bits, which is what so many zero bits do to a state. The top bit is x^0. */
+static uint32_t shift(uint32_t state, int bits)
+{
+    for (; bits > 0; bits--)
+        state = state >> 1 ^ (state & 1 ? POLYNOMIAL : 0);
+    for (; bits < 0; bits++)
+        state = state >> 31 ? (state ^ POLYNOMIAL) << 1 | 1 : state << 1;
+    return state;
+}
+
+#ifdef __x86_64__
+static struct hr_crc32c_constants constants;
+
+static void prepare_hardware(void)
+{
+    for (int odd = 0; odd < 8; odd++)
+        constants.lead_in[odd] = shift(UINT32_MAX, -8 * (8 - odd));
+    constants.past_words[0] = shift(1U << 31, -33);
+    for (size_t words = 1; words < HR_COUNT_OF(constants.past_words); words++)
+        constants.past_words[words] = shift(constants.past_words[words - 1], 64);
+    if (hr_cpu_level() >= HR_CPU_AVX2)
+        best_kernel = hr_crc32c_long;
+}
+#endif
+
 static void prepare(void)
 {
     for (uint32_t byte = 0; byte < 256; byte++) {
-        uint32_t state = byte;
-        for (size_t zeros = 0; zeros < 8; zeros++) {
-            for (int bit = 0; bit < 8; bit++)
-                state = state >> 1 ^ (state & 1 ? POLYNOMIAL : 0);
-            tables[zeros][byte] = state;
-        }
+        for (size_t zeros = 0; zeros < 8; zeros++)
+            tables[zeros][byte] = shift(zeros ? tables[zeros - 1][byte] : byte, 8);
     }
     best_kernel = hr_crc32c_portable;
 #ifdef __x86_64__
-    if (hr_cpu_level() >= HR_CPU_AVX2)
-        best_kernel = hr_crc32c_long;
+    prepare_hardware();
 #endif
 }
 
@@ -58,36 +75,22 @@ uint32_t hr_crc32c_portable(const void *data, size_t size)
 }
 
 #ifdef __x86_64__
-const uint32_t hr_crc32c_lead_in[8] = {0x20481012, 0xf145ff88, 0x08de2648, 0xcbaa9b55,
-                                       0x641f6454, 0x96db52a8, 0x2804363b, 0xa942e6bc};
-
-#define STREAM_BYTES ((size_t)128)
-
-/* x^(8n - 33) modulo the polynomial, which moves a state past n bytes. */
-#define PAST_ONE_STREAM 0x0d3b6092U
-#define PAST_TWO_STREAMS 0xb9e02b86U
-
-HR_TARGET_AVX2 static uint64_t multiply(uint64_t state, uint32_t factor)
+const struct hr_crc32c_constants *hr_crc32c_constants(void)
 {
-    return (uint64_t)_mm_cvtsi128_si64(
-        _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)state), _mm_cvtsi64_si128(factor), 0));
+    pthread_once(&prepared, prepare);
+    return &constants;
 }
 
 HR_TARGET_AVX2 uint32_t hr_crc32c_interleaved(const void *data, size_t size)
 {
+    pthread_once(&prepared, prepare);
     const uint8_t *bytes = data;
     uint64_t state = UINT32_MAX;
-    for (; size >= 3 * STREAM_BYTES; bytes += 3 * STREAM_BYTES, size -= 3 * STREAM_BYTES) {
-        uint64_t second = 0;
-        uint64_t third = 0;
-#pragma GCC unroll 16
-        for (size_t at = 0; at < STREAM_BYTES; at += 8) {
-            state = _mm_crc32_u64(state, hr_load64(bytes + at));
-            second = _mm_crc32_u64(second, hr_load64(bytes + STREAM_BYTES + at));
-            third = _mm_crc32_u64(third, hr_load64(bytes + 2 * STREAM_BYTES + at));
-        }
-        uint64_t moved = multiply(state, PAST_TWO_STREAMS) ^ multiply(second, PAST_ONE_STREAM);
-        state = _mm_crc32_u64(0, moved) ^ third;
+    while (size >= 24) {
+        size_t words = hr_min(size, HR_CRC32C_SHORT_BYTES) / 24;
+        state = hr_crc32c_thirds(&constants, state, bytes, words);
+        bytes += 24 * words;
+        size -= 24 * words;
     }
     for (; size >= 8; bytes += 8, size -= 8)
         state = _mm_crc32_u64(state, hr_load64(bytes));
@@ -99,7 +102,7 @@ HR_TARGET_AVX2 uint32_t hr_crc32c_interleaved(const void *data, size_t size)
 HR_TARGET_AVX2 uint32_t hr_crc32c_long(const void *data, size_t size)
 {
 #ifdef HAVE_ISAL
-    /* ISA-L counts in an int, and may load a whole word of a shorter input. */
+    /* ISA-L counts in an int. */
     if (size > HR_CRC32C_SHORT_BYTES && size <= INT32_MAX)
         return ~crc32_iscsi((uint8_t *)data, (int)size, UINT32_MAX);
 #endif

@@ -62,8 +62,8 @@ static bool is_text(const uint8_t *head, size_t size)
         if (head[i] < ' ' && head[i] != '\t' && head[i] != '\n' && head[i] != '\r')
             return false;
     }
-    /* One or two such bytes are as likely to be the start of a length. */
-    return size > 2;
+    /* A few such bytes are as likely to be what a cut has left of something else. */
+    return size > 3;
 }
 
 const char *hr_format_describe_foreign(const uint8_t *head, size_t size)

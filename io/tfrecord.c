@@ -18,7 +18,7 @@ enum {
 /* A guessed header must be below this, or one in 2^32 random bytes would pass for one. */
 #define PLAUSIBLE_LENGTH_BYTES ((uint64_t)1 << 36)
 
-typedef uint32_t checksum_function(const uint8_t *data, size_t size);
+typedef uint32_t checksum_function(const void *constants, const uint8_t *data, size_t size);
 
 static inline uint32_t mask(uint32_t checksum)
 {
@@ -47,8 +47,8 @@ static bool detect(const uint8_t *head, size_t size)
 }
 
 __attribute__((always_inline)) static inline uint32_t
-take_with(checksum_function *checksum, struct hr_view *view, uint64_t size_limit,
-          struct hr_record *records, uint32_t capacity)
+take_with(checksum_function *checksum, const void *constants, struct hr_view *view,
+          uint64_t size_limit, struct hr_record *records, uint32_t capacity)
 {
     const uint8_t *header = view->data;
     size_t left = view->size;
@@ -57,8 +57,8 @@ take_with(checksum_function *checksum, struct hr_view *view, uint64_t size_limit
         const uint8_t *payload = header + HEADER_BYTES;
         uint64_t size = hr_load64(header);
         if (size > left - FRAMING_BYTES || size > size_limit ||
-            mask(checksum(header, LENGTH_BYTES)) != hr_load32(header + LENGTH_BYTES) ||
-            mask(checksum(payload, size)) != hr_load32(payload + size))
+            mask(checksum(constants, header, LENGTH_BYTES)) != hr_load32(header + LENGTH_BYTES) ||
+            mask(checksum(constants, payload, size)) != hr_load32(payload + size))
             break;
         records[count] = (struct hr_record){payload, size};
         header += size + FRAMING_BYTES;
@@ -69,21 +69,26 @@ take_with(checksum_function *checksum, struct hr_view *view, uint64_t size_limit
     return count;
 }
 
-static uint32_t checksum_portable(const uint8_t *data, size_t size)
+static uint32_t checksum_portable(const void *constants, const uint8_t *data, size_t size)
 {
+    (void)constants;
     return hr_crc32c_portable(data, size);
 }
 
 #ifdef __x86_64__
-HR_TARGET_AVX2 static inline uint32_t checksum_hardware(const uint8_t *data, size_t size)
+__attribute__((always_inline)) HR_TARGET_AVX2 static inline uint32_t
+checksum_hardware(const void *constants, const uint8_t *data, size_t size)
 {
-    return size <= HR_CRC32C_SHORT_BYTES ? hr_crc32c_short(data, size) : hr_crc32c_long(data, size);
+    if (size == LENGTH_BYTES)
+        return hr_crc32c_word(hr_load64(data));
+    return size <= HR_CRC32C_SHORT_BYTES ? hr_crc32c_short(constants, data, size)
+                                         : hr_crc32c_long(data, size);
 }
 
 HR_TARGET_AVX2 static uint32_t take_hardware(struct hr_view *view, uint64_t size_limit,
                                              struct hr_record *records, uint32_t capacity)
 {
-    return take_with(checksum_hardware, view, size_limit, records, capacity);
+    return take_with(checksum_hardware, hr_crc32c_constants(), view, size_limit, records, capacity);
 }
 #endif
 
@@ -95,7 +100,7 @@ static uint32_t take(struct hr_view *view, enum hr_cpu_level level, uint64_t siz
         return take_hardware(view, size_limit, records, capacity);
 #endif
     (void)level;
-    return take_with(checksum_portable, view, size_limit, records, capacity);
+    return take_with(checksum_portable, NULL, view, size_limit, records, capacity);
 }
 
 static bool is_plausible(const uint8_t *header)
