@@ -1,0 +1,202 @@
+/* Describes shards from a sample of their records, on the caller's thread. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "engine/options.h"
+#include "io/scanner.h"
+#include "ops/survey.h"
+
+enum {
+    RUN_RECORDS_MAX = 256,
+    CHUNK_BYTES = 256 << 10,
+    /* Opening a shard costs as much as many records, so a small sample opens only so many. */
+    SHARDS_PER_ROUND_MIN = 64,
+    RECORDS_PER_VISIT = 64
+};
+
+struct report {
+    struct hr_report public;
+    struct hr_shards shards;
+    struct hr_shard_info *infos;
+    const struct hr_shard_info **info_pointers;
+    struct hr_survey *survey;
+};
+
+struct sampler {
+    struct report *report;
+    struct hr_memory *memory;
+    struct hr_reader *reader;
+    struct hr_scanner *scanner;
+    uint64_t records_left;
+    size_t *unfinished; /* The shards that may have more records. */
+    size_t unfinished_count;
+};
+
+static enum hr_status list_shards(const struct hr_options *options, struct report *report,
+                                  struct hr_error *error)
+{
+    enum hr_status status = hr_shards_find((const char *const *)options->files.items,
+                                           options->files.count, &report->shards, error);
+    if (status != HR_OK)
+        return status;
+    report->infos = calloc(report->shards.count, sizeof *report->infos);
+    report->info_pointers = calloc(report->shards.count, sizeof *report->info_pointers);
+    report->survey = hr_survey_create();
+    if (!report->infos || !report->info_pointers || !report->survey)
+        return hr_fail_no_memory(error);
+    for (size_t i = 0; i < report->shards.count; i++) {
+        report->infos[i].path = report->shards.items[i].path;
+        report->infos[i].size_bytes = report->shards.items[i].size_bytes;
+        report->info_pointers[i] = &report->infos[i];
+    }
+    return HR_OK;
+}
+
+static enum hr_status open_sampler(const struct hr_options *options, struct sampler *sampler,
+                                   struct hr_error *error)
+{
+    sampler->unfinished = calloc(sampler->report->shards.count, sizeof *sampler->unfinished);
+    if (!sampler->unfinished)
+        return hr_fail_no_memory(error);
+    for (size_t i = 0; i < sampler->report->shards.count; i++)
+        sampler->unfinished[sampler->unfinished_count++] = i;
+
+    struct hr_reader_choice choice;
+    enum hr_status status = hr_reader_choose(options->io_engine, &choice, error);
+    if (status != HR_OK)
+        return status;
+    struct hr_reader_config reading = {.kind = choice.kind, .depth = 4, .descriptors_max = 1};
+    status = hr_reader_open(&reading, NULL, &sampler->reader, error);
+    /* One record is held at a time, so record_size_limit is the bound that matters. */
+    if (status == HR_OK)
+        status = hr_memory_create(INT64_MAX, false, &sampler->memory, error);
+    if (status != HR_OK)
+        return status;
+    struct hr_scan_config scanning = {.memory = sampler->memory,
+                                      .format = options->format,
+                                      .compression = options->compression,
+                                      .record_size_limit = options->record_size_limit,
+                                      .chunk_bytes = CHUNK_BYTES};
+    return hr_scanner_create(&scanning, &sampler->scanner, error);
+}
+
+static void close_sampler(struct sampler *sampler)
+{
+    hr_reader_close(sampler->reader);
+    hr_scanner_destroy(sampler->scanner);
+    if (sampler->memory)
+        hr_memory_close(sampler->memory);
+    free(sampler->unfinished);
+}
+
+/* Add up to quota records. It looks one further, to learn whether they were the last. */
+static enum hr_status take_records(struct sampler *sampler, struct hr_shard_info *info,
+                                   uint64_t quota, struct hr_error *error)
+{
+    for (;;) {
+        struct hr_record records[RUN_RECORDS_MAX];
+        struct hr_run run;
+        struct hr_error fault;
+        uint32_t capacity = (uint32_t)hr_clamp(quota, 1, RUN_RECORDS_MAX);
+        enum hr_scan_result result = hr_scanner_wait_next(sampler->scanner, sampler->reader,
+                                                          records, capacity, &run, &fault);
+        info->complete = result == HR_SCAN_END;
+        if (result != HR_SCAN_RECORDS)
+            return info->complete ? HR_OK : hr_error_copy(error, &fault);
+        if (run.count > quota)
+            return HR_OK;
+        for (uint32_t i = 0; i < run.count; i++, info->records++) {
+            enum hr_status status =
+                hr_survey_add(sampler->report->survey, records[i].data, records[i].size, error);
+            if (status != HR_OK) {
+                hr_error_locate(error, info->path, (int64_t)info->records, -1);
+                return status;
+            }
+        }
+        quota -= run.count;
+        sampler->records_left -= run.count;
+    }
+}
+
+static enum hr_status visit(struct sampler *sampler, size_t shard, uint64_t quota,
+                            struct hr_error *error)
+{
+    struct hr_shard_info *info = &sampler->report->infos[shard];
+    hr_scanner_start(sampler->scanner, &sampler->report->shards.items[shard], info->records);
+    enum hr_status status = take_records(sampler, info, quota, error);
+    info->format = hr_scanner_format(sampler->scanner);
+    info->compression = hr_scanner_compression(sampler->scanner);
+    while (hr_reader_pending(sampler->reader))
+        hr_reader_wait(sampler->reader);
+    return status;
+}
+
+/* Share what is left among evenly spaced shards. Short ones leave some for another round. */
+static enum hr_status run_round(struct sampler *sampler, uint64_t visits_max,
+                                struct hr_error *error)
+{
+    size_t count = sampler->unfinished_count;
+    uint64_t visits = hr_max(SHARDS_PER_ROUND_MIN, sampler->records_left / RECORDS_PER_VISIT);
+    visits = hr_min(hr_min(visits, visits_max), count);
+    for (uint64_t i = 0; i < visits && sampler->records_left; i++) {
+        uint64_t quota = hr_divide_up(sampler->records_left, visits - i);
+        enum hr_status status =
+            visit(sampler, sampler->unfinished[i * count / visits], quota, error);
+        if (status != HR_OK)
+            return status;
+    }
+    sampler->unfinished_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!sampler->report->infos[sampler->unfinished[i]].complete)
+            sampler->unfinished[sampler->unfinished_count++] = sampler->unfinished[i];
+    }
+    return HR_OK;
+}
+
+static enum hr_status sample(const struct hr_options *options, uint64_t records_max,
+                             struct report *report, struct hr_error *error)
+{
+    struct sampler sampler = {.report = report, .records_left = records_max};
+    enum hr_status status = open_sampler(options, &sampler, error);
+    if (status == HR_OK)
+        status = run_round(&sampler, records_max, error);
+    while (status == HR_OK && sampler.records_left && sampler.unfinished_count)
+        status = run_round(&sampler, UINT64_MAX, error);
+    close_sampler(&sampler);
+    return status;
+}
+
+enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max,
+                          struct hr_report **report, struct hr_error *error)
+{
+    *report = NULL;
+    struct report *made = calloc(1, sizeof *made);
+    if (!made)
+        return hr_fail_no_memory(error);
+    enum hr_status status = list_shards(options, made, error);
+    if (status == HR_OK && records_max)
+        status = sample(options, records_max, made, error);
+    if (status == HR_OK)
+        status = hr_survey_finish(made->survey, &made->public, error);
+    if (status != HR_OK) {
+        hr_report_destroy(&made->public);
+        return status;
+    }
+    made->public.shard_count = made->shards.count;
+    made->public.shards = made->info_pointers;
+    *report = &made->public;
+    return HR_OK;
+}
+
+void hr_report_destroy(struct hr_report *report)
+{
+    struct report *whole = (struct report *)report;
+    if (!whole)
+        return;
+    hr_survey_destroy(whole->survey);
+    free(whole->info_pointers);
+    free(whole->infos);
+    hr_shards_free(&whole->shards);
+    free(whole);
+}
