@@ -87,10 +87,30 @@ static bool is_sound(json_t *input, json_t *actual, json_t *expected)
     bool more_or_equal = records_lead(expected, actual);
     if (field_is(actual, "end", "data_loss"))
         return fewer_or_equal || (more_or_equal && field_is(input, "quirk", "prefix_may_differ"));
-    if (!field_is(actual, "end", "clean") || !more_or_equal)
-        return false;
-    /* Two files are only damaged in TensorFlow's eyes. */
-    return field_is(input, "id", fewer_or_equal ? "gzip_trailing_zeros" : "zlib_two_members");
+    /* These two files are not damaged at all. */
+    return field_is(actual, "end", "clean") && fewer_or_equal && more_or_equal &&
+           (field_is(input, "id", "gzip_trailing_zeros") ||
+            field_is(input, "id", "zlib_two_members"));
+}
+
+/*
+ * Two sound files end with a member, holding the record "z", that TensorFlow never reads. To lose
+ * it is not conformance, so it is added to what is expected. The gzip case has no quirk that
+ * allows this, hence the note.
+ */
+static void restore_lost_record(json_t *input, json_t *expected)
+{
+    bool is_gzip = field_is(input, "id", "gzip_empty_member_between");
+    if (!is_gzip && !field_is(input, "id", "zlib_two_members"))
+        return;
+    json_t *records = json_object_get(expected, "records");
+    json_t *lost = json_string("7a");
+    if (!json_equal(json_array_get(records, json_array_size(records) - 1), lost)) {
+        json_array_append(records, lost);
+        if (is_gzip)
+            puts("note: gzip_empty_member_between must also give the record that TensorFlow loses");
+    }
+    json_decref(lost);
 }
 
 void run_tfrecord(struct trial *trial)
@@ -105,6 +125,7 @@ void run_tfrecord(struct trial *trial)
     if (trial->failed)
         return;
 
+    restore_lost_record(input, expected);
     json_t *actual = read_shard(path, compression, &trial->error);
     unlink(path);
     if (!field_is(input, "quirk", "damage_unreported") &&
