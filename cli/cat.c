@@ -1,0 +1,146 @@
+#include <stdio.h>
+
+#include "cli/console.h"
+#include "cli/feed.h"
+#include "cli/json.h"
+
+/* Two empty fields. A longer record with no features is some other message. */
+enum { EMPTY_EXAMPLE_BYTES_MAX = 4 };
+
+static void print_values(const struct hr_tensor *values, bool as_text)
+{
+    if (!as_text || values->type != HR_BYTES) {
+        json_tensor(values);
+        return;
+    }
+    struct json_group array = json_array();
+    for (int64_t i = 0; i < values->shape[0]; i++) {
+        json_item(&array);
+        json_text(((const struct hr_bytes *)values->data)[i]);
+    }
+    json_close(&array);
+}
+
+static void print_feature(const struct hr_feature *feature, bool as_text)
+{
+    if (feature->is_list) {
+        struct json_group steps = json_array();
+        for (size_t i = 0; i < feature->count; i++) {
+            json_item(&steps);
+            print_values(&feature->values[i], as_text);
+        }
+        json_close(&steps);
+    } else if (feature->count == 0) {
+        printf("null");
+    } else {
+        print_values(feature->values, as_text);
+    }
+}
+
+/* Print either the feature lists or the other features. */
+static void print_features(const struct hr_feature *features, size_t count, bool lists,
+                           bool as_text)
+{
+    struct json_group object = json_object();
+    for (size_t i = 0; i < count; i++) {
+        if (features[i].is_list == lists) {
+            json_key_bytes(&object, features[i].name);
+            print_feature(&features[i], as_text);
+        }
+    }
+    json_close(&object);
+}
+
+static void print_example(const struct hr_feature *features, size_t count, bool as_text)
+{
+    bool has_lists = false;
+    for (size_t i = 0; i < count; i++)
+        has_lists |= features[i].is_list;
+    if (!has_lists) {
+        print_features(features, count, false, as_text);
+        return;
+    }
+    /* The two are kept apart because one name may be in both. */
+    struct json_group object = json_object();
+    json_key(&object, "context");
+    print_features(features, count, false, as_text);
+    json_key(&object, "feature_lists");
+    print_features(features, count, true, as_text);
+    json_close(&object);
+}
+
+static int print_record(struct hr_bytes record, bool as_text)
+{
+    struct hr_feature *features = NULL;
+    size_t count = 0;
+    struct hr_error error;
+    enum hr_status status = hr_example_decode(record.data, record.size, &features, &count, &error);
+    if (status != HR_OK && status != HR_MISMATCH)
+        return fail_with(&error);
+    if (status == HR_OK && (count > 0 || record.size <= EMPTY_EXAMPLE_BYTES_MAX)) {
+        print_example(features, count, as_text);
+    } else {
+        struct json_group object = json_object();
+        json_key(&object, "record");
+        (as_text ? json_text : json_base64)(record);
+        json_close(&object);
+    }
+    hr_example_free(features);
+    return EXIT_DONE;
+}
+
+static int print_records(const struct arguments *arguments, struct feed *feed, uint64_t limit)
+{
+    bool is_raw = argument_is_true(arguments, "raw");
+    bool as_text = argument_is_true(arguments, "text");
+    const struct hr_bytes *record;
+    for (; limit > 0 && output_is_open() && (record = feed_next_record(feed)); limit--) {
+        if (is_raw)
+            print_base64(*record);
+        else if (print_record(*record, as_text) != EXIT_DONE)
+            return EXIT_FAILED;
+        putchar('\n');
+    }
+    return feed_exit_status(feed);
+}
+
+static int cat(const struct arguments *arguments)
+{
+    if (argument_is_true(arguments, "raw") && argument_is_true(arguments, "text"))
+        return fail(EXIT_USAGE, "--raw always prints base64; leave out --text or --raw");
+    uint64_t limit = UINT64_MAX;
+    int status = argument_number(arguments, "limit", 0, UINT64_MAX, &limit);
+    if (status != EXIT_DONE)
+        return status;
+
+    /* A larger batch would go down with its first bad record, and take good ones with it. */
+    struct feed feed = {.presets = (const char *const[]){"batch_size", "1", NULL}};
+    status = feed_open(&feed, arguments);
+    if (status == EXIT_DONE)
+        status = print_records(arguments, &feed, limit);
+    feed_close(&feed);
+    return status;
+}
+
+static const struct hr_option_info flags[] = {
+    {.name = "limit", .value_name = "N", .help = "Stop after this many records."},
+    {.name = "raw", .help = "Print each record's payload as a line of base64, undecoded."},
+    {.name = "text",
+     .help = "Print bytes as text instead of base64. What is not UTF-8 becomes U+FFFD."},
+    {0},
+};
+
+const struct command cat_command = {
+    .name = "cat",
+    .operands = "FILES...",
+    .summary = "Print each record as a line of JSON",
+    .description = "Print each record as a line of JSON, in order. An Example maps each name to "
+                   "a list of values, with bytes in base64. A SequenceExample has two such maps, "
+                   "\"context\" and \"feature_lists\". Any other record is {\"record\": BASE64}. "
+                   "If a shard is damaged, the records before the damage are printed first.",
+    .example = "headrace cat data --limit 3",
+    .flags = flags,
+    .options = (const char *const[]){"format", "compression", "record_size_limit", "on_error",
+                                     "skip_limit", NULL},
+    .main = cat,
+};

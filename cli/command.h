@@ -1,0 +1,58 @@
+/* The commands. Each is one file and one row of the table in command.c. */
+#ifndef HR_CLI_COMMAND_H
+#define HR_CLI_COMMAND_H
+
+#include <headrace.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+struct arguments;
+
+struct command {
+    const char *name;
+    const char *operands; /* As the usage line shows them. */
+    const char *summary;
+    const char *description;
+    const char *example;
+    const struct hr_option_info *flags; /* Its own, ended by a row with no name. */
+    const char *const *options;         /* The pipeline's options that it takes, ended by NULL. */
+    bool takes_every_option;
+
+    /* Returns the exit status, having explained any failure. */
+    int (*main)(const struct arguments *arguments);
+};
+
+extern const struct command run_command;
+extern const struct command inspect_command;
+extern const struct command cat_command;
+extern const struct command verify_command;
+extern const struct command generate_command;
+extern const struct command convert_command;
+
+/* Ended by NULL. */
+extern const struct command *const commands[];
+
+/* What help and the manual say about every command. */
+extern const char program_summary[];
+extern const char flag_syntax[];
+extern const char exit_statuses[];
+
+/* Everything that the command takes: its own flags, then options. NULL past the last. */
+const struct hr_option_info *command_flag(const struct command *command, size_t index);
+
+size_t command_own_flag_count(const struct command *command);
+
+/* A flag as users type it, such as "--batch-size". Use it as flag_spelling(flag).text. */
+struct flag_text {
+    char text[128];
+};
+
+struct flag_text flag_spelling(const struct hr_option_info *flag);
+
+/* The same with its value, such as "--batch-size N". */
+struct flag_text flag_synopsis(const struct hr_option_info *flag);
+
+/* The default, where it tells the reader something; else NULL. */
+const char *flag_shown_default(const struct hr_option_info *flag);
+
+#endif

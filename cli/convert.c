@@ -1,0 +1,141 @@
+#include "cli/console.h"
+#include "cli/dataset.h"
+#include "cli/feed.h"
+
+struct conversion {
+    const struct arguments *arguments;
+    struct progress progress;
+    struct feed feed; /* Over every input, when resharding. */
+    uint64_t total;   /* Its records. */
+};
+
+static const char *const presets[] = {"batch_size", "64", NULL};
+
+static int copy_records(struct dataset *dataset, struct feed *feed, uint64_t count,
+                        struct hr_writer *writer)
+{
+    const struct hr_bytes *record;
+    for (; count > 0 && (record = feed_next_record(feed)); count--) {
+        struct hr_error error;
+        if (hr_writer_write(writer, record->data, record->size, &error) != HR_OK)
+            return fail_with(&error);
+        dataset->records++;
+    }
+    return feed_exit_status(feed);
+}
+
+static int fill_from_one_input(struct dataset *dataset, uint64_t shard, struct hr_writer *writer)
+{
+    struct conversion *conversion = dataset->context;
+    struct feed feed = {.presets = presets, .only_shard = dataset->inputs->shards[shard]->path};
+    int status = feed_open(&feed, conversion->arguments);
+    while (status == EXIT_DONE && feed.status == HR_OK) {
+        status = copy_records(dataset, &feed, 1, writer);
+        if (progress_is_due(&conversion->progress))
+            progress_draw(&conversion->progress, dataset->records, (double)shard,
+                          (double)dataset->shard_count);
+    }
+    if (status == EXIT_DONE)
+        status = feed_exit_status(&feed);
+    feed_close(&feed);
+    return status;
+}
+
+static int fill_with_a_share(struct dataset *dataset, uint64_t shard, struct hr_writer *writer)
+{
+    struct conversion *conversion = dataset->context;
+    /* The last shard reads on to the end, so nothing is lost if the input grew since the count. */
+    bool is_last = shard + 1 == dataset->shard_count;
+    uint64_t count = is_last ? UINT64_MAX : dataset_share(dataset, shard, conversion->total);
+    return copy_records(dataset, &conversion->feed, count, writer);
+}
+
+static void ignore_skipped(void *context, const struct hr_error *skipped)
+{
+    (void)context;
+    (void)skipped;
+}
+
+static int count_records(const struct arguments *arguments, uint64_t *count)
+{
+    struct feed feed = {
+        .presets = presets, .progress = progress_start("counting"), .on_skipped = ignore_skipped};
+    int status = feed_open(&feed, arguments);
+    while (status == EXIT_DONE && feed_next(&feed))
+        continue;
+    if (status == EXIT_DONE)
+        status = feed_exit_status(&feed);
+    *count = feed_stats(&feed).records;
+    feed_close(&feed);
+    return status;
+}
+
+static int reshard(struct dataset *dataset, struct conversion *conversion)
+{
+    const struct arguments *arguments = conversion->arguments;
+    int status = argument_number(arguments, "shards", 1, DATASET_SHARDS_MAX, &dataset->shard_count);
+    if (status == EXIT_DONE && dataset->shard_count > 1)
+        status = count_records(arguments, &conversion->total);
+    conversion->feed = (struct feed){.presets = presets, .progress = progress_start("writing")};
+    if (status == EXIT_DONE)
+        status = feed_open(&conversion->feed, arguments);
+    dataset->fill = fill_with_a_share;
+    if (status == EXIT_DONE)
+        status = dataset_write(dataset, arguments);
+    feed_close(&conversion->feed);
+    return status;
+}
+
+static int recompress(struct dataset *dataset, struct conversion *conversion)
+{
+    dataset->shard_count = dataset->inputs->shard_count;
+    if (dataset->shard_count > DATASET_SHARDS_MAX)
+        return fail(EXIT_USAGE, "at most %d shards can be written; choose fewer with --shards",
+                    DATASET_SHARDS_MAX);
+    dataset->fill = fill_from_one_input;
+    conversion->progress = progress_start("writing");
+    return dataset_write(dataset, conversion->arguments);
+}
+
+static int convert(const struct arguments *arguments)
+{
+    const char *folder = argument_text(arguments, "output");
+    if (!folder)
+        return fail(EXIT_USAGE, "convert needs --output, as in: %s", convert_command.example);
+    struct hr_report *inputs;
+    int status = arguments_inspect(arguments, 0, &inputs);
+    if (status != EXIT_DONE)
+        return status;
+    struct conversion conversion = {.arguments = arguments};
+    struct dataset dataset = {.folder = folder, .inputs = inputs, .context = &conversion};
+    status = (argument_text(arguments, "shards") ? reshard : recompress)(&dataset, &conversion);
+    hr_report_destroy(inputs);
+    return status;
+}
+
+static const struct hr_option_info flags[] = {
+    {.name = "output",
+     .value_name = "FOLDER",
+     .help = "Where the new shards go. Required; it is made if it is missing."},
+    {.name = "shards",
+     .value_name = "N",
+     .help = "Share the records evenly among this many shards, which takes one more pass to count "
+             "them. By default each input becomes one shard."},
+    DATASET_COMPRESSION_FLAG,
+    DATASET_OVERWRITE_FLAG,
+    {0},
+};
+
+const struct command convert_command = {
+    .name = "convert",
+    .operands = "FILES...",
+    .summary = "Recompress or reshard a dataset, keeping its order",
+    .description = "Copy every record, in order, into new TFRecord shards. The compression of the "
+                   "input is found from its content, and the input is never replaced. A shard "
+                   "gets its name only once it is whole.",
+    .example = "headrace convert data --output packed --compression zstd --shards 16",
+    .flags = flags,
+    .options = (const char *const[]){"format", "record_size_limit", "threads", "io_engine",
+                                     "memory_limit", "on_error", "skip_limit", NULL},
+    .main = convert,
+};

@@ -1,0 +1,42 @@
+/* Writing a folder of shards, named as in part-00003-of-00016.tfrecord.gz. */
+#ifndef HR_CLI_DATASET_H
+#define HR_CLI_DATASET_H
+
+#include "cli/arguments.h"
+
+enum { DATASET_SHARDS_MAX = 99999 };
+
+/* The rows that dataset_write() looks for in a command's flags. */
+#define DATASET_COMPRESSION_FLAG                                                                   \
+    {                                                                                              \
+        .name = "compression", .value_name = "none|gzip|zlib|zstd", .default_value = "none",       \
+        .help = "How to compress what is written. A level may follow, as in zstd:9."               \
+    }
+#define DATASET_OVERWRITE_FLAG                                                                     \
+    {                                                                                              \
+        .name = "overwrite",                                                                       \
+        .help = "Replace the shards that an earlier generate or convert left in the folder. "      \
+                "Other files are never touched."                                                   \
+    }
+
+struct dataset {
+    const char *folder;
+    uint64_t shard_count;
+    const struct hr_report *inputs; /* Files that must outlive the writing; or NULL. */
+
+    /*
+     * Called for each shard in turn. It adds to records, and returns an exit status. On an
+     * interrupt it may return early, and the shard is discarded.
+     */
+    int (*fill)(struct dataset *dataset, uint64_t shard, struct hr_writer *writer);
+    void *context;
+    uint64_t records;
+};
+
+/* Write every shard and say what was written. Returns an exit status. */
+int dataset_write(struct dataset *dataset, const struct arguments *arguments);
+
+/* The records that a shard gets when total of them are shared out evenly. */
+uint64_t dataset_share(const struct dataset *dataset, uint64_t shard, uint64_t total);
+
+#endif

@@ -1,0 +1,116 @@
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/console.h"
+#include "cli/feed.h"
+#include "cli/json.h"
+#include "cli/summary.h"
+
+enum { SLEEP_MS_MAX = 24 * 60 * 60 * 1000 };
+
+static void print_batch(const struct hr_batch_info *batch)
+{
+    struct json_group object = json_object();
+    for (size_t i = 0; i < batch->column_count; i++) {
+        json_key(&object, batch->columns[i].name);
+        json_column(&batch->columns[i]);
+    }
+    json_close(&object);
+    putchar('\n');
+}
+
+/* A signal cuts it short. */
+static void sleep_for(uint64_t ms)
+{
+    struct timespec time = {.tv_sec = (time_t)(ms / 1000),
+                            .tv_nsec = (long)(ms % 1000 * NS_PER_MILLISECOND)};
+    (void)nanosleep(&time, NULL);
+}
+
+/* Returns when the last batch came, or 0 if none did. */
+static uint64_t consume(struct feed *feed, bool prints, uint64_t sleep_ms)
+{
+    uint64_t last_batch_ns = 0;
+    const struct hr_batch_info *batch;
+    while ((batch = feed_next(feed))) {
+        last_batch_ns = now_ns();
+        if (prints) {
+            print_batch(batch);
+            if (!output_is_open())
+                break;
+        }
+        if (sleep_ms)
+            sleep_for(sleep_ms);
+    }
+    status_line_clear();
+    return last_batch_ns;
+}
+
+static void summarize(const struct arguments *arguments, const struct feed *feed,
+                      uint64_t elapsed_ns)
+{
+    struct summary summary = {
+        .stats = feed_stats(feed),
+        .elapsed_ns = elapsed_ns,
+        .interrupted = feed->status == HR_CANCELLED,
+    };
+    summary.columns = hr_pipeline_columns(feed->pipeline, &summary.column_count);
+    if (argument_is_true(arguments, "print"))
+        summary_say_losses(&summary.stats);
+    else if (argument_is_true(arguments, "json"))
+        summary_print_json(&summary);
+    else
+        summary_print(&summary);
+}
+
+static int run(const struct arguments *arguments)
+{
+    bool prints = argument_is_true(arguments, "print");
+    if (prints && argument_is_true(arguments, "json"))
+        return fail(EXIT_USAGE, "--print and --json both take standard output; choose one");
+    uint64_t sleep_ms = 0;
+    int status = argument_number(arguments, "sleep_ms", 0, SLEEP_MS_MAX, &sleep_ms);
+    if (status != EXIT_DONE)
+        return status;
+
+    struct feed feed = {0};
+    if (!prints || !isatty(STDOUT_FILENO))
+        feed.progress = progress_start("reading");
+    catch_interrupts();
+    uint64_t start_ns = now_ns();
+    status = feed_open(&feed, arguments);
+    if (status == EXIT_DONE) {
+        uint64_t end_ns = consume(&feed, prints, sleep_ms);
+        status = feed_exit_status(&feed);
+        if (status == EXIT_DONE)
+            summarize(arguments, &feed, (end_ns ? end_ns : now_ns()) - start_ns);
+    }
+    feed_close(&feed);
+    return status;
+}
+
+static const struct hr_option_info flags[] = {
+    {.name = "json", .help = "Print the summary as one JSON object."},
+    {.name = "print",
+     .help = "Instead of a summary, print one JSON object a batch: each column's name and its "
+             "values as nested lists, with bytes in base64."},
+    {.name = "sleep_ms",
+     .value_name = "N",
+     .default_value = "0",
+     .help = "Hold each batch for this many milliseconds, as a training step would."},
+    {0},
+};
+
+const struct command run_command = {
+    .name = "run",
+    .operands = "FILES...",
+    .summary = "Run a pipeline and say how fast it went, and why",
+    .description = "Run a pipeline and take its batches as fast as they come. The summary gives "
+                   "the rate, the time of each stage, what was left out and what bound the run. "
+                   "Ctrl-C ends the run early, with its summary.",
+    .example = "headrace run data --feature 'input_ids:int64[-1]' --batch-size 256",
+    .flags = flags,
+    .takes_every_option = true,
+    .main = run,
+};

@@ -1,0 +1,171 @@
+#include "cli/summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/json.h"
+#include "cli/text.h"
+
+enum { COLUMNS_SHOWN_MAX = 8 };
+
+#define COUNTER(field) #field, offsetof(struct hr_stats, field)
+
+static const struct counter {
+    const char *name;
+    size_t offset;
+    const char *stage; /* For a time that the summary lists. */
+} counters[] = {
+    {COUNTER(records), NULL},
+    {COUNTER(batches), NULL},
+    {COUNTER(records_skipped), NULL},
+    {COUNTER(records_dropped), NULL},
+    {COUNTER(epoch), NULL},
+    {COUNTER(shards), NULL},
+    {COUNTER(shard_bytes), NULL},
+    {COUNTER(reads), NULL},
+    {COUNTER(read_bytes), NULL},
+    {COUNTER(decoded_bytes), NULL},
+    {COUNTER(memory_bytes_peak), NULL},
+    {COUNTER(memory_limit_bytes), NULL},
+    {COUNTER(threads), NULL},
+    {COUNTER(elapsed_ns), NULL},
+    {COUNTER(first_batch_ns), NULL},
+    {COUNTER(read_ns), "reading"},
+    {COUNTER(decompress_ns), "decompressing"},
+    {COUNTER(check_ns), "checking checksums"},
+    {COUNTER(shuffle_ns), "shuffling"},
+    {COUNTER(build_ns), "parsing and batching"},
+    {COUNTER(storage_wait_ns), "waiting for storage"},
+    {COUNTER(backpressure_ns), "waiting for the consumer"},
+    {COUNTER(consumer_wait_ns), NULL},
+};
+
+static const struct {
+    const char *bottleneck;
+    const char *sentence;
+} verdicts[] = {
+    {"storage", "bound by storage: getting the bytes takes the most time"},
+    {"decompression", "bound by decompression: more threads, or zstd, would speed it up"},
+    {"parsing", "bound by parsing: more threads, or fewer features, would speed it up"},
+    {"consumer", "bound by the consumer: batches are ready before they are asked for"},
+};
+
+static uint64_t counter_value(const struct hr_stats *stats, const struct counter *counter)
+{
+    uint64_t value;
+    memcpy(&value, (const char *)stats + counter->offset, sizeof value);
+    return value;
+}
+
+static double per_second(const struct summary *summary, uint64_t amount)
+{
+    return summary->elapsed_ns ? (double)amount * 1e9 / (double)summary->elapsed_ns : 0;
+}
+
+static void print_column(const struct hr_column *column)
+{
+    print_escaped(column->name);
+    printf(": %s", hr_type_name(column->type));
+    if (column->ragged_rank > 0) {
+        printf(", ragged");
+        return;
+    }
+    for (uint32_t axis = 0; axis < column->values.rank; axis++)
+        printf("%s%" PRId64, axis ? ", " : "[", column->values.shape[axis]);
+    putchar(']');
+}
+
+static void print_columns(const struct summary *summary)
+{
+    for (size_t i = 0; i < summary->column_count; i++) {
+        printf("%-13s", i == 0 ? "Columns" : "");
+        if (i == COLUMNS_SHOWN_MAX) {
+            printf("and %zu more\n", summary->column_count - i);
+            break;
+        }
+        print_column(&summary->columns[i]);
+        putchar('\n');
+    }
+}
+
+static void print_stages(const struct hr_stats *stats)
+{
+    uint64_t total_ns = 0;
+    for (size_t i = 0; i < COUNT_OF(counters); i++)
+        total_ns += counters[i].stage ? counter_value(stats, &counters[i]) : 0;
+    printf("\nTime, summed over %s (%s):\n", format_count(stats->threads, "thread").text,
+           stats->instruction_set);
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        uint64_t ns = counter_value(stats, &counters[i]);
+        if (counters[i].stage)
+            printf("  %-26s%10s %4.0f%%\n", counters[i].stage, format_duration(ns).text,
+                   total_ns ? 100 * (double)ns / (double)total_ns : 0);
+    }
+}
+
+static void print_verdict(const char *bottleneck)
+{
+    for (size_t i = 0; i < COUNT_OF(verdicts); i++) {
+        if (strcmp(verdicts[i].bottleneck, bottleneck) == 0) {
+            printf("\nThe run was %s.\n", verdicts[i].sentence);
+            return;
+        }
+    }
+    printf("\nThe run was bound by %s.\n", bottleneck);
+}
+
+void summary_print(const struct summary *summary)
+{
+    const struct hr_stats *stats = &summary->stats;
+    printf("%s%s in %s, in %s: %s records/s\n\n", summary->interrupted ? "Interrupted after " : "",
+           format_count(stats->records, "record").text, format_count(stats->batches, "batch").text,
+           format_duration(summary->elapsed_ns).text,
+           format_number((uint64_t)per_second(summary, stats->records)).text);
+    print_columns(summary);
+    printf("Read         %s from %s, at %s/s", format_size(stats->read_bytes).text,
+           format_count(stats->shards, "shard").text,
+           format_size((uint64_t)per_second(summary, stats->read_bytes)).text);
+    if (stats->decompress_ns)
+        printf("; %s decompressed", format_size(stats->decoded_bytes).text);
+    printf("\nI/O engine   %s (%s)\n", stats->io_engine, stats->io_engine_reason);
+    printf("Memory       %s at the peak, of %s allowed\n",
+           format_size(stats->memory_bytes_peak).text, format_size(stats->memory_limit_bytes).text);
+    if (stats->batches)
+        printf("First batch  after %s\n", format_duration(stats->first_batch_ns).text);
+    if (stats->records_dropped)
+        printf("Dropped      %s, too few for a batch\n",
+               format_count(stats->records_dropped, "record").text);
+    if (stats->records_skipped)
+        printf("Skipped      %s\n", format_count(stats->records_skipped, "bad record").text);
+    print_stages(stats);
+    if (stats->batches)
+        print_verdict(stats->bottleneck);
+}
+
+void summary_print_json(const struct summary *summary)
+{
+    const struct hr_stats *stats = &summary->stats;
+    struct json_group object = json_object();
+    json_put_real(&object, "seconds", (double)summary->elapsed_ns / 1e9);
+    json_put_real(&object, "records_per_s", per_second(summary, stats->records));
+    for (size_t i = 0; i < COUNT_OF(counters); i++)
+        json_put_number(&object, counters[i].name, counter_value(stats, &counters[i]));
+    json_put_string(&object, "bottleneck", stats->bottleneck);
+    json_put_string(&object, "io_engine", stats->io_engine);
+    json_put_string(&object, "io_engine_reason", stats->io_engine_reason);
+    json_put_string(&object, "instruction_set", stats->instruction_set);
+    json_put_bool(&object, "interrupted", summary->interrupted);
+    json_close(&object);
+    putchar('\n');
+}
+
+void summary_say_losses(const struct hr_stats *stats)
+{
+    if (stats->records_skipped)
+        say("skipped %s", format_count(stats->records_skipped, "bad record").text);
+    if (stats->records_dropped)
+        say("dropped %s, too few for a batch", format_count(stats->records_dropped, "record").text);
+}

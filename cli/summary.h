@@ -1,0 +1,21 @@
+/* What `headrace run` says at its end. */
+#ifndef HR_CLI_SUMMARY_H
+#define HR_CLI_SUMMARY_H
+
+#include <headrace.h>
+
+struct summary {
+    struct hr_stats stats;
+    uint64_t elapsed_ns; /* From before opening until the last batch. */
+    bool interrupted;
+    const struct hr_column *columns;
+    size_t column_count;
+};
+
+void summary_print(const struct summary *summary);
+void summary_print_json(const struct summary *summary);
+
+/* Tell standard error how many records were left out, if any were. */
+void summary_say_losses(const struct hr_stats *stats);
+
+#endif

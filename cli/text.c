@@ -1,0 +1,145 @@
+#include "cli/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LINE_COLUMNS = 79, GUESSED_LETTERS_MAX = 63 };
+
+struct short_text format_number(uint64_t number)
+{
+    char digits[24];
+    int count = snprintf(digits, sizeof digits, "%" PRIu64, number);
+    struct short_text grouped = {{0}};
+    char *end = grouped.text;
+    for (int i = 0; i < count; i++) {
+        if (i > 0 && (count - i) % 3 == 0)
+            *end++ = ',';
+        *end++ = digits[i];
+    }
+    return grouped;
+}
+
+struct short_text format_count(uint64_t count, const char *noun)
+{
+    const char *plural = noun[strlen(noun) - 1] == 'h' ? "es" : "s";
+    struct short_text phrase = format_number(count);
+    size_t used = strlen(phrase.text);
+    (void)snprintf(phrase.text + used, sizeof phrase.text - used, " %s%s", noun,
+                   count == 1 ? "" : plural);
+    return phrase;
+}
+
+struct short_text format_size(uint64_t bytes)
+{
+    struct short_text size;
+    int power = bytes ? (63 - __builtin_clzll(bytes)) / 10 : 0;
+    if (power == 0)
+        (void)snprintf(size.text, sizeof size.text, "%" PRIu64 " B", bytes);
+    else
+        (void)snprintf(size.text, sizeof size.text, "%.1f %ciB",
+                       (double)bytes / (double)(UINT64_C(1) << 10 * power), "KMGTPE"[power - 1]);
+    return size;
+}
+
+struct short_text format_duration(uint64_t ns)
+{
+    struct short_text duration;
+    if (ns < 1000000000)
+        (void)snprintf(duration.text, sizeof duration.text, "%.1f ms", (double)ns / 1e6);
+    else
+        (void)snprintf(duration.text, sizeof duration.text, "%.2f s", (double)ns / 1e9);
+    return duration;
+}
+
+void print_wrapped(int indent, const char *text)
+{
+    int column = 0;
+    while (*text) {
+        int letters = (int)strcspn(text, " \n");
+        if (column > 0 && column + 1 + letters > LINE_COLUMNS) {
+            putchar('\n');
+            column = 0;
+        }
+        int gap = column == 0 ? indent : 1;
+        printf("%*s%.*s", gap, "", letters, text);
+        column += gap + letters;
+        text += letters;
+        text += strspn(text, " \n");
+    }
+    putchar('\n');
+}
+
+int print_escaped(const char *text)
+{
+    int columns = 0;
+    for (const unsigned char *letter = (const unsigned char *)text; *letter; letter++) {
+        if (iscntrl(*letter)) {
+            columns += printf("\\x%02x", *letter);
+        } else {
+            putchar(*letter);
+            columns += (*letter & 0xc0) != 0x80;
+        }
+    }
+    return columns;
+}
+
+void print_shell_word(const char *word)
+{
+    bool is_plain = *word != '\0';
+    bool has_control = false;
+    for (const unsigned char *letter = (const unsigned char *)word; *letter; letter++) {
+        is_plain &= isalnum(*letter) || strchr("_-+:,./@%=", *letter);
+        has_control |= iscntrl(*letter) != 0;
+    }
+    if (is_plain) {
+        printf("%s", word);
+        return;
+    }
+    /* The form $'...' keeps control characters away from the terminal. */
+    printf("%s'", has_control ? "$" : "");
+    for (const unsigned char *letter = (const unsigned char *)word; *letter; letter++) {
+        if (has_control && (iscntrl(*letter) || *letter == '\'' || *letter == '\\'))
+            printf("\\%03o", *letter);
+        else if (*letter == '\'')
+            printf("'\\''");
+        else
+            putchar(*letter);
+    }
+    putchar('\'');
+}
+
+/* Counted as the letters of the longer word outside the longest subsequence that both have. */
+static size_t count_edits(const char *typed, const char *name)
+{
+    size_t typed_size = strlen(typed);
+    size_t name_size = strlen(name);
+    size_t common[GUESSED_LETTERS_MAX + 1] = {0};
+    for (size_t i = 0; i < name_size; i++) {
+        size_t diagonal = 0;
+        for (size_t j = 0; j < typed_size; j++) {
+            size_t above = common[j + 1];
+            if ((typed[j] == '-' ? '_' : tolower((unsigned char)typed[j])) == name[i])
+                common[j + 1] = diagonal + 1;
+            else if (common[j] > above)
+                common[j + 1] = common[j];
+            diagonal = above;
+        }
+    }
+    return (typed_size > name_size ? typed_size : name_size) - common[typed_size];
+}
+
+void guess_consider(struct guess *guess, const char *candidate)
+{
+    size_t typed_size = strlen(guess->typed);
+    if (typed_size > GUESSED_LETTERS_MAX)
+        return;
+    size_t edits = count_edits(guess->typed, candidate);
+    bool is_part = typed_size >= 3 && strstr(candidate, guess->typed);
+    if ((is_part || 3 * edits <= strlen(candidate)) && (!guess->best || edits < guess->edits)) {
+        guess->best = candidate;
+        guess->edits = edits;
+    }
+}
