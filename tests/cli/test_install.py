@@ -1,0 +1,54 @@
+"""What `make install` gives a user."""
+
+import os
+import shlex
+
+import pytest
+from harness import BUILD, ROOT, call
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    call("make", "-C", BUILD, "install", f"prefix={folder}")
+    return folder
+
+
+def pkg_config(prefix, *flags):
+    environment = os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
+    # The file names the prefix that configure was given, not the one installed to.
+    relocate = f"--define-variable=prefix={prefix}"
+    return shlex.split(call("pkg-config", relocate, *flags, "headrace", env=environment).stdout)
+
+
+def needed_libraries(path):
+    lines = call("readelf", "--dynamic", path).stdout.splitlines()
+    return " ".join(line for line in lines if "(NEEDED)" in line)
+
+
+@pytest.mark.parametrize("linking", ["shared", "static"])
+def test_the_example_builds_and_runs(linking, prefix, tokens, tmp_path):
+    if linking == "shared":
+        flags = [*pkg_config(prefix, "--cflags", "--libs"), f"-Wl,-rpath,{prefix}/lib"]
+    else:
+        flags = pkg_config(prefix, "--cflags", "--libs", "--static")
+        flags[flags.index("-lheadrace")] = "-l:libheadrace.a"
+    program = tmp_path / "tokens"
+    strict = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+    call("cc", *strict, ROOT / "examples/tokens.c", *flags, "-o", program)
+    assert ("libheadrace" in needed_libraries(program)) == (linking == "shared")
+    assert call(program, tokens).stdout.startswith("2816 records")
+    assert "absent" in call(program, tmp_path / "absent", status=1).stderr
+
+
+def test_the_command_and_its_man_page_are_installed(prefix, tokens):
+    assert call(prefix / "bin/headrace", "verify", tokens).stdout.startswith("OK")
+    assert (prefix / "share/man/man1/headrace.1").is_file()
+
+
+def test_jemalloc_serves_the_command_and_stays_out_of_the_library(prefix):
+    if "#define HAVE_JEMALLOC 1" not in (BUILD / "config.h").read_text():
+        pytest.skip("configured without jemalloc")
+    environment = os.environ | {"MALLOC_CONF": "stats_print:true"}
+    assert "jemalloc" in call(prefix / "bin/headrace", "--version", env=environment).stderr
+    assert "jemalloc" not in needed_libraries(prefix / "lib/libheadrace.so")
