@@ -14,7 +14,8 @@ enum {
     WINDOW_LOG_MAX = 31,
     SKIPPABLE_HEADER_BYTES = 8,
     SINGLE_SEGMENT = 0x20,
-    BYTES_BESIDE_WINDOW = 512 << 10 /* Tables, and blocks on their way in and out. */
+    PIECE_BYTES_MAX = ZSTD_BLOCKSIZE_MAX + 3, /* A block, and the header of the next. */
+    BYTES_BESIDE_WINDOW = 768 << 10           /* Tables, and blocks on their way in and out. */
 };
 
 struct decoder {
@@ -23,6 +24,9 @@ struct decoder {
     bool in_frame;
     bool has_frame; /* One has been read to its end. */
     bool may_hold_output;
+    size_t wanted; /* The size of the next piece of input. */
+    size_t gathered_size;
+    uint8_t gathered[PIECE_BYTES_MAX]; /* A piece that came in several slices. */
 };
 
 static bool is_skippable(const uint8_t *head)
@@ -78,13 +82,15 @@ static void destroy_decoder(void *state)
 
 static void *create_decoder(uint64_t memory_bytes)
 {
-    struct decoder *decoder = malloc(sizeof *decoder);
+    struct decoder *decoder = calloc(1, sizeof *decoder);
     if (!decoder)
         return NULL;
     int window_log = WINDOW_LOG_MAX;
     while (window_log > WINDOW_LOG_MIN && bytes_for_window(window_log) > memory_bytes)
         window_log--;
-    *decoder = (struct decoder){.context = ZSTD_createDCtx(), .window_log_max = window_log};
+    decoder->context = ZSTD_createDCtx();
+    decoder->window_log_max = window_log;
+    decoder->wanted = 1;
     if (decoder->context &&
         !ZSTD_isError(ZSTD_DCtx_setParameter(decoder->context, ZSTD_d_windowLogMax, window_log)))
         return decoder;
@@ -97,6 +103,8 @@ static void reset_decoder(void *state)
     struct decoder *decoder = state;
     ZSTD_DCtx_reset(decoder->context, ZSTD_reset_session_only);
     decoder->in_frame = decoder->has_frame = decoder->may_hold_output = false;
+    decoder->wanted = 1;
+    decoder->gathered_size = 0;
 }
 
 static enum hr_status fail_decoding(const struct decoder *decoder, size_t result,
@@ -124,17 +132,42 @@ static enum hr_status fail_decoding(const struct decoder *decoder, size_t result
     }
 }
 
+/* Whether the next piece is at hand, in the input or gathered. The last may be short. */
+static bool has_piece(struct decoder *decoder, struct hr_codec_io *io)
+{
+    if (!decoder->gathered_size && io->input_size >= decoder->wanted)
+        return true;
+    if (io->input_size && decoder->gathered_size < decoder->wanted) {
+        size_t size = hr_min(io->input_size, decoder->wanted - decoder->gathered_size);
+        memcpy(decoder->gathered + decoder->gathered_size, io->input, size);
+        decoder->gathered_size += size;
+        hr_codec_advance(io, size, 0);
+    }
+    return decoder->gathered_size >= decoder->wanted || (decoder->gathered_size && io->input_ends);
+}
+
 /*
- * A call that fails does not report the output that it made. So each call either takes input or
- * gives output, and what comes out before a fault does not depend on how the bytes were sliced.
+ * A call that fails does not report the output that it made. So each call either takes the piece
+ * of input that zstd asked for or gives output, and what comes out before a fault does not depend
+ * on how the bytes were sliced.
  */
 static size_t step(struct decoder *decoder, struct hr_codec_io *io)
 {
-    bool flushing = decoder->may_hold_output;
-    ZSTD_inBuffer input = {io->input, flushing ? 0 : io->input_size, 0};
-    ZSTD_outBuffer output = {io->output, flushing ? io->output_size : 0, 0};
+    ZSTD_inBuffer input = {decoder->gathered, 0, 0};
+    ZSTD_outBuffer output = {io->output, 0, 0};
+    if (decoder->may_hold_output)
+        output.size = io->output_size;
+    else if (decoder->gathered_size)
+        input.size = hr_min(decoder->gathered_size, decoder->wanted);
+    else
+        input = (ZSTD_inBuffer){io->input, decoder->wanted, 0};
     size_t result = ZSTD_decompressStream(decoder->context, &output, &input);
-    hr_codec_advance(io, input.pos, output.pos);
+    hr_codec_advance(io, decoder->gathered_size ? 0 : input.pos, output.pos);
+    if (decoder->gathered_size) {
+        decoder->gathered_size -= input.pos;
+        memmove(decoder->gathered, decoder->gathered + input.pos, decoder->gathered_size);
+    }
+    decoder->wanted = hr_clamp(result, 1, PIECE_BYTES_MAX);
     decoder->in_frame = result != 0;
     decoder->may_hold_output = decoder->in_frame && output.pos == output.size;
     return result;
@@ -145,7 +178,7 @@ static enum hr_status decode(void *state, struct hr_codec_io *io, bool *frame_en
 {
     struct decoder *decoder = state;
     *frame_ended = false;
-    while (decoder->may_hold_output ? io->output_size : io->input_size) {
+    while (decoder->may_hold_output ? io->output_size > 0 : has_piece(decoder, io)) {
         size_t result = step(decoder, io);
         if (ZSTD_isError(result))
             return fail_decoding(decoder, result, error);

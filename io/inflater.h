@@ -19,6 +19,9 @@ void hr_inflater_destroy(struct hr_inflater *inflater);
 /*
  * Inflate some of the input. HR_END means that the last block is all out. HR_DAMAGED comes only
  * once everything before the fault is out. It sets no message.
+ *
+ * If the fault is a match's distance, ISA-L 2.30 may count that match's length as output too:
+ * up to 258 bytes of no meaning, which the records' own checksums then refuse.
  */
 enum hr_status hr_inflater_run(struct hr_inflater *inflater, struct hr_codec_io *io);
 
