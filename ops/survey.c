@@ -151,16 +151,24 @@ HR_PRINTF(2, 3) static void put(FILE *out, const char *format, ...)
     va_end(arguments);
 }
 
-static void put_name(FILE *out, const char *name)
+static bool is_control(char character)
 {
-    if (*name && !strpbrk(name, ":,\"\\ \t")) {
-        put(out, "%s", name);
-        return;
+    return (uint8_t)character < 0x20 || character == 0x7f;
+}
+
+static void put_name(FILE *out, const char *name, size_t size)
+{
+    bool quoted = !size;
+    for (size_t i = 0; i < size; i++)
+        quoted |= is_control(name[i]) || strchr(":,\"'\\ ", name[i]);
+    put(out, "%s", quoted ? "\"" : "");
+    for (size_t i = 0; i < size; i++) {
+        if (is_control(name[i]))
+            put(out, "\\x%02x", (unsigned)name[i]);
+        else
+            put(out, "%s%c", name[i] == '"' || name[i] == '\\' ? "\\" : "", name[i]);
     }
-    put(out, "\"");
-    for (; *name; name++)
-        put(out, "%s%c", *name == '"' || *name == '\\' ? "\\" : "", *name);
-    put(out, "\"");
+    put(out, "%s", quoted ? "\"" : "");
 }
 
 /* stem and suffix, with as many underscores as set it apart from every key. NULL without memory. */
@@ -214,18 +222,18 @@ static void put_feature(FILE *out, const struct tally *tally, const char *column
     /* A key that never has a value can be read as any type. */
     enum hr_kind kind = hr_first_kind(tally->kinds);
     bool is_bytes = kind == HR_KIND_NONE || kind == HR_KIND_BYTES;
-    put_name(out, column);
+    put_name(out, column, strlen(column));
     put(out, ":%s", hr_kind_name(is_bytes ? HR_KIND_BYTES : kind));
     put_shape(out, tally);
     if (tally->info.is_list)
         put(out, ",list");
     if (strcmp(column, tally->text) != 0) {
         put(out, ",from=");
-        put_name(out, tally->text);
+        put_name(out, tally->text, tally->key.size);
     }
     if (present_column) {
         put(out, ",default=%s,present=", is_bytes ? "\"\"" : "0");
-        put_name(out, present_column);
+        put_name(out, present_column, strlen(present_column));
     }
     if (empty_is_missing(tally))
         put(out, ",empty_is_missing");
