@@ -9,8 +9,6 @@ struct conversion {
     uint64_t total;   /* Its records. */
 };
 
-static const char *const presets[] = {"batch_size", "64", NULL};
-
 static int copy_records(struct dataset *dataset, struct feed *feed, uint64_t count,
                         struct hr_writer *writer)
 {
@@ -27,7 +25,7 @@ static int copy_records(struct dataset *dataset, struct feed *feed, uint64_t cou
 static int fill_from_one_input(struct dataset *dataset, uint64_t shard, struct hr_writer *writer)
 {
     struct conversion *conversion = dataset->context;
-    struct feed feed = {.presets = presets, .only_shard = dataset->inputs->shards[shard]->path};
+    struct feed feed = {.only_shard = dataset->inputs->shards[shard]->path};
     int status = feed_open(&feed, conversion->arguments);
     while (status == EXIT_DONE && feed.status == HR_OK) {
         status = copy_records(dataset, &feed, 1, writer);
@@ -58,8 +56,7 @@ static void ignore_skipped(void *context, const struct hr_error *skipped)
 
 static int count_records(const struct arguments *arguments, uint64_t *count)
 {
-    struct feed feed = {
-        .presets = presets, .progress = progress_start("counting"), .on_skipped = ignore_skipped};
+    struct feed feed = {.progress = progress_start("counting"), .on_skipped = ignore_skipped};
     int status = feed_open(&feed, arguments);
     while (status == EXIT_DONE && feed_next(&feed))
         continue;
@@ -76,7 +73,7 @@ static int reshard(struct dataset *dataset, struct conversion *conversion)
     int status = argument_number(arguments, "shards", 1, DATASET_SHARDS_MAX, &dataset->shard_count);
     if (status == EXIT_DONE && dataset->shard_count > 1)
         status = count_records(arguments, &conversion->total);
-    conversion->feed = (struct feed){.presets = presets, .progress = progress_start("writing")};
+    conversion->feed = (struct feed){.progress = progress_start("writing")};
     if (status == EXIT_DONE)
         status = feed_open(&conversion->feed, arguments);
     dataset->fill = fill_with_a_share;
@@ -135,7 +132,7 @@ const struct command convert_command = {
                    "gets its name only once it is whole.",
     .example = "headrace convert data --output packed --compression zstd --shards 16",
     .flags = flags,
-    .options = (const char *const[]){"format", "record_size_limit", "threads", "io_engine",
-                                     "memory_limit", "on_error", "skip_limit", NULL},
+    .options = (const char *const[]){"format", "batch_size", "record_size_limit", "threads",
+                                     "io_engine", "memory_limit", "on_error", "skip_limit", NULL},
     .main = convert,
 };

@@ -231,7 +231,7 @@ static void print_parts(const struct hr_column *column, uint32_t level, int64_t 
 {
     if (level == column->ragged_rank && column->type == HR_BYTES) {
         const uint8_t *buffer = column->values.data;
-        json_base64((struct hr_bytes){end > first ? buffer + first : NULL, (size_t)(end - first)});
+        json_base64((struct hr_bytes){buffer + first, (size_t)(end - first)});
         return;
     }
     struct json_group array = json_array();

@@ -23,10 +23,9 @@ struct findings {
 };
 
 /* The order does not matter: shuffling is what makes the pipeline read shards side by side. */
-static const char *const presets[] = {
-    "on_error",       "skip",  "skip_limit", "1000000", "shuffle", "stream",
-    "shuffle_buffer", "64MiB", "batch_size", "64",      NULL,
-};
+static const char *const presets[] = {"on_error",       "skip",    "skip_limit",
+                                      "1000000",        "shuffle", "stream",
+                                      "shuffle_buffer", "16MiB",   NULL};
 
 static void add_fault(void *context, const struct hr_error *error)
 {
@@ -152,7 +151,7 @@ const struct command verify_command = {
                    "shard, record, offset and cause, and the last line gives the totals. The exit "
                    "status is 1 if there was any fault.",
     .example = "headrace verify 'train-*.tfrecord'",
-    .options = (const char *const[]){"format", "compression", "record_size_limit", "threads",
-                                     "io_engine", "direct", "memory_limit", NULL},
+    .options = (const char *const[]){"format", "compression", "batch_size", "record_size_limit",
+                                     "threads", "io_engine", "direct", "memory_limit", NULL},
     .main = verify,
 };
