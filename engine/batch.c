@@ -25,6 +25,7 @@ enum hr_status hr_batch_create(struct hr_estate *estate, const struct hr_assignm
         .info = {.rows = assignment->slices.rows,
                  .epoch = assignment->epoch,
                  .step = assignment->step},
+        .references = 1,
         .after = assignment->after,
         .estate = estate,
         .home = home,
@@ -78,9 +79,14 @@ void hr_batch_discard(struct hr_batch *batch)
         hr_estate_release(free_buffers(batch));
 }
 
+void hr_batch_retain(struct hr_batch *batch)
+{
+    hr_retain(&batch->references);
+}
+
 void hr_batch_release(struct hr_batch *batch)
 {
-    if (!batch)
+    if (!batch || !hr_drop(&batch->references))
         return;
     struct hr_estate *estate = free_buffers(batch);
     hr_memory_announce_room(estate->memory);

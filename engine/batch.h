@@ -17,6 +17,7 @@ void hr_estate_release(struct hr_estate *estate);
 
 struct hr_batch {
     struct hr_batch_info info;
+    hr_references references;
     struct hr_progress after;
     struct hr_estate *estate;
     struct hr_buffer *home;
@@ -33,7 +34,10 @@ HR_MUST_CHECK enum hr_status hr_batch_create(struct hr_estate *estate,
 /* Call once batch->built is filled. */
 void hr_batch_finish(struct hr_batch *batch, const struct hr_assignment *assignment);
 
-/* hr_batch_release(), without announcing the room. Accepts NULL. */
+/* One more reference, for one more hr_batch_release(). */
+void hr_batch_retain(struct hr_batch *batch);
+
+/* hr_batch_release() of the only reference, without announcing the room. Accepts NULL. */
 void hr_batch_discard(struct hr_batch *batch);
 
 #endif

@@ -56,7 +56,7 @@ static uint32_t batches_held(const struct hr_pipeline *pipeline)
     return atomic_load(&pipeline->estate->references) - 1;
 }
 
-/* What the job holds at its fullest: two windows, two batches and the lanes' own buffers. */
+/* What the job holds at its fullest: two windows, a step and the lanes' own buffers. */
 static uint64_t estimated_need_bytes(const struct hr_pipeline *pipeline)
 {
     const struct hr_source *source = &pipeline->source;
@@ -64,10 +64,9 @@ static uint64_t estimated_need_bytes(const struct hr_pipeline *pipeline)
     uint64_t rows = stepper->feed_count *
                     (2 * source->plan.window_records + hr_layout_split_rows(&pipeline->layout));
     uint64_t row_bytes = source->record_bytes + source->record_bytes / 4 + 64;
-    uint64_t bytes = hr_multiply_saturating(rows, row_bytes);
-    if (strcmp(source->options->compression, "none") != 0)
-        bytes = hr_add_saturating(bytes, stepper->lane_count * HR_MIB);
-    return hr_add_saturating(bytes, 2 * stepper->lane_count * source->scan.chunk_bytes);
+    uint64_t lane_bytes = source->lane_bytes + 2 * source->scan.chunk_bytes;
+    return hr_add_saturating(hr_multiply_saturating(rows, row_bytes),
+                             stepper->lane_count * lane_bytes);
 }
 
 static enum hr_status explain_stall(const struct hr_pipeline *pipeline, struct hr_error *error)

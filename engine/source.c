@@ -38,8 +38,7 @@ static enum hr_status sample_shard(struct hr_scanner *scanner, struct hr_reader 
             sample->bytes += record.size;
         }
     }
-    while (hr_scanner_busy(scanner))
-        hr_reader_wait(reader);
+    hr_scanner_settle(scanner, reader);
     return result == HR_SCAN_FAILED ? hr_error_copy(error, &failure) : HR_OK;
 }
 
@@ -57,7 +56,11 @@ static enum hr_status measure_records(struct hr_source *source,
         if (status != HR_OK || is_complete(&sample))
             break;
         hr_scanner_start(scanner, &source->shards.items[i], 0);
-        status = sample_shard(scanner, reader, &sample, error);
+        /* Unless the order hangs on the sample, a failure too is left for the run to report. */
+        enum hr_status sampled = sample_shard(scanner, reader, &sample, error);
+        status = source->options->shuffle_buffer.in_bytes ? sampled : HR_OK;
+        struct hr_memory_usage usage = hr_memory_usage(source->scan.memory);
+        source->lane_bytes = hr_max(source->lane_bytes, usage.used_bytes + usage.refused_bytes);
     }
     hr_reader_close(reader);
     hr_scanner_destroy(scanner);

@@ -11,6 +11,7 @@ struct hr_source {
     struct hr_shards shards;
     uint64_t shard_bytes;
     uint64_t record_bytes; /* The mean of the first records: a function of the data alone. */
+    uint64_t lane_bytes;   /* What reading those records held: a chunk, and any decoder. */
     struct hr_scan_config scan;
     struct hr_plan plan;
 };
