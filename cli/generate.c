@@ -25,8 +25,8 @@ struct generator {
     uint64_t total;
     uint64_t random_state;
     struct progress progress;
-    char id_names[CLICK_IDS][4];
-    char float_names[CLICK_FLOATS][4];
+    char id_names[CLICK_IDS][16];
+    char float_names[CLICK_FLOATS][16];
     uint8_t bytes[BLOB_BYTES];
 };
 
