@@ -32,7 +32,8 @@ static void assert_stored_as(struct hr_tensor given, struct hr_tensor stored)
     assert_ok(encode(&(struct hr_feature){TEXT("a"), false, 1, &given}, 1));
     struct hr_feature *feature = decode(encoded.record, 1);
     ck_assert(feature->values->type == stored.type && *feature->values->shape == *stored.shape);
-    ck_assert_mem_eq(feature->values->data, stored.data, *stored.shape * hr_type_size(stored.type));
+    size_t size = (size_t)*stored.shape * hr_type_size(stored.type);
+    ck_assert(memcmp(feature->values->data, stored.data, size) == 0);
     hr_example_free(feature);
 }
 
