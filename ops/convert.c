@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 enum {
     CHUNK_ITEMS = 256,
     HALF_SIGN = 0x8000,
@@ -87,8 +85,8 @@ static bool store_float(enum hr_type type, double value, uint8_t *out)
     return true;
 }
 
-static ALWAYS_INLINE void widen_sized(const uint8_t *items, size_t count, size_t size,
-                                      uint64_t lowest, uint64_t *out)
+static HR_ALWAYS_INLINE void widen_sized(const uint8_t *items, size_t count, size_t size,
+                                         uint64_t lowest, uint64_t *out)
 {
     for (size_t i = 0; i < count; i++) {
         uint64_t value = 0;
@@ -116,8 +114,8 @@ static void widen(enum hr_type type, const uint8_t *items, size_t count, uint64_
 }
 
 /* Returns the union of every value's distance from lowest, so that the loop has no branch. */
-static ALWAYS_INLINE uint64_t narrow_sized(const uint8_t *wide, size_t count, size_t size,
-                                           uint64_t lowest, uint8_t *out)
+static HR_ALWAYS_INLINE uint64_t narrow_sized(const uint8_t *wide, size_t count, size_t size,
+                                              uint64_t lowest, uint8_t *out)
 {
     uint64_t distances = 0;
 #pragma GCC unroll 4

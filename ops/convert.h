@@ -4,6 +4,9 @@
 
 #include <headrace.h>
 
+/* For a loop that is fast only once its arguments are constants. */
+#define HR_ALWAYS_INLINE inline __attribute__((always_inline))
+
 static inline bool hr_type_is_float(enum hr_type type)
 {
     return type == HR_FLOAT16 || type == HR_FLOAT32 || type == HR_FLOAT64;

@@ -38,8 +38,4 @@ const struct hr_pending *hr_finder_walk(struct hr_finder *finder, struct hr_reco
 /* Where the last walk found a pending feature. */
 void hr_finder_field(const struct hr_finder *finder, size_t spec, struct hr_field *field);
 
-/* Add to an error the keys that the record has, and the one nearest to the feature's. */
-void hr_error_append_keys(struct hr_error *error, struct hr_record record,
-                          const struct hr_spec *spec);
-
 #endif

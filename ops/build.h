@@ -1,0 +1,128 @@
+/*
+ * What the parts of the builder share.
+ *
+ * A batch is built in two passes over its rows. The first finds each record's features, writes the
+ * early columns, whose rows have a known size, and measures the rest. The second writes those late
+ * columns, whose shapes are known by then.
+ *
+ * Neither pass words an error: it only marks the row. A row that the second pass finds bad has
+ * already shaped the batch, so that pass is then run again. At the end, bad rows are looked at
+ * once more and reported in order, so the reports depend on the records alone.
+ */
+#ifndef HR_OPS_BUILD_H
+#define HR_OPS_BUILD_H
+
+#include "base/error.h"
+#include "ops/builder.h"
+#include "ops/cell.h"
+#include "ops/finder.h"
+
+/* Places in struct hr_built. The cells are given back when the build ends. */
+enum { EARLY_BUFFER, LATE_BUFFER, CELL_BUFFER };
+
+#define SLICE_BYTES (256 * HR_KIB)
+
+enum row_state { ROW_GOOD, ROW_FILLER, ROW_BAD };
+
+/* An early column. */
+struct lane {
+    size_t column;
+    uint64_t row_bytes;
+    uint8_t *items;
+};
+
+struct feature {
+    const struct hr_spec *spec;
+    size_t column;        /* Its first. */
+    struct lane *values;  /* NULL if they are late. */
+    struct lane *present; /* May be NULL. */
+    size_t cell;          /* If they are late: its place among a row's cells. */
+};
+
+struct hr_builder {
+    const struct hr_schema *schema;
+    struct hr_memory *memory;
+    struct hr_finder *finder;
+    bool borrows_records;
+    uint64_t late_bytes_high;
+
+    struct feature *features;
+    struct hr_extent *extents;
+    size_t feature_count;
+    struct lane *lanes;
+    size_t lane_count;
+    struct feature **late;
+    size_t late_count;
+    struct hr_decoder decoder;
+};
+
+/* One call of hr_builder_build(). */
+struct build {
+    struct hr_builder *builder;
+    const struct hr_record *records;
+    size_t rows;
+    enum hr_need need;
+    const struct hr_build_hooks *hooks;
+    struct hr_built *built;
+    struct hr_error *error;
+
+    uint8_t *states; /* An enum row_state for each row. */
+    struct hr_cell *cells;
+    uint64_t late_bytes;
+    size_t bad_count;
+    uint64_t slice_bytes;
+};
+
+/* Take the buffer for the early columns and the one for the cells, and point into them. */
+enum hr_status hr_take_early_buffers(struct build *build);
+
+/* Take a buffer for the late columns as they are described, and point them into it. */
+enum hr_status hr_take_late_buffer(struct build *build);
+
+static inline void release_buffer(struct hr_built *built, size_t index)
+{
+    hr_buffer_release(built->buffers[index]);
+    built->buffers[index] = NULL;
+}
+
+enum hr_status hr_run_first_pass(struct build *build);
+enum hr_status hr_run_second_pass(struct build *build);
+enum hr_status hr_report_bad_rows(struct build *build);
+
+/* False if the build has been cancelled. */
+static inline bool count_work(struct build *build, uint64_t bytes)
+{
+    build->slice_bytes += bytes;
+    if (build->slice_bytes < SLICE_BYTES)
+        return true;
+    build->slice_bytes = 0;
+    const struct hr_build_hooks *hooks = build->hooks;
+    return !hooks || !hooks->between_slices || hooks->between_slices(hooks->context);
+}
+
+static inline enum hr_status cancelled(struct build *build)
+{
+    return hr_fail(build->error, HR_CANCELLED, "the batch was cancelled");
+}
+
+static inline struct hr_cell *cell_at(const struct build *build, const struct feature *feature,
+                                      size_t row)
+{
+    return &build->cells[row * build->builder->late_count + feature->cell];
+}
+
+static inline void mark_bad(struct build *build, size_t row)
+{
+    build->states[row] = ROW_BAD;
+    build->bad_count++;
+    build->built->valid_rows--;
+}
+
+/* The number of rows if there is none. */
+static inline size_t first_good_row(const struct build *build)
+{
+    const uint8_t *state = memchr(build->states, ROW_GOOD, build->rows);
+    return state ? (size_t)(state - build->states) : build->rows;
+}
+
+#endif
