@@ -121,7 +121,7 @@ enum hr_status hr_take_late_buffer(struct build *build)
     release_buffer(built, LATE_BUFFER);
     build->late_bytes = place_late_columns(built, NULL);
     enum hr_status status = take_warm_buffer(build, build->late_bytes);
-    if (status == HR_OK)
+    if (built->buffers[LATE_BUFFER])
         place_late_columns(built, built->buffers[LATE_BUFFER]->data);
     else if (status == HR_LIMIT)
         blame_largest_column(build);

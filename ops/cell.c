@@ -5,35 +5,35 @@
 #include "base/error.h"
 #include "ops/walk.h"
 
-static bool measure_strings(struct hr_walk *walk, uint64_t *bytes)
+static bool measure_strings(struct hr_cell_walk *walk, uint64_t *bytes)
 {
     for (uint64_t part = 0; part < walk->spec->outer && walk->length; part++) {
-        for (uint64_t left = hr_walk_kept_length(walk) * walk->spec->inner; left; left--) {
+        for (uint64_t left = hr_cell_walk_kept_length(walk) * walk->spec->inner; left; left--) {
             struct hr_bytes string;
-            if (!hr_walk_string(walk, &string))
+            if (!hr_cell_walk_string(walk, &string))
                 return false;
             *bytes += string.size;
         }
-        if (!hr_walk_skip_cut(walk))
+        if (!hr_cell_walk_skip_cut(walk))
             return false;
     }
     return true;
 }
 
 /* Check the field's outside, and make the cell absent if it counts as missing. */
-static bool settle_presence(struct hr_walk *walk, struct hr_cell *cell)
+static bool settle_presence(struct hr_cell_walk *walk, struct hr_cell *cell)
 {
     const struct hr_spec *spec = walk->spec;
     bool empty = false;
     if (cell->field.form == HR_FIELD_RUN) {
-        if (!hr_walk_count_run(walk, &cell->field, &cell->run_count))
+        if (!hr_cell_walk_count_run(walk, &cell->field, &cell->run_count))
             return false;
         empty = !cell->run_count;
     } else if (cell->field.form == HR_FIELD_ENTRY && spec->is_list) {
         struct hr_steps steps = walk->steps;
         empty = spec->empty_is_missing && !hr_steps_next(&steps, &walk->values) && !steps.malformed;
     } else if (cell->field.form == HR_FIELD_ENTRY) {
-        if (hr_walk_open(walk) == HR_WALKED_BAD)
+        if (hr_cell_walk_open(walk) == HR_WALKED_BAD)
             return false;
         empty = !walk->items.count;
         if (walk->values.kind == HR_KIND_NONE)
@@ -49,7 +49,7 @@ static bool may_be_absent(const struct hr_spec *spec)
     return spec->fallback.items || (spec->is_list ? spec->wholly_varies : hr_spec_varies(spec));
 }
 
-static bool blame_absence(const struct hr_walk *walk, const struct hr_field *field)
+static bool blame_absence(const struct hr_cell_walk *walk, const struct hr_field *field)
 {
     const struct hr_spec *spec = walk->spec;
     hr_blame_feature(walk->error, spec);
@@ -66,7 +66,7 @@ static bool blame_absence(const struct hr_walk *walk, const struct hr_field *fie
     return false;
 }
 
-static bool check_extent(const struct hr_walk *walk, const struct hr_cell *cell)
+static bool check_extent(const struct hr_cell_walk *walk, const struct hr_cell *cell)
 {
     const struct hr_spec *spec = walk->spec;
     bool steps_vary = spec->steps_axis != HR_NO_AXIS;
@@ -94,8 +94,8 @@ bool hr_cell_measure(struct hr_decoder *decoder, const struct hr_spec *spec,
                      const struct hr_field *field, struct hr_cell *cell, struct hr_error *error)
 {
     *cell = (struct hr_cell){.field = *field};
-    struct hr_walk walk;
-    hr_walk_start(&walk, decoder, spec, cell, error);
+    struct hr_cell_walk walk;
+    hr_cell_walk_start(&walk, decoder, spec, cell, error);
     if (!settle_presence(&walk, cell))
         return false;
     if (field->form == HR_FIELD_MISPLACED ||
@@ -104,12 +104,12 @@ bool hr_cell_measure(struct hr_decoder *decoder, const struct hr_spec *spec,
 
     uint64_t steps_max = spec->truncate && spec->steps_axis == 0 ? spec->truncate : UINT64_MAX;
     enum hr_walked outcome;
-    while ((outcome = hr_walk_next(&walk)) == HR_WALKED_STEP) {
+    while ((outcome = hr_cell_walk_next(&walk)) == HR_WALKED_STEP) {
         if (cell->steps == steps_max)
             continue;
         cell->steps++;
-        cell->length_max = hr_max(cell->length_max, hr_walk_kept_length(&walk));
-        cell->length_total += hr_walk_kept_length(&walk);
+        cell->length_max = hr_max(cell->length_max, hr_cell_walk_kept_length(&walk));
+        cell->length_total += hr_cell_walk_kept_length(&walk);
         if (spec->ragged && spec->type == HR_BYTES && !measure_strings(&walk, &cell->string_bytes))
             return false;
     }

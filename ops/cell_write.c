@@ -29,7 +29,7 @@ static void pad(const struct hr_spec *spec, struct hr_sink *sink, uint64_t place
     mark(sink, places, false);
 }
 
-static bool write_items(struct hr_walk *walk, struct hr_sink *sink, uint64_t count)
+static bool write_items(struct hr_cell_walk *walk, struct hr_sink *sink, uint64_t count)
 {
     if (!sink->string_offsets) {
         uint8_t *out = sink->values;
@@ -39,7 +39,7 @@ static bool write_items(struct hr_walk *walk, struct hr_sink *sink, uint64_t cou
     }
     for (; count; count--) {
         struct hr_bytes string;
-        if (!hr_walk_string(walk, &string))
+        if (!hr_cell_walk_string(walk, &string))
             return false;
         sink->values = mempcpy(sink->values, string.data, string.size);
         add_offset(&sink->string_offsets, string.size);
@@ -47,10 +47,10 @@ static bool write_items(struct hr_walk *walk, struct hr_sink *sink, uint64_t cou
     return true;
 }
 
-static bool write_step(struct hr_walk *walk, struct hr_sink *sink)
+static bool write_step(struct hr_cell_walk *walk, struct hr_sink *sink)
 {
     const struct hr_spec *spec = walk->spec;
-    uint64_t length = hr_walk_kept_length(walk);
+    uint64_t length = hr_cell_walk_kept_length(walk);
     uint64_t padding = hr_max(sink->padded_length, length) - length;
     if (sink->lengths && spec->steps_axis == HR_NO_AXIS)
         *sink->lengths++ = (int64_t)length;
@@ -59,7 +59,7 @@ static bool write_step(struct hr_walk *walk, struct hr_sink *sink)
     for (uint64_t part = 0; part < spec->outer; part++) {
         add_offset(&sink->length_offsets, length);
         pad(spec, sink, spec->pad_left ? padding : 0);
-        if (!write_items(walk, sink, length * spec->inner) || !hr_walk_skip_cut(walk))
+        if (!write_items(walk, sink, length * spec->inner) || !hr_cell_walk_skip_cut(walk))
             return false;
         mark(sink, length, true);
         pad(spec, sink, spec->pad_left ? 0 : padding);
@@ -70,8 +70,8 @@ static bool write_step(struct hr_walk *walk, struct hr_sink *sink)
 bool hr_cell_write(struct hr_decoder *decoder, const struct hr_spec *spec,
                    const struct hr_cell *cell, struct hr_sink *sink, struct hr_error *error)
 {
-    struct hr_walk walk;
-    hr_walk_start(&walk, decoder, spec, cell, error);
+    struct hr_cell_walk walk;
+    hr_cell_walk_start(&walk, decoder, spec, cell, error);
     uint64_t padding = hr_max(sink->padded_steps, cell->steps) - cell->steps;
     padding *= spec->outer * sink->padded_length;
     if (sink->lengths && spec->steps_axis != HR_NO_AXIS)
@@ -79,7 +79,7 @@ bool hr_cell_write(struct hr_decoder *decoder, const struct hr_spec *spec,
     add_offset(&sink->step_offsets, cell->steps);
     pad(spec, sink, spec->pad_left ? padding : 0);
     while (walk.step < cell->steps) {
-        if (hr_walk_next(&walk) != HR_WALKED_STEP || !write_step(&walk, sink))
+        if (hr_cell_walk_next(&walk) != HR_WALKED_STEP || !write_step(&walk, sink))
             return false;
     }
     pad(spec, sink, spec->pad_left ? 0 : padding);

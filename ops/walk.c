@@ -4,14 +4,14 @@
 
 #include "base/error.h"
 
-static void blame_step(const struct hr_walk *walk)
+static void blame_step(const struct hr_cell_walk *walk)
 {
     hr_blame_feature(walk->error, walk->spec);
     if (walk->spec->is_list)
         hr_error_append(walk->error, "in step %" PRIu64 " ", walk->step);
 }
 
-static bool check_kind(const struct hr_walk *walk, enum hr_kind kind)
+static bool check_kind(const struct hr_cell_walk *walk, enum hr_kind kind)
 {
     const struct hr_spec *spec = walk->spec;
     if (kind == spec->kind || kind == HR_KIND_NONE)
@@ -24,7 +24,7 @@ static bool check_kind(const struct hr_walk *walk, enum hr_kind kind)
     return false;
 }
 
-static bool count_raw(const struct hr_walk *walk, struct hr_bytes string, uint64_t *count)
+static bool count_raw(const struct hr_cell_walk *walk, struct hr_bytes string, uint64_t *count)
 {
     size_t item_size = hr_type_size(walk->spec->stored_type);
     *count += string.size / item_size;
@@ -36,7 +36,8 @@ static bool count_raw(const struct hr_walk *walk, struct hr_bytes string, uint64
     return false;
 }
 
-bool hr_walk_count_run(const struct hr_walk *walk, const struct hr_field *field, uint64_t *count)
+bool hr_cell_walk_count_run(const struct hr_cell_walk *walk, const struct hr_field *field,
+                            uint64_t *count)
 {
     *count = 0;
     if (!check_kind(walk, field->kind))
@@ -51,7 +52,7 @@ bool hr_walk_count_run(const struct hr_walk *walk, const struct hr_field *field,
 }
 
 /* Make the items of walk->values. */
-static bool open_values(struct hr_walk *walk)
+static bool open_values(struct hr_cell_walk *walk)
 {
     if (!check_kind(walk, walk->values.kind))
         return false;
@@ -68,7 +69,7 @@ static bool open_values(struct hr_walk *walk)
     return true;
 }
 
-static enum hr_walked open_default(struct hr_walk *walk)
+static enum hr_walked open_default(struct hr_cell_walk *walk)
 {
     const struct hr_spec *spec = walk->spec;
     const struct hr_default *fallback = &spec->fallback;
@@ -85,7 +86,7 @@ static enum hr_walked open_default(struct hr_walk *walk)
     return HR_WALKED_STEP;
 }
 
-enum hr_walked hr_walk_open(struct hr_walk *walk)
+enum hr_walked hr_cell_walk_open(struct hr_cell_walk *walk)
 {
     const struct hr_spec *spec = walk->spec;
     const struct hr_field *field = &walk->cell->field;
@@ -109,7 +110,7 @@ enum hr_walked hr_walk_open(struct hr_walk *walk)
     return HR_WALKED_BAD;
 }
 
-static enum hr_walked blame_count(const struct hr_walk *walk, uint64_t unit)
+static enum hr_walked blame_count(const struct hr_cell_walk *walk, uint64_t unit)
 {
     const struct hr_spec *spec = walk->spec;
     bool varies = spec->length_axis != HR_NO_AXIS;
@@ -125,9 +126,9 @@ static enum hr_walked blame_count(const struct hr_walk *walk, uint64_t unit)
     return HR_WALKED_BAD;
 }
 
-enum hr_walked hr_walk_next(struct hr_walk *walk)
+enum hr_walked hr_cell_walk_next(struct hr_cell_walk *walk)
 {
-    enum hr_walked outcome = hr_walk_open(walk);
+    enum hr_walked outcome = hr_cell_walk_open(walk);
     if (outcome != HR_WALKED_STEP)
         return outcome;
     uint64_t unit = walk->spec->outer * walk->spec->inner;

@@ -5,7 +5,7 @@
 #include "ops/cell.h"
 
 /* Goes through the steps of a cell; a feature that is no list has one. */
-struct hr_walk {
+struct hr_cell_walk {
     struct hr_decoder *decoder;
     const struct hr_spec *spec;
     const struct hr_cell *cell;
@@ -20,9 +20,9 @@ struct hr_walk {
 
 enum hr_walked { HR_WALKED_STEP, HR_WALKED_ALL, HR_WALKED_BAD };
 
-static inline void hr_walk_start(struct hr_walk *walk, struct hr_decoder *decoder,
-                                 const struct hr_spec *spec, const struct hr_cell *cell,
-                                 struct hr_error *error)
+static inline void hr_cell_walk_start(struct hr_cell_walk *walk, struct hr_decoder *decoder,
+                                      const struct hr_spec *spec, const struct hr_cell *cell,
+                                      struct hr_error *error)
 {
     walk->decoder = decoder;
     walk->spec = spec;
@@ -34,28 +34,29 @@ static inline void hr_walk_start(struct hr_walk *walk, struct hr_decoder *decode
 }
 
 /* Check the kind of a field that is one run, and count its values. */
-bool hr_walk_count_run(const struct hr_walk *walk, const struct hr_field *field, uint64_t *count);
+bool hr_cell_walk_count_run(const struct hr_cell_walk *walk, const struct hr_field *field,
+                            uint64_t *count);
 
 /* Make the items of the next step. */
-enum hr_walked hr_walk_open(struct hr_walk *walk);
+enum hr_walked hr_cell_walk_open(struct hr_cell_walk *walk);
 
 /* The same, and then check their number, work out the length and count the step. */
-enum hr_walked hr_walk_next(struct hr_walk *walk);
+enum hr_walked hr_cell_walk_next(struct hr_cell_walk *walk);
 
-static inline uint64_t hr_walk_kept_length(const struct hr_walk *walk)
+static inline uint64_t hr_cell_walk_kept_length(const struct hr_cell_walk *walk)
 {
     const struct hr_spec *spec = walk->spec;
     bool cut = spec->truncate && spec->steps_axis == HR_NO_AXIS;
     return cut ? hr_min(walk->length, spec->truncate) : walk->length;
 }
 
-static inline bool hr_walk_skip_cut(struct hr_walk *walk)
+static inline bool hr_cell_walk_skip_cut(struct hr_cell_walk *walk)
 {
-    uint64_t cut = (walk->length - hr_walk_kept_length(walk)) * walk->spec->inner;
+    uint64_t cut = (walk->length - hr_cell_walk_kept_length(walk)) * walk->spec->inner;
     return !cut || hr_items_skip(walk->decoder, walk->spec, &walk->items, cut, walk->error);
 }
 
-static inline bool hr_walk_string(struct hr_walk *walk, struct hr_bytes *string)
+static inline bool hr_cell_walk_string(struct hr_cell_walk *walk, struct hr_bytes *string)
 {
     return hr_items_read(walk->decoder, walk->spec, &walk->items, 1, (uint8_t *)string,
                          walk->error);

@@ -241,6 +241,7 @@ static struct hr_record damaged_record(struct hr_random *random)
     const char *text = mixed_records[below(random, HR_COUNT_OF(mixed_records))];
     struct hr_record sound = make_record(text, one_in(random, 4) ? random : NULL);
     uint8_t *bytes = (uint8_t *)sound.data;
+    require(bytes);
     for (int flips = below(random, 3); flips > 0; flips--)
         bytes[hr_random_below(random, sound.size)] ^=
             one_in(random, 2) ? 1 << below(random, 8) : below(random, 256);

@@ -180,7 +180,7 @@ static inline void put_example(FILE *out, char *text, struct hr_random *odd)
 static inline struct hr_record copy_record(const void *bytes, size_t size, int slack_byte)
 {
     uint8_t *data = malloc(size + HR_RECORD_SLACK_BYTES);
-    require(data);
+    require(data && bytes);
     memset(mempcpy(data, bytes, size), slack_byte, HR_RECORD_SLACK_BYTES);
     return (struct hr_record){data, size};
 }
