@@ -362,6 +362,82 @@ HR_API HR_MUST_CHECK enum hr_status hr_writer_commit(struct hr_writer *writer,
 /* Free the writer. A shard that was not committed is discarded. */
 HR_API void hr_writer_close(struct hr_writer *writer);
 
+/* ---- Tensors -------------------------------------------------------------------------------- */
+
+/*
+ * A tensor that the library hands over is yours until hr_tensor_free(). It has its own copy of
+ * every string. You may write to its items, which are aligned to 64 bytes. After a failure, the
+ * pointer that was to receive it is NULL.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_tensor_copy(const struct hr_tensor *tensor,
+                                                   struct hr_tensor **copy, struct hr_error *error);
+
+HR_API void hr_tensor_free(struct hr_tensor *tensor);
+
+/*
+ * Drop the listed axes, which must have size 1, or with none listed every dimension of size 1.
+ * Negative axes count from the end. Nothing is copied: *view borrows tensor's data, and shape,
+ * which has room for tensor's rank. view may be tensor itself. On failure nothing is written.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_tensor_squeeze(const struct hr_tensor *tensor,
+                                                      const int64_t *axes, size_t axis_count,
+                                                      int64_t *shape, struct hr_tensor *view,
+                                                      struct hr_error *error);
+
+/* Stack one or more elements along a new first dimension. Unequal shapes give HR_INVALID. */
+HR_API HR_MUST_CHECK enum hr_status hr_tensor_batch(const struct hr_tensor *elements, size_t count,
+                                                    struct hr_tensor **batch,
+                                                    struct hr_error *error);
+
+/* What the elements are, and what they are padded to. */
+struct hr_padding {
+    enum hr_type type;
+    uint32_t rank;
+    const int64_t *shape;          /* -1 is the batch's largest. NULL is -1 in every dimension. */
+    const struct hr_tensor *value; /* A scalar of the type. NULL is 0, false or the empty string. */
+};
+
+/*
+ * Pad the end of each dimension of each element, and stack them. With no elements, each -1
+ * becomes 0. Nothing is cut: an element that is larger than a fixed dimension gives HR_MISMATCH.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_tensor_padded_batch(const struct hr_tensor *elements,
+                                                           size_t count,
+                                                           const struct hr_padding *padding,
+                                                           struct hr_tensor **batch,
+                                                           struct hr_error *error);
+
+/* ---- DLPack --------------------------------------------------------------------------------- */
+
+/*
+ * Exports share their items with the source, and may be written to. Whoever ends up with one calls
+ * its deleter once, from any thread and at any time. Include dlpack.h to look inside. DLPack has
+ * no strings, so HR_BYTES gives HR_UNSUPPORTED. After a failure *exported is NULL.
+ */
+struct DLManagedTensorVersioned;
+struct DLManagedTensor; /* The legacy form, for consumers older than DLPack 1.0. */
+
+/* On HR_OK the export owns the tensor, which must be one that the library handed over. */
+HR_API HR_MUST_CHECK enum hr_status hr_tensor_to_dlpack(struct hr_tensor *tensor,
+                                                        struct DLManagedTensorVersioned **exported,
+                                                        struct hr_error *error);
+HR_API HR_MUST_CHECK enum hr_status hr_tensor_to_dlpack_legacy(struct hr_tensor *tensor,
+                                                               struct DLManagedTensor **exported,
+                                                               struct hr_error *error);
+
+/*
+ * Export part, which is &column->values or &column->offsets[level] of one of the batch's columns.
+ * You still release the batch; its memory goes back once every export has been deleted too.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_batch_to_dlpack(struct hr_batch *batch,
+                                                       const struct hr_tensor *part,
+                                                       struct DLManagedTensorVersioned **exported,
+                                                       struct hr_error *error);
+HR_API HR_MUST_CHECK enum hr_status hr_batch_to_dlpack_legacy(struct hr_batch *batch,
+                                                              const struct hr_tensor *part,
+                                                              struct DLManagedTensor **exported,
+                                                              struct hr_error *error);
+
 #ifdef __cplusplus
 }
 #endif

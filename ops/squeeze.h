@@ -19,13 +19,4 @@ HR_MUST_CHECK enum hr_status hr_squeeze_shape(const int64_t *shape, uint32_t ran
                                               int64_t *squeezed, uint32_t *squeezed_rank,
                                               struct hr_error *error);
 
-/*
- * Make *view the same items as tensor, with its shape squeezed as above. Nothing is copied or
- * allocated: the view borrows tensor's data, and shape, which has room for tensor's rank. view
- * may be tensor itself. On failure nothing is written.
- */
-HR_MUST_CHECK enum hr_status hr_tensor_squeeze(const struct hr_tensor *tensor, const int64_t *axes,
-                                               size_t axis_count, int64_t *shape,
-                                               struct hr_tensor *view, struct hr_error *error);
-
 #endif

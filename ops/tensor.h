@@ -4,18 +4,6 @@
 
 #include <headrace.h>
 
-/*
- * Copy a tensor, with the bytes of its strings. You own *copy until hr_tensor_free(), and may
- * write to its items, which are aligned to 64 bytes. On failure *copy is NULL.
- */
-HR_MUST_CHECK enum hr_status hr_tensor_copy(const struct hr_tensor *tensor, struct hr_tensor **copy,
-                                            struct hr_error *error);
-
-/* Free a tensor that the library handed over. Accepts NULL. */
-void hr_tensor_free(struct hr_tensor *tensor);
-
-/* ---- For the operators -------------------------------------------------------------------- */
-
 /* The product of the dimensions, or UINT64_MAX if that overflows. */
 uint64_t hr_tensor_items(const struct hr_tensor *tensor);
 
