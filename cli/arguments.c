@@ -10,14 +10,19 @@
 #include "cli/console.h"
 #include "cli/text.h"
 
+static bool spells(const char *typed, const char *name)
+{
+    size_t same = 0;
+    while (typed[same] && (typed[same] == '-' ? '_' : typed[same]) == name[same])
+        same++;
+    return !typed[same] && !name[same];
+}
+
 static bool find_flag(const struct command *command, const char *name, struct setting *setting)
 {
     const struct hr_option_info *flag;
     for (size_t i = 0; (flag = command_flag(command, i)); i++) {
-        size_t same = 0;
-        while (name[same] && (name[same] == '-' ? '_' : name[same]) == flag->name[same])
-            same++;
-        if (!name[same] && !flag->name[same]) {
+        if (spells(name, flag->name) || (flag->alias && spells(name, flag->alias))) {
             setting->flag = flag;
             setting->is_option = i >= command_own_flag_count(command);
             return true;

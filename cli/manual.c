@@ -105,7 +105,10 @@ static void print_options_page(void)
         if (starts_group(i))
             printf("\n## %s\n\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n",
                    option->group);
-        printf("| `%s`%s |", option->name, option->repeatable ? " (repeatable)" : "");
+        printf("| `%s`", option->name);
+        if (option->alias)
+            printf(" or `%s`", option->alias);
+        printf("%s |", option->repeatable ? " (repeatable)" : "");
         print_cell(option->value_name ? option->value_name : "true|false", true);
         print_cell(option->default_value ? option->default_value : "", option->default_value);
         print_cell(option->help, false);

@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/feed.h"
 #include "cli/json.h"
+#include "cli/state.h"
 #include "cli/summary.h"
 
 enum { SLEEP_MS_MAX = 24 * 60 * 60 * 1000 };
@@ -74,7 +75,14 @@ static int run(const struct arguments *arguments)
     if (status != EXIT_DONE)
         return status;
 
-    struct feed feed = {0};
+    const char *resume_path = argument_text(arguments, "resume");
+    const char *state_path = argument_text(arguments, "save_state");
+    char position[HR_POSITION_BYTES];
+    if (resume_path && state_load(resume_path, position) != EXIT_DONE)
+        return EXIT_FAILED;
+
+    const char *const resuming[] = {"resume", position, NULL};
+    struct feed feed = {.presets = resume_path ? resuming : NULL};
     if (!prints || !isatty(STDOUT_FILENO))
         feed.progress = progress_start("reading");
     catch_interrupts();
@@ -86,6 +94,8 @@ static int run(const struct arguments *arguments)
         if (status == EXIT_DONE)
             summarize(arguments, &feed, (end_ns ? end_ns : now_ns()) - start_ns);
     }
+    if (state_path && feed.pipeline && state_save(state_path, feed.pipeline) != EXIT_DONE)
+        status = EXIT_FAILED;
     feed_close(&feed);
     return status;
 }
@@ -95,6 +105,9 @@ static const struct hr_option_info flags[] = {
     {.name = "print",
      .help = "Instead of a summary, print one JSON object a batch: each column's name and its "
              "values as nested lists, with bytes in base64."},
+    {.name = "save_state",
+     .value_name = "FILE",
+     .help = "When the run ends, however it does, write its position there for --resume."},
     {.name = "sleep_ms",
      .value_name = "N",
      .default_value = "0",

@@ -31,6 +31,12 @@ static const struct counter {
     {COUNTER(memory_bytes_peak), NULL},
     {COUNTER(memory_limit_bytes), NULL},
     {COUNTER(threads), NULL},
+    {COUNTER(rank), NULL},
+    {COUNTER(world_size), NULL},
+    {COUNTER(splits), NULL},
+    {COUNTER(global_batch_size), NULL},
+    {COUNTER(window_records), NULL},
+    {COUNTER(window_places), NULL},
     {COUNTER(elapsed_ns), NULL},
     {COUNTER(first_batch_ns), NULL},
     {COUNTER(read_ns), "reading"},
@@ -91,6 +97,21 @@ static void print_columns(const struct summary *summary)
     }
 }
 
+static void print_order(const struct hr_stats *stats)
+{
+    if (stats->world_size > 1 || stats->splits > 1)
+        printf("Rank         %" PRIu64 " of %" PRIu64 "; %s a step, from %s\n", stats->rank,
+               stats->world_size, format_count(stats->global_batch_size, "row").text,
+               format_count(stats->splits, "split").text);
+    printf("Shuffle      %s", stats->shuffle);
+    if (stats->window_records)
+        printf(": a window mixes %s from %s", format_count(stats->window_records, "record").text,
+               format_count(stats->window_places, "place").text);
+    putchar('\n');
+    if (stats->mixing_warning)
+        printf("Warning      %s\n", stats->mixing_warning);
+}
+
 static void print_stages(const struct hr_stats *stats)
 {
     uint64_t total_ns = 0;
@@ -125,6 +146,7 @@ void summary_print(const struct summary *summary)
            format_duration(summary->elapsed_ns).text,
            format_number((uint64_t)per_second(summary, stats->records)).text);
     print_columns(summary);
+    print_order(stats);
     printf("Read         %s from %s, at %s/s", format_size(stats->read_bytes).text,
            format_count(stats->shards, "shard").text,
            format_size((uint64_t)per_second(summary, stats->read_bytes)).text);
@@ -153,6 +175,8 @@ void summary_print_json(const struct summary *summary)
     json_put_real(&object, "records_per_s", per_second(summary, stats->records));
     for (size_t i = 0; i < COUNT_OF(counters); i++)
         json_put_number(&object, counters[i].name, counter_value(stats, &counters[i]));
+    json_put_string(&object, "shuffle", stats->shuffle);
+    json_put_string(&object, "mixing_warning", stats->mixing_warning);
     json_put_string(&object, "bottleneck", stats->bottleneck);
     json_put_string(&object, "io_engine", stats->io_engine);
     json_put_string(&object, "io_engine_reason", stats->io_engine_reason);

@@ -24,7 +24,8 @@ enum hr_status hr_batch_create(struct hr_estate *estate, const struct hr_assignm
     **batch = (struct hr_batch){
         .info = {.rows = assignment->slices.rows,
                  .epoch = assignment->epoch,
-                 .step = assignment->step},
+                 .step = assignment->step,
+                 .seed = hr_derive(assignment->step_key, assignment->first_row)},
         .references = 1,
         .after = assignment->after,
         .estate = estate,
@@ -59,6 +60,11 @@ const struct hr_column *hr_batch_column(const struct hr_batch *batch, const char
             return &batch->info.columns[i];
     }
     return NULL;
+}
+
+size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t capacity)
+{
+    return batch ? hr_position_write(&batch->estate->identity, batch->after, text, capacity) : 0;
 }
 
 /* Returns the batch's reference to its estate. */

@@ -2,6 +2,7 @@
 #ifndef HR_ENGINE_BATCH_H
 #define HR_ENGINE_BATCH_H
 
+#include "engine/position.h"
 #include "engine/stepper.h"
 #include "ops/builder.h"
 
@@ -10,6 +11,7 @@ struct hr_estate {
     hr_references references;
     struct hr_memory *memory;
     struct hr_schema *schema;
+    struct hr_identity identity;
 };
 
 /* Accepts NULL. */

@@ -47,6 +47,7 @@ static bool deliver_next(struct hr_pipeline *pipeline)
         count_skips(pipeline, job);
     if (job->outcome.status != HR_OK) {
         delivery->outcome = job->outcome;
+        delivery->end = job->assignment.after;
         atomic_store(&delivery->finished, true);
         hr_event_notify(&pipeline->consumers.event, HR_WAKE_ALL);
         return false;

@@ -56,6 +56,30 @@ static uint32_t lane_after(const struct hr_feed *feed, uint32_t lane)
     return lane + 1 == feed->plan->lanes ? 0 : lane + 1;
 }
 
+static void count_places(struct hr_feed *feed, struct hr_lane *lane, const struct hr_parcel *parcel)
+{
+    for (uint32_t i = 0; feed->plan->shuffle == HR_SHUFFLE_STREAM && i < parcel->run_count; i++) {
+        feed->places += parcel->runs[i].shard != lane->window_shard;
+        lane->window_shard = parcel->runs[i].shard;
+    }
+}
+
+static void count_window(struct hr_feed *feed, uint32_t rows, bool last)
+{
+    const struct hr_plan *plan = feed->plan;
+    if (rows > 0 && (!last || feed->window_number == 1)) {
+        hr_counter_add(&feed->windows, 1);
+        hr_counter_add(&feed->partial_windows, !last);
+        hr_counter_add(&feed->window_rows, rows);
+        hr_counter_add(&feed->window_places, hr_plan_seeks(plan)
+                                                 ? hr_divide_up(rows, plan->block_records)
+                                                 : hr_max(feed->places, 1));
+    }
+    feed->places = 0;
+    for (uint32_t i = 0; i < plan->lanes; i++)
+        feed->lanes[i].window_shard = NULL;
+}
+
 /* False if the lane whose turn it is has nothing yet. */
 static bool gather_parcel(struct hr_feed *feed)
 {
@@ -73,6 +97,7 @@ static bool gather_parcel(struct hr_feed *feed)
     *(feed->first ? &feed->last->next : &feed->first) = parcel;
     feed->last = parcel;
     feed->gathered += parcel->count;
+    count_places(feed, lane, parcel);
     return true;
 }
 
@@ -111,7 +136,10 @@ static enum hr_feed_result cut_window(struct hr_feed *feed, enum hr_need need)
     feed->window_number++;
     feed->lead += rows;
     drop_used_parcels(feed);
-    if (feed->live_lanes == 0 && !feed->first)
+    bool last = feed->live_lanes == 0 && !feed->first;
+    if (shuffled)
+        count_window(feed, rows, last);
+    if (last)
         turn_to_next_epoch(feed);
     return HR_FEED_ROWS;
 }

@@ -29,6 +29,13 @@ struct hr_feed {
     struct hr_window *window;
     uint32_t row;
     bool epoch_ends; /* When the window is used up. */
+
+    /* How well it mixes. An epoch's last window is left out, unless it is the only one. */
+    uint64_t places; /* Under stream: the shards that the gathered parcels are from. */
+    hr_counter windows;
+    hr_counter window_rows;
+    hr_counter window_places;
+    hr_counter partial_windows; /* Those that were not the part's only one. */
 };
 
 enum hr_feed_result {

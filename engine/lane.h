@@ -26,7 +26,9 @@ struct hr_lane {
     _Atomic uint64_t parcels_allowed;
     _Atomic uint64_t parcels_needed;
 
-    bool ended; /* The feed's: it has taken the lane's last parcel of the epoch. */
+    /* The feed's. */
+    bool ended;                          /* It has taken the lane's last parcel of the epoch. */
+    const struct hr_shard *window_shard; /* The last that the lane gave to the coming window. */
 
     /* The rest is the owner's. */
     const struct hr_source *source;

@@ -5,6 +5,7 @@
 #ifndef HR_ENGINE_LAYOUT_H
 #define HR_ENGINE_LAYOUT_H
 
+#include "base/numbers.h"
 #include "engine/options.h"
 
 struct hr_layout {
@@ -27,6 +28,19 @@ struct hr_progress {
 HR_MUST_CHECK enum hr_status hr_layout_make(const struct hr_options *options,
                                             struct hr_layout *layout, struct hr_error *error);
 
+/* Add to an error the batch size that gives this layout's ranks that global batch. */
+void hr_layout_advise(const struct hr_layout *layout, uint64_t global_batch_size,
+                      struct hr_error *error);
+
+/* What an epoch of so many records comes to: in steps, and in batches on this rank. */
+uint64_t hr_layout_epoch_steps(const struct hr_layout *layout, uint64_t records);
+uint64_t hr_layout_epoch_batches(const struct hr_layout *layout, uint64_t records);
+
+static inline bool hr_never_has_remainder(const struct hr_options *options)
+{
+    return options->span_epochs && options->epochs == 0;
+}
+
 static inline uint64_t hr_layout_split_rows(const struct hr_layout *layout)
 {
     return layout->global_batch_size / layout->splits;
@@ -35,6 +49,18 @@ static inline uint64_t hr_layout_split_rows(const struct hr_layout *layout)
 static inline uint64_t hr_layout_rank_rows(const struct hr_layout *layout)
 {
     return layout->global_batch_size / layout->world_size;
+}
+
+/* The splits that this rank's rows come from: the first, and how many. */
+static inline uint64_t hr_layout_first_split(const struct hr_layout *layout)
+{
+    return layout->rank * layout->splits / layout->world_size;
+}
+
+static inline uint64_t hr_layout_rank_splits(const struct hr_layout *layout)
+{
+    return hr_divide_up((layout->rank + 1) * layout->splits, layout->world_size) -
+           hr_layout_first_split(layout);
 }
 
 #endif

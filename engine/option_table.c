@@ -4,85 +4,125 @@
 #include "engine/options.h"
 #include "ops/schema.h"
 
-#define FIELD(name) offsetof(struct hr_options, name)
+#define FIELD(name) .offset = offsetof(struct hr_options, name)
+#define RANKS_MAX (1 << 24)
 
 /* clang-format off */
 static const struct hr_option table[] = {
     {{"files", "PATTERN", NULL, "Data",
-      "Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128.", true},
-     HR_OPTION_LIST, FIELD(files), 0, 0, NULL},
+      .help = "Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128.",
+      .repeatable = true, .alias = "file_pattern"},
+     HR_OPTION_LIST, FIELD(files)},
     {{"feature", "NAME:TYPE[SHAPE],MODIFIER,...", NULL, "Data",
-      "One column, such as label:int64 or ids:int32[-1],pad=-100. With none, a batch has one "
-      "bytes column, record.", true},
-     HR_OPTION_LIST, FIELD(features), 0, 0, hr_feature_check},
+      .help = "One column, such as label:int64 or ids:int32[-1],pad=-100. With none, a batch has "
+              "one bytes column, record.",
+      .repeatable = true},
+     HR_OPTION_LIST, FIELD(features), .check = hr_feature_check},
     {{"format", "auto|tfrecord", "auto", "Data",
-      "How records are framed. auto decides for each shard, by its content.", false},
-     HR_OPTION_WORD, FIELD(format), 0, 0, NULL},
+      .help = "How records are framed. auto decides for each shard, by its content."},
+     HR_OPTION_WORD, FIELD(format)},
     {{"compression", "auto|none|gzip|zlib|zstd", "auto", "Data",
-      "How shards are compressed. auto decides for each shard, by its content.", false},
-     HR_OPTION_WORD, FIELD(compression), 0, 0, NULL},
+      .help = "How shards are compressed. auto decides for each shard, by its content.",
+      .alias = "compression_type"},
+     HR_OPTION_WORD, FIELD(compression)},
 
-    {{"batch_size", "N", "32", "Batches", "Rows in a batch.", false},
-     HR_OPTION_COUNT, FIELD(batch_size), 1, INT32_MAX, NULL},
+    {{"batch_size", "N", "32", "Batches", .help = "Rows in a batch, on this rank."},
+     HR_OPTION_COUNT, FIELD(batch_size), .min = 1, .max = INT32_MAX},
     {{"remainder", "short|drop|pad", NULL, "Batches",
-      "What becomes of the records that do not fill a last batch: a short batch (the default), "
-      "dropped, or padded with filler rows that the column __valid__ marks.", false},
-     HR_OPTION_CHOICE, FIELD(remainder), 0, 0, NULL},
-    {{"drop_remainder", NULL, "false", "Batches", "The same as remainder=drop.", false},
-     HR_OPTION_FLAG, FIELD(drop_remainder), 0, 0, NULL},
+      .help = "What becomes of the records that do not fill a last step: a short batch (the "
+              "default on one rank), dropped, or padded with filler rows that the column "
+              "__valid__ marks. Several ranks must choose."},
+     HR_OPTION_CHOICE, FIELD(remainder)},
+    {{"drop_remainder", NULL, "false", "Batches", .help = "The same as remainder=drop."},
+     HR_OPTION_FLAG, FIELD(drop_remainder)},
 
-    {{"shuffle", "none|stream", "none", "Order",
-      "none reads shards in name order. stream shuffles the shards, interleaves "
-      "file_parallelism of them and shuffles the records in windows.", false},
-     HR_OPTION_CHOICE, FIELD(shuffle), 0, 0, NULL},
+    {{"shuffle", "none|stream|blocks|full|auto", "none", "Order",
+      .help = "none reads shards in name order. stream interleaves shuffled shards, and blocks "
+              "draws small ranges from all over the data; both then shuffle in windows. full "
+              "permutes all records. blocks and full need shards that can seek; auto is blocks "
+              "where all can, else stream."},
+     HR_OPTION_CHOICE, FIELD(shuffle)},
     {{"shuffle_buffer", "N|SIZE", "10000", "Order",
-      "The window that is shuffled together: records, or bytes with a unit, such as 256MiB.",
-      false},
-     HR_OPTION_AMOUNT, FIELD(shuffle_buffer), 1, HR_WINDOW_RECORDS_MAX, NULL},
-    {{"seed", "N", "0", "Order", "Fixes the order. Each epoch has a new one.", false},
-     HR_OPTION_SEED, FIELD(seed), 0, 0, NULL},
-    {{"file_parallelism", "N", "16", "Order", "Shards that stream interleaves.", false},
-     HR_OPTION_COUNT, FIELD(file_parallelism), 1, HR_LANES_MAX, NULL},
+      .help = "The window that is shuffled together, in each split: records, or bytes with a "
+              "unit, such as 256MiB.",
+      .alias = "file_buffer_size"},
+     HR_OPTION_AMOUNT, FIELD(shuffle_buffer), .min = 1, .max = HR_WINDOW_RECORDS_MAX},
+    {{"seed", "N", "0", "Order", .help = "Fixes the order. Each epoch has a new one.",
+      .alias = "file_random_seed"},
+     HR_OPTION_SEED, FIELD(seed)},
+    {{"file_parallelism", "N", "16", "Order", .help = "Shards that stream interleaves."},
+     HR_OPTION_COUNT, FIELD(file_parallelism), .min = 1, .max = HR_LANES_MAX},
     {{"file_shift_ratio", "RATIO", "0", "Order",
-      "stream rotates the shuffled shards left by this share of their number; from 0 to below 1.",
-      false},
-     HR_OPTION_RATIO, FIELD(file_shift_ratio), 0, 0, NULL},
+      .help = "stream rotates the shuffled shards left by this share of their number; from 0 to "
+              "below 1.",
+      .alias = "file_shuffle_shift_ratio"},
+     HR_OPTION_RATIO, FIELD(file_shift_ratio)},
 
-    {{"epochs", "N", "1", "Length", "Passes over the data; 0 runs for ever.", false},
-     HR_OPTION_COUNT, FIELD(epochs), 0, INT64_MAX, NULL},
-    {{"steps", "N", "0", "Length",
-      "Stop on reaching this step, counted from the start of training; 0 sets no such limit.",
-      false},
-     HR_OPTION_COUNT, FIELD(steps), 0, INT64_MAX, NULL},
-    {{"span_epochs", NULL, "false", "Length",
-      "Fill an epoch's last batch from the next epoch.", false},
-     HR_OPTION_FLAG, FIELD(span_epochs), 0, 0, NULL},
+    {{"epochs", "N", "1", "Start and end",
+      .help = "Passes over the data, counted from the start of training; 0 runs for ever."},
+     HR_OPTION_COUNT, FIELD(epochs), .max = INT64_MAX},
+    {{"steps", "N", "0", "Start and end",
+      .help = "Stop on reaching this step, counted from the start of training; 0 sets no such "
+              "limit."},
+     HR_OPTION_COUNT, FIELD(steps), .max = INT64_MAX},
+    {{"span_epochs", NULL, "false", "Start and end",
+      .help = "Fill an epoch's last batch from the next epoch."},
+     HR_OPTION_FLAG, FIELD(span_epochs)},
+    {{"resume", "STATE", NULL, "Start and end",
+      .help = "Go on from a saved position: its text or, for the command, its file."},
+     HR_OPTION_TEXT, FIELD(resume)},
+    {{"start_step", "N", "0", "Start and end",
+      .help = "Jump to this step, counted from the start of training."},
+     HR_OPTION_COUNT, FIELD(start_step), .max = (uint64_t)1 << 48},
+    {{"start_epoch", "N", NULL, "Start and end",
+      .help = "Jump to the beginning of this epoch, counted from 0."},
+     HR_OPTION_COUNT, FIELD(start_epoch), .max = UINT32_MAX},
+
+    {{"rank", "N|auto", NULL, "Ranks",
+      .help = "This process's place among the data-parallel ranks, from 0. auto asks torchrun, "
+              "Slurm or Open MPI, in that order, for world_size too."},
+     HR_OPTION_COUNT_OR_AUTO, FIELD(rank), .max = RANKS_MAX},
+    {{"world_size", "N|auto", NULL, "Ranks", .help = "The data-parallel ranks; 1 by default."},
+     HR_OPTION_COUNT_OR_AUTO, FIELD(world_size), .min = 1, .max = RANKS_MAX},
+    {{"global_batch_size", "N", NULL, "Ranks",
+      .help = "Rows in a step. By default batch_size x world_size; with gradient accumulation, a "
+              "multiple of that."},
+     HR_OPTION_COUNT, FIELD(global_batch_size), .min = 1, .max = INT32_MAX},
+    {{"splits", "N", NULL, "Ranks",
+      .help = "The parts of an epoch that are shuffled apart and share each step equally. By "
+              "default, the world size at the first start."},
+     HR_OPTION_COUNT, FIELD(splits), .min = 1, .max = RANKS_MAX},
 
     {{"on_error", "fail|skip", "fail", "Bad data",
-      "skip turns a damaged or unfit record into a filler row, which the column __valid__ marks, "
-      "and reports it.", false},
-     HR_OPTION_CHOICE, FIELD(on_error), 0, 0, NULL},
+      .help = "skip turns a damaged or unfit record into a filler row, which the column __valid__ "
+              "marks, and reports it."},
+     HR_OPTION_CHOICE, FIELD(on_error)},
     {{"skip_limit", "N", "1000", "Bad data",
-      "Under on_error=skip, stop when more records than this are skipped in one epoch.", false},
-     HR_OPTION_COUNT, FIELD(skip_limit), 0, UINT64_MAX, NULL},
+      .help = "Under on_error=skip, stop when this rank skips more records than this in one "
+              "epoch."},
+     HR_OPTION_COUNT, FIELD(skip_limit), .max = UINT64_MAX},
     {{"record_size_limit", "SIZE", "1GiB", "Bad data",
-      "Refuse a record that declares more bytes than this.", false},
-     HR_OPTION_SIZE, FIELD(record_size_limit), 1, (uint64_t)1 << 40, NULL},
+      .help = "Refuse a record that declares more bytes than this."},
+     HR_OPTION_SIZE, FIELD(record_size_limit), .min = 1, .max = (uint64_t)1 << 40},
 
     {{"threads", "N", NULL, "Machine",
-      "Threads that read and build. By default, the CPUs that affinity and the cgroup allow.",
-      false},
-     HR_OPTION_COUNT, FIELD(threads), 1, 1024, NULL},
+      .help = "Threads that read and build. By default, the CPUs that affinity and the cgroup "
+              "allow, shared among the node's ranks."},
+     HR_OPTION_COUNT, FIELD(threads), .min = 1, .max = 1024},
     {{"io_engine", "auto|io_uring|pread", "auto", "Machine",
-      "How files are read. auto takes io_uring where the system allows it.", false},
-     HR_OPTION_WORD, FIELD(io_engine), 0, 0, NULL},
+      .help = "How files are read. auto takes io_uring where the system allows it."},
+     HR_OPTION_WORD, FIELD(io_engine)},
     {{"direct", NULL, "false", "Machine",
-      "Read past the page cache (O_DIRECT), where the file system allows it.", false},
-     HR_OPTION_FLAG, FIELD(direct), 0, 0, NULL},
+      .help = "Read past the page cache (O_DIRECT), where the file system allows it."},
+     HR_OPTION_FLAG, FIELD(direct)},
     {{"memory_limit", "SIZE", NULL, "Machine",
-      "The most memory for records and batches, those that you hold included. By default, half "
-      "of what the machine or the cgroup has.", false},
-     HR_OPTION_SIZE, FIELD(memory_limit), 1, INT64_MAX, NULL},
+      .help = "The most memory for records and batches, those that you hold included. By default, "
+              "half of what the machine or the cgroup has, shared among the node's ranks."},
+     HR_OPTION_SIZE, FIELD(memory_limit), .min = 1, .max = INT64_MAX},
+    {{"index_dir", "FOLDER", NULL, "Machine",
+      .help = "Where indexes are kept. By default $HEADRACE_INDEX_DIR, else headrace in the "
+              "user's cache folder."},
+     HR_OPTION_TEXT, FIELD(index_dir)},
 };
 /* clang-format on */
 

@@ -5,9 +5,10 @@
 #include <headrace.h>
 
 enum hr_option_kind {
-    HR_OPTION_FLAG,   /* bool */
-    HR_OPTION_COUNT,  /* uint64_t, from min to max */
-    HR_OPTION_SIZE,   /* The same, in bytes, with an optional unit */
+    HR_OPTION_FLAG,  /* bool */
+    HR_OPTION_COUNT, /* uint64_t, from min to max */
+    HR_OPTION_COUNT_OR_AUTO,
+    HR_OPTION_SIZE,   /* A count of bytes, with an optional unit */
     HR_OPTION_AMOUNT, /* struct hr_amount; max bounds the records */
     HR_OPTION_SEED,   /* uint64_t, which may be written as a negative number */
     HR_OPTION_RATIO,  /* double, in [0, 1) */

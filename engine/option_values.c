@@ -89,6 +89,18 @@ static enum hr_status parse_count(const struct hr_option *option, const char *te
     return HR_OK;
 }
 
+static enum hr_status parse_count_or_auto(const struct hr_option *option, const char *text,
+                                          uint64_t *count, struct hr_error *error)
+{
+    if (strcasecmp(text, "auto") == 0) {
+        *count = HR_COORDINATE_AUTO;
+    } else if (parse_count(option, text, count, error) != HR_OK) {
+        hr_error_append(error, ", or auto");
+        return HR_INVALID;
+    }
+    return HR_OK;
+}
+
 static enum hr_status parse_size(const struct hr_option *option, const char *text, uint64_t *size,
                                  struct hr_error *error)
 {
@@ -199,6 +211,8 @@ enum hr_status hr_option_parse(const struct hr_option *option, const char *text,
         return parse_flag(option, text, field, error);
     case HR_OPTION_COUNT:
         return parse_count(option, text, field, error);
+    case HR_OPTION_COUNT_OR_AUTO:
+        return parse_count_or_auto(option, text, field, error);
     case HR_OPTION_SIZE:
         return parse_size(option, text, field, error);
     case HR_OPTION_AMOUNT:

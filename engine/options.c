@@ -31,7 +31,8 @@ static const struct hr_option *find_option(const char *name, struct hr_error *er
     struct hr_suggestion suggestion = {.typed = name};
     const struct hr_option *option;
     for (size_t i = 0; (option = hr_option_at(i)); i++) {
-        if (is_named(name, option->info.name))
+        if (is_named(name, option->info.name) ||
+            (option->info.alias && is_named(name, option->info.alias)))
             return option;
     }
     for (size_t i = 0; (option = hr_option_at(i)); i++)
@@ -53,6 +54,9 @@ enum hr_status hr_options_set(struct hr_options *options, const char *name, cons
     enum hr_status status = option->check ? option->check(value, error) : HR_OK;
     if (status != HR_OK)
         return status;
+    /* RecordInput's compression_type is "" by default. */
+    if (!*value && option->kind == HR_OPTION_WORD)
+        value = option->info.default_value;
     return hr_option_parse(option, value, field_of(options, option), error);
 }
 
@@ -73,6 +77,7 @@ enum hr_status hr_options_create(struct hr_options **options, struct hr_error *e
     if (!*options)
         return hr_fail_no_memory(error);
     (*options)->remainder = HR_REMAINDER_UNSET;
+    (*options)->rank = (*options)->world_size = (*options)->start_epoch = HR_COORDINATE_UNSET;
 
     enum hr_status status = HR_OK;
     const struct hr_option *option;
@@ -114,6 +119,17 @@ enum hr_status hr_options_copy(const struct hr_options *options, struct hr_optio
     for (size_t i = 0; (option = hr_option_at(i)); i++)
         status = own_text(option, field_of(*copy, option), status, error);
     return keep_if_ok(status, copy);
+}
+
+void hr_options_on_progress(struct hr_options *options,
+                            bool (*progress)(void *context, uint64_t done_bytes,
+                                             uint64_t total_bytes),
+                            void *context)
+{
+    if (!options)
+        return;
+    options->progress = progress;
+    options->progress_context = context;
 }
 
 void hr_options_destroy(struct hr_options *options)

@@ -21,7 +21,11 @@ struct hr_amount {
 enum hr_remainder { HR_REMAINDER_SHORT, HR_REMAINDER_DROP, HR_REMAINDER_PAD, HR_REMAINDER_UNSET };
 enum hr_on_error { HR_ON_ERROR_FAIL, HR_ON_ERROR_SKIP };
 
-/* A number that has no default in the table is 0 until it is set. */
+/* Values of a coordinate that are no number. */
+#define HR_COORDINATE_UNSET UINT64_MAX
+#define HR_COORDINATE_AUTO (UINT64_MAX - 1)
+
+/* Any other number that has no default in the table is 0 until it is set. */
 struct hr_options {
     struct hr_text_list files;
     struct hr_text_list features;
@@ -29,6 +33,7 @@ struct hr_options {
     char *compression;
 
     uint64_t batch_size;
+    uint64_t global_batch_size;
     enum hr_remainder remainder;
     bool drop_remainder;
 
@@ -42,6 +47,14 @@ struct hr_options {
     uint64_t steps;
     bool span_epochs;
 
+    char *resume;
+    uint64_t start_step;
+    uint64_t start_epoch; /* A coordinate. */
+
+    uint64_t rank;       /* A coordinate. */
+    uint64_t world_size; /* A coordinate. */
+    uint64_t splits;
+
     enum hr_on_error on_error;
     uint64_t skip_limit;
     uint64_t record_size_limit;
@@ -50,6 +63,10 @@ struct hr_options {
     char *io_engine;
     bool direct;
     uint64_t memory_limit;
+    char *index_dir;
+
+    bool (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
+    void *progress_context;
 };
 
 HR_MUST_CHECK enum hr_status hr_options_copy(const struct hr_options *options,

@@ -9,7 +9,9 @@
 #include "base/error.h"
 #include "engine/delivery.h"
 #include "engine/dispatch.h"
+#include "engine/launcher.h"
 #include "engine/machine.h"
+#include "engine/start.h"
 #include "engine/worker.h"
 
 #define READS_IN_FLIGHT 64
@@ -25,8 +27,7 @@ static enum hr_status open_estate(struct hr_pipeline *pipeline, struct hr_error 
     atomic_init(&estate->references, 1);
 
     enum hr_remainder remainder = pipeline->layout.remainder;
-    bool always_full =
-        remainder != HR_REMAINDER_SHORT || (options->span_epochs && options->epochs == 0);
+    bool always_full = remainder != HR_REMAINDER_SHORT || hr_never_has_remainder(options);
     struct hr_schema_config schema = {
         .features = (const char *const *)options->features.items,
         .feature_count = options->features.count,
@@ -36,8 +37,7 @@ static enum hr_status open_estate(struct hr_pipeline *pipeline, struct hr_error 
     enum hr_status status = hr_schema_create(&schema, &estate->schema, error);
     if (status != HR_OK)
         return status;
-    uint64_t limit = options->memory_limit ? options->memory_limit : hr_machine_memory_bytes() / 2;
-    return hr_memory_create(limit, options->direct, &estate->memory, error);
+    return hr_memory_create(hr_rank_memory_bytes(options), options->direct, &estate->memory, error);
 }
 
 static enum hr_status choose_reader(struct hr_pipeline *pipeline, struct hr_error *error)
@@ -73,13 +73,10 @@ static enum hr_status open_jobs(struct hr_pipeline *pipeline, struct hr_error *e
     return HR_OK;
 }
 
-static enum hr_status open_parts(struct hr_pipeline *pipeline, struct hr_error *error)
+static enum hr_status open_source(struct hr_pipeline *pipeline, struct hr_error *error)
 {
     const struct hr_options *options = pipeline->options;
-    pipeline->worker_count = options->threads ? options->threads : hr_machine_cpus();
-    hr_skip_log_init(&pipeline->delivery.skips, options->skip_limit);
-    hr_dispatch_request(pipeline);
-
+    pipeline->worker_count = hr_rank_threads(options);
     enum hr_status status = hr_layout_make(options, &pipeline->layout, error);
     if (status == HR_OK)
         status = open_estate(pipeline, error);
@@ -88,35 +85,74 @@ static enum hr_status open_parts(struct hr_pipeline *pipeline, struct hr_error *
     if (status == HR_OK)
         status = hr_source_open(&pipeline->source, options, pipeline->estate->memory,
                                 &pipeline->reading, error);
+    return status;
+}
+
+static enum hr_status start_running(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    struct hr_progress start;
+    enum hr_status status = hr_find_start(&pipeline->source, &pipeline->layout,
+                                          &pipeline->estate->identity, &start, error);
     if (status == HR_OK)
         status = hr_stepper_open(&pipeline->dispatch.stepper, &pipeline->source, &pipeline->layout,
-                                 (struct hr_progress){0}, error);
+                                 start, error);
     if (status == HR_OK)
         status = open_jobs(pipeline, error);
-    if (status == HR_OK)
-        status = hr_workers_start(pipeline, error);
-    return status;
+    if (status != HR_OK)
+        return status;
+    hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, start);
+    hr_skip_log_init(&pipeline->delivery.skips, pipeline->options->skip_limit);
+    hr_dispatch_request(pipeline);
+    return hr_workers_start(pipeline, error);
+}
+
+/* Close the pipeline whether or not this succeeds. */
+static enum hr_status create(const struct hr_options *options, struct hr_pipeline **pipeline,
+                             struct hr_error *error)
+{
+    *pipeline = NULL;
+    if (!options)
+        return hr_fail(error, HR_INVALID, "the options are NULL");
+    *pipeline = aligned_alloc(_Alignof(struct hr_pipeline), sizeof **pipeline);
+    if (!*pipeline)
+        return hr_fail_no_memory(error);
+    **pipeline = (struct hr_pipeline){.process = getpid(), .opened_at_ns = hr_now_ns()};
+    enum hr_status status = hr_options_copy(options, &(*pipeline)->options, error);
+    return status == HR_OK ? open_source(*pipeline, error) : status;
 }
 
 enum hr_status hr_pipeline_open(const struct hr_options *options, struct hr_pipeline **pipeline,
                                 struct hr_error *error)
 {
-    if (pipeline)
+    if (!pipeline)
+        return hr_fail(error, HR_INVALID, "there is no place for the pipeline");
+    enum hr_status status = create(options, pipeline, error);
+    if (status == HR_OK)
+        status = start_running(*pipeline, error);
+    if (status != HR_OK) {
+        hr_pipeline_close(*pipeline);
         *pipeline = NULL;
-    if (!options || !pipeline)
-        return hr_fail(error, HR_INVALID,
-                       "hr_pipeline_open() needs options and a place for the pipeline");
-    struct hr_pipeline *opened = aligned_alloc(_Alignof(struct hr_pipeline), sizeof *opened);
-    if (!opened)
-        return hr_fail_no_memory(error);
-    *opened = (struct hr_pipeline){.process = getpid(), .opened_at_ns = hr_now_ns()};
-    enum hr_status status = hr_options_copy(options, &opened->options, error);
+    }
+    return status;
+}
+
+enum hr_status hr_epoch_length(const struct hr_options *options, uint64_t *records,
+                               uint64_t *batches, struct hr_error *error)
+{
+    struct hr_pipeline *pipeline;
+    struct hr_progress start;
+    enum hr_status status = create(options, &pipeline, error);
+    if (status == HR_OK && options->resume)
+        status =
+            hr_position_read(options->resume, &pipeline->source, &pipeline->layout, &start, error);
     if (status == HR_OK)
-        status = open_parts(opened, error);
-    if (status == HR_OK)
-        *pipeline = opened;
-    else
-        hr_pipeline_close(opened);
+        status = hr_source_plan(&pipeline->source, pipeline->layout.splits, true, error);
+    if (status == HR_OK && records)
+        *records = hr_plan_epoch_records(&pipeline->source.plan);
+    if (status == HR_OK && batches)
+        *batches = hr_layout_epoch_batches(&pipeline->layout,
+                                           hr_plan_epoch_records(&pipeline->source.plan));
+    hr_pipeline_close(pipeline);
     return status;
 }
 

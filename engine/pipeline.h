@@ -17,6 +17,7 @@
 
 #include <sys/types.h>
 
+#include "engine/bookmark.h"
 #include "engine/job.h"
 #include "engine/mpmc.h"
 #include "engine/role.h"
@@ -45,6 +46,7 @@ struct hr_delivery {
     _Atomic uint64_t jobs;
     _Atomic bool finished; /* outcome is set, and nothing more will be queued. */
     struct hr_error outcome;
+    struct hr_progress end; /* If the outcome is HR_END. */
     struct hr_skip_log skips;
     struct hr_mpmc queue; /* Of the ids of batches' home buffers. */
 
@@ -60,6 +62,7 @@ struct hr_consumers {
     _Atomic uint64_t jobs_retired;
     /* Edge CALLS: a call's last act releases it, and hr_pipeline_close() acquires. */
     _Atomic uint32_t calls;
+    struct hr_bookmark bookmark;
 
     /* Relaxed: statistics. */
     _Atomic uint64_t batches;

@@ -3,7 +3,13 @@
 #include "base/numbers.h"
 
 /* What each key is for. */
-enum { KEY_ORDER, KEY_ROTATION, KEY_EDGES, KEY_WINDOWS };
+enum { KEY_ORDER, KEY_ROTATION, KEY_EDGES, KEY_WINDOWS, KEY_STEPS };
+
+const char *hr_shuffle_name(enum hr_shuffle shuffle)
+{
+    static const char *const names[] = {"none", "stream", "blocks", "full", "auto"};
+    return names[shuffle];
+}
 
 static uint64_t epoch_key(const struct hr_plan *plan, uint64_t epoch, uint64_t purpose)
 {
@@ -193,6 +199,11 @@ bool hr_plan_shuffles_windows(const struct hr_plan *plan)
 uint64_t hr_plan_window_key(const struct hr_plan *plan, struct hr_part part, uint64_t window)
 {
     return hr_derive(hr_derive(epoch_key(plan, part.epoch, KEY_WINDOWS), part.split), window);
+}
+
+uint64_t hr_plan_step_key(const struct hr_plan *plan, uint64_t step)
+{
+    return hr_derive(epoch_key(plan, 0, KEY_STEPS), step);
 }
 
 static uint64_t lane_records(struct hr_walk walk)

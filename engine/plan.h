@@ -12,7 +12,15 @@
 
 #include "base/random.h"
 
-enum hr_shuffle { HR_SHUFFLE_NONE, HR_SHUFFLE_STREAM, HR_SHUFFLE_BLOCKS, HR_SHUFFLE_FULL };
+enum hr_shuffle {
+    HR_SHUFFLE_NONE,
+    HR_SHUFFLE_STREAM,
+    HR_SHUFFLE_BLOCKS,
+    HR_SHUFFLE_FULL,
+    HR_SHUFFLE_AUTO /* An option's value only: a plan has one of the others. */
+};
+
+const char *hr_shuffle_name(enum hr_shuffle shuffle);
 
 #define HR_LANES_MAX 1024
 #define HR_WINDOW_RECORDS_MAX ((uint64_t)1 << 30)
@@ -89,6 +97,9 @@ uint64_t hr_plan_window_start(const struct hr_plan *plan, struct hr_part part, u
 /* Whether windows are shuffled, and the key for one. */
 bool hr_plan_shuffles_windows(const struct hr_plan *plan);
 uint64_t hr_plan_window_key(const struct hr_plan *plan, struct hr_part part, uint64_t window);
+
+/* The key for whatever is random in a step. */
+uint64_t hr_plan_step_key(const struct hr_plan *plan, uint64_t step);
 
 /* The rest needs shard_starts. */
 

@@ -16,6 +16,7 @@
 struct sample {
     uint64_t records;
     uint64_t bytes;
+    uint64_t digest;
 };
 
 static bool is_complete(const struct sample *sample)
@@ -36,6 +37,8 @@ static enum hr_status sample_shard(struct hr_scanner *scanner, struct hr_reader 
         if (result == HR_SCAN_RECORDS && run.count == 1) {
             sample->records++;
             sample->bytes += record.size;
+            sample->digest =
+                hr_derive_bytes(sample->digest, record.data, hr_min(record.size, SAMPLE_BYTES_MAX));
         }
     }
     hr_scanner_settle(scanner, reader);
@@ -64,6 +67,7 @@ static enum hr_status measure_records(struct hr_source *source,
     }
     hr_reader_close(reader);
     hr_scanner_destroy(scanner);
+    source->sample_digest = sample.digest;
     source->record_bytes = sample.records ? hr_max(sample.bytes / sample.records, 1) : HR_KIB;
     return status;
 }
@@ -113,6 +117,7 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
 {
     *source = (struct hr_source){
         .options = options,
+        .reading = reading,
         .scan = {memory, options->format, options->compression, options->record_size_limit,
                  CHUNK_BYTES_MIN},
     };
@@ -126,7 +131,15 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
         return status;
     for (size_t i = 0; i < source->shards.count; i++)
         source->shard_bytes += source->shards.items[i].size_bytes;
-    make_plan(source, hr_memory_usage(memory).limit_bytes);
+    return HR_OK;
+}
+
+enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits, bool needs_index,
+                              struct hr_error *error)
+{
+    if (needs_index || splits > 1 || source->options->shuffle > HR_SHUFFLE_STREAM)
+        return hr_fail(error, HR_UNSUPPORTED, "this needs an index, which this build cannot make");
+    make_plan(source, hr_memory_usage(source->scan.memory).limit_bytes);
     source->scan.chunk_bytes = chunk_bytes(source);
     return HR_OK;
 }

@@ -10,16 +10,23 @@ struct hr_source {
     const struct hr_options *options;
     struct hr_shards shards;
     uint64_t shard_bytes;
-    uint64_t record_bytes; /* The mean of the first records: a function of the data alone. */
-    uint64_t lane_bytes;   /* What reading those records held: a chunk, and any decoder. */
+    uint64_t record_bytes;  /* The mean of the first records: a function of the data alone. */
+    uint64_t lane_bytes;    /* What reading those records held: a chunk, and any decoder. */
+    uint64_t sample_digest; /* Of their bytes. */
+    const struct hr_reader_config *reading;
     struct hr_scan_config scan;
     struct hr_plan plan;
 };
 
-/* options and memory are borrowed. Close the source whether or not this succeeds. */
+/* List and sample the shards. The arguments are borrowed.
+ * Close the source whether or not this succeeds. */
 HR_MUST_CHECK enum hr_status
 hr_source_open(struct hr_source *source, const struct hr_options *options, struct hr_memory *memory,
                const struct hr_reader_config *reading, struct hr_error *error);
+
+/* Make the plan. It gets shard_starts, from the index, if needs_index or the shuffle says so. */
+HR_MUST_CHECK enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits,
+                                            bool needs_index, struct hr_error *error);
 
 void hr_source_close(struct hr_source *source);
 

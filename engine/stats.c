@@ -3,6 +3,31 @@
 #include "base/cpu.h"
 #include "engine/worker.h"
 
+/* With fewer places than this in a step's windows, sorted data is far from a uniform shuffle. */
+#define STEP_PLACES_MIN 256
+
+static void add_mixing(struct hr_stats *stats, const struct hr_pipeline *pipeline)
+{
+    const struct hr_plan *plan = &pipeline->source.plan;
+    const struct hr_feed *feed = pipeline->dispatch.stepper.feeds;
+    stats->shuffle = hr_shuffle_name(plan->shuffle);
+    if (plan->shuffle == HR_SHUFFLE_FULL)
+        stats->window_records = stats->window_places = hr_plan_epoch_records(plan);
+    uint64_t windows = hr_counter_read(&feed->windows);
+    if (windows == 0)
+        return;
+    stats->window_records = hr_counter_read(&feed->window_rows) / windows;
+    stats->window_places = (hr_counter_read(&feed->window_places) + windows / 2) / windows;
+    if (hr_counter_read(&feed->partial_windows) == 0 || plan->shard_count == 0 ||
+        stats->window_places * plan->splits >= STEP_PLACES_MIN)
+        return;
+    stats->mixing_warning =
+        plan->shuffle == HR_SHUFFLE_BLOCKS
+            ? "a window draws from few places, so sorted data mixes poorly; raise shuffle_buffer"
+            : "a window draws from few places, so sorted data mixes poorly; use shuffle=blocks, "
+              "or raise file_parallelism";
+}
+
 static void add_worker(struct hr_stats *stats, const struct hr_worker *worker)
 {
     stats->reads += hr_counter_read(&worker->io.reads);
@@ -58,7 +83,12 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
         .io_engine = pipeline->reader_choice.name,
         .io_engine_reason = pipeline->reader_choice.reason,
         .instruction_set = hr_cpu_level_name(hr_cpu_level()),
+        .rank = pipeline->layout.rank,
+        .world_size = pipeline->layout.world_size,
+        .splits = pipeline->layout.splits,
+        .global_batch_size = pipeline->layout.global_batch_size,
     };
+    add_mixing(&all, pipeline);
     for (size_t i = 0; i < pipeline->worker_count; i++)
         add_worker(&all, &pipeline->workers[i]);
     all.bottleneck = bottleneck(&all);

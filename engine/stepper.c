@@ -25,11 +25,7 @@ enum hr_status hr_stepper_open(struct hr_stepper *stepper, const struct hr_sourc
                                struct hr_error *error)
 {
     *stepper = (struct hr_stepper){.source = source, .layout = *layout, .progress = start};
-    uint64_t first_row = layout->rank * hr_layout_rank_rows(layout);
-    uint64_t first_split = first_row / hr_layout_split_rows(layout);
-    uint64_t feed_count =
-        hr_divide_up(first_row + hr_layout_rank_rows(layout), hr_layout_split_rows(layout)) -
-        first_split;
+    uint64_t feed_count = hr_layout_rank_splits(layout);
     size_t lanes_bytes = feed_count * source->plan.lanes * sizeof *stepper->lanes;
     stepper->feeds = calloc(feed_count, sizeof *stepper->feeds);
     stepper->lanes = aligned_alloc(_Alignof(struct hr_lane), lanes_bytes);
@@ -42,7 +38,7 @@ enum hr_status hr_stepper_open(struct hr_stepper *stepper, const struct hr_sourc
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < feed_count; i++) {
         uint64_t row;
-        struct hr_part part = find_start(stepper, first_split + i, &row);
+        struct hr_part part = find_start(stepper, hr_layout_first_split(layout) + i, &row);
         status = hr_feed_open(&stepper->feeds[i], source, stepper->lanes + i * source->plan.lanes,
                               part, row, error);
     }
@@ -183,6 +179,9 @@ static enum hr_step_result hand_out(struct hr_stepper *stepper, struct hr_assign
     uint64_t rows = assignment->dropped ? stepper->step.rows : stepper->layout.batch_size;
     if (!hr_slices_move(&stepper->step, rows, &assignment->slices))
         return stop_no_memory(error);
+    uint64_t first_row = stepper->layout.rank * hr_layout_rank_rows(&stepper->layout);
+    assignment->first_row = first_row + stepper->progress.rank_rows;
+    assignment->step_key = hr_plan_step_key(&stepper->source->plan, stepper->progress.step);
     stepper->progress.rank_rows += rows;
     assignment->epoch = stepper->step_epoch;
     assignment->step = stepper->progress.step;
@@ -213,7 +212,8 @@ static bool leave_step(struct hr_stepper *stepper, struct hr_error *error)
         return false;
     }
     stepper->ended = stepper->source->plan.span_epochs;
-    *progress = (struct hr_progress){.step = progress->step, .epoch = progress->epoch + 1};
+    if (!stepper->ended)
+        *progress = (struct hr_progress){.step = progress->step, .epoch = progress->epoch + 1};
     return true;
 }
 
@@ -224,6 +224,7 @@ enum hr_step_result hr_stepper_next(struct hr_stepper *stepper, enum hr_need nee
     for (;;) {
         if (stepper->ended || is_past_last_epoch(stepper, stepper->progress.epoch) ||
             (steps && stepper->progress.step >= steps)) {
+            assignment->after = stepper->progress;
             hr_error_set(error, HR_END, "every batch has been delivered");
             return HR_STEP_STOPPED;
         }

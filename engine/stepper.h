@@ -14,6 +14,8 @@ struct hr_assignment {
     bool dropped; /* They are a remainder, which makes no batch. */
     uint64_t epoch;
     uint64_t step;
+    uint64_t step_key;  /* Seeds whatever is random in the step. */
+    uint64_t first_row; /* In the global batch. */
     struct hr_progress after;
 };
 

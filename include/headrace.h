@@ -121,6 +121,7 @@ struct hr_option_info {
     const char *group;         /* The heading under which it is listed. */
     const char *help;
     bool repeatable;
+    const char *alias; /* RecordInput's name for it, which works too; or NULL. */
 };
 
 /* The table's row at index, which lives for ever; NULL past the last. */
@@ -202,6 +203,7 @@ struct hr_batch_info {
     uint64_t step;       /* Counted from 0 at the start of training. */
     size_t column_count;
     const struct hr_column *columns;
+    uint64_t seed; /* For augmenting it: fixed by the seed option, the step and its place there. */
 };
 
 /* Borrowed until the batch is released. You may write to the items of numeric columns. */
@@ -220,6 +222,42 @@ HR_API void hr_batch_release(struct hr_batch *batch);
  */
 HR_API const struct hr_column *hr_pipeline_columns(const struct hr_pipeline *pipeline,
                                                    size_t *count);
+
+/* ---- Positions and the index -------------------------------------------------------------- */
+
+/* Room for any position, with its closing zero. */
+#define HR_POSITION_BYTES 1024
+
+/*
+ * Write the position after the latest batch that was taken, as one line of text. Setting the
+ * option "resume" to it goes on from there, on any number of ranks; it is the same on every rank.
+ * Returns its length, and cuts it to fit capacity, as snprintf() does. Safe from any thread.
+ */
+HR_API size_t hr_pipeline_position(struct hr_pipeline *pipeline, char *text, size_t capacity);
+
+/* The same, just after this batch: for consumers that take batches before they use them. */
+HR_API size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t capacity);
+
+/*
+ * Have a function called, about ten times a second and on the calling thread, while a call with
+ * these options builds the index. If it returns false, that call fails with HR_CANCELLED.
+ */
+HR_API void hr_options_on_progress(struct hr_options *options,
+                                   bool (*progress)(void *context, uint64_t done_bytes,
+                                                    uint64_t total_bytes),
+                                   void *context);
+
+/* Build the index ahead of need. With several ranks, each indexes its share of the shards. */
+HR_API HR_MUST_CHECK enum hr_status hr_index_build(const struct hr_options *options,
+                                                   struct hr_error *error);
+
+/*
+ * The length of one epoch, which builds the index if need be: its records over all ranks, and
+ * the batches that this rank gets from it. Either may be NULL. span_epochs is left aside.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_epoch_length(const struct hr_options *options,
+                                                    uint64_t *records, uint64_t *batches,
+                                                    struct hr_error *error);
 
 /* ---- Statistics --------------------------------------------------------------------------- */
 
@@ -257,6 +295,16 @@ struct hr_stats {
     const char *io_engine;        /* "io_uring" or "pread". */
     const char *io_engine_reason; /* Why that one. */
     const char *instruction_set;  /* "avx512", "avx2" or "portable". */
+
+    uint64_t rank;
+    uint64_t world_size;
+    uint64_t splits;
+    uint64_t global_batch_size;
+
+    const char *shuffle;        /* The mode that runs, so never "auto". */
+    uint64_t window_records;    /* Records that are shuffled together, on average; 0 if none are. */
+    uint64_t window_places;     /* The separate places in the data that they come from. */
+    const char *mixing_warning; /* NULL unless those places are too few. */
 };
 
 /* Fill *stats as far as stats->size. Safe from any thread while the pipeline runs. */
