@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/pages.h"
+#include "base/text.h"
 
 enum {
     CLASSES_PER_DOUBLING = 8,
@@ -23,6 +24,7 @@ typedef _Atomic uint64_t buffer_stack;
 
 struct hr_memory {
     uint64_t limit_bytes;
+    struct hr_allocator allocator;
     struct hr_event event;
     hr_references references;
 
@@ -38,6 +40,7 @@ struct hr_memory {
     /* Relaxed: figures for people, which order nothing. */
     _Atomic uint64_t peak_bytes;
     _Atomic uint64_t refused_bytes;
+    _Atomic bool misaligned; /* The allocator gave a block that could not be used. */
 
     buffer_stack pooled[HR_POOL_COUNT][CLASS_COUNT];
 
@@ -92,6 +95,21 @@ static struct hr_buffer *pop(struct hr_memory *memory, buffer_stack *stack)
     return NULL;
 }
 
+static bool uses_allocator(const struct hr_memory *memory, enum hr_pool pool)
+{
+    return pool == HR_POOL_COLUMN && memory->allocator.allocate;
+}
+
+static void unmap_buffer(struct hr_memory *memory, struct hr_buffer *buffer)
+{
+    if (uses_allocator(memory, buffer->pool))
+        memory->allocator.free(memory->allocator.context, buffer->data, buffer->size);
+    else
+        hr_pages_unmap(buffer->data, buffer->size);
+    atomic_fetch_sub(&memory->held_bytes, buffer->size);
+    push(&memory->unmapped, buffer);
+}
+
 /* Give pooled buffers back to the system, largest first, until at most goal_bytes are held. */
 static void trim(struct hr_memory *memory, uint64_t goal_bytes)
 {
@@ -99,11 +117,8 @@ static void trim(struct hr_memory *memory, uint64_t goal_bytes)
         for (size_t pool = 0; pool < HR_POOL_COUNT; pool++) {
             struct hr_buffer *buffer;
             while (atomic_load(&memory->held_bytes) > goal_bytes &&
-                   (buffer = pop(memory, &memory->pooled[pool][size]))) {
-                hr_pages_unmap(buffer->data, buffer->size);
-                atomic_fetch_sub(&memory->held_bytes, buffer->size);
-                push(&memory->unmapped, buffer);
-            }
+                   (buffer = pop(memory, &memory->pooled[pool][size])))
+                unmap_buffer(memory, buffer);
         }
     }
 }
@@ -146,6 +161,32 @@ static struct hr_buffer *new_descriptor(struct hr_memory *memory)
     return buffer;
 }
 
+/* False if there were none. */
+static bool free_pooled_columns(struct hr_memory *memory)
+{
+    bool freed = false;
+    for (size_t size = 0; size < CLASS_COUNT; size++) {
+        struct hr_buffer *buffer;
+        for (; (buffer = pop(memory, &memory->pooled[HR_POOL_COLUMN][size])); freed = true)
+            unmap_buffer(memory, buffer);
+    }
+    return freed;
+}
+
+static uint8_t *allocate_block(struct hr_memory *memory, size_t size)
+{
+    const struct hr_allocator *allocator = &memory->allocator;
+    uint8_t *block = allocator->allocate(allocator->context, size);
+    /* An arena of a fixed size may be full of idle blocks of other sizes. */
+    if (!block && free_pooled_columns(memory))
+        block = allocator->allocate(allocator->context, size);
+    if ((uintptr_t)block % HR_CACHE_LINE == 0)
+        return block;
+    allocator->free(allocator->context, block, size);
+    atomic_store_explicit(&memory->misaligned, true, memory_order_relaxed);
+    return NULL;
+}
+
 /* Call with the lock held and the size already counted. */
 static struct hr_buffer *map_buffer(struct hr_memory *memory, enum hr_pool pool, uint64_t size)
 {
@@ -153,7 +194,9 @@ static struct hr_buffer *map_buffer(struct hr_memory *memory, enum hr_pool pool,
     if (buffer) {
         buffer->pool = (uint16_t)pool;
         buffer->size_class = (uint16_t)size_class(size, &buffer->size);
-        buffer->data = hr_pages_map(&memory->pages[pool], buffer->size);
+        buffer->data = uses_allocator(memory, pool)
+                           ? allocate_block(memory, buffer->size)
+                           : hr_pages_map(&memory->pages[pool], buffer->size);
         if (buffer->data)
             return buffer;
         push(&memory->unmapped, buffer);
@@ -215,6 +258,22 @@ enum hr_status hr_memory_take(struct hr_memory *memory, enum hr_pool pool, uint6
     hr_retain(&memory->references);
     atomic_init(&(*buffer)->references, 1);
     return HR_OK;
+}
+
+void hr_memory_explain_refusal(struct hr_memory *memory, enum hr_pool pool, uint64_t size,
+                               struct hr_error *error)
+{
+    if (!uses_allocator(memory, pool))
+        (void)hr_fail_no_memory(error);
+    else if (atomic_load_explicit(&memory->misaligned, memory_order_relaxed))
+        hr_error_set(error, HR_NO_MEMORY,
+                     "the program's allocator returned a block that is not aligned to %d bytes",
+                     HR_CACHE_LINE);
+    else
+        hr_error_set(error, HR_NO_MEMORY,
+                     "the program's allocator refused %s for a batch; give it more room, or lower "
+                     "memory_limit, batch_size or threads",
+                     hr_format_size(size).text);
 }
 
 static bool try_charge(struct hr_memory *memory, uint64_t size, enum hr_need need)
@@ -282,6 +341,11 @@ enum hr_status hr_memory_create(uint64_t limit_bytes, bool direct_reads, struct 
     atomic_init(&(*memory)->references, 1);
     pthread_mutex_init(&(*memory)->lock, NULL);
     return HR_OK;
+}
+
+void hr_memory_use_allocator(struct hr_memory *memory, struct hr_allocator allocator)
+{
+    memory->allocator = allocator;
 }
 
 void hr_memory_stop_pooling(struct hr_memory *memory)

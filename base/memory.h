@@ -28,7 +28,7 @@ enum hr_pool {
 enum hr_need { HR_NEED_AHEAD, HR_NEED_NOW };
 
 struct hr_buffer {
-    uint8_t *data; /* Aligned to a page. */
+    uint8_t *data; /* Aligned to a page; from an allocator, to a cache line. */
     size_t size;   /* Whole pages; at least what was asked for. */
     uint32_t id;   /* Never 0. See hr_memory_buffer(). */
 
@@ -44,6 +44,16 @@ struct hr_buffer {
 HR_MUST_CHECK enum hr_status hr_memory_create(uint64_t limit_bytes, bool direct_reads,
                                               struct hr_memory **memory, struct hr_error *error);
 
+/* The program's own source of HR_POOL_COLUMN. Zeroed, it stands for the system. */
+struct hr_allocator {
+    hr_allocate_function *allocate;
+    hr_free_function *free;
+    void *context;
+};
+
+/* Call it before anything is taken. */
+void hr_memory_use_allocator(struct hr_memory *memory, struct hr_allocator allocator);
+
 /* Give pooled buffers back to the system, and later ones as they are released. Accepts NULL. */
 void hr_memory_stop_pooling(struct hr_memory *memory);
 
@@ -58,6 +68,10 @@ void hr_memory_close(struct hr_memory *memory);
 HR_MUST_CHECK enum hr_status hr_memory_take(struct hr_memory *memory, enum hr_pool pool,
                                             uint64_t size, enum hr_need need,
                                             struct hr_buffer **buffer);
+
+/* Word the HR_NO_MEMORY that taking size bytes from that pool gave. */
+void hr_memory_explain_refusal(struct hr_memory *memory, enum hr_pool pool, uint64_t size,
+                               struct hr_error *error);
 
 void hr_buffer_retain(struct hr_buffer *buffer);
 

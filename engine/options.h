@@ -4,6 +4,7 @@
 
 #include <headrace.h>
 
+#include "base/memory.h"
 #include "engine/plan.h"
 
 struct hr_text_list {
@@ -63,6 +64,7 @@ struct hr_options {
     char *io_engine;
     bool direct;
     uint64_t memory_limit;
+    struct hr_allocator allocator;
     char *index_dir;
 
     bool (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);

@@ -37,7 +37,11 @@ static enum hr_status open_estate(struct hr_pipeline *pipeline, struct hr_error 
     enum hr_status status = hr_schema_create(&schema, &estate->schema, error);
     if (status != HR_OK)
         return status;
-    return hr_memory_create(hr_rank_memory_bytes(options), options->direct, &estate->memory, error);
+    status =
+        hr_memory_create(hr_rank_memory_bytes(options), options->direct, &estate->memory, error);
+    if (status == HR_OK)
+        hr_memory_use_allocator(estate->memory, options->allocator);
+    return status;
 }
 
 static enum hr_status choose_reader(struct hr_pipeline *pipeline, struct hr_error *error)

@@ -259,6 +259,26 @@ HR_API HR_MUST_CHECK enum hr_status hr_epoch_length(const struct hr_options *opt
                                                     uint64_t *records, uint64_t *batches,
                                                     struct hr_error *error);
 
+/* ---- Your own memory ---------------------------------------------------------------------- */
+
+/* Return size bytes that the CPU can read and write, aligned to 64 or more; or NULL to refuse. */
+typedef void *hr_allocate_function(void *context, size_t size);
+typedef void hr_free_function(void *context, void *block, size_t size);
+
+/*
+ * Keep the items of batch columns in your blocks, such as pinned or shared memory. Blocks are
+ * pooled, so a steady state calls neither function, and they count against memory_limit. A refusal
+ * stops the pipeline with HR_NO_MEMORY. Two NULL functions bring back the default.
+ *
+ * Either may run on any thread, several at once, and must not call into the pipeline. Batches
+ * outlive their pipeline, so context must live until hr_pipeline_close() has returned and every
+ * block has been freed, which happens as the last batch or export that uses it is released.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_options_set_allocator(struct hr_options *options,
+                                                             hr_allocate_function *allocate,
+                                                             hr_free_function *free_block,
+                                                             void *context, struct hr_error *error);
+
 /* ---- Statistics --------------------------------------------------------------------------- */
 
 /* Strings are borrowed until the pipeline is closed. Times are summed over threads. */

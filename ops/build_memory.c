@@ -22,8 +22,10 @@ static enum hr_status take_buffer(struct build *build, size_t index, uint64_t si
     enum hr_pool pool = index == CELL_BUFFER ? HR_POOL_WORK : HR_POOL_COLUMN;
     enum hr_status status =
         hr_memory_take(memory, pool, size, build->need, &build->built->buffers[index]);
+    if (status == HR_NO_MEMORY)
+        hr_memory_explain_refusal(memory, pool, size, build->error);
     if (status != HR_LIMIT)
-        return status == HR_OK ? HR_OK : hr_fail_no_memory(build->error);
+        return status;
     uint64_t limit = hr_memory_usage(memory).limit_bytes;
     build->built->no_room = size <= limit;
     return hr_fail(build->error, HR_LIMIT,
