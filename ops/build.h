@@ -36,6 +36,7 @@ struct feature {
     size_t column;        /* Its first. */
     struct lane *values;  /* NULL if they are late. */
     struct lane *present; /* May be NULL. */
+    size_t lead_bytes;    /* Those before its item, in a row of a stacked column. */
     size_t cell;          /* If they are late: its place among a row's cells. */
 };
 

@@ -14,6 +14,17 @@ static void prefetch(struct hr_record record)
     }
 }
 
+/* Written in place, the item would spill over its neighbours. */
+static bool write_stacked(struct hr_builder *builder, const struct hr_spec *spec,
+                          const struct hr_cell *cell, uint8_t *out)
+{
+    _Alignas(struct hr_bytes) uint8_t item[sizeof(struct hr_bytes) + HR_ITEMS_SPILL_BYTES];
+    if (!hr_cell_write(&builder->decoder, spec, cell, &(struct hr_sink){.values = item}, NULL))
+        return false;
+    memcpy(out, item, hr_type_size(spec->type));
+    return true;
+}
+
 static bool scan_feature(struct build *build, size_t index, size_t row)
 {
     struct hr_builder *builder = build->builder;
@@ -28,8 +39,11 @@ static bool scan_feature(struct build *build, size_t index, size_t row)
         feature->present->items[row] = cell->field.form != HR_FIELD_ABSENT;
     if (!feature->values)
         return true;
-    struct hr_sink sink = {.values = feature->values->items + row * feature->values->row_bytes};
-    return hr_cell_write(&builder->decoder, feature->spec, cell, &sink, NULL);
+    uint8_t *out = feature->values->items + row * feature->values->row_bytes;
+    if (feature->spec->is_stacked)
+        return write_stacked(builder, feature->spec, cell, out + feature->lead_bytes);
+    return hr_cell_write(&builder->decoder, feature->spec, cell, &(struct hr_sink){.values = out},
+                         NULL);
 }
 
 static bool scan_row(struct build *build, size_t row)
@@ -49,7 +63,7 @@ static enum hr_status scan_rows(struct build *build)
     for (size_t i = 0; i < builder->feature_count; i++) {
         const struct feature *feature = &builder->features[i];
         if (feature->values)
-            hr_finder_aim(builder->finder, i, feature->values->items);
+            hr_finder_aim(builder->finder, i, feature->values->items + feature->lead_bytes);
         /* What the finder stores by itself is present. */
         if (feature->present)
             memset(feature->present->items, true, build->rows);

@@ -20,7 +20,10 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
         const struct hr_spec *spec = &specs[i];
         struct feature *feature = &builder->features[i];
         *feature = (struct feature){.spec = spec, .column = column, .cell = builder->late_count};
-        if (hr_spec_is_fixed(spec))
+        feature->lead_bytes = spec->stack_place * hr_type_size(spec->type);
+        if (spec->stack_place)
+            feature->values = builder->features[spec->stack_first].values;
+        else if (hr_spec_is_fixed(spec))
             feature->values = add_lane(builder, column);
         else
             builder->late[builder->late_count++] = feature;
@@ -51,8 +54,8 @@ enum hr_status hr_builder_create(const struct hr_schema *schema, struct hr_memor
     made->schema = schema;
     made->memory = memory;
     made->decoder.varints = hr_varint_kernels(hr_cpu_level());
-    made->features = calloc(columns, sizeof *made->features);
-    made->extents = calloc(columns, sizeof *made->extents);
+    made->features = calloc(made->feature_count + 1, sizeof *made->features);
+    made->extents = calloc(made->feature_count + 1, sizeof *made->extents);
     made->lanes = calloc(columns, sizeof *made->lanes);
     made->late = calloc(columns, sizeof *made->late);
     if (made->feature_count)

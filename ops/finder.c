@@ -184,7 +184,7 @@ static HR_ALWAYS_INLINE bool take_entry(struct hr_finder *finder, struct hr_curs
     cursor->last->next = slot;
     cursor->last = slot;
     cursor->stored -= slot->stored_walk == finder->walk;
-    if (hr_slot_store(slot, entry, cursor->row)) {
+    if (hr_slot_store(slot, entry, cursor->end, cursor->row)) {
         cursor->stored++;
         slot->stored_walk = finder->walk;
     } else {

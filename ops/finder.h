@@ -19,7 +19,7 @@ struct hr_finder *hr_finder_create(const struct hr_spec *specs, size_t count);
 /* Accepts NULL. */
 void hr_finder_destroy(struct hr_finder *finder);
 
-/* Say where the items of a fixed feature's column are. Do so for each before a batch. */
+/* Say where a fixed feature's first item is. Do so for each before a batch. */
 void hr_finder_aim(struct hr_finder *finder, size_t spec, void *items);
 
 /* The features of a record that are left to the caller, in order. Valid until the next walk. */

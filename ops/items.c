@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "ops/convert.h"
+#include "ops/fingerprint.h"
 #include "ops/pad.h"
 
 void hr_blame_feature(struct hr_error *error, const struct hr_spec *spec)
@@ -85,6 +86,18 @@ static bool blame_misfit(struct hr_error *error, const struct hr_spec *spec, con
     return false;
 }
 
+/* Every id fits, and the machine is little-endian. */
+static size_t hash_strings(const struct hr_spec *spec, const void *strings, size_t count,
+                           uint8_t *out)
+{
+    size_t size = hr_type_size(spec->type);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t id = hr_fingerprint(((const struct hr_bytes *)strings)[i]) % spec->buckets;
+        memcpy(out + i * size, &id, size);
+    }
+    return count;
+}
+
 static bool is_one_whole_run_of_int64(const struct hr_spec *spec, const struct hr_items *items,
                                       uint64_t count)
 {
@@ -113,8 +126,10 @@ bool hr_items_read(struct hr_decoder *decoder, const struct hr_spec *spec, struc
         size_t size = take_ready(decoder, spec, items, most, &taken);
         if (!size)
             return hr_blame_encoding(error, spec);
-        size_t fitted = hr_convert(items->type, taken, size, spec->type,
-                                   out ? out : (void *)decoder->discarded);
+        uint8_t *target = out ? out : (uint8_t *)decoder->discarded;
+        size_t fitted = spec->buckets && items->type == HR_BYTES
+                            ? hash_strings(spec, taken, size, target)
+                            : hr_convert(items->type, taken, size, spec->type, target);
         if (fitted < size)
             return blame_misfit(error, spec, taken + fitted * hr_type_size(items->type));
         count -= size;

@@ -27,7 +27,7 @@ size_t hr_shelf_bytes(const struct hr_spec *spec)
 {
     size_t bytes = hr_ragged_rank(spec) * (sizeof(struct hr_tensor) + sizeof(int64_t));
     for (size_t role = 0; role < HR_ROLE_COUNT; role++)
-        bytes += spec->names[role] ? (spec->rank + 1) * sizeof(int64_t) : 0;
+        bytes += spec->names[role] ? (spec->rank + spec->is_stacked + 1) * sizeof(int64_t) : 0;
     return bytes;
 }
 
@@ -114,9 +114,14 @@ size_t hr_describe_feature(const struct hr_spec *spec, int64_t rows, const struc
 
     const char *const *names = spec->names;
     size_t count = 0;
-    columns[count++] = spec->ragged ? ragged(spec, rows, extent, shelf)
-                                    : dense(names[HR_ROLE_VALUES],
-                                            tensor(spec->type, rows, shape, spec->rank, shelf));
+    if (spec->is_stacked)
+        shape[0] = (int64_t)spec->stack_width;
+    if (spec->ragged)
+        columns[count++] = ragged(spec, rows, extent, shelf);
+    else if (names[HR_ROLE_VALUES])
+        columns[count++] =
+            dense(names[HR_ROLE_VALUES],
+                  tensor(spec->type, rows, shape, spec->rank + spec->is_stacked, shelf));
     if (names[HR_ROLE_LENGTHS]) {
         /* A list with a fixed number of steps has a length for each, unless they were squeezed. */
         bool each_step = spec->is_list && spec->steps_axis == HR_NO_AXIS && !spec->steps_squeezed;

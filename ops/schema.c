@@ -68,17 +68,60 @@ static enum hr_status check_names(const struct hr_schema *schema, struct hr_erro
     return status;
 }
 
+static bool starts_stack(const struct hr_spec *spec, const char *name)
+{
+    const char *own = spec->names[HR_ROLE_VALUES];
+    return spec->is_stacked && own && strcmp(own, name) == 0;
+}
+
+/* Give a stacked feature its place, after the features before it. */
+static enum hr_status join_stack(struct hr_spec *specs, struct hr_spec *spec,
+                                 struct hr_error *error)
+{
+    const char *name = spec->names[HR_ROLE_VALUES];
+    while (!starts_stack(&specs[spec->stack_first], name))
+        spec->stack_first++;
+    struct hr_spec *first = &specs[spec->stack_first];
+    if (first->type != spec->type)
+        return hr_fail(error, HR_INVALID,
+                       "the column \"%s\" can have one type only, but stacks '%s' and '%s'", name,
+                       first->text, spec->text);
+    spec->stack_place = first->stack_width++;
+    if (spec != first)
+        spec->names[HR_ROLE_VALUES] = NULL;
+    return HR_OK;
+}
+
+static enum hr_status parse_features(struct hr_schema *schema,
+                                     const struct hr_schema_config *config, struct hr_error *error)
+{
+    struct hr_spec *specs = schema->specs;
+    for (size_t i = 0; i < config->feature_count; i++) {
+        enum hr_status status = hr_spec_parse(config->features[i], &specs[i], error);
+        schema->spec_count += status == HR_OK;
+        if (status == HR_OK && specs[i].is_stacked)
+            status = join_stack(specs, &specs[i], error);
+        if (status != HR_OK)
+            return status;
+    }
+    for (size_t i = 0; i < config->feature_count; i++) {
+        if (specs[i].is_stacked)
+            specs[i].stack_width = specs[specs[i].stack_first].stack_width;
+    }
+    return HR_OK;
+}
+
 static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_schema_config *config,
                                   struct hr_error *error)
 {
+    enum hr_status status = parse_features(schema, config, error);
+    if (status != HR_OK)
+        return status;
     schema->valid_column = config->valid_column;
     schema->column_count = (size_t)!config->feature_count + config->valid_column;
     size_t shelf_bytes = schema->column_count * sizeof(int64_t);
-    for (; schema->spec_count < config->feature_count; schema->spec_count++) {
-        struct hr_spec *spec = &schema->specs[schema->spec_count];
-        enum hr_status status = hr_spec_parse(config->features[schema->spec_count], spec, error);
-        if (status != HR_OK)
-            return status;
+    for (size_t i = 0; i < schema->spec_count; i++) {
+        const struct hr_spec *spec = &schema->specs[i];
         shelf_bytes += hr_shelf_bytes(spec);
         for (size_t role = 0; role < HR_ROLE_COUNT; role++)
             schema->column_count += spec->names[role] != NULL;

@@ -9,6 +9,7 @@
 #include "ops/slot.h"
 
 #include "base/cpu.h"
+#include "ops/fingerprint.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
@@ -31,7 +32,7 @@ static enum hr_direct direct_way(const struct hr_slot *slot, const struct hr_spe
     if (spec->kind == HR_KIND_INT64)
         return spec->type == HR_INT64 ? HR_DIRECT_INT64 : HR_DIRECT_NARROW;
     if (spec->kind == HR_KIND_BYTES)
-        return HR_DIRECT_BYTES;
+        return spec->buckets ? HR_DIRECT_HASH : HR_DIRECT_BYTES;
     return spec->type == HR_FLOAT32 ? HR_DIRECT_FLOAT32 : HR_DIRECT_NONE;
 }
 
@@ -51,7 +52,9 @@ bool hr_slot_make_direct(struct hr_slot *slot, const struct hr_spec *spec)
     slot->tail = hr_load64(header + 2 + size) - header[1] * TAIL_STEP;
     slot->key_size = size;
     slot->item_size = (uint16_t)hr_type_size(spec->type);
-    if (slot->direct == HR_DIRECT_NARROW)
+    slot->row_bytes = slot->item_size * hr_max(spec->stack_width, 1);
+    slot->buckets = spec->buckets;
+    if (slot->direct == HR_DIRECT_NARROW || slot->direct == HR_DIRECT_HASH)
         slot->range = hr_type_range(spec->type);
     return true;
 }
@@ -97,21 +100,21 @@ static HR_ALWAYS_INLINE bool decode_scalar(const uint8_t *bytes, size_t size, bo
     return ends && !(word & CONTINUED);
 }
 
-static HR_ALWAYS_INLINE bool store_narrow(const struct hr_slot *slot, size_t row, uint64_t value)
+static HR_ALWAYS_INLINE bool store_narrow(const struct hr_slot *slot, void *item, uint64_t value)
 {
     if (slot->item_size == 4)
-        ((uint32_t *)slot->items)[row] = (uint32_t)value;
+        *(uint32_t *)item = (uint32_t)value;
     else if (slot->item_size == 2)
-        ((uint16_t *)slot->items)[row] = (uint16_t)value;
+        *(uint16_t *)item = (uint16_t)value;
     else if (slot->item_size == 1)
-        slot->items[row] = (uint8_t)value;
+        *(uint8_t *)item = (uint8_t)value;
     else
-        ((uint64_t *)slot->items)[row] = value;
+        *(uint64_t *)item = value;
     return value - slot->range.lowest <= slot->range.span;
 }
 
 static HR_ALWAYS_INLINE bool store_direct(const struct hr_slot *slot, const uint8_t *entry,
-                                          size_t row, bool with_pext)
+                                          const uint8_t *end, size_t row, bool with_pext)
 {
     size_t key_size = slot->key_size;
     uint64_t length = entry[1];
@@ -124,26 +127,31 @@ static HR_ALWAYS_INLINE bool store_direct(const struct hr_slot *slot, const uint
     const uint8_t *values = entry + HEADER_BYTES + key_size;
     uint64_t size = length - key_size - (HEADER_BYTES - 2);
     uint64_t value;
+    void *item = slot->items + row * slot->row_bytes;
     if (LIKELY(slot->direct == HR_DIRECT_INT64)) {
-        uint64_t *item = (uint64_t *)slot->items + row;
         __builtin_prefetch((uint8_t *)item + PREFETCH_BYTES, 1);
         return decode_scalar(values, size, with_pext, item);
     }
     if (LIKELY(slot->direct == HR_DIRECT_FLOAT32)) {
-        uint32_t *item = (uint32_t *)slot->items + row;
         __builtin_prefetch((uint8_t *)item + PREFETCH_BYTES, 1);
-        *item = hr_load32(values);
+        *(uint32_t *)item = hr_load32(values);
         return size == sizeof(float);
     }
     if (slot->direct == HR_DIRECT_NARROW)
-        return decode_scalar(values, size, with_pext, &value) && store_narrow(slot, row, value);
-    ((struct hr_bytes *)slot->items)[row] = (struct hr_bytes){values, size};
-    return size <= SHORT_BYTES_MAX && length <= SHORT_BYTES_MAX;
+        return decode_scalar(values, size, with_pext, &value) && store_narrow(slot, item, value);
+    if (size > SHORT_BYTES_MAX || length > SHORT_BYTES_MAX)
+        return false;
+    struct hr_bytes string = {values, size};
+    if (slot->direct == HR_DIRECT_HASH)
+        return (ptrdiff_t)size <= end - values &&
+               store_narrow(slot, item, hr_fingerprint(string) % slot->buckets);
+    *(struct hr_bytes *)item = string;
+    return true;
 }
 
-bool hr_slot_store(const struct hr_slot *slot, const uint8_t *entry, size_t row)
+bool hr_slot_store(const struct hr_slot *slot, const uint8_t *entry, const uint8_t *end, size_t row)
 {
-    return store_direct(slot, entry, row, false);
+    return store_direct(slot, entry, end, row, false);
 }
 
 static HR_ALWAYS_INLINE void follow(struct hr_cursor *cursor, bool with_pext)
@@ -158,7 +166,7 @@ static HR_ALWAYS_INLINE void follow(struct hr_cursor *cursor, bool with_pext)
     do {
         struct hr_slot *slot = last->next;
         size_t length = at[1];
-        if (!LIKELY(store_direct(slot, at, row, with_pext)))
+        if (!LIKELY(store_direct(slot, at, end, row, with_pext)))
             break;
         stored += slot->stored_walk < walk;
         slot->stored_walk = walk;

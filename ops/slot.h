@@ -20,6 +20,7 @@ enum hr_direct {
     HR_DIRECT_INT64,
     HR_DIRECT_FLOAT32,
     HR_DIRECT_NARROW,
+    HR_DIRECT_HASH,
     HR_DIRECT_BYTES
 };
 
@@ -34,6 +35,7 @@ struct hr_slot {
     uint64_t head, head_mask;                     /* The header's first word, without its LENGTH. */
     uint64_t tail; /* Its last word, less TAIL_STEP times the first LENGTH. */
     uint8_t *items;
+    uint64_t row_bytes;
     uint64_t stored_walk;
     enum hr_direct direct;
     uint16_t item_size;
@@ -41,6 +43,7 @@ struct hr_slot {
 
     struct hr_bytes key;
     struct hr_range range;
+    uint64_t buckets;
     uint32_t requests[2]; /* Like the sightings, by is_list. */
     struct hr_sighting sightings[2];
 };
@@ -49,7 +52,8 @@ struct hr_slot {
 bool hr_slot_make_direct(struct hr_slot *slot, const struct hr_spec *spec);
 
 /* Store the entry if it is the slot's, short and plain. If not, the row's item is unspecified. */
-bool hr_slot_store(const struct hr_slot *slot, const uint8_t *entry, size_t row);
+bool hr_slot_store(const struct hr_slot *slot, const uint8_t *entry, const uint8_t *end,
+                   size_t row);
 
 /* Where a plain walk stands. */
 struct hr_cursor {

@@ -17,6 +17,8 @@ enum modifier {
     DEFAULT,
     PRESENT,
     RAW,
+    HASH,
+    STACK,
     PAD,
     PAD_SIDE,
     PAD_TO,
@@ -42,6 +44,7 @@ static const char *const modifier_names[MODIFIER_COUNT] = {
     [PAD_TO] = "pad_to",     [MULTIPLE] = "multiple", [MASK] = "mask",
     [TRUNCATE] = "truncate", [LENGTHS] = "lengths",   [EMPTY_IS_MISSING] = "empty_is_missing",
     [RAGGED] = "ragged",     [LIST] = "list",         [SQUEEZE] = "squeeze",
+    [HASH] = "hash",         [STACK] = "stack",
 };
 
 struct parser {
@@ -81,6 +84,24 @@ static bool parse_count(struct parser *parser, enum modifier modifier, uint64_t 
     bool parsed = parse_bounded(parser, modifier_names[modifier], 1, &value);
     *count = (uint64_t)value;
     return parsed;
+}
+
+static bool parse_buckets(struct parser *parser)
+{
+    struct hr_spec *spec = parser->spec;
+    if (spec->type == HR_BYTES || spec->type == HR_BOOL || hr_type_is_float(spec->type))
+        return hr_lexer_refuse(&parser->lexer, "hash turns bytes into ids, so the column's type "
+                                               "must be an integer, as in 'city:int64,hash=1000'");
+    int64_t buckets;
+    if (!hr_lexer_item(&parser->lexer, HR_INT64, false, &buckets))
+        return false;
+    if (buckets < 1)
+        return hr_lexer_refuse(&parser->lexer, "hash needs 1 bucket or more");
+    spec->buckets = (uint64_t)buckets;
+    struct hr_range range = hr_type_range(spec->type);
+    return spec->buckets - 1 <= range.lowest + range.span ||
+           hr_lexer_refuse(&parser->lexer, "the ids of hash=%" PRId64 " do not fit %s", buckets,
+                           hr_type_name(spec->type));
 }
 
 static bool parse_shape(struct parser *parser)
@@ -162,6 +183,10 @@ static bool parse_value(struct parser *parser, enum modifier modifier)
         return parse_name(parser, ",", HR_ROLE_PRESENT);
     case RAW:
         return hr_lexer_type(&parser->lexer, &spec->stored_type);
+    case HASH:
+        return parse_buckets(parser);
+    case STACK:
+        return parse_name(parser, ",", HR_ROLE_VALUES);
     case PAD:
         spec->pad = parser->items;
         return parse_item(parser, false);
@@ -223,6 +248,7 @@ static bool parse_text(struct parser *parser)
     }
     spec->is_list = parser->given[LIST];
     spec->is_raw = parser->given[RAW];
+    spec->is_stacked = parser->given[STACK];
     spec->ragged = parser->given[RAGGED];
     spec->empty_is_missing = parser->given[EMPTY_IS_MISSING];
     return hr_lexer_accept(lexer, '\0') || hr_lexer_expected(lexer, "',' and a modifier");
@@ -232,10 +258,12 @@ static bool settle_types(struct parser *parser)
 {
     struct hr_spec *spec = parser->spec;
     bool floats = hr_type_is_float(spec->type);
+    if (spec->is_raw && spec->buckets)
+        return hr_lexer_refuse(&parser->lexer, "raw and hash both read the bytes; drop one");
     if (!spec->is_raw) {
-        spec->kind = spec->type == HR_BYTES ? HR_KIND_BYTES
-                     : floats               ? HR_KIND_FLOAT
-                                            : HR_KIND_INT64;
+        spec->kind = spec->type == HR_BYTES || spec->buckets ? HR_KIND_BYTES
+                     : floats                                ? HR_KIND_FLOAT
+                                                             : HR_KIND_INT64;
         spec->stored_type = hr_kind_type(spec->kind);
         return true;
     }
@@ -311,6 +339,14 @@ static bool check_padding(struct parser *parser)
     return true;
 }
 
+static bool check_stacking(struct parser *parser)
+{
+    const struct hr_spec *spec = parser->spec;
+    return !spec->is_stacked || (!spec->rank && !spec->ragged) ||
+           hr_lexer_refuse(&parser->lexer, "stack gathers scalars, so the feature can have no "
+                                           "shape, unless it is squeezed away, and is not ragged");
+}
+
 /* Give the default a shape. A single value takes each -1 to be 1. */
 static bool settle_default(struct parser *parser)
 {
@@ -371,7 +407,8 @@ enum hr_status hr_spec_parse(const char *text, struct hr_spec *spec, struct hr_e
         .spec = spec,
         .items = items};
     if (parse_text(&parser) && settle_types(&parser) && settle_shape(&parser) &&
-        check_padding(&parser) && settle_default(&parser) && check_names(&parser))
+        check_stacking(&parser) && check_padding(&parser) && settle_default(&parser) &&
+        check_names(&parser))
         return HR_OK;
     hr_spec_free(spec);
     return parser.lexer.no_memory ? hr_fail_no_memory(error) : HR_INVALID;

@@ -46,6 +46,15 @@ struct hr_spec {
     bool pad_left;
 
     struct hr_default fallback;
+    uint64_t buckets; /* Strings are hashed to this many ids; or 0. */
+
+    /*
+     * A stacked feature's values take the matrix's name. The schema works out the rest, and leaves
+     * that name to the first of the matrix's features alone.
+     */
+    bool is_stacked;
+    size_t stack_first; /* That feature's number. */
+    size_t stack_place, stack_width;
 };
 
 /* You own *spec until hr_spec_free(). On failure there is nothing to free. */

@@ -20,7 +20,8 @@ static bool check_kind(const struct hr_cell_walk *walk, enum hr_kind kind)
     hr_error_append(walk->error, "holds %s values, but '%s' asks for %s", hr_kind_name(kind),
                     spec->text, hr_kind_name(spec->kind));
     if (kind == HR_KIND_BYTES)
-        hr_error_append(walk->error, "; if the bytes are an array of numbers, add raw=TYPE");
+        hr_error_append(walk->error, "; if the bytes are an array of numbers, add raw=TYPE, and if "
+                                     "they name a category, hash=N");
     return false;
 }
 
