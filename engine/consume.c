@@ -1,6 +1,4 @@
 /* The consumers' side of a pipeline. */
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/error.h"
 #include "engine/delivery.h"
@@ -73,7 +71,7 @@ enum hr_status hr_pipeline_next(struct hr_pipeline *pipeline, uint64_t timeout_n
                        "hr_pipeline_next() needs a pipeline and a place for the batch");
     atomic_fetch_add(&pipeline->consumers.calls, 1);
     enum hr_status status =
-        pipeline->process == getpid()
+        hr_is_own_process(pipeline)
             ? wait_for_next(pipeline, hr_deadline_ns(timeout_ns), batch, error)
             : hr_fail(error, HR_INVALID,
                       "the pipeline was opened before fork(), and its threads are not in this "
@@ -93,5 +91,5 @@ size_t hr_pipeline_position(struct hr_pipeline *pipeline, char *text, size_t cap
 bool hr_pipeline_take_skipped(struct hr_pipeline *pipeline, struct hr_error *skipped)
 {
     return pipeline && pipeline->options->on_error == HR_ON_ERROR_SKIP &&
-           pipeline->process == getpid() && hr_skip_log_take(&pipeline->delivery.skips, skipped);
+           hr_is_own_process(pipeline) && hr_skip_log_take(&pipeline->delivery.skips, skipped);
 }

@@ -49,7 +49,7 @@ static bool deliver_next(struct hr_pipeline *pipeline)
         delivery->outcome = job->outcome;
         delivery->end = job->assignment.after;
         atomic_store(&delivery->finished, true);
-        hr_event_notify(&pipeline->consumers.event, HR_WAKE_ALL);
+        hr_wake_callers(pipeline);
         return false;
     }
 

@@ -70,7 +70,8 @@ static bool shed(struct hr_pipeline *pipeline, uint64_t oldest)
         atomic_store(&job->state, was_built ? HR_JOB_READY : HR_JOB_DONE);
     }
     struct hr_stepper *stepper = &pipeline->dispatch.stepper;
-    for (size_t i = 0; i < stepper->lane_count; i++) {
+    /* Pushed records could not be read again. */
+    for (size_t i = 0; i < stepper->lane_count && !hr_is_pushed(pipeline); i++) {
         if (hr_lane_claim(&stepper->lanes[i])) {
             hr_lane_shed(&stepper->lanes[i]);
             hr_lane_let_go(&stepper->lanes[i]);
@@ -107,6 +108,8 @@ static void serve(struct hr_pipeline *pipeline)
     /* Used-up windows have been freed. A refused cut frees nothing, and must not wake itself. */
     if (shedding || result != HR_STEP_NO_ROOM)
         hr_memory_announce_room(pipeline->estate->memory);
+    if (hr_is_pushed(pipeline))
+        hr_event_notify(&pipeline->inlet.event, HR_WAKE_ALL);
     if (new_work > 0)
         hr_workers_wake(pipeline, new_work);
 }
@@ -127,18 +130,29 @@ bool hr_dispatch(struct hr_pipeline *pipeline)
     return true;
 }
 
+/* With no job to run, a pipeline that is refused no memory is only waiting for pushes. */
+static bool waits_for_pushes(struct hr_pipeline *pipeline, uint64_t oldest)
+{
+    if (!hr_is_pushed(pipeline))
+        return false;
+    /* Announcements of room reach only the workers. */
+    hr_event_notify(&pipeline->inlet.event, HR_WAKE_ALL);
+    return atomic_load(&pipeline->dispatch.jobs) == oldest &&
+           !hr_hunger_get(&pipeline->dispatch.hunger) && !hr_inlet_is_hungry(&pipeline->inlet);
+}
+
 bool hr_dispatch_rescue(struct hr_pipeline *pipeline, uint32_t seen)
 {
     struct hr_dispatch *dispatch = &pipeline->dispatch;
     uint64_t oldest = hr_jobs_retired(pipeline);
-    if (atomic_load(&pipeline->delivery.jobs) != oldest ||
+    if (waits_for_pushes(pipeline, oldest) || atomic_load(&pipeline->delivery.jobs) != oldest ||
         atomic_load(&pipeline->delivery.finished) || atomic_load(&dispatch->wanted) ||
         hr_event_read(hr_workers_event(pipeline)) != seen)
         return false;
     if (atomic_load(&dispatch->shed_for) == oldest + 1) {
         atomic_store(&pipeline->stalled_since_ns, hr_now_ns());
         atomic_store(&pipeline->stalled_at, (uint64_t)seen + 1);
-        hr_event_notify(&pipeline->consumers.event, HR_WAKE_ALL);
+        hr_wake_callers(pipeline);
         return false;
     }
     /* Doubling bounds how often a compressed shard is inflated again. */

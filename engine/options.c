@@ -57,7 +57,11 @@ enum hr_status hr_options_set(struct hr_options *options, const char *name, cons
     /* RecordInput's compression_type is "" by default. */
     if (!*value && option->kind == HR_OPTION_WORD)
         value = option->info.default_value;
-    return hr_option_parse(option, value, field_of(options, option), error);
+    /* A complaint names the option as the user did. */
+    struct hr_option as_typed = *option;
+    if (!is_named(name, option->info.name))
+        as_typed.info.name = option->info.alias;
+    return hr_option_parse(&as_typed, value, field_of(options, option), error);
 }
 
 static enum hr_status keep_if_ok(enum hr_status status, struct hr_options **options)

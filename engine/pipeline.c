@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -77,60 +76,83 @@ static enum hr_status open_jobs(struct hr_pipeline *pipeline, struct hr_error *e
     return HR_OK;
 }
 
-static enum hr_status open_source(struct hr_pipeline *pipeline, struct hr_error *error)
+/* Everything that does not depend on the source. Close the pipeline whether or not it succeeds. */
+static enum hr_status create(const struct hr_options *options, struct hr_pipeline **created,
+                             struct hr_error *error)
 {
-    const struct hr_options *options = pipeline->options;
+    *created = NULL;
+    if (!options)
+        return hr_fail(error, HR_INVALID, "the options are NULL");
+    struct hr_pipeline *pipeline = aligned_alloc(_Alignof(struct hr_pipeline), sizeof *pipeline);
+    if (!pipeline)
+        return hr_fail_no_memory(error);
+    *created = pipeline;
+    *pipeline = (struct hr_pipeline){.process = hr_process_id(), .opened_at_ns = hr_now_ns()};
     pipeline->worker_count = hr_rank_threads(options);
-    enum hr_status status = hr_layout_make(options, &pipeline->layout, error);
+    enum hr_status status = hr_options_copy(options, &pipeline->options, error);
+    if (status == HR_OK)
+        status = hr_layout_make(options, &pipeline->layout, error);
     if (status == HR_OK)
         status = open_estate(pipeline, error);
+    return status == HR_OK ? choose_reader(pipeline, error) : status;
+}
+
+static enum hr_status open_source(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    return hr_source_open(&pipeline->source, pipeline->options, pipeline->estate->memory,
+                          &pipeline->reading, error);
+}
+
+static enum hr_status open_stepper(struct hr_pipeline *pipeline, struct hr_progress start,
+                                   struct hr_error *error)
+{
+    hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, start);
+    return hr_stepper_open(&pipeline->dispatch.stepper, &pipeline->source, &pipeline->layout, start,
+                           error);
+}
+
+static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    struct hr_progress start;
+    enum hr_status status = open_source(pipeline, error);
     if (status == HR_OK)
-        status = choose_reader(pipeline, error);
+        status = hr_find_start(&pipeline->source, &pipeline->layout, &pipeline->estate->identity,
+                               &start, error);
+    return status == HR_OK ? open_stepper(pipeline, start, error) : status;
+}
+
+static enum hr_status connect_inlet(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    enum hr_status status =
+        hr_inlet_plan(&pipeline->source, pipeline->options, pipeline->estate->memory, error);
     if (status == HR_OK)
-        status = hr_source_open(&pipeline->source, options, pipeline->estate->memory,
-                                &pipeline->reading, error);
+        status = open_stepper(pipeline, (struct hr_progress){0}, error);
+    if (status == HR_OK)
+        status = hr_inlet_open(&pipeline->inlet, pipeline->dispatch.stepper.lanes, error);
     return status;
 }
 
 static enum hr_status start_running(struct hr_pipeline *pipeline, struct hr_error *error)
 {
-    struct hr_progress start;
-    enum hr_status status = hr_find_start(&pipeline->source, &pipeline->layout,
-                                          &pipeline->estate->identity, &start, error);
-    if (status == HR_OK)
-        status = hr_stepper_open(&pipeline->dispatch.stepper, &pipeline->source, &pipeline->layout,
-                                 start, error);
-    if (status == HR_OK)
-        status = open_jobs(pipeline, error);
+    enum hr_status status = open_jobs(pipeline, error);
     if (status != HR_OK)
         return status;
-    hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, start);
     hr_skip_log_init(&pipeline->delivery.skips, pipeline->options->skip_limit);
+    /* Lanes get their first grant here, so that a push with no timeout finds room at once. */
     hr_dispatch_request(pipeline);
+    hr_dispatch(pipeline);
     return hr_workers_start(pipeline, error);
 }
 
-/* Close the pipeline whether or not this succeeds. */
-static enum hr_status create(const struct hr_options *options, struct hr_pipeline **pipeline,
-                             struct hr_error *error)
-{
-    *pipeline = NULL;
-    if (!options)
-        return hr_fail(error, HR_INVALID, "the options are NULL");
-    *pipeline = aligned_alloc(_Alignof(struct hr_pipeline), sizeof **pipeline);
-    if (!*pipeline)
-        return hr_fail_no_memory(error);
-    **pipeline = (struct hr_pipeline){.process = getpid(), .opened_at_ns = hr_now_ns()};
-    enum hr_status status = hr_options_copy(options, &(*pipeline)->options, error);
-    return status == HR_OK ? open_source(*pipeline, error) : status;
-}
-
-enum hr_status hr_pipeline_open(const struct hr_options *options, struct hr_pipeline **pipeline,
-                                struct hr_error *error)
+static enum hr_status open_with(const struct hr_options *options,
+                                enum hr_status (*connect)(struct hr_pipeline *, struct hr_error *),
+                                struct hr_pipeline **pipeline, struct hr_error *error)
 {
     if (!pipeline)
         return hr_fail(error, HR_INVALID, "there is no place for the pipeline");
     enum hr_status status = create(options, pipeline, error);
+    if (status == HR_OK)
+        status = connect(*pipeline, error);
     if (status == HR_OK)
         status = start_running(*pipeline, error);
     if (status != HR_OK) {
@@ -140,22 +162,36 @@ enum hr_status hr_pipeline_open(const struct hr_options *options, struct hr_pipe
     return status;
 }
 
+enum hr_status hr_pipeline_open(const struct hr_options *options, struct hr_pipeline **pipeline,
+                                struct hr_error *error)
+{
+    return open_with(options, connect_files, pipeline, error);
+}
+
+enum hr_status hr_pipeline_open_pushed(const struct hr_options *options,
+                                       struct hr_pipeline **pipeline, struct hr_error *error)
+{
+    return open_with(options, connect_inlet, pipeline, error);
+}
+
 enum hr_status hr_epoch_length(const struct hr_options *options, uint64_t *records,
                                uint64_t *batches, struct hr_error *error)
 {
     struct hr_pipeline *pipeline;
     struct hr_progress start;
     enum hr_status status = create(options, &pipeline, error);
+    if (status == HR_OK)
+        status = open_source(pipeline, error);
     if (status == HR_OK && options->resume)
         status =
             hr_position_read(options->resume, &pipeline->source, &pipeline->layout, &start, error);
     if (status == HR_OK)
         status = hr_source_plan(&pipeline->source, pipeline->layout.splits, true, error);
-    if (status == HR_OK && records)
-        *records = hr_plan_epoch_records(&pipeline->source.plan);
-    if (status == HR_OK && batches)
-        *batches = hr_layout_epoch_batches(&pipeline->layout,
-                                           hr_plan_epoch_records(&pipeline->source.plan));
+    uint64_t found = status == HR_OK ? hr_plan_epoch_records(&pipeline->source.plan) : 0;
+    if (records)
+        *records = found;
+    if (batches)
+        *batches = found ? hr_layout_epoch_batches(&pipeline->layout, found) : 0;
     hr_pipeline_close(pipeline);
     return status;
 }
@@ -172,10 +208,10 @@ const struct hr_column *hr_pipeline_columns(const struct hr_pipeline *pipeline, 
 
 void hr_pipeline_cancel(struct hr_pipeline *pipeline)
 {
-    if (!pipeline || pipeline->process != getpid())
+    if (!pipeline || !hr_is_own_process(pipeline))
         return;
     atomic_store(&pipeline->cancelled, true);
-    hr_event_notify(&pipeline->consumers.event, HR_WAKE_ALL);
+    hr_wake_callers(pipeline);
     if (pipeline->workers)
         hr_workers_wake(pipeline, HR_WAKE_ALL);
 }
@@ -196,8 +232,7 @@ static void close_jobs(struct hr_pipeline *pipeline)
 
 void hr_pipeline_close(struct hr_pipeline *pipeline)
 {
-    /* In a forked child the copy is frozen in mid-work, and the rings are the parent's. */
-    if (!pipeline || pipeline->process != getpid())
+    if (!pipeline || !hr_is_own_process(pipeline))
         return;
     hr_pipeline_cancel(pipeline);
     hr_workers_stop(pipeline);
@@ -205,6 +240,7 @@ void hr_pipeline_close(struct hr_pipeline *pipeline)
         sched_yield();
 
     close_jobs(pipeline);
+    hr_inlet_close(&pipeline->inlet);
     hr_stepper_close(&pipeline->dispatch.stepper);
     hr_source_close(&pipeline->source);
     if (pipeline->estate)

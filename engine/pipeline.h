@@ -15,9 +15,9 @@
 #ifndef HR_ENGINE_PIPELINE_H
 #define HR_ENGINE_PIPELINE_H
 
-#include <sys/types.h>
-
+#include "base/process.h"
 #include "engine/bookmark.h"
+#include "engine/inlet.h"
 #include "engine/job.h"
 #include "engine/mpmc.h"
 #include "engine/role.h"
@@ -96,10 +96,29 @@ struct hr_pipeline {
     _Atomic uint64_t stalled_at;
     _Atomic uint64_t stalled_since_ns;
 
+    struct hr_inlet inlet;
     struct hr_dispatch dispatch;
     struct hr_delivery delivery;
     struct hr_consumers consumers;
 };
+
+/* False in a forked child, where the copy is frozen in mid-work and the rings are the parent's. */
+static inline bool hr_is_own_process(const struct hr_pipeline *pipeline)
+{
+    return pipeline->process == hr_process_id();
+}
+
+static inline bool hr_is_pushed(const struct hr_pipeline *pipeline)
+{
+    return pipeline->inlet.lane != NULL;
+}
+
+/* Wake the threads that wait in hr_pipeline_next() and hr_pipeline_push(). */
+static inline void hr_wake_callers(struct hr_pipeline *pipeline)
+{
+    hr_event_notify(&pipeline->consumers.event, HR_WAKE_ALL);
+    hr_event_notify(&pipeline->inlet.event, HR_WAKE_ALL);
+}
 
 static inline struct hr_job *hr_job_numbered(const struct hr_pipeline *pipeline, uint64_t number)
 {

@@ -223,6 +223,54 @@ HR_API void hr_batch_release(struct hr_batch *batch);
 HR_API const struct hr_column *hr_pipeline_columns(const struct hr_pipeline *pipeline,
                                                    size_t *count);
 
+/* ---- Other ways to open a pipeline -------------------------------------------------------- */
+
+/* The attributes of TensorFlow's RecordInput. Start from HR_RECORD_INPUT_DEFAULTS. */
+struct hr_record_input {
+    size_t size;
+    const char *file_pattern;
+    int64_t file_random_seed;
+    double file_shuffle_shift_ratio;
+    int64_t file_buffer_size;
+    int64_t file_parallelism;
+    int64_t batch_size;
+    const char *compression_type; /* Such as "GZIP"; "" decides by content. */
+};
+
+#define HR_RECORD_INPUT_DEFAULTS                                                                   \
+    {                                                                                              \
+        sizeof(struct hr_record_input), NULL, 301, 0, 10000, 16, 32, ""                            \
+    }
+
+/*
+ * Open a pipeline that gives full batches of shuffled records for ever, in the column "record".
+ * One epoch is used up before the next begins, so a batch may hold the end of one and the start
+ * of the next.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_record_input_open(const struct hr_record_input *input,
+                                                         struct hr_pipeline **pipeline,
+                                                         struct hr_error *error);
+
+/*
+ * Open a pipeline whose records come from hr_pipeline_push(), in place of files. They pass once:
+ * epochs, ranks, resuming and shuffles other than stream are refused.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_pipeline_open_pushed(const struct hr_options *options,
+                                                            struct hr_pipeline **pipeline,
+                                                            struct hr_error *error);
+
+/*
+ * Copy one record in, waiting up to timeout_ns for consumers to make room. On any status but
+ * HR_OK the record was not taken; a pipeline that has stopped gives its reason, or HR_END. Any
+ * number of threads may push at once.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_pipeline_push(struct hr_pipeline *pipeline,
+                                                     const void *record, size_t size,
+                                                     uint64_t timeout_ns, struct hr_error *error);
+
+/* Say that nothing more will be pushed. Consumers get what is left, and then HR_END. */
+HR_API void hr_pipeline_finish(struct hr_pipeline *pipeline);
+
 /* ---- Positions and the index -------------------------------------------------------------- */
 
 /* Room for any position, with its closing zero. */
