@@ -523,6 +523,178 @@ HR_API HR_MUST_CHECK enum hr_status hr_tensor_padded_batch(const struct hr_tenso
                                                            struct hr_tensor **batch,
                                                            struct hr_error *error);
 
+/* ---- Padding queues ------------------------------------------------------------------------- */
+
+/*
+ * A first-in, first-out queue of elements, each a tuple with one tensor for each component. Any
+ * thread may make any call. Waiting producers are served in order, and so are waiting consumers.
+ */
+struct hr_queue;
+
+struct hr_shape {
+    uint32_t rank;
+    const int64_t *dimensions; /* -1 may differ from element to element. */
+};
+
+struct hr_queue_attributes {
+    size_t size; /* Set it to sizeof(struct hr_queue_attributes). */
+    const enum hr_type *types;
+    size_t type_count;
+    const struct hr_shape *shapes;
+    size_t shape_count;      /* As type_count; or 0, for any shapes and single dequeues only. */
+    int64_t capacity;        /* In elements. Negative is unbounded, and 0 is refused. */
+    const char *container;   /* NULL is the same as "". */
+    const char *shared_name; /* NULL or "" makes a private queue. */
+};
+
+/*
+ * Make a queue, or find the one that has this container and shared_name; if its attributes differ,
+ * that is HR_INVALID. The attributes are copied. You own one reference until hr_queue_release().
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_queue_acquire(const struct hr_queue_attributes *attributes,
+                                                     struct hr_queue **queue,
+                                                     struct hr_error *error);
+
+/* Add a copy of one element, waiting while the queue is full. HR_CANCELLED if it is closed. */
+HR_API HR_MUST_CHECK enum hr_status hr_queue_enqueue(struct hr_queue *queue,
+                                                     const struct hr_tensor *values,
+                                                     size_t value_count, uint64_t timeout_ns,
+                                                     struct hr_error *error);
+
+/*
+ * Cut the values along their first dimension, and add the elements with no others between them.
+ * They go in as room appears, so they may outnumber the capacity. *enqueued counts those that went
+ * in: all on HR_OK, the first few on HR_TIMEOUT or HR_CANCELLED, and otherwise none.
+ */
+HR_API HR_MUST_CHECK enum hr_status
+hr_queue_enqueue_many(struct hr_queue *queue, const struct hr_tensor *values, size_t value_count,
+                      uint64_t timeout_ns, int64_t *enqueued, struct hr_error *error);
+
+/*
+ * Take the oldest element, in its own shape. You own each of values until hr_tensor_free(). With
+ * any status but HR_OK they are NULL and nothing was taken. HR_END: the queue is closed and empty.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_queue_dequeue(struct hr_queue *queue, uint64_t timeout_ns,
+                                                     struct hr_tensor **values, size_t value_count,
+                                                     struct hr_error *error);
+
+/*
+ * The same for exactly count elements, as a batch padded with 0, false or the empty string. count
+ * may pass the capacity. HR_END: the queue is closed with fewer than count, which stay in it.
+ */
+HR_API HR_MUST_CHECK enum hr_status
+hr_queue_dequeue_many(struct hr_queue *queue, int64_t count, uint64_t timeout_ns,
+                      struct hr_tensor **values, size_t value_count, struct hr_error *error);
+
+/* Like hr_queue_dequeue_many(), except that a closed queue gives its last, short batch too. */
+HR_API HR_MUST_CHECK enum hr_status
+hr_queue_dequeue_up_to(struct hr_queue *queue, int64_t count, uint64_t timeout_ns,
+                       struct hr_tensor **values, size_t value_count, struct hr_error *error);
+
+/* The elements in the queue, less those that a waiting consumer has a claim on. */
+HR_API uint64_t hr_queue_size(struct hr_queue *queue);
+
+/*
+ * Refuse later enqueues, once those that are waiting have finished. What is in the queue can still
+ * be taken. On HR_TIMEOUT the queue stays open. Closing a closed queue succeeds.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_queue_close(struct hr_queue *queue, uint64_t timeout_ns,
+                                                   struct hr_error *error);
+
+/* Close at once. Waiting enqueues, and a waiting hr_queue_close(), return HR_CANCELLED. */
+HR_API void hr_queue_cancel(struct hr_queue *queue);
+
+HR_API bool hr_queue_is_closed(struct hr_queue *queue);
+
+/* Give up a reference, after every call that relies on it has returned. The last frees the queue.
+ */
+HR_API void hr_queue_release(struct hr_queue *queue);
+
+/* ---- Staging maps --------------------------------------------------------------------------- */
+
+/*
+ * Tuples of tensors of any shape, by key. An entry is complete once all its components have been
+ * staged, and only then can it be read. Any thread may make any call. A call that fails or times
+ * out changes nothing.
+ *
+ * values[i] is component indices[i]. Indices must rise; NULL stands for 0 to count - 1.
+ */
+struct hr_map;
+
+struct hr_map_attributes {
+    size_t size; /* Set it to sizeof(struct hr_map_attributes). */
+    const enum hr_type *types;
+    size_t type_count;
+    int64_t capacity;     /* In complete entries. 0 is unbounded. */
+    int64_t memory_limit; /* In bytes of values, a string being 24 and its size. 0 is unbounded. */
+    bool ordered; /* hr_map_unstage_no_key() takes the smallest key, not the oldest entry. */
+    const char *container;
+    const char *shared_name;
+};
+
+/* As hr_queue_acquire(). A queue, a map and an ordered map of one name are three objects. */
+HR_API HR_MUST_CHECK enum hr_status hr_map_acquire(const struct hr_map_attributes *attributes,
+                                                   struct hr_map **map, struct hr_error *error);
+
+/*
+ * Add copies of some or all of an entry's components, waiting until there is room.
+ *   HR_INVALID    The key is complete already, or has one of these components.
+ *   HR_LIMIT      The entry alone would pass memory_limit.
+ *   HR_CANCELLED  The map is closed.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_map_stage(struct hr_map *map, int64_t key,
+                                                 const int64_t *indices,
+                                                 const struct hr_tensor *values, size_t count,
+                                                 uint64_t timeout_ns, struct hr_error *error);
+
+/*
+ * Wait until the key is complete, and take these components; the entry goes with its last one. You
+ * own each of values until hr_tensor_free(). With any status but HR_OK they are NULL.
+ *   HR_INVALID  One of the components has been taken.
+ *   HR_END      The map is closed, and has no such complete entry.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_map_unstage(struct hr_map *map, int64_t key,
+                                                   const int64_t *indices,
+                                                   struct hr_tensor **values, size_t count,
+                                                   uint64_t timeout_ns, struct hr_error *error);
+
+/* The same for the first complete entry, whose key goes to *key. */
+HR_API HR_MUST_CHECK enum hr_status hr_map_unstage_no_key(struct hr_map *map, int64_t *key,
+                                                          const int64_t *indices,
+                                                          struct hr_tensor **values, size_t count,
+                                                          uint64_t timeout_ns,
+                                                          struct hr_error *error);
+
+/* Like hr_map_unstage(), except that you get copies and the entry stays as it is. */
+HR_API HR_MUST_CHECK enum hr_status hr_map_peek(struct hr_map *map, int64_t key,
+                                                const int64_t *indices, struct hr_tensor **values,
+                                                size_t count, uint64_t timeout_ns,
+                                                struct hr_error *error);
+
+/* The complete entries, partly taken ones included. */
+HR_API uint64_t hr_map_size(struct hr_map *map);
+
+HR_API uint64_t hr_map_incomplete_size(struct hr_map *map);
+
+/* Drop every entry. Waiting stages go ahead, and waiting readers go on waiting. */
+HR_API void hr_map_clear(struct hr_map *map);
+
+/* End every wait, and refuse later stages. Complete entries can still be read. */
+HR_API void hr_map_close(struct hr_map *map);
+
+/* As hr_queue_release(). */
+HR_API void hr_map_release(struct hr_map *map);
+
+/* ---- Containers ----------------------------------------------------------------------------- */
+
+/*
+ * A container holds one reference to each queue and map that has a shared_name in it, so they last
+ * between users. This cancels or closes them all, gives up those references and frees the names.
+ * References that you hold stay valid.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_container_reset(const char *container,
+                                                       struct hr_error *error);
+
 /* ---- DLPack --------------------------------------------------------------------------------- */
 
 /*

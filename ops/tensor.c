@@ -34,6 +34,11 @@ uint64_t hr_tensor_string_bytes(const struct hr_tensor *tensor)
     return bytes;
 }
 
+uint64_t hr_tensor_bytes(const struct hr_tensor *tensor)
+{
+    return hr_add_saturating(item_bytes(tensor), hr_tensor_string_bytes(tensor));
+}
+
 const char *hr_tensor_fault(const struct hr_tensor *tensor)
 {
     if (!tensor)
@@ -93,6 +98,17 @@ void hr_tensor_keep_string(struct hr_bytes *string, uint8_t **strings)
     *strings += string->size;
 }
 
+void hr_tensor_copy_items(const struct hr_tensor *tensor, void *out)
+{
+    if (!tensor->data)
+        return;
+    size_t size = item_bytes(tensor);
+    struct hr_bytes *items = memcpy(out, tensor->data, size);
+    uint8_t *strings = (uint8_t *)out + size;
+    for (uint64_t i = 0, count = string_count(tensor); i < count; i++)
+        hr_tensor_keep_string(&items[i], &strings);
+}
+
 enum hr_status hr_tensor_copy(const struct hr_tensor *tensor, struct hr_tensor **copy,
                               struct hr_error *error)
 {
@@ -106,12 +122,9 @@ enum hr_status hr_tensor_copy(const struct hr_tensor *tensor, struct hr_tensor *
     uint8_t *strings;
     enum hr_status status =
         hr_tensor_allocate(tensor, hr_tensor_string_bytes(tensor), copy, &strings, error);
-    if (status != HR_OK || !tensor->data)
-        return status;
-    struct hr_bytes *items = memcpy((*copy)->data, tensor->data, item_bytes(tensor));
-    for (uint64_t i = 0, count = string_count(tensor); i < count; i++)
-        hr_tensor_keep_string(&items[i], &strings);
-    return HR_OK;
+    if (status == HR_OK)
+        hr_tensor_copy_items(tensor, (*copy)->data);
+    return status;
 }
 
 void hr_tensor_free(struct hr_tensor *tensor)

@@ -10,6 +10,12 @@ uint64_t hr_tensor_items(const struct hr_tensor *tensor);
 /* The bytes in all strings of a checked tensor, or UINT64_MAX likewise; 0 for numbers. */
 uint64_t hr_tensor_string_bytes(const struct hr_tensor *tensor);
 
+/* The bytes of its items and its strings together, or UINT64_MAX likewise. */
+uint64_t hr_tensor_bytes(const struct hr_tensor *tensor);
+
+/* Copy a checked tensor's items to out, with its strings after them. */
+void hr_tensor_copy_items(const struct hr_tensor *tensor, void *out);
+
 /* What makes a caller's tensor unusable, worded to follow its name; NULL if it is sound. */
 const char *hr_tensor_fault(const struct hr_tensor *tensor);
 

@@ -48,6 +48,12 @@ doctor example seq_varlen 's/\[2,0,0,1,0\]/[2,0,1,0,0]/'
 doctor tfrecord gzip 's/"626364"/"626365"/'
 doctor tfrecord gzip 's/"clean"/"data_loss"/'
 doctor tfrecord cut_at_18 's/"records":\["61"\]/"records":["62"]/'
+doctor padding_queue pad_per_batch 's/"n":2/"n":1/'
+doctor padding_queue drain_after_close 's/OutOfRange/Cancelled/'
+doctor padding_queue capacity_full 's/"capacity":[0-9]*/"capacity":-1/'
+doctor staging_map ordered_by_signed_key 's/"ordered":true/"ordered":false/'
+doctor staging_map limit 's/"memory_limit":[0-9]*/"memory_limit":0/'
+doctor staging_map duplicate_key 's/"quirk":"duplicate_key",//'
 
 # A quirk is no licence for TensorFlow's answer.
 doctor example two_packed_runs 's/"expect"/"was"/; s/"alt"/"expect"/; s/"was"/"alt"/'

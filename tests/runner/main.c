@@ -24,8 +24,8 @@ static const struct kind {
     {"batch", "components", run_batch},
     {"squeeze", "axis", run_squeeze},
     {"tfrecord", "compression", run_tfrecord},
-    {"staging_map", "ordered", NULL},
-    {"padding_queue", "steps", NULL},
+    {"staging_map", "ordered", run_staging_map},
+    {"padding_queue", "steps", run_padding_queue},
 };
 
 struct tally {

@@ -48,5 +48,7 @@ void run_batch(struct trial *trial);
 void run_padded_batch(struct trial *trial);
 void run_example(struct trial *trial);
 void run_tfrecord(struct trial *trial);
+void run_padding_queue(struct trial *trial);
+void run_staging_map(struct trial *trial);
 
 #endif

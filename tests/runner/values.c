@@ -55,16 +55,21 @@ static const char *dtype_name(enum hr_type type)
     return type == HR_BYTES ? "string" : hr_type_name(type);
 }
 
-enum hr_type read_type(struct trial *trial, json_t *object)
+enum hr_type read_type_name(struct trial *trial, json_t *name)
 {
     static const enum hr_type types[] = {HR_BOOL,    HR_UINT8,   HR_INT32, HR_INT64,
                                          HR_FLOAT32, HR_FLOAT64, HR_BYTES};
     for (size_t i = 0; i < HR_COUNT_OF(types); i++) {
-        if (field_is(object, "dtype", dtype_name(types[i])))
+        if (json_is_string(name) && strcmp(json_string_value(name), dtype_name(types[i])) == 0)
             return types[i];
     }
     trial_fail(trial, "unreadable: \"dtype\" is absent or unknown");
     return HR_INT64;
+}
+
+enum hr_type read_type(struct trial *trial, json_t *object)
+{
+    return read_type_name(trial, json_object_get(object, "dtype"));
 }
 
 static void read_item(struct trial *trial, json_t *item, enum hr_type type, void *out)

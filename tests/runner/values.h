@@ -10,6 +10,8 @@ struct hr_bytes read_hex(struct trial *trial, json_t *text);
 /* As many as the array has. */
 int64_t *read_integers(struct trial *trial, json_t *array);
 
+enum hr_type read_type_name(struct trial *trial, json_t *name);
+
 /* The "dtype" of object. */
 enum hr_type read_type(struct trial *trial, json_t *object);
 
