@@ -1,0 +1,70 @@
+/*
+ * Times the plan alone at the scale of a large cluster: from the shards' counts to knowing what a
+ * rank reads first, in the middle of an epoch. Prints Markdown.
+ */
+#include "engine/plan.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+
+enum { SHARDS = 100000, RANKS = 4096, LANES = 16, WINDOW_RECORDS = 100000 };
+
+#define RECORDS 10000000000U
+
+/* Uneven shards, which the plan cannot treat as alike. */
+static void count_shards(uint64_t *starts)
+{
+    struct hr_random random = {1};
+    starts[0] = 0;
+    for (uint64_t shard = 1; shard < SHARDS; shard++)
+        starts[shard] = shard * (RECORDS / SHARDS) + hr_random_below(&random, RECORDS / SHARDS);
+    starts[SHARDS] = RECORDS;
+}
+
+/* Returns the records in the rank's first window. */
+static uint64_t get_ready(const struct hr_plan *plan, struct hr_part part)
+{
+    struct hr_entry entry = hr_plan_enter(plan, part, RECORDS / RANKS / 2);
+    uint64_t records = 0;
+    for (uint32_t lane = 0; lane < plan->lanes; lane++) {
+        struct hr_walk walk = hr_walk_start(plan, part, lane, entry.round + (lane < entry.turn));
+        struct hr_stretch stretch;
+        uint64_t wanted = WINDOW_RECORDS / LANES;
+        while (wanted > 0 && hr_walk_next(&walk, &stretch)) {
+            records += hr_min(stretch.count, wanted);
+            wanted -= hr_min(stretch.count, wanted);
+        }
+    }
+    return records;
+}
+
+int main(void)
+{
+    static uint64_t starts[SHARDS + 1];
+    count_shards(starts);
+    printf("| `shuffle` | The last rank is ready after | Records located | Peak memory |\n");
+    printf("|---|---|---|---|\n");
+    for (enum hr_shuffle shuffle = HR_SHUFFLE_STREAM; shuffle <= HR_SHUFFLE_FULL; shuffle++) {
+        struct hr_plan plan = {
+            .shuffle = shuffle,
+            .shard_count = SHARDS,
+            .splits = RANKS,
+            .window_records = WINDOW_RECORDS,
+            .block_records = shuffle == HR_SHUFFLE_BLOCKS ? WINDOW_RECORDS / 1024 : 1,
+            .lanes = LANES,
+            .parcel_records = WINDOW_RECORDS / LANES / 2,
+            .shard_starts = starts,
+        };
+        uint64_t start_ns = hr_now_ns();
+        uint64_t records = get_ready(&plan, (struct hr_part){.epoch = 3, .split = RANKS - 1});
+        double ms = (double)(hr_now_ns() - start_ns) / HR_MILLISECOND_NS;
+        struct rusage usage;
+        getrusage(RUSAGE_SELF, &usage);
+        printf("| `%s` | %.1f ms | %lu | %.1f MiB |\n", hr_shuffle_name(shuffle), ms, records,
+               (double)usage.ru_maxrss / 1024);
+    }
+    return EXIT_SUCCESS;
+}
