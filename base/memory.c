@@ -40,6 +40,7 @@ struct hr_memory {
     /* Relaxed: figures for people, which order nothing. */
     _Atomic uint64_t peak_bytes;
     _Atomic uint64_t refused_bytes;
+    _Atomic uint64_t used_at_refusal_bytes;
     _Atomic bool misaligned; /* The allocator gave a block that could not be used. */
 
     buffer_stack pooled[HR_POOL_COUNT][CLASS_COUNT];
@@ -230,8 +231,11 @@ static enum hr_status try_take(struct hr_memory *memory, enum hr_pool pool, uint
 
 static void note_refusal(struct hr_memory *memory, uint64_t size, enum hr_need need)
 {
-    if (need == HR_NEED_NOW)
+    if (need == HR_NEED_NOW) {
         atomic_store_explicit(&memory->refused_bytes, size, memory_order_relaxed);
+        atomic_store_explicit(&memory->used_at_refusal_bytes, atomic_load(&memory->used_bytes),
+                              memory_order_relaxed);
+    }
     atomic_store(&memory->refused, true);
 }
 
@@ -370,11 +374,14 @@ struct hr_event *hr_memory_event(struct hr_memory *memory)
 
 struct hr_memory_usage hr_memory_usage(struct hr_memory *memory)
 {
+    uint64_t used = atomic_load(&memory->used_bytes);
+    uint64_t used_then = atomic_load_explicit(&memory->used_at_refusal_bytes, memory_order_relaxed);
+    uint64_t refused = atomic_load_explicit(&memory->refused_bytes, memory_order_relaxed);
     return (struct hr_memory_usage){
         .limit_bytes = memory->limit_bytes,
-        .used_bytes = atomic_load(&memory->used_bytes),
+        .used_bytes = used,
         .peak_bytes = atomic_load_explicit(&memory->peak_bytes, memory_order_relaxed),
-        .refused_bytes = atomic_load_explicit(&memory->refused_bytes, memory_order_relaxed),
+        .refused_bytes = hr_add_saturating(refused, used_then - hr_min(used_then, used)),
     };
 }
 

@@ -14,6 +14,7 @@
 #include "base/references.h"
 
 #define HR_PAGE_BYTES 4096
+#define HR_COLUMN_ALIGNMENT 256 /* Within a buffer. It is what DLPack asks for. */
 
 struct hr_memory;
 
@@ -102,9 +103,11 @@ struct hr_event *hr_memory_event(struct hr_memory *memory);
 
 struct hr_memory_usage {
     uint64_t limit_bytes;
-    uint64_t used_bytes;    /* In buffers that are out, and charges. */
-    uint64_t peak_bytes;    /* Pooled buffers included. */
-    uint64_t refused_bytes; /* The size of the last HR_NEED_NOW request that found no room. */
+    uint64_t used_bytes; /* In buffers that are out, and charges. */
+    uint64_t peak_bytes; /* Pooled buffers included. */
+    /* The last HR_NEED_NOW request that found no room, and what has been given back since: work
+     * that is refused halfway frees what it had, and will need that again. */
+    uint64_t refused_bytes;
 };
 
 struct hr_memory_usage hr_memory_usage(struct hr_memory *memory);

@@ -75,13 +75,15 @@ static struct hr_estate *free_buffers(struct hr_batch *batch)
         hr_window_release(batch->windows[i]);
     for (size_t i = 0; i < HR_BUILT_BUFFERS_MAX; i++)
         hr_buffer_release(batch->built.buffers[i]);
+    hr_arena_release(&batch->built.strings);
+    hr_arena_release(&batch->added);
     hr_buffer_release(batch->home);
     return estate;
 }
 
 void hr_batch_discard(struct hr_batch *batch)
 {
-    if (batch)
+    if (batch && hr_drop(&batch->references))
         hr_estate_release(free_buffers(batch));
 }
 

@@ -24,6 +24,9 @@ struct hr_batch {
     struct hr_estate *estate;
     struct hr_buffer *home;
     struct hr_built built;
+    struct hr_arena added; /* The columns that transforms made. */
+    /* While a transform runs: the first failure of its calls, which it might ignore. */
+    struct hr_error *transform_fault;
     size_t window_count;
     struct hr_window *windows[]; /* Those that its bytes columns point into. */
 };
@@ -39,7 +42,7 @@ void hr_batch_finish(struct hr_batch *batch, const struct hr_assignment *assignm
 /* One more reference, for one more hr_batch_release(). */
 void hr_batch_retain(struct hr_batch *batch);
 
-/* hr_batch_release() of the only reference, without announcing the room. Accepts NULL. */
+/* hr_batch_release() without announcing the room. Accepts NULL. */
 void hr_batch_discard(struct hr_batch *batch);
 
 #endif

@@ -1,6 +1,10 @@
 #include "engine/job.h"
 
 #include "base/error.h"
+#include "engine/transform.h"
+
+/* No row has this number, so that decoders' streams are apart from every batch's seed. */
+#define DECODER_STREAMS UINT64_MAX
 
 struct build {
     struct hr_job *job;
@@ -12,7 +16,7 @@ static bool on_bad_row(void *context, size_t row, struct hr_error *error)
     struct build *build = context;
     struct hr_row origin = hr_slices_row(&build->job->assignment.slices, row);
     hr_parcel_locate(origin.parcel, origin.index, error);
-    return build->tools->on_error == HR_ON_ERROR_SKIP &&
+    return build->tools->on_error == HR_ON_ERROR_SKIP && hr_blames_record(error->status) &&
            hr_skip_list_add(&build->job->skips, error);
 }
 
@@ -67,13 +71,20 @@ static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, en
     struct hr_record *records = (struct hr_record *)scratch->data;
     gather_records(slices, records);
     struct build build = {job, tools};
-    struct hr_build_hooks hooks = {&build, on_bad_row, between_slices};
+    struct hr_build_hooks hooks = {.context = &build,
+                                   .bad_row = on_bad_row,
+                                   .between_slices = between_slices,
+                                   .random_key =
+                                       hr_derive(job->assignment.step_key, DECODER_STREAMS),
+                                   .first_row = job->assignment.first_row};
     job->outcome.status = hr_builder_build(tools->builder, records, slices->rows, need, &hooks,
                                            &job->batch->built, &job->outcome);
     hr_buffer_release(scratch);
-    if (job->outcome.status == HR_OK)
-        hr_batch_finish(job->batch, &job->assignment);
-    return !job->batch->built.no_room;
+    if (job->outcome.status != HR_OK)
+        return !job->batch->built.no_room;
+    hr_batch_finish(job->batch, &job->assignment);
+    job->outcome.status = hr_transform(tools->options, job->batch, need, &job->outcome);
+    return !job->batch->added.no_room;
 }
 
 bool hr_job_run(struct hr_job *job, const struct hr_job_tools *tools, enum hr_need need)

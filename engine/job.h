@@ -24,6 +24,7 @@ struct hr_job {
 struct hr_job_tools {
     struct hr_estate *estate;
     struct hr_builder *builder;
+    const struct hr_options *options;
     enum hr_on_error on_error;
     bool (*between_slices)(void *context); /* As in struct hr_build_hooks. */
     void *context;

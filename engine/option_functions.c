@@ -12,3 +12,27 @@ enum hr_status hr_options_set_allocator(struct hr_options *options, hr_allocate_
     options->allocator = (struct hr_allocator){allocate, free_block, context};
     return HR_OK;
 }
+
+enum hr_status hr_options_set_decoder(struct hr_options *options, hr_decode_function *decode,
+                                      void *context, struct hr_error *error)
+{
+    if (!options)
+        return hr_fail(error, HR_INVALID, "hr_options_set_decoder() needs options");
+    options->decoder = (struct hr_decode_stage){decode, context};
+    return HR_OK;
+}
+
+enum hr_status hr_options_add_transform(struct hr_options *options,
+                                        hr_transform_function *transform, void *context,
+                                        struct hr_error *error)
+{
+    if (!options || !transform)
+        return hr_fail(error, HR_INVALID,
+                       "hr_options_add_transform() needs options and a function");
+    if (options->transform_count == HR_TRANSFORMS_MAX)
+        return hr_fail(error, HR_LIMIT, "there can be at most %d transforms; have one call several",
+                       HR_TRANSFORMS_MAX);
+    options->transforms[options->transform_count++] =
+        (struct hr_transform_stage){transform, context};
+    return HR_OK;
+}

@@ -6,6 +6,9 @@
 
 #include "base/memory.h"
 #include "engine/plan.h"
+#include "ops/custom_stage.h"
+
+enum { HR_TRANSFORMS_MAX = 64 };
 
 struct hr_text_list {
     char **items;
@@ -69,6 +72,10 @@ struct hr_options {
 
     bool (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
     void *progress_context;
+
+    struct hr_decode_stage decoder;
+    struct hr_transform_stage transforms[HR_TRANSFORMS_MAX];
+    size_t transform_count;
 };
 
 HR_MUST_CHECK enum hr_status hr_options_copy(const struct hr_options *options,

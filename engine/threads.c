@@ -69,6 +69,10 @@ enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_error *e
         worker->number = i;
         status = hr_builder_create(pipeline->estate->schema, pipeline->estate->memory,
                                    &worker->tools.builder, error);
+        worker->tools.options = pipeline->options;
+        if (status == HR_OK)
+            status =
+                hr_builder_use_decoder(worker->tools.builder, pipeline->options->decoder, error);
         if (status == HR_OK)
             status = start_thread(worker, error);
     }

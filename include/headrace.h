@@ -307,6 +307,65 @@ HR_API HR_MUST_CHECK enum hr_status hr_epoch_length(const struct hr_options *opt
                                                     uint64_t *records, uint64_t *batches,
                                                     struct hr_error *error);
 
+/* ---- Your own stages ---------------------------------------------------------------------- */
+
+/*
+ * A stage runs on the pipeline's threads, several calls at once, and its context must live until
+ * the pipeline is closed. It may be called again for the same data when memory is tight, so its
+ * result should follow from its arguments alone. They are borrowed for the call.
+ *
+ * To fail, write error->message and return a status: the pipeline stops with them, after every
+ * earlier batch. If a call below fails, return its status; for want of room, the stage is retried.
+ */
+struct hr_random; /* A stream that is fixed by the seed option and the position in the run. */
+struct hr_fields;
+
+/* From 0 to bound - 1. A bound of 0 gives 64 random bits. */
+HR_API uint64_t hr_random_integer(struct hr_random *random, uint64_t bound);
+
+/* At least 0, and below 1. */
+HR_API double hr_random_fraction(struct hr_random *random);
+
+/* Under on_error=skip, HR_MISMATCH and HR_DAMAGED only make the record a filler row. */
+typedef enum hr_status hr_decode_function(void *context, struct hr_bytes record,
+                                          struct hr_random *random, struct hr_fields *fields,
+                                          struct hr_error *error);
+
+/*
+ * Read records of your own format. The "feature" options then apply to the fields that decode
+ * emits, as they do to an Example's. NULL brings back Examples.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_options_set_decoder(struct hr_options *options,
+                                                           hr_decode_function *decode,
+                                                           void *context, struct hr_error *error);
+
+/* Emit a field. It is copied, except for strings that lie in the record. */
+HR_API HR_MUST_CHECK enum hr_status hr_fields_put(struct hr_fields *fields, const char *name,
+                                                  const struct hr_tensor *value,
+                                                  struct hr_error *error);
+
+/* Emit a numeric field of value's type and shape. This sets value->data, which you then fill. */
+HR_API HR_MUST_CHECK enum hr_status hr_fields_reserve(struct hr_fields *fields, const char *name,
+                                                      struct hr_tensor *value,
+                                                      struct hr_error *error);
+
+/* It may write to numeric items and add columns, but not keep or release the batch. */
+typedef enum hr_status hr_transform_function(void *context, struct hr_batch *batch,
+                                             struct hr_random *random, struct hr_error *error);
+
+/* Run transform on each finished batch, after those added before. There may be 64. */
+HR_API HR_MUST_CHECK enum hr_status hr_options_add_transform(struct hr_options *options,
+                                                             hr_transform_function *transform,
+                                                             void *context, struct hr_error *error);
+
+/*
+ * From a transform: add a numeric column of values' type and shape, with the rows first. This sets
+ * values->data, to zeros. hr_pipeline_columns() does not list such columns.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_batch_add_column(struct hr_batch *batch, const char *name,
+                                                        struct hr_tensor *values,
+                                                        struct hr_error *error);
+
 /* ---- Your own memory ---------------------------------------------------------------------- */
 
 /* Return size bytes that the CPU can read and write, aligned to 64 or more; or NULL to refuse. */

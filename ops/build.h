@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "ops/builder.h"
 #include "ops/cell.h"
+#include "ops/fields.h"
 #include "ops/finder.h"
 
 /* Places in struct hr_built. The cells are given back when the build ends. */
@@ -44,6 +45,7 @@ struct hr_builder {
     const struct hr_schema *schema;
     struct hr_memory *memory;
     struct hr_finder *finder;
+    struct hr_fields *fields; /* Takes the finder's place if the program has a decoder. */
     bool borrows_records;
     uint64_t late_bytes_high;
 
@@ -72,6 +74,10 @@ struct build {
     uint64_t late_bytes;
     size_t bad_count;
     uint64_t slice_bytes;
+
+    struct hr_arena scratch;
+    struct hr_decoded
+        *decoded; /* For each row, under a decoder. Only bad rows are sure to keep theirs. */
 };
 
 /* Take the buffer for the early columns and the one for the cells, and point into them. */
@@ -85,6 +91,12 @@ static inline void release_buffer(struct hr_built *built, size_t index)
     hr_buffer_release(built->buffers[index]);
     built->buffers[index] = NULL;
 }
+
+/* Measure one feature of a row, and write it if it is early. False if the row is bad. */
+bool hr_scan_field(struct build *build, size_t index, size_t row, const struct hr_field *field);
+
+/* The first pass, under the program's decoder. */
+enum hr_status hr_scan_decoded_rows(struct build *build);
 
 enum hr_status hr_run_first_pass(struct build *build);
 enum hr_status hr_run_second_pass(struct build *build);
@@ -110,6 +122,12 @@ static inline struct hr_cell *cell_at(const struct build *build, const struct fe
                                       size_t row)
 {
     return &build->cells[row * build->builder->late_count + feature->cell];
+}
+
+static inline void mark_filler(struct build *build, size_t row)
+{
+    build->states[row] = ROW_FILLER;
+    build->built->valid_rows--;
 }
 
 static inline void mark_bad(struct build *build, size_t row)

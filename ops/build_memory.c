@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "ops/build.h"
 
-enum { COLUMN_ALIGNMENT = 256, HIGH_WATER_DECAY_SHIFT = 10 };
+enum { HIGH_WATER_DECAY_SHIFT = 10 };
 
 /*
  * The room for an array and its spill. It is an odd number of alignments, or else columns whose
@@ -13,7 +13,8 @@ enum { COLUMN_ALIGNMENT = 256, HIGH_WATER_DECAY_SHIFT = 10 };
 static uint64_t room_for(uint64_t bytes)
 {
     uint64_t padded = hr_add_saturating(bytes, HR_ITEMS_SPILL_BYTES);
-    return hr_multiply_saturating(hr_divide_up(padded, COLUMN_ALIGNMENT) | 1, COLUMN_ALIGNMENT);
+    return hr_multiply_saturating(hr_divide_up(padded, HR_COLUMN_ALIGNMENT) | 1,
+                                  HR_COLUMN_ALIGNMENT);
 }
 
 static enum hr_status take_buffer(struct build *build, size_t index, uint64_t size)

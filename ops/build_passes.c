@@ -25,15 +25,13 @@ static bool write_stacked(struct hr_builder *builder, const struct hr_spec *spec
     return true;
 }
 
-static bool scan_feature(struct build *build, size_t index, size_t row)
+bool hr_scan_field(struct build *build, size_t index, size_t row, const struct hr_field *field)
 {
     struct hr_builder *builder = build->builder;
     const struct feature *feature = &builder->features[index];
-    struct hr_field field;
     struct hr_cell fixed;
     struct hr_cell *cell = feature->values ? &fixed : cell_at(build, feature, row);
-    hr_finder_field(builder->finder, index, &field);
-    if (!hr_cell_measure(&builder->decoder, feature->spec, &field, cell, NULL))
+    if (!hr_cell_measure(&builder->decoder, feature->spec, field, cell, NULL))
         return false;
     if (feature->present)
         feature->present->items[row] = cell->field.form != HR_FIELD_ABSENT;
@@ -51,7 +49,9 @@ static bool scan_row(struct build *build, size_t row)
     const struct hr_pending *pending =
         hr_finder_walk(build->builder->finder, build->records[row], row);
     for (size_t i = 0; pending && i < pending->count; i++) {
-        if (!scan_feature(build, pending->specs[i], row))
+        struct hr_field field;
+        hr_finder_field(build->builder->finder, pending->specs[i], &field);
+        if (!hr_scan_field(build, pending->specs[i], row, &field))
             return false;
     }
     return pending != NULL;
@@ -72,8 +72,7 @@ static enum hr_status scan_rows(struct build *build)
         if (row + PREFETCH_ROWS < build->rows)
             prefetch(build->records[row + PREFETCH_ROWS]);
         if (!build->records[row].data) {
-            build->states[row] = ROW_FILLER;
-            build->built->valid_rows--;
+            mark_filler(build, row);
             continue;
         }
         if (!scan_row(build, row))
@@ -90,16 +89,16 @@ static void list_records(struct build *build)
     const struct hr_record *records = build->records;
     for (size_t row = 0, rows = build->rows; row < rows; row++) {
         items[row] = (struct hr_bytes){records[row].data, records[row].size};
-        if (__builtin_expect(!records[row].data, 0)) {
-            build->states[row] = ROW_FILLER;
-            build->built->valid_rows--;
-        }
+        if (__builtin_expect(!records[row].data, 0))
+            mark_filler(build, row);
     }
 }
 
 enum hr_status hr_run_first_pass(struct build *build)
 {
     memset(build->states, ROW_GOOD, build->rows);
+    if (build->builder->fields)
+        return hr_scan_decoded_rows(build);
     if (build->builder->feature_count)
         return scan_rows(build);
     list_records(build);

@@ -4,14 +4,37 @@
 
 enum { LISTED_KEYS_MAX = 48 };
 
+/* Goes through the keys of a row: an Example's, or those that its decoder emitted. */
+struct keys {
+    struct hr_entries entries;
+    const struct hr_emitted *emitted;
+};
+
+static struct keys keys_of(const struct build *build, size_t row)
+{
+    if (build->decoded)
+        return (struct keys){.emitted = build->decoded[row].first};
+    struct hr_record record = build->records[row];
+    return (struct keys){.entries = hr_entries_start(record.data, record.size, true)};
+}
+
+static bool next_key(struct keys *keys, struct hr_entry *entry)
+{
+    if (!keys->emitted)
+        return hr_entries_next(&keys->entries, entry);
+    *entry = (struct hr_entry){.key = keys->emitted->name};
+    keys->emitted = keys->emitted->next;
+    return true;
+}
+
 /* Add the keys that the record has, and the one nearest to the feature's. */
-static void append_keys(struct hr_error *error, struct hr_record record, const struct hr_spec *spec)
+static void append_keys(struct hr_error *error, struct keys all, const struct hr_spec *spec)
 {
     struct hr_suggestion suggestion = {.typed = (const char *)spec->key.data};
-    struct hr_entries entries = hr_entries_start(record.data, record.size, true);
+    struct keys keys = all;
     struct hr_entry entry;
     size_t count = 0;
-    for (; hr_entries_next(&entries, &entry); count++)
+    for (; next_key(&keys, &entry); count++)
         hr_suggestion_consider(&suggestion, (const char *)entry.key.data, entry.key.size);
     char key[100];
     if (suggestion.best) {
@@ -19,9 +42,9 @@ static void append_keys(struct hr_error *error, struct hr_record record, const s
         hr_error_append(error, " (did you mean \"%s\"?)", key);
     }
     hr_error_append(error, "; the record has%s", count ? "" : " no features");
-    entries = hr_entries_start(record.data, record.size, true);
+    keys = all;
     size_t listed = 0;
-    for (; listed < LISTED_KEYS_MAX && hr_entries_next(&entries, &entry); listed++) {
+    for (; listed < LISTED_KEYS_MAX && next_key(&keys, &entry); listed++) {
         hr_escape(key, sizeof key, entry.key.data, entry.key.size);
         hr_error_append(error, "%s \"%s\"%s", listed ? "," : "", key,
                         entry.is_list ? " (a list)" : "");
@@ -30,25 +53,45 @@ static void append_keys(struct hr_error *error, struct hr_record record, const s
         hr_error_append(error, " and %zu more", count - listed);
 }
 
-/* Word the first thing that is wrong with a bad record. */
-static void diagnose(struct hr_builder *builder, struct hr_record record, struct hr_error *error)
+/* Find the row's fields again. False, with the cause, if the record as a whole is bad. */
+static bool reopen(const struct build *build, size_t row, struct hr_error *error)
 {
-    hr_error_set(error, HR_MISMATCH,
-                 "the record is not a valid Example or SequenceExample; ask for no features to "
-                 "get records as they are");
-    if (!hr_finder_walk(builder->finder, record, HR_NO_ROW))
+    if (!build->decoded) {
+        hr_error_set(error, HR_MISMATCH,
+                     "the record is not a valid Example or SequenceExample; ask for no features to "
+                     "get records as they are");
+        return hr_finder_walk(build->builder->finder, build->records[row], HR_NO_ROW) != NULL;
+    }
+    const struct hr_decoded *decoded = &build->decoded[row];
+    if (decoded->status != HR_OK) {
+        hr_error_set(error, decoded->status, "%s", decoded->message);
+        return false;
+    }
+    hr_error_set(error, HR_MISMATCH, "the decoder's fields do not fit the features");
+    hr_fields_select(build->builder->fields, decoded);
+    return true;
+}
+
+/* Word the first thing that is wrong with a bad record. */
+static void diagnose(const struct build *build, size_t row, struct hr_error *error)
+{
+    struct hr_builder *builder = build->builder;
+    if (!reopen(build, row, error))
         return;
     for (size_t i = 0; i < builder->feature_count; i++) {
         const struct hr_spec *spec = builder->features[i].spec;
         struct hr_field field;
         struct hr_cell cell;
         struct hr_sink nowhere = {0};
-        hr_finder_field(builder->finder, i, &field);
+        if (build->decoded)
+            hr_fields_find(builder->fields, i, &field);
+        else
+            hr_finder_field(builder->finder, i, &field);
         if (hr_cell_measure(&builder->decoder, spec, &field, &cell, error) &&
             hr_cell_write(&builder->decoder, spec, &cell, &nowhere, error))
             continue;
         if (field.form == HR_FIELD_ABSENT)
-            append_keys(error, record, spec);
+            append_keys(error, keys_of(build, row), spec);
         return;
     }
 }
@@ -60,7 +103,7 @@ enum hr_status hr_report_bad_rows(struct build *build)
         if (build->states[row] != ROW_BAD)
             continue;
         struct hr_error cause;
-        diagnose(build->builder, build->records[row], &cause);
+        diagnose(build, row, &cause);
         if (!hooks || !hooks->bad_row || !hooks->bad_row(hooks->context, row, &cause))
             return hr_error_copy(build->error, &cause);
     }

@@ -70,11 +70,27 @@ enum hr_status hr_builder_create(const struct hr_schema *schema, struct hr_memor
     return HR_OK;
 }
 
+enum hr_status hr_builder_use_decoder(struct hr_builder *builder, struct hr_decode_stage stage,
+                                      struct hr_error *error)
+{
+    if (!stage.function)
+        return HR_OK;
+    size_t count;
+    const struct hr_spec *specs = hr_schema_specs(builder->schema, &count);
+    if (!count)
+        return hr_fail(error, HR_INVALID,
+                       "there is a decoder but no feature; add a feature option for each field "
+                       "that you want as a column");
+    builder->fields = hr_fields_create(specs, count, stage);
+    return builder->fields ? HR_OK : hr_fail_no_memory(error);
+}
+
 void hr_builder_destroy(struct hr_builder *builder)
 {
     if (!builder)
         return;
     hr_finder_destroy(builder->finder);
+    hr_fields_destroy(builder->fields);
     free(builder->features);
     free(builder->extents);
     free(builder->lanes);
@@ -139,9 +155,11 @@ enum hr_status hr_builder_build(struct hr_builder *builder, const struct hr_reco
                           .error = error};
     enum hr_status status = run_passes(&build);
     release_buffer(built, CELL_BUFFER);
+    hr_arena_release(&build.scratch);
     if (status != HR_OK) {
         release_buffer(built, EARLY_BUFFER);
         release_buffer(built, LATE_BUFFER);
+        hr_arena_release(&built->strings);
         *built = (struct hr_built){.no_room = built->no_room};
     }
     return status;

@@ -2,8 +2,9 @@
 #ifndef HR_OPS_BUILDER_H
 #define HR_OPS_BUILDER_H
 
-#include "base/memory.h"
+#include "base/arena.h"
 #include "base/record.h"
+#include "ops/custom_stage.h"
 #include "ops/schema.h"
 
 struct hr_builder;
@@ -13,14 +14,18 @@ struct hr_build_hooks {
     void *context;
 
     /*
-     * A row's record does not fit the schema; error has the cause but no place. Return true to
-     * make the row a filler, or false to end the build with the error as this hook leaves it.
-     * Rows are reported in order, and only by a build that has all the memory that it needs.
+     * A row's record does not fit, or its decoder failed; error has the cause but no place. Return
+     * true to make the row a filler, or false to end the build with the error as this hook leaves
+     * it. Rows are reported in order, and only by a build that has all the memory that it needs.
      */
     bool (*bad_row)(void *context, size_t row, struct hr_error *error);
 
     /* Called after every 256 KiB or so of work. Return false to end with HR_CANCELLED. */
     bool (*between_slices)(void *context);
+
+    /* A decoder's random stream follows from this key and from first_row plus its row. */
+    uint64_t random_key;
+    uint64_t first_row;
 };
 
 enum { HR_BUILT_BUFFERS_MAX = 3 };
@@ -32,12 +37,24 @@ struct hr_built {
     bool borrows_records; /* A bytes column points into the records, which must outlive it. */
     bool no_room;         /* The build failed only because the budget had no room at present. */
     struct hr_buffer *buffers[HR_BUILT_BUFFERS_MAX]; /* Handed to the caller; some may be NULL. */
+    struct hr_arena strings; /* Likewise: those that a decoder made, and a column points to. */
 };
 
 /* schema and memory are borrowed for the builder's life. */
 HR_MUST_CHECK enum hr_status hr_builder_create(const struct hr_schema *schema,
                                                struct hr_memory *memory,
                                                struct hr_builder **builder, struct hr_error *error);
+
+/* Take records to be the program's own, not Examples. A stage of zeros changes nothing. */
+HR_MUST_CHECK enum hr_status hr_builder_use_decoder(struct hr_builder *builder,
+                                                    struct hr_decode_stage stage,
+                                                    struct hr_error *error);
+
+/* Whether a row that failed with this status may become a filler. */
+static inline bool hr_blames_record(enum hr_status status)
+{
+    return status == HR_MISMATCH || status == HR_DAMAGED;
+}
 
 /*
  * Build one batch with a row for each record. A record whose data is NULL makes a filler row,

@@ -32,7 +32,9 @@ static bool settle_presence(struct hr_cell_walk *walk, struct hr_cell *cell)
     } else if (cell->field.form == HR_FIELD_ENTRY && spec->is_list) {
         struct hr_steps steps = walk->steps;
         empty = spec->empty_is_missing && !hr_steps_next(&steps, &walk->values) && !steps.malformed;
-    } else if (cell->field.form == HR_FIELD_ENTRY) {
+    } else if (cell->field.form == HR_FIELD_TENSOR && spec->is_list) {
+        empty = !cell->field.tensor->shape[0];
+    } else if (cell->field.form == HR_FIELD_ENTRY || cell->field.form == HR_FIELD_TENSOR) {
         if (hr_cell_walk_open(walk) == HR_WALKED_BAD)
             return false;
         empty = !walk->items.count;

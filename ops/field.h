@@ -2,12 +2,14 @@
 #ifndef HR_OPS_FIELD_H
 #define HR_OPS_FIELD_H
 
+#include "ops/convert.h"
 #include "ops/example.h"
 
 enum hr_field_form {
     HR_FIELD_ABSENT,
     HR_FIELD_RUN,      /* bytes is all of its values: one string, or packed numbers of its kind. */
     HR_FIELD_ENTRY,    /* bytes is the body of an Example's entry, not yet checked. */
+    HR_FIELD_TENSOR,   /* A decoder emitted it. As a list, its first dimension is the steps. */
     HR_FIELD_MISPLACED /* The key is a feature list where none was asked for, or the reverse. */
 };
 
@@ -15,6 +17,15 @@ struct hr_field {
     enum hr_field_form form;
     enum hr_kind kind;
     struct hr_bytes bytes;
+    const struct hr_tensor *tensor;
 };
+
+/* The kind that can fill a column of that type, and as which a decoder's tensor counts. */
+static inline enum hr_kind hr_kind_for(enum hr_type type)
+{
+    return type == HR_BYTES         ? HR_KIND_BYTES
+           : hr_type_is_float(type) ? HR_KIND_FLOAT
+                                    : HR_KIND_INT64;
+}
 
 #endif

@@ -258,7 +258,7 @@ static bool find_run(struct hr_bytes body, struct hr_field *field)
     if ((kind == HR_KIND_FLOAT && run.size % sizeof(float)) ||
         (kind == HR_KIND_INT64 && run.size && run.data[run.size - 1] >= 0x80))
         return false;
-    *field = (struct hr_field){HR_FIELD_RUN, kind, run};
+    *field = (struct hr_field){.form = HR_FIELD_RUN, .kind = kind, .bytes = run};
     return true;
 }
 

@@ -47,7 +47,10 @@ static bool make_ready(struct hr_decoder *decoder, const struct hr_spec *spec,
                        struct hr_items *items)
 {
     while (!items->ready.size) {
-        if (!items->has_run && !(items->later && hr_values_next_run(items->later, &items->run)))
+        if (items->strings)
+            items->run = *items->strings++;
+        else if (!items->has_run &&
+                 !(items->later && hr_values_next_run(items->later, &items->run)))
             return false;
         items->has_run = false;
         if (items->type == HR_BYTES) {
@@ -76,11 +79,12 @@ static size_t take_ready(struct hr_decoder *decoder, const struct hr_spec *spec,
     return count;
 }
 
-static bool blame_misfit(struct hr_error *error, const struct hr_spec *spec, const uint8_t *item)
+static bool blame_misfit(struct hr_error *error, const struct hr_spec *spec, enum hr_type type,
+                         const uint8_t *item)
 {
     hr_blame_feature(error, spec);
     hr_error_append(error, "holds ");
-    hr_error_append_number(error, spec->stored_type, item);
+    hr_error_append_number(error, type, item);
     hr_error_append(error, ", which does not fit %s; ask for a wider type in '%s'",
                     hr_type_name(spec->type), spec->text);
     return false;
@@ -131,7 +135,8 @@ bool hr_items_read(struct hr_decoder *decoder, const struct hr_spec *spec, struc
                             ? hash_strings(spec, taken, size, target)
                             : hr_convert(items->type, taken, size, spec->type, target);
         if (fitted < size)
-            return blame_misfit(error, spec, taken + fitted * hr_type_size(items->type));
+            return blame_misfit(error, spec, items->type,
+                                taken + fitted * hr_type_size(items->type));
         count -= size;
         if (out)
             out += size * out_size;

@@ -18,7 +18,7 @@ struct hr_decoder {
     struct hr_bytes string;
 };
 
-/* Values flow from later, through run, to ready. */
+/* Values flow from later or strings, through run, to ready. */
 struct hr_items {
     uint64_t count; /* Those not yet read. */
     enum hr_type type;
@@ -26,7 +26,8 @@ struct hr_items {
     bool has_run;          /* An empty run is still one string. */
     struct hr_bytes ready; /* Items of that type. */
     struct hr_bytes run;
-    struct hr_values *later; /* May be NULL. */
+    struct hr_values *later;        /* May be NULL. */
+    const struct hr_bytes *strings; /* Likewise. They hold the rest of the count, as raw values. */
 };
 
 /*

@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "base/record.h"
-#include "ops/convert.h"
+#include "ops/field.h"
 #include "ops/lexer.h"
 #include "ops/squeeze.h"
 
@@ -261,9 +261,7 @@ static bool settle_types(struct parser *parser)
     if (spec->is_raw && spec->buckets)
         return hr_lexer_refuse(&parser->lexer, "raw and hash both read the bytes; drop one");
     if (!spec->is_raw) {
-        spec->kind = spec->type == HR_BYTES || spec->buckets ? HR_KIND_BYTES
-                     : floats                                ? HR_KIND_FLOAT
-                                                             : HR_KIND_INT64;
+        spec->kind = spec->buckets ? HR_KIND_BYTES : hr_kind_for(spec->type);
         spec->stored_type = hr_kind_type(spec->kind);
         return true;
     }

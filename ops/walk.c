@@ -17,8 +17,10 @@ static bool check_kind(const struct hr_cell_walk *walk, enum hr_kind kind)
     if (kind == spec->kind || kind == HR_KIND_NONE)
         return true;
     blame_step(walk);
-    hr_error_append(walk->error, "holds %s values, but '%s' asks for %s", hr_kind_name(kind),
-                    spec->text, hr_kind_name(spec->kind));
+    const struct hr_tensor *tensor = walk->cell->field.tensor;
+    hr_error_append(walk->error, "holds %s values, but '%s' asks for %s",
+                    tensor ? hr_type_name(tensor->type) : hr_kind_name(kind), spec->text,
+                    hr_kind_name(spec->kind));
     if (kind == HR_KIND_BYTES)
         hr_error_append(walk->error, "; if the bytes are an array of numbers, add raw=TYPE, and if "
                                      "they name a category, hash=N");
@@ -70,6 +72,32 @@ static bool open_values(struct hr_cell_walk *walk)
     return true;
 }
 
+/* Make the items of a decoder's tensor, or of its next step. */
+static enum hr_walked open_tensor(struct hr_cell_walk *walk)
+{
+    const struct hr_spec *spec = walk->spec;
+    const struct hr_tensor *tensor = walk->cell->field.tensor;
+    if (spec->is_list && walk->step == (uint64_t)tensor->shape[0])
+        return HR_WALKED_ALL;
+    walk->values.kind = walk->cell->field.kind;
+    if (!check_kind(walk, walk->values.kind))
+        return HR_WALKED_BAD;
+    uint64_t size = hr_tensor_bytes_from(tensor, spec->is_list);
+    uint64_t count = size / hr_type_size(tensor->type);
+    const void *start = (const uint8_t *)tensor->data + walk->step * size;
+    if (!spec->is_raw) {
+        walk->items =
+            (struct hr_items){.count = count, .type = tensor->type, .ready = {start, size}};
+        return HR_WALKED_STEP;
+    }
+    walk->items = (struct hr_items){.type = spec->stored_type, .strings = start};
+    for (uint64_t i = 0; i < count; i++) {
+        if (!count_raw(walk, walk->items.strings[i], &walk->items.count))
+            return HR_WALKED_BAD;
+    }
+    return HR_WALKED_STEP;
+}
+
 static enum hr_walked open_default(struct hr_cell_walk *walk)
 {
     const struct hr_spec *spec = walk->spec;
@@ -102,6 +130,8 @@ enum hr_walked hr_cell_walk_open(struct hr_cell_walk *walk)
                                         .run = field->bytes};
         return HR_WALKED_STEP;
     }
+    if (field->form == HR_FIELD_TENSOR)
+        return open_tensor(walk);
     if (spec->is_list ? hr_steps_next(&walk->steps, &walk->values)
                       : hr_entry_values(field->bytes, &walk->values))
         return open_values(walk) ? HR_WALKED_STEP : HR_WALKED_BAD;

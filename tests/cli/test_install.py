@@ -6,6 +6,8 @@ import shlex
 import pytest
 from harness import BUILD, ROOT, call
 
+STRICT = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
@@ -34,11 +36,20 @@ def test_the_example_builds_and_runs(linking, prefix, tokens, tmp_path):
         flags = pkg_config(prefix, "--cflags", "--libs", "--static")
         flags[flags.index("-lheadrace")] = "-l:libheadrace.a"
     program = tmp_path / "tokens"
-    strict = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-    call("cc", *strict, ROOT / "examples/tokens.c", *flags, "-o", program)
+    call("cc", *STRICT, ROOT / "examples/tokens.c", *flags, "-o", program)
     assert ("libheadrace" in needed_libraries(program)) == (linking == "shared")
     assert call(program, tokens).stdout.startswith("2816 records")
     assert "absent" in call(program, tmp_path / "absent", status=1).stderr
+
+
+def test_the_stages_example_builds_and_runs(prefix, tmp_path):
+    flags = [*pkg_config(prefix, "--cflags", "--libs"), f"-Wl,-rpath,{prefix}/lib"]
+    program = tmp_path / "stages"
+    call("cc", *STRICT, ROOT / "examples/stages.c", *flags, "-o", program)
+    assert call(program, tmp_path / "readings").stdout.splitlines() == [
+        "step 0: 3 rows of up to 4 samples, peaks 9 7 300",
+        "step 1: 1 rows of up to 2 samples, peaks 6",
+    ]
 
 
 def test_the_command_and_its_man_page_are_installed(prefix, tokens):

@@ -295,6 +295,8 @@ static inline void release_built(const struct hr_built *built)
             memset(built->buffers[i]->data, 0x5a, built->buffers[i]->size);
         hr_buffer_release(built->buffers[i]);
     }
+    struct hr_arena strings = built->strings;
+    hr_arena_release(&strings);
 }
 
 static inline bool show_bad_row(void *out, size_t row, struct hr_error *cause)

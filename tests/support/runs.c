@@ -181,6 +181,11 @@ struct run run_pipeline(const char *format, ...)
     va_start(arguments, format);
     struct hr_options *options = parse_options(format, arguments);
     va_end(arguments);
+    return run_options(options);
+}
+
+struct run run_options(struct hr_options *options)
+{
     struct hr_pipeline *pipeline;
     struct run run = {.status = hr_pipeline_open(options, &pipeline, &error)};
     hr_options_destroy(options);

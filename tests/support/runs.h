@@ -54,6 +54,9 @@ struct run drain(struct hr_pipeline *pipeline);
 /* Open, drain and close. A failure to open is the run's status. */
 HR_PRINTF(1, 2) struct run run_pipeline(const char *format, ...);
 
+/* The same, and destroy the options. */
+struct run run_options(struct hr_options *options);
+
 void free_run(struct run *run);
 
 void assert_same_batches(const struct run *run, const struct run *expected);
