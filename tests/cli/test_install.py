@@ -52,6 +52,13 @@ def test_the_stages_example_builds_and_runs(prefix, tmp_path):
     ]
 
 
+def test_the_queue_example_builds_and_runs(prefix, tmp_path):
+    flags = [*pkg_config(prefix, "--cflags", "--libs"), f"-Wl,-rpath,{prefix}/lib", "-pthread"]
+    program = tmp_path / "queue"
+    call("cc", "-std=c11", "-Wall", "-Werror", ROOT / "examples/queue.c", *flags, "-o", program)
+    assert call(program).stdout == "1 0 | 1 2\n1 2 3 0 | 1 2 3 4\n1 2 3 4 5\n"
+
+
 def test_the_command_and_its_man_page_are_installed(prefix, tokens):
     assert call(prefix / "bin/headrace", "verify", tokens).stdout.startswith("OK")
     assert (prefix / "share/man/man1/headrace.1").is_file()
