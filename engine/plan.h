@@ -11,6 +11,7 @@
 #include <stdbool.h>
 
 #include "base/random.h"
+#include "base/stretch.h"
 
 enum hr_shuffle {
     HR_SHUFFLE_NONE,
@@ -53,16 +54,6 @@ struct hr_plan {
 struct hr_part {
     uint64_t epoch;
     uint64_t split;
-};
-
-/* A stretch's count when it reaches the end of a shard whose length is not known. */
-#define HR_TO_THE_END UINT64_MAX
-
-/* Consecutive records of one shard. */
-struct hr_stretch {
-    uint64_t shard;
-    uint64_t first;
-    uint64_t count;
 };
 
 /* A cursor over the stretches of one lane of a part. It may be copied. */

@@ -1,4 +1,6 @@
 /* Starting, waking and stopping the workers. */
+#include "engine/threads.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -27,20 +29,21 @@ static void *run_thread(void *argument)
     return NULL;
 }
 
-static enum hr_status start_thread(struct hr_worker *worker, struct hr_error *error)
+enum hr_status hr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
+                               size_t number, size_t count, struct hr_error *error)
 {
     /* The thread inherits this mask, so the host's signals never land on it. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    errno = pthread_create(&worker->thread, NULL, run_thread, worker);
-    worker->running = errno == 0;
-    if (!worker->running)
+    errno = pthread_create(thread, NULL, run, argument);
+    bool running = errno == 0;
+    if (!running)
         hr_error_set(error, HR_NO_MEMORY, "cannot start thread %zu of %zu: %m; lower threads",
-                     worker->number + 1, worker->pipeline->worker_count);
+                     number + 1, count);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return worker->running ? HR_OK : HR_NO_MEMORY;
+    return running ? HR_OK : HR_NO_MEMORY;
 }
 
 static enum hr_status await_thread(struct hr_worker *worker, struct hr_error *error)
@@ -74,7 +77,9 @@ enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_error *e
             status =
                 hr_builder_use_decoder(worker->tools.builder, pipeline->options->decoder, error);
         if (status == HR_OK)
-            status = start_thread(worker, error);
+            status = hr_thread_start(&worker->thread, run_thread, worker, i, pipeline->worker_count,
+                                     error);
+        worker->running = status == HR_OK;
     }
     for (size_t i = 0; status == HR_OK && i < pipeline->worker_count; i++)
         status = await_thread(&pipeline->workers[i], error);

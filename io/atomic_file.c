@@ -162,6 +162,12 @@ static void flush_folder(const struct hr_atomic_file *file)
     }
 }
 
+enum hr_status hr_atomic_file_publish(struct hr_atomic_file *file, struct hr_error *error)
+{
+    int failure = give_name(file);
+    return failure ? hr_fail_system(error, failure, "create", file->path) : HR_OK;
+}
+
 enum hr_status hr_atomic_file_commit(struct hr_atomic_file *file, struct hr_error *error)
 {
     /* EINVAL means that the file system has no way to flush. */
@@ -169,11 +175,10 @@ enum hr_status hr_atomic_file_commit(struct hr_atomic_file *file, struct hr_erro
         if (errno != EINTR)
             return hr_fail_system(error, errno, "flush", file->path);
     }
-    int failure = give_name(file);
-    if (failure)
-        return hr_fail_system(error, failure, "create", file->path);
-    flush_folder(file);
-    return HR_OK;
+    enum hr_status status = hr_atomic_file_publish(file, error);
+    if (status == HR_OK)
+        flush_folder(file);
+    return status;
 }
 
 void hr_atomic_file_close(struct hr_atomic_file *file)

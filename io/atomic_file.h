@@ -23,6 +23,10 @@ HR_MUST_CHECK enum hr_status hr_atomic_file_write(struct hr_atomic_file *file, c
 HR_MUST_CHECK enum hr_status hr_atomic_file_commit(struct hr_atomic_file *file,
                                                    struct hr_error *error);
 
+/* Name it without flushing, for a file whose checksums would show what a crash had torn. */
+HR_MUST_CHECK enum hr_status hr_atomic_file_publish(struct hr_atomic_file *file,
+                                                    struct hr_error *error);
+
 /* Discards a file that was not committed. Accepts NULL. */
 void hr_atomic_file_close(struct hr_atomic_file *file);
 

@@ -17,7 +17,7 @@ bool hr_descriptors_init(struct hr_descriptors *cache, unsigned capacity, bool d
     return cache->files;
 }
 
-static void close_file(struct hr_file *file)
+void hr_file_close(struct hr_file *file)
 {
     if (file->shard)
         close(file->descriptor);
@@ -57,7 +57,7 @@ static int open_evicting(struct hr_descriptors *cache, const char *path, int *de
         struct hr_file *idle = oldest_idle(cache, true);
         if (!idle)
             return any_in_use(cache) ? HR_FILE_MUST_WAIT : failure;
-        close_file(idle);
+        hr_file_close(idle);
     }
     return 0;
 }
@@ -86,7 +86,7 @@ static int open_file(struct hr_descriptors *cache, const struct hr_shard *shard,
     if (!failure && !file->direct && !hr_file_end_direct(file))
         failure = errno;
     if (failure)
-        close_file(file);
+        hr_file_close(file);
     return failure;
 }
 
@@ -110,7 +110,7 @@ int hr_descriptors_acquire(struct hr_descriptors *cache, const struct hr_shard *
         found = oldest_idle(cache, false);
         if (!found)
             return HR_FILE_MUST_WAIT;
-        close_file(found);
+        hr_file_close(found);
         int failure = open_file(cache, shard, found);
         if (failure)
             return failure;
@@ -120,6 +120,32 @@ int hr_descriptors_acquire(struct hr_descriptors *cache, const struct hr_shard *
     found->last_use = ++cache->uses;
     *file = found;
     return 0;
+}
+
+struct hr_file *hr_descriptors_find_companion(struct hr_descriptors *cache,
+                                              const struct hr_shard *shard, uint64_t key)
+{
+    struct hr_file *file = find(cache, shard, key);
+    if (file)
+        file->last_use = ++cache->uses;
+    return file;
+}
+
+int hr_descriptors_open_companion(struct hr_descriptors *cache, const struct hr_shard *shard,
+                                  uint64_t key, const char *path, struct hr_file **file)
+{
+    *file = oldest_idle(cache, false);
+    if (!*file)
+        return HR_FILE_MUST_WAIT;
+    hr_file_close(*file);
+    int descriptor;
+    int failure = open_evicting(cache, path, &descriptor);
+    if (!failure)
+        **file = (struct hr_file){.descriptor = descriptor,
+                                  .last_use = ++cache->uses,
+                                  .shard = shard,
+                                  .fingerprint = key};
+    return failure;
 }
 
 void hr_file_release(struct hr_file *file)
@@ -136,6 +162,6 @@ bool hr_file_end_direct(struct hr_file *file)
 void hr_descriptors_free(struct hr_descriptors *cache)
 {
     for (unsigned i = 0; i < cache->capacity; i++)
-        close_file(&cache->files[i]);
+        hr_file_close(&cache->files[i]);
     free(cache->files);
 }

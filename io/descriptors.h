@@ -37,6 +37,20 @@ HR_MUST_CHECK bool hr_descriptors_init(struct hr_descriptors *cache, unsigned ca
 HR_MUST_CHECK int hr_descriptors_acquire(struct hr_descriptors *cache, const struct hr_shard *shard,
                                          struct hr_file **file);
 
+/*
+ * Files that go with a shard, such as its index, share the bound. Each is known by the shard and
+ * a key, and is lent until the next call. Finding gives NULL unless it is open; opening returns
+ * what hr_descriptors_acquire() does.
+ */
+struct hr_file *hr_descriptors_find_companion(struct hr_descriptors *cache,
+                                              const struct hr_shard *shard, uint64_t key);
+HR_MUST_CHECK int hr_descriptors_open_companion(struct hr_descriptors *cache,
+                                                const struct hr_shard *shard, uint64_t key,
+                                                const char *path, struct hr_file **file);
+
+/* Close a companion, so that the next use sees whichever file has its name then. */
+void hr_file_close(struct hr_file *file);
+
 void hr_file_release(struct hr_file *file);
 
 /* Go through the page cache from now on. False if the system refuses. */

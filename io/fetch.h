@@ -7,7 +7,7 @@
 
 #define HR_FETCH_SLICES 16
 
-struct hr_slice {
+struct hr_read_slice {
     struct hr_read read;
     struct hr_buffer *buffer;
     const uint8_t *data; /* What has not been consumed, once the read is done. */
@@ -18,11 +18,19 @@ struct hr_slice {
 struct hr_fetch {
     const struct hr_shard *shard;
     uint64_t next_offset; /* Aligned. */
+    size_t lead_bytes;    /* Of the next slice, which come before what is wanted. */
+    uint64_t goal_offset; /* Beyond it, only what is asked for is read. 0 is the shard's end. */
     unsigned first;
     unsigned count;
     unsigned slow_slices; /* How many more must come at once before reading ahead stops. */
-    struct hr_slice slices[HR_FETCH_SLICES];
+    struct hr_read_slice slices[HR_FETCH_SLICES];
 };
+
+/* Start elsewhere than at 0, before any slice. */
+void hr_fetch_seek(struct hr_fetch *fetch, uint64_t offset);
+
+/* Where the oldest slice's unconsumed bytes start in the shard. There must be one. */
+uint64_t hr_fetch_offset(const struct hr_fetch *fetch);
 
 /* Whether the last slice has been submitted. Even an empty shard has one, which opens it. */
 bool hr_fetch_submitted_all(const struct hr_fetch *fetch);
@@ -38,7 +46,7 @@ void hr_fetch_submit(struct hr_fetch *fetch, struct hr_reader *reader, struct hr
 void hr_fetch_launch(struct hr_fetch *fetch, struct hr_reader *reader, unsigned submitted);
 
 /* The oldest slice if its read is done, else NULL. */
-struct hr_slice *hr_fetch_arrived(struct hr_fetch *fetch);
+struct hr_read_slice *hr_fetch_arrived(struct hr_fetch *fetch);
 
 /* Use up bytes of the oldest slice, and let it go with the last. */
 void hr_fetch_consume(struct hr_fetch *fetch, size_t size);

@@ -37,13 +37,12 @@ static void drop_chunk(struct hr_chunk *chunk)
     *chunk = (struct hr_chunk){0};
 }
 
-static void drop_decoder(struct hr_input *input)
+void hr_decoder_drop(struct hr_kept_decoder *decoder, struct hr_memory *memory)
 {
-    struct hr_kept_decoder *decoder = &input->decoder;
     if (decoder->state)
         decoder->codec->decoder_destroy(decoder->state);
     if (decoder->charged_bytes)
-        hr_memory_refund(input->config.memory, decoder->charged_bytes);
+        hr_memory_refund(memory, decoder->charged_bytes);
     *decoder = (struct hr_kept_decoder){0};
 }
 
@@ -57,17 +56,29 @@ void hr_input_drop_buffers(struct hr_input *input)
 void hr_input_stop(struct hr_input *input)
 {
     hr_input_drop_buffers(input);
-    drop_decoder(input);
+    hr_decoder_drop(&input->decoder, input->config.memory);
 }
 
 void hr_input_start(struct hr_input *input, const struct hr_shard *shard)
 {
     hr_input_drop_buffers(input);
     input->fetch = (struct hr_fetch){.shard = shard};
-    input->offset = input->end_offset = input->wanted_bytes_max = 0;
-    input->identified = input->damaged = false;
+    input->offset = input->end_offset = input->wanted_bytes_max = input->decoder_bytes = 0;
+    input->identified = input->damaged = input->awaits_decoder = false;
     input->codec = NULL;
     input->status = HR_OK;
+}
+
+void hr_input_seek(struct hr_input *input, const struct hr_shard_kind *kind, struct hr_frame frame)
+{
+    if (!kind->codec)
+        frame.offset = frame.stored_offset = frame.offset - frame.offset % HR_READ_ALIGNMENT;
+    hr_fetch_seek(&input->fetch, frame.stored_offset);
+    input->offset = input->end_offset = frame.offset;
+    input->identified = true;
+    input->codec = kind->codec;
+    input->decoder_bytes = kind->decoder_bytes;
+    input->awaits_decoder = kind->codec != NULL;
 }
 
 static bool has_ended(const struct hr_input *input)
@@ -225,7 +236,7 @@ static enum hr_status keep_reading(struct hr_input *input, struct hr_reader *rea
     return fetch->count ? HR_OK : status;
 }
 
-static void receive_plain(struct hr_input *input, const struct hr_slice *slice,
+static void receive_plain(struct hr_input *input, const struct hr_read_slice *slice,
                           struct hr_io_counters *counters)
 {
     uint8_t *end = address(&input->chunk, input->end_offset);
@@ -263,29 +274,39 @@ static const struct hr_codec *choose_codec(const struct hr_input_config *config,
     return plain ? NULL : hr_input_detect_codec(head, size);
 }
 
-static enum hr_status prepare_decoder(struct hr_input *input, const struct hr_codec *codec,
-                                      uint64_t size, enum hr_need need)
+enum hr_status hr_decoder_prepare(struct hr_kept_decoder *decoder, struct hr_memory *memory,
+                                  const struct hr_codec *codec, uint64_t size, enum hr_need need)
 {
-    struct hr_kept_decoder *decoder = &input->decoder;
     /* Not a larger one either: what a shard yields must not depend on the shards before it. */
     if (decoder->state && decoder->codec == codec && decoder->charged_bytes == size) {
         codec->decoder_reset(decoder->state);
         return HR_OK;
     }
-    drop_decoder(input);
-    if (!hr_memory_charge(input->config.memory, size, need))
+    hr_decoder_drop(decoder, memory);
+    if (!hr_memory_charge(memory, size, need))
         return HR_LIMIT;
     *decoder = (struct hr_kept_decoder){codec, codec->decoder_create(size), size};
     return decoder->state ? HR_OK : HR_NO_MEMORY;
 }
 
-static enum hr_status identify(struct hr_input *input, const struct hr_slice *first,
+static enum hr_status prepare_decoder(struct hr_input *input, const struct hr_codec *codec,
+                                      enum hr_need need)
+{
+    enum hr_status status = hr_decoder_prepare(&input->decoder, input->config.memory, codec,
+                                               input->decoder_bytes, need);
+    if (status == HR_OK)
+        input->awaits_decoder = false;
+    return status;
+}
+
+static enum hr_status identify(struct hr_input *input, const struct hr_read_slice *first,
                                enum hr_need need)
 {
     const struct hr_codec *codec = choose_codec(&input->config, first->data, first->size);
     if (codec) {
-        uint64_t size = codec->decoder_bytes(first->data, hr_min(first->size, CODEC_HEAD_BYTES));
-        enum hr_status status = first->size ? prepare_decoder(input, codec, size, need) : HR_OK;
+        input->decoder_bytes =
+            codec->decoder_bytes(first->data, hr_min(first->size, CODEC_HEAD_BYTES));
+        enum hr_status status = first->size ? prepare_decoder(input, codec, need) : HR_OK;
         if (status != HR_OK)
             return status;
         /* The slice keeps the buffer, which holds no records after all. */
@@ -299,7 +320,7 @@ static enum hr_status identify(struct hr_input *input, const struct hr_slice *fi
 }
 
 /* Without a slice, the decoder gives what it still holds. */
-static void receive_compressed(struct hr_input *input, const struct hr_slice *slice,
+static void receive_compressed(struct hr_input *input, const struct hr_read_slice *slice,
                                struct hr_io_counters *counters)
 {
     uint64_t start_ns = hr_now_ns();
@@ -312,10 +333,15 @@ static void receive_compressed(struct hr_input *input, const struct hr_slice *sl
         .output_size = room,
     };
     bool frame_ended;
-    do
+    do {
         input->status =
             input->codec->decode(input->decoder.state, &io, &frame_ended, &input->error);
-    while (input->status == HR_OK && frame_ended && io.output_size);
+        if (frame_ended && slice && input->config.on_frame && input->codec->has_frames) {
+            struct hr_frame next = {hr_fetch_offset(&input->fetch) + slice->size - io.input_size,
+                                    input->end_offset + room - io.output_size};
+            input->config.on_frame(input->config.context, next);
+        }
+    } while (input->status == HR_OK && frame_ended && io.output_size);
 
     if (slice)
         hr_fetch_consume(&input->fetch, slice->size - io.input_size);
@@ -337,12 +363,14 @@ enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *r
     enum hr_status status = make_room(input, need, wanted_bytes);
     if (status == HR_OK && has_ended(input))
         return HR_INPUT_MOVED;
+    if (status == HR_OK && input->awaits_decoder)
+        status = prepare_decoder(input, input->codec, need);
     if (status == HR_OK)
         status = keep_reading(input, reader, need);
     if (status != HR_OK)
         return refuse(input, status);
 
-    const struct hr_slice *slice = hr_fetch_arrived(&input->fetch);
+    const struct hr_read_slice *slice = hr_fetch_arrived(&input->fetch);
     if (!slice && input->fetch.count)
         return HR_INPUT_WAITING;
     if (slice && slice->read.failure) {

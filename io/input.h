@@ -24,12 +24,29 @@ struct hr_kept_decoder {
     uint64_t charged_bytes;
 };
 
+/* Where decoding can start: in the bytes that are stored, and in those that come out. */
+struct hr_frame {
+    uint64_t stored_offset;
+    uint64_t offset;
+};
+
+/* What the start of a shard shows, which a reader that starts further on has to be told. */
+struct hr_shard_kind {
+    const struct hr_format *format;
+    const struct hr_codec *codec;
+    uint64_t decoder_bytes;
+};
+
 struct hr_input_config {
     struct hr_memory *memory;
     size_t chunk_bytes;
     bool detects_codec;
     const struct hr_codec *codec;   /* Without detection. NULL is no compression. */
     const struct hr_format *format; /* What a plain shard would be. NULL is any. */
+
+    /* If set, it is told of each frame but the first, for codecs that have them. */
+    void (*on_frame)(void *context, struct hr_frame frame);
+    void *context;
 };
 
 /* Zeroed and given a config, it is ready for hr_input_start(). */
@@ -46,6 +63,8 @@ struct hr_input {
 
     bool identified;
     const struct hr_codec *codec;
+    uint64_t decoder_bytes;
+    bool awaits_decoder;
 
     /* HR_OK while bytes may follow, then HR_END; or a failure, which error describes. */
     enum hr_status status;
@@ -60,12 +79,22 @@ void hr_input_start(struct hr_input *input, const struct hr_shard *shard);
 void hr_input_drop_buffers(struct hr_input *input);
 void hr_input_stop(struct hr_input *input);
 
+/* Right after starting, go to a frame; in a plain shard, to any offset or a little before it. */
+void hr_input_seek(struct hr_input *input, const struct hr_shard_kind *kind, struct hr_frame frame);
+
 /* The bytes from offset on. Neither they nor the slack after them will be written again. */
 struct hr_view hr_input_view(const struct hr_input *input);
 
 /* Work for one slice towards a view of wanted_bytes, which must be more than it has. */
 enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *reader,
                                      enum hr_need need, uint64_t wanted_bytes);
+
+/* Make *decoder, which starts zeroed, ready for a frame. Statuses are hr_memory_take()'s. */
+HR_MUST_CHECK enum hr_status hr_decoder_prepare(struct hr_kept_decoder *decoder,
+                                                struct hr_memory *memory,
+                                                const struct hr_codec *codec, uint64_t size,
+                                                enum hr_need need);
+void hr_decoder_drop(struct hr_kept_decoder *decoder, struct hr_memory *memory);
 
 /* The codec whose data would start with these bytes; NULL if none. */
 const struct hr_codec *hr_input_detect_codec(const uint8_t *head, size_t size);

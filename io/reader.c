@@ -101,6 +101,11 @@ struct hr_io_counters *hr_reader_counters(struct hr_reader *reader)
     return reader->counters;
 }
 
+struct hr_descriptors *hr_reader_descriptors(struct hr_reader *reader)
+{
+    return &reader->descriptors;
+}
+
 static void finish(struct hr_reader *reader, struct hr_read *read, int failure)
 {
     if (read->file)

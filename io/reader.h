@@ -13,6 +13,7 @@
 /* The alignment of offset, size and address that direct reads need. */
 #define HR_READ_ALIGNMENT 4096
 
+struct hr_descriptors;
 struct hr_reader;
 struct hr_reader_kind;
 
@@ -71,6 +72,9 @@ HR_MUST_CHECK enum hr_status hr_reader_open(const struct hr_reader_config *confi
 
 /* Those given at opening, or else its own. */
 struct hr_io_counters *hr_reader_counters(struct hr_reader *reader);
+
+/* Its open files, which also say whether reads are direct. */
+struct hr_descriptors *hr_reader_descriptors(struct hr_reader *reader);
 
 /* Waits for the reads in flight first; those not yet started fail. Accepts NULL. */
 void hr_reader_close(struct hr_reader *reader);

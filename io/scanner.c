@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "io/input.h"
 
 #define CHUNK_BYTES_MIN (8 * HR_KIB)
 
@@ -27,6 +26,7 @@ struct hr_scanner {
     uint64_t place; /* The number of the next. */
     uint64_t first_place;
     uint64_t resume_offset;
+    bool in_oversized; /* The place that is being skipped was never looked at. */
     struct hr_input input;
 };
 
@@ -78,6 +78,35 @@ void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
     scanner->format = NULL;
     scanner->place = 0;
     scanner->first_place = first_place;
+    scanner->in_oversized = false;
+}
+
+void hr_scanner_seek(struct hr_scanner *scanner, const struct hr_shard_kind *kind,
+                     struct hr_frame frame, uint64_t offset)
+{
+    hr_input_seek(&scanner->input, kind, frame);
+    scanner->phase = SKIPPING;
+    scanner->format = kind->format;
+    scanner->place = scanner->first_place;
+    scanner->resume_offset = offset;
+}
+
+void hr_scanner_aim(struct hr_scanner *scanner, uint64_t stored_end)
+{
+    scanner->input.fetch.goal_offset = stored_end + HR_RECORD_SLACK_BYTES;
+}
+
+void hr_scanner_on_frame(struct hr_scanner *scanner,
+                         void (*on_frame)(void *context, struct hr_frame frame), void *context)
+{
+    scanner->input.config.on_frame = on_frame;
+    scanner->input.config.context = context;
+}
+
+bool hr_scanner_next_offset(const struct hr_scanner *scanner, uint64_t *offset)
+{
+    *offset = scanner->input.offset;
+    return scanner->phase == TAKING;
 }
 
 void hr_scanner_stop(struct hr_scanner *scanner)
@@ -105,6 +134,18 @@ const char *hr_scanner_compression(const struct hr_scanner *scanner)
     return scanner->input.codec ? scanner->input.codec->name : "none";
 }
 
+struct hr_shard_kind hr_scanner_kind(const struct hr_scanner *scanner)
+{
+    const struct hr_input *input = &scanner->input;
+    return (struct hr_shard_kind){scanner->format, input->codec, input->decoder_bytes};
+}
+
+uint64_t hr_scanner_decoded_bytes(const struct hr_scanner *scanner)
+{
+    const struct hr_input *input = &scanner->input;
+    return input->codec ? input->end_offset : input->fetch.shard->size_bytes;
+}
+
 /* ---- Bad places ---- */
 
 /* Count the place that starts at the view, whose cause is already in the error. */
@@ -118,7 +159,10 @@ static enum step report(struct hr_scanner *scanner, struct call *call, enum phas
     if (place < scanner->first_place)
         return STEP_RECORDS;
     hr_error_locate(call->error, input->fetch.shard->path, (int64_t)place, (int64_t)input->offset);
-    *call->run = (struct hr_run){.first_place = place, .count = 1, .offset = input->offset};
+    *call->run = (struct hr_run){.first_place = place,
+                                 .count = 1,
+                                 .oversized = scanner->in_oversized,
+                                 .offset = input->offset};
     return STEP_DAMAGE;
 }
 
@@ -155,11 +199,14 @@ static enum step report_cut(struct hr_scanner *scanner, struct call *call,
     return report(scanner, call, ENDED, 0);
 }
 
-/* Whatever could not be decompressed is one last place. */
+/*
+ * Whatever could not be decompressed is one last place. An oversized record that it cuts has been
+ * counted as that place, so that the count does not depend on record_size_limit.
+ */
 static enum step end(struct hr_scanner *scanner, struct call *call)
 {
     scanner->phase = ENDED;
-    if (!scanner->input.damaged)
+    if (!scanner->input.damaged || scanner->in_oversized)
         return STEP_AGAIN;
     hr_error_copy(call->error, &scanner->input.error);
     return report(scanner, call, ENDED, 0);
@@ -184,6 +231,7 @@ static enum step examine(struct hr_scanner *scanner, struct call *call, const st
                      "it declares %" PRIu64 " bytes, but record_size_limit is %" PRIu64
                      "; raise that option if the size is real",
                      place.record_bytes, scanner->record_size_limit);
+        scanner->in_oversized = true;
         return report(scanner, call, SKIPPING, place.extent_bytes);
     }
     if (place.fault) {
@@ -211,6 +259,7 @@ static enum step recover(struct hr_scanner *scanner, struct call *call, struct h
                  (scanner->phase == SKIPPING || scanner->format->search(&view));
     input->offset = view_end - view.size;
     if (found) {
+        scanner->in_oversized = false;
         scanner->phase = TAKING;
         return STEP_AGAIN;
     }

@@ -13,6 +13,7 @@
 
 #include "base/memory.h"
 #include "base/record.h"
+#include "io/input.h"
 #include "io/reader.h"
 
 struct hr_scanner;
@@ -30,6 +31,7 @@ struct hr_run {
     struct hr_buffer *chunk; /* Borrowed until the next call: retain it to keep the records. */
     uint64_t first_place;
     uint32_t count;
+    bool oversized; /* With HR_SCAN_DAMAGE: record_size_limit is all that is known against it. */
 
     /* A record's place starts at offset + (record.data - anchor), after decompression. */
     const uint8_t *anchor;
@@ -54,6 +56,20 @@ bool hr_scanner_busy(const struct hr_scanner *scanner);
 /* Leave the current shard and aim at a borrowed one, passing silently over its first places. */
 void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
                       uint64_t first_place);
+
+/* Right after starting, jump to first_place, which lies at offset, in or after that frame. */
+void hr_scanner_seek(struct hr_scanner *scanner, const struct hr_shard_kind *kind,
+                     struct hr_frame frame, uint64_t offset);
+
+/* Say that the places wanted end at this stored offset, so that it reads no further ahead. */
+void hr_scanner_aim(struct hr_scanner *scanner, uint64_t stored_end);
+
+/* Have frames reported, each before any place that starts in it. */
+void hr_scanner_on_frame(struct hr_scanner *scanner,
+                         void (*on_frame)(void *context, struct hr_frame frame), void *context);
+
+/* Where the next place starts, if that is known: after a bad one it takes more calls to find. */
+bool hr_scanner_next_offset(const struct hr_scanner *scanner, uint64_t *offset);
 
 /* Leave the current shard and give back all memory. */
 void hr_scanner_stop(struct hr_scanner *scanner);
@@ -81,6 +97,10 @@ void hr_scanner_settle(struct hr_scanner *scanner, struct hr_reader *reader);
 /* What the current shard turned out to be; NULL until its first bytes have been seen. */
 const char *hr_scanner_format(const struct hr_scanner *scanner);
 const char *hr_scanner_compression(const struct hr_scanner *scanner);
+struct hr_shard_kind hr_scanner_kind(const struct hr_scanner *scanner);
+
+/* After HR_SCAN_END: the shard's size after decompression. */
+uint64_t hr_scanner_decoded_bytes(const struct hr_scanner *scanner);
 
 /* Accepts NULL. */
 void hr_scanner_destroy(struct hr_scanner *scanner);

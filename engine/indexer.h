@@ -1,0 +1,17 @@
+/* Completes an index on several threads, sharing the work with any process that does the same. */
+#ifndef HR_ENGINE_INDEXER_H
+#define HR_ENGINE_INDEXER_H
+
+#include "engine/options.h"
+#include "io/index.h"
+
+/*
+ * Load or build every summary. With only_share, it sees to the shards that fall to this rank, and
+ * summaries may be missing afterwards.
+ */
+HR_MUST_CHECK enum hr_status hr_index_complete(struct hr_index *index,
+                                               const struct hr_options *options,
+                                               const struct hr_reader_config *reading,
+                                               bool only_share, struct hr_error *error);
+
+#endif

@@ -1,0 +1,170 @@
+#include "io/index.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "base/random.h"
+#include "io/index_folder.h"
+
+static uint64_t derive_text(uint64_t key, const char *text)
+{
+    return hr_derive_bytes(key, text, strlen(text));
+}
+
+static size_t folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (size_t)(slash + 1 - path) : 0;
+}
+
+/* However a folder is spelled, it has one key. */
+static enum hr_status derive_folder(uint64_t *key, const char *path, struct hr_error *error)
+{
+    char spelled[PATH_MAX];
+    char real[PATH_MAX];
+    (void)snprintf(spelled, sizeof spelled, "%.*s.", (int)folder_length(path), path);
+    if (!realpath(spelled, real))
+        return hr_fail_system(error, errno, "find its folder", path);
+    *key = derive_text(*key, real);
+    return HR_OK;
+}
+
+static enum hr_status name_shards(struct hr_index *index, struct hr_error *error)
+{
+    uint64_t options_key =
+        derive_text(derive_text(HR_INDEX_VERSION, index->scan.format), index->scan.compression);
+    uint64_t folder_key = 0;
+    const char *previous = NULL;
+    for (size_t i = 0; i < index->shards->count; i++) {
+        const char *path = index->shards->items[i].path;
+        size_t length = folder_length(path);
+        if (!previous || length != folder_length(previous) || memcmp(path, previous, length) != 0) {
+            folder_key = options_key;
+            enum hr_status status = derive_folder(&folder_key, path, error);
+            if (status != HR_OK)
+                return status;
+        }
+        previous = path;
+        index->names[i] = derive_text(folder_key, path + length);
+        index->manifest_name = hr_derive(index->manifest_name, index->names[i]);
+        index->manifest_stamp = hr_derive(index->manifest_stamp, hr_index_stamp(index, i));
+    }
+    return HR_OK;
+}
+
+enum hr_status hr_index_open(struct hr_index *index, const struct hr_shards *shards,
+                             const struct hr_scan_config *scan, const char *folder,
+                             struct hr_error *error)
+{
+    *index = (struct hr_index){
+        .shards = shards,
+        .scan = *scan,
+        .names = calloc(shards->count, sizeof *index->names),
+        .summaries = calloc(shards->count, sizeof *index->summaries),
+    };
+    /* Every record that fits is checked. A larger one still has its place. */
+    index->scan.record_size_limit = hr_memory_usage(scan->memory).limit_bytes / 3;
+    if (!index->names || !index->summaries)
+        return hr_fail_no_memory(error);
+    enum hr_status status = hr_index_folder_find(folder, &index->folder, error);
+    return status == HR_OK ? name_shards(index, error) : status;
+}
+
+void hr_index_close(struct hr_index *index)
+{
+    free(index->folder);
+    free(index->names);
+    free(index->summaries);
+}
+
+void hr_index_path(const struct hr_index *index, size_t shard, char path[PATH_MAX])
+{
+    (void)snprintf(path, PATH_MAX, "%s/%016" PRIx64 ".index", index->folder, index->names[shard]);
+}
+
+static void manifest_path(const struct hr_index *index, char path[PATH_MAX])
+{
+    (void)snprintf(path, PATH_MAX, "%s/%016" PRIx64 ".manifest", index->folder,
+                   index->manifest_name);
+}
+
+uint64_t hr_index_stamp(const struct hr_index *index, size_t shard)
+{
+    const struct hr_shard *listed = &index->shards->items[shard];
+    return hr_derive(hr_derive(index->names[shard], listed->size_bytes), listed->modified_ns);
+}
+
+bool hr_index_load_shard(struct hr_index *index, size_t shard)
+{
+    char path[PATH_MAX];
+    hr_index_path(index, shard, path);
+    return hr_index_file_load(path, hr_index_stamp(index, shard), &index->summaries[shard], 1);
+}
+
+static struct hr_index_summary *read_manifest(const struct hr_index *index)
+{
+    char path[PATH_MAX];
+    manifest_path(index, path);
+    struct hr_index_summary *summaries = calloc(index->shards->count, sizeof *summaries);
+    if (summaries &&
+        hr_index_file_load(path, index->manifest_stamp, summaries, index->shards->count))
+        return summaries;
+    free(summaries);
+    return NULL;
+}
+
+bool hr_index_load_manifest(struct hr_index *index)
+{
+    struct hr_index_summary *summaries = read_manifest(index);
+    if (!summaries)
+        return false;
+    free(index->summaries);
+    index->summaries = summaries;
+    return true;
+}
+
+bool hr_index_has_manifest(const struct hr_index *index)
+{
+    struct hr_index_summary *summaries = read_manifest(index);
+    bool found = summaries != NULL;
+    free(summaries);
+    return found;
+}
+
+void hr_index_save_manifest(const struct hr_index *index)
+{
+    char path[PATH_MAX];
+    manifest_path(index, path);
+    struct hr_atomic_file *file;
+    enum hr_status status = hr_atomic_file_open(path, &file, NULL);
+    if (status == HR_OK)
+        status = hr_index_file_seal(file, index->manifest_stamp, index->summaries,
+                                    index->shards->count, NULL);
+    (void)status;
+    hr_atomic_file_close(file);
+}
+
+void hr_index_discard(const struct hr_index *index, size_t shard)
+{
+    char path[PATH_MAX];
+    hr_index_path(index, shard, path);
+    (void)unlink(path);
+    manifest_path(index, path);
+    (void)unlink(path);
+}
+
+enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
+                                  struct hr_error *error)
+{
+    hr_index_discard(index, shard);
+    hr_error_append(error,
+                    "; the shard disagrees with its index in %s, so it has changed while keeping "
+                    "its size and time; run again to index it afresh",
+                    index->folder);
+    return HR_DAMAGED;
+}

@@ -1,0 +1,52 @@
+/*
+ * The index of a set of shards: a file for each, with its summary and pages of offsets, and a
+ * manifest with all the summaries. It is a cache: whatever is missing or wrong is made again.
+ */
+#ifndef HR_IO_INDEX_H
+#define HR_IO_INDEX_H
+
+#include <limits.h>
+
+#include "io/index_file.h"
+#include "io/scanner.h"
+
+/* Once every summary is filled in it does not change, and all threads may read it. */
+struct hr_index {
+    const struct hr_shards *shards;
+    struct hr_scan_config scan; /* For indexing. */
+    char *folder;
+    uint64_t *names; /* Of each shard's file: from its path and the options that move places. */
+    uint64_t manifest_name;
+    uint64_t manifest_stamp;
+    struct hr_index_summary *summaries;
+};
+
+/* It reads no index yet. shards and scan's strings are borrowed. Close it in any case. */
+HR_MUST_CHECK enum hr_status hr_index_open(struct hr_index *index, const struct hr_shards *shards,
+                                           const struct hr_scan_config *scan, const char *folder,
+                                           struct hr_error *error);
+void hr_index_close(struct hr_index *index);
+
+void hr_index_path(const struct hr_index *index, size_t shard, char path[PATH_MAX]);
+uint64_t hr_index_stamp(const struct hr_index *index, size_t shard);
+
+/* Fill in one summary from its shard's file. False, with it spoiled, unless that is current. */
+HR_MUST_CHECK bool hr_index_load_shard(struct hr_index *index, size_t shard);
+
+/* Fill in all of them. False, with none touched, unless the manifest is current. */
+HR_MUST_CHECK bool hr_index_load_manifest(struct hr_index *index);
+
+/* Whether there is a manifest that is current. Safe while summaries are being filled in. */
+bool hr_index_has_manifest(const struct hr_index *index);
+
+/* It only saves time, so a failure is ignored. */
+void hr_index_save_manifest(const struct hr_index *index);
+
+/* Remove what is stored of a shard, so that the next run indexes it again. */
+void hr_index_discard(const struct hr_index *index, size_t shard);
+
+/* Discard it, and say so after the cause that error has. Returns HR_DAMAGED. */
+enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
+                                  struct hr_error *error);
+
+#endif

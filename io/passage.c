@@ -1,0 +1,164 @@
+#include "io/passage.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+
+enum hr_status hr_passage_open(struct hr_passage *passage, const struct hr_shards *shards,
+                               const struct hr_index *index, const struct hr_scan_config *config,
+                               bool damage_is_fatal, struct hr_error *error)
+{
+    passage->shards = shards;
+    passage->seeker.index = index;
+    passage->damage_is_fatal = damage_is_fatal;
+    return hr_scanner_create(config, &passage->scanner, error);
+}
+
+void hr_passage_close(struct hr_passage *passage)
+{
+    hr_scanner_destroy(passage->scanner);
+}
+
+void hr_passage_start(struct hr_passage *passage, const struct hr_stretch *stretch)
+{
+    passage->phase = HR_PASSAGE_DUE;
+    passage->left = *stretch;
+}
+
+void hr_passage_stop(struct hr_passage *passage)
+{
+    hr_scanner_stop(passage->scanner);
+    passage->phase = HR_PASSAGE_IDLE;
+}
+
+static const struct hr_index_summary *summary_of(const struct hr_passage *passage)
+{
+    const struct hr_index *index = passage->seeker.index;
+    return index ? &index->summaries[passage->left.shard] : NULL;
+}
+
+static enum hr_scan_result find_place(struct hr_passage *passage, struct hr_reader *reader,
+                                      uint64_t place, struct hr_span *span, struct hr_error *error)
+{
+    struct hr_stretch one = {passage->left.shard, place, 1};
+    return hr_seek(&passage->seeker, reader, &one, 0, span, error);
+}
+
+/* The ends of a shard need no page, so a whole shard is read without any. */
+static enum hr_scan_result begin(struct hr_passage *passage, struct hr_reader *reader,
+                                 struct hr_error *error)
+{
+    if (hr_scanner_busy(passage->scanner))
+        return HR_SCAN_WAITING;
+    const struct hr_index_summary *summary = summary_of(passage);
+    const struct hr_stretch *stretch = &passage->left;
+    bool seeks = summary && summary->seekable;
+    struct hr_span first = {0};
+    struct hr_span last = {0};
+    enum hr_scan_result result = HR_SCAN_RECORDS;
+    if (seeks && stretch->first > 0)
+        result = find_place(passage, reader, stretch->first, &first, error);
+    if (seeks && result == HR_SCAN_RECORDS && stretch->first + stretch->count < summary->places)
+        result = find_place(passage, reader, stretch->first + stretch->count - 1, &last, error);
+    if (result != HR_SCAN_RECORDS)
+        return result;
+
+    hr_scanner_start(passage->scanner, &passage->shards->items[stretch->shard], stretch->first);
+    if (first.count) {
+        struct hr_shard_kind kind = hr_index_summary_kind(summary);
+        hr_scanner_seek(passage->scanner, &kind, first.frame, first.offset);
+    }
+    if (last.count)
+        hr_scanner_aim(passage->scanner, last.stored_end);
+    passage->end_offset = last.end_offset;
+    passage->phase = HR_PASSAGE_SCANNING;
+    return HR_SCAN_RECORDS;
+}
+
+static enum hr_scan_result disagree(const struct hr_passage *passage, struct hr_error *error)
+{
+    hr_error_locate(error, passage->shards->items[passage->left.shard].path, -1, -1);
+    (void)hr_index_disagrees(passage->seeker.index, passage->left.shard, error);
+    return HR_SCAN_FAILED;
+}
+
+static enum hr_scan_result end(struct hr_passage *passage, struct hr_error *error)
+{
+    const struct hr_index_summary *summary = summary_of(passage);
+    if (summary && passage->left.first < summary->places) {
+        hr_error_set(error, HR_DAMAGED, "it ends before record %" PRIu64 " of %" PRIu64,
+                     passage->left.first, summary->places);
+        return disagree(passage, error);
+    }
+    passage->phase = HR_PASSAGE_IDLE;
+    return HR_SCAN_END;
+}
+
+/* Look for what follows the stretch: the end of the shard, or a place at the indexed offset. */
+static enum hr_scan_result check_end(struct hr_passage *passage, struct hr_reader *reader,
+                                     enum hr_need need, struct hr_error *error)
+{
+    const struct hr_index_summary *summary = summary_of(passage);
+    bool ends_shard = summary && passage->left.first == summary->places;
+    uint64_t offset = 0;
+    if (!ends_shard &&
+        (!passage->end_offset || hr_scanner_next_offset(passage->scanner, &offset))) {
+        passage->phase = HR_PASSAGE_IDLE;
+        if (offset == passage->end_offset)
+            return HR_SCAN_END;
+        hr_error_set(error, HR_DAMAGED,
+                     "record %" PRIu64 " ends at offset %" PRIu64 ", not at %" PRIu64,
+                     passage->left.first - 1, offset, passage->end_offset);
+        return disagree(passage, error);
+    }
+    struct hr_record record;
+    struct hr_run run;
+    enum hr_scan_result result =
+        hr_scanner_next(passage->scanner, reader, need, &record, ends_shard, &run, error);
+    if (result == HR_SCAN_END)
+        return end(passage, error);
+    if ((result != HR_SCAN_RECORDS && result != HR_SCAN_DAMAGE) || !run.count)
+        return result;
+    /* A search can run into the shard's last place, which holds what could not be decompressed. */
+    if (!ends_shard && run.offset == passage->end_offset) {
+        passage->phase = HR_PASSAGE_IDLE;
+        return HR_SCAN_END;
+    }
+    hr_error_set(error, HR_DAMAGED,
+                 "a record at offset %" PRIu64 " follows the %" PRIu64 " that it should end with",
+                 run.offset, passage->left.first);
+    return disagree(passage, error);
+}
+
+static enum hr_scan_result fail_on_damage(const struct hr_passage *passage,
+                                          const struct hr_run *run, struct hr_error *error)
+{
+    const struct hr_index_summary *summary = summary_of(passage);
+    if (summary && !run->oversized && run->first_place < summary->first_damage)
+        (void)hr_index_disagrees(passage->seeker.index, passage->left.shard, error);
+    return HR_SCAN_FAILED;
+}
+
+enum hr_scan_result hr_passage_next(struct hr_passage *passage, struct hr_reader *reader,
+                                    enum hr_need need, struct hr_record *records, uint32_t capacity,
+                                    struct hr_run *run, struct hr_error *error)
+{
+    *run = (struct hr_run){0};
+    if (passage->phase == HR_PASSAGE_DUE)
+        return begin(passage, reader, error);
+    if (!passage->left.count)
+        return check_end(passage, reader, need, error);
+    enum hr_scan_result result =
+        hr_scanner_next(passage->scanner, reader, need, records,
+                        (uint32_t)hr_min(capacity, passage->left.count), run, error);
+    if (result == HR_SCAN_END)
+        return end(passage, error);
+    if (result == HR_SCAN_DAMAGE && passage->damage_is_fatal)
+        return fail_on_damage(passage, run, error);
+    if (result == HR_SCAN_RECORDS || result == HR_SCAN_DAMAGE) {
+        passage->left.first += run->count;
+        passage->left.count -= run->count;
+    }
+    return result;
+}
