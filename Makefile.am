@@ -35,5 +35,6 @@ include io/build.am
 include ops/build.am
 include engine/build.am
 include cli/build.am
+include python/build.am
 include perf/build.am
 include tests/build.am

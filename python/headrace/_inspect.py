@@ -1,0 +1,76 @@
+"""Looks at shards, and suggests the features that read them."""
+
+from typing import Any
+
+from . import _native
+from ._options import Files, make_options, settings_from, whole_number
+from ._waiting import wait_for
+
+_ALL_RECORDS = 2**64 - 1
+
+
+def _after_name(feature: str) -> str:
+    """What follows NAME: in a feature, where NAME may be in quotes."""
+    end = 0
+    if feature[0] in "\"'":
+        end = 1
+        while feature[end] != feature[0]:
+            end += 2 if feature[end] == "\\" else 1
+    return feature[feature.index(":", end) + 1 :]
+
+
+class Report:
+    """What `inspect` found. Print it for a summary.
+
+    Attributes:
+        features: Reads every record that was seen, as the `features` of a Loader.
+        content: "example", "sequence_example" or, for anything else, "bytes".
+        records: How many were read.
+        payload_bytes: Their size in all.
+        record_bytes_max: The size of the largest.
+        shards: For each, a dict of path, format, compression, size_bytes, records and complete.
+        keys: For each stored key, a dict of name, type, suggestion, is_list, present,
+            without_kind, length_min, length_max, steps_min and steps_max.
+    """
+
+    def __init__(self, found: dict[str, Any]) -> None:
+        self.content: str = found["content"]
+        self.records: int = found["records"]
+        self.payload_bytes: int = found["payload_bytes"]
+        self.record_bytes_max: int = found["record_bytes_max"]
+        self.shards: list[dict[str, Any]] = found["shards"]
+        self.keys: list[dict[str, Any]] = found["keys"]
+        self.features: dict[str, str] = {
+            key["name"]: _after_name(key["suggestion"]) for key in self.keys if key["suggestion"]
+        }
+
+    def __repr__(self) -> str:
+        size_bytes = sum(shard["size_bytes"] for shard in self.shards)
+        lines = [
+            f"shards: {len(self.shards):,} ({size_bytes:,} bytes)",
+            f"records read: {self.records:,} ({self.content})",
+            "features={",
+            *(f"    {name!r}: {kind!r}," for name, kind in self.features.items()),
+            *(f"    # no feature reads {key['name']!r}" for key in self.keys if not key["suggestion"]),
+            "}",
+        ]
+        return "\n".join(lines)
+
+
+def inspect(
+    files: Files,
+    *,
+    records: int | None = 10_000,
+    format: str = "auto",
+    compression: str = "auto",
+    record_size_limit: int | str = "1GiB",
+) -> Report:
+    """Describe shards. `Loader(files, features=inspect(files).features)` reads them.
+
+    Args:
+        files: As for a Loader, and so are format, compression and record_size_limit.
+        records: The most to read, drawn across the shards. None reads all of them.
+    """
+    options = make_options(settings_from(dict(locals())))
+    most = _ALL_RECORDS if records is None else min(whole_number("records", records, 0), _ALL_RECORDS)
+    return Report(wait_for(lambda options: _native.inspect_shards(options, most), options))

@@ -1,0 +1,68 @@
+"""The batches of one loop. A stream's position counts only what it has handed on."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any, Final, Protocol
+
+from . import _native
+from ._errors import Error, SkippedRecordWarning
+
+END: Final = object()
+
+
+class Stream(Protocol):
+    def take(self) -> Any:
+        """The next batch, or END. Any thread may call it."""
+
+    def position(self) -> str:
+        """Just after what was taken last. It may be asked after closing."""
+
+    def close(self) -> None:
+        """Make waiting and later takes raise ClosedError."""
+
+
+def warn(warning: Warning) -> None:
+    """Blame the user's line."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(warning, stacklevel=level)
+
+
+def _skip_warning(error: Error) -> SkippedRecordWarning:
+    warning = SkippedRecordWarning(f"skipped: {error}")
+    vars(warning).update(vars(error))
+    return warning
+
+
+class Batches:
+    """A pipeline's batches, as the framework's arrays."""
+
+    def __init__(
+        self,
+        pipeline: _native.Pipeline,
+        convert: Callable[[dict[str, Any]], dict[str, Any]] | None,
+    ) -> None:
+        self._pipeline = pipeline
+        self._convert = convert
+
+    def take_with_seed(self) -> tuple[Any, int]:
+        try:
+            taken = self._pipeline.next()
+        finally:
+            while skipped := self._pipeline.take_skipped():
+                warn(_skip_warning(skipped))
+        if taken is None:
+            return END, 0
+        return (self._convert(taken[0]), taken[1]) if self._convert else taken
+
+    def take(self) -> Any:
+        return self.take_with_seed()[0]
+
+    def position(self) -> str:
+        return self._pipeline.position()
+
+    def close(self) -> None:
+        self._pipeline.close()

@@ -1,0 +1,108 @@
+/* A set of options, which also shows and stops the index build of a call that uses it. */
+#include "native.h"
+
+#include <stdatomic.h>
+
+struct options {
+    PyObject base;
+    struct hr_options *options; /* Fixed once made, so it is read without the GIL. */
+    /* Shared with the thread that builds the index. Each stands alone, and publishes nothing. */
+    _Atomic uint64_t done_bytes;
+    _Atomic uint64_t total_bytes;
+    atomic_bool cancelled;
+};
+
+const struct hr_options *options_of(PyObject *object)
+{
+    return ((struct options *)object)->options;
+}
+
+static bool note_progress(void *context, uint64_t done_bytes, uint64_t total_bytes)
+{
+    struct options *self = context;
+    atomic_store(&self->done_bytes, done_bytes);
+    atomic_store(&self->total_bytes, total_bytes);
+    return !atomic_load(&self->cancelled);
+}
+
+/* Options((name, value), ...) */
+static PyObject *options_new(PyTypeObject *type, PyObject *pairs, PyObject *Py_UNUSED(keywords))
+{
+    struct options *self = (struct options *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    struct hr_error error;
+    enum hr_status status = hr_options_create(&self->options, &error);
+    for (Py_ssize_t i = 0; status == HR_OK && i < PyTuple_Size(pairs); i++) {
+        const char *name, *value;
+        if (!PyArg_Parse(PyTuple_GetItem(pairs, i), "(sy)", &name, &value)) {
+            Py_DECREF(&self->base);
+            return NULL;
+        }
+        status = hr_options_set(self->options, name, value, &error);
+    }
+    if (status != HR_OK) {
+        Py_DECREF(&self->base);
+        return raise_error(&error);
+    }
+    hr_options_on_progress(self->options, note_progress, self);
+    return &self->base;
+}
+
+static void options_dealloc(struct options *self)
+{
+    hr_options_destroy(self->options);
+    free_object(&self->base);
+}
+
+static PyObject *options_cancel(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    atomic_store(&((struct options *)self)->cancelled, true);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *options_progress(PyObject *object, PyObject *Py_UNUSED(unused))
+{
+    struct options *self = (struct options *)object;
+    return Py_BuildValue("KK", (unsigned long long)atomic_load(&self->done_bytes),
+                         (unsigned long long)atomic_load(&self->total_bytes));
+}
+
+static PyObject *options_epoch_batches(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct hr_error error;
+    uint64_t batches;
+    PyThreadState *thread = PyEval_SaveThread();
+    enum hr_status status = hr_epoch_length(options_of(self), NULL, &batches, &error);
+    PyEval_RestoreThread(thread);
+    return status == HR_OK ? PyLong_FromUnsignedLongLong(batches) : raise_error(&error);
+}
+
+PyObject *list_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    PyObject *table = PyDict_New();
+    const struct hr_option_info *info;
+    for (size_t i = 0; table && (info = hr_option_info(i)); i++) {
+        if (!set_item(table, info->name,
+                      Py_BuildValue("sss", info->value_name, info->default_value, info->alias)))
+            Py_CLEAR(table);
+    }
+    return table;
+}
+
+static PyMethodDef methods[] = {
+    {"cancel", options_cancel, METH_NOARGS, NULL},
+    {"progress", options_progress, METH_NOARGS, NULL},
+    {"epoch_batches", options_epoch_batches, METH_NOARGS, NULL},
+    {0},
+};
+
+PyType_Spec options_spec = {
+    .name = "headrace._native.Options",
+    .basicsize = sizeof(struct options),
+    .flags = Py_TPFLAGS_DEFAULT,
+    .slots = (PyType_Slot[]){{Py_tp_new, options_new},
+                             {Py_tp_dealloc, options_dealloc},
+                             {Py_tp_methods, methods},
+                             {0}},
+};

@@ -1,0 +1,165 @@
+/* A pipeline that any thread may close at any time. Its position and statistics outlive it. */
+#include "native.h"
+
+#include <unistd.h>
+
+/* Signal handlers run between waits of this length. */
+#define WAIT_SLICE_NS 20000000
+
+struct pipeline {
+    PyObject base;
+    struct hr_pipeline *pipeline; /* NULL once it is closed. */
+    pid_t process;
+    unsigned calls; /* Of next(), in progress. The last to return finishes a close. */
+    bool closing;
+    PyObject *names;
+    PyObject *wrap;
+    PyObject *last_stats;
+    char position[HR_POSITION_BYTES];
+};
+
+/* Pipeline(options, wrap); see batch_object() for wrap. */
+static PyObject *pipeline_new(PyTypeObject *type, PyObject *arguments,
+                              PyObject *Py_UNUSED(keywords))
+{
+    PyObject *options, *wrap;
+    if (!PyArg_ParseTuple(arguments, "O!O", native.options_type, &options, &wrap))
+        return NULL;
+    struct pipeline *self = (struct pipeline *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    self->process = getpid();
+    self->wrap = Py_NewRef(wrap);
+
+    struct hr_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    enum hr_status status = hr_pipeline_open(options_of(options), &self->pipeline, &error);
+    PyEval_RestoreThread(thread);
+    self->names = status == HR_OK ? column_names(self->pipeline) : raise_error(&error);
+    if (self->names)
+        return &self->base;
+    Py_DECREF(&self->base);
+    return NULL;
+}
+
+static void free_pipeline(struct pipeline *self)
+{
+    struct hr_pipeline *pipeline = self->pipeline;
+    if (!pipeline)
+        return;
+    self->pipeline = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    hr_pipeline_close(pipeline);
+    PyEval_RestoreThread(thread);
+}
+
+static void pipeline_dealloc(struct pipeline *self)
+{
+    free_pipeline(self);
+    Py_XDECREF(self->names);
+    Py_XDECREF(self->wrap);
+    Py_XDECREF(self->last_stats);
+    free_object(&self->base);
+}
+
+static void finish_closing(struct pipeline *self)
+{
+    if (!self->closing || self->calls > 0 || !self->pipeline)
+        return;
+    hr_pipeline_position(self->pipeline, self->position, sizeof self->position);
+    free_pipeline(self);
+}
+
+/* HR_TIMEOUT means that a signal handler raised an exception. */
+static enum hr_status wait_for_batch(struct pipeline *self, struct hr_batch **batch,
+                                     struct hr_error *error)
+{
+    /* Getting the GIL back can take milliseconds, so it is kept if a batch is ready. */
+    enum hr_status status = hr_pipeline_next(self->pipeline, 0, batch, error);
+    while (status == HR_TIMEOUT && PyErr_CheckSignals() == 0) {
+        PyThreadState *thread = PyEval_SaveThread();
+        status = hr_pipeline_next(self->pipeline, WAIT_SLICE_NS, batch, error);
+        PyEval_RestoreThread(thread);
+    }
+    return status;
+}
+
+/* (columns, seed), or None at the end. */
+static PyObject *pipeline_next(PyObject *object, PyObject *Py_UNUSED(unused))
+{
+    static const struct hr_error closed = {HR_CANCELLED, -1, -1, "", "the pipeline is closed"};
+    struct pipeline *self = (struct pipeline *)object;
+    if (self->closing)
+        return raise_error(&closed);
+    struct hr_batch *batch;
+    struct hr_error error;
+    self->calls++;
+    enum hr_status status = wait_for_batch(self, &batch, &error);
+    self->calls--;
+    finish_closing(self);
+
+    if (status == HR_END)
+        return Py_NewRef(Py_None);
+    if (status != HR_OK)
+        return status == HR_TIMEOUT ? NULL : raise_error(&error);
+    unsigned long long seed = hr_batch_info(batch)->seed;
+    return Py_BuildValue("NK", batch_object(batch, self->names, self->wrap), seed);
+}
+
+static PyObject *pipeline_position(PyObject *object, PyObject *Py_UNUSED(unused))
+{
+    struct pipeline *self = (struct pipeline *)object;
+    if (self->pipeline)
+        hr_pipeline_position(self->pipeline, self->position, sizeof self->position);
+    return text_object(self->position);
+}
+
+/* None in a forked child, unless it was closed before the fork. */
+static PyObject *pipeline_stats(PyObject *object, PyObject *Py_UNUSED(unused))
+{
+    struct pipeline *self = (struct pipeline *)object;
+    if (self->last_stats)
+        return PyDict_Copy(self->last_stats);
+    return self->pipeline && self->process == getpid() ? stats_object(self->pipeline)
+                                                       : Py_NewRef(Py_None);
+}
+
+static PyObject *pipeline_take_skipped(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct hr_error skipped;
+    return hr_pipeline_take_skipped(((struct pipeline *)self)->pipeline, &skipped)
+               ? error_object(&skipped)
+               : Py_NewRef(Py_None);
+}
+
+static PyObject *pipeline_close(PyObject *object, PyObject *Py_UNUSED(unused))
+{
+    struct pipeline *self = (struct pipeline *)object;
+    if (self->closing)
+        return Py_NewRef(Py_None);
+    self->closing = true;
+    hr_pipeline_cancel(self->pipeline);
+    if (self->process == getpid())
+        self->last_stats = stats_object(self->pipeline);
+    finish_closing(self);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+static PyMethodDef methods[] = {
+    {"next", pipeline_next, METH_NOARGS, NULL},
+    {"position", pipeline_position, METH_NOARGS, NULL},
+    {"stats", pipeline_stats, METH_NOARGS, NULL},
+    {"take_skipped", pipeline_take_skipped, METH_NOARGS, NULL},
+    {"close", pipeline_close, METH_NOARGS, NULL},
+    {0},
+};
+
+PyType_Spec pipeline_spec = {
+    .name = "headrace._native.Pipeline",
+    .basicsize = sizeof(struct pipeline),
+    .flags = Py_TPFLAGS_DEFAULT,
+    .slots = (PyType_Slot[]){{Py_tp_new, pipeline_new},
+                             {Py_tp_dealloc, pipeline_dealloc},
+                             {Py_tp_methods, methods},
+                             {0}},
+};
