@@ -1,10 +1,22 @@
+import os
+import sys
+
 import pytest
+from harness import BUILD
+
+# The package that `make python-package` built, for the tests and the programs that they start.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = str(BUILD / "python")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all", action="store_true", help="also run the tests that need frameworks")
+    parser.addoption("--all", action="store_true", help="also run the tests that need downloads")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("frameworks") and not item.config.getoption("--all"):
+    if item.config.getoption("--all"):
+        return
+    if item.get_closest_marker("frameworks"):
         pytest.skip("needs a framework; run scripts/test --all")
+    if item.get_closest_marker("packaging"):
+        pytest.skip("builds a wheel; run scripts/test --all")

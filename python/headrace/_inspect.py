@@ -51,7 +51,11 @@ class Report:
             f"records read: {self.records:,} ({self.content})",
             "features={",
             *(f"    {name!r}: {kind!r}," for name, kind in self.features.items()),
-            *(f"    # no feature reads {key['name']!r}" for key in self.keys if not key["suggestion"]),
+            *(
+                f"    # no feature reads {key['name']!r}"
+                for key in self.keys
+                if not key["suggestion"]
+            ),
             "}",
         ]
         return "\n".join(lines)
@@ -72,5 +76,7 @@ def inspect(
         records: The most to read, drawn across the shards. None reads all of them.
     """
     options = make_options(settings_from(dict(locals())))
-    most = _ALL_RECORDS if records is None else min(whole_number("records", records, 0), _ALL_RECORDS)
+    most = (
+        _ALL_RECORDS if records is None else min(whole_number("records", records, 0), _ALL_RECORDS)
+    )
     return Report(wait_for(lambda options: _native.inspect_shards(options, most), options))

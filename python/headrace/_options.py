@@ -64,7 +64,9 @@ def _features(keyword: str, value: object) -> list[str]:
             if not isinstance(kind, str):
                 raise _wrong_type(f"{keyword}[{name!r}]", 'a str such as "int64[-1]"', kind)
         return [f"{_quoted(name)}:{kind}" for name, kind in value.items()]
-    features = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    features = (
+        list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    )
     for feature in features:
         if not isinstance(feature, str):
             raise _wrong_type(keyword, 'like {"ids": "int64[-1]"} or ["ids:int64[-1]"]', feature)
@@ -100,7 +102,9 @@ def _text(keyword: str, form: str | None, value: Any) -> str:
         if form == "RATIO" and isinstance(value, numbers.Real):
             return np.format_float_positional(float(value), trim="-")
     words = {"N": "an int", "RATIO": "a float", "SIZE": 'a size such as 4096 or "2GiB"'}
-    wanted = (words.get(choice, "a str" if choice.isupper() else repr(choice)) for choice in choices)
+    wanted = (
+        words.get(choice, "a str" if choice.isupper() else repr(choice)) for choice in choices
+    )
     raise _wrong_type(keyword, " or ".join(wanted), value)
 
 

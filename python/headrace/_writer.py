@@ -77,7 +77,9 @@ def _values(value: Any) -> Values | None:
     array = np.asarray(value)
     if array.dtype.kind in "OSUT":
         strings = _from_items(array.ravel().tolist())
-        return () if strings is None and (array.dtype != object or type(value) is Bytes) else strings
+        return (
+            () if strings is None and (array.dtype != object or type(value) is Bytes) else strings
+        )
     return _numbers(array)
 
 
