@@ -2,6 +2,9 @@
 
 #include "base/error.h"
 
+/* Enough to keep a reader's queue full of single records. */
+#define GATHERED_RANGES_MAX 256
+
 static uint64_t load(const _Atomic uint64_t *parcels)
 {
     return atomic_load_explicit(parcels, memory_order_relaxed);
@@ -18,6 +21,17 @@ static void start_epoch(struct hr_lane *lane, uint64_t epoch, uint64_t parcels)
     atomic_store_explicit(&lane->exhausted, epochs && epoch >= epochs, memory_order_relaxed);
 }
 
+/* The gather looks no further than the parcel, so the cursor is exact between two. */
+static bool next_stretch(void *context, struct hr_stretch *stretch)
+{
+    struct hr_lane *lane = context;
+    if (lane->places_asked == lane->source->plan.parcel_records ||
+        !hr_walk_next(&lane->cursor.walk, stretch))
+        return false;
+    lane->places_asked += stretch->count;
+    return true;
+}
+
 enum hr_status hr_lane_open(struct hr_lane *lane, const struct hr_source *source,
                             struct hr_part part, uint32_t number, uint64_t parcels,
                             struct hr_error *error)
@@ -26,7 +40,14 @@ enum hr_status hr_lane_open(struct hr_lane *lane, const struct hr_source *source
     lane->split = part.split;
     lane->number = number;
     start_epoch(lane, part.epoch, parcels);
-    return hr_scanner_create(&source->scan, &lane->scanner, error);
+    enum hr_status status = hr_passage_open(
+        &lane->passage, &source->shards, source->shard_starts ? &source->index : NULL,
+        &source->scan, source->options->on_error == HR_ON_ERROR_FAIL, error);
+    if (status != HR_OK || !hr_plan_seeks(&source->plan))
+        return status;
+    struct hr_gather_config config = {&lane->passage, &source->scan, GATHERED_RANGES_MAX,
+                                      next_stretch, lane};
+    return hr_gather_create(&config, &lane->gather, error);
 }
 
 void hr_lane_close(struct hr_lane *lane)
@@ -35,7 +56,21 @@ void hr_lane_close(struct hr_lane *lane)
     while ((parcel = hr_spsc_pop(&lane->ring)))
         hr_parcel_release(parcel);
     hr_parcel_release(lane->parcel);
-    hr_scanner_destroy(lane->scanner);
+    hr_gather_destroy(lane->gather);
+    hr_passage_close(&lane->passage);
+}
+
+static bool is_reading(const struct hr_lane *lane)
+{
+    return hr_scanner_busy(lane->passage.scanner) || (lane->gather && hr_gather_busy(lane->gather));
+}
+
+/* Give back the buffers and decoders. No read may be in flight. */
+static void stop_reading(struct hr_lane *lane)
+{
+    if (lane->gather)
+        hr_gather_stop(lane->gather);
+    hr_passage_stop(&lane->passage);
 }
 
 static enum hr_need need_of(const struct hr_lane *lane)
@@ -69,7 +104,7 @@ bool hr_lane_claim(struct hr_lane *lane)
 
 bool hr_lane_let_go(struct hr_lane *lane)
 {
-    if (hr_scanner_busy(lane->scanner))
+    if (is_reading(lane))
         return false;
     atomic_store(&lane->claimed, false);
     return true;
@@ -92,9 +127,12 @@ static enum hr_lane_result fail(struct hr_lane *lane)
 
 static enum hr_lane_result end_epoch(struct hr_lane *lane)
 {
+    if (is_reading(lane))
+        return HR_LANE_WAITING;
     lane->parcel->ends_epoch = true;
-    hr_scanner_stop(lane->scanner);
     start_epoch(lane, lane->cursor.epoch + 1, 0);
+    if (atomic_load_explicit(&lane->exhausted, memory_order_relaxed))
+        stop_reading(lane);
     return push(lane);
 }
 
@@ -104,42 +142,23 @@ static enum hr_lane_result starve(struct hr_lane *lane, uint64_t ticket)
     return HR_LANE_RESTING;
 }
 
-static enum hr_lane_result count_places(struct hr_lane *lane, uint32_t count)
+static bool is_full(const struct hr_lane *lane)
 {
-    lane->cursor.stretch.first += count;
-    lane->cursor.stretch.count -= count;
-    lane->scanning = lane->cursor.stretch.count > 0;
-    return lane->parcel->count == lane->source->plan.parcel_records ? push(lane) : HR_LANE_WORKED;
+    return lane->parcel->count == lane->source->plan.parcel_records;
 }
 
-static enum hr_lane_result scan(struct hr_lane *lane, struct hr_reader *reader, enum hr_need need,
-                                uint64_t ticket)
+/* Put what a passage or a gather gave into the parcel. */
+static enum hr_lane_result receive(struct hr_lane *lane, enum hr_scan_result result, size_t shard,
+                                   const struct hr_run *run, uint64_t ticket)
 {
-    struct hr_parcel *parcel = lane->parcel;
-    struct hr_stretch *stretch = &lane->cursor.stretch;
-    if (!lane->scanning) {
-        if (hr_scanner_busy(lane->scanner))
-            return HR_LANE_WAITING;
-        if (stretch->count == 0 && !hr_walk_next(&lane->cursor.walk, stretch))
-            return end_epoch(lane);
-        hr_scanner_start(lane->scanner, &lane->source->shards.items[stretch->shard],
-                         stretch->first);
-        lane->scanning = true;
-    }
-
-    const struct hr_shard *shard = &lane->source->shards.items[stretch->shard];
-    uint64_t room = hr_min(lane->source->plan.parcel_records - parcel->count, stretch->count);
-    struct hr_run run;
-    switch (hr_scanner_next(lane->scanner, reader, need, parcel->records + parcel->count,
-                            (uint32_t)room, &run, &lane->error)) {
+    const struct hr_shard *from = &lane->source->shards.items[shard];
+    switch (result) {
     case HR_SCAN_RECORDS:
-        hr_parcel_add_run(parcel, shard, &run);
-        return count_places(lane, run.count);
+        hr_parcel_add_run(lane->parcel, from, run);
+        return HR_LANE_WORKED;
     case HR_SCAN_DAMAGE:
-        if (lane->source->options->on_error == HR_ON_ERROR_FAIL)
-            break;
-        if (hr_parcel_add_damage(parcel, shard, &lane->error))
-            return count_places(lane, 1);
+        if (hr_parcel_add_damage(lane->parcel, from, &lane->error))
+            return HR_LANE_WORKED;
         (void)hr_fail_no_memory(&lane->error);
         break;
     case HR_SCAN_WAITING:
@@ -147,13 +166,47 @@ static enum hr_lane_result scan(struct hr_lane *lane, struct hr_reader *reader, 
     case HR_SCAN_NO_ROOM:
         return starve(lane, ticket);
     case HR_SCAN_END:
-        stretch->count = 0;
-        lane->scanning = false;
         return HR_LANE_WORKED;
     case HR_SCAN_FAILED:
         break;
     }
     return fail(lane);
+}
+
+static enum hr_lane_result scan(struct hr_lane *lane, struct hr_reader *reader, enum hr_need need,
+                                uint64_t ticket)
+{
+    struct hr_parcel *parcel = lane->parcel;
+    struct hr_passage *passage = &lane->passage;
+    struct hr_stretch *stretch = &lane->cursor.stretch;
+    if (passage->phase == HR_PASSAGE_IDLE) {
+        if (stretch->count == 0 && !hr_walk_next(&lane->cursor.walk, stretch))
+            return end_epoch(lane);
+        hr_passage_start(passage, stretch);
+    }
+    struct hr_run run;
+    enum hr_scan_result found =
+        hr_passage_next(passage, reader, need, parcel->records + parcel->count,
+                        lane->source->plan.parcel_records - parcel->count, &run, &lane->error);
+    *stretch = passage->left;
+    enum hr_lane_result result = receive(lane, found, stretch->shard, &run, ticket);
+    /* A stretch is checked against the index before its last records go out. */
+    if (result == HR_LANE_WORKED && is_full(lane) && !hr_passage_is_closing(passage))
+        return push(lane);
+    return result;
+}
+
+static enum hr_lane_result gather(struct hr_lane *lane, struct hr_reader *reader, enum hr_need need,
+                                  uint64_t ticket)
+{
+    size_t shard;
+    struct hr_run run;
+    enum hr_scan_result found =
+        hr_gather_next(lane->gather, reader, need, lane->parcel->records + lane->parcel->count,
+                       &shard, &run, &lane->error);
+    if (found == HR_SCAN_END)
+        return is_full(lane) ? push(lane) : end_epoch(lane);
+    return receive(lane, found, shard, &run, ticket);
 }
 
 enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader)
@@ -168,10 +221,11 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
         if (hr_parcel_create(memory, lane->source->plan.parcel_records, need, &lane->parcel))
             return starve(lane, ticket);
         lane->parcel->start = lane->cursor;
+        lane->places_asked = 0;
     }
     if (hr_parcel_reserve_run(lane->parcel, need) != HR_OK)
         return starve(lane, ticket);
-    return scan(lane, reader, need, ticket);
+    return (lane->gather ? gather : scan)(lane, reader, need, ticket);
 }
 
 static void rewind_to(struct hr_lane *lane, struct hr_parcel *parcel)
@@ -191,6 +245,5 @@ void hr_lane_shed(struct hr_lane *lane)
     lane->parcel = NULL;
     while (hr_spsc_pushed(&lane->ring) > kept)
         rewind_to(lane, hr_spsc_unpush(&lane->ring));
-    hr_scanner_stop(lane->scanner);
-    lane->scanning = false;
+    stop_reading(lane);
 }

@@ -11,6 +11,7 @@
 #include "engine/parcel.h"
 #include "engine/source.h"
 #include "engine/spsc.h"
+#include "io/gather.h"
 
 struct hr_lane {
     struct hr_spsc ring;
@@ -35,8 +36,9 @@ struct hr_lane {
     uint64_t split;
     uint32_t number;
     struct hr_lane_cursor cursor;
-    struct hr_scanner *scanner;
-    bool scanning; /* The scanner stands at the cursor. */
+    struct hr_passage passage;
+    struct hr_gather *gather; /* Under blocks and full. It drives the passage. */
+    uint64_t places_asked;    /* Of the gather, for this parcel. */
     struct hr_parcel *parcel;
     struct hr_lane *next_owned;
     struct hr_error error; /* Fixed once a failed parcel is in the ring. */

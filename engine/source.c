@@ -1,7 +1,13 @@
 #include "engine/source.h"
 
+#include <stdlib.h>
+
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/text.h"
+#include "engine/indexer.h"
+#include "engine/launcher.h"
+#include "io/index_scan.h"
 
 /* The sample turns a shuffle_buffer in bytes into records, so these three fix the order. */
 #define SAMPLE_RECORDS_MAX 256
@@ -12,6 +18,12 @@
 #define PARCEL_BYTES HR_MIB
 #define CHUNK_BYTES_MIN (128 * HR_KIB)
 #define CHUNK_BYTES_MAX (4 * HR_MIB)
+
+/* So many places in a window mix sorted data nearly as a uniform shuffle does. It fixes the order.
+ */
+#define WINDOW_BLOCKS 1024
+/* Under blocks and full a lane reads one parcel at a time, so slow storage takes several. */
+#define SEEKING_LANES_MIN 8
 
 struct sample {
     uint64_t records;
@@ -45,6 +57,14 @@ static enum hr_status sample_shard(struct hr_scanner *scanner, struct hr_reader 
     return result == HR_SCAN_FAILED ? hr_error_copy(error, &failure) : HR_OK;
 }
 
+static void note_unseekable(struct hr_source *source, size_t shard, const struct hr_codec *codec)
+{
+    if (source->unseekable)
+        return;
+    source->unseekable = &source->shards.items[shard];
+    source->unseekable_codec = codec;
+}
+
 static enum hr_status measure_records(struct hr_source *source,
                                       const struct hr_reader_config *reading,
                                       struct hr_error *error)
@@ -62,6 +82,9 @@ static enum hr_status measure_records(struct hr_source *source,
         /* Unless the order hangs on the sample, a failure too is left for the run to report. */
         enum hr_status sampled = sample_shard(scanner, reader, &sample, error);
         status = source->options->shuffle_buffer.in_bytes ? sampled : HR_OK;
+        const struct hr_codec *codec = hr_scanner_kind(scanner).codec;
+        if (codec && !codec->has_frames)
+            note_unseekable(source, i, codec);
         struct hr_memory_usage usage = hr_memory_usage(source->scan.memory);
         source->lane_bytes = hr_max(source->lane_bytes, usage.used_bytes + usage.refused_bytes);
     }
@@ -72,27 +95,70 @@ static enum hr_status measure_records(struct hr_source *source,
     return status;
 }
 
-static void make_plan(struct hr_source *source, uint64_t memory_limit)
+/* ---- The index ---- */
+
+static enum hr_status complete_index(struct hr_source *source, bool only_share,
+                                     struct hr_error *error)
+{
+    enum hr_status status = hr_index_open(&source->index, &source->shards, &source->scan,
+                                          source->options->index_dir, error);
+    if (status != HR_OK)
+        return status;
+    return hr_index_complete(&source->index, source->options, source->reading, only_share, error);
+}
+
+enum hr_status hr_source_index_share(struct hr_source *source, struct hr_error *error)
+{
+    return complete_index(source, true, error);
+}
+
+static enum hr_status use_index(struct hr_source *source, struct hr_error *error)
+{
+    enum hr_status status = complete_index(source, false, error);
+    /* Else one rank would meet the damage hours later, and leave the others waiting. */
+    if (status == HR_OK && source->options->on_error == HR_ON_ERROR_FAIL)
+        status = hr_index_refuse_damage(&source->index, source->reading, error);
+    if (status != HR_OK)
+        return status;
+    source->shard_starts = calloc(source->shards.count + 1, sizeof *source->shard_starts);
+    if (!source->shard_starts)
+        return hr_fail_no_memory(error);
+    for (size_t i = 0; i < source->shards.count; i++) {
+        const struct hr_index_summary *summary = &source->index.summaries[i];
+        source->shard_starts[i + 1] = source->shard_starts[i] + summary->places;
+        if (!summary->seekable)
+            note_unseekable(source, i, hr_index_summary_kind(summary).codec);
+    }
+    return HR_OK;
+}
+
+static enum hr_status refuse_to_seek(const struct hr_source *source, struct hr_error *error)
+{
+    const struct hr_codec *codec = source->unseekable_codec;
+    hr_error_set(error, HR_INVALID, "shuffle=%s needs shards that can seek, and this is %s",
+                 hr_shuffle_name(source->options->shuffle), codec->name);
+    if (codec->has_frames)
+        hr_error_append(error, " in frames of over %s",
+                        hr_format_size(HR_FRAME_LEAD_BYTES_MAX).text);
+    hr_error_append(error, "; use shuffle=stream or auto, or rewrite the shards with "
+                           "`headrace convert`, uncompressed or as zstd");
+    hr_error_locate(error, source->unseekable->path, -1, -1);
+    return HR_INVALID;
+}
+
+/* ---- The plan ---- */
+
+static uint64_t buffer_records(const struct hr_source *source)
+{
+    struct hr_amount buffer = source->options->shuffle_buffer;
+    return hr_clamp(buffer.value / (buffer.in_bytes ? source->record_bytes : 1), 1,
+                    HR_WINDOW_RECORDS_MAX);
+}
+
+static void plan_stream(const struct hr_source *source, struct hr_plan *plan)
 {
     const struct hr_options *options = source->options;
-    struct hr_plan *plan = &source->plan;
-    *plan = (struct hr_plan){
-        .shuffle = options->shuffle,
-        .seed = options->seed,
-        .shard_count = source->shards.count,
-        .splits = 1,
-        .span_epochs = options->span_epochs,
-    };
-    if (plan->shuffle == HR_SHUFFLE_NONE) {
-        uint64_t parcel_bytes = hr_min(PARCEL_BYTES, memory_limit / 16);
-        plan->lanes = 1;
-        plan->window_records = plan->parcel_records =
-            (uint32_t)hr_clamp(parcel_bytes / source->record_bytes, 1, HR_PARCEL_RECORDS_MAX);
-        return;
-    }
-    struct hr_amount buffer = options->shuffle_buffer;
-    plan->window_records = hr_clamp(buffer.value / (buffer.in_bytes ? source->record_bytes : 1), 1,
-                                    HR_WINDOW_RECORDS_MAX);
+    plan->window_records = buffer_records(source);
     plan->shard_shift = (uint64_t)(options->file_shift_ratio * (double)plan->shard_count);
     plan->lanes = (uint32_t)hr_min(options->file_parallelism, plan->shard_count);
     /* A window draws equally on every lane, in as few parcels as their greatest size allows. */
@@ -101,9 +167,32 @@ static void make_plan(struct hr_source *source, uint64_t memory_limit)
         (uint32_t)hr_divide_up(lane_share, hr_divide_up(lane_share, HR_PARCEL_RECORDS_MAX));
 }
 
+/* In the other modes lanes and parcels only portion the work, so they may suit the machine. */
+static void plan_portions(const struct hr_source *source, struct hr_plan *plan)
+{
+    uint64_t limit_bytes = hr_memory_usage(source->scan.memory).limit_bytes;
+    uint64_t parcel_bytes = hr_min(PARCEL_BYTES, limit_bytes / 16);
+    plan->window_records = plan->parcel_records =
+        (uint32_t)hr_clamp(parcel_bytes / source->record_bytes, 1, HR_PARCEL_RECORDS_MAX);
+    plan->lanes = 1;
+    if (!hr_plan_seeks(plan))
+        return;
+    uint64_t wanted =
+        hr_clamp(2 * hr_rank_threads(source->options), SEEKING_LANES_MIN, HR_LANES_MAX);
+    plan->lanes = (uint32_t)hr_clamp(limit_bytes / 8 / hr_max(source->lane_bytes, 1), 1, wanted);
+    plan->block_records = 1;
+    if (plan->shuffle == HR_SHUFFLE_FULL)
+        return;
+    plan->window_records = buffer_records(source);
+    uint64_t rows = hr_min(plan->window_records, hr_plan_epoch_records(plan) / plan->splits);
+    plan->block_records = hr_max(rows / WINDOW_BLOCKS, 1);
+}
+
 /* A chunk lives until the last parcel in it is used up, so it is kept below a parcel's size. */
 static size_t chunk_bytes(const struct hr_source *source)
 {
+    if (hr_plan_seeks(&source->plan))
+        return CHUNK_BYTES_MIN;
     uint64_t parcel_bytes = source->plan.parcel_records * source->record_bytes;
     size_t size = CHUNK_BYTES_MIN;
     while (size < CHUNK_BYTES_MAX && 2 * size <= parcel_bytes)
@@ -137,14 +226,40 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
 enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits, bool needs_index,
                               struct hr_error *error)
 {
-    if (needs_index || splits > 1 || source->options->shuffle > HR_SHUFFLE_STREAM)
-        return hr_fail(error, HR_UNSUPPORTED, "this needs an index, which this build cannot make");
-    make_plan(source, hr_memory_usage(source->scan.memory).limit_bytes);
+    const struct hr_options *options = source->options;
+    enum hr_shuffle shuffle = options->shuffle;
+    bool must_seek = shuffle == HR_SHUFFLE_BLOCKS || shuffle == HR_SHUFFLE_FULL;
+    /* What the sample has seen can spare a pass over all the data. */
+    bool may_seek = (must_seek || shuffle == HR_SHUFFLE_AUTO) && !source->unseekable;
+    if (may_seek || (!must_seek && (needs_index || splits > 1))) {
+        enum hr_status status = use_index(source, error);
+        if (status != HR_OK)
+            return status;
+    }
+    if (must_seek && source->unseekable)
+        return refuse_to_seek(source, error);
+    if (shuffle == HR_SHUFFLE_AUTO)
+        shuffle = source->unseekable ? HR_SHUFFLE_STREAM : HR_SHUFFLE_BLOCKS;
+
+    source->plan = (struct hr_plan){
+        .shuffle = shuffle,
+        .seed = options->seed,
+        .shard_count = source->shards.count,
+        .splits = splits,
+        .span_epochs = options->span_epochs,
+        .shard_starts = source->shard_starts,
+    };
+    if (shuffle == HR_SHUFFLE_STREAM)
+        plan_stream(source, &source->plan);
+    else
+        plan_portions(source, &source->plan);
     source->scan.chunk_bytes = chunk_bytes(source);
     return HR_OK;
 }
 
 void hr_source_close(struct hr_source *source)
 {
+    free(source->shard_starts);
+    hr_index_close(&source->index);
     hr_shards_free(&source->shards);
 }

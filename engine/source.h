@@ -3,7 +3,7 @@
 #define HR_ENGINE_SOURCE_H
 
 #include "engine/options.h"
-#include "io/scanner.h"
+#include "io/index.h"
 
 /* It does not change once it is open, so all threads may read it. */
 struct hr_source {
@@ -13,8 +13,12 @@ struct hr_source {
     uint64_t record_bytes;  /* The mean of the first records: a function of the data alone. */
     uint64_t lane_bytes;    /* What reading those records held: a chunk, and any decoder. */
     uint64_t sample_digest; /* Of their bytes. */
+    const struct hr_shard *unseekable; /* One that is known not to seek, and its codec. */
+    const struct hr_codec *unseekable_codec;
     const struct hr_reader_config *reading;
     struct hr_scan_config scan;
+    struct hr_index index; /* Complete if there are shard_starts, and else unused. */
+    uint64_t *shard_starts;
     struct hr_plan plan;
 };
 
@@ -27,6 +31,10 @@ hr_source_open(struct hr_source *source, const struct hr_options *options, struc
 /* Make the plan. It gets shard_starts, from the index, if needs_index or the shuffle says so. */
 HR_MUST_CHECK enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits,
                                             bool needs_index, struct hr_error *error);
+
+/* Index this rank's share of the shards, instead of making a plan. */
+HR_MUST_CHECK enum hr_status hr_source_index_share(struct hr_source *source,
+                                                   struct hr_error *error);
 
 void hr_source_close(struct hr_source *source);
 

@@ -195,6 +195,7 @@ static bool leave_step(struct hr_stepper *stepper, struct hr_error *error)
     struct hr_progress *progress = &stepper->progress;
     if (step_makes_batches(stepper))
         *progress = after_step(*progress);
+    progress->rank_rows = 0;
     stepper->feed_at = 0;
     if (stepper->global_rows == stepper->layout.global_batch_size)
         return true;

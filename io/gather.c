@@ -108,7 +108,7 @@ static void aim(const struct hr_gather *gather, bool direct, struct range *range
 {
     const struct hr_index_summary *summary = &gather->index->summaries[range->shard];
     /* One long place may be a stretch of damage or above the limit, and so must not be held. */
-    bool is_suspect = range->first >= summary->first_damage ||
+    bool is_suspect = (range->first >= summary->first_damage && bytes_of(range) > GROUP_BYTES) ||
                       bytes_of(range) > gather->config.scan->record_size_limit;
     range->is_passed_on = is_suspect && range->span.count == 1;
     range->read =

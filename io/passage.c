@@ -91,6 +91,7 @@ static enum hr_scan_result end(struct hr_passage *passage, struct hr_error *erro
                      passage->left.first, summary->places);
         return disagree(passage, error);
     }
+    passage->left.count = 0;
     passage->phase = HR_PASSAGE_IDLE;
     return HR_SCAN_END;
 }

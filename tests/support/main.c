@@ -23,6 +23,7 @@ static void enter_own_folder(void)
     ck_assert(chdir(scratch) == 0 && mkdtemp(folder) && chdir(folder) == 0);
     /* Keeps what the library caches out of the user's home. */
     ck_assert_int_eq(setenv("XDG_CACHE_HOME", scratch, 1), 0);
+    ck_assert_int_eq(unsetenv("HEADRACE_INDEX_DIR"), 0);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
