@@ -26,6 +26,7 @@ extern const struct command run_command;
 extern const struct command inspect_command;
 extern const struct command cat_command;
 extern const struct command verify_command;
+extern const struct command index_command;
 extern const struct command generate_command;
 extern const struct command convert_command;
 

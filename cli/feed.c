@@ -18,8 +18,11 @@ int feed_open(struct feed *feed, const struct arguments *arguments)
         return status;
     feed->epochs = argument_or(arguments, "epochs", 1);
     feed->steps = argument_or(arguments, "steps", 0);
+    struct progress indexing = progress_start("indexing");
+    hr_options_on_progress(options, progress_of_index, &indexing);
     feed->status = hr_pipeline_open(options, &feed->pipeline, &feed->error);
     hr_options_destroy(options);
+    status_line_clear();
     return EXIT_DONE;
 }
 
@@ -36,7 +39,7 @@ static void draw_progress(struct feed *feed)
 {
     struct hr_stats stats = feed_stats(feed);
     double done = (double)stats.read_bytes;
-    double total = (double)stats.shard_bytes * feed->epochs;
+    double total = (double)stats.shard_bytes * feed->epochs / (double)stats.world_size;
     if (feed->steps > 0 && (total == 0 || (double)stats.batches / feed->steps > done / total)) {
         done = (double)stats.batches;
         total = feed->steps;

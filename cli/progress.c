@@ -22,7 +22,8 @@ bool progress_is_due(const struct progress *progress)
     return progress->activity && now_ns() - progress->drawn_ns >= PROGRESS_INTERVAL_NS;
 }
 
-void progress_draw(struct progress *progress, uint64_t records, double done, double total)
+static void draw(struct progress *progress, double done, double total, const char *amount,
+                 const char *rate)
 {
     static const char full[] = "####################";
     const int width = sizeof full - 1;
@@ -33,9 +34,26 @@ void progress_draw(struct progress *progress, uint64_t records, double done, dou
                        (int)(fraction * 100));
     }
     progress->drawn_ns = now_ns();
-    double rate = (double)records * 1e9 / (double)(progress->drawn_ns - progress->start_ns);
     char line[256];
-    (void)snprintf(line, sizeof line, "%s%s  %s, %s/s", progress->activity, bar,
-                   format_count(records, "record").text, format_number((uint64_t)rate).text);
+    (void)snprintf(line, sizeof line, "%s%s  %s, %s/s", progress->activity, bar, amount, rate);
     status_line_show(line);
+}
+
+static uint64_t per_second(const struct progress *progress, uint64_t amount)
+{
+    return (uint64_t)((double)amount * 1e9 / (double)(now_ns() - progress->start_ns));
+}
+
+void progress_draw(struct progress *progress, uint64_t records, double done, double total)
+{
+    draw(progress, done, total, format_count(records, "record").text,
+         format_number(per_second(progress, records)).text);
+}
+
+bool progress_of_index(void *progress, uint64_t done_bytes, uint64_t total_bytes)
+{
+    if (progress_is_due(progress))
+        draw(progress, (double)done_bytes, (double)total_bytes, format_size(done_bytes).text,
+             format_size(per_second(progress, done_bytes)).text);
+    return !interrupted();
 }

@@ -91,7 +91,7 @@ static int run(const struct arguments *arguments)
     if (status == EXIT_DONE) {
         uint64_t end_ns = consume(&feed, prints, sleep_ms);
         status = feed_exit_status(&feed);
-        if (status == EXIT_DONE)
+        if (status == EXIT_DONE && feed.pipeline)
             summarize(arguments, &feed, (end_ns ? end_ns : now_ns()) - start_ns);
     }
     if (state_path && feed.pipeline && state_save(state_path, feed.pipeline) != EXIT_DONE)

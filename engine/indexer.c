@@ -266,11 +266,15 @@ static void choose_shards(struct work *work, uint64_t rank, uint64_t ranks, bool
 /* The rank that finishes last finds the others' shards done. */
 static bool load_the_rest(struct work *work)
 {
+    bool complete = true;
     for (size_t shard = work->index->shards->count; shard-- > 0;) {
-        if (!work->entries[shard].done && !hr_index_load_shard(work->index, shard))
-            return false;
+        if (work->entries[shard].done)
+            continue;
+        complete = complete && hr_index_load_shard(work->index, shard);
+        if (!complete)
+            work->index->summaries[shard] = (struct hr_index_summary){.first_damage = HR_NO_DAMAGE};
     }
-    return true;
+    return complete;
 }
 
 enum hr_status hr_index_complete(struct hr_index *index, const struct hr_options *options,

@@ -7,7 +7,7 @@
 
 /*
  * Load or build every summary. With only_share, it sees to the shards that fall to this rank, and
- * summaries may be missing afterwards.
+ * the summaries of others may be left empty.
  */
 HR_MUST_CHECK enum hr_status hr_index_complete(struct hr_index *index,
                                                const struct hr_options *options,

@@ -102,9 +102,13 @@ static enum hr_status complete_index(struct hr_source *source, bool only_share,
 {
     enum hr_status status = hr_index_open(&source->index, &source->shards, &source->scan,
                                           source->options->index_dir, error);
-    if (status != HR_OK)
-        return status;
-    return hr_index_complete(&source->index, source->options, source->reading, only_share, error);
+    if (status == HR_OK)
+        status =
+            hr_index_complete(&source->index, source->options, source->reading, only_share, error);
+    /* Else one rank would meet the damage hours later, and leave the others waiting. */
+    if (status == HR_OK && source->options->on_error == HR_ON_ERROR_FAIL)
+        status = hr_index_refuse_damage(&source->index, source->reading, error);
+    return status;
 }
 
 enum hr_status hr_source_index_share(struct hr_source *source, struct hr_error *error)
@@ -115,9 +119,6 @@ enum hr_status hr_source_index_share(struct hr_source *source, struct hr_error *
 static enum hr_status use_index(struct hr_source *source, struct hr_error *error)
 {
     enum hr_status status = complete_index(source, false, error);
-    /* Else one rank would meet the damage hours later, and leave the others waiting. */
-    if (status == HR_OK && source->options->on_error == HR_ON_ERROR_FAIL)
-        status = hr_index_refuse_damage(&source->index, source->reading, error);
     if (status != HR_OK)
         return status;
     source->shard_starts = calloc(source->shards.count + 1, sizeof *source->shard_starts);

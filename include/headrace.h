@@ -295,7 +295,10 @@ HR_API void hr_options_on_progress(struct hr_options *options,
                                                     uint64_t total_bytes),
                                    void *context);
 
-/* Build the index ahead of need. With several ranks, each indexes its share of the shards. */
+/*
+ * Build the index ahead of need. With several ranks, each indexes its share of the shards. Damage
+ * that it finds fails the call unless on_error is skip; the index is kept either way.
+ */
 HR_API HR_MUST_CHECK enum hr_status hr_index_build(const struct hr_options *options,
                                                    struct hr_error *error);
 

@@ -9,6 +9,11 @@ sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def keep_indexes_out_of_the_users_cache(tmp_path_factory):
+    os.environ["HEADRACE_INDEX_DIR"] = str(tmp_path_factory.mktemp("index"))
+
+
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests that need downloads")
 

@@ -1,0 +1,29 @@
+/* Indexing with no pipeline. */
+#include "base/error.h"
+#include "engine/launcher.h"
+#include "engine/source.h"
+#include "io/fetch.h"
+
+enum hr_status hr_index_build(const struct hr_options *options, struct hr_error *error)
+{
+    if (!options)
+        return hr_fail(error, HR_INVALID, "the options are NULL");
+    struct hr_reader_choice choice;
+    struct hr_memory *memory;
+    enum hr_status status = hr_reader_choose(options->io_engine, &choice, error);
+    if (status == HR_OK)
+        status = hr_memory_create(hr_rank_memory_bytes(options), options->direct, &memory, error);
+    if (status != HR_OK)
+        return status;
+    struct hr_reader_config reading = {.kind = choice.kind,
+                                       .direct = options->direct,
+                                       .depth = HR_FETCH_SLICES,
+                                       .descriptors_max = 1};
+    struct hr_source source;
+    status = hr_source_open(&source, options, memory, &reading, error);
+    if (status == HR_OK)
+        status = hr_source_index_share(&source, error);
+    hr_source_close(&source);
+    hr_memory_close(memory);
+    return status;
+}
