@@ -1,7 +1,8 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/include \
-	$(URING_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(ISAL_CFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS)
+	$(URING_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(ISAL_CFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS) \
+	$(JPEG_CFLAGS) $(SPNG_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -Wall -Wextra -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wvla $(WERROR)
 
@@ -12,6 +13,7 @@ pkgconfig_DATA = headrace.pc
 noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
 libcore_la_LIBADD = $(URING_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) $(ISAL_LIBS) -lm
+libcore_la_LIBADD += $(JPEG_LIBS) $(SPNG_LIBS)
 
 lib_LTLIBRARIES = libheadrace.la
 libheadrace_la_SOURCES =

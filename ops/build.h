@@ -13,10 +13,12 @@
 #define HR_OPS_BUILD_H
 
 #include "base/error.h"
+#include "base/random.h"
 #include "ops/builder.h"
 #include "ops/cell.h"
 #include "ops/fields.h"
 #include "ops/finder.h"
+#include "ops/image.h"
 
 /* Places in struct hr_built. The cells are given back when the build ends. */
 enum { EARLY_BUFFER, LATE_BUFFER, CELL_BUFFER };
@@ -45,7 +47,8 @@ struct hr_builder {
     const struct hr_schema *schema;
     struct hr_memory *memory;
     struct hr_finder *finder;
-    struct hr_fields *fields; /* Takes the finder's place if the program has a decoder. */
+    struct hr_fields *fields;        /* Takes the finder's place if the program has a decoder. */
+    struct hr_image_decoder *images; /* Made for the first image. */
     bool borrows_records;
     uint64_t late_bytes_high;
 
@@ -78,6 +81,9 @@ struct build {
     struct hr_arena scratch;
     struct hr_decoded
         *decoded; /* For each row, under a decoder. Only bad rows are sure to keep theirs. */
+
+    struct hr_buffer *image_room; /* What decoding an image works in. It only grows. */
+    enum hr_status image_halt;    /* Not HR_OK once that room could not be had. */
 };
 
 /* Take the buffer for the early columns and the one for the cells, and point into them. */
@@ -95,6 +101,13 @@ static inline void release_buffer(struct hr_built *built, size_t index)
 /* Measure one feature of a row, and write it if it is early. False if the row is bad. */
 bool hr_scan_field(struct build *build, size_t index, size_t row, const struct hr_field *field);
 
+/*
+ * Decode the measured cell of an image feature into out, or with no out only check it. False if
+ * the row is bad, with the cause, or if the build must halt.
+ */
+bool hr_write_image(struct build *build, size_t index, size_t row, const struct hr_cell *cell,
+                    uint8_t *out, struct hr_error *cause);
+
 /* The first pass, under the program's decoder. */
 enum hr_status hr_scan_decoded_rows(struct build *build);
 
@@ -111,6 +124,12 @@ static inline bool count_work(struct build *build, uint64_t bytes)
     build->slice_bytes = 0;
     const struct hr_build_hooks *hooks = build->hooks;
     return !hooks || !hooks->between_slices || hooks->between_slices(hooks->context);
+}
+
+static inline uint64_t row_seed(const struct build *build, size_t row)
+{
+    const struct hr_build_hooks *hooks = build->hooks;
+    return hooks ? hr_derive(hooks->random_key, hooks->first_row + row) : row;
 }
 
 static inline enum hr_status cancelled(struct build *build)

@@ -1,5 +1,4 @@
 /* The first pass over records that the program decodes. */
-#include "base/random.h"
 #include "ops/build.h"
 
 /* A call may take long however small its record, so it counts as this much work besides. */
@@ -20,8 +19,7 @@ static bool scan_fields(struct build *build, size_t row)
 
 static enum hr_status decode_row(struct build *build, size_t row)
 {
-    const struct hr_build_hooks *hooks = build->hooks;
-    uint64_t seed = hooks ? hr_derive(hooks->random_key, hooks->first_row + row) : row;
+    uint64_t seed = row_seed(build, row);
     struct hr_arena before = build->scratch;
     enum hr_status status = hr_fields_decode(build->builder->fields, build->records[row], seed,
                                              &build->decoded[row], build->error);
@@ -58,6 +56,6 @@ enum hr_status hr_scan_decoded_rows(struct build *build)
         doomed =
             build->decoded[row].status != HR_OK && !hr_blames_record(build->decoded[row].status);
     }
-    build->built->no_room = build->scratch.no_room || strings->no_room;
+    build->built->no_room |= build->scratch.no_room || strings->no_room;
     return status;
 }

@@ -38,6 +38,8 @@ bool hr_scan_field(struct build *build, size_t index, size_t row, const struct h
     if (!feature->values)
         return true;
     uint8_t *out = feature->values->items + row * feature->values->row_bytes;
+    if (feature->spec->image)
+        return hr_write_image(build, index, row, cell, out, NULL);
     if (feature->spec->is_stacked)
         return write_stacked(builder, feature->spec, cell, out + feature->lead_bytes);
     return hr_cell_write(&builder->decoder, feature->spec, cell, &(struct hr_sink){.values = out},

@@ -73,7 +73,7 @@ static bool reopen(const struct build *build, size_t row, struct hr_error *error
 }
 
 /* Word the first thing that is wrong with a bad record. */
-static void diagnose(const struct build *build, size_t row, struct hr_error *error)
+static void diagnose(struct build *build, size_t row, struct hr_error *error)
 {
     struct hr_builder *builder = build->builder;
     if (!reopen(build, row, error))
@@ -88,7 +88,8 @@ static void diagnose(const struct build *build, size_t row, struct hr_error *err
         else
             hr_finder_field(builder->finder, i, &field);
         if (hr_cell_measure(&builder->decoder, spec, &field, &cell, error) &&
-            hr_cell_write(&builder->decoder, spec, &cell, &nowhere, error))
+            (spec->image ? hr_write_image(build, i, row, &cell, NULL, error)
+                         : hr_cell_write(&builder->decoder, spec, &cell, &nowhere, error)))
             continue;
         if (field.form == HR_FIELD_ABSENT)
             append_keys(error, keys_of(build, row), spec);
@@ -104,6 +105,8 @@ enum hr_status hr_report_bad_rows(struct build *build)
             continue;
         struct hr_error cause;
         diagnose(build, row, &cause);
+        if (build->image_halt != HR_OK)
+            return build->image_halt;
         if (!hooks || !hooks->bad_row || !hooks->bad_row(hooks->context, row, &cause))
             return hr_error_copy(build->error, &cause);
     }

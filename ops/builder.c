@@ -31,7 +31,7 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
             column += spec->names[role] != NULL;
         if (spec->names[HR_ROLE_PRESENT])
             feature->present = add_lane(builder, column - 1);
-        builder->borrows_records |= spec->type == HR_BYTES && !spec->ragged;
+        builder->borrows_records |= spec->type == HR_BYTES && !spec->ragged && !spec->image;
     }
     if (!builder->feature_count) {
         add_lane(builder, column++);
@@ -91,6 +91,7 @@ void hr_builder_destroy(struct hr_builder *builder)
         return;
     hr_finder_destroy(builder->finder);
     hr_fields_destroy(builder->fields);
+    hr_image_decoder_destroy(builder->images);
     free(builder->features);
     free(builder->extents);
     free(builder->lanes);
@@ -127,6 +128,8 @@ static enum hr_status run_passes(struct build *build)
     enum hr_status status = hr_take_early_buffers(build);
     if (status == HR_OK)
         status = hr_run_first_pass(build);
+    if (status == HR_OK)
+        status = build->image_halt;
     for (size_t known_bad = SIZE_MAX; status == HR_OK && known_bad != build->bad_count;) {
         known_bad = build->bad_count;
         status = hr_run_second_pass(build);
@@ -155,6 +158,7 @@ enum hr_status hr_builder_build(struct hr_builder *builder, const struct hr_reco
                           .error = error};
     enum hr_status status = run_passes(&build);
     release_buffer(built, CELL_BUFFER);
+    hr_buffer_release(build.image_room);
     hr_arena_release(&build.scratch);
     if (status != HR_OK) {
         release_buffer(built, EARLY_BUFFER);

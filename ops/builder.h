@@ -23,7 +23,7 @@ struct hr_build_hooks {
     /* Called after every 256 KiB or so of work. Return false to end with HR_CANCELLED. */
     bool (*between_slices)(void *context);
 
-    /* A decoder's random stream follows from this key and from first_row plus its row. */
+    /* A row's random draws follow from this key and from first_row plus its number. */
     uint64_t random_key;
     uint64_t first_row;
 };

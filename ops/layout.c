@@ -1,6 +1,7 @@
 #include "ops/layout.h"
 
 #include "base/numbers.h"
+#include "ops/image_spec.h"
 
 static int last_varying_axis(const struct hr_spec *spec)
 {
@@ -28,7 +29,7 @@ size_t hr_shelf_bytes(const struct hr_spec *spec)
     size_t bytes = hr_ragged_rank(spec) * (sizeof(struct hr_tensor) + sizeof(int64_t));
     for (size_t role = 0; role < HR_ROLE_COUNT; role++)
         bytes += spec->names[role] ? (spec->rank + spec->is_stacked + 1) * sizeof(int64_t) : 0;
-    return bytes;
+    return bytes + (spec->image ? sizeof spec->image->shape : 0);
 }
 
 static void *take(struct hr_shelf *shelf, size_t bytes)
@@ -113,11 +114,15 @@ size_t hr_describe_feature(const struct hr_spec *spec, int64_t rows, const struc
         shape[axis] = dimension(spec, (int)axis, extent);
 
     const char *const *names = spec->names;
+    const struct hr_image_spec *image = spec->image;
     size_t count = 0;
     if (spec->is_stacked)
         shape[0] = (int64_t)spec->stack_width;
     if (spec->ragged)
         columns[count++] = ragged(spec, rows, extent, shelf);
+    else if (image)
+        columns[count++] = dense(names[HR_ROLE_VALUES],
+                                 tensor(image->type, rows, image->shape, image->rank, shelf));
     else if (names[HR_ROLE_VALUES])
         columns[count++] =
             dense(names[HR_ROLE_VALUES],

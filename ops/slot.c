@@ -26,8 +26,8 @@ enum {
 
 static enum hr_direct direct_way(const struct hr_slot *slot, const struct hr_spec *spec)
 {
-    if (slot->requests[false] != 1 || spec->is_list || spec->is_raw || !hr_spec_is_fixed(spec) ||
-        spec->inner != 1 || spec->key.size > HR_SHORT_KEY_BYTES_MAX)
+    if (slot->requests[false] != 1 || spec->is_list || spec->is_raw || spec->image ||
+        !hr_spec_is_fixed(spec) || spec->inner != 1 || spec->key.size > HR_SHORT_KEY_BYTES_MAX)
         return HR_DIRECT_NONE;
     if (spec->kind == HR_KIND_INT64)
         return spec->type == HR_INT64 ? HR_DIRECT_INT64 : HR_DIRECT_NARROW;

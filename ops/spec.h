@@ -48,6 +48,9 @@ struct hr_spec {
     struct hr_default fallback;
     uint64_t buckets; /* Strings are hashed to this many ids; or 0. */
 
+    /* NULL unless it is an image. The rest then describes what is stored: one byte string. */
+    struct hr_image_spec *image;
+
     /*
      * A stacked feature's values take the matrix's name. The schema works out the rest, and leaves
      * that name to the first of the matrix's features alone.

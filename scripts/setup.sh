@@ -49,7 +49,8 @@ install_packages() {
 # Install what the build needs, and any further packages named, and configure it under build/.
 configure_build() {
     install_packages build-essential autoconf automake libtool pkg-config liburing-dev \
-        zlib1g-dev libzstd-dev libisal-dev libjemalloc-dev check libjansson-dev "$@"
+        zlib1g-dev libzstd-dev libisal-dev libjemalloc-dev check libjansson-dev \
+        libjpeg-dev libspng-dev "$@"
     [[ -f configure && -f build/Makefile && -z ${CONFIGURE_FLAGS:-} ]] && return
     step "Configuring"
     local flags
