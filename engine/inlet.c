@@ -39,8 +39,11 @@ enum hr_status hr_inlet_plan(struct hr_source *source, const struct hr_options *
     *source = (struct hr_source){
         .options = options,
         .record_bytes = HR_KIB,
-        .scan = {memory, options->format, options->compression, options->record_size_limit,
-                 CHUNK_BYTES},
+        .scan = {.memory = memory,
+                 .format = options->format,
+                 .compression = options->compression,
+                 .record_size_limit = options->record_size_limit,
+                 .chunk_bytes = CHUNK_BYTES},
         .plan = {.shuffle = shuffled ? HR_SHUFFLE_STREAM : HR_SHUFFLE_NONE,
                  .seed = options->seed,
                  .splits = 1,

@@ -208,8 +208,11 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
     *source = (struct hr_source){
         .options = options,
         .reading = reading,
-        .scan = {memory, options->format, options->compression, options->record_size_limit,
-                 CHUNK_BYTES_MIN},
+        .scan = {.memory = memory,
+                 .format = options->format,
+                 .compression = options->compression,
+                 .record_size_limit = options->record_size_limit,
+                 .chunk_bytes = CHUNK_BYTES_MIN},
     };
     if (options->files.count == 0)
         return hr_fail(error, HR_INVALID, "no files were given");
@@ -255,6 +258,7 @@ enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits, bool ne
     else
         plan_portions(source, &source->plan);
     source->scan.chunk_bytes = chunk_bytes(source);
+    source->scan.side_by_side = source->plan.lanes;
     return HR_OK;
 }
 

@@ -11,6 +11,7 @@
 /* Chunks grow towards this many records each, and when storage is slow, within these bounds. */
 #define CHUNK_RECORDS 32
 #define SLOW_CHUNK_BYTES HR_MIB
+#define SLOW_CHUNKS_BYTES_IN_ALL (4 * HR_MIB)
 #define GROWN_CHUNK_BYTES_MAX (4 * HR_MIB)
 #define GROWN_CHUNKS_IN_LIMIT 128
 
@@ -114,7 +115,8 @@ static uint64_t grown_chunk_bytes(const struct hr_input *input)
 {
     uint64_t goal = hr_multiply_saturating(input->wanted_bytes_max, CHUNK_RECORDS);
     if (!input->codec) {
-        goal = hr_max(goal, input->fetch.slow_slices ? SLOW_CHUNK_BYTES : 0);
+        uint64_t share = SLOW_CHUNKS_BYTES_IN_ALL / input->config.side_by_side;
+        goal = hr_max(goal, input->fetch.slow_slices ? hr_min(SLOW_CHUNK_BYTES, share) : 0);
         goal = hr_min(goal, input->fetch.shard->size_bytes);
     }
     uint64_t limit_bytes = hr_memory_usage(input->config.memory).limit_bytes;

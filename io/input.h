@@ -40,6 +40,7 @@ struct hr_shard_kind {
 struct hr_input_config {
     struct hr_memory *memory;
     size_t chunk_bytes;
+    size_t side_by_side;
     bool detects_codec;
     const struct hr_codec *codec;   /* Without detection. NULL is no compression. */
     const struct hr_format *format; /* What a plain shard would be. NULL is any. */

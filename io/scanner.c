@@ -48,6 +48,7 @@ enum hr_status hr_scanner_create(const struct hr_scan_config *config, struct hr_
     struct hr_input_config input = {
         .memory = config->memory,
         .chunk_bytes = hr_round_up(hr_max(config->chunk_bytes, CHUNK_BYTES_MIN), HR_PAGE_BYTES),
+        .side_by_side = hr_max(config->side_by_side, 1),
         .detects_codec = strcmp(config->compression, "auto") == 0,
     };
     enum hr_status status = hr_format_find(config->format, &input.format, error);

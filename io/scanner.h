@@ -23,7 +23,8 @@ struct hr_scan_config {
     const char *format;      /* "auto" or a format's name. */
     const char *compression; /* "auto", "none" or a codec's name. */
     uint64_t record_size_limit;
-    size_t chunk_bytes; /* The usual size of the buffers that records stay in. */
+    size_t chunk_bytes;  /* The usual size of the buffers that records stay in. */
+    size_t side_by_side; /* Scanners that read at once, which each need less far ahead. 0 is 1. */
 };
 
 /* Consecutive places of one shard, whose records all lie in one buffer. */
