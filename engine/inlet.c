@@ -99,7 +99,7 @@ static bool store(struct hr_inlet *inlet, struct hr_bytes record)
         memcpy(copy, record.data, record.size);
     inlet->chunk_used += record.size;
     struct hr_parcel *parcel = inlet->parcel;
-    parcel->records[parcel->count] = (struct hr_record){copy, record.size};
+    parcel->records[parcel->count] = (struct hr_record){.data = copy, .size = record.size};
     struct hr_run run = {.chunk = inlet->chunk,
                          .first_place = inlet->records++,
                          .count = 1,

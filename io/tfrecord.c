@@ -60,7 +60,7 @@ take_with(checksum_function *checksum, const void *constants, struct hr_view *vi
             mask(checksum(constants, header, LENGTH_BYTES)) != hr_load32(header + LENGTH_BYTES) ||
             mask(checksum(constants, payload, size)) != hr_load32(payload + size))
             break;
-        records[count] = (struct hr_record){payload, size};
+        records[count] = (struct hr_record){payload, size, HR_RECORD_MESSAGE};
         header += size + FRAMING_BYTES;
         left -= size + FRAMING_BYTES;
     }

@@ -19,6 +19,7 @@
 #include "ops/fields.h"
 #include "ops/finder.h"
 #include "ops/image.h"
+#include "ops/spans.h"
 
 /* Places in struct hr_built. The cells are given back when the build ends. */
 enum { EARLY_BUFFER, LATE_BUFFER, CELL_BUFFER };
@@ -49,6 +50,8 @@ struct hr_builder {
     struct hr_finder *finder;
     struct hr_fields *fields;        /* Takes the finder's place if the program has a decoder. */
     struct hr_image_decoder *images; /* Made for the first image. */
+    struct hr_spans spans;           /* Finds features in the records that are not messages. */
+    struct hr_bytes *found;          /* Each feature's span in the latest of those. */
     bool borrows_records;
     uint64_t late_bytes_high;
 
@@ -107,6 +110,12 @@ bool hr_scan_field(struct build *build, size_t index, size_t row, const struct h
  */
 bool hr_write_image(struct build *build, size_t index, size_t row, const struct hr_cell *cell,
                     uint8_t *out, struct hr_error *cause);
+
+/* Fill in builder->found. */
+void hr_find_spans(struct hr_builder *builder, struct hr_record record);
+
+/* The first pass over one row that is not a message. It marks the row if that is bad. */
+enum hr_status hr_scan_spans(struct build *build, size_t row);
 
 /* The first pass, under the program's decoder. */
 enum hr_status hr_scan_decoded_rows(struct build *build);

@@ -36,8 +36,7 @@ enum hr_status hr_scan_decoded_rows(struct build *build)
 {
     struct hr_builder *builder = build->builder;
     struct hr_arena *strings = &build->built->strings;
-    *strings = build->scratch =
-        (struct hr_arena){.memory = builder->memory, .pool = HR_POOL_WORK, .need = build->need};
+    build->scratch = *strings;
     hr_fields_aim(builder->fields, &build->scratch,
                   builder->borrows_records ? strings : &build->scratch);
     void *decoded = NULL;

@@ -77,8 +77,13 @@ static enum hr_status scan_rows(struct build *build)
             mark_filler(build, row);
             continue;
         }
-        if (!scan_row(build, row))
+        if (__builtin_expect(build->records[row].kind != HR_RECORD_MESSAGE, 0)) {
+            enum hr_status status = hr_scan_spans(build, row);
+            if (status != HR_OK)
+                return status;
+        } else if (!scan_row(build, row)) {
             mark_bad(build, row);
+        }
         if (!count_work(build, build->records[row].size + HR_CACHE_LINE))
             return cancelled(build);
     }

@@ -56,11 +56,12 @@ enum hr_status hr_builder_create(const struct hr_schema *schema, struct hr_memor
     made->decoder.varints = hr_varint_kernels(hr_cpu_level());
     made->features = calloc(made->feature_count + 1, sizeof *made->features);
     made->extents = calloc(made->feature_count + 1, sizeof *made->extents);
+    made->found = calloc(made->feature_count + 1, sizeof *made->found);
     made->lanes = calloc(columns, sizeof *made->lanes);
     made->late = calloc(columns, sizeof *made->late);
     if (made->feature_count)
         made->finder = hr_finder_create(specs, made->feature_count);
-    if (!made->features || !made->extents || !made->lanes || !made->late ||
+    if (!made->features || !made->extents || !made->found || !made->lanes || !made->late ||
         (made->feature_count && !made->finder)) {
         hr_builder_destroy(made);
         return hr_fail_no_memory(error);
@@ -94,6 +95,7 @@ void hr_builder_destroy(struct hr_builder *builder)
     hr_image_decoder_destroy(builder->images);
     free(builder->features);
     free(builder->extents);
+    free(builder->found);
     free(builder->lanes);
     free(builder->late);
     free(builder);
@@ -148,6 +150,8 @@ enum hr_status hr_builder_build(struct hr_builder *builder, const struct hr_reco
                                 struct hr_built *built, struct hr_error *error)
 {
     *built = (struct hr_built){.valid_rows = count, .borrows_records = builder->borrows_records};
+    built->strings =
+        (struct hr_arena){.memory = builder->memory, .pool = HR_POOL_WORK, .need = need};
     hr_schema_columns(builder->schema, &built->column_count);
     struct build build = {.builder = builder,
                           .records = records,

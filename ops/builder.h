@@ -37,7 +37,7 @@ struct hr_built {
     bool borrows_records; /* A bytes column points into the records, which must outlive it. */
     bool no_room;         /* The build failed only because the budget had no room at present. */
     struct hr_buffer *buffers[HR_BUILT_BUFFERS_MAX]; /* Handed to the caller; some may be NULL. */
-    struct hr_arena strings; /* Likewise: those that a decoder made, and a column points to. */
+    struct hr_arena strings; /* Likewise: those that lie in no record, which columns point to. */
 };
 
 /* schema and memory are borrowed for the builder's life. */

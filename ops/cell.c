@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "ops/spans.h"
 #include "ops/walk.h"
 
 static bool measure_strings(struct hr_cell_walk *walk, uint64_t *bytes)
@@ -40,6 +41,12 @@ static bool settle_presence(struct hr_cell_walk *walk, struct hr_cell *cell)
         empty = !walk->items.count;
         if (walk->values.kind == HR_KIND_NONE)
             cell->field.form = HR_FIELD_ABSENT;
+    } else if (cell->field.form == HR_FIELD_ARRAY) {
+        empty = spec->is_list ? !cell->field.array.steps : !cell->field.bytes.size;
+    } else if (cell->field.form == HR_FIELD_UNREADABLE) {
+        hr_blame_feature(walk->error, spec);
+        hr_span_explain(cell->field.bytes, spec, walk->error);
+        return false;
     }
     if (empty && spec->empty_is_missing)
         cell->field.form = HR_FIELD_ABSENT;

@@ -8,6 +8,7 @@
 
 enum {
     CHUNK_ITEMS = 256,
+    BLOCK_ITEMS = 32,
     HALF_SIGN = 0x8000,
     HALF_INFINITY = 0x7c00,
     HALF_NAN = 0x7e00,
@@ -171,17 +172,60 @@ static size_t convert_wide(enum hr_type from, const uint8_t *wide, size_t count,
     return narrow(wide, count, range, hr_type_size(to), out);
 }
 
-size_t hr_convert(enum hr_type from, const void *items, size_t count, enum hr_type to, void *out)
+/*
+ * Ids are seldom negative, and then changing their type only adds or drops zeros. Blocks have a
+ * fixed size so that compilers vectorise them at -O2. Stops before a block with a bit above most.
+ */
+#define DEFINE_RESIZE(from_bits, to_bits)                                                          \
+    static size_t resize_##from_bits##_to_##to_bits(const uint8_t *restrict items, size_t count,   \
+                                                    uint64_t most, uint8_t *restrict out)          \
+    {                                                                                              \
+        typedef uint##from_bits##_t __attribute__((aligned(1), may_alias)) from_type;              \
+        typedef uint##to_bits##_t __attribute__((aligned(1), may_alias)) to_type;                  \
+        size_t done = 0;                                                                           \
+        for (; count - done >= BLOCK_ITEMS; done += BLOCK_ITEMS) {                                 \
+            const from_type *source = (const from_type *)items + done;                             \
+            to_type *target = (to_type *)out + done;                                               \
+            uint##from_bits##_t bits = 0;                                                          \
+            for (size_t i = 0; i < BLOCK_ITEMS; i++) {                                             \
+                bits |= source[i];                                                                 \
+                target[i] = (to_type)source[i];                                                    \
+            }                                                                                      \
+            if (bits > most)                                                                       \
+                break;                                                                             \
+        }                                                                                          \
+        return done;                                                                               \
+    }
+#define DEFINE_RESIZES(bits)                                                                       \
+    DEFINE_RESIZE(bits, 8) DEFINE_RESIZE(bits, 16) DEFINE_RESIZE(bits, 32) DEFINE_RESIZE(bits, 64)
+#define RESIZES(bits)                                                                              \
+    {                                                                                              \
+        resize_##bits##_to_8, resize_##bits##_to_16, resize_##bits##_to_32, resize_##bits##_to_64  \
+    }
+
+DEFINE_RESIZES(8)
+DEFINE_RESIZES(16)
+DEFINE_RESIZES(32)
+DEFINE_RESIZES(64)
+
+/* Convert as many of the first integers as is quick. Returns how many. */
+static size_t resize(enum hr_type from, const uint8_t *items, size_t count, enum hr_type to,
+                     uint8_t *out)
+{
+    static size_t (*const kernels[][4])(const uint8_t *, size_t, uint64_t, uint8_t *) = {
+        RESIZES(8), RESIZES(16), RESIZES(32), RESIZES(64)};
+    struct hr_range stored = hr_type_range(from);
+    struct hr_range wanted = hr_type_range(to);
+    uint64_t most = hr_min(stored.lowest + stored.span, wanted.lowest + wanted.span);
+    return kernels[__builtin_ctzll(hr_type_size(from))][__builtin_ctzll(hr_type_size(to))](
+        items, count, most, out);
+}
+
+static size_t convert_generally(enum hr_type from, const uint8_t *source, size_t count,
+                                enum hr_type to, uint8_t *target)
 {
     size_t from_size = hr_type_size(from);
     size_t to_size = hr_type_size(to);
-    const uint8_t *source = items;
-    uint8_t *target = out;
-    /* A stored bool may be any byte, so it is checked like a number. */
-    if (from == to && from != HR_BOOL) {
-        memcpy(out, items, count * to_size);
-        return count;
-    }
     if (hr_type_is_float(from)) {
         size_t i = 0;
         while (i < count &&
@@ -200,6 +244,20 @@ size_t hr_convert(enum hr_type from, const void *items, size_t count, enum hr_ty
             return done + fitted;
     }
     return count;
+}
+
+size_t hr_convert(enum hr_type from, const void *items, size_t count, enum hr_type to, void *out)
+{
+    /* A stored bool may be any byte, so it is checked like a number. */
+    if (from == to && from != HR_BOOL) {
+        memcpy(out, items, count * hr_type_size(to));
+        return count;
+    }
+    if (count < BLOCK_ITEMS || hr_type_is_float(from) || hr_type_is_float(to))
+        return convert_generally(from, items, count, to, out);
+    size_t done = resize(from, items, count, to, out);
+    return done + convert_generally(from, (const uint8_t *)items + done * hr_type_size(from),
+                                    count - done, to, (uint8_t *)out + done * hr_type_size(to));
 }
 
 void hr_error_append_number(struct hr_error *error, enum hr_type type, const void *item)

@@ -7,17 +7,28 @@
 
 enum hr_field_form {
     HR_FIELD_ABSENT,
-    HR_FIELD_RUN,      /* bytes is all of its values: one string, or packed numbers of its kind. */
-    HR_FIELD_ENTRY,    /* bytes is the body of an Example's entry, not yet checked. */
-    HR_FIELD_TENSOR,   /* A decoder emitted it. As a list, its first dimension is the steps. */
-    HR_FIELD_MISPLACED /* The key is a feature list where none was asked for, or the reverse. */
+    HR_FIELD_RUN,    /* bytes is all of its values: one string, or packed numbers of its kind. */
+    HR_FIELD_ENTRY,  /* bytes is the body of an Example's entry, not yet checked. */
+    HR_FIELD_TENSOR, /* A decoder emitted it. As a list, its first dimension is the steps. */
+    HR_FIELD_ARRAY,  /* bytes is numbers of array.type, which make array.steps equal steps. */
+    HR_FIELD_NUMBER, /* It was decimal text, and is integer or real as its kind says. */
+    HR_FIELD_UNREADABLE, /* bytes is a span that does not hold the numbers asked for. */
+    HR_FIELD_MISPLACED   /* The key is a feature list where none was asked for, or the reverse. */
 };
 
 struct hr_field {
     enum hr_field_form form;
     enum hr_kind kind;
     struct hr_bytes bytes;
-    const struct hr_tensor *tensor;
+    union {
+        const struct hr_tensor *tensor;
+        struct {
+            enum hr_type type;
+            uint32_t steps;
+        } array;
+        int64_t integer;
+        double real;
+    };
 };
 
 /* The kind that can fill a column of that type, and as which a decoder's tensor counts. */

@@ -17,10 +17,12 @@ static bool check_kind(const struct hr_cell_walk *walk, enum hr_kind kind)
     if (kind == spec->kind || kind == HR_KIND_NONE)
         return true;
     blame_step(walk);
-    const struct hr_tensor *tensor = walk->cell->field.tensor;
-    hr_error_append(walk->error, "holds %s values, but '%s' asks for %s",
-                    tensor ? hr_type_name(tensor->type) : hr_kind_name(kind), spec->text,
-                    hr_kind_name(spec->kind));
+    const struct hr_field *field = &walk->cell->field;
+    enum hr_type type = field->form == HR_FIELD_TENSOR  ? field->tensor->type
+                        : field->form == HR_FIELD_ARRAY ? field->array.type
+                                                        : hr_kind_type(kind);
+    hr_error_append(walk->error, "holds %s values, but '%s' asks for %s", hr_type_name(type),
+                    spec->text, hr_kind_name(spec->kind));
     if (kind == HR_KIND_BYTES)
         hr_error_append(walk->error, "; if the bytes are an array of numbers, add raw=TYPE, and if "
                                      "they name a category, hash=N");
@@ -98,6 +100,25 @@ static enum hr_walked open_tensor(struct hr_cell_walk *walk)
     return HR_WALKED_STEP;
 }
 
+/* Make the items of an array's next step, or of a lone number. */
+static enum hr_walked open_numbers(struct hr_cell_walk *walk)
+{
+    const struct hr_field *field = &walk->cell->field;
+    struct hr_bytes items = {(const uint8_t *)&field->integer, sizeof field->integer};
+    enum hr_type type = field->kind == HR_KIND_FLOAT ? HR_FLOAT64 : HR_INT64;
+    if (field->form == HR_FIELD_ARRAY) {
+        if (walk->step == field->array.steps)
+            return HR_WALKED_ALL;
+        items.size = field->bytes.size / field->array.steps;
+        items.data = field->bytes.data + walk->step * items.size;
+        type = field->array.type;
+    }
+    walk->values.kind = field->kind;
+    walk->items =
+        (struct hr_items){.count = items.size / hr_type_size(type), .type = type, .ready = items};
+    return check_kind(walk, field->kind) ? HR_WALKED_STEP : HR_WALKED_BAD;
+}
+
 static enum hr_walked open_default(struct hr_cell_walk *walk)
 {
     const struct hr_spec *spec = walk->spec;
@@ -132,6 +153,8 @@ enum hr_walked hr_cell_walk_open(struct hr_cell_walk *walk)
     }
     if (field->form == HR_FIELD_TENSOR)
         return open_tensor(walk);
+    if (field->form == HR_FIELD_ARRAY || field->form == HR_FIELD_NUMBER)
+        return open_numbers(walk);
     if (spec->is_list ? hr_steps_next(&walk->steps, &walk->values)
                       : hr_entry_values(field->bytes, &walk->values))
         return open_values(walk) ? HR_WALKED_STEP : HR_WALKED_BAD;

@@ -182,7 +182,7 @@ static inline struct hr_record copy_record(const void *bytes, size_t size, int s
     uint8_t *data = malloc(size + HR_RECORD_SLACK_BYTES);
     require(data && bytes);
     memset(mempcpy(data, bytes, size), slack_byte, HR_RECORD_SLACK_BYTES);
-    return (struct hr_record){data, size};
+    return (struct hr_record){.data = data, .size = size};
 }
 
 /* NULL makes a place with no record. */

@@ -41,6 +41,30 @@ START_TEST(an_integer_fits_exactly_the_types_that_hold_it)
 }
 END_TEST
 
+START_TEST(a_long_array_converts_as_its_items_do)
+{
+    enum { COUNT = 100, ODD = 70 };
+    enum hr_type from = integers[_i].type;
+    size_t from_size = hr_type_size(from);
+    for (size_t to = 0; to < HR_COUNT_OF(integers); to++) {
+        size_t size = hr_type_size(integers[to].type);
+        __int128 highest = integers[to].highest;
+        __int128 edges[] = {integers[_i].lowest, -1, highest, highest + 1, integers[_i].highest};
+        for (size_t i = 0; i < HR_COUNT_OF(edges); i++) {
+            uint8_t items[COUNT * 8 + 1], out[COUNT * 8 + 1], expected[COUNT * 8];
+            for (size_t k = 0; k < COUNT; k++) {
+                __int128 value = k == ODD && holds(_i, edges[i]) ? edges[i] : k % 3 == 0;
+                memcpy(items + 1 + k * from_size, &value, from_size);
+                memcpy(expected + k * size, &value, size);
+            }
+            size_t fitted = hr_convert(from, items + 1, COUNT, integers[to].type, out + 1);
+            ck_assert_uint_eq(fitted, holds(_i, edges[i]) && !holds(to, edges[i]) ? ODD : COUNT);
+            ck_assert_mem_eq(out + 1, expected, fitted * size);
+        }
+    }
+}
+END_TEST
+
 START_TEST(the_first_misfit_of_a_long_array_is_named)
 {
     int16_t items[1000] = {[700] = 128, [900] = 128};
@@ -93,6 +117,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, an_integer_fits_exactly_the_types_that_hold_it, 0,
                         HR_COUNT_OF(integers));
+    tcase_add_loop_test(tests, a_long_array_converts_as_its_items_do, 0, HR_COUNT_OF(integers));
     tcase_add_test(tests, the_first_misfit_of_a_long_array_is_named);
     tcase_add_test(tests, an_integer_becomes_a_float_only_if_it_stays_exact);
     tcase_add_test(tests, halves_round_to_the_nearest_and_ties_to_even);

@@ -97,7 +97,7 @@ END_TEST
 
 static enum hr_status build_one(struct rig *rig, struct hr_built *built)
 {
-    struct hr_record record = {(const uint8_t *)"u", 1};
+    struct hr_record record = {.data = (const uint8_t *)"u", .size = 1};
     return hr_builder_build(rig->builder, &record, 1, HR_NEED_NOW, NULL, built, &error);
 }
 

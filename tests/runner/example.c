@@ -54,7 +54,7 @@ static struct parse read_parse(struct trial *trial)
     for (size_t i = 0; i < parse.count; i++) {
         struct hr_bytes bytes =
             read_hex(trial, parse.batched ? json_array_get(serialized, i) : serialized);
-        parse.records[i] = (struct hr_record){bytes.data, bytes.size};
+        parse.records[i] = (struct hr_record){.data = bytes.data, .size = bytes.size};
     }
     return parse;
 }
