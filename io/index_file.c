@@ -113,7 +113,7 @@ uint64_t hr_index_page_seed(uint64_t stamp, uint64_t page)
 }
 
 bool hr_index_file_read_page(int descriptor, uint64_t stamp, const struct hr_index_summary *summary,
-                             uint64_t page, struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1])
+                             uint64_t page, uint32_t places, struct hr_mark *marks)
 {
     uint64_t entry;
     uint8_t bytes[HR_INDEX_PAGE_BYTES_MAX];
@@ -121,8 +121,6 @@ bool hr_index_file_read_page(int descriptor, uint64_t stamp, const struct hr_ind
                       summary->directory_offset + page * sizeof entry))
         return false;
     size_t size = (uint16_t)entry;
-    uint64_t places = hr_min(summary->places - page * HR_INDEX_PAGE_PLACES, HR_INDEX_PAGE_PLACES);
     return size <= sizeof bytes && read_exactly(descriptor, bytes, size, entry >> 16) &&
-           hr_index_page_unpack(bytes, size, hr_index_page_seed(stamp, page), (uint32_t)places,
-                                marks);
+           hr_index_page_unpack(bytes, size, hr_index_page_seed(stamp, page), places, marks);
 }

@@ -47,9 +47,9 @@ static inline uint64_t hr_index_directory_entry(uint64_t offset, size_t size)
 
 uint64_t hr_index_page_seed(uint64_t stamp, uint64_t page);
 
-/* Read a page's marks. False if it cannot be read or is damaged. */
+/* Read the marks of a page's first places. False if it cannot be read or is damaged. */
 HR_MUST_CHECK bool hr_index_file_read_page(int descriptor, uint64_t stamp,
                                            const struct hr_index_summary *summary, uint64_t page,
-                                           struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1]);
+                                           uint32_t places, struct hr_mark *marks);
 
 #endif

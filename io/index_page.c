@@ -100,9 +100,14 @@ bool hr_index_page_unpack(const uint8_t page[HR_INDEX_PAGE_BYTES_MAX], size_t si
         return false;
     struct hr_mark mark = marks[0] = head.first;
     size_t bit = 8 * sizeof head;
-    for (uint32_t i = 1; i <= places; i++) {
+    uint32_t i = 1;
+    for (; !head.widths[FRAME_STEP] && i <= places; i++) {
         mark.offset += get(page, &bit, head.widths[EXTENT]);
-        if (head.widths[FRAME_STEP] && get(page, &bit, 1)) {
+        marks[i] = mark;
+    }
+    for (; i <= places; i++) {
+        mark.offset += get(page, &bit, head.widths[EXTENT]);
+        if (get(page, &bit, 1)) {
             mark.frame.stored_offset += get(page, &bit, head.widths[FRAME_STEP]);
             mark.frame.offset = mark.offset - get(page, &bit, head.widths[LEAD]);
         }

@@ -26,7 +26,7 @@ static int read_page(struct hr_seeker *seeker, struct hr_reader *reader, bool *w
             return failure;
     }
     if (hr_index_file_read_page(file->descriptor, stamp, &index->summaries[seeker->shard],
-                                seeker->page, seeker->marks))
+                                seeker->page, seeker->places, seeker->marks))
         return 0;
     hr_file_close(file);
     return EBADMSG;
@@ -79,12 +79,14 @@ static enum hr_scan_result fetch_page(struct hr_seeker *seeker, struct hr_reader
 }
 
 static enum hr_scan_result turn_to_page(struct hr_seeker *seeker, struct hr_reader *reader,
-                                        uint64_t shard, uint64_t page, struct hr_error *error)
+                                        uint64_t shard, uint64_t page, uint32_t places,
+                                        struct hr_error *error)
 {
-    if (seeker->has_page && seeker->shard == shard && seeker->page == page)
+    if (seeker->shard == shard && seeker->page == page && seeker->places >= places)
         return HR_SCAN_RECORDS;
     seeker->shard = shard;
     seeker->page = page;
+    seeker->places = places;
     const struct hr_index_summary *summary = &seeker->index->summaries[shard];
     enum hr_scan_result result = HR_SCAN_RECORDS;
     if (summary->places > 1) {
@@ -95,7 +97,8 @@ static enum hr_scan_result turn_to_page(struct hr_seeker *seeker, struct hr_read
         seeker->marks[0] = (struct hr_mark){0};
         seeker->marks[1] = (struct hr_mark){end.offset, end};
     }
-    seeker->has_page = result == HR_SCAN_RECORDS;
+    if (result != HR_SCAN_RECORDS)
+        seeker->places = 0;
     return result;
 }
 
@@ -121,15 +124,16 @@ enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
     span->count = 0;
     for (bool fits = true; fits && span->count < stretch->count;) {
         uint64_t place = stretch->first + span->count;
-        enum hr_scan_result result =
-            turn_to_page(seeker, reader, stretch->shard, place / HR_INDEX_PAGE_PLACES, error);
+        uint32_t lead = place % HR_INDEX_PAGE_PLACES;
+        uint32_t count =
+            (uint32_t)hr_min(stretch->count - span->count, HR_INDEX_PAGE_PLACES - lead);
+        enum hr_scan_result result = turn_to_page(
+            seeker, reader, stretch->shard, place / HR_INDEX_PAGE_PLACES, lead + count, error);
         if (result != HR_SCAN_RECORDS)
             return result;
-        const struct hr_mark *start = &seeker->marks[place % HR_INDEX_PAGE_PLACES];
+        const struct hr_mark *start = &seeker->marks[lead];
         if (!span->count)
             *span = (struct hr_span){.offset = start->offset, .frame = start->frame};
-        uint64_t count = hr_min(stretch->count - span->count,
-                                HR_INDEX_PAGE_PLACES - place % HR_INDEX_PAGE_PLACES);
         for (; span->count + count > 1 && count && start[count].offset - span->offset > bytes_max;
              count--)
             fits = false;

@@ -8,9 +8,9 @@
 /* Zeroed and given an index, it is ready for use by one thread at a time. It keeps one page. */
 struct hr_seeker {
     const struct hr_index *index;
-    bool has_page;
     uint64_t shard;
     uint64_t page;
+    uint32_t places; /* Of that page, from its first, whose marks are here. */
     struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
 };
 

@@ -157,7 +157,7 @@ def test_an_endless_run_without_batches_fails(tmp_path):
     assert headrace("run", write_shard(tmp_path / "empty"), "--epochs", 0, status=1).stderr
 
 
-@pytest.mark.parametrize("shuffle", ["none", "stream"])
+@pytest.mark.parametrize("shuffle", ["none", "stream", "blocks", "full"])
 def test_more_shards_than_descriptors(shuffle, tmp_path):
     for number in range(300):
         write_shard(tmp_path / f"shard-{number:03}", b"a", b"b")

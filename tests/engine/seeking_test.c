@@ -1,4 +1,5 @@
 /* Jumping about in shards gives what a scan gives, on any machine and around any damage. */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -190,6 +191,29 @@ START_TEST(shards_with_no_records_give_no_batch)
 }
 END_TEST
 
+static _Atomic unsigned decoders_made;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
+ZSTD_DCtx *__real_ZSTD_createDCtx(void);
+ZSTD_DCtx *__wrap_ZSTD_createDCtx(void);
+
+ZSTD_DCtx *__wrap_ZSTD_createDCtx(void)
+{
+    decoders_made++;
+    return __real_ZSTD_createDCtx();
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+START_TEST(decoders_are_kept_from_epoch_to_epoch)
+{
+    make_even_shards("data", 2, 100, "zstd", 0);
+    struct run run = run_pipeline(JOB "%s epochs=50 threads=2", orders[_i]);
+    ck_assert_uint_eq(run.rows, 10000);
+    ck_assert(decoders_made > 0 && decoders_made < 25);
+    free_run(&run);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_machine_changes_no_batch, 0, 12);
@@ -199,4 +223,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, gzip_is_not_indexed_just_to_learn_that_it_cannot_seek);
     tcase_add_loop_test(tests, what_is_dropped_differs_from_epoch_to_epoch, 0, 3);
     tcase_add_loop_test(tests, shards_with_no_records_give_no_batch, 0, 8);
+    tcase_add_loop_test(tests, decoders_are_kept_from_epoch_to_epoch, 0, 4);
 }
