@@ -12,6 +12,8 @@ enum {
     SCANS_MAX = 500,  /* Each scan goes over the whole image, however few bytes it has. */
     /* Colour is upsampled from the neighbours, so a cut's outer pixels are not the image's own. */
     MARGIN_PIXELS = 4,
+    /* libjpeg-turbo writes an aligned row past the cache, from where it is slow to read back. */
+    MISALIGNMENT_BYTES = 8,
     INKS = 4
 };
 
@@ -161,8 +163,8 @@ static bool decode(struct hr_image_task *task, j_decompress_ptr info)
         return hr_image_cut_short(task);
     if (!hr_image_plan(task, info->image_width, info->image_height, HALVINGS_MAX))
         return false;
-    uint8_t *row = hr_room_take(
-        task->room, 1, (size_t)info->image_width * INKS + hr_resizer_slack_bytes(&task->resizer));
+    size_t row_bytes = (size_t)info->image_width * INKS + hr_resizer_slack_bytes(&task->resizer);
+    uint8_t *row = hr_room_take(task->room, 1, MISALIGNMENT_BYTES + row_bytes);
     if (!row)
         return false;
     if (info->out_color_space != JCS_CMYK)
@@ -171,7 +173,7 @@ static bool decode(struct hr_image_task *task, j_decompress_ptr info)
     info->scale_denom = 1U << task->halvings;
     info->dct_method = JDCT_ISLOW; /* The only one that is the same on every processor. */
     jpeg_start_decompress(info);
-    read_rows(task, info, row);
+    read_rows(task, info, row + MISALIGNMENT_BYTES);
     return true;
 }
 
