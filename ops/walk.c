@@ -174,7 +174,7 @@ static enum hr_walked blame_count(const struct hr_cell_walk *walk, uint64_t unit
                     hr_plural(count), spec->text, varies ? "a multiple of " : "", unit);
     if (!varies && !count && !spec->is_list)
         hr_error_append(walk->error, "; add empty_is_missing and a default to fill such rows");
-    else if (!varies)
+    else if (!varies && !spec->image)
         hr_error_append(walk->error, "; if the length varies, use the shape %s",
                         spec->is_list ? "[-1,-1]" : "[-1]");
     return HR_WALKED_BAD;

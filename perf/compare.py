@@ -20,6 +20,8 @@ from typing import Any
 from workloads import FEATURES, WORKLOADS, Workload
 
 RUNNABLE = [name for name, workload in WORKLOADS.items() if workload.kind in FEATURES]
+# The others are measured against a peer, by peers.py --headrace.
+WITH_YARDSTICK = [name for name in RUNNABLE if name not in ("jpeg", "tar")]
 MEASURES = ["rate", "memory", "idle"]
 IDLE_SETTLE_S = 1
 IDLE_WINDOW_S = 4
@@ -135,7 +137,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that make_data.py wrote")
     parser.add_argument("yardstick", help="the program to compare with")
     parser.add_argument("--headrace", default=str(Path(__file__).parents[1] / "build/headrace"))
-    parser.add_argument("--workloads", nargs="+", choices=RUNNABLE, default=RUNNABLE)
+    parser.add_argument("--workloads", nargs="+", choices=RUNNABLE, default=WITH_YARDSTICK)
     parser.add_argument("--measure", nargs="+", choices=MEASURES, default=MEASURES)
     parser.add_argument("--rounds", type=int, default=5, help="runs of each side")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))

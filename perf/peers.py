@@ -3,6 +3,7 @@
 
 Prints one JSON line for each way of writing the pipeline; a peer's figure is its best.
 An epoch is timed from the iterator's creation to its last batch, imports left out.
+With --headrace, each epoch alternates with a run of that command, and the ratio is of medians.
 """
 
 import argparse
@@ -15,8 +16,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
+from compare import run, warm_cache
 from workloads import CLICK_FLOATS, CLICK_IDS, WORKLOADS, Workload
 
 THREADS = len(os.sched_getaffinity(0))
@@ -194,16 +197,28 @@ def main() -> None:
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("data", type=Path, help="the folder that make_data.py wrote")
     parser.add_argument("--epochs", type=int, default=2, help="the best one counts")
+    parser.add_argument("--headrace", help="the command to alternate with")
     arguments = parser.parse_args()
     workload = WORKLOADS[arguments.workload]
-    for way, epoch in PEERS[arguments.peer](workload, workload.shards(arguments.data)).items():
+    shards = workload.shards(arguments.data)
+    job = ["run", *workload.run_arguments(arguments.data), "--json"]
+    for way, epoch in PEERS[arguments.peer](workload, shards).items():
+        warm_cache(shards)
+        theirs, ours = [], []
+        for _ in range(arguments.epochs):
+            theirs.append(records_per_second(epoch))
+            if arguments.headrace:
+                ours.append(run([arguments.headrace, *job]).summary["records_per_s"])
         line = {
             "peer": arguments.peer,
             "workload": workload.name,
             "way": way,
-            "records_per_s": round(max(records_per_second(epoch) for _ in range(arguments.epochs))),
+            "records_per_s": round(max(theirs)),
             "peak_rss_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
         }
+        if ours:
+            line["headrace_records_per_s"] = round(max(ours))
+            line["ratio"] = round(median(ours) / median(theirs), 2)
         print(json.dumps(line), flush=True)
 
 

@@ -139,7 +139,7 @@ START_TEST(the_crops_of_a_seed_never_change)
                          crop.flipped};
         digest = hr_derive_bytes(digest, box, sizeof box);
     }
-    ck_assert_uint_eq(digest, 0U);
+    ck_assert_uint_eq(digest, 5549327585618430186U);
 }
 END_TEST
 

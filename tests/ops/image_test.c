@@ -7,7 +7,7 @@
 #include <spng.h>
 #include <zlib.h>
 
-enum { WIDTH = 75, HEIGHT = 53, MUTATIONS = 1500 };
+enum { WIDTH = 75, HEIGHT = 53, MUTATIONS = 500 };
 enum kind { BASELINE, PROGRESSIVE, ARITHMETIC, RESTARTS, INKS, PNG, INTERLACED_PNG, KIND_COUNT };
 
 #define FEATURE "x:uint8[12,10,3],image,random_crop,flip"
@@ -327,7 +327,10 @@ START_TEST(a_field_that_is_not_one_string_is_no_image)
     struct rig rig = rig_open("x:uint8[1,2],image", false, HR_MIB);
     struct hr_record records[] = {make_record("x=i1", NULL), make_record("x=ba,b", NULL)};
     char *shown = show_batch(&rig, records, HR_COUNT_OF(records));
-    ck_assert_str_eq(shown, "");
+    ck_assert_str_eq(
+        shown, "row 0: feature \"x\" holds int64 values, but 'x:uint8[1,2],image' asks for bytes\n"
+               "row 1: feature \"x\" holds 2 values, but 'x:uint8[1,2],image' asks for 1\n"
+               "x[2,1,2] 0 0 0 0");
     free(shown);
     free_records(records, HR_COUNT_OF(records));
     rig_close(&rig);

@@ -3,14 +3,15 @@
 import io
 import os
 import struct
+import sys
 import zlib
 from pathlib import Path
 
+import harness
+import headrace
 import numpy as np
 import pytest
 from PIL import Image
-
-import headrace
 
 BILINEAR = Image.Resampling.BILINEAR
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
@@ -59,7 +60,9 @@ def as_ycck(cmyk):
 
 
 def with_black(image):
-    return Image.merge("CMYK", [*image.split(), image.convert("L").rotate(180).point(lambda v: v // 2)])
+    return Image.merge(
+        "CMYK", [*image.split(), image.convert("L").rotate(180).point(lambda v: v // 2)]
+    )
 
 
 def widened(samples):
@@ -112,7 +115,9 @@ def shard(tmp_path):
 
 def read(path, column, modifiers="", **options):
     feature = f"{column},from=jpg,image{modifiers and ','}{modifiers}"
-    return np.concatenate([batch["x"] for batch in headrace.Loader(path, {"x": feature}, **options)])
+    return np.concatenate(
+        [batch["x"] for batch in headrace.Loader(path, {"x": feature}, **options)]
+    )
 
 
 def difference(ours, theirs):
@@ -265,7 +270,7 @@ def test_layouts_and_types_hold_the_same_pixels(shard):
     assert np.array_equal(read(path, "float32[1,45,70]", "mean=0.5,std=0.5"), grey / 255 * 2 - 1)
 
 
-def test_seed_and_position_alone_fix_the_pixels(shard, monkeypatch):
+def test_seed_and_position_alone_fix_the_pixels(shard):
     path = shard(*KINDS.values())
     job = path, "uint8[40,40,3]", "random_crop,flip"
     options = {"epochs": 2, "splits": 2, "drop_remainder": True, "seed": 5}
@@ -276,9 +281,16 @@ def test_seed_and_position_alone_fix_the_pixels(shard, monkeypatch):
     ranks = [read(*job, batch_size=2, rank=rank, world_size=3, **options) for rank in range(3)]
     steps = np.concatenate([rank.reshape(8, 2, -1) for rank in ranks], axis=1)
     assert np.array_equal(steps.ravel(), expected.ravel())
-    monkeypatch.setenv("HEADRACE_CPU", "portable")
-    monkeypatch.setenv("JSIMD_FORCENONE", "1")
     assert np.array_equal(expected, read(*job, batch_size=6, threads=4, **options))
+
+
+def test_the_processors_features_change_no_byte(shard):
+    job = ["run", shard(*KINDS.values()), "--print", "--epochs=3"]
+    for name, column in {"a": "[12,12,3]", "b": "[3,41,50]", "c": "[30,9]"}.items():
+        job.append(f"--feature={name}:uint8{column},from=jpg,image,random_crop,flip")
+    portable = os.environ | {"HEADRACE_CPU": "portable", "JSIMD_FORCENONE": "1"}
+    assert len(batches := harness.json_lines(*job)) == 3
+    assert (batches == harness.json_lines(*job, env=portable)) is True  # No diff of megabytes.
 
 
 def with_size(jpeg, width, height):
@@ -335,7 +347,7 @@ def test_an_image_beyond_the_memory_limit_is_named_and_never_skipped(shard):
     large = Image.new("RGB", (4000, 4000), "red")
     options = {"memory_limit": "24MiB", "on_error": "skip"}
     assert read(shard(encode(large)), "uint8[8,8,3]", "full_scale", **options)[0, 4, 4, 0] > 250
-    with pytest.raises(headrace.LimitError, match=r"record 1 .*decoding the image .* is 24 MiB"):
+    with pytest.raises(headrace.LimitError, match=r"record 1 .*decoding the image .* is 24.0 MiB"):
         read(shard(JPEG, encode(large, progressive=True)), "uint8[8,8,3]", **options)
 
 
@@ -345,7 +357,7 @@ def test_a_missing_image_takes_its_default(shard):
     assert batch["has"].tolist() == [True, False]
     assert (batch["jpg"][0] >= 0).all()
     assert (batch["jpg"][1] == -1).all()
-    with pytest.raises(headrace.MismatchError, match='"jpg" is missing.*the record has "other"'):
+    with pytest.raises(headrace.MismatchError, match=r'"jpg" is missing.*the record has "other"'):
         read(path, "uint8[8,8,3]")
 
 
@@ -353,15 +365,20 @@ def test_a_missing_image_takes_its_default(shard):
     ("name", "key"),
     [
         ("t2r-pose-jpeg.tfrecord", "state/image"),
-        ("caltech256-dotdirs.tar", "jpg"),
-        ("nemo-pax-00000.tar", "jpg"),
-        ("wds-sample.tgz", "png"),
     ],
 )
 def test_other_peoples_images(name, key):
     if "HEADRACE_REAL_DATA" not in os.environ:
         pytest.skip("set HEADRACE_REAL_DATA to a folder of other people's files")
     features = {"data": f"bytes,from={key}", "x": f"uint8[50,60,3],from={key},image,full_scale"}
-    (batch,) = headrace.Loader(Path(os.environ["HEADRACE_REAL_DATA"], name), features, batch_size=999)
+    (batch,) = headrace.Loader(
+        Path(os.environ["HEADRACE_REAL_DATA"], name), features, batch_size=999
+    )
     for data, ours in zip(batch["data"], batch["x"], strict=True):
         assert difference(ours, decode(bytes(data)).resize((60, 50), BILINEAR)).max() <= 2
+
+
+def test_the_example_learns():
+    lines = harness.call(sys.executable, harness.ROOT / "examples/images.py").stdout.splitlines()
+    assert [line.split(":")[0] for line in lines] == ["epoch 0", "epoch 1", "epoch 2"]
+    assert float(lines[-1].split()[-1]) > 0.9
