@@ -46,11 +46,16 @@ install_packages() {
     rm -f build/Makefile
 }
 
-# Install what the build needs, and any further packages named, and configure it under build/.
-configure_build() {
+# Install what the build needs, and any further packages named.
+install_build_packages() {
     install_packages build-essential autoconf automake libtool pkg-config liburing-dev \
         zlib1g-dev libzstd-dev libisal-dev libjemalloc-dev check libjansson-dev \
         libjpeg-dev libspng-dev "$@"
+}
+
+# That, and configure the build under build/.
+configure_build() {
+    install_build_packages "$@"
     [[ -f configure && -f build/Makefile && -z ${CONFIGURE_FLAGS:-} ]] && return
     step "Configuring"
     local flags

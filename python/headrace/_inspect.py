@@ -1,5 +1,6 @@
 """Looks at shards, and suggests the features that read them."""
 
+import re
 from typing import Any
 
 from . import _native
@@ -9,14 +10,12 @@ from ._waiting import wait_for
 _ALL_RECORDS = 2**64 - 1
 
 
-def _after_name(feature: str) -> str:
-    """What follows NAME: in a feature, where NAME may be in quotes."""
-    end = 0
-    if feature[0] in "\"'":
-        end = 1
-        while feature[end] != feature[0]:
-            end += 2 if feature[end] == "\\" else 1
-    return feature[feature.index(":", end) + 1 :]
+def _split(key: str, suggestion: str) -> tuple[str, str]:
+    """NAME and the rest. A quoted NAME is the key; a key that cannot be a name gets a plain one."""
+    if quoted := re.match(r"""(["'])(?:\\.|[^\\])*?\1:""", suggestion):
+        return key, suggestion[quoted.end() :]
+    name, _, rest = suggestion.partition(":")
+    return name, rest
 
 
 class Report:
@@ -40,9 +39,9 @@ class Report:
         self.record_bytes_max: int = found["record_bytes_max"]
         self.shards: list[dict[str, Any]] = found["shards"]
         self.keys: list[dict[str, Any]] = found["keys"]
-        self.features: dict[str, str] = {
-            key["name"]: _after_name(key["suggestion"]) for key in self.keys if key["suggestion"]
-        }
+        self.features: dict[str, str] = dict(
+            _split(key["name"], key["suggestion"]) for key in self.keys if key["suggestion"]
+        )
 
     def __repr__(self) -> str:
         size_bytes = sum(shard["size_bytes"] for shard in self.shards)
@@ -61,22 +60,16 @@ class Report:
         return "\n".join(lines)
 
 
-def inspect(
-    files: Files,
-    *,
-    records: int | None = 10_000,
-    format: str = "auto",
-    compression: str = "auto",
-    record_size_limit: int | str = "1GiB",
-) -> Report:
+def inspect(files: Files, *, records: int | None = 10_000, **options: Any) -> Report:
     """Describe shards. `Loader(files, features=inspect(files).features)` reads them.
 
     Args:
-        files: As for a Loader, and so are format, compression and record_size_limit.
+        files: As for a Loader.
         records: The most to read, drawn across the shards. None reads all of them.
+        options: Those of a Loader that say how shards are read, such as format.
     """
-    options = make_options(settings_from(dict(locals())))
+    checked = make_options(settings_from({"files": files, **options}))
     most = (
         _ALL_RECORDS if records is None else min(whole_number("records", records, 0), _ALL_RECORDS)
     )
-    return Report(wait_for(lambda options: _native.inspect_shards(options, most), options))
+    return Report(wait_for(lambda given: _native.inspect_shards(given, most), checked))

@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from . import _native, _torch
 from ._columns import wrap_column
 from ._errors import ClosedError, DamagedError, LimitError, MismatchError
+from ._keywords import Keywords
 from ._loop import Loop, LoopIterator
-from ._options import (
-    Features,
-    Files,
-    Path,
-    Settings,
-    make_options,
-    position_in,
-    settings_from,
-    whole_number,
-)
+from ._options import Settings, State, make_options, position_in, settings_from, whole_number
 from ._ranks import group_settings, with_rank
-from ._streams import Batches, Stream, warn
+from ._stages import Stages
+from ._streams import warn
 from ._waiting import wait_for
-
-if TYPE_CHECKING:
-    from ._transform import Transform
 
 T = TypeVar("T")
 
@@ -45,133 +35,22 @@ def _number_in(position: str, name: str) -> int:
     return int(position.split(f" {name}=", 1)[1].split(" ", 1)[0])
 
 
-class Loader:
+class Loader(Keywords):
     """Batches from shards. One `for` loop is one epoch, and the next loop is the next epoch.
 
     A batch is a dict of arrays over the engine's memory, valid for as long as you refer to them.
     Bytes columns are `Bytes`, and ragged ones `Ragged`. A loop after `break` starts that epoch
     again; the first loop after `load_state_dict` goes on from the position.
-
-    Args:
-        files: Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128, or
-            a list of those.
-        features: The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. `inspect` suggests
-            them. With none, a batch has one bytes column, "record".
-        format: How records are framed. "auto" decides for each shard, by its content.
-        compression: How shards are compressed. "auto" decides likewise.
-        batch_size: Rows in a batch, on this rank.
-        remainder: What becomes of records that do not fill a last step: a "short" batch (the
-            default on one rank), "drop", or "pad" with rows that the column "__valid__" marks.
-            Several ranks must choose.
-        drop_remainder: The same as remainder="drop".
-        shuffle: True is "auto": "blocks" where every shard can seek, else "stream". "stream"
-            interleaves shuffled shards and "blocks" draws small ranges from all over the data;
-            both then shuffle in windows. "full" permutes all records.
-        shuffle_buffer: The window that is shuffled together: records, or a size such as "256MiB".
-        seed: Fixes the order. Each epoch has a new one.
-        file_parallelism: Shards that "stream" interleaves.
-        file_shift_ratio: "stream" rotates the shuffled shards left by this share of their number.
-        epochs: Epochs in one loop: it ends on a multiple of this. 0 makes it endless.
-        steps: Stop on reaching this step, counted from the start of training. Later loops are
-            empty. 0 sets no limit.
-        span_epochs: Fill an epoch's last batch from the next. The whole run is then one loop.
-        resume: Go on from a `state_dict`, or from a position that the command saved.
-        start_step: Begin at this step, counted from the start of training.
-        start_epoch: Begin with this epoch, counted from 0.
-        rank: This process's place among the data-parallel ranks. "auto" asks torch.distributed,
-            then torchrun, Slurm or Open MPI, for world_size too. With several processes, this or
-            `group` is required.
-        world_size: The data-parallel ranks.
-        group: Gives rank and world_size: the data-parallel ProcessGroup, DeviceMesh or mpi4py
-            communicator.
-        global_batch_size: Rows in a step. By default batch_size x world_size; with gradient
-            accumulation, a multiple of that.
-        splits: The parts of an epoch that are shuffled apart. By default, the world size at the
-            first start.
-        on_error: "skip" turns a damaged or unfit record into a filler row, which the column
-            "__valid__" marks, and gives a `SkippedRecordWarning`.
-        skip_limit: Fail when this rank skips more records than this in one epoch.
-        record_size_limit: Refuse a record that declares more bytes than this.
-        threads: Threads that read and build. By default, this rank's share of the CPUs.
-        io_engine: How files are read. "auto" takes io_uring where the system allows it.
-        direct: Read past the page cache, where the file system allows it.
-        memory_limit: The most memory for records and batches, those that you hold included. By
-            default, this rank's share of half the machine.
-        index_dir: Where indexes are kept. By default $HEADRACE_INDEX_DIR, else the user's cache.
-        framework: "torch" gives tensors over the same memory.
-        transform: `transform(batch, rng)` runs on each batch, on a pool of threads, and the loop
-            gets its results in order. `rng` is a NumPy Generator that seed and step fix.
-        transform_threads: The size of that pool. By default the same as `threads`.
-        feature: The command's name for `features`.
-        file_pattern: RecordInput's name for `files`.
-        compression_type: RecordInput's name for `compression`.
-        file_buffer_size: RecordInput's name for `shuffle_buffer`.
-        file_random_seed: RecordInput's name for `seed`.
-        file_shuffle_shift_ratio: RecordInput's name for `file_shift_ratio`.
-
-    Raises:
-        TypeError, ValueError: A keyword or a feature is wrong.
-        FileNotFoundError: A shard is missing.
     """
 
-    def __init__(
-        self,
-        files: Files | None = None,
-        features: Features | None = None,
-        *,
-        format: str = "auto",
-        compression: str = "auto",
-        batch_size: int = 32,
-        remainder: Literal["short", "drop", "pad"] | None = None,
-        drop_remainder: bool = False,
-        shuffle: bool | Literal["none", "stream", "blocks", "full", "auto"] = False,
-        shuffle_buffer: int | str = 10_000,
-        seed: int = 0,
-        file_parallelism: int = 16,
-        file_shift_ratio: float = 0,
-        epochs: int = 1,
-        steps: int = 0,
-        span_epochs: bool = False,
-        resume: Mapping[str, Any] | str | None = None,
-        start_step: int = 0,
-        start_epoch: int | None = None,
-        rank: int | Literal["auto"] | None = None,
-        world_size: int | Literal["auto"] | None = None,
-        group: object = None,
-        global_batch_size: int | None = None,
-        splits: int | None = None,
-        on_error: Literal["fail", "skip"] = "fail",
-        skip_limit: int = 1000,
-        record_size_limit: int | str = "1GiB",
-        threads: int | None = None,
-        io_engine: Literal["auto", "io_uring", "pread"] = "auto",
-        direct: bool = False,
-        memory_limit: int | str | None = None,
-        index_dir: Path | None = None,
-        framework: Literal["numpy", "torch"] = "numpy",
-        transform: Transform | None = None,
-        transform_threads: int | None = None,
-        feature: Features | None = None,
-        file_pattern: Files | None = None,
-        compression_type: str | None = None,
-        file_buffer_size: int | str | None = None,
-        file_random_seed: int | None = None,
-        file_shuffle_shift_ratio: float | None = None,
-    ) -> None:
-        settings = settings_from(dict(locals()))
+    def _configure(self, keywords: dict[str, Any]) -> None:
+        self._stages = Stages(keywords)
+        group = keywords.pop("group")
+        settings = settings_from(keywords)
         if group is not None:
-            if rank is not None or world_size is not None:
+            if "rank" in settings or "world_size" in settings:
                 raise TypeError("give group, or rank and world_size, but not both")
             settings |= group_settings(group)
-        if framework not in ("numpy", "torch"):
-            raise ValueError(
-                f'framework must be "numpy" or "torch", not {framework!r}; '
-                "JAX and TensorFlow take the NumPy arrays"
-            )
-        if transform is not None and not callable(transform):
-            raise TypeError(f"transform must be a function, not {type(transform).__name__}")
-        if transform_threads is not None:
-            transform_threads = whole_number("transform_threads", transform_threads, 1)
 
         # The next loop begins at _start, unless there has been a _loop since that was set.
         self._start = {name: settings.pop(name) for name in _START_OPTIONS if name in settings}
@@ -179,17 +58,10 @@ class Loader:
         self._loop: Loop | None = None
         self._latest: _native.Pipeline | None = None
         self._settings = settings
-        self._framework = framework
-        self._transform = transform
-        self._transform_threads = transform_threads
         self._length: int | None = None
         self._closed = False
-        self._converter()
         _torch.register_as_dataset(Loader)
         self._check_options()
-
-    def _converter(self) -> Callable[[dict[str, Any]], dict[str, Any]] | None:
-        return _torch.tensor_converter() if self._framework == "torch" else None
 
     def _check_options(self) -> None:
         """Open a pipeline, but only as far as the index."""
@@ -266,7 +138,7 @@ class Loader:
         """The position after the batches delivered so far: small, and the same on every rank."""
         return {"position": self._position()}
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: State) -> None:
         """Make the next loop go on from a position, saved on any number of ranks.
 
         Raises:
@@ -288,14 +160,6 @@ class Loader:
         if loop := self._loop:
             loop.stop("the loader was closed")
 
-    def _stream(self, pipeline: _native.Pipeline, threads: int) -> Stream:
-        batches = Batches(pipeline, self._converter())
-        if self._transform is None:
-            return batches
-        from ._transform import Transformed
-
-        return Transformed(batches, self._transform, self._transform_threads or threads)
-
     def __iter__(self) -> Iterator[Any]:
         self._check_open()
         _torch.refuse_in_worker()
@@ -305,14 +169,11 @@ class Loader:
         end = epochs and (epoch // epochs + 1) * epochs
         pipeline = self._call(_open, self._start | {"epochs": [str(end)]})
 
-        stats = pipeline.stats() or {}
-        if stats["mixing_warning"] and self._latest is None and stats["rank"] == 0:
-            warn(UserWarning(stats["mixing_warning"]))
         if finished:
             self._warn_if_over(pipeline.position())
-        loop = Loop(pipeline, self._stream(pipeline, stats["threads"]))
+        loop = Loop(pipeline, self._stages.stream(pipeline))
+        iterator = LoopIterator(loop, advises=self._latest is None)
         self._loop, self._latest = loop, pipeline
-        iterator = LoopIterator(loop)
         self._check_open()
         return iterator
 

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from . import _native
 from ._errors import ClosedError
-from ._streams import END, Stream
+from ._streams import END, Stream, warn
 
 
 class Loop:
@@ -24,8 +24,16 @@ class Loop:
 class LoopIterator:
     """The user's hold on a loop. Letting go of it, as `break` does, stops the threads."""
 
-    def __init__(self, loop: Loop) -> None:
+    def __init__(self, loop: Loop, advises: bool) -> None:
         self._loop = loop
+        self._advises = advises
+
+    def _advise(self) -> None:
+        """How well the data mixes is known once there has been a batch."""
+        self._advises = False
+        stats = self._loop.pipeline.stats()
+        if stats and stats["mixing_warning"] and stats["rank"] == 0:
+            warn(UserWarning(stats["mixing_warning"]))
 
     def __iter__(self) -> Self:
         return self
@@ -33,7 +41,7 @@ class LoopIterator:
     def __next__(self) -> Any:
         loop = self._loop
         try:
-            batch = loop.stream.take()
+            batch, _ = loop.stream.take()
         except ClosedError:
             if loop.finished:
                 raise StopIteration from None
@@ -44,6 +52,8 @@ class LoopIterator:
             loop.finished = True
             loop.stream.close()
             raise StopIteration
+        if self._advises:
+            self._advise()
         return batch
 
     def __del__(self) -> None:

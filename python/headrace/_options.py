@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._keywords import Keywords
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Files = Path | Iterable[Path]
 Features = Mapping[str, str] | Iterable[str] | str
+State = Mapping[str, Any]
 
 # Each option's values, as text. Only the repeatable ones have several.
 Settings = dict[str, list[str]]
 
 _TABLE = _native.list_options()
-_ALIASES = {alias: name for name, (_, _, alias) in _TABLE.items() if alias} | {
-    "features": "feature"
-}
+_ALIASES = {row["alias"]: name for name, row in _TABLE.items() if row["alias"]}
+_ALIASES["features"] = "feature"
 _FLAGS = (bool, np.bool_)
 
 
@@ -29,7 +30,7 @@ def _wrong_type(keyword: str, wanted: str, value: object) -> TypeError:
 
 def whole_number(keyword: str, value: Any, minimum: int) -> int:
     if isinstance(value, _FLAGS) or not hasattr(value, "__index__"):
-        raise _wrong_type(keyword, "an int", value)
+        raise _wrong_type(keyword, "int", value)
     if value < minimum:
         raise ValueError(f"{keyword} must be at least {minimum}, not {value}")
     return int(value)
@@ -56,7 +57,7 @@ def _quoted(name: str) -> str:
     return f'"{"".join(escaped)}"'
 
 
-def _features(keyword: str, value: object) -> list[str]:
+def _features(keyword: str, value: Any) -> list[str]:
     if isinstance(value, Mapping):
         for name, kind in value.items():
             if not isinstance(name, str):
@@ -82,30 +83,27 @@ def position_in(state: object) -> str:
     return position
 
 
-def _text(keyword: str, form: str | None, value: Any) -> str:
-    """form is how the option table spells the value, such as "N|SIZE"; None is true or false."""
-    if form is None:
-        if not isinstance(value, _FLAGS):
-            raise _wrong_type(keyword, "True or False", value)
-        return "true" if value else "false"
-    choices = form.split("|")
-    if form == "STATE" and isinstance(value, Mapping):
-        return position_in(value)
-    if isinstance(value, os.PathLike) and form in ("FOLDER", "FILE"):
+def _text(keyword: str, name: str, value: Any) -> str:
+    """The keyword's annotation is what is checked, so the two cannot disagree."""
+    annotation = Keywords.__init__.__annotations__.get(name, "bool | float | str")
+    types = {part.partition("[")[0] for part in annotation.split(" | ")}
+    if isinstance(value, _FLAGS):
+        if name == "shuffle":
+            return "auto" if value else "none"
+        if "bool" in types:
+            return "true" if value else "false"
+    elif isinstance(value, str):
+        if types & {"str", "Literal", "Path"}:
+            return value
+    elif isinstance(value, numbers.Integral) and types & {"int", "float"}:
+        return str(int(value))
+    elif isinstance(value, numbers.Real) and "float" in types:
+        return np.format_float_positional(float(value), trim="-")
+    elif isinstance(value, bytes | os.PathLike) and "Path" in types:
         return os.fsdecode(value)
-    if isinstance(value, str) and form not in ("N", "RATIO"):
-        return value
-    takes_int = "N" in choices or "SIZE" in choices
-    if not isinstance(value, _FLAGS):
-        if takes_int and hasattr(value, "__index__"):
-            return str(int(value))
-        if form == "RATIO" and isinstance(value, numbers.Real):
-            return np.format_float_positional(float(value), trim="-")
-    words = {"N": "an int", "RATIO": "a float", "SIZE": 'a size such as 4096 or "2GiB"'}
-    wanted = (
-        words.get(choice, "a str" if choice.isupper() else repr(choice)) for choice in choices
-    )
-    raise _wrong_type(keyword, " or ".join(wanted), value)
+    elif isinstance(value, Mapping) and "State" in types:
+        return position_in(value)
+    raise _wrong_type(keyword, annotation.removesuffix(" | None"), value)
 
 
 def _texts(keyword: str, name: str, value: object) -> list[str]:
@@ -113,23 +111,32 @@ def _texts(keyword: str, name: str, value: object) -> list[str]:
         return _paths(keyword, value)
     if name == "feature":
         return _features(keyword, value)
-    if name == "shuffle" and isinstance(value, _FLAGS):
-        return ["auto" if value else "none"]
-    return [_text(keyword, _TABLE[name][0], value)]
+    values = value if _TABLE[name]["repeatable"] and isinstance(value, list | tuple) else [value]
+    return [_text(keyword, name, each) for each in values]
+
+
+def _unknown(keyword: str) -> TypeError:
+    from difflib import get_close_matches
+
+    known = Keywords.__init__.__annotations__.keys() - {"unknown", "return"}
+    hint = "".join(f"; did you mean {name}?" for name in get_close_matches(keyword, known, 1))
+    return TypeError(f"there is no keyword {keyword}{hint}")
 
 
 def settings_from(keywords: Mapping[str, object]) -> Settings:
-    """The options among these keywords, less those that are None or at their default."""
+    """The options that these keywords set, less those that are None or at their default."""
     settings: Settings = {}
     spelled: dict[str, str] = {}
     for keyword, value in keywords.items():
         name = _ALIASES.get(keyword, keyword)
-        if name not in _TABLE or value is None:
+        if name not in _TABLE:
+            raise _unknown(keyword)
+        if value is None:
             continue
         texts = _texts(keyword, name, value)
         if any("\0" in text for text in texts):
             raise ValueError(f"{keyword} has a null character in it")
-        if texts == [_TABLE[name][1]]:
+        if texts == [_TABLE[name]["default"]]:
             continue
         if name in settings:
             raise TypeError(f"{spelled[name]} and {keyword} are the same option; give one")

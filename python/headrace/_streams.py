@@ -13,8 +13,8 @@ END: Final = object()
 
 
 class Stream(Protocol):
-    def take(self) -> Any:
-        """The next batch, or END. Any thread may call it."""
+    def take(self) -> tuple[Any, int]:
+        """The next batch or END, and its seed. Any thread may call it."""
 
     def position(self) -> str:
         """Just after what was taken last. It may be asked after closing."""
@@ -48,7 +48,7 @@ class Batches:
         self._pipeline = pipeline
         self._convert = convert
 
-    def take_with_seed(self) -> tuple[Any, int]:
+    def take(self) -> tuple[Any, int]:
         try:
             taken = self._pipeline.next()
         finally:
@@ -57,9 +57,6 @@ class Batches:
         if taken is None:
             return END, 0
         return (self._convert(taken[0]), taken[1]) if self._convert else taken
-
-    def take(self) -> Any:
-        return self.take_with_seed()[0]
 
     def position(self) -> str:
         return self._pipeline.position()

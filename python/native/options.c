@@ -84,7 +84,8 @@ PyObject *list_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
     const struct hr_option_info *info;
     for (size_t i = 0; table && (info = hr_option_info(i)); i++) {
         if (!set_item(table, info->name,
-                      Py_BuildValue("sss", info->value_name, info->default_value, info->alias)))
+                      Py_BuildValue("{sssssi}", "default", info->default_value, "alias",
+                                    info->alias, "repeatable", info->repeatable)))
             Py_CLEAR(table);
     }
     return table;

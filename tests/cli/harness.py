@@ -23,10 +23,10 @@ MAIN_JOB = [
 ]
 
 
-def call(*command, status=0, **options):
+def call(*command, status=0, timeout=TIMEOUT_S, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     words = [str(word) for word in command]
-    result = subprocess.run(words, encoding="utf-8", timeout=TIMEOUT_S, check=False, **options)
+    result = subprocess.run(words, encoding="utf-8", timeout=timeout, check=False, **options)
     assert result.returncode == status, f"{result.stdout}\n{result.stderr}"
     return result
 

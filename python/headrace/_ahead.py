@@ -1,0 +1,163 @@
+"""Works on batches ahead of the loop, in parallel, and keeps their order."""
+
+import atexit
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+
+from ._errors import ClosedError, InvalidError, LimitError
+from ._streams import END, Stream
+
+Transform = Callable[[Any, np.random.Generator], Any]
+
+# Given a batch and its seed.
+Work = Callable[[Any, int], Any]
+
+_POLL_S = 0.02
+
+
+class _Ticket:
+    """A place in the order. Its value is a batch and then the result, so neither lingers."""
+
+    def __init__(self, ahead: bool) -> None:
+        self.ahead = ahead
+        self.value: Any = None
+        self.seed = 0
+        self.position = ""
+        self.no_room = False
+        self.error: BaseException | None = None
+        self.done = threading.Event()
+
+
+class Ahead:
+    """A stream. Its threads take turns at the source, so tickets get batches in their order."""
+
+    def __init__(self, source: Stream, work: Work, threads: int) -> None:
+        self._source = source
+        self._work = work
+        self._position = source.position()
+        self._process = os.getpid()
+        self._tickets: deque[_Ticket] = deque()
+        self._unserved: SimpleQueue[_Ticket | None] = SimpleQueue()
+        self._depth = threads + 1
+        self._source_turn = threading.Lock()
+        self._consumer_turn = threading.Lock()
+        self._closed = False
+        self._exiting = False
+        # Daemons, or a loop that is still referred to would keep Python from exiting.
+        self._threads = [
+            threading.Thread(target=self._run, name="headrace-ahead", daemon=True)
+            for _ in range(threads)
+        ]
+        _alive.add(self)
+        for thread in self._threads:
+            thread.start()
+
+    def _run(self) -> None:
+        while self._serve():
+            pass
+
+    def _serve(self) -> bool:
+        with self._source_turn:
+            ticket = self._unserved.get()
+            if ticket is None or self._closed:
+                return False
+            try:
+                ticket.value, ticket.seed = self._source.take()
+                ticket.position = self._source.position()
+            except BaseException as error:
+                ticket.error, ticket.no_room = error, isinstance(error, LimitError)
+        try:
+            if ticket.error is None and ticket.value is not END:
+                ticket.value = self._work(ticket.value, ticket.seed)
+        except BaseException as error:
+            ticket.error = error
+        ticket.done.set()
+        return True
+
+    def _request(self, count: int, ahead: bool) -> None:
+        while len(self._tickets) < count:
+            ticket = _Ticket(ahead)
+            self._tickets.append(ticket)
+            self._unserved.put(ticket)
+
+    def _wait_for_oldest(self) -> _Ticket:
+        self._request(1, ahead=False)
+        self._request(self._depth, ahead=True)
+        ticket = self._tickets[0]
+        while not self._closed:
+            if ticket.done.wait(_POLL_S) and not self._closed:
+                return ticket
+        if self._exiting and threading.current_thread().daemon:
+            raise SystemExit
+        raise ClosedError("the pipeline is closed")
+
+    def take(self) -> tuple[Any, int]:
+        if self._process != os.getpid():
+            raise InvalidError(
+                "this loop began before fork(), and its threads are not in this process; "
+                "begin another here"
+            )
+        with self._consumer_turn:
+            ticket = self._wait_for_oldest()
+            # Ahead of need, it may only mean that the batches before it filled the memory.
+            while ticket.no_room and ticket.ahead:
+                self._tickets.popleft()
+                self._depth = max(self._depth - 1, 0)
+                ticket = self._wait_for_oldest()
+            # Want of room can pass. Any other failure stays, so that no batch takes its place.
+            if ticket.error is None or ticket.no_room:
+                self._tickets.popleft()
+            if ticket.error is not None:
+                raise ticket.error
+            self._request(self._depth, ahead=True)
+            self._position = ticket.position
+            value, ticket.value = ticket.value, None
+            return value, ticket.seed
+
+    def position(self) -> str:
+        return self._position
+
+    def close(self) -> None:
+        """Work that is running finishes unseen."""
+        self._closed = True
+        self._source.close()
+        for _ in self._threads:
+            self._unserved.put(None)
+        # The results are let go of, unless a consumer is about to take one.
+        if self._consumer_turn.acquire(blocking=False):
+            self._tickets.clear()
+            self._consumer_turn.release()
+
+    def finish_for_exit(self) -> None:
+        self._exiting = True
+        self.close()
+        for thread in self._threads:
+            thread.join()
+
+
+_alive: weakref.WeakSet[Ahead] = weakref.WeakSet()
+
+
+@atexit.register
+def _finish_all() -> None:
+    """Python ends a daemon by unwinding it, which aborts the process if it is inside C++."""
+    for stream in list(_alive):
+        stream.finish_for_exit()
+
+
+def transformed(source: Stream, transform: Transform, threads: int) -> Stream:
+    def work(batch: Any, seed: int) -> Any:
+        try:
+            return transform(batch, np.random.default_rng(seed))
+        except StopIteration as error:
+            # As it is, this would read as the end of the loop.
+            raise RuntimeError("transform raised StopIteration") from error
+
+    return Ahead(source, work, threads)

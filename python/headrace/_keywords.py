@@ -1,0 +1,138 @@
+# Generated from the option table by `make update-docs`; do not edit.
+# fmt: off
+"""The keywords of a Loader, spelled out for editors, type checkers and help()."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, Never
+
+if TYPE_CHECKING:
+    from ._ahead import Transform
+    from ._options import Features, Files, Path, State
+
+
+class Keywords:
+    def __init__(
+        self,
+        files: Files | None = None,
+        features: Features | None = None,
+        *,
+        format: Literal["auto", "tfrecord"] = "auto",
+        compression: Literal["auto", "none", "gzip", "zlib", "zstd"] = "auto",
+        batch_size: int = 32,
+        remainder: Literal["short", "drop", "pad"] | None = None,
+        drop_remainder: bool = False,
+        shuffle: bool | Literal["none", "stream", "blocks", "full", "auto"] = "none",
+        shuffle_buffer: int | str = 10000,
+        seed: int = 0,
+        file_parallelism: int = 16,
+        file_shift_ratio: float = 0,
+        epochs: int = 1,
+        steps: int = 0,
+        span_epochs: bool = False,
+        resume: State | str | None = None,
+        start_step: int = 0,
+        start_epoch: int | None = None,
+        rank: int | Literal["auto"] | None = None,
+        world_size: int | Literal["auto"] | None = None,
+        global_batch_size: int | None = None,
+        splits: int | None = None,
+        on_error: Literal["fail", "skip"] = "fail",
+        skip_limit: int = 1000,
+        record_size_limit: int | str = "1GiB",
+        threads: int | None = None,
+        io_engine: Literal["auto", "io_uring", "pread"] = "auto",
+        direct: bool = False,
+        memory_limit: int | str | None = None,
+        index_dir: Path | None = None,
+        group: object = None,
+        framework: Literal["numpy", "torch"] | None = None,
+        device: object = None,
+        transform: Transform | None = None,
+        transform_threads: int | None = None,
+        feature: Features | None = None,
+        file_pattern: Files | None = None,
+        compression_type: Literal["auto", "none", "gzip", "zlib", "zstd"] | None = None,
+        file_buffer_size: int | str | None = None,
+        file_random_seed: int | None = None,
+        file_shuffle_shift_ratio: float | None = None,
+        **unknown: Never,
+    ) -> None:
+        """Check the keywords and find the shards. Reading begins with the first loop.
+
+        Args:
+            files: Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128. A
+                list of those works too.
+            features: The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. inspect() suggests
+                them. With none, a batch has one bytes column, "record".
+            format: How records are framed. auto decides for each shard, by its content.
+            compression: How shards are compressed. auto decides for each shard, by its content.
+            batch_size: Rows in a batch, on this rank.
+            remainder: What becomes of the records that do not fill a last step: a short batch (the
+                default on one rank), dropped, or padded with filler rows that the column __valid__
+                marks. Several ranks must choose.
+            drop_remainder: The same as remainder=drop.
+            shuffle: none reads shards in name order. stream interleaves shuffled shards, and blocks
+                draws small ranges from all over the data; both then shuffle in windows. full
+                permutes all records. blocks and full need shards that can seek; auto is blocks
+                where all can, else stream. True is "auto".
+            shuffle_buffer: The window that is shuffled together, in each split: records, or bytes
+                with a unit, such as 256MiB.
+            seed: Fixes the order. Each epoch has a new one.
+            file_parallelism: Shards that stream interleaves.
+            file_shift_ratio: stream rotates the shuffled shards left by this share of their number;
+                from 0 to below 1.
+            epochs: Epochs in one loop, which ends on a multiple of this. 0 makes it endless.
+            steps: Stop on reaching this step, counted from the start of training; 0 sets no such
+                limit. Later loops are empty.
+            span_epochs: Fill an epoch's last batch from the next epoch. The whole run is then one
+                loop.
+            resume: Go on from a state_dict(), or from the text of a position.
+            start_step: Jump to this step, counted from the start of training.
+            start_epoch: Jump to the beginning of this epoch, counted from 0.
+            rank: This process's place among the data-parallel ranks, from 0. auto asks torchrun,
+                Slurm or Open MPI, in that order, for world_size too. torch.distributed is asked
+                before them. Among several processes, give this or group.
+            world_size: The data-parallel ranks; 1 by default.
+            global_batch_size: Rows in a step. By default batch_size x world_size; with gradient
+                accumulation, a multiple of that.
+            splits: The parts of an epoch that are shuffled apart and share each step equally. By
+                default, the world size at the first start.
+            on_error: skip turns a damaged or unfit record into a filler row, which the column
+                __valid__ marks, and reports it. Each report is a SkippedRecordWarning.
+            skip_limit: Under on_error=skip, stop when this rank skips more records than this in one
+                epoch.
+            record_size_limit: Refuse a record that declares more bytes than this.
+            threads: Threads that read and build. By default, the CPUs that affinity and the cgroup
+                allow, shared among the node's ranks.
+            io_engine: How files are read. auto takes io_uring where the system allows it.
+            direct: Read past the page cache (O_DIRECT), where the file system allows it.
+            memory_limit: The most memory for records and batches, those that you hold included. By
+                default, half of what the machine or the cgroup has, shared among the node's ranks.
+            index_dir: Where indexes are kept. By default $HEADRACE_INDEX_DIR, else headrace in the
+                user's cache folder.
+            group: Gives rank and world_size: the data-parallel ProcessGroup, DeviceMesh or mpi4py
+                communicator.
+            framework: "torch" gives tensors over the same memory. By default "numpy", unless there
+                is a device.
+            device: A torch device such as "cuda". Batches are copied there ahead of the loop.
+            transform: transform(batch, rng) runs on each batch, on a pool of threads, and the loop
+                gets its results in order. rng is a NumPy Generator that seed and step fix.
+            transform_threads: The size of that pool. By default the same as threads.
+            feature: The command's name for features.
+            file_pattern: RecordInput's name for files.
+            compression_type: RecordInput's name for compression.
+            file_buffer_size: RecordInput's name for shuffle_buffer.
+            file_random_seed: RecordInput's name for seed.
+            file_shuffle_shift_ratio: RecordInput's name for file_shift_ratio.
+
+        Raises:
+            TypeError, ValueError: A keyword or a feature is wrong.
+            FileNotFoundError: A shard is missing.
+        """
+        keywords = dict(locals())
+        del keywords["self"], keywords["unknown"]
+        self._configure(keywords | unknown)
+
+    def _configure(self, keywords: dict[str, Any]) -> None:
+        raise NotImplementedError

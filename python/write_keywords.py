@@ -1,0 +1,199 @@
+"""Prints headrace/_keywords.py from the option table: write_keywords.py LIBHEADRACE_SO."""
+
+import ctypes
+import itertools
+import sys
+import textwrap
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Keyword(NamedTuple):
+    name: str
+    annotation: str
+    default: str
+    help: str
+
+
+# By how the table spells a value. Any other word in capitals is text.
+TYPES = {
+    "N": ["int"],
+    "SIZE": ["int", "str"],
+    "RATIO": ["float"],
+    "SECONDS": ["float"],
+    "FILE": ["Path"],
+    "FOLDER": ["Path"],
+    "PATTERN": ["Path"],
+    "STATE": ["State", "str"],
+}
+
+# Where Python takes more than the command does.
+ANNOTATIONS = {"files": "Files", "feature": "Features"}
+NOTES = {
+    "files": "A list of those works too.",
+    "shuffle": 'True is "auto".',
+    "steps": "Later loops are empty.",
+    "span_epochs": "The whole run is then one loop.",
+    "rank": "torch.distributed is asked before them. Among several processes, give this or group.",
+    "on_error": "Each report is a SkippedRecordWarning.",
+}
+OTHER_HELP = {
+    "feature": "The command's name for features.",
+    "epochs": "Epochs in one loop, which ends on a multiple of this. 0 makes it endless.",
+    "resume": "Go on from a state_dict(), or from the text of a position.",
+}
+
+FEATURES = Keyword(
+    "features",
+    "Features | None",
+    "None",
+    'The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. inspect() suggests them. With '
+    'none, a batch has one bytes column, "record".',
+)
+PYTHON_ONLY = [
+    Keyword(
+        "group",
+        "object",
+        "None",
+        "Gives rank and world_size: the data-parallel ProcessGroup, DeviceMesh or mpi4py "
+        "communicator.",
+    ),
+    Keyword(
+        "framework",
+        'Literal["numpy", "torch"] | None',
+        "None",
+        '"torch" gives tensors over the same memory. By default "numpy", unless there is a device.',
+    ),
+    Keyword(
+        "device",
+        "object",
+        "None",
+        'A torch device such as "cuda". Batches are copied there ahead of the loop.',
+    ),
+    Keyword(
+        "transform",
+        "Transform | None",
+        "None",
+        "transform(batch, rng) runs on each batch, on a pool of threads, and the loop gets its "
+        "results in order. rng is a NumPy Generator that seed and step fix.",
+    ),
+    Keyword(
+        "transform_threads",
+        "int | None",
+        "None",
+        "The size of that pool. By default the same as threads.",
+    ),
+]
+
+TEMPLATE = '''\
+# Generated from the option table by `make update-docs`; do not edit.
+# fmt: off
+"""The keywords of a Loader, spelled out for editors, type checkers and help()."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, Never
+
+if TYPE_CHECKING:
+    from ._ahead import Transform
+    from ._options import Features, Files, Path, State
+
+
+class Keywords:
+    def __init__(
+        self,
+{parameters}
+        **unknown: Never,
+    ) -> None:
+        """Check the keywords and find the shards. Reading begins with the first loop.
+
+        Args:
+{arguments}
+
+        Raises:
+            TypeError, ValueError: A keyword or a feature is wrong.
+            FileNotFoundError: A shard is missing.
+        """
+        keywords = dict(locals())
+        del keywords["self"], keywords["unknown"]
+        self._configure(keywords | unknown)
+
+    def _configure(self, keywords: dict[str, Any]) -> None:
+        raise NotImplementedError
+'''
+
+
+class OptionInfo(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_char_p) for name in ("name", "value_name", "default", "group", "help")),
+        ("repeatable", ctypes.c_bool),
+        ("alias", ctypes.c_char_p),
+    )
+
+
+def read_table(library: str) -> Iterator[OptionInfo]:
+    option_info = ctypes.CDLL(library).hr_option_info
+    option_info.restype = ctypes.POINTER(OptionInfo)
+    rows = (option_info(ctypes.c_size_t(index)) for index in itertools.count())
+    return (row.contents for row in itertools.takewhile(bool, rows))
+
+
+def annotation_of(name: str, row: OptionInfo) -> str:
+    if name in ANNOTATIONS:
+        return ANNOTATIONS[name]
+    if not row.value_name:
+        return "bool"
+    forms = row.value_name.decode().split("|")
+    words = [f'"{form}"' for form in forms if form.islower()]
+    types = [kind for form in forms if not form.islower() for kind in TYPES.get(form, ["str"])]
+    types += ["bool"] * (name == "shuffle") + [f"Literal[{', '.join(words)}]"] * bool(words)
+    one = " | ".join(dict.fromkeys(types))
+    return f"{one} | list[{one}]" if row.repeatable else one
+
+
+def default_of(annotation: str, text: str) -> str:
+    if annotation == "bool":
+        return text.capitalize()
+    is_number = annotation.startswith(("int", "float")) and text.replace(".", "").isdecimal()
+    return text if is_number else f'"{text}"'
+
+
+def keyword_of(row: OptionInfo) -> Keyword:
+    name = row.name.decode()
+    annotation = annotation_of(name, row)
+    text = f"{OTHER_HELP.get(name, row.help.decode())} {NOTES.get(name, '')}"
+    if row.default is None:
+        return Keyword(name, f"{annotation} | None", "None", text)
+    return Keyword(name, annotation, default_of(annotation, row.default.decode()), text)
+
+
+def alias_of(row: OptionInfo) -> Keyword:
+    name = row.name.decode()
+    annotation = f"{annotation_of(name, row)} | None"
+    return Keyword(row.alias.decode(), annotation, "None", f"RecordInput's name for {name}.")
+
+
+def describe(keyword: Keyword) -> str:
+    text = f"{keyword.name}: {keyword.help.strip()}".replace("\\", "\\\\")
+    return textwrap.fill(
+        text, 100, initial_indent=" " * 12, subsequent_indent=" " * 16, break_on_hyphens=False
+    )
+
+
+def main() -> None:
+    table = list(read_table(sys.argv[1]))
+    options = {row.name: keyword_of(row) for row in table}
+    positional = [options.pop(b"files"), FEATURES]
+    other_names = [options.pop(b"feature"), *(alias_of(row) for row in table if row.alias)]
+    keywords = [*positional, *options.values(), *PYTHON_ONLY, *other_names]
+    parameters = [f"{each.name}: {each.annotation} = {each.default}" for each in keywords]
+    parameters.insert(len(positional), "*")
+    text = TEMPLATE.format(
+        parameters="\n".join(f"        {parameter}," for parameter in parameters),
+        arguments="\n".join(map(describe, keywords)),
+    )
+    print(text, end="")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""The example programs learn, and the Headrace code in the manual runs."""
+
+import os
+import re
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BUILD, ROOT, call
+from records import torchrun
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Holds the examples' dataset, as data."""
+    folder = tmp_path_factory.mktemp("examples")
+    call(sys.executable, EXAMPLES / "make_shards.py", folder / "data")
+    return folder
+
+
+def figures(name, result):
+    return [float(figure) for figure in re.findall(rf"{name} ([\d.]+)", result.stdout)]
+
+
+def one_node_allocation(folder):
+    """Slurm's variables for one node with two GPUs, and an srun that starts its one task."""
+    srun = folder / "srun"
+    srun.write_text('#!/bin/sh\nSLURM_PROCID=0 SLURM_NTASKS=1 exec "$@"\n')
+    srun.chmod(0o755)
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    return os.environ | {
+        "PATH": f"{folder}:{Path(sys.executable).parent}:{BUILD}:{os.environ['PATH']}",
+        "SLURM_JOB_ID": "1",
+        "SLURM_JOB_NUM_NODES": "1",
+        "SLURM_GPUS_ON_NODE": "2",
+        "SLURM_CPUS_PER_TASK": "2",
+        "SLURMD_NODENAME": "127.0.0.1",
+        "MASTER_PORT": str(port),
+        "PET_LOCAL_ADDR": "127.0.0.1",
+        "GLOO_SOCKET_IFNAME": "lo",
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+
+
+@pytest.mark.frameworks
+def test_the_slurm_script_trains_the_torch_model_and_one_rank_goes_on(folder, tmp_path):
+    job = (folder / "data", tmp_path / "checkpoint.pt")
+    allocation = one_node_allocation(tmp_path)
+    first = call("bash", "train.sbatch", *job, "--epochs", 2, cwd=EXAMPLES, env=allocation)
+    assert figures("starting at step", first) == [0]
+    assert figures("accuracy", first)[-1] > 0.9
+
+    second = torchrun(1, EXAMPLES / "train_torch.py", *job, "--epochs", 2)
+    assert figures("starting at step", second) == [80]
+    assert figures("accuracy", second) == pytest.approx(figures("accuracy", first)[-1:], abs=0.002)
+
+
+@pytest.mark.frameworks
+def test_the_jax_model_learns(folder):
+    losses = figures("loss", call(sys.executable, EXAMPLES / "train_jax.py", folder / "data"))
+    assert losses[0] > losses[1] > losses[2]
+    assert losses[2] < 0.2
+
+
+def python_blocks(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+
+
+def steps_of(code):
+    """Run code from the manual, and give the rows of each batch that it trained on."""
+    rows = []
+    exec(code, {"step": lambda column, *_: rows.append(len(column))})
+    return rows
+
+
+def test_the_python_page_runs(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    assert steps_of("\n".join(python_blocks("python.md"))) == [256] * 15 * 4 + [32] * 125 + [20]
+
+
+@pytest.mark.parametrize(
+    ("number", "rows"),
+    [
+        (0, [256] * 15),
+        (1, [32] * 1000),
+        pytest.param(2, [64] * 62 * 3, marks=pytest.mark.frameworks),
+    ],
+)
+def test_the_migration_page_runs(folder, monkeypatch, number, rows):
+    monkeypatch.chdir(folder)
+    ours = [block for block in python_blocks("migrating.md") if "headrace" in block]
+    assert len(ours) == 3
+    assert steps_of(ours[number]) == rows

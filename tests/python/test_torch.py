@@ -1,0 +1,157 @@
+"""Tensors, DataLoader, and device="cuda" on a simulated GPU and on any real one."""
+
+import collections
+import pickle
+import threading
+from itertools import islice
+
+import numpy as np
+import pytest
+from records import ID, flat, ids, name_of, shuffled, tokens_of
+
+import headrace
+
+pytestmark = pytest.mark.frameworks
+
+MIXED = ID | {"ids": "int32[-1]", "rows": "int8[-1],from=ids,ragged", "name": "bytes,ragged"}
+
+
+@pytest.fixture
+def torch():
+    import torch
+
+    return torch
+
+
+def check_mixed(batches):
+    assert flat(batches) == list(range(100))
+    for batch in batches:
+        numbers = batch["id"].tolist()
+        expected = list(map(tokens_of, numbers))
+        width = max(map(len, expected))
+        assert batch["ids"].tolist() == [row + [0] * (width - len(row)) for row in expected]
+        assert batch["rows"].tolist() == expected
+        assert batch["name"].tolist() == list(map(name_of, numbers))
+
+
+def test_tensors_come_on_request(data, torch):
+    batches = list(headrace.Loader(data, MIXED, batch_size=7, framework="torch"))
+    check_mixed(batches)
+    assert batches[0]["ids"].dtype == torch.int32
+    assert batches[0]["rows"][[3, 1]].offsets.equal(torch.tensor([0, 3, 4]))
+
+
+def test_a_dataloader_without_workers_passes_batches_on(data, torch):
+    wrapped = torch.utils.data.DataLoader(shuffled(data), batch_size=None)
+    assert len(wrapped) == 13
+    assert ids(wrapped) + ids(wrapped) == ids(shuffled(data, epochs=2))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_dataloader_workers_are_refused_with_the_way_out(data, torch, start):
+    loader = shuffled(data)
+    wrapped = torch.utils.data.DataLoader(
+        loader, batch_size=None, num_workers=1, multiprocessing_context=start
+    )
+    with pytest.raises(ValueError, match="num_workers=0"):
+        next(iter(wrapped))
+    assert loader.step == 0
+
+
+@pytest.mark.parametrize("device", ["cuda:99", 99, "gpu", "meta", 1.5])
+def test_a_device_that_is_not_there_is_named(data, device):
+    with pytest.raises(ValueError, match=f"device.*{device}"):
+        headrace.Loader(data, device=device)
+
+
+def test_the_cpu_is_a_device(data, torch):
+    assert isinstance(next(iter(shuffled(data, device="cpu")))["id"], torch.Tensor)
+
+
+class LateCopy:
+    """An event whose copies happen at the last moment that CUDA allows: when it is waited for."""
+
+    def __init__(self, pinned, copies):
+        self.pairs = list(zip(copies, pinned, strict=True))
+        self.once = threading.Lock()
+
+    def synchronize(self):
+        with self.once:
+            for copy, pinned in self.pairs:
+                copy.copy_(pinned)
+            self.pairs = []
+
+
+@pytest.fixture
+def simulated_gpu(torch, monkeypatch):
+    """Gives the pinned buffers. Reusing one early, or not waiting for a copy, spoils the data."""
+    from headrace import _device
+
+    buffers = []
+
+    class SimulatedCuda:
+        def __init__(self, device):
+            assert device.type == "cuda"
+
+        def pin(self, size):
+            buffers.append(torch.empty(size, dtype=torch.uint8))
+            return buffers[-1]
+
+        def start_copies(self, pinned):
+            pool = {buffer.untyped_storage().data_ptr() for buffer in buffers}
+            assert all(tensor.untyped_storage().data_ptr() in pool for tensor in pinned)
+            copies = [torch.full_like(tensor, 99) for tensor in pinned]
+            return copies, LateCopy(pinned, copies)
+
+        def hand_over(self, copies, event):
+            event.synchronize()
+
+    monkeypatch.setattr(_device, "Cuda", SimulatedCuda)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    return buffers
+
+
+def test_a_pinned_buffer_is_reused_only_after_its_copy(data, simulated_gpu):
+    loader = headrace.Loader(data, MIXED, batch_size=1, device="cuda")
+    for _ in range(2):
+        check_mixed(list(loader))
+    assert 2 <= len(simulated_gpu) <= 4
+
+
+def test_a_batch_is_whole_when_the_loop_gets_it(data, simulated_gpu):
+    assert ids(shuffled(data, device="cuda")) == ids(shuffled(data))
+
+
+def test_batches_on_the_device_hold_no_host_memory(wide, simulated_gpu):
+    assert flat(list(headrace.Loader(**wide, device="cuda"))) == list(range(100))
+
+
+def test_a_transforms_results_go_to_the_device(data, torch, simulated_gpu):
+    Pair = collections.namedtuple("Pair", "backwards rest")
+
+    def transform(batch, rng):
+        numbers = batch["id"]
+        return Pair(numbers.numpy()[::-1], [numbers.bfloat16()[::2], np.array(True), "text"])
+
+    loader = headrace.Loader(data, ID, batch_size=3, device="cuda", transform=transform)
+    backwards, (halves, flag, text) = pair = next(iter(loader))
+    assert isinstance(pair, Pair)
+    assert backwards.equal(torch.tensor([2, 1, 0]))
+    assert (halves.dtype, halves.tolist()) == (torch.bfloat16, [0, 2])
+    assert (flag.shape, flag.item(), text) == ((), True, "text")
+
+
+def test_the_position_leaves_out_batches_that_wait_on_the_device(data, simulated_gpu):
+    loader = shuffled(data, device="cuda")
+    begun = ids(islice(loader, 3))
+    assert begun + ids(pickle.loads(pickle.dumps(loader))) == ids(shuffled(data))
+
+
+def test_a_real_gpu(data, torch):
+    if not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        batches = list(headrace.Loader(data, MIXED, batch_size=3, device="cuda"))
+        assert all(batch["id"].is_cuda and batch["rows"].values.is_cuda for batch in batches)
+        check_mixed(batches)
