@@ -112,6 +112,14 @@ static const struct hr_option table[] = {
     {{"io_engine", "auto|io_uring|pread", "auto", "Machine",
       .help = "How files are read. auto takes io_uring where the system allows it."},
      HR_OPTION_WORD, FIELD(io_engine)},
+    {{"io_depth", "N", "64", "Machine",
+      .help = "The most reads that a thread has in flight with io_uring; at most 16 of them are in "
+              "one shard."},
+     HR_OPTION_COUNT, FIELD(io_depth), .min = 1, .max = 4096},
+    {{"read_size", "SIZE", NULL, "Machine",
+      .help = "The most bytes in one read, rounded up to a multiple of 4KiB. By default about "
+              "256KiB, which stays in the CPU's cache."},
+     HR_OPTION_SIZE, FIELD(read_size), .min = 1, .max = 64 << 20},
     {{"direct", NULL, "false", "Machine",
       .help = "Read past the page cache (O_DIRECT), where the file system allows it."},
      HR_OPTION_FLAG, FIELD(direct)},

@@ -65,6 +65,8 @@ struct hr_options {
 
     uint64_t threads;
     char *io_engine;
+    uint64_t io_depth;
+    uint64_t read_size;
     bool direct;
     uint64_t memory_limit;
     struct hr_allocator allocator;

@@ -13,7 +13,6 @@
 #include "engine/start.h"
 #include "engine/worker.h"
 
-#define READS_IN_FLIGHT 64
 #define DESCRIPTORS_PER_THREAD_MAX 256
 #define DESCRIPTORS_PER_RING 2
 
@@ -57,7 +56,8 @@ static enum hr_status choose_reader(struct hr_pipeline *pipeline, struct hr_erro
     pipeline->reading = (struct hr_reader_config){
         .kind = choice->kind,
         .direct = options->direct,
-        .depth = READS_IN_FLIGHT,
+        .depth = (unsigned)options->io_depth,
+        .read_bytes = hr_round_up(options->read_size, HR_READ_ALIGNMENT),
         .descriptors_max = (unsigned)hr_clamp(
             descriptors - hr_min(descriptors, DESCRIPTORS_PER_RING), 1, DESCRIPTORS_PER_THREAD_MAX),
     };

@@ -257,7 +257,8 @@ enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits, bool ne
         plan_stream(source, &source->plan);
     else
         plan_portions(source, &source->plan);
-    source->scan.chunk_bytes = chunk_bytes(source);
+    /* A read ends with its chunk, so a chunk of several lets most reads have their full size. */
+    source->scan.chunk_bytes = hr_max(chunk_bytes(source), 4 * source->reading->read_bytes);
     source->scan.side_by_side = source->plan.lanes;
     return HR_OK;
 }

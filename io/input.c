@@ -197,8 +197,8 @@ static enum hr_status submit_plain(struct hr_input *input, struct hr_reader *rea
         return HR_LIMIT;
     uint64_t room = chunk_end(chunk) - offset;
     /* A little more than a slice is better read at once than with a sliver after it. */
-    if (room > SLICE_BYTES + SLICE_BYTES / 4)
-        room = SLICE_BYTES;
+    if (room > hr_reader_read_bytes(reader, SLICE_BYTES + SLICE_BYTES / 4))
+        room = hr_reader_read_bytes(reader, SLICE_BYTES);
     hr_fetch_submit(&input->fetch, reader, chunk->buffer, address(chunk, offset), room);
     return HR_OK;
 }
@@ -211,10 +211,10 @@ static enum hr_status submit_compressed(struct hr_input *input, struct hr_reader
     if (fetch->count >= HR_FETCH_SLICES / 4)
         return HR_LIMIT;
     struct hr_buffer *buffer;
-    enum hr_status status =
-        hr_memory_take(input->config.memory, HR_POOL_READ,
-                       hr_min(COMPRESSED_SLICE_BYTES, input->config.chunk_bytes),
-                       fetch->count ? HR_NEED_AHEAD : need, &buffer);
+    size_t size =
+        hr_min(hr_reader_read_bytes(reader, COMPRESSED_SLICE_BYTES), input->config.chunk_bytes);
+    enum hr_status status = hr_memory_take(input->config.memory, HR_POOL_READ, size,
+                                           fetch->count ? HR_NEED_AHEAD : need, &buffer);
     if (status != HR_OK)
         return status;
     hr_fetch_submit(fetch, reader, buffer, buffer->data, buffer->size);

@@ -25,6 +25,7 @@ struct hr_reader {
 
     struct hr_read *first_queued;
     struct hr_read *last_queued;
+    size_t read_bytes;
     unsigned depth;
     unsigned in_flight;
     size_t pending;
@@ -80,6 +81,7 @@ enum hr_status hr_reader_open(const struct hr_reader_config *config,
         return hr_fail_no_memory(error);
     made->kind = config->kind;
     made->counters = counters ? counters : &made->unwatched_counters;
+    made->read_bytes = config->read_bytes;
     made->depth = (unsigned)hr_clamp(config->depth, 1, DEPTH_MAX);
     unsigned descriptors_max = (unsigned)hr_max(config->descriptors_max, 1);
     int failure = hr_descriptors_init(&made->descriptors, descriptors_max, config->direct)
@@ -104,6 +106,11 @@ struct hr_io_counters *hr_reader_counters(struct hr_reader *reader)
 struct hr_descriptors *hr_reader_descriptors(struct hr_reader *reader)
 {
     return &reader->descriptors;
+}
+
+size_t hr_reader_read_bytes(const struct hr_reader *reader, size_t usual_bytes)
+{
+    return reader->read_bytes ? reader->read_bytes : usual_bytes;
 }
 
 static void finish(struct hr_reader *reader, struct hr_read *read, int failure)
@@ -173,7 +180,8 @@ static void start_transfer(struct hr_reader *reader, struct hr_read *read)
         .descriptor = file->descriptor,
         .data = read->data + read->received,
         .offset = read->offset + read->received,
-        .size = (uint32_t)hr_min(read->size - read->received, TRANSFER_BYTES_MAX),
+        .size = (uint32_t)hr_min(read->size - read->received,
+                                 hr_reader_read_bytes(reader, TRANSFER_BYTES_MAX)),
     };
     read->direct = file->direct;
     reader->in_flight++;

@@ -50,6 +50,7 @@ struct hr_reader_config {
     bool direct;              /* Pass by the page cache, for each file that allows it. */
     unsigned depth;           /* Reads in flight at most; more wait their turn. */
     unsigned descriptors_max; /* Files open at most. */
+    size_t read_bytes;        /* Aligned. No request to storage is larger; 0 sets no limit. */
 };
 
 struct hr_reader_choice {
@@ -75,6 +76,9 @@ struct hr_io_counters *hr_reader_counters(struct hr_reader *reader);
 
 /* Its open files, which also say whether reads are direct. */
 struct hr_descriptors *hr_reader_descriptors(struct hr_reader *reader);
+
+/* The size that the user wants of a read; or usual_bytes, if none was given. */
+size_t hr_reader_read_bytes(const struct hr_reader *reader, size_t usual_bytes);
 
 /* Waits for the reads in flight first; those not yet started fail. Accepts NULL. */
 void hr_reader_close(struct hr_reader *reader);
