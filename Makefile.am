@@ -2,6 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/include \
 	$(URING_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(ISAL_CFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS) \
+	$(INIH_CFLAGS) \
 	$(JPEG_CFLAGS) $(SPNG_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -Wall -Wextra -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wvla $(WERROR)

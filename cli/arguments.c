@@ -3,12 +3,53 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "cli/console.h"
 #include "cli/text.h"
+
+bool read_truth(const char *text, bool *truth)
+{
+    static const char *const words[][4] = {{"false", "0", "no", "off"}, {"true", "1", "yes", "on"}};
+    for (size_t i = 0; i < COUNT_OF(words[0]); i++) {
+        *truth = strcasecmp(text, words[true][i]) == 0;
+        if (*truth || strcasecmp(text, words[false][i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool read_size(const char *text, uint64_t *bytes)
+{
+    static const char prefixes[] = "kmgt";
+    char *unit;
+    double value = strtod(text, &unit);
+    unit += strspn(unit, " ");
+    const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+    if (prefix) {
+        unit++;
+        value *= pow(strcasecmp(unit, "b") == 0 ? 1000 : 1024, (double)(prefix - prefixes + 1));
+    }
+    if (!isdigit((unsigned char)*text) || value >= 0x1p64)
+        return false;
+    *bytes = (uint64_t)value;
+    return !*unit || strcasecmp(unit, "b") == 0 || (prefix && strcasecmp(unit, "ib") == 0);
+}
+
+bool read_number(const char *text, uint64_t least, uint64_t most, uint64_t *number)
+{
+    char *end;
+    errno = 0;
+    uint64_t value = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end || errno || value < least || value > most)
+        return false;
+    *number = value;
+    return true;
+}
 
 static bool spells(const char *typed, const char *name)
 {
@@ -64,8 +105,8 @@ static int parse_flag(struct arguments *arguments, int word_count, char **words,
                         flag_synopsis(setting.flag).text);
         setting.value = words[*position];
     }
-    if (!setting.is_option && !setting.flag->value_name && strcmp(setting.value, "true") != 0 &&
-        strcmp(setting.value, "false") != 0)
+    bool truth;
+    if (!setting.is_option && !setting.flag->value_name && !read_truth(setting.value, &truth))
         return fail(EXIT_USAGE, "--%s is true or false, not '%s'", name, setting.value);
     arguments->settings[arguments->setting_count++] = setting;
     return EXIT_DONE;
@@ -129,23 +170,18 @@ const char *argument_text(const struct arguments *arguments, const char *name)
 bool argument_is_true(const struct arguments *arguments, const char *name)
 {
     const char *text = argument_text(arguments, name);
-    return text && strcmp(text, "true") == 0;
+    bool truth;
+    return text && read_truth(text, &truth) && truth;
 }
 
 int argument_number(const struct arguments *arguments, const char *name, uint64_t least,
                     uint64_t most, uint64_t *number)
 {
     const char *text = argument_text(arguments, name);
-    if (!text)
+    if (!text || read_number(text, least, most, number))
         return EXIT_DONE;
-    char *end;
-    errno = 0;
-    uint64_t value = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)*text) || *end || errno || value < least || value > most)
-        return fail(EXIT_USAGE, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-                    flag_spelling(&(struct hr_option_info){.name = name}).text, least, most, text);
-    *number = value;
-    return EXIT_DONE;
+    return fail(EXIT_USAGE, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                flag_spelling(&(struct hr_option_info){.name = name}).text, least, most, text);
 }
 
 static enum hr_status set_options(const struct arguments *arguments, const char *const *presets,

@@ -30,6 +30,13 @@ const char *argument_text(const struct arguments *arguments, const char *name);
 
 bool argument_is_true(const struct arguments *arguments, const char *name);
 
+/* These two say whether all of the text is such a value, as the pipeline's options spell it. */
+bool read_truth(const char *text, bool *truth);
+bool read_size(const char *text, uint64_t *bytes);
+
+/* The same for a whole number in a range. On failure *number stays as it is. */
+bool read_number(const char *text, uint64_t least, uint64_t most, uint64_t *number);
+
 /* A whole number in a range. Without a value or a default, *number stays as it is. */
 int argument_number(const struct arguments *arguments, const char *name, uint64_t least,
                     uint64_t most, uint64_t *number);

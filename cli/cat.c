@@ -13,7 +13,7 @@ static void print_values(const struct hr_tensor *values, bool as_text)
         json_tensor(values);
         return;
     }
-    struct json_group array = json_array();
+    struct json_group array = json_open_array();
     for (int64_t i = 0; i < values->shape[0]; i++) {
         json_item(&array);
         json_text(((const struct hr_bytes *)values->data)[i]);
@@ -24,7 +24,7 @@ static void print_values(const struct hr_tensor *values, bool as_text)
 static void print_feature(const struct hr_feature *feature, bool as_text)
 {
     if (feature->is_list) {
-        struct json_group steps = json_array();
+        struct json_group steps = json_open_array();
         for (size_t i = 0; i < feature->count; i++) {
             json_item(&steps);
             print_values(&feature->values[i], as_text);
@@ -41,7 +41,7 @@ static void print_feature(const struct hr_feature *feature, bool as_text)
 static void print_features(const struct hr_feature *features, size_t count, bool lists,
                            bool as_text)
 {
-    struct json_group object = json_object();
+    struct json_group object = json_open_object();
     for (size_t i = 0; i < count; i++) {
         if (features[i].is_list == lists) {
             json_key_bytes(&object, features[i].name);
@@ -61,7 +61,7 @@ static void print_example(const struct hr_feature *features, size_t count, bool 
         return;
     }
     /* The two are kept apart because one name may be in both. */
-    struct json_group object = json_object();
+    struct json_group object = json_open_object();
     json_key(&object, "context");
     print_features(features, count, false, as_text);
     json_key(&object, "feature_lists");
@@ -80,7 +80,7 @@ static int print_record(struct hr_bytes record, bool as_text)
     if (status == HR_OK && (count > 0 || record.size <= EMPTY_EXAMPLE_BYTES_MAX)) {
         print_example(features, count, as_text);
     } else {
-        struct json_group object = json_object();
+        struct json_group object = json_open_object();
         json_key(&object, "record");
         (as_text ? json_text : json_base64)(record);
         json_close(&object);

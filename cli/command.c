@@ -4,8 +4,9 @@
 #include <string.h>
 
 const struct command *const commands[] = {
-    &run_command,   &inspect_command,  &cat_command,     &verify_command,
-    &index_command, &generate_command, &convert_command, NULL,
+    &run_command,     &inspect_command, &cat_command,
+    &verify_command,  &index_command,   &generate_command,
+    &convert_command, &bench_command,   NULL,
 };
 
 const char program_summary[] = "shuffled, parsed, padded batches from the shards you already have";

@@ -29,6 +29,7 @@ extern const struct command verify_command;
 extern const struct command index_command;
 extern const struct command generate_command;
 extern const struct command convert_command;
+extern const struct command bench_command; /* In perf/harness, which builds on this folder. */
 
 /* Ended by NULL. */
 extern const struct command *const commands[];

@@ -125,3 +125,9 @@ uint64_t now_ns(void)
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
+
+void sleep_ns(uint64_t ns)
+{
+    struct timespec time = {(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+    (void)nanosleep(&time, NULL);
+}

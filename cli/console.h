@@ -41,4 +41,7 @@ int console_finish(int exit_status);
 
 uint64_t now_ns(void);
 
+/* A signal cuts it short. */
+void sleep_ns(uint64_t ns);
+
 #endif

@@ -49,7 +49,7 @@ static struct short_text shard_name(const struct dataset *dataset, uint64_t shar
     return name;
 }
 
-/* dataset_write() has checked that it fits. */
+/* dataset_make_folder() has checked that it fits. */
 static struct path path_of(const struct dataset *dataset, const char *name)
 {
     struct path path;
@@ -71,8 +71,11 @@ static int is_shard(const struct dirent *entry)
     return false;
 }
 
-static int make_folder(const struct dataset *dataset, bool *is_new)
+int dataset_make_folder(const struct dataset *dataset, bool *is_new)
 {
+    size_t folder_size = strlen(dataset->folder);
+    if (folder_size == 0 || folder_size + 1 + sizeof(struct short_text) > PATH_MAX)
+        return fail(EXIT_USAGE, "the folder's name is %s", folder_size ? "too long" : "empty");
     struct path path = path_of(dataset, "");
     for (char *slash = strchr(path.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
@@ -170,11 +173,8 @@ static int remove_stale(const struct dataset *dataset, const struct earlier *ear
 int dataset_write(struct dataset *dataset, const struct arguments *arguments)
 {
     const char *compression = argument_text(arguments, "compression");
-    size_t folder_size = strlen(dataset->folder);
-    if (folder_size == 0 || folder_size + 1 + sizeof(struct short_text) > PATH_MAX)
-        return fail(EXIT_USAGE, "the folder's name is %s", folder_size ? "too long" : "empty");
     bool is_new = false;
-    int status = make_folder(dataset, &is_new);
+    int status = dataset_make_folder(dataset, &is_new);
     if (status != EXIT_DONE)
         return status;
     struct earlier earlier;

@@ -4,7 +4,7 @@
 
 #include "cli/arguments.h"
 
-enum { DATASET_SHARDS_MAX = 99999 };
+enum { DATASET_SHARDS_MAX = 99999, DATASET_RECORD_BYTES_MAX = 512 << 20 };
 
 /* The rows that dataset_write() looks for in a command's flags. */
 #define DATASET_COMPRESSION_FLAG                                                                   \
@@ -35,6 +35,9 @@ struct dataset {
 
 /* Write every shard and say what was written. Returns an exit status. */
 int dataset_write(struct dataset *dataset, const struct arguments *arguments);
+
+/* Make the folder and those above it, where they are missing. Returns an exit status. */
+int dataset_make_folder(const struct dataset *dataset, bool *is_new);
 
 /* The records that a shard gets when total of them are shared out evenly. */
 uint64_t dataset_share(const struct dataset *dataset, uint64_t shard, uint64_t total);

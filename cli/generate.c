@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/dataset.h"
 #include "cli/progress.h"
+#include "cli/text.h"
 
 enum {
     RAW_BYTES_MIN = 64,
@@ -17,6 +18,8 @@ enum {
     CLICK_ID_LIMIT = 10000000,
     CLICK_FLOATS = 13,
     BLOB_BYTES = 114660,
+    DEFAULT_BYTES = 50000000,
+    DEFAULT_RECORDS_MAX = 1000000,
     FEATURES_MAX = 1 + CLICK_IDS + CLICK_FLOATS,
 };
 
@@ -27,12 +30,14 @@ struct generator {
     struct progress progress;
     char id_names[CLICK_IDS][16];
     char float_names[CLICK_FLOATS][16];
-    uint8_t bytes[BLOB_BYTES];
+    uint64_t record_size; /* 0 leaves it to the kind. */
+    uint8_t *bytes;
 };
 
 struct kind {
     const char *name;
     uint64_t default_records;
+    bool takes_size;
     enum hr_status (*write)(struct generator *generator, int64_t index, struct hr_writer *writer,
                             struct hr_error *error);
 };
@@ -95,7 +100,9 @@ static enum hr_status write_raw(struct generator *generator, int64_t index,
                                 struct hr_writer *writer, struct hr_error *error)
 {
     (void)index;
-    size_t size = RAW_BYTES_MIN + random_bits(generator) % (RAW_BYTES_MAX - RAW_BYTES_MIN + 1);
+    size_t size = generator->record_size;
+    if (!size)
+        size = RAW_BYTES_MIN + random_bits(generator) % (RAW_BYTES_MAX - RAW_BYTES_MIN + 1);
     return hr_writer_write(writer, random_bytes(generator, size).data, size, error);
 }
 
@@ -137,7 +144,8 @@ static enum hr_status write_clicks(struct generator *generator, int64_t index,
 static enum hr_status write_blob(struct generator *generator, int64_t index,
                                  struct hr_writer *writer, struct hr_error *error)
 {
-    struct hr_bytes image = random_bytes(generator, BLOB_BYTES);
+    struct hr_bytes image =
+        random_bytes(generator, generator->record_size ? generator->record_size : BLOB_BYTES);
     int64_t label = index % 1000;
     struct example example = {0};
     add_feature(&example, "image", HR_BYTES, &image, 1);
@@ -146,10 +154,10 @@ static enum hr_status write_blob(struct generator *generator, int64_t index,
 }
 
 static const struct kind kinds[] = {
-    {"raw", 400000, write_raw},
-    {"tokens", 100000, write_tokens},
-    {"clicks", 80000, write_clicks},
-    {"blobs", 500, write_blob},
+    {"raw", 400000, true, write_raw},
+    {"tokens", 100000, false, write_tokens},
+    {"clicks", 80000, false, write_clicks},
+    {"blobs", 500, true, write_blob},
 };
 
 static int fill_shard(struct dataset *dataset, uint64_t shard, struct hr_writer *writer)
@@ -167,6 +175,20 @@ static int fill_shard(struct dataset *dataset, uint64_t shard, struct hr_writer 
     return EXIT_DONE;
 }
 
+static int choose_record_size(struct generator *generator, const char *text)
+{
+    if (!generator->kind->takes_size)
+        return fail(EXIT_USAGE, "only raw and blobs take a record size, and %s does not",
+                    generator->kind->name);
+    uint64_t size;
+    if (!read_size(text, &size) || size == 0 || size > DATASET_RECORD_BYTES_MAX)
+        return fail(EXIT_USAGE, "--record-size takes a size from 1 byte to %s, not '%s'",
+                    format_size(DATASET_RECORD_BYTES_MAX).text, text);
+    generator->record_size = size;
+    generator->total = (uint64_t)fmin(ceil(DEFAULT_BYTES / (double)size), DEFAULT_RECORDS_MAX);
+    return EXIT_DONE;
+}
+
 static int set_up(struct generator *generator, const struct arguments *arguments)
 {
     const char *kind = argument_text(arguments, "kind");
@@ -181,7 +203,14 @@ static int set_up(struct generator *generator, const struct arguments *arguments
         (void)snprintf(generator->float_names[i], sizeof *generator->float_names, "f%d", i);
     generator->progress = progress_start("writing");
     generator->total = generator->kind->default_records;
-    int status = argument_number(arguments, "records", 0, INT64_MAX, &generator->total);
+    const char *size = argument_text(arguments, "record_size");
+    int status = size ? choose_record_size(generator, size) : EXIT_DONE;
+    if (status != EXIT_DONE)
+        return status;
+    generator->bytes = malloc(generator->record_size + BLOB_BYTES);
+    if (!generator->bytes)
+        return fail_out_of_memory();
+    status = argument_number(arguments, "records", 0, INT64_MAX, &generator->total);
     if (status == EXIT_DONE)
         status = argument_number(arguments, "seed", 0, UINT64_MAX, &generator->random_state);
     return status;
@@ -201,6 +230,7 @@ static int generate(const struct arguments *arguments)
         status = argument_number(arguments, "shards", 1, DATASET_SHARDS_MAX, &dataset.shard_count);
     if (status == EXIT_DONE)
         status = dataset_write(&dataset, arguments);
+    free(generator->bytes);
     free(generator);
     return status;
 }
@@ -215,6 +245,9 @@ static const struct hr_option_info flags[] = {
     {.name = "records",
      .value_name = "N",
      .help = "The records in all. By default, as many as make about 50 MB."},
+    {.name = "record_size",
+     .value_name = "SIZE",
+     .help = "The random bytes in each record of raw, or in each image of blobs."},
     {.name = "shards",
      .value_name = "N",
      .default_value = "4",

@@ -156,7 +156,7 @@ static void print_report(const struct arguments *arguments, const struct hr_repo
 
 static void print_shard_json(const struct hr_shard_info *shard)
 {
-    struct json_group object = json_object();
+    struct json_group object = json_open_object();
     json_put_string(&object, "path", shard->path);
     json_put_string(&object, "format", shard->format);
     json_put_string(&object, "compression", shard->compression);
@@ -168,7 +168,7 @@ static void print_shard_json(const struct hr_shard_info *shard)
 
 static void print_feature_json(const struct hr_feature_info *feature)
 {
-    struct json_group object = json_object();
+    struct json_group object = json_open_object();
     json_put_string(&object, "name", feature->name);
     json_put_string(&object, "type", feature->type);
     json_put_string(&object, "suggestion", feature->suggestion);
@@ -186,21 +186,21 @@ static void print_feature_json(const struct hr_feature_info *feature)
 
 static void print_report_json(const struct hr_report *report)
 {
-    struct json_group object = json_object();
+    struct json_group object = json_open_object();
     json_put_string(&object, "content", report->content);
     json_put_bool(&object, "complete", is_complete(report));
     json_put_number(&object, "records", report->records);
     json_put_number(&object, "payload_bytes", report->payload_bytes);
     json_put_number(&object, "record_bytes_max", report->record_bytes_max);
     json_key(&object, "features");
-    struct json_group features = json_array();
+    struct json_group features = json_open_array();
     for (size_t i = 0; i < report->feature_count; i++) {
         json_item(&features);
         print_feature_json(report->features[i]);
     }
     json_close(&features);
     json_key(&object, "shards");
-    struct json_group shards = json_array();
+    struct json_group shards = json_open_array();
     for (size_t i = 0; i < report->shard_count; i++) {
         json_item(&shards);
         print_shard_json(report->shards[i]);

@@ -7,13 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct json_group json_object(void)
+struct json_group json_open_object(void)
 {
     putchar_unlocked('{');
     return (struct json_group){.closer = '}'};
 }
 
-struct json_group json_array(void)
+struct json_group json_open_array(void)
 {
     putchar_unlocked('[');
     return (struct json_group){.closer = ']'};
@@ -213,7 +213,7 @@ static void print_slice(const struct hr_tensor *tensor, uint32_t axis, int64_t i
         print_item(tensor, index);
         return;
     }
-    struct json_group array = json_array();
+    struct json_group array = json_open_array();
     for (int64_t i = 0; i < tensor->shape[axis]; i++) {
         json_item(&array);
         print_slice(tensor, axis + 1, index * tensor->shape[axis] + i);
@@ -234,7 +234,7 @@ static void print_parts(const struct hr_column *column, uint32_t level, int64_t 
         json_base64((struct hr_bytes){buffer + first, (size_t)(end - first)});
         return;
     }
-    struct json_group array = json_array();
+    struct json_group array = json_open_array();
     for (int64_t part = first; part < end; part++) {
         json_item(&array);
         if (level == column->ragged_rank) {

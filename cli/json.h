@@ -10,8 +10,8 @@ struct json_group {
     bool has_items;
 };
 
-struct json_group json_object(void);
-struct json_group json_array(void);
+struct json_group json_open_object(void);
+struct json_group json_open_array(void);
 void json_close(const struct json_group *group);
 
 /* Each of these starts a member of the group. Print its value next. */

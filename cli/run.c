@@ -1,5 +1,4 @@
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cli/console.h"
@@ -12,21 +11,13 @@ enum { SLEEP_MS_MAX = 24 * 60 * 60 * 1000 };
 
 static void print_batch(const struct hr_batch_info *batch)
 {
-    struct json_group object = json_object();
+    struct json_group object = json_open_object();
     for (size_t i = 0; i < batch->column_count; i++) {
         json_key(&object, batch->columns[i].name);
         json_column(&batch->columns[i]);
     }
     json_close(&object);
     putchar('\n');
-}
-
-/* A signal cuts it short. */
-static void sleep_for(uint64_t ms)
-{
-    struct timespec time = {.tv_sec = (time_t)(ms / 1000),
-                            .tv_nsec = (long)(ms % 1000 * NS_PER_MILLISECOND)};
-    (void)nanosleep(&time, NULL);
 }
 
 /* Returns when the last batch came, or 0 if none did. */
@@ -42,7 +33,7 @@ static uint64_t consume(struct feed *feed, bool prints, uint64_t sleep_ms)
                 break;
         }
         if (sleep_ms)
-            sleep_for(sleep_ms);
+            sleep_ns(sleep_ms * NS_PER_MILLISECOND);
     }
     status_line_clear();
     return last_batch_ns;

@@ -49,14 +49,19 @@ static bool replace_with_line(const char *path, const char *line)
     return false;
 }
 
+bool save_line(const char *path, const char *line)
+{
+    /* A link, pipe or device, such as /dev/stdout, is written through and not replaced. */
+    struct stat existing;
+    bool special = lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode);
+    return special ? write_line(path, "we", line, false) : replace_with_line(path, line);
+}
+
 int state_save(const char *path, struct hr_pipeline *pipeline)
 {
     char position[HR_POSITION_BYTES];
     hr_pipeline_position(pipeline, position, sizeof position);
-    /* A link, pipe or device, such as /dev/stdout, is written through and not replaced. */
-    struct stat existing;
-    bool special = lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode);
-    if (special ? write_line(path, "we", position, false) : replace_with_line(path, position))
+    if (save_line(path, position))
         return EXIT_DONE;
     return fail(EXIT_FAILED, "%s: cannot save the position: %s. It is: %s", path, strerror(errno),
                 position);

@@ -1,4 +1,4 @@
-/* Positions in files. Both functions return an exit status. */
+/* Positions in files. Functions that return int return an exit status. */
 #ifndef HR_CLI_STATE_H
 #define HR_CLI_STATE_H
 
@@ -8,5 +8,8 @@ int state_load(const char *path, char position[HR_POSITION_BYTES]);
 
 /* The file is replaced whole or not at all. */
 int state_save(const char *path, struct hr_pipeline *pipeline);
+
+/* Replace a file likewise with the text and a newline. On failure, errno says why. */
+bool save_line(const char *path, const char *line);
 
 #endif

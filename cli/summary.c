@@ -13,11 +13,7 @@ enum { COLUMNS_SHOWN_MAX = 8 };
 
 #define COUNTER(field) #field, offsetof(struct hr_stats, field)
 
-static const struct counter {
-    const char *name;
-    size_t offset;
-    const char *stage; /* For a time that the summary lists. */
-} counters[] = {
+static const struct counter counters[] = {
     {COUNTER(records), NULL},
     {COUNTER(batches), NULL},
     {COUNTER(records_skipped), NULL},
@@ -59,7 +55,12 @@ static const struct {
     {"consumer", "bound by the consumer: batches are ready before they are asked for"},
 };
 
-static uint64_t counter_value(const struct hr_stats *stats, const struct counter *counter)
+const struct counter *counter_at(size_t index)
+{
+    return index < COUNT_OF(counters) ? &counters[index] : NULL;
+}
+
+uint64_t counter_value(const struct hr_stats *stats, const struct counter *counter)
 {
     uint64_t value;
     memcpy(&value, (const char *)stats + counter->offset, sizeof value);
@@ -170,7 +171,7 @@ void summary_print(const struct summary *summary)
 void summary_print_json(const struct summary *summary)
 {
     const struct hr_stats *stats = &summary->stats;
-    struct json_group object = json_object();
+    struct json_group object = json_open_object();
     json_put_real(&object, "seconds", (double)summary->elapsed_ns / 1e9);
     json_put_real(&object, "records_per_s", per_second(summary, stats->records));
     for (size_t i = 0; i < COUNT_OF(counters); i++)

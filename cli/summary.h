@@ -12,6 +12,17 @@ struct summary {
     size_t column_count;
 };
 
+/* A number in struct hr_stats, under the name that JSON gives it. */
+struct counter {
+    const char *name;
+    size_t offset;
+    const char *stage; /* For a time that the summary lists. */
+};
+
+/* NULL past the last. */
+const struct counter *counter_at(size_t index);
+uint64_t counter_value(const struct hr_stats *stats, const struct counter *counter);
+
 void summary_print(const struct summary *summary);
 void summary_print_json(const struct summary *summary);
 

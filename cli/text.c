@@ -47,7 +47,10 @@ struct short_text format_size(uint64_t bytes)
 struct short_text format_duration(uint64_t ns)
 {
     struct short_text duration;
-    if (ns < 1000000000)
+    if (ns < 1000000)
+        (void)snprintf(duration.text, sizeof duration.text, "%.*f us", ns < 10000,
+                       (double)ns / 1e3);
+    else if (ns < 1000000000)
         (void)snprintf(duration.text, sizeof duration.text, "%.1f ms", (double)ns / 1e6);
     else
         (void)snprintf(duration.text, sizeof duration.text, "%.2f s", (double)ns / 1e9);

@@ -49,7 +49,7 @@ install_packages() {
 # Install what the build needs, and any further packages named.
 install_build_packages() {
     install_packages build-essential autoconf automake libtool pkg-config liburing-dev \
-        zlib1g-dev libzstd-dev libisal-dev libjemalloc-dev check libjansson-dev \
+        zlib1g-dev libzstd-dev libisal-dev libjemalloc-dev check libjansson-dev libinih-dev \
         libjpeg-dev libspng-dev "$@"
 }
 

@@ -42,6 +42,8 @@ class Keywords:
         record_size_limit: int | str = "1GiB",
         threads: int | None = None,
         io_engine: Literal["auto", "io_uring", "pread"] = "auto",
+        io_depth: int = 64,
+        read_size: int | str | None = None,
         direct: bool = False,
         memory_limit: int | str | None = None,
         index_dir: Path | None = None,
@@ -106,6 +108,10 @@ class Keywords:
             threads: Threads that read and build. By default, the CPUs that affinity and the cgroup
                 allow, shared among the node's ranks.
             io_engine: How files are read. auto takes io_uring where the system allows it.
+            io_depth: The most reads that a thread has in flight with io_uring; at most 16 of them
+                are in one shard.
+            read_size: The most bytes in one read, rounded up to a multiple of 4KiB. By default
+                about 256KiB, which stays in the CPU's cache.
             direct: Read past the page cache (O_DIRECT), where the file system allows it.
             memory_limit: The most memory for records and batches, those that you hold included. By
                 default, half of what the machine or the cgroup has, shared among the node's ranks.

@@ -4,7 +4,7 @@ import re
 import pytest
 from harness import BUILD, ROOT, call, headrace, summary, write_shard
 
-COMMANDS = ["run", "inspect", "cat", "verify", "generate", "convert"]
+COMMANDS = ["run", "inspect", "cat", "verify", "generate", "convert", "bench"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -1,0 +1,27 @@
+/* A result in words, for the terminal and for the page. */
+#ifndef HR_PERF_HARNESS_FACTS_H
+#define HR_PERF_HARNESS_FACTS_H
+
+#include "perf/harness/result.h"
+
+struct fact {
+    const char *label;
+    const char *text;
+};
+
+/* Ended by a fact with no label. */
+const struct fact *facts_of(const json_t *result);
+
+/* Such as "-12.0% from 1,200 records/s"; "" if the result was not compared. */
+const char *comparison_text(const json_t *result);
+
+/* The time of all the pipeline's stages. */
+double stages_ns(const json_t *result);
+
+/* To standard output. */
+void facts_print(const json_t *result);
+
+/* A line for each result, if there are several or they were compared. */
+void facts_print_table(const json_t *results);
+
+#endif

@@ -1,0 +1,37 @@
+/*
+ * The result of a run is a JSON object, which docs/bench.md describes. A rank makes one, and those
+ * of several ranks merge into another of the same form, on one machine or across many.
+ */
+#ifndef HR_PERF_HARNESS_RESULT_H
+#define HR_PERF_HARNESS_RESULT_H
+
+#include <jansson.h>
+
+#include "perf/harness/runs.h"
+
+/* Members of an object. One that is missing, or of another type, reads as 0 or "". */
+double number_in(const json_t *object, const char *name);
+uint64_t count_in(const json_t *object, const char *name);
+uint64_t rounded_in(const json_t *object, const char *name);
+const char *text_in(const json_t *object, const char *name);
+
+void set_count(json_t *object, const char *name, uint64_t count);
+void set_real(json_t *object, const char *name, double value);
+void set_text(json_t *object, const char *name, const char *text);
+
+/* A result that says what was run, and has no figures yet. */
+json_t *result_start(const struct run *run);
+
+/* Add a pipeline's running totals, or with a sign of -1 take them away. */
+void result_add_stats(json_t *result, const struct hr_stats *stats, int sign);
+
+/* Work out the rates, percentiles and warnings that follow from the totals. */
+void result_derive(json_t *result);
+
+/* Add the figures of other ranks of the same run. */
+void result_merge(json_t *result, const json_t *other);
+
+/* The same for two lists of results, which must be of the same runs. source names the others. */
+int results_merge(json_t *results, const json_t *others, const char *source);
+
+#endif
