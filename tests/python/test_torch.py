@@ -112,7 +112,17 @@ def simulated_gpu(torch, monkeypatch):
     return buffers
 
 
-def test_a_pinned_buffer_is_reused_only_after_its_copy(data, simulated_gpu):
+def test_a_pinned_buffer_is_reused_only_after_its_copy(torch, simulated_gpu):
+    from headrace import _device
+
+    uploader = _device.Uploader(_device.Cuda(torch.device("cuda")))
+    uploads = [uploader.upload(torch.tensor(number), 0) for number in range(6)]
+    for number, (tensor, _, event) in enumerate(uploads):
+        event.synchronize()
+        assert tensor == number
+
+
+def test_one_small_pool_serves_every_epoch(data, simulated_gpu):
     loader = headrace.Loader(data, MIXED, batch_size=1, device="cuda")
     for _ in range(2):
         check_mixed(list(loader))
