@@ -9,10 +9,11 @@ import io
 import tempfile
 from pathlib import Path
 
-import headrace
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+import headrace
 
 CLASSES = 2
 PIXELS = "float32[3,64,64],from=jpg,image,mean=[0.485,0.456,0.406],std=[0.229,0.224,0.225]"

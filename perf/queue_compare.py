@@ -51,7 +51,9 @@ def tensorflow_timer(capacity: int) -> Callable[[int], float]:
 
     def enqueue(i: Any) -> Any:
         length = LENGTH_MIN + i * 7919 % (LENGTH_MAX - LENGTH_MIN + 1)
-        with tf.control_dependencies([queue.enqueue(tf.slice(numbers, [i % LENGTH_MAX], [length]))]):
+        with tf.control_dependencies(
+            [queue.enqueue(tf.slice(numbers, [i % LENGTH_MAX], [length]))]
+        ):
             return tf.identity(i)
 
     with tf.Graph().as_default():

@@ -112,9 +112,18 @@ class Bench:
         def fio() -> float:
             evict(shards)
             output = subprocess.check_output(
-                ["fio", "--name=read", "--readonly", "--rw=read", "--bs=1M", "--iodepth=32"]
-                + ["--direct=1", "--ioengine=io_uring", "--output-format=json"]
-                + [f"--filename={':'.join(shards)}"]
+                [
+                    "fio",
+                    "--name=read",
+                    "--readonly",
+                    "--rw=read",
+                    "--bs=1M",
+                    "--iodepth=32",
+                    "--direct=1",
+                    "--ioengine=io_uring",
+                    "--output-format=json",
+                    f"--filename={':'.join(shards)}",
+                ]
             )
             return float(json.loads(output)["jobs"][0]["read"]["bw_bytes"])
 

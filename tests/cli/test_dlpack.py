@@ -6,13 +6,31 @@ import gc
 import pytest
 from harness import BUILD, example, write_shard
 
-TYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()
+TYPES = [
+    "bool",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+]
 INVALID, LIMIT, UNSUPPORTED = 4, 9, 11
 FOREVER = c.c_uint64(2**64 - 1)
 
 
 class Tensor(c.Structure):
-    _fields_ = (("type", c.c_int), ("rank", c.c_uint32), ("shape", c.c_void_p), ("data", c.c_void_p))
+    _fields_ = (
+        ("type", c.c_int),
+        ("rank", c.c_uint32),
+        ("shape", c.c_void_p),
+        ("data", c.c_void_p),
+    )
 
 
 class Column(c.Structure):

@@ -8,10 +8,11 @@ import zlib
 from pathlib import Path
 
 import harness
-import headrace
 import numpy as np
 import pytest
 from PIL import Image
+
+import headrace
 
 BILINEAR = Image.Resampling.BILINEAR
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
