@@ -161,7 +161,7 @@ static void plan_stream(const struct hr_source *source, struct hr_plan *plan)
     const struct hr_options *options = source->options;
     plan->window_records = buffer_records(source);
     plan->shard_shift = (uint64_t)(options->file_shift_ratio * (double)plan->shard_count);
-    plan->lanes = (uint32_t)hr_min(options->file_parallelism, plan->shard_count);
+    plan->lanes = (uint32_t)hr_clamp(plan->shard_count, 1, options->file_parallelism);
     /* A window draws equally on every lane, in as few parcels as their greatest size allows. */
     uint64_t lane_share = hr_divide_up(plan->window_records, plan->lanes);
     plan->parcel_records =

@@ -74,7 +74,7 @@ static bool use_cache_folder(char **folder)
         failure = use_folder(cache, "/headrace", folder);
     else if (home)
         failure = use_folder(home, "/.cache/headrace", folder);
-    if (!failure && eaccess(*folder, R_OK | W_OK | X_OK) == 0)
+    if (!failure && *folder && eaccess(*folder, R_OK | W_OK | X_OK) == 0)
         return true;
     free(*folder);
     *folder = NULL;

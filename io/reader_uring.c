@@ -31,9 +31,16 @@ struct ring {
     struct hr_read *slots[]; /* The reads in flight. */
 };
 
+/*
+ * Edge UNMAPPED: closing a ring releases, and opening one acquires. The kernel orders them anyway,
+ * but ThreadSanitizer does not see liburing's mappings, and would take a reused address for a race.
+ */
+static _Atomic unsigned rings_closed;
+
 static void close_ring(void *state)
 {
     struct ring *ring = state;
+    atomic_fetch_add_explicit(&rings_closed, 1, memory_order_release);
     io_uring_queue_exit(&ring->uring);
     if (ring->bell >= 0)
         close(ring->bell);
@@ -55,6 +62,7 @@ static int open_ring(struct hr_reader *reader, unsigned depth, void **state)
         free(ring);
         return -result;
     }
+    (void)atomic_load_explicit(&rings_closed, memory_order_acquire);
     ring->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     result = ring->bell < 0 ? -errno : io_uring_ring_dontfork(&ring->uring);
     if (result < 0) {

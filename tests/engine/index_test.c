@@ -109,7 +109,7 @@ START_TEST(offsets_take_less_than_eight_bytes_a_record)
     make_even_shards("data", 1, 5000, _i ? "zstd" : "none", 3000);
     assert_ok(build(make_options(JOB)));
     glob_t files = list("index/*.index");
-    ck_assert_int_lt(facts_of(files.gl_pathv[0]).st_size, 8 * 5000);
+    ck_assert_int_lt(facts_of(files.gl_pathv[0]).st_size, 8 * 5000L);
     globfree(&files);
 }
 END_TEST

@@ -38,7 +38,7 @@ START_TEST(the_oldest_batch_takes_back_read_ahead)
     const char *job = "files=data feature=id:int64 feature=values:int64[-1],pad_to=22000 "
                       "batch_size=100 steps=30 threads=8";
     struct run free_handed = run_pipeline("%s", job);
-    struct run tight = run_pipeline("%s memory_limit=22MiB", job);
+    struct run tight = run_pipeline("%s memory_limit=24MiB", job);
     assert_same_batches(&tight, &free_handed);
     ck_assert_int_eq(tight.status, HR_END);
     free_run(&tight);

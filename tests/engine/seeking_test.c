@@ -172,7 +172,7 @@ START_TEST(what_is_dropped_differs_from_epoch_to_epoch)
     make_shards("data", (size_t[]){RECORDS}, 1, "none", 0);
     struct run run = run_pipeline(JOB "%s epochs=%d remainder=drop shuffle_buffer=100",
                                   orders[_i == 2 ? 3 : _i], EPOCHS);
-    ck_assert_uint_eq(run.stats.records_dropped, EPOCHS * (RECORDS % 12));
+    ck_assert_uint_eq(run.stats.records_dropped, (uint64_t)EPOCHS * (RECORDS % 12));
     size_t times[RECORDS] = {0};
     for (size_t row = 0; row < run.rows; row++)
         times[run.ids[row]]++;
