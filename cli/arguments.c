@@ -216,15 +216,21 @@ int arguments_to_options(const struct arguments *arguments, const char *const *p
     return fail_with(&error);
 }
 
-int arguments_inspect(const struct arguments *arguments, uint64_t records_max,
-                      struct hr_report **report)
+int arguments_inspect_shard(const struct arguments *arguments, const char *only_shard,
+                            uint64_t records_max, struct hr_report **report)
 {
     struct hr_options *options;
     struct hr_error error;
     *report = NULL;
-    int status = arguments_to_options(arguments, NULL, NULL, &options);
+    int status = arguments_to_options(arguments, NULL, only_shard, &options);
     if (status == EXIT_DONE && hr_inspect(options, records_max, report, &error) != HR_OK)
         status = fail_with(&error);
     hr_options_destroy(options);
     return status;
+}
+
+int arguments_inspect(const struct arguments *arguments, uint64_t records_max,
+                      struct hr_report **report)
+{
+    return arguments_inspect_shard(arguments, NULL, records_max, report);
 }

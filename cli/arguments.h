@@ -51,5 +51,7 @@ int arguments_to_options(const struct arguments *arguments, const char *const *p
 /* Describe the files given from at most records_max records, as hr_inspect() does. */
 int arguments_inspect(const struct arguments *arguments, uint64_t records_max,
                       struct hr_report **report);
+int arguments_inspect_shard(const struct arguments *arguments, const char *only_shard,
+                            uint64_t records_max, struct hr_report **report);
 
 #endif

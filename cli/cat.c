@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "cli/console.h"
+#include "cli/content.h"
 #include "cli/feed.h"
 #include "cli/json.h"
 
@@ -11,6 +12,10 @@ static void print_values(const struct hr_tensor *values, bool as_text)
 {
     if (!as_text || values->type != HR_BYTES) {
         json_tensor(values);
+        return;
+    }
+    if (values->rank == 0) {
+        json_text(*(const struct hr_bytes *)values->data);
         return;
     }
     struct json_group array = json_open_array();
@@ -69,12 +74,26 @@ static void print_example(const struct hr_feature *features, size_t count, bool 
     json_close(&object);
 }
 
-static int print_record(struct hr_bytes record, bool as_text)
+static int print_fields(enum content content, struct hr_bytes record, bool as_text)
 {
+    struct fields fields;
+    int status = fields_read(&fields, content, record);
+    if (status == EXIT_DONE)
+        print_features(fields.items, fields.count, false, as_text);
+    fields_free(&fields);
+    return status;
+}
+
+static int print_record(enum content content, struct hr_bytes record, bool as_text)
+{
+    if (content == CONTENT_SAMPLES || content == CONTENT_TOKENS)
+        return print_fields(content, record, as_text);
     struct hr_feature *features = NULL;
     size_t count = 0;
     struct hr_error error;
-    enum hr_status status = hr_example_decode(record.data, record.size, &features, &count, &error);
+    enum hr_status status = content == CONTENT_LINES ? HR_MISMATCH
+                                                     : hr_example_decode(record.data, record.size,
+                                                                         &features, &count, &error);
     if (status != HR_OK && status != HR_MISMATCH)
         return fail_with(&error);
     if (status == HR_OK && (count > 0 || record.size <= EMPTY_EXAMPLE_BYTES_MAX)) {
@@ -89,7 +108,8 @@ static int print_record(struct hr_bytes record, bool as_text)
     return EXIT_DONE;
 }
 
-static int print_records(const struct arguments *arguments, struct feed *feed, uint64_t limit)
+static int print_records(const struct arguments *arguments, enum content content, struct feed *feed,
+                         uint64_t limit)
 {
     bool is_raw = argument_is_true(arguments, "raw");
     bool as_text = argument_is_true(arguments, "text");
@@ -97,7 +117,7 @@ static int print_records(const struct arguments *arguments, struct feed *feed, u
     for (; limit > 0 && output_is_open() && (record = feed_next_record(feed)); limit--) {
         if (is_raw)
             print_base64(*record);
-        else if (print_record(*record, as_text) != EXIT_DONE)
+        else if (print_record(content, *record, as_text) != EXIT_DONE)
             return EXIT_FAILED;
         putchar('\n');
     }
@@ -110,14 +130,21 @@ static int cat(const struct arguments *arguments)
         return fail(EXIT_USAGE, "--raw always prints base64; leave out --text or --raw");
     uint64_t limit = UINT64_MAX;
     int status = argument_number(arguments, "limit", 0, UINT64_MAX, &limit);
+    struct hr_report *report;
+    if (status == EXIT_DONE)
+        status = arguments_inspect(arguments, 0, &report);
     if (status != EXIT_DONE)
         return status;
+    enum content content = content_of(report);
+    hr_report_destroy(report);
 
     /* A larger batch would go down with its first bad record, and take good ones with it. */
-    struct feed feed = {.presets = (const char *const[]){"batch_size", "1", NULL}};
+    static const char *const presets[] = {TOKENS_PRESET, "batch_size", "1", NULL};
+    bool wants_tokens = content == CONTENT_TOKENS && !argument_is_true(arguments, "raw");
+    struct feed feed = {.presets = wants_tokens ? presets : presets + 2};
     status = feed_open(&feed, arguments);
     if (status == EXIT_DONE)
-        status = print_records(arguments, &feed, limit);
+        status = print_records(arguments, content, &feed, limit);
     feed_close(&feed);
     return status;
 }
@@ -136,11 +163,13 @@ const struct command cat_command = {
     .summary = "Print each record as a line of JSON",
     .description = "Print each record as a line of JSON, in order. An Example maps each name to "
                    "a list of values, with bytes in base64. A SequenceExample has two such maps, "
-                   "\"context\" and \"feature_lists\". Any other record is {\"record\": BASE64}. "
+                   "\"context\" and \"feature_lists\". A tar sample maps \"__key__\" and each "
+                   "extension to its value, and tokens are {\"tokens\": [...]}. Any other record, "
+                   "such as a line, is {\"record\": BASE64}. "
                    "If a shard is damaged, the records before the damage are printed first.",
     .example = "headrace cat data --limit 3",
     .flags = flags,
-    .options = (const char *const[]){"format", "compression", "record_size_limit", "on_error",
+    .options = (const char *const[]){FORMAT_OPTIONS, "compression", "record_size_limit", "on_error",
                                      "skip_limit", NULL},
     .main = cat,
 };

@@ -6,6 +6,10 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* The options that say what a shard's records are. Every command that reads any takes them. */
+#define FORMAT_OPTIONS                                                                             \
+    "format", "keep_blank_lines", "token_type", "sequence_length", "overlap", "document_end"
+
 struct arguments;
 
 struct command {

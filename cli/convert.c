@@ -1,22 +1,44 @@
+#include <string.h>
+
 #include "cli/console.h"
+#include "cli/content.h"
 #include "cli/dataset.h"
 #include "cli/feed.h"
 
 struct conversion {
     const struct arguments *arguments;
+    enum content content;
+    const char *const *presets;
     struct progress progress;
     struct feed feed; /* Over every input, when resharding. */
     uint64_t total;   /* Its records. */
 };
 
+static int copy_record(enum content content, struct hr_bytes record, struct hr_writer *writer)
+{
+    struct hr_error error;
+    if (content == CONTENT_MESSAGES || content == CONTENT_LINES)
+        return hr_writer_write(writer, record.data, record.size, &error) == HR_OK
+                   ? EXIT_DONE
+                   : fail_with(&error);
+    struct fields fields;
+    int status = fields_read(&fields, content, record);
+    if (status == EXIT_DONE &&
+        hr_writer_write_example(writer, fields.items, fields.count, &error) != HR_OK)
+        status = fail_with(&error);
+    fields_free(&fields);
+    return status;
+}
+
 static int copy_records(struct dataset *dataset, struct feed *feed, uint64_t count,
                         struct hr_writer *writer)
 {
+    const struct conversion *conversion = dataset->context;
     const struct hr_bytes *record;
     for (; count > 0 && (record = feed_next_record(feed)); count--) {
-        struct hr_error error;
-        if (hr_writer_write(writer, record->data, record->size, &error) != HR_OK)
-            return fail_with(&error);
+        int status = copy_record(conversion->content, *record, writer);
+        if (status != EXIT_DONE)
+            return status;
         dataset->records++;
     }
     return feed_exit_status(feed);
@@ -25,7 +47,8 @@ static int copy_records(struct dataset *dataset, struct feed *feed, uint64_t cou
 static int fill_from_one_input(struct dataset *dataset, uint64_t shard, struct hr_writer *writer)
 {
     struct conversion *conversion = dataset->context;
-    struct feed feed = {.only_shard = dataset->inputs->shards[shard]->path};
+    struct feed feed = {.presets = conversion->presets,
+                        .only_shard = dataset->inputs->shards[shard]->path};
     int status = feed_open(&feed, conversion->arguments);
     while (status == EXIT_DONE && feed.status == HR_OK) {
         status = copy_records(dataset, &feed, 1, writer);
@@ -73,7 +96,8 @@ static int reshard(struct dataset *dataset, struct conversion *conversion)
     int status = argument_number(arguments, "shards", 1, DATASET_SHARDS_MAX, &dataset->shard_count);
     if (status == EXIT_DONE && dataset->shard_count > 1)
         status = count_records(arguments, &conversion->total);
-    conversion->feed = (struct feed){.progress = progress_start("writing")};
+    conversion->feed =
+        (struct feed){.presets = conversion->presets, .progress = progress_start("writing")};
     if (status == EXIT_DONE)
         status = feed_open(&conversion->feed, arguments);
     dataset->fill = fill_with_a_share;
@@ -83,16 +107,39 @@ static int reshard(struct dataset *dataset, struct conversion *conversion)
     return status;
 }
 
+/* Each input is read by a pipeline of its own, which cannot compare it with the others. */
+static int check_formats(const struct arguments *arguments, const struct hr_report *inputs)
+{
+    int status = EXIT_DONE;
+    for (size_t i = 0; inputs->format && status == EXIT_DONE && i < inputs->shard_count; i++) {
+        struct hr_report *own;
+        status = arguments_inspect_shard(arguments, inputs->shards[i]->path, 0, &own);
+        if (status == EXIT_DONE && own->format && strcmp(own->format, inputs->format) != 0)
+            status = fail(EXIT_FAILED,
+                          "%s: its format is %s, but that of other inputs is %s; leave one kind "
+                          "out, or set --format",
+                          inputs->shards[i]->path, own->format, inputs->format);
+        hr_report_destroy(own);
+    }
+    return status;
+}
+
 static int recompress(struct dataset *dataset, struct conversion *conversion)
 {
     dataset->shard_count = dataset->inputs->shard_count;
     if (dataset->shard_count > DATASET_SHARDS_MAX)
         return fail(EXIT_USAGE, "at most %d shards can be written; choose fewer with --shards",
                     DATASET_SHARDS_MAX);
+    int status = check_formats(conversion->arguments, dataset->inputs);
+    if (status != EXIT_DONE)
+        return status;
     dataset->fill = fill_from_one_input;
     conversion->progress = progress_start("writing");
     return dataset_write(dataset, conversion->arguments);
 }
+
+static const char *const tar_presets[] = {"format", "tar", NULL};
+static const char *const token_presets[] = {TOKENS_PRESET, NULL};
 
 static int convert(const struct arguments *arguments)
 {
@@ -103,7 +150,11 @@ static int convert(const struct arguments *arguments)
     int status = arguments_inspect(arguments, 0, &inputs);
     if (status != EXIT_DONE)
         return status;
-    struct conversion conversion = {.arguments = arguments};
+    struct conversion conversion = {.arguments = arguments, .content = content_of(inputs)};
+    /* A tar file whose start is damaged does not show its format. */
+    bool is_tar = conversion.content == CONTENT_SAMPLES;
+    if (is_tar || conversion.content == CONTENT_TOKENS)
+        conversion.presets = is_tar ? tar_presets : token_presets;
     struct dataset dataset = {.folder = folder, .inputs = inputs, .context = &conversion};
     status = (argument_text(arguments, "shards") ? reshard : recompress)(&dataset, &conversion);
     hr_report_destroy(inputs);
@@ -127,12 +178,14 @@ const struct command convert_command = {
     .name = "convert",
     .operands = "FILES...",
     .summary = "Recompress or reshard a dataset, keeping its order",
-    .description = "Copy every record, in order, into new TFRecord shards. The compression of the "
+    .description = "Copy every record, in order, into new TFRecord shards. Tar samples and tokens "
+                   "become Examples with the features that cat shows, and lines stay as they are. "
+                   "The compression of the "
                    "input is found from its content, and the input is never replaced. A shard "
                    "gets its name only once it is whole.",
     .example = "headrace convert data --output packed --compression zstd --shards 16",
     .flags = flags,
-    .options = (const char *const[]){"format", "batch_size", "record_size_limit", "threads",
+    .options = (const char *const[]){FORMAT_OPTIONS, "batch_size", "record_size_limit", "threads",
                                      "io_engine", "memory_limit", "on_error", "skip_limit", NULL},
     .main = convert,
 };

@@ -78,20 +78,31 @@ const struct hr_batch_info *feed_next(struct feed *feed)
     return info;
 }
 
+static struct hr_bytes bytes_of_row(const struct hr_column *column, uint64_t row)
+{
+    if (!column->ragged_rank)
+        return ((const struct hr_bytes *)column->values.data)[row];
+    const int64_t *offsets = column->offsets[0].data;
+    size_t item_size = hr_type_size(column->type);
+    return (struct hr_bytes){(const uint8_t *)column->values.data + offsets[row] * item_size,
+                             (offsets[row + 1] - offsets[row]) * item_size};
+}
+
 const struct hr_bytes *feed_next_record(struct feed *feed)
 {
     for (;;) {
         while (feed->row < feed->rows) {
             uint64_t row = feed->row++;
+            feed->record = bytes_of_row(feed->column, row);
             if (!feed->valid || feed->valid[row])
-                return &feed->records[row];
+                return &feed->record;
         }
         const struct hr_batch_info *info = feed_next(feed);
         if (!info)
             return NULL;
         const struct hr_column *valid = hr_batch_column(feed->batch, "__valid__");
         feed->valid = valid ? valid->values.data : NULL;
-        feed->records = hr_batch_column(feed->batch, "record")->values.data;
+        feed->column = info->columns;
         feed->rows = info->rows;
         feed->row = 0;
     }

@@ -17,7 +17,8 @@ struct feed {
     enum hr_status status; /* Why it stopped: HR_END, HR_CANCELLED or a failure. */
     struct hr_error error;
     struct hr_batch *batch;
-    const struct hr_bytes *records; /* These four serve feed_next_record(). */
+    const struct hr_column *column; /* These five serve feed_next_record(). */
+    struct hr_bytes record;
     const bool *valid;
     uint64_t rows;
     uint64_t row;
@@ -34,7 +35,10 @@ int feed_open(struct feed *feed, const struct arguments *arguments);
 /* The next batch, borrowed until the next call; NULL once the feed has stopped. */
 const struct hr_batch_info *feed_next(struct feed *feed);
 
-/* The same for the next record of a pipeline with no features. Filler rows are left out. */
+/*
+ * The same for the next row of the first column: a record, or the items of a ragged row. Filler
+ * rows are left out.
+ */
 const struct hr_bytes *feed_next_record(struct feed *feed);
 
 /* Whether it stopped for another reason than its end or an interrupt. */

@@ -57,7 +57,7 @@ const struct command index_command = {
     .example = "headrace index data --rank auto --index-dir /shared/index",
     .flags = (const struct hr_option_info[]){{0}},
     .options =
-        (const char *const[]){"format", "compression", "rank", "world_size", "on_error", "threads",
-                              "io_engine", "direct", "memory_limit", "index_dir", NULL},
+        (const char *const[]){FORMAT_OPTIONS, "compression", "rank", "world_size", "on_error",
+                              "threads", "io_engine", "direct", "memory_limit", "index_dir", NULL},
     .main = build_index,
 };

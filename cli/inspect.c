@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -129,6 +130,8 @@ static void print_run_line(const struct arguments *arguments, const struct hr_re
         if (arguments->settings[i].is_option)
             print_flag(flag_spelling(arguments->settings[i].flag).text,
                        arguments->settings[i].value);
+    if (report->sequence_length)
+        printf(" \\\n    --sequence-length %" PRIu64, report->sequence_length);
     for (size_t i = 0; i < report->feature_count; i++)
         if (report->features[i]->suggestion)
             print_flag("--feature", report->features[i]->suggestion);
@@ -145,6 +148,9 @@ static void print_report(const struct arguments *arguments, const struct hr_repo
     else
         printf("Records   a sample of %s; others may differ, and --all reads them all\n",
                format_number(report->records).text);
+    if (report->sequence_length)
+        printf("          as rows of %s; choose --sequence-length or --document-end\n",
+               format_count(report->sequence_length, "token").text);
     if (report->records > 0)
         printf("Content   %s; %s a record on average, %s at most\n", report->content,
                format_size(report->payload_bytes / report->records).text,
@@ -188,6 +194,8 @@ static void print_report_json(const struct hr_report *report)
 {
     struct json_group object = json_open_object();
     json_put_string(&object, "content", report->content);
+    if (report->sequence_length)
+        json_put_number(&object, "sequence_length", report->sequence_length);
     json_put_bool(&object, "complete", is_complete(report));
     json_put_number(&object, "records", report->records);
     json_put_number(&object, "payload_bytes", report->payload_bytes);
@@ -245,6 +253,6 @@ const struct command inspect_command = {
         "64 MiB is read whole; of a larger one a sample is read, and the report says so.",
     .example = "headrace inspect 'train-*.tfrecord'",
     .flags = flags,
-    .options = (const char *const[]){"format", "compression", "record_size_limit", NULL},
+    .options = (const char *const[]){FORMAT_OPTIONS, "compression", "record_size_limit", NULL},
     .main = inspect,
 };

@@ -73,18 +73,23 @@ static int check(const struct arguments *arguments, struct feed *feed, struct fi
 }
 
 /* Some faults, such as a shard of another format, stop a pipeline and would hide the rest. */
-static int check_one_by_one(const struct arguments *arguments, struct findings *findings)
+static int check_one_by_one(const struct arguments *arguments, const struct hr_error *first,
+                            struct findings *findings)
 {
     struct hr_report *report;
     int status = arguments_inspect(arguments, 0, &report);
     for (size_t i = 0; status == EXIT_DONE && !interrupted() && i < report->shard_count; i++) {
         struct feed feed = {.only_shard = report->shards[i]->path};
+        size_t count_before = findings->count;
         status = check(arguments, &feed, findings);
         findings->shards = i + 1;
         if (feed_has_failed(&feed)) {
             (void)snprintf(feed.error.shard, sizeof feed.error.shard, "%s", feed.only_shard);
             add_fault(findings, &feed.error);
         }
+        /* A shard may be sound by itself, and only unlike the others. */
+        if (findings->count == count_before && strcmp(feed.only_shard, first->shard) == 0)
+            add_fault(findings, first);
     }
     hr_report_destroy(report);
     return status;
@@ -135,7 +140,8 @@ static int verify(const struct arguments *arguments)
     if (status == EXIT_DONE && feed_has_failed(&feed)) {
         bool blames_a_shard = feed.error.shard[0] != '\0' && feed.status != HR_INVALID;
         clear_findings(&findings);
-        status = blames_a_shard ? check_one_by_one(arguments, &findings) : fail_with(&feed.error);
+        status = blames_a_shard ? check_one_by_one(arguments, &feed.error, &findings)
+                                : fail_with(&feed.error);
     }
     if (status == EXIT_DONE)
         status = print_findings(&findings);
@@ -147,11 +153,13 @@ const struct command verify_command = {
     .name = "verify",
     .operands = "FILES...",
     .summary = "Check every checksum and name each damaged record",
-    .description = "Read every record and check its checksums. Each fault is one line, with its "
+    .description = "Read every record and check its framing and whatever checksums its format and "
+                   "compression have. Each fault is one line, with its "
                    "shard, record, offset and cause, and the last line gives the totals. The exit "
                    "status is 1 if there was any fault.",
     .example = "headrace verify 'train-*.tfrecord'",
-    .options = (const char *const[]){"format", "compression", "batch_size", "record_size_limit",
-                                     "threads", "io_engine", "direct", "memory_limit", NULL},
+    .options =
+        (const char *const[]){FORMAT_OPTIONS, "compression", "batch_size", "record_size_limit",
+                              "threads", "io_engine", "direct", "memory_limit", NULL},
     .main = verify,
 };

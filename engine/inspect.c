@@ -3,12 +3,13 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "engine/options.h"
-#include "io/scanner.h"
+#include "engine/scan_config.h"
+#include "io/probe.h"
 #include "ops/survey.h"
 
 enum {
     RUN_RECORDS_MAX = 256,
+    ASSUMED_LENGTH_MAX = 2048,
     CHUNK_BYTES = 256 << 10,
     /* Opening a shard costs as much as many records, so a small sample opens only so many. */
     SHARDS_PER_ROUND_MIN = 64,
@@ -26,6 +27,8 @@ struct report {
 struct sampler {
     struct report *report;
     struct hr_memory *memory;
+    struct hr_scan_config scan;
+    bool has_assumed_length;
     struct hr_reader *reader;
     struct hr_scanner *scanner;
     uint64_t records_left;
@@ -33,52 +36,56 @@ struct sampler {
     size_t unfinished_count;
 };
 
-static enum hr_status list_shards(const struct hr_options *options, struct report *report,
-                                  struct hr_error *error)
+static enum hr_status list_shards(struct sampler *sampler, struct hr_error *error)
 {
-    enum hr_status status = hr_shards_find((const char *const *)options->files.items,
-                                           options->files.count, &report->shards, error);
-    if (status != HR_OK)
-        return status;
+    struct report *report = sampler->report;
     report->infos = calloc(report->shards.count, sizeof *report->infos);
     report->info_pointers = calloc(report->shards.count, sizeof *report->info_pointers);
     report->survey = hr_survey_create();
-    if (!report->infos || !report->info_pointers || !report->survey)
+    sampler->unfinished = calloc(report->shards.count, sizeof *sampler->unfinished);
+    if (!report->infos || !report->info_pointers || !report->survey || !sampler->unfinished)
         return hr_fail_no_memory(error);
     for (size_t i = 0; i < report->shards.count; i++) {
         report->infos[i].path = report->shards.items[i].path;
         report->infos[i].size_bytes = report->shards.items[i].size_bytes;
         report->info_pointers[i] = &report->infos[i];
+        sampler->unfinished[sampler->unfinished_count++] = i;
     }
     return HR_OK;
+}
+
+/* A usual length, or less if that would leave a small file with no rows. */
+static uint64_t length_to_assume(const struct hr_shard *shard)
+{
+    uint64_t length = ASSUMED_LENGTH_MAX;
+    while (length > 1 && length * sizeof(uint64_t) + HR_FORMAT_HEAD_BYTES > shard->size_bytes)
+        length /= 2;
+    return length;
 }
 
 static enum hr_status open_sampler(const struct hr_options *options, struct sampler *sampler,
                                    struct hr_error *error)
 {
-    sampler->unfinished = calloc(sampler->report->shards.count, sizeof *sampler->unfinished);
-    if (!sampler->unfinished)
-        return hr_fail_no_memory(error);
-    for (size_t i = 0; i < sampler->report->shards.count; i++)
-        sampler->unfinished[sampler->unfinished_count++] = i;
-
+    struct hr_shards *shards = &sampler->report->shards;
     struct hr_reader_choice choice;
-    enum hr_status status = hr_reader_choose(options->io_engine, &choice, error);
-    if (status != HR_OK)
-        return status;
-    struct hr_reader_config reading = {.kind = choice.kind, .depth = 4, .descriptors_max = 1};
-    status = hr_reader_open(&reading, NULL, &sampler->reader, error);
+    enum hr_status status = hr_shards_find((const char *const *)options->files.items,
+                                           options->files.count, shards, error);
+    if (status == HR_OK)
+        status = hr_reader_choose(options->io_engine, &choice, error);
     /* One record is held at a time, so record_size_limit is the bound that matters. */
     if (status == HR_OK)
         status = hr_memory_create(INT64_MAX, false, &sampler->memory, error);
     if (status != HR_OK)
         return status;
-    struct hr_scan_config scanning = {.memory = sampler->memory,
-                                      .format = options->format,
-                                      .compression = options->compression,
-                                      .record_size_limit = options->record_size_limit,
-                                      .chunk_bytes = CHUNK_BYTES};
-    return hr_scanner_create(&scanning, &sampler->scanner, error);
+    struct hr_reader_config reading = {.kind = choice.kind, .depth = 4, .descriptors_max = 1};
+    sampler->scan = hr_scan_config_of(options, sampler->memory, CHUNK_BYTES);
+    sampler->scan.options.assumed_length = length_to_assume(shards->items);
+    status = hr_probe(shards, &reading, &sampler->scan, error);
+    if (status == HR_OK)
+        status = list_shards(sampler, error);
+    if (status == HR_OK)
+        status = hr_reader_open(&reading, NULL, &sampler->reader, error);
+    return status == HR_OK ? hr_scanner_create(&sampler->scan, &sampler->scanner, error) : status;
 }
 
 static void close_sampler(struct sampler *sampler)
@@ -107,8 +114,7 @@ static enum hr_status take_records(struct sampler *sampler, struct hr_shard_info
         if (run.count > quota)
             return HR_OK;
         for (uint32_t i = 0; i < run.count; i++, info->records++) {
-            enum hr_status status =
-                hr_survey_add(sampler->report->survey, records[i].data, records[i].size, error);
+            enum hr_status status = hr_survey_add(sampler->report->survey, records[i], error);
             if (status != HR_OK) {
                 hr_error_locate(error, info->path, (int64_t)info->records, -1);
                 return status;
@@ -127,6 +133,8 @@ static enum hr_status visit(struct sampler *sampler, size_t shard, uint64_t quot
     enum hr_status status = take_records(sampler, info, quota, error);
     info->format = hr_scanner_format(sampler->scanner);
     info->compression = hr_scanner_compression(sampler->scanner);
+    sampler->has_assumed_length |=
+        hr_scanner_kind(sampler->scanner).framing.cut == HR_CUT_ASSUMED_ROWS;
     while (hr_reader_pending(sampler->reader))
         hr_reader_wait(sampler->reader);
     return status;
@@ -159,10 +167,15 @@ static enum hr_status sample(const struct hr_options *options, uint64_t records_
 {
     struct sampler sampler = {.report = report, .records_left = records_max};
     enum hr_status status = open_sampler(options, &sampler, error);
-    if (status == HR_OK)
+    if (status == HR_OK && records_max)
         status = run_round(&sampler, records_max, error);
     while (status == HR_OK && sampler.records_left && sampler.unfinished_count)
         status = run_round(&sampler, UINT64_MAX, error);
+    if (status == HR_OK)
+        status = hr_survey_finish(report->survey, &report->public, error);
+    report->public.format = sampler.scan.usual ? sampler.scan.usual->name : NULL;
+    if (sampler.has_assumed_length)
+        report->public.sequence_length = sampler.scan.options.assumed_length;
     close_sampler(&sampler);
     return status;
 }
@@ -174,11 +187,7 @@ enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max
     struct report *made = calloc(1, sizeof *made);
     if (!made)
         return hr_fail_no_memory(error);
-    enum hr_status status = list_shards(options, made, error);
-    if (status == HR_OK && records_max)
-        status = sample(options, records_max, made, error);
-    if (status == HR_OK)
-        status = hr_survey_finish(made->survey, &made->public, error);
+    enum hr_status status = sample(options, records_max, made, error);
     if (status != HR_OK) {
         hr_report_destroy(&made->public);
         return status;

@@ -35,6 +35,11 @@ struct hr_options {
     struct hr_text_list features;
     char *format;
     char *compression;
+    bool keep_blank_lines;
+    enum hr_type token_type; /* "auto" stands where HR_BOOL would. */
+    uint64_t sequence_length;
+    bool overlap;
+    uint64_t document_end; /* Like a coordinate. */
 
     uint64_t batch_size;
     uint64_t global_batch_size;

@@ -55,7 +55,9 @@ void hr_parcel_add_run(struct hr_parcel *parcel, const struct hr_shard *shard,
     if (parcel->run_count > 0 && continues(&parcel->runs[parcel->run_count - 1], shard, run)) {
         parcel->runs[parcel->run_count - 1].run.count += run->count;
     } else {
-        hr_buffer_retain(run->chunk);
+        /* An empty record can be found before anything has been read. */
+        if (run->chunk)
+            hr_buffer_retain(run->chunk);
         parcel->runs[parcel->run_count++] =
             (struct hr_parcel_run){*run, shard, NULL, parcel->count};
     }

@@ -130,7 +130,9 @@ static enum hr_status check_data(const char *text, const struct hr_source *sourc
                         number(text, "shards"), number(text, "shard_bytes"), source->shards.count,
                         source->shard_bytes);
     else
-        hr_error_append(error, "the shards' names, sizes or first records differ");
+        hr_error_append(error,
+                        "the shards' names, sizes or first records differ, or the options that "
+                        "cut them into records");
     return HR_MISMATCH;
 }
 

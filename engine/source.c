@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "engine/indexer.h"
 #include "engine/launcher.h"
+#include "engine/scan_config.h"
 #include "io/index_scan.h"
+#include "io/probe.h"
 
 /* The sample turns a shuffle_buffer in bytes into records, so these three fix the order. */
 #define SAMPLE_RECORDS_MAX 256
@@ -79,9 +81,10 @@ static enum hr_status measure_records(struct hr_source *source,
         if (status != HR_OK || is_complete(&sample))
             break;
         hr_scanner_start(scanner, &source->shards.items[i], 0);
-        /* Unless the order hangs on the sample, a failure too is left for the run to report. */
+        /* Unless the order hangs on the sample, a failed read too is left for the run to report. */
         enum hr_status sampled = sample_shard(scanner, reader, &sample, error);
-        status = source->options->shuffle_buffer.in_bytes ? sampled : HR_OK;
+        bool blames_options = sampled == HR_INVALID || sampled == HR_MISMATCH;
+        status = source->options->shuffle_buffer.in_bytes || blames_options ? sampled : HR_OK;
         const struct hr_codec *codec = hr_scanner_kind(scanner).codec;
         if (codec && !codec->has_frames)
             note_unseekable(source, i, codec);
@@ -90,7 +93,8 @@ static enum hr_status measure_records(struct hr_source *source,
     }
     hr_reader_close(reader);
     hr_scanner_destroy(scanner);
-    source->sample_digest = sample.digest;
+    source->sample_digest =
+        hr_format_derive(sample.digest, source->scan.usual, &source->scan.options);
     source->record_bytes = sample.records ? hr_max(sample.bytes / sample.records, 1) : HR_KIB;
     return status;
 }
@@ -208,16 +212,14 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
     *source = (struct hr_source){
         .options = options,
         .reading = reading,
-        .scan = {.memory = memory,
-                 .format = options->format,
-                 .compression = options->compression,
-                 .record_size_limit = options->record_size_limit,
-                 .chunk_bytes = CHUNK_BYTES_MIN},
+        .scan = hr_scan_config_of(options, memory, CHUNK_BYTES_MIN),
     };
     if (options->files.count == 0)
         return hr_fail(error, HR_INVALID, "no files were given");
     enum hr_status status = hr_shards_find((const char *const *)options->files.items,
                                            options->files.count, &source->shards, error);
+    if (status == HR_OK)
+        status = hr_probe(&source->shards, reading, &source->scan, error);
     if (status == HR_OK)
         status = measure_records(source, reading, error);
     if (status != HR_OK)

@@ -12,7 +12,7 @@ struct hr_source {
     uint64_t shard_bytes;
     uint64_t record_bytes;  /* The mean of the first records: a function of the data alone. */
     uint64_t lane_bytes;    /* What reading those records held: a chunk, and any decoder. */
-    uint64_t sample_digest; /* Of their bytes. */
+    uint64_t sample_digest; /* Of their bytes, and of the options that cut them. */
     const struct hr_shard *unseekable; /* One that is known not to seek, and its codec. */
     const struct hr_codec *unseekable_codec;
     const struct hr_reader_config *reading;

@@ -453,7 +453,7 @@ struct hr_shard_info {
 
 struct hr_feature_info {
     const char *name;
-    const char *type;       /* "int64", "float32" or "bytes"; NULL if no record gives one. */
+    const char *type;       /* As it is stored, such as "int64"; NULL if no record gives one. */
     const char *suggestion; /* A "feature" option that reads every record seen; NULL if none can. */
     bool is_list;           /* It is a SequenceExample's feature list. */
     uint64_t present;       /* The records that have the key. */
@@ -465,7 +465,8 @@ struct hr_feature_info {
 };
 
 struct hr_report {
-    const char *content;    /* "example", "sequence_example" or, for anything else, "bytes". */
+    /* "example", "sequence_example", "samples", "lines", "tokens" or else "bytes". */
+    const char *content;
     uint64_t records;       /* Those that were read. */
     uint64_t payload_bytes; /* In those records. */
     uint64_t record_bytes_max;
@@ -473,12 +474,16 @@ struct hr_report {
     const struct hr_shard_info *const *shards;
     size_t feature_count;
     const struct hr_feature_info *const *features; /* In name order. */
+    const char *format; /* The one that all shards must have; NULL if none shows any. */
+
+    /* Not 0 if nothing cuts the tokens into records, so that this value was assumed. */
+    uint64_t sequence_length;
 };
 
 /*
  * Describe the shards that the options name, from at most records_max records drawn across
- * them: 0 only lists the shards, UINT64_MAX reads everything. You own *report until
- * hr_report_destroy().
+ * them: 0 only lists the shards and finds their format, UINT64_MAX reads everything. You own
+ * *report until hr_report_destroy().
  */
 HR_API HR_MUST_CHECK enum hr_status hr_inspect(const struct hr_options *options,
                                                uint64_t records_max, struct hr_report **report,
@@ -505,6 +510,15 @@ struct hr_feature {
 HR_API HR_MUST_CHECK enum hr_status hr_example_decode(const void *record, size_t size,
                                                       struct hr_feature **features, size_t *count,
                                                       struct hr_error *error);
+
+/*
+ * The same for a record of a tar shard: "__key__", and then each member under its extension. Each
+ * has one tensor. A .npy member keeps its type and shape, a label such as "cls" is an int64 scalar,
+ * and all else is one byte string.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_sample_decode(const void *record, size_t size,
+                                                     struct hr_feature **features, size_t *count,
+                                                     struct hr_error *error);
 
 HR_API void hr_example_free(struct hr_feature *features);
 

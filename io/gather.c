@@ -100,7 +100,7 @@ void hr_gather_destroy(struct hr_gather *gather)
 
 static uint64_t bytes_of(const struct range *range)
 {
-    return range->span.end_offset - range->span.offset;
+    return range->span.reach_offset - range->span.offset;
 }
 
 /* Decide what is read for a range. Where to is left for its group. */
@@ -110,7 +110,10 @@ static void aim(const struct hr_gather *gather, bool direct, struct range *range
     /* One long place may be a stretch of damage or above the limit, and so must not be held. */
     bool is_suspect = (range->first >= summary->first_damage && bytes_of(range) > GROUP_BYTES) ||
                       bytes_of(range) > gather->config.scan->record_size_limit;
-    range->is_passed_on = is_suspect && range->span.count == 1;
+    /* Without a checksum, what a cut has left of a last record can pass for a whole one. */
+    bool may_be_cut = summary->first_damage != HR_NO_DAMAGE &&
+                      range->first + range->span.count == summary->places;
+    range->is_passed_on = (is_suspect && range->span.count == 1) || may_be_cut || !bytes_of(range);
     range->read =
         (struct hr_read){.shard = &gather->index->shards->items[range->shard], .done = true};
     if (range->is_passed_on)
@@ -290,21 +293,53 @@ static bool unstage(struct hr_gather *gather, const struct range *range, bool co
     return whole;
 }
 
+/* The index knows what a sidecar lists, and is at hand. */
+static bool take_listed(struct hr_gather *gather, struct hr_reader *reader,
+                        const struct range *range, unsigned token_type, struct hr_record *records)
+{
+    struct hr_span one = range->span;
+    struct hr_error ignored;
+    for (uint64_t i = 0; i < range->span.count; i++) {
+        struct hr_stretch place = {range->shard, range->first + i, 1};
+        if (range->span.count > 1 && hr_seek(&gather->config.passage->seeker, reader, &place, 0,
+                                             &one, &ignored) != HR_SCAN_RECORDS)
+            return false;
+        uint64_t size = one.end_offset - one.offset;
+        if (size > gather->config.scan->record_size_limit || one.offset < range->span.offset ||
+            one.end_offset > range->span.end_offset)
+            return false;
+        records[i] = (struct hr_record){range->data + (one.offset - range->span.offset), size,
+                                        HR_RECORD_TOKENS + token_type};
+    }
+    return true;
+}
+
 /* False unless the range is exactly as many good records as the index says. */
 static bool check(struct hr_gather *gather, const struct range *range,
                   const struct hr_shard_kind *kind, struct hr_record *records,
-                  struct hr_io_counters *counters)
+                  struct hr_reader *reader)
 {
+    struct hr_io_counters *counters = hr_reader_counters(reader);
     if (range->is_staged && !unstage(gather, range, kind->codec != NULL, counters))
         return false;
     uint64_t start_ns = hr_now_ns();
-    struct hr_view view = {range->data, bytes_of(range), true};
-    uint32_t count =
-        kind->format->take(&view, gather->level, gather->config.scan->record_size_limit, records,
-                           (uint32_t)range->span.count);
+    const struct hr_span *span = &range->span;
+    bool ends = range->first + span->count == gather->index->summaries[range->shard].places;
+    struct hr_view view = {.data = range->data,
+                           .size = bytes_of(range),
+                           .offset = span->offset,
+                           .ends = ends,
+                           .is_bounded = !ends,
+                           .framing = &kind->framing};
+    bool is_good =
+        kind->framing.cut == HR_CUT_LISTED
+            ? take_listed(gather, reader, range, kind->framing.token_type, records)
+            : kind->format->take(&view, gather->level, gather->config.scan->record_size_limit,
+                                 records, (uint32_t)span->count) == span->count &&
+                  view.offset == span->end_offset;
     hr_counter_add(&counters->decoded_bytes, bytes_of(range));
     hr_counter_add(&counters->check_ns, hr_now_ns() - start_ns);
-    return count == range->span.count && view.size == 0;
+    return is_good;
 }
 
 static enum hr_scan_result refuse(enum hr_status status, struct hr_error *error)
@@ -330,12 +365,13 @@ static enum hr_scan_result give(struct hr_gather *gather, struct hr_reader *read
             return refuse(status, error);
     }
     gather->given++;
-    if (has_arrived && check(gather, range, &kind, records, hr_reader_counters(reader))) {
+    if (has_arrived && check(gather, range, &kind, records, reader)) {
         *run = (struct hr_run){.chunk = range_at(gather, gather->group)->chunk,
                                .first_place = range->first,
                                .count = (uint32_t)range->span.count,
-                               .anchor = records[0].data,
+                               .anchor = range->data + kind.format->leading_bytes,
                                .offset = range->span.offset};
+        hr_run_skip_gap(run, records);
         return HR_SCAN_RECORDS;
     }
     hr_decoder_drop(&gather->decoder, memory);

@@ -38,6 +38,9 @@ static enum hr_status name_shards(struct hr_index *index, struct hr_error *error
 {
     uint64_t options_key =
         derive_text(derive_text(HR_INDEX_VERSION, index->scan.format), index->scan.compression);
+    const struct hr_format *usual = index->scan.usual;
+    options_key = derive_text(options_key, usual ? usual->name : "");
+    options_key = hr_format_derive(options_key, usual, &index->scan.options);
     uint64_t folder_key = 0;
     const char *previous = NULL;
     for (size_t i = 0; i < index->shards->count; i++) {
@@ -95,8 +98,10 @@ static void manifest_path(const struct hr_index *index, char path[PATH_MAX])
 
 uint64_t hr_index_stamp(const struct hr_index *index, size_t shard)
 {
-    const struct hr_shard *listed = &index->shards->items[shard];
-    return hr_derive(hr_derive(index->names[shard], listed->size_bytes), listed->modified_ns);
+    uint64_t stamp = index->names[shard];
+    for (const struct hr_shard *file = &index->shards->items[shard]; file; file = file->sidecar)
+        stamp = hr_derive(hr_derive(stamp, file->size_bytes), file->modified_ns);
+    return stamp;
 }
 
 bool hr_index_load_shard(struct hr_index *index, size_t shard)

@@ -16,7 +16,7 @@ struct seal {
     char magic[8];
 };
 
-_Static_assert(sizeof(struct seal) == 24 && sizeof(struct hr_index_summary) == 64,
+_Static_assert(sizeof(struct seal) == 24 && sizeof(struct hr_index_summary) == 96,
                "they are part of the file format");
 
 static uint32_t name_checksum(const char *name)
@@ -29,11 +29,13 @@ void hr_index_summary_set_kind(struct hr_index_summary *summary, const struct hr
     summary->format = name_checksum(kind->format->name);
     summary->codec = kind->codec ? name_checksum(kind->codec->name) : 0;
     summary->decoder_bytes = kind->decoder_bytes;
+    summary->framing = kind->framing;
 }
 
 struct hr_shard_kind hr_index_summary_kind(const struct hr_index_summary *summary)
 {
-    struct hr_shard_kind kind = {.decoder_bytes = summary->decoder_bytes};
+    struct hr_shard_kind kind = {.decoder_bytes = summary->decoder_bytes,
+                                 .framing = summary->framing};
     for (size_t i = 0; summary->codec && (kind.codec = hr_codec_at(i)); i++) {
         if (name_checksum(kind.codec->name) == summary->codec)
             break;

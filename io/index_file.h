@@ -22,6 +22,7 @@ struct hr_index_summary {
     uint32_t format;          /* The CRC-32C of its name. */
     uint32_t codec;           /* Likewise, or 0. */
     uint64_t seekable;
+    struct hr_framing framing;
 };
 
 void hr_index_summary_set_kind(struct hr_index_summary *summary, const struct hr_shard_kind *kind);

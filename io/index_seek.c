@@ -106,13 +106,15 @@ static void end_span(const struct hr_seeker *seeker, const struct hr_mark *end,
                      struct hr_span *span)
 {
     const struct hr_index_summary *summary = &seeker->index->summaries[seeker->shard];
-    span->end_offset = span->stored_end = end->offset;
+    span->end_offset = end->offset;
+    span->reach_offset = span->stored_end =
+        hr_min(end->offset + summary->framing.overhang_bytes, summary->decoded_bytes);
     if (!summary->codec) {
         span->frame = (struct hr_frame){span->offset, span->offset};
         return;
     }
     span->stored_end = end->frame.stored_offset;
-    if (end->offset > end->frame.offset)
+    if (span->reach_offset > end->frame.offset)
         span->stored_end = hr_min(span->stored_end + summary->frame_bytes_max,
                                   seeker->index->shards->items[seeker->shard].size_bytes);
 }

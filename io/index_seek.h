@@ -17,8 +17,9 @@ struct hr_seeker {
 /* Where some consecutive places lie. */
 struct hr_span {
     uint64_t count;
-    uint64_t offset; /* These two are after decompression. */
+    uint64_t offset; /* These three are after decompression. */
     uint64_t end_offset;
+    uint64_t reach_offset; /* Where the last record ends, if it hangs over into the next place. */
     struct hr_frame frame; /* Where reading starts; in a plain shard, both are offset. */
     uint64_t stored_end;   /* Reading need go no further. */
 };

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "io/format_choice.h"
 
 /* Small enough to be still in cache when it is checked. */
 #define SLICE_BYTES (256 * HR_KIB)
@@ -92,11 +93,14 @@ struct hr_view hr_input_view(const struct hr_input *input)
     static const uint8_t nothing[HR_RECORD_SLACK_BYTES];
     uint64_t size = input->end_offset - input->offset;
     if (!size)
-        return (struct hr_view){nothing, 0, has_ended(input)};
+        return (struct hr_view){.data = nothing, .offset = input->offset, .ends = has_ended(input)};
     bool ends = has_ended(input) && covers(&input->chunk, input->offset, size);
     if (!ends)
         size -= hr_min(size, HR_RECORD_SLACK_BYTES);
-    return (struct hr_view){address(&input->chunk, input->offset), size, ends};
+    return (struct hr_view){.data = address(&input->chunk, input->offset),
+                            .size = size,
+                            .offset = input->offset,
+                            .ends = ends};
 }
 
 /* ---- Chunks ---- */
@@ -271,8 +275,9 @@ static const struct hr_codec *choose_codec(const struct hr_input_config *config,
         return config->codec;
     /* The format is asked first, because a record's length can look like a codec's magic. */
     size = hr_min(size, HR_FORMAT_HEAD_BYTES);
-    bool plain =
-        config->format ? config->format->detect(head, size) : hr_format_detect(head, size) != NULL;
+    const struct hr_format *format = config->format;
+    bool plain = format && format->detect ? format->detect(head, size)
+                                          : hr_format_detect(head, size) != NULL;
     return plain ? NULL : hr_input_detect_codec(head, size);
 }
 
@@ -301,6 +306,32 @@ static enum hr_status prepare_decoder(struct hr_input *input, const struct hr_co
     return status;
 }
 
+/*
+ * One pair of bytes in 2,000 is a zlib header, so text and bare tokens do start with one. Unless
+ * the name agrees with it, the header counts only if what follows can be inflated.
+ */
+static bool is_false_start(struct hr_input *input, const struct hr_codec *codec,
+                           const struct hr_read_slice *first)
+{
+    const struct hr_shard *shard = input->fetch.shard;
+    struct hr_bytes head = {first->data, hr_min(first->size, HR_FORMAT_HEAD_BYTES)};
+    if (!input->config.detects_codec || codec->has_frames ||
+        hr_path_decoded_length(shard->path) < strlen(shard->path) ||
+        !(input->config.expects_tokens || shard->sidecar || hr_is_text(head)))
+        return false;
+    uint8_t scrap[4 * HR_FORMAT_HEAD_BYTES];
+    struct hr_codec_io io = {.input = head.data,
+                             .input_size = head.size,
+                             .input_ends = head.size == shard->size_bytes,
+                             .output = scrap,
+                             .output_size = sizeof scrap};
+    enum hr_status status = HR_OK;
+    for (bool frame_ended = true; status == HR_OK && frame_ended && io.output_size;)
+        status = codec->decode(input->decoder.state, &io, &frame_ended, NULL);
+    codec->decoder_reset(input->decoder.state);
+    return status == HR_DAMAGED;
+}
+
 static enum hr_status identify(struct hr_input *input, const struct hr_read_slice *first,
                                enum hr_need need)
 {
@@ -311,9 +342,12 @@ static enum hr_status identify(struct hr_input *input, const struct hr_read_slic
         enum hr_status status = first->size ? prepare_decoder(input, codec, need) : HR_OK;
         if (status != HR_OK)
             return status;
-        /* The slice keeps the buffer, which holds no records after all. */
-        drop_chunk(&input->chunk);
+        if (first->size && is_false_start(input, codec, first))
+            codec = NULL;
     }
+    /* The slice keeps the buffer, which holds no records after all. */
+    if (codec)
+        drop_chunk(&input->chunk);
     if (!first->size)
         input->status = HR_END;
     input->codec = codec;

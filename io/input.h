@@ -35,6 +35,7 @@ struct hr_shard_kind {
     const struct hr_format *format;
     const struct hr_codec *codec;
     uint64_t decoder_bytes;
+    struct hr_framing framing;
 };
 
 struct hr_input_config {
@@ -44,6 +45,7 @@ struct hr_input_config {
     bool detects_codec;
     const struct hr_codec *codec;   /* Without detection. NULL is no compression. */
     const struct hr_format *format; /* What a plain shard would be. NULL is any. */
+    bool expects_tokens;            /* A plain shard may start with any bytes at all. */
 
     /* If set, it is told of each frame but the first, for codecs that have them. */
     void (*on_frame)(void *context, struct hr_frame frame);

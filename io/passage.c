@@ -103,8 +103,11 @@ static enum hr_scan_result check_end(struct hr_passage *passage, struct hr_reade
     const struct hr_index_summary *summary = summary_of(passage);
     bool ends_shard = summary && passage->left.first == summary->places;
     uint64_t offset = 0;
-    if (!ends_shard &&
-        (!passage->end_offset || hr_scanner_next_offset(passage->scanner, &offset))) {
+    bool is_settled = !passage->end_offset || hr_scanner_next_offset(passage->scanner, &offset);
+    /* What lies between may be a gap, which only the next place can show. */
+    bool is_in_gap = is_settled && offset < passage->end_offset &&
+                     hr_scanner_kind(passage->scanner).format->has_gaps;
+    if (!ends_shard && is_settled && !is_in_gap) {
         passage->phase = HR_PASSAGE_IDLE;
         if (offset == passage->end_offset)
             return HR_SCAN_END;
@@ -115,8 +118,8 @@ static enum hr_scan_result check_end(struct hr_passage *passage, struct hr_reade
     }
     struct hr_record record;
     struct hr_run run;
-    enum hr_scan_result result =
-        hr_scanner_next(passage->scanner, reader, need, &record, ends_shard, &run, error);
+    enum hr_scan_result result = hr_scanner_next(passage->scanner, reader, need, &record,
+                                                 ends_shard || is_in_gap, &run, error);
     if (result == HR_SCAN_END)
         return end(passage, error);
     if ((result != HR_SCAN_RECORDS && result != HR_SCAN_DAMAGE) || !run.count)

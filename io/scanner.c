@@ -1,11 +1,13 @@
 #include "io/scanner.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "io/fault.h"
+#include "io/format_choice.h"
+#include "io/sidecar.h"
 
 #define CHUNK_BYTES_MIN (8 * HR_KIB)
 
@@ -20,26 +22,30 @@ enum phase {
 struct hr_scanner {
     uint64_t record_size_limit;
     enum hr_cpu_level level;
+    struct hr_format_options options;
+    struct hr_expectation expected;
 
     enum phase phase;
-    const struct hr_format *format;
+    struct hr_format_choice choice;
     uint64_t place; /* The number of the next. */
     uint64_t first_place;
     uint64_t resume_offset;
     bool in_oversized; /* The place that is being skipped was never looked at. */
+    struct hr_search search;
+    uint64_t wanted_bytes; /* The view that the next step needs. */
     struct hr_input input;
+    struct hr_sidecar sidecar;
 };
 
-/* One call's arguments, and what its latest step found. */
+/* One call's arguments. */
 struct call {
     struct hr_record *records;
     uint32_t capacity;
     struct hr_run *run;
     struct hr_error *error;
-    uint64_t wanted_bytes; /* With STEP_STARVED: the view that the next step needs. */
 };
 
-enum step { STEP_AGAIN, STEP_STARVED, STEP_RECORDS, STEP_DAMAGE };
+enum step { STEP_AGAIN, STEP_STARVED, STEP_NEEDS_SIDECAR, STEP_RECORDS, STEP_DAMAGE, STEP_FAILED };
 
 enum hr_status hr_scanner_create(const struct hr_scan_config *config, struct hr_scanner **scanner,
                                  struct hr_error *error)
@@ -50,6 +56,7 @@ enum hr_status hr_scanner_create(const struct hr_scan_config *config, struct hr_
         .chunk_bytes = hr_round_up(hr_max(config->chunk_bytes, CHUNK_BYTES_MIN), HR_PAGE_BYTES),
         .side_by_side = hr_max(config->side_by_side, 1),
         .detects_codec = strcmp(config->compression, "auto") == 0,
+        .expects_tokens = config->options.token_type != HR_BOOL,
     };
     enum hr_status status = hr_format_find(config->format, &input.format, error);
     if (status == HR_OK && !input.detects_codec)
@@ -61,6 +68,8 @@ enum hr_status hr_scanner_create(const struct hr_scan_config *config, struct hr_
         return hr_fail_no_memory(error);
     (*scanner)->record_size_limit = config->record_size_limit;
     (*scanner)->level = hr_cpu_level();
+    (*scanner)->options = config->options;
+    (*scanner)->expected = (struct hr_expectation){input.format, config->usual, config->model};
     (*scanner)->phase = ENDED;
     (*scanner)->input.config = input;
     return HR_OK;
@@ -68,7 +77,7 @@ enum hr_status hr_scanner_create(const struct hr_scan_config *config, struct hr_
 
 bool hr_scanner_busy(const struct hr_scanner *scanner)
 {
-    return hr_fetch_busy(&scanner->input.fetch);
+    return hr_fetch_busy(&scanner->input.fetch) || hr_sidecar_busy(&scanner->sidecar);
 }
 
 void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
@@ -76,8 +85,9 @@ void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
 {
     hr_input_start(&scanner->input, shard);
     scanner->phase = DETECTING;
-    scanner->format = NULL;
-    scanner->place = 0;
+    hr_sidecar_start(&scanner->sidecar, shard->sidecar);
+    scanner->choice = (struct hr_format_choice){0};
+    scanner->place = scanner->wanted_bytes = 0;
     scanner->first_place = first_place;
     scanner->in_oversized = false;
 }
@@ -87,7 +97,7 @@ void hr_scanner_seek(struct hr_scanner *scanner, const struct hr_shard_kind *kin
 {
     hr_input_seek(&scanner->input, kind, frame);
     scanner->phase = SKIPPING;
-    scanner->format = kind->format;
+    scanner->choice = (struct hr_format_choice){.format = kind->format, .framing = kind->framing};
     scanner->place = scanner->first_place;
     scanner->resume_offset = offset;
 }
@@ -113,6 +123,7 @@ bool hr_scanner_next_offset(const struct hr_scanner *scanner, uint64_t *offset)
 void hr_scanner_stop(struct hr_scanner *scanner)
 {
     hr_input_stop(&scanner->input);
+    hr_sidecar_start(&scanner->sidecar, NULL);
     scanner->phase = ENDED;
 }
 
@@ -125,7 +136,12 @@ void hr_scanner_destroy(struct hr_scanner *scanner)
 
 const char *hr_scanner_format(const struct hr_scanner *scanner)
 {
-    return scanner->format ? scanner->format->name : NULL;
+    return scanner->choice.format ? scanner->choice.format->name : NULL;
+}
+
+const struct hr_format *hr_scanner_shown_format(const struct hr_scanner *scanner)
+{
+    return scanner->choice.shown;
 }
 
 const char *hr_scanner_compression(const struct hr_scanner *scanner)
@@ -138,7 +154,8 @@ const char *hr_scanner_compression(const struct hr_scanner *scanner)
 struct hr_shard_kind hr_scanner_kind(const struct hr_scanner *scanner)
 {
     const struct hr_input *input = &scanner->input;
-    return (struct hr_shard_kind){scanner->format, input->codec, input->decoder_bytes};
+    return (struct hr_shard_kind){scanner->choice.format, input->codec, input->decoder_bytes,
+                                  scanner->choice.framing};
 }
 
 uint64_t hr_scanner_decoded_bytes(const struct hr_scanner *scanner)
@@ -156,6 +173,7 @@ static enum step report(struct hr_scanner *scanner, struct call *call, enum phas
     const struct hr_input *input = &scanner->input;
     uint64_t place = scanner->place++;
     scanner->phase = next;
+    scanner->search = (struct hr_search){0};
     scanner->resume_offset = hr_add_saturating(input->offset, extent_bytes);
     if (place < scanner->first_place)
         return STEP_RECORDS;
@@ -165,39 +183,6 @@ static enum step report(struct hr_scanner *scanner, struct call *call, enum phas
                                  .oversized = scanner->in_oversized,
                                  .offset = input->offset};
     return STEP_DAMAGE;
-}
-
-/* A fault at the very start more often means the wrong file than a damaged one. */
-static void say_if_foreign(const struct hr_scanner *scanner, const struct hr_view *view,
-                           struct hr_error *error)
-{
-    size_t size = hr_min(view->size, HR_FORMAT_HEAD_BYTES);
-    if (scanner->input.offset > 0 || scanner->format->detect(view->data, size))
-        return;
-    const char *title = scanner->format->title;
-    const char *foreign = hr_format_describe_foreign(view->data, size);
-    const struct hr_codec *codec = hr_input_detect_codec(view->data, size);
-    if (foreign)
-        hr_error_set(error, HR_DAMAGED, "this is not a %s file: it is %s", title, foreign);
-    else if (codec && scanner->input.codec)
-        hr_error_append(error, "; it seems to be compressed twice, first with %s", codec->name);
-    else if (codec)
-        hr_error_append(error, "; it looks like %s data, so try compression=auto", codec->name);
-    else
-        hr_error_append(error, "; it may not be a %s file", title);
-}
-
-static enum step report_cut(struct hr_scanner *scanner, struct call *call,
-                            const struct hr_view *view, const struct hr_place *place,
-                            uint64_t left_bytes)
-{
-    hr_error_set(call->error, HR_DAMAGED,
-                 "the shard is cut short: it ends %" PRIu64 " byte%s into this record", left_bytes,
-                 left_bytes == 1 ? "" : "s");
-    if (place->record_bytes)
-        hr_error_append(call->error, ", which takes %" PRIu64, place->extent_bytes);
-    say_if_foreign(scanner, view, call->error);
-    return report(scanner, call, ENDED, 0);
 }
 
 /*
@@ -213,97 +198,133 @@ static enum step end(struct hr_scanner *scanner, struct call *call)
     return report(scanner, call, ENDED, 0);
 }
 
-static enum step starve(struct call *call, uint64_t wanted_bytes)
+static enum step starve(struct hr_scanner *scanner, uint64_t wanted_bytes)
 {
-    call->wanted_bytes = wanted_bytes;
+    scanner->wanted_bytes = wanted_bytes;
     return STEP_STARVED;
 }
 
+/* A format sees no end where decompression failed, or it would take half a line for the last. */
+static struct hr_view format_view(const struct hr_scanner *scanner, struct hr_view view)
+{
+    view.ends &= !scanner->input.damaged;
+    view.framing = &scanner->choice.framing;
+    return view;
+}
+
 /* The view starts with something other than a whole, good record. */
-static enum step examine(struct hr_scanner *scanner, struct call *call, const struct hr_view *view)
+static enum step examine(struct hr_scanner *scanner, struct call *call, const struct hr_view *view,
+                         bool ends)
 {
     const struct hr_input *input = &scanner->input;
-    struct hr_place place = scanner->format->examine(view);
-    uint64_t left_bytes = input->fetch.shard->size_bytes - input->offset;
-    if (!input->codec && !place.fault && place.record_bytes && place.extent_bytes > left_bytes)
-        return report_cut(scanner, call, view, &place, left_bytes);
-    if (place.record_bytes > scanner->record_size_limit) {
-        hr_error_set(call->error, HR_LIMIT,
-                     "it declares %" PRIu64 " bytes, but record_size_limit is %" PRIu64
-                     "; raise that option if the size is real",
-                     place.record_bytes, scanner->record_size_limit);
+    struct hr_place place = scanner->choice.format->examine(view, scanner->record_size_limit);
+    struct hr_fault fault = {scanner->choice.format, input->codec, view, &place};
+    uint64_t left_bytes =
+        input->codec ? view->size : input->fetch.shard->size_bytes - input->offset;
+    bool is_cut =
+        !input->codec && !place.fault && place.record_bytes && place.extent_bytes > left_bytes;
+    enum phase next = place.lost ? SEARCHING : SKIPPING;
+    if (!is_cut && place.record_bytes > scanner->record_size_limit) {
+        hr_fault_say_oversized(&place, scanner->record_size_limit, call->error);
         scanner->in_oversized = true;
-        return report(scanner, call, SKIPPING, place.extent_bytes);
+        return report(scanner, call, next, place.extent_bytes);
     }
     if (place.fault) {
-        hr_error_set(call->error, HR_DAMAGED, "%s", place.fault);
-        if (place.lost)
-            say_if_foreign(scanner, view, call->error);
-        return report(scanner, call, place.lost ? SEARCHING : SKIPPING, place.extent_bytes);
+        hr_fault_say(&fault, call->error);
+        return report(scanner, call, next, place.extent_bytes);
     }
-    if (!view->ends)
-        return starve(call, hr_max(place.extent_bytes, view->size + 1));
-    if (input->damaged || !view->size)
+    /* Growing by halves keeps the work on a long record in proportion to its length. */
+    uint64_t more_bytes = 1 + (place.is_open_ended ? view->size / 2 : 0);
+    if (!is_cut && !ends)
+        return starve(scanner, hr_max(place.extent_bytes, view->size + more_bytes));
+    if (input->damaged || (!is_cut && !view->size && !place.is_owed))
         return end(scanner, call);
-    return report_cut(scanner, call, view, &place, view->size);
+    hr_fault_say_cut(&fault, left_bytes, call->error);
+    return report(scanner, call, ENDED, 0);
 }
 
 /* Pass over what is left of a place that has been reported. */
-static enum step recover(struct hr_scanner *scanner, struct call *call, struct hr_view view)
+static enum step recover(struct hr_scanner *scanner, struct call *call, struct hr_view whole)
 {
-    struct hr_input *input = &scanner->input;
-    uint64_t view_end = input->offset + view.size;
-    size_t skipped = hr_clamp(scanner->resume_offset, input->offset, view_end) - input->offset;
-    view.data += skipped;
-    view.size -= skipped;
-    bool found = scanner->resume_offset <= view_end &&
-                 (scanner->phase == SKIPPING || scanner->format->search(&view));
-    input->offset = view_end - view.size;
+    struct hr_view view = format_view(scanner, whole);
+    uint64_t view_end = view.offset + view.size;
+    hr_view_advance(&view, hr_clamp(scanner->resume_offset, view.offset, view_end) - view.offset);
+    scanner->search.skip_bytes = 0;
+    bool found =
+        scanner->resume_offset <= view_end &&
+        (scanner->phase == SKIPPING || scanner->choice.format->search(&view, &scanner->search));
+    scanner->input.offset = view.offset;
     if (found) {
         scanner->in_oversized = false;
         scanner->phase = TAKING;
         return STEP_AGAIN;
     }
-    return view.ends ? end(scanner, call) : starve(call, view.size + 1);
+    if (scanner->search.skip_bytes) {
+        scanner->resume_offset = view.offset + scanner->search.skip_bytes;
+        return STEP_AGAIN;
+    }
+    return whole.ends ? end(scanner, call) : starve(scanner, view.size + 1);
 }
 
 /* ---- Scanning ---- */
 
 static enum step detect(struct hr_scanner *scanner, struct call *call, const struct hr_view *view)
 {
-    if (view->size < HR_FORMAT_HEAD_BYTES && !view->ends)
-        return starve(call, HR_FORMAT_HEAD_BYTES);
-    scanner->format = scanner->input.config.format;
-    if (!scanner->format)
-        scanner->format = hr_format_detect(view->data, hr_min(view->size, HR_FORMAT_HEAD_BYTES));
-    /* Its start may be all that is damaged. */
-    if (!scanner->format)
-        scanner->format = hr_format_at(0);
-    scanner->phase = TAKING;
-    return STEP_AGAIN;
+    struct hr_input *input = &scanner->input;
+    struct hr_sidecar *sidecar = &scanner->sidecar;
+    bool is_short = view->size < HR_FORMAT_HEAD_BYTES;
+    if (is_short && !view->ends)
+        return starve(scanner, HR_FORMAT_HEAD_BYTES);
+    if (!hr_sidecar_learn(sidecar))
+        return STEP_NEEDS_SIDECAR;
+    struct hr_head head = {{view->data, hr_min(view->size, HR_FORMAT_HEAD_BYTES)},
+                           sidecar->is_megatron ? &sidecar->megatron : NULL,
+                           &scanner->options};
+    struct hr_error cause;
+    enum hr_status status =
+        hr_format_choose(input->fetch.shard, &head, &scanner->expected, &scanner->choice, &cause);
+    if (status == HR_OK) {
+        scanner->phase = TAKING;
+        return STEP_AGAIN;
+    }
+    if (is_short && input->damaged)
+        return end(scanner, call);
+    if (status == HR_DAMAGED) {
+        hr_error_copy(call->error, &cause);
+        return report(scanner, call, ENDED, 0);
+    }
+    hr_error_copy(&input->error, &cause);
+    hr_error_locate(&input->error, input->fetch.shard->path, -1, -1);
+    return STEP_FAILED;
 }
 
-static enum step take(struct hr_scanner *scanner, struct call *call, struct hr_view view)
+static enum step take(struct hr_scanner *scanner, struct call *call, struct hr_view whole)
 {
     struct hr_input *input = &scanner->input;
+    const struct hr_format *format = scanner->choice.format;
+    struct hr_view view = format_view(scanner, whole);
+    if (view.framing->cut == HR_CUT_LISTED &&
+        !hr_sidecar_lengths(&scanner->sidecar, scanner->place, view.framing->listed_count,
+                            &view.lengths))
+        return STEP_NEEDS_SIDECAR;
     bool silent = scanner->place < scanner->first_place;
     uint32_t capacity = call->capacity;
     if (silent)
         capacity = (uint32_t)hr_min(capacity, scanner->first_place - scanner->place);
-    size_t size = view.size;
-    uint32_t count = scanner->format->take(&view, scanner->level, scanner->record_size_limit,
-                                           call->records, capacity);
+    uint32_t count =
+        format->take(&view, scanner->level, scanner->record_size_limit, call->records, capacity);
+    input->offset = view.offset;
     if (!count)
-        return capacity ? examine(scanner, call, &view) : STEP_RECORDS;
+        return capacity ? examine(scanner, call, &view, whole.ends) : STEP_RECORDS;
     if (!silent) {
         *call->run = (struct hr_run){.chunk = input->chunk.buffer,
                                      .first_place = scanner->place,
                                      .count = count,
-                                     .anchor = call->records[0].data,
-                                     .offset = input->offset};
+                                     .anchor = whole.data + format->leading_bytes,
+                                     .offset = whole.offset};
+        hr_run_skip_gap(call->run, call->records);
     }
     scanner->place += count;
-    input->offset += size - view.size;
     return STEP_RECORDS;
 }
 
@@ -315,7 +336,11 @@ static enum step scan_view(struct hr_scanner *scanner, struct call *call,
     enum step step = STEP_AGAIN;
     while (step == STEP_AGAIN && scanner->phase != ENDED) {
         struct hr_view view = hr_input_view(&scanner->input);
-        if (scanner->phase == TAKING)
+        if (view.size >= scanner->wanted_bytes || view.ends)
+            scanner->wanted_bytes = 0;
+        if (scanner->wanted_bytes)
+            step = STEP_STARVED;
+        else if (scanner->phase == TAKING)
             step = take(scanner, call, view);
         else if (scanner->phase == DETECTING)
             step = detect(scanner, call, &view);
@@ -332,10 +357,12 @@ static enum hr_scan_result conclude(struct hr_scanner *scanner, enum hr_scan_res
 {
     if (hr_scanner_busy(scanner))
         return HR_SCAN_WAITING;
-    if (result == HR_SCAN_FAILED)
+    if (result == HR_SCAN_FAILED) {
         hr_error_copy(error, &scanner->input.error);
-    else
+    } else {
         hr_input_drop_buffers(&scanner->input);
+        hr_sidecar_start(&scanner->sidecar, NULL);
+    }
     return result;
 }
 
@@ -347,8 +374,11 @@ enum hr_scan_result hr_scanner_next(struct hr_scanner *scanner, struct hr_reader
     struct call call = {.records = records, .capacity = capacity, .run = run, .error = error};
     *run = (struct hr_run){.first_place = hr_max(scanner->place, scanner->first_place)};
     enum step step = scan_view(scanner, &call, counters);
-    if (step == STEP_STARVED) {
-        switch (hr_input_extend(&scanner->input, reader, need, call.wanted_bytes)) {
+    struct hr_input *input = &scanner->input;
+    if (step == STEP_STARVED || step == STEP_NEEDS_SIDECAR) {
+        switch (step == STEP_STARVED ? hr_input_extend(input, reader, need, scanner->wanted_bytes)
+                                     : hr_sidecar_load(&scanner->sidecar, reader,
+                                                       input->config.memory, need, &input->error)) {
         case HR_INPUT_WAITING:
             return HR_SCAN_WAITING;
         case HR_INPUT_NO_ROOM:
@@ -359,8 +389,8 @@ enum hr_scan_result hr_scanner_next(struct hr_scanner *scanner, struct hr_reader
             step = scan_view(scanner, &call, counters);
         }
     }
-    if (step == STEP_AGAIN)
-        return conclude(scanner, HR_SCAN_END, error);
+    if (step == STEP_AGAIN || step == STEP_FAILED)
+        return conclude(scanner, step == STEP_AGAIN ? HR_SCAN_END : HR_SCAN_FAILED, error);
     return step == STEP_DAMAGE ? HR_SCAN_DAMAGE : HR_SCAN_RECORDS;
 }
 

@@ -25,6 +25,11 @@ struct hr_scan_config {
     uint64_t record_size_limit;
     size_t chunk_bytes;  /* The usual size of the buffers that records stay in. */
     size_t side_by_side; /* Scanners that read at once, which each need less far ahead. 0 is 1. */
+    struct hr_format_options options;
+
+    /* The format that every shard must have, and one that has it. hr_probe() sets them. */
+    const struct hr_format *usual;
+    const struct hr_shard *model;
 };
 
 /* Consecutive places of one shard, whose records all lie in one buffer. */
@@ -38,6 +43,13 @@ struct hr_run {
     const uint8_t *anchor;
     uint64_t offset;
 };
+
+/* Move the anchor, and the offset with it, up to the run's first record. */
+static inline void hr_run_skip_gap(struct hr_run *run, const struct hr_record *records)
+{
+    run->offset += (uint64_t)(records[0].data - run->anchor);
+    run->anchor = records[0].data;
+}
 
 enum hr_scan_result {
     HR_SCAN_RECORDS, /* One or more good records. */
@@ -69,7 +81,8 @@ void hr_scanner_aim(struct hr_scanner *scanner, uint64_t stored_end);
 void hr_scanner_on_frame(struct hr_scanner *scanner,
                          void (*on_frame)(void *context, struct hr_frame frame), void *context);
 
-/* Where the next place starts, if that is known: after a bad one it takes more calls to find. */
+/* Where the next place or gap starts, if that is known: after a bad one it takes more calls to
+ * find. */
 bool hr_scanner_next_offset(const struct hr_scanner *scanner, uint64_t *offset);
 
 /* Leave the current shard and give back all memory. */
@@ -99,6 +112,9 @@ void hr_scanner_settle(struct hr_scanner *scanner, struct hr_reader *reader);
 const char *hr_scanner_format(const struct hr_scanner *scanner);
 const char *hr_scanner_compression(const struct hr_scanner *scanner);
 struct hr_shard_kind hr_scanner_kind(const struct hr_scanner *scanner);
+
+/* The format that its content showed; NULL if it was only assumed. */
+const struct hr_format *hr_scanner_shown_format(const struct hr_scanner *scanner);
 
 /* After HR_SCAN_END: the shard's size after decompression. */
 uint64_t hr_scanner_decoded_bytes(const struct hr_scanner *scanner);

@@ -135,8 +135,9 @@ static enum hr_status add_file(struct search *search, const struct stat *facts)
     const char *slash = strrchr(path, '/');
     uint64_t modified_ns =
         (uint64_t)facts->st_mtim.tv_sec * 1000000000U + (uint64_t)facts->st_mtim.tv_nsec;
-    search->entries[search->count++] = (struct entry){
-        .shard = {path, (uint64_t)facts->st_size, modified_ns}, .name = slash ? slash + 1 : path};
+    search->entries[search->count++] =
+        (struct entry){.shard = {path, (uint64_t)facts->st_size, modified_ns, NULL},
+                       .name = slash ? slash + 1 : path};
     return HR_OK;
 }
 
@@ -371,10 +372,18 @@ enum hr_status hr_shards_find(const char *const *patterns, size_t pattern_count,
     return status;
 }
 
+void hr_shard_free(struct hr_shard *shard)
+{
+    if (shard->sidecar)
+        hr_shard_free(shard->sidecar);
+    free(shard->sidecar);
+    free(shard->path);
+}
+
 void hr_shards_free(struct hr_shards *shards)
 {
     for (size_t i = 0; i < shards->count; i++)
-        free(shards->items[i].path);
+        hr_shard_free(&shards->items[i]);
     free(shards->items);
     *shards = (struct hr_shards){0};
 }

@@ -9,6 +9,7 @@ struct hr_shard {
     char *path;
     uint64_t size_bytes;
     uint64_t modified_ns;
+    struct hr_shard *sidecar; /* Owned, and mostly NULL: see io/sidecar.h. */
 };
 
 struct hr_shards {
@@ -23,6 +24,7 @@ struct hr_shards {
 HR_MUST_CHECK enum hr_status hr_shards_find(const char *const *patterns, size_t pattern_count,
                                             struct hr_shards *shards, struct hr_error *error);
 
+void hr_shard_free(struct hr_shard *shard);
 void hr_shards_free(struct hr_shards *shards);
 
 #endif

@@ -64,8 +64,7 @@ take_with(checksum_function *checksum, const void *constants, struct hr_view *vi
         header += size + FRAMING_BYTES;
         left -= size + FRAMING_BYTES;
     }
-    view->data = header;
-    view->size = left;
+    hr_view_advance(view, view->size - left);
     return count;
 }
 
@@ -123,8 +122,9 @@ static struct hr_place examine_broken(const uint8_t *stored)
     return (struct hr_place){.extent_bytes = 1, .fault = fault, .lost = true};
 }
 
-static struct hr_place examine(const struct hr_view *view)
+static struct hr_place examine(const struct hr_view *view, uint64_t size_limit)
 {
+    (void)size_limit;
     if (view->size < HEADER_BYTES)
         return (struct hr_place){.extent_bytes = HEADER_BYTES};
     if (!is_sealed(view->data, LENGTH_BYTES))
@@ -137,9 +137,10 @@ static struct hr_place examine(const struct hr_view *view)
     return place;
 }
 
-static bool search(struct hr_view *view)
+static bool search(struct hr_view *view, struct hr_search *state)
 {
-    for (; view->size >= HEADER_BYTES; view->data++, view->size--) {
+    (void)state;
+    for (; view->size >= HEADER_BYTES; hr_view_advance(view, 1)) {
         if (is_plausible(view->data))
             return true;
     }
@@ -149,6 +150,7 @@ static bool search(struct hr_view *view)
 const struct hr_format hr_format_tfrecord = {
     .name = "tfrecord",
     .title = "TFRecord",
+    .leading_bytes = HEADER_BYTES,
     .detect = detect,
     .take = take,
     .examine = examine,

@@ -4,6 +4,8 @@
 
 #include <headrace.h>
 
+#include "base/record.h"
+
 #define HR_SURVEY_KEYS_MAX 65536
 
 struct hr_survey;
@@ -12,8 +14,8 @@ struct hr_survey;
 struct hr_survey *hr_survey_create(void);
 
 /* A record that is no Example is not a failure. Too many distinct keys are HR_LIMIT. */
-HR_MUST_CHECK enum hr_status hr_survey_add(struct hr_survey *survey, const void *record,
-                                           size_t size, struct hr_error *error);
+HR_MUST_CHECK enum hr_status hr_survey_add(struct hr_survey *survey, struct hr_record record,
+                                           struct hr_error *error);
 
 /* Fill in all of the report but its shards, with parts that the survey owns. Call it once. */
 HR_MUST_CHECK enum hr_status hr_survey_finish(struct hr_survey *survey, struct hr_report *report,

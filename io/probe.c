@@ -1,0 +1,75 @@
+#include "io/probe.h"
+
+#include "base/numbers.h"
+#include "io/sidecar.h"
+
+enum { PROBED_SHARDS_MAX = 16 };
+
+struct prober {
+    struct hr_reader *reader;
+    struct hr_scanner *scanner;
+};
+
+static void look_at(const struct prober *prober, const struct hr_shard *shard,
+                    struct hr_scan_config *config)
+{
+    struct hr_record none;
+    struct hr_run run;
+    struct hr_error ignored;
+    hr_scanner_start(prober->scanner, shard, 0);
+    while (!hr_scanner_format(prober->scanner) &&
+           hr_scanner_wait_next(prober->scanner, prober->reader, &none, 0, &run, &ignored) ==
+               HR_SCAN_RECORDS)
+        continue;
+    hr_scanner_settle(prober->scanner, prober->reader);
+    const struct hr_format *shown = hr_scanner_shown_format(prober->scanner);
+    if (shown) {
+        config->usual = shown;
+        config->model = shard;
+    }
+}
+
+/* Stray files are mostly text, and seldom the largest. */
+static void find_usual(const struct prober *prober, const struct hr_shards *shards,
+                       struct hr_scan_config *config)
+{
+    for (size_t i = 0; !config->usual && i < hr_min(shards->count, PROBED_SHARDS_MAX); i++)
+        look_at(prober, &shards->items[i], config);
+    const struct hr_shard *largest = shards->items;
+    for (size_t i = 1; i < shards->count; i++)
+        largest = shards->items[i].size_bytes > largest->size_bytes ? &shards->items[i] : largest;
+    if (!config->usual || (config->usual->is_text && config->model != largest))
+        look_at(prober, largest, config);
+}
+
+static enum hr_status check_options(const struct hr_format_options *options, struct hr_error *error)
+{
+    if (options->sequence_length && options->has_document_end)
+        return hr_fail(error, HR_INVALID,
+                       "sequence_length cuts tokens into rows and document_end into documents; "
+                       "set only one");
+    if (options->overlap && !options->sequence_length)
+        return hr_fail(error, HR_INVALID, "overlap needs a sequence_length");
+    return HR_OK;
+}
+
+enum hr_status hr_probe(struct hr_shards *shards, const struct hr_reader_config *reading,
+                        struct hr_scan_config *config, struct hr_error *error)
+{
+    enum hr_status status = check_options(&config->options, error);
+    if (status == HR_OK)
+        status = hr_format_find(config->format, &config->usual, error);
+    if (status == HR_OK && (!config->usual || config->usual == &hr_format_megatron))
+        status = hr_sidecars_find(shards, error);
+    if (status != HR_OK || config->usual)
+        return status;
+    struct prober prober = {0};
+    status = hr_reader_open(reading, NULL, &prober.reader, error);
+    if (status == HR_OK)
+        status = hr_scanner_create(config, &prober.scanner, error);
+    if (status == HR_OK)
+        find_usual(&prober, shards, config);
+    hr_reader_close(prober.reader);
+    hr_scanner_destroy(prober.scanner);
+    return status;
+}
