@@ -187,12 +187,15 @@ static enum step report(struct hr_scanner *scanner, struct call *call, enum phas
 
 /*
  * Whatever could not be decompressed is one last place. An oversized record that it cuts has been
- * counted as that place, so that the count does not depend on record_size_limit.
+ * counted as that place, so that the count does not depend on record_size_limit. So has any place
+ * that is being searched past, in a format where the limit may hide another fault.
  */
 static enum step end(struct hr_scanner *scanner, struct call *call)
 {
+    bool is_counted =
+        scanner->in_oversized || (scanner->phase == SEARCHING && scanner->choice.format->has_gaps);
     scanner->phase = ENDED;
-    if (!scanner->input.damaged || scanner->in_oversized)
+    if (!scanner->input.damaged || is_counted)
         return STEP_AGAIN;
     hr_error_copy(call->error, &scanner->input.error);
     return report(scanner, call, ENDED, 0);

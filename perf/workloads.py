@@ -17,6 +17,7 @@ FEATURES: dict[str, tuple[str, ...]] = {
         *(f"{name}:float32" for name in CLICK_FLOATS),
     ),
     "blobs": ("image:bytes", "label:int64"),
+    "tar": ("jpg:bytes", "cls:int64"),
     "jpeg": ("image:uint8[224,224,3],image,random_crop,flip", "label:int64"),
 }
 

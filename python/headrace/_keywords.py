@@ -17,8 +17,13 @@ class Keywords:
         files: Files | None = None,
         features: Features | None = None,
         *,
-        format: Literal["auto", "tfrecord"] = "auto",
+        format: Literal["auto", "tfrecord", "tar", "jsonl", "lines", "npy", "megatron", "flat"] = "auto",
         compression: Literal["auto", "none", "gzip", "zlib", "zstd"] = "auto",
+        keep_blank_lines: bool = False,
+        token_type: Literal["auto", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"] = "auto",
+        sequence_length: int | None = None,
+        overlap: bool = False,
+        document_end: str | None = None,
         batch_size: int = 32,
         remainder: Literal["short", "drop", "pad"] | None = None,
         drop_remainder: bool = False,
@@ -67,8 +72,18 @@ class Keywords:
                 list of those works too.
             features: The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. inspect() suggests
                 them. With none, a batch has one bytes column, "record".
-            format: How records are framed. auto decides for each shard, by its content.
+            format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as
+                .npy, as .bin with .idx, or with no header. auto decides by content.
             compression: How shards are compressed. auto decides for each shard, by its content.
+            keep_blank_lines: Make records of lines that are empty or only white space.
+            token_type: How a token file stores its tokens. One with no header or .idx file needs
+                it.
+            sequence_length: Read token files as rows of this many tokens. Those at a shard's end
+                that fill no row are left out.
+            overlap: Give each row of sequence_length one token more, the first of the next row, as
+                next-token training needs.
+            document_end: Read token files as documents that each end with this token, which is
+                kept.
             batch_size: Rows in a batch, on this rank.
             remainder: What becomes of the records that do not fill a last step: a short batch (the
                 default on one rank), dropped, or padded with filler rows that the column __valid__

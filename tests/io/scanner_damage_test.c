@@ -232,6 +232,7 @@ START_TEST(other_files_are_named)
         {"PAR1\x15\x04\x15\x10\x15\x14\x4c\x15\x02", "a Parquet file"},
         {"\x01\x02\x03\x04\x05\x06\x07\x08\x09\x0a\x0b\x0c\x0d", "may not be a TFRecord file"},
     };
+    rig.config.format = "tfrecord";
     for (size_t i = 0; i < HR_COUNT_OF(files); i++) {
         draft_size = strlen(files[i][0]);
         memcpy(draft, files[i][0], draft_size);
