@@ -94,6 +94,8 @@ static void print_feature(const struct hr_feature_info *feature, uint64_t record
     print_range(feature->length_min, feature->length_max, "value");
     if (feature->present < records)
         printf("; absent from %s", format_count(records - feature->present, "record").text);
+    if (feature->images > feature->present / 2)
+        printf("; images: to decode them, ask for uint8[224,224,3],image,random_crop,flip");
     if (feature->without_kind)
         printf("; no kind in %s", format_count(feature->without_kind, "record").text);
     printf("%s\n", feature->suggestion ? "" : "; no one column can hold it");
@@ -183,6 +185,8 @@ static void print_feature_json(const struct hr_feature_info *feature)
     json_put_number(&object, "without_kind", feature->without_kind);
     json_put_number(&object, "length_min", feature->length_min);
     json_put_number(&object, "length_max", feature->length_max);
+    if (feature->images)
+        json_put_number(&object, "images", feature->images);
     if (feature->is_list) {
         json_put_number(&object, "steps_min", feature->steps_min);
         json_put_number(&object, "steps_max", feature->steps_max);

@@ -462,6 +462,7 @@ struct hr_feature_info {
     uint64_t length_max;
     uint64_t steps_min;
     uint64_t steps_max;
+    uint64_t images; /* The records whose one value starts like a JPEG or a PNG. */
 };
 
 struct hr_report {

@@ -49,8 +49,7 @@ static const struct format *format_of(struct hr_bytes bytes)
 
 bool hr_looks_like_image(struct hr_bytes bytes)
 {
-    const struct format *format = format_of(bytes);
-    return format && format->decode;
+    return format_of(bytes) != NULL;
 }
 
 struct hr_image_decoder *hr_image_decoder_create(void)

@@ -22,7 +22,7 @@ HR_MUST_CHECK bool hr_image_decode(struct hr_image_decoder *decoder, const struc
                                    struct hr_bytes encoded, uint64_t seed, struct hr_room *room,
                                    uint8_t *out, struct hr_error *cause);
 
-/* Whether the bytes start like an image of a format that can be decoded. */
+/* Whether the bytes start like a JPEG or a PNG. */
 bool hr_looks_like_image(struct hr_bytes bytes);
 
 #endif

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "ops/image.h"
 #include "ops/spans.h"
 #include "ops/tally.h"
 #include "ops/tensor.h"
@@ -75,11 +76,21 @@ static enum hr_status insert(struct hr_survey *survey, const struct hr_entry *en
     return HR_OK;
 }
 
+static bool is_one_image(const struct hr_key *key)
+{
+    struct hr_values values;
+    struct hr_bytes string;
+    return !key->entry.is_list && key->kinds == 1U << HR_KIND_BYTES && key->length_max == 1 &&
+           hr_entry_values(key->entry.body, &values) && hr_values_next_run(&values, &string) &&
+           hr_looks_like_image(string);
+}
+
 static void count_key(struct tally *tally, const struct hr_key *key)
 {
     struct hr_feature_info *info = &tally->info;
     bool has_kind = hr_first_kind(key->kinds) != HR_KIND_NONE;
     info->present++;
+    info->images += is_one_image(key);
     info->without_kind += key->steps && !has_kind;
     info->length_min = hr_min(info->length_min, key->length_min);
     info->length_max = hr_max(info->length_max, key->length_max);
@@ -123,6 +134,8 @@ static enum hr_status add_span(struct hr_survey *survey, struct hr_bytes name,
         return status;
     merge_shape(tally, tensor, survey->kind >= HR_RECORD_TOKENS);
     tally->info.present++;
+    tally->info.images +=
+        tensor->type == HR_BYTES && hr_looks_like_image(*(const struct hr_bytes *)tensor->data);
     tally->info.length_min = hr_min(tally->info.length_min, hr_tensor_items(tensor));
     tally->info.length_max = hr_max(tally->info.length_max, hr_tensor_items(tensor));
     return HR_OK;

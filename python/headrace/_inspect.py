@@ -29,7 +29,7 @@ class Report:
         record_bytes_max: The size of the largest.
         shards: For each, a dict of path, format, compression, size_bytes, records and complete.
         keys: For each stored key, a dict of name, type, suggestion, is_list, present,
-            without_kind, length_min, length_max, steps_min and steps_max.
+            without_kind, length_min, length_max, steps_min, steps_max and images.
     """
 
     def __init__(self, found: dict[str, Any]) -> None:

@@ -72,6 +72,7 @@ static const struct field feature_fields[] = {
     NUMBER(hr_feature_info, length_max),
     NUMBER(hr_feature_info, steps_min),
     NUMBER(hr_feature_info, steps_max),
+    NUMBER(hr_feature_info, images),
     {0},
 };
 

@@ -4,6 +4,7 @@ import io
 import os
 import struct
 import sys
+import tarfile
 import zlib
 from pathlib import Path
 
@@ -352,6 +353,36 @@ def test_an_image_beyond_the_memory_limit_is_named_and_never_skipped(shard):
         read(shard(JPEG, encode(large, progressive=True)), "uint8[8,8,3]", **options)
 
 
+@pytest.fixture
+def tar(tmp_path):
+    def write(*images):
+        with tarfile.open(tmp_path / "images.tar", "w") as archive:
+            for number, image in enumerate(images):
+                member = tarfile.TarInfo(f"n{number}.jpg")
+                member.size = len(image)
+                archive.addfile(member, io.BytesIO(image))
+        return tmp_path / "images.tar"
+
+    return write
+
+
+def test_a_tar_member_is_decoded_by_its_content_and_named_when_broken(tar):
+    assert np.array_equal(read(tar(JPEG, PNG), "uint8[157,203,3]")[1], PIXELS)
+    with pytest.raises(headrace.MismatchError, match=r'images\.tar: .* cut short.*sample "n1"'):
+        read(tar(JPEG, PNG[:999]), "uint8[8,8,3]")
+
+
+@pytest.mark.parametrize("writer", ["shard", "tar"])
+def test_inspect_says_how_to_decode_images(request, writer):
+    write = request.getfixturevalue(writer)
+    assert "decode" not in harness.headrace("inspect", write(b"a", b"b", PNG)).stdout
+    assert [key["images"] for key in headrace.inspect(write(JPEG, b"a", PNG)).keys][-1] == 2
+    lines = harness.headrace("inspect", write(JPEG, b"a", PNG)).stdout.splitlines()
+    (advice,) = [line.split()[-1] for line in lines if "decode" in line]
+    (batch,) = headrace.Loader(write(JPEG, PNG), {"jpg": advice})
+    assert batch["jpg"].shape == (2, 224, 224, 3)
+
+
 def test_a_missing_image_takes_its_default(shard):
     path = shard({"jpg": PNG}, {"other": 1})
     (batch,) = headrace.Loader(path, {"jpg": "float32[3,8,8],image,default=-1,present=has"})
@@ -366,6 +397,9 @@ def test_a_missing_image_takes_its_default(shard):
     ("name", "key"),
     [
         ("t2r-pose-jpeg.tfrecord", "state/image"),
+        ("caltech256-dotdirs.tar", "jpg"),
+        ("nemo-pax-00000.tar", "jpg"),
+        ("wds-sample.tgz", "png"),
     ],
 )
 def test_other_peoples_images(name, key):
