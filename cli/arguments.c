@@ -146,7 +146,8 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
                 return status;
         }
     }
-    if (arguments->operand_count == 0 && !argument_text(arguments, "files"))
+    if (arguments->operand_count == 0 && !argument_text(arguments, "files") &&
+        !argument_text(arguments, "source"))
         return fail(EXIT_USAGE, "%s needs %s, as in: %s", command->name, command->operands,
                     command->example);
     return EXIT_DONE;

@@ -72,10 +72,8 @@ const struct hr_batch_info *feed_next(struct feed *feed)
                                                         &feed->batch, &feed->error);
     } while (feed->status == HR_TIMEOUT);
 
-    const struct hr_batch_info *info = feed->batch ? hr_batch_info(feed->batch) : NULL;
-    if (!info || info->valid_rows < info->rows)
-        pass_on_skipped(feed);
-    return info;
+    pass_on_skipped(feed);
+    return hr_batch_info(feed->batch);
 }
 
 static struct hr_bytes bytes_of_row(const struct hr_column *column, uint64_t row)

@@ -56,8 +56,8 @@ const struct command index_command = {
                    "shards, so all must see the same --index-dir.",
     .example = "headrace index data --rank auto --index-dir /shared/index",
     .flags = (const struct hr_option_info[]){{0}},
-    .options =
-        (const char *const[]){FORMAT_OPTIONS, "compression", "rank", "world_size", "on_error",
-                              "threads", "io_engine", "direct", "memory_limit", "index_dir", NULL},
+    .options = (const char *const[]){"source", FORMAT_OPTIONS, "compression", "rank", "world_size",
+                                     "on_error", "threads", "io_engine", "direct", "memory_limit",
+                                     "index_dir", NULL},
     .main = build_index,
 };

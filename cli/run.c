@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/console.h"
@@ -68,9 +69,11 @@ static int run(const struct arguments *arguments)
 
     const char *resume_path = argument_text(arguments, "resume");
     const char *state_path = argument_text(arguments, "save_state");
-    char position[HR_POSITION_BYTES];
-    if (resume_path && state_load(resume_path, position) != EXIT_DONE)
+    char *position = NULL;
+    if (resume_path && state_load(resume_path, &position) != EXIT_DONE) {
+        free(position);
         return EXIT_FAILED;
+    }
 
     const char *const resuming[] = {"resume", position, NULL};
     struct feed feed = {.presets = resume_path ? resuming : NULL};
@@ -79,6 +82,7 @@ static int run(const struct arguments *arguments)
     catch_interrupts();
     uint64_t start_ns = now_ns();
     status = feed_open(&feed, arguments);
+    free(position);
     if (status == EXIT_DONE) {
         uint64_t end_ns = consume(&feed, prints, sleep_ms);
         status = feed_exit_status(&feed);

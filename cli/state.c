@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -10,14 +11,30 @@
 
 #include "cli/console.h"
 
-int state_load(const char *path, char position[HR_POSITION_BYTES])
+/* Far more than the cursors of a million splits; it stops a dataset from being read by mistake. */
+#define STATE_BYTES_MAX ((size_t)256 << 20)
+
+int state_load(const char *path, char **position)
 {
+    *position = NULL;
     FILE *file = fopen(path, "re");
-    size_t size = file ? fread(position, 1, HR_POSITION_BYTES - 1, file) : 0;
-    position[size] = '\0';
-    int status = EXIT_DONE;
-    if (!file || ferror(file))
-        status = fail(EXIT_FAILED, "%s: cannot read the position: %s", path, strerror(errno));
+    bool read = file != NULL;
+    size_t size = 0;
+    for (size_t room = HR_POSITION_BYTES; read && room <= STATE_BYTES_MAX; room *= 2) {
+        char *grown = realloc(*position, room + 1);
+        read = grown != NULL;
+        if (!grown)
+            break;
+        *position = grown;
+        size += fread(grown + size, 1, room - size, file);
+        grown[size] = '\0';
+        read = !ferror(file);
+        if (size < room)
+            break;
+    }
+    int status = read
+                     ? EXIT_DONE
+                     : fail(EXIT_FAILED, "%s: cannot read the position: %s", path, strerror(errno));
     if (file)
         (void)fclose(file);
     return status;
@@ -59,10 +76,15 @@ bool save_line(const char *path, const char *line)
 
 int state_save(const char *path, struct hr_pipeline *pipeline)
 {
-    char position[HR_POSITION_BYTES];
-    hr_pipeline_position(pipeline, position, sizeof position);
-    if (save_line(path, position))
-        return EXIT_DONE;
-    return fail(EXIT_FAILED, "%s: cannot save the position: %s. It is: %s", path, strerror(errno),
-                position);
+    size_t size = hr_pipeline_position(pipeline, NULL, 0) + 1;
+    char *position = malloc(size);
+    if (!position)
+        return fail(EXIT_FAILED, "%s: cannot save the position: out of memory", path);
+    hr_pipeline_position(pipeline, position, size);
+    int status = EXIT_DONE;
+    if (!save_line(path, position))
+        status = fail(EXIT_FAILED, "%s: cannot save the position: %s. It is: %s", path,
+                      strerror(errno), position);
+    free(position);
+    return status;
 }

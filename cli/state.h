@@ -4,7 +4,8 @@
 
 #include <headrace.h>
 
-int state_load(const char *path, char position[HR_POSITION_BYTES]);
+/* The caller frees *position, even after a failure. */
+int state_load(const char *path, char **position);
 
 /* The file is replaced whole or not at all. */
 int state_save(const char *path, struct hr_pipeline *pipeline);

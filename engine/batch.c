@@ -7,6 +7,7 @@ void hr_estate_release(struct hr_estate *estate)
     if (!estate || !hr_drop(&estate->references))
         return;
     hr_schema_release(estate->schema);
+    hr_identity_free(&estate->identity);
     hr_memory_close(estate->memory);
     free(estate);
 }
@@ -15,19 +16,22 @@ enum hr_status hr_batch_create(struct hr_estate *estate, const struct hr_assignm
                                enum hr_need need, struct hr_batch **batch)
 {
     struct hr_buffer *home;
-    size_t size = sizeof **batch + assignment->slices.count * sizeof(struct hr_window *);
-    enum hr_status status = hr_memory_take(estate->memory, HR_POOL_WORK, size, need, &home);
+    size_t cursors_at = sizeof **batch + assignment->slices.count * sizeof(struct hr_window *);
+    size_t cursors_bytes = estate->identity.cursor_count * sizeof *assignment->cursors;
+    enum hr_status status =
+        hr_memory_take(estate->memory, HR_POOL_WORK, cursors_at + cursors_bytes, need, &home);
     if (status != HR_OK)
         return status;
     hr_retain(&estate->references);
     *batch = (struct hr_batch *)home->data;
     **batch = (struct hr_batch){
-        .info = {.rows = assignment->slices.rows,
+        .info = {.rows = assignment->rows,
                  .epoch = assignment->epoch,
                  .step = assignment->step,
                  .seed = hr_derive(assignment->step_key, assignment->first_row)},
         .references = 1,
         .after = assignment->after,
+        .cursors = memcpy(home->data + cursors_at, assignment->cursors, cursors_bytes),
         .estate = estate,
         .home = home,
     };
@@ -64,7 +68,9 @@ const struct hr_column *hr_batch_column(const struct hr_batch *batch, const char
 
 size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t capacity)
 {
-    return batch ? hr_position_write(&batch->estate->identity, batch->after, text, capacity) : 0;
+    return batch ? hr_position_write(&batch->estate->identity, batch->after, batch->cursors, text,
+                                     capacity)
+                 : 0;
 }
 
 /* Returns the batch's reference to its estate. */

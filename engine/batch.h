@@ -2,8 +2,8 @@
 #ifndef HR_ENGINE_BATCH_H
 #define HR_ENGINE_BATCH_H
 
+#include "engine/assignment.h"
 #include "engine/position.h"
-#include "engine/stepper.h"
 #include "ops/builder.h"
 
 /* What a pipeline and its batches share. Each holds one reference. */
@@ -21,6 +21,7 @@ struct hr_batch {
     struct hr_batch_info info;
     hr_references references;
     struct hr_progress after;
+    struct hr_cursor *cursors;
     struct hr_estate *estate;
     struct hr_buffer *home;
     struct hr_built built;

@@ -1,15 +1,16 @@
-/* The progress after the latest batch that any consumer has taken. */
+/* The position after the latest batch that any consumer has taken. */
 #ifndef HR_ENGINE_BOOKMARK_H
 #define HR_ENGINE_BOOKMARK_H
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "engine/layout.h"
+#include "engine/start.h"
 
-/* Moving it takes the lock only when the epoch changes. */
+/* Moving it takes the lock only when the epoch changes, or if it has cursors. */
 struct hr_bookmark {
     uint64_t step_rows; /* What a rank has of each step. */
+    size_t cursor_count;
 
     /* Edge BOOKMARK, seq_cst: rows moves before epoch does, so rows is never behind the epoch
      * that a mover or a reader finds. */
@@ -18,14 +19,19 @@ struct hr_bookmark {
 
     pthread_mutex_t lock;
     uint64_t epoch_first_step;
+    struct hr_cursor *cursors;
 };
 
+/* It takes over the start's cursors, which the caller frees in the end. */
 void hr_bookmark_init(struct hr_bookmark *bookmark, const struct hr_layout *layout,
-                      struct hr_progress start);
+                      struct hr_start start);
 
 /* It never moves back. */
-void hr_bookmark_move(struct hr_bookmark *bookmark, struct hr_progress progress);
+void hr_bookmark_move(struct hr_bookmark *bookmark, struct hr_progress progress,
+                      const struct hr_cursor *cursors);
 
-struct hr_progress hr_bookmark_read(struct hr_bookmark *bookmark);
+/* As hr_position_write(). */
+size_t hr_bookmark_write(struct hr_bookmark *bookmark, const struct hr_identity *identity,
+                         char *text, size_t capacity);
 
 #endif

@@ -26,17 +26,18 @@ static enum hr_status try_next(struct hr_pipeline *pipeline, struct hr_batch **b
     bool finished = atomic_load(&pipeline->delivery.finished);
     *batch = hr_delivery_take(pipeline);
     if (*batch) {
-        hr_bookmark_move(&consumers->bookmark, (*batch)->after);
+        hr_bookmark_move(&consumers->bookmark, (*batch)->after, (*batch)->cursors);
         note_first_time(&consumers->first_batch_at_ns);
         add(&consumers->batches, 1);
-        add(&consumers->records, (*batch)->info.valid_rows);
+        add(&consumers->records, (*batch)->built.records);
         atomic_store_explicit(&consumers->epoch, (*batch)->info.epoch, memory_order_relaxed);
         return HR_OK;
     }
     if (!finished)
         return HR_TIMEOUT;
     if (pipeline->delivery.outcome.status == HR_END)
-        hr_bookmark_move(&consumers->bookmark, pipeline->delivery.end);
+        hr_bookmark_move(&consumers->bookmark, pipeline->delivery.end->after,
+                         pipeline->delivery.end->cursors);
     note_first_time(&consumers->ended_at_ns);
     return hr_error_copy(error, &pipeline->delivery.outcome);
 }
@@ -82,10 +83,9 @@ enum hr_status hr_pipeline_next(struct hr_pipeline *pipeline, uint64_t timeout_n
 
 size_t hr_pipeline_position(struct hr_pipeline *pipeline, char *text, size_t capacity)
 {
-    return pipeline
-               ? hr_position_write(&pipeline->estate->identity,
-                                   hr_bookmark_read(&pipeline->consumers.bookmark), text, capacity)
-               : 0;
+    return pipeline ? hr_bookmark_write(&pipeline->consumers.bookmark, &pipeline->estate->identity,
+                                        text, capacity)
+                    : 0;
 }
 
 bool hr_pipeline_take_skipped(struct hr_pipeline *pipeline, struct hr_error *skipped)

@@ -47,7 +47,7 @@ static bool deliver_next(struct hr_pipeline *pipeline)
         count_skips(pipeline, job);
     if (job->outcome.status != HR_OK) {
         delivery->outcome = job->outcome;
-        delivery->end = job->assignment.after;
+        delivery->end = &job->assignment;
         atomic_store(&delivery->finished, true);
         hr_wake_callers(pipeline);
         return false;

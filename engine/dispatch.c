@@ -4,11 +4,6 @@
 #include "engine/delivery.h"
 #include "engine/worker.h"
 
-/* Small windows are read at least this far ahead, for each thread. */
-#define AHEAD_BYTES_MIN HR_MIB
-/* The most that is read beyond the next window, for each thread. */
-#define OVERLAP_BYTES_MAX (8 * HR_MIB)
-
 void hr_dispatch_request(struct hr_pipeline *pipeline)
 {
     atomic_store(&pipeline->dispatch.wanted, true);
@@ -17,16 +12,6 @@ void hr_dispatch_request(struct hr_pipeline *pipeline)
 bool hr_dispatch_is_frugal(const struct hr_pipeline *pipeline)
 {
     return hr_jobs_retired(pipeline) < atomic_load(&pipeline->dispatch.frugal_until);
-}
-
-/* A window, and enough beyond it that no thread idles while the window's last parcel is read. */
-static uint64_t rows_ahead(const struct hr_pipeline *pipeline)
-{
-    const struct hr_source *source = &pipeline->source;
-    uint64_t window = source->plan.window_records;
-    uint64_t threads = pipeline->worker_count;
-    return window + hr_clamp(window / 2, threads * AHEAD_BYTES_MIN / source->record_bytes,
-                             threads * OVERLAP_BYTES_MAX / source->record_bytes);
 }
 
 /* Returns why no more could be made; HR_STEP_ASSIGNED if the slots are full. */
@@ -95,7 +80,7 @@ static void serve(struct hr_pipeline *pipeline)
     bool urgent = result == HR_STEP_WAITING &&
                   hr_job_need(pipeline, atomic_load(&dispatch->jobs)) == HR_NEED_NOW;
     new_work += hr_stepper_grant(&dispatch->stepper,
-                                 frugal || dispatch->stopped ? 0 : rows_ahead(pipeline), urgent);
+                                 frugal || dispatch->stopped ? 0 : pipeline->worker_count, urgent);
 
     bool shedding = atomic_exchange(&dispatch->shed_wanted, false);
     if (shedding) {

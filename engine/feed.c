@@ -5,7 +5,7 @@ enum hr_status hr_feed_open(struct hr_feed *feed, const struct hr_source *source
                             struct hr_error *error)
 {
     const struct hr_plan *plan = &source->plan;
-    struct hr_entry entry = row ? hr_plan_enter(plan, part, row) : (struct hr_entry){0};
+    struct hr_entrance entry = row ? hr_plan_enter(plan, part, row) : (struct hr_entrance){0};
     *feed = (struct hr_feed){
         .plan = plan,
         .lanes = lanes,

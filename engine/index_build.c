@@ -1,7 +1,7 @@
 /* Indexing with no pipeline. */
 #include "base/error.h"
 #include "engine/launcher.h"
-#include "engine/source.h"
+#include "engine/sources.h"
 #include "io/fetch.h"
 
 enum hr_status hr_index_build(const struct hr_options *options, struct hr_error *error)
@@ -19,11 +19,13 @@ enum hr_status hr_index_build(const struct hr_options *options, struct hr_error 
                                        .direct = options->direct,
                                        .depth = HR_FETCH_SLICES,
                                        .descriptors_max = 1};
-    struct hr_source source;
-    status = hr_source_open(&source, options, memory, &reading, error);
+    struct hr_sources sources;
+    status = hr_sources_create(&sources, options, error);
     if (status == HR_OK)
-        status = hr_source_index_share(&source, error);
-    hr_source_close(&source);
+        status = hr_sources_open(&sources, memory, &reading, error);
+    for (size_t i = 0; status == HR_OK && i < sources.count; i++)
+        status = hr_source_index_share(&sources.items[i], error);
+    hr_sources_close(&sources);
     hr_memory_close(memory);
     return status;
 }

@@ -10,8 +10,10 @@ static const struct hr_shard pushed_shard = {.path = "pushed records"};
 
 static const char *unsuitable_option(const struct hr_options *options)
 {
-    if (options->files.count > 0)
+    if (options->files.count > 0 || options->sources.count > 0)
         return "files";
+    if (options->pack || options->bucket_boundaries || options->token_budget)
+        return "packing, buckets or a token budget";
     if (options->epochs != 1)
         return "epochs";
     if (options->resume || options->start_step || options->start_epoch != HR_COORDINATE_UNSET)

@@ -3,6 +3,7 @@
 #define HR_ENGINE_JOB_H
 
 #include "engine/batch.h"
+#include "engine/hunger.h"
 
 enum hr_job_state { HR_JOB_FREE, HR_JOB_READY, HR_JOB_CLAIMED, HR_JOB_DONE };
 
@@ -25,6 +26,7 @@ struct hr_job_tools {
     struct hr_estate *estate;
     struct hr_builder *builder;
     const struct hr_options *options;
+    const struct hr_grouping *grouping;
     enum hr_on_error on_error;
     bool (*between_slices)(void *context); /* As in struct hr_build_hooks. */
     void *context;

@@ -147,6 +147,16 @@ static bool is_full(const struct hr_lane *lane)
     return lane->parcel->count == lane->source->plan.parcel_records;
 }
 
+/* Done as records are found, while they are in cache. */
+static enum hr_lane_result measure_last(struct hr_lane *lane, uint32_t count)
+{
+    struct hr_parcel *parcel = lane->parcel;
+    uint32_t first = parcel->count - count;
+    if (lane->gauge)
+        hr_gauge_measure(lane->gauge, parcel->records + first, count, parcel->lengths + first);
+    return HR_LANE_WORKED;
+}
+
 /* Put what a passage or a gather gave into the parcel. */
 static enum hr_lane_result receive(struct hr_lane *lane, enum hr_scan_result result, size_t shard,
                                    const struct hr_run *run, uint64_t ticket)
@@ -155,10 +165,10 @@ static enum hr_lane_result receive(struct hr_lane *lane, enum hr_scan_result res
     switch (result) {
     case HR_SCAN_RECORDS:
         hr_parcel_add_run(lane->parcel, from, run);
-        return HR_LANE_WORKED;
+        return measure_last(lane, run->count);
     case HR_SCAN_DAMAGE:
         if (hr_parcel_add_damage(lane->parcel, from, &lane->error))
-            return HR_LANE_WORKED;
+            return measure_last(lane, 1);
         (void)hr_fail_no_memory(&lane->error);
         break;
     case HR_SCAN_WAITING:
@@ -209,10 +219,12 @@ static enum hr_lane_result gather(struct hr_lane *lane, struct hr_reader *reader
     return receive(lane, found, shard, &run, ticket);
 }
 
-enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader)
+enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader,
+                                    struct hr_gauge *gauge)
 {
     if (!may_go_on(lane))
         return HR_LANE_RESTING;
+    lane->gauge = gauge;
     struct hr_memory *memory = lane->source->scan.memory;
     enum hr_need need = need_of(lane);
     uint64_t ticket = hr_hunger_ticket(memory, need);

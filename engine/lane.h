@@ -12,6 +12,7 @@
 #include "engine/source.h"
 #include "engine/spsc.h"
 #include "io/gather.h"
+#include "ops/gauge.h"
 
 struct hr_lane {
     struct hr_spsc ring;
@@ -40,6 +41,7 @@ struct hr_lane {
     struct hr_gather *gather; /* Under blocks and full. It drives the passage. */
     uint64_t places_asked;    /* Of the gather, for this parcel. */
     struct hr_parcel *parcel;
+    struct hr_gauge *gauge; /* The owner's own, or NULL. */
     struct hr_lane *next_owned;
     struct hr_error error; /* Fixed once a failed parcel is in the ring. */
 };
@@ -65,7 +67,9 @@ bool hr_lane_claim(struct hr_lane *lane);
 /* False, with the lane still claimed, while it has reads in flight. */
 bool hr_lane_let_go(struct hr_lane *lane);
 
-enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader);
+/* With a gauge, it measures the records that it finds. */
+enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader,
+                                    struct hr_gauge *gauge);
 
 /*
  * Free what it has read beyond parcels_needed, to be read again later. The caller has claimed

@@ -4,7 +4,24 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "engine/grouping_options.h"
 #include "engine/launcher.h"
+
+static enum hr_status refuse_unknown_end(struct hr_error *error)
+{
+    return hr_fail(error, HR_INVALID,
+                   "with packing, buckets or a token budget an epoch's batches cannot be counted "
+                   "ahead, so several ranks or splits need epochs=0, with steps to end the run; or "
+                   "remainder=short, for one exact pass in which ranks get unequal batch counts");
+}
+
+enum hr_status hr_layout_check_ends(const struct hr_options *options,
+                                    const struct hr_layout *layout, struct hr_error *error)
+{
+    bool must_agree =
+        layout->splits > 1 && options->epochs && layout->remainder != HR_REMAINDER_SHORT;
+    return must_agree && hr_layout_cursors(layout) ? refuse_unknown_end(error) : HR_OK;
+}
 
 static enum hr_status choose_remainder(const struct hr_options *options, struct hr_layout *layout,
                                        struct hr_error *error)
@@ -17,11 +34,24 @@ static enum hr_status choose_remainder(const struct hr_options *options, struct 
     if (layout->remainder != HR_REMAINDER_UNSET)
         return HR_OK;
     layout->remainder = HR_REMAINDER_SHORT;
-    if (layout->world_size > 1 && !hr_never_has_remainder(options))
-        return hr_fail(error, HR_INVALID,
-                       "with several ranks, set remainder: drop or pad gives every rank the same "
-                       "number of batches, and short does not");
-    return HR_OK;
+    if (layout->world_size == 1 || hr_never_has_remainder(options))
+        return HR_OK;
+    if (layout->grouping.kind != HR_GROUPING_NONE)
+        return refuse_unknown_end(error);
+    return hr_fail(error, HR_INVALID,
+                   "with several ranks, set remainder: drop or pad gives every rank the same "
+                   "number of batches, and short does not");
+}
+
+static uint64_t least_common_multiple(uint64_t a, uint64_t b)
+{
+    uint64_t divisor = a;
+    for (uint64_t rest = b; rest > 0;) {
+        uint64_t next = divisor % rest;
+        divisor = rest;
+        rest = next;
+    }
+    return a / divisor * b;
 }
 
 static enum hr_status choose_global_batch(const struct hr_options *options,
@@ -29,6 +59,8 @@ static enum hr_status choose_global_batch(const struct hr_options *options,
 {
     uint64_t one_each = layout->batch_size * layout->world_size;
     layout->global_batch_size = options->global_batch_size ? options->global_batch_size : one_each;
+    if (hr_groups_batches(&layout->grouping) && !options->global_batch_size && options->splits)
+        layout->global_batch_size = least_common_multiple(one_each, options->splits);
     if (layout->global_batch_size > INT32_MAX)
         return hr_fail(error, HR_INVALID, "batch_size x world_size must be at most %d", INT32_MAX);
     if (layout->global_batch_size % one_each == 0)
@@ -45,7 +77,11 @@ static enum hr_status choose_global_batch(const struct hr_options *options,
 void hr_layout_advise(const struct hr_layout *layout, uint64_t global_batch_size,
                       struct hr_error *error)
 {
-    if (global_batch_size % layout->world_size != 0)
+    if (hr_groups_batches(&layout->grouping))
+        hr_error_append(error,
+                        "; with buckets or a token budget it counts batches, and is by default "
+                        "splits, so start with splits that every world size divides");
+    else if (global_batch_size % layout->world_size != 0)
         hr_error_append(error, "; %" PRIu64 " ranks cannot share %" PRIu64 " rows equally",
                         layout->world_size, global_batch_size);
     else
@@ -55,17 +91,22 @@ void hr_layout_advise(const struct hr_layout *layout, uint64_t global_batch_size
                         global_batch_size / layout->world_size, global_batch_size);
 }
 
-enum hr_status hr_layout_make(const struct hr_options *options, struct hr_layout *layout,
+enum hr_status hr_layout_make(struct hr_options *options, struct hr_layout *layout,
                               struct hr_error *error)
 {
-    *layout = (struct hr_layout){.batch_size = options->batch_size};
-    enum hr_status status = hr_find_rank(options, &layout->rank, &layout->world_size, error);
+    *layout = (struct hr_layout){0};
+    enum hr_status status = hr_grouping_make(options, &layout->grouping, error);
+    layout->batch_size = hr_groups_batches(&layout->grouping) ? 1 : options->batch_size;
+    options->span_epochs |= layout->grouping.kind != HR_GROUPING_NONE && options->epochs == 0;
+    if (status == HR_OK)
+        status = hr_find_rank(options, &layout->rank, &layout->world_size, error);
     if (status == HR_OK)
         status = choose_remainder(options, layout, error);
     if (status == HR_OK)
         status = choose_global_batch(options, layout, error);
     if (status != HR_OK)
         return status;
+    layout->grouping.drops_leftovers = layout->remainder == HR_REMAINDER_DROP;
     layout->splits = options->splits ? options->splits : layout->world_size;
     if (layout->global_batch_size % layout->splits != 0)
         return hr_fail(error, HR_INVALID,

@@ -1,6 +1,8 @@
 /*
  * How a step is shared out. Its global batch is an equal share of each split, in split order,
  * and the ranks take equal ranges of that, in rank order, a batch at a time.
+ *
+ * Under buckets or a token budget, each of its rows is a whole batch.
  */
 #ifndef HR_ENGINE_LAYOUT_H
 #define HR_ENGINE_LAYOUT_H
@@ -15,6 +17,7 @@ struct hr_layout {
     uint64_t world_size;
     uint64_t splits;
     enum hr_remainder remainder;
+    struct hr_grouping grouping;
 };
 
 /* Where a run stands, between two batches. It is the same on every rank. */
@@ -25,8 +28,14 @@ struct hr_progress {
     uint64_t rank_rows;  /* Rows of the step that each rank has had already. */
 };
 
-HR_MUST_CHECK enum hr_status hr_layout_make(const struct hr_options *options,
-                                            struct hr_layout *layout, struct hr_error *error);
+/* An endless run of groups is made to span epochs, since splits differ in their number. */
+HR_MUST_CHECK enum hr_status hr_layout_make(struct hr_options *options, struct hr_layout *layout,
+                                            struct hr_error *error);
+
+/* Once its splits are settled: check that all ranks can tell where an epoch ends. */
+HR_MUST_CHECK enum hr_status hr_layout_check_ends(const struct hr_options *options,
+                                                  const struct hr_layout *layout,
+                                                  struct hr_error *error);
 
 /* Add to an error the batch size that gives this layout's ranks that global batch. */
 void hr_layout_advise(const struct hr_layout *layout, uint64_t global_batch_size,
@@ -61,6 +70,12 @@ static inline uint64_t hr_layout_rank_splits(const struct hr_layout *layout)
 {
     return hr_divide_up((layout->rank + 1) * layout->splits, layout->world_size) -
            hr_layout_first_split(layout);
+}
+
+/* The cursors in this rank's positions. Without groups, the step says where each split stands. */
+static inline size_t hr_layout_cursors(const struct hr_layout *layout)
+{
+    return layout->grouping.kind == HR_GROUPING_NONE ? 0 : hr_layout_rank_splits(layout);
 }
 
 #endif

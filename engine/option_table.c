@@ -1,10 +1,13 @@
 #include "engine/option_table.h"
 
 #include "base/numbers.h"
-#include "engine/options.h"
+#include "engine/grouping_options.h"
+#include "engine/source_options.h"
 #include "ops/schema.h"
 
 #define FIELD(name) .offset = offsetof(struct hr_options, name)
+#define SOURCE_FIELD(name) FIELD(name), .per_source = true
+#define PACK_LENGTH_MAX (1 << 24)
 #define RANKS_MAX (1 << 24)
 
 /* clang-format off */
@@ -12,7 +15,12 @@ static const struct hr_option table[] = {
     {{"files", "PATTERN", NULL, "Data",
       .help = "Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128.",
       .repeatable = true, .alias = "file_pattern"},
-     HR_OPTION_LIST, FIELD(files)},
+     HR_OPTION_LIST, SOURCE_FIELD(files)},
+    {{"source", "PATTERN,NAME=VALUE,...", NULL, "Data",
+      .help = "In place of files, one of several sets of shards to mix, such as "
+              "books/*,weight=3,shuffle=blocks. It may have its own format and shuffle options.",
+      .repeatable = true},
+     HR_OPTION_LIST, FIELD(sources), .check = hr_source_text_check},
     {{"feature", "NAME:TYPE[SHAPE],MODIFIER,...", NULL, "Data",
       .help = "One column, such as label:int64 or ids:int32[-1],pad=-100. With none, a batch has "
               "one bytes column, record.",
@@ -21,28 +29,28 @@ static const struct hr_option table[] = {
     {{"format", "auto|tfrecord|tar|jsonl|lines|npy|megatron|flat", "auto", "Data",
       .help = "How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as "
               ".npy, as .bin with .idx, or with no header. auto decides by content."},
-     HR_OPTION_WORD, FIELD(format)},
+     HR_OPTION_WORD, SOURCE_FIELD(format)},
     {{"compression", "auto|none|gzip|zlib|zstd", "auto", "Data",
       .help = "How shards are compressed. auto decides for each shard, by its content.",
       .alias = "compression_type"},
-     HR_OPTION_WORD, FIELD(compression)},
+     HR_OPTION_WORD, SOURCE_FIELD(compression)},
     {{"keep_blank_lines", NULL, "false", "Data",
       .help = "Make records of lines that are empty or only white space."},
-     HR_OPTION_FLAG, FIELD(keep_blank_lines)},
+     HR_OPTION_FLAG, SOURCE_FIELD(keep_blank_lines)},
     {{"token_type", "auto|int8|int16|int32|int64|uint8|uint16|uint32|uint64", "auto", "Data",
       .help = "How a token file stores its tokens. One with no header or .idx file needs it."},
-     HR_OPTION_CHOICE, FIELD(token_type)},
+     HR_OPTION_CHOICE, SOURCE_FIELD(token_type)},
     {{"sequence_length", "N", NULL, "Data",
       .help = "Read token files as rows of this many tokens. Those at a shard's end that fill no "
               "row are left out."},
-     HR_OPTION_COUNT, FIELD(sequence_length), .min = 1, .max = INT32_MAX},
+     HR_OPTION_COUNT, SOURCE_FIELD(sequence_length), .min = 1, .max = INT32_MAX},
     {{"overlap", NULL, "false", "Data",
       .help = "Give each row of sequence_length one token more, the first of the next row, as "
               "next-token training needs."},
-     HR_OPTION_FLAG, FIELD(overlap)},
-    {{"document_end", "TOKEN", NULL, "Data",
+     HR_OPTION_FLAG, SOURCE_FIELD(overlap)},
+    {{"document_end", "N", NULL, "Data",
       .help = "Read token files as documents that each end with this token, which is kept."},
-     HR_OPTION_COUNT, FIELD(document_end), .max = INT64_MAX},
+     HR_OPTION_COUNT, SOURCE_FIELD(document_end), .max = INT64_MAX},
 
     {{"batch_size", "N", "32", "Batches", .help = "Rows in a batch, on this rank."},
      HR_OPTION_COUNT, FIELD(batch_size), .min = 1, .max = INT32_MAX},
@@ -54,27 +62,61 @@ static const struct hr_option table[] = {
     {{"drop_remainder", NULL, "false", "Batches", .help = "The same as remainder=drop."},
      HR_OPTION_FLAG, FIELD(drop_remainder)},
 
+    {{"pack", "none|split|best_fit", "none", "Packing and buckets",
+      .help = "Put several records in each row. split joins them end to end and cuts where a row "
+              "is full; best_fit keeps each whole."},
+     HR_OPTION_CHOICE, FIELD(pack)},
+    {{"pack_length", "N", NULL, "Packing and buckets", .help = "Tokens in a packed row."},
+     HR_OPTION_COUNT, FIELD(pack_length), .min = 1, .max = PACK_LENGTH_MAX},
+    {{"end_of_document", "N", NULL, "Packing and buckets",
+      .help = "A token to put after each packed record."},
+     HR_OPTION_COUNT, FIELD(end_of_document), .max = INT64_MAX},
+    {{"segment_ids", "COLUMN", NULL, "Packing and buckets",
+      .help = "Add a column that numbers the records in a packed row from 1, and is 0 in padding."},
+     HR_OPTION_TEXT, FIELD(segment_ids), .check = hr_column_name_check},
+    {{"positions", "COLUMN", NULL, "Packing and buckets",
+      .help = "Add a column that counts the tokens of each segment from 0."},
+     HR_OPTION_TEXT, FIELD(positions), .check = hr_column_name_check},
+    {{"bucket_boundaries", "N,...", NULL, "Packing and buckets",
+      .help = "Batch records of similar length together. A length equal to a boundary goes to the "
+              "bucket above it."},
+     HR_OPTION_TEXT, FIELD(bucket_boundaries), .check = hr_bucket_boundaries_check},
+    {{"bucket_batch_sizes", "N,...", NULL, "Packing and buckets",
+      .help = "Rows in a batch, for each bucket: one more than there are boundaries. By default "
+              "batch_size."},
+     HR_OPTION_TEXT, FIELD(bucket_batch_sizes), .check = hr_bucket_batch_sizes_check},
+    {{"pad_to_bucket_boundary", NULL, "false", "Packing and buckets",
+      .help = "Pad to just below the bucket's boundary, so that there are few shapes."},
+     HR_OPTION_FLAG, FIELD(pad_to_bucket_boundary)},
+    {{"token_budget", "N", NULL, "Packing and buckets",
+      .help = "In place of batch_size, batch records of similar length so that the rows times the "
+              "padded length are at most this."},
+     HR_OPTION_COUNT, FIELD(token_budget), .min = 1, .max = INT32_MAX},
+    {{"length_feature", "COLUMN", NULL, "Packing and buckets",
+      .help = "The feature whose length counts. By default, the first with a -1 in its shape."},
+     HR_OPTION_TEXT, FIELD(length_feature)},
+
     {{"shuffle", "none|stream|blocks|full|auto", "none", "Order",
       .help = "none reads shards in name order. stream interleaves shuffled shards, and blocks "
               "draws small ranges from all over the data; both then shuffle in windows. full "
               "permutes all records. blocks and full need shards that can seek; auto is blocks "
               "where all can, else stream."},
-     HR_OPTION_CHOICE, FIELD(shuffle)},
+     HR_OPTION_CHOICE, SOURCE_FIELD(shuffle)},
     {{"shuffle_buffer", "N|SIZE", "10000", "Order",
       .help = "The window that is shuffled together, in each split: records, or bytes with a "
               "unit, such as 256MiB.",
       .alias = "file_buffer_size"},
-     HR_OPTION_AMOUNT, FIELD(shuffle_buffer), .min = 1, .max = HR_WINDOW_RECORDS_MAX},
+     HR_OPTION_AMOUNT, SOURCE_FIELD(shuffle_buffer), .min = 1, .max = HR_WINDOW_RECORDS_MAX},
     {{"seed", "N", "0", "Order", .help = "Fixes the order. Each epoch has a new one.",
       .alias = "file_random_seed"},
      HR_OPTION_SEED, FIELD(seed)},
     {{"file_parallelism", "N", "16", "Order", .help = "Shards that stream interleaves."},
-     HR_OPTION_COUNT, FIELD(file_parallelism), .min = 1, .max = HR_LANES_MAX},
+     HR_OPTION_COUNT, SOURCE_FIELD(file_parallelism), .min = 1, .max = HR_LANES_MAX},
     {{"file_shift_ratio", "RATIO", "0", "Order",
       .help = "stream rotates the shuffled shards left by this share of their number; from 0 to "
               "below 1.",
       .alias = "file_shuffle_shift_ratio"},
-     HR_OPTION_RATIO, FIELD(file_shift_ratio)},
+     HR_OPTION_RATIO, SOURCE_FIELD(file_shift_ratio)},
 
     {{"epochs", "N", "1", "Start and end",
       .help = "Passes over the data, counted from the start of training; 0 runs for ever."},

@@ -31,8 +31,8 @@ static bool read_count(const char *text, uint64_t *value)
     return is_digit(*text) && !*end && errno == 0;
 }
 
-/* The host's locale may want a decimal comma; options never do. Returns what follows, or NULL. */
-static const char *read_decimal(const char *text, double *value)
+/* The host's locale may want a decimal comma; options never do. */
+const char *hr_read_decimal(const char *text, double *value)
 {
     locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
     if (!plain)
@@ -48,7 +48,7 @@ static bool read_size(const char *text, uint64_t *bytes)
 {
     static const char prefixes[] = "kmgt";
     double value;
-    const char *unit = read_decimal(text, &value);
+    const char *unit = hr_read_decimal(text, &value);
     if (!unit)
         return false;
     unit += *unit == ' ';
@@ -145,7 +145,7 @@ static enum hr_status parse_ratio(const struct hr_option *option, const char *te
                                   struct hr_error *error)
 {
     double value;
-    const char *rest = read_decimal(text, &value);
+    const char *rest = hr_read_decimal(text, &value);
     if (!rest || *rest || value >= 1)
         return refuse(option, text, "at least 0 and below 1", error);
     *ratio = value;

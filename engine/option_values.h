@@ -8,4 +8,7 @@
 HR_MUST_CHECK enum hr_status hr_option_parse(const struct hr_option *option, const char *text,
                                              void *field, struct hr_error *error);
 
+/* Read a number that has no sign. Returns what follows it, or NULL if there is none. */
+const char *hr_read_decimal(const char *text, double *value);
+
 #endif

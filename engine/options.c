@@ -26,7 +26,7 @@ static bool is_named(const char *typed, const char *name)
     return !*typed;
 }
 
-static const struct hr_option *find_option(const char *name, struct hr_error *error)
+const struct hr_option *hr_option_find(const char *name, struct hr_error *error)
 {
     struct hr_suggestion suggestion = {.typed = name};
     const struct hr_option *option;
@@ -48,7 +48,7 @@ enum hr_status hr_options_set(struct hr_options *options, const char *name, cons
 {
     if (!options || !name || !value)
         return hr_fail(error, HR_INVALID, "hr_options_set() needs options, a name and a value");
-    const struct hr_option *option = find_option(name, error);
+    const struct hr_option *option = hr_option_find(name, error);
     if (!option)
         return HR_INVALID;
     enum hr_status status = option->check ? option->check(value, error) : HR_OK;
@@ -83,6 +83,7 @@ enum hr_status hr_options_create(struct hr_options **options, struct hr_error *e
     (*options)->remainder = HR_REMAINDER_UNSET;
     (*options)->document_end = HR_COORDINATE_UNSET;
     (*options)->rank = (*options)->world_size = (*options)->start_epoch = HR_COORDINATE_UNSET;
+    (*options)->end_of_document = HR_COORDINATE_UNSET;
 
     enum hr_status status = HR_OK;
     const struct hr_option *option;

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "engine/plan.h"
 #include "ops/custom_stage.h"
+#include "ops/grouping.h"
 
 enum { HR_TRANSFORMS_MAX = 64 };
 
@@ -32,6 +33,7 @@ enum hr_on_error { HR_ON_ERROR_FAIL, HR_ON_ERROR_SKIP };
 /* Any other number that has no default in the table is 0 until it is set. */
 struct hr_options {
     struct hr_text_list files;
+    struct hr_text_list sources;
     struct hr_text_list features;
     char *format;
     char *compression;
@@ -45,6 +47,17 @@ struct hr_options {
     uint64_t global_batch_size;
     enum hr_remainder remainder;
     bool drop_remainder;
+
+    enum hr_grouping_kind pack;
+    uint64_t pack_length;
+    uint64_t end_of_document; /* A coordinate. */
+    char *segment_ids;
+    char *positions;
+    char *bucket_boundaries;
+    char *bucket_batch_sizes;
+    bool pad_to_bucket_boundary;
+    uint64_t token_budget;
+    char *length_feature;
 
     enum hr_shuffle shuffle;
     struct hr_amount shuffle_buffer;
@@ -84,6 +97,11 @@ struct hr_options {
     struct hr_transform_stage transforms[HR_TRANSFORMS_MAX];
     size_t transform_count;
 };
+
+struct hr_option;
+
+/* The row of that name or alias; NULL, with a suggestion in error, if there is none. */
+const struct hr_option *hr_option_find(const char *name, struct hr_error *error);
 
 HR_MUST_CHECK enum hr_status hr_options_copy(const struct hr_options *options,
                                              struct hr_options **copy, struct hr_error *error);

@@ -8,8 +8,9 @@ enum hr_status hr_parcel_create(struct hr_memory *memory, uint32_t capacity, enu
                                 struct hr_parcel **parcel)
 {
     struct hr_buffer *home;
-    enum hr_status status = hr_memory_take(
-        memory, HR_POOL_WORK, sizeof **parcel + capacity * sizeof(struct hr_record), need, &home);
+    size_t lengths_at = sizeof **parcel + capacity * sizeof(struct hr_record);
+    enum hr_status status =
+        hr_memory_take(memory, HR_POOL_WORK, lengths_at + capacity * sizeof(uint32_t), need, &home);
     if (status != HR_OK)
         return status;
     *parcel = (struct hr_parcel *)home->data;
@@ -18,6 +19,7 @@ enum hr_status hr_parcel_create(struct hr_memory *memory, uint32_t capacity, enu
         .references = 1,
         .runs = (*parcel)->inline_runs,
         .run_capacity = HR_PARCEL_INLINE_RUNS,
+        .lengths = (uint32_t *)(home->data + lengths_at),
     };
     return HR_OK;
 }

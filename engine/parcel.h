@@ -39,6 +39,7 @@ struct hr_parcel {
     struct hr_buffer *grown_runs;
     struct hr_parcel_run inline_runs[HR_PARCEL_INLINE_RUNS];
 
+    uint32_t *lengths; /* Of its records, if they are to be grouped. */
     uint32_t count;
     struct hr_record records[];
 };

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "engine/delivery.h"
 #include "engine/dispatch.h"
+#include "engine/grouping_options.h"
 #include "engine/launcher.h"
 #include "engine/machine.h"
 #include "engine/start.h"
@@ -25,12 +26,17 @@ static enum hr_status open_estate(struct hr_pipeline *pipeline, struct hr_error 
     atomic_init(&estate->references, 1);
 
     enum hr_remainder remainder = pipeline->layout.remainder;
-    bool always_full = remainder != HR_REMAINDER_SHORT || hr_never_has_remainder(options);
+    const struct hr_grouping *grouping = &pipeline->layout.grouping;
+    bool always_full = !hr_groups_batches(grouping) &&
+                       (remainder != HR_REMAINDER_SHORT || hr_never_has_remainder(options));
     struct hr_schema_config schema = {
         .features = (const char *const *)options->features.items,
         .feature_count = options->features.count,
         .rows = always_full ? (int64_t)pipeline->layout.batch_size : -1,
         .valid_column = remainder == HR_REMAINDER_PAD || options->on_error == HR_ON_ERROR_SKIP,
+        .measures = grouping->kind != HR_GROUPING_NONE,
+        .length_feature = options->length_feature,
+        .packing = hr_packing_make(options),
     };
     enum hr_status status = hr_schema_create(&schema, &estate->schema, error);
     if (status != HR_OK)
@@ -73,10 +79,16 @@ static enum hr_status open_jobs(struct hr_pipeline *pipeline, struct hr_error *e
         return hr_fail_no_memory(error);
     memset(pipeline->jobs, 0, count * sizeof *pipeline->jobs);
     pipeline->job_count = count;
+    for (size_t i = 0; i < count; i++) {
+        struct hr_cursor **cursors = &pipeline->jobs[i].assignment.cursors;
+        *cursors = calloc(hr_layout_cursors(&pipeline->layout) + 1, sizeof **cursors);
+        if (!*cursors)
+            return hr_fail_no_memory(error);
+    }
     return HR_OK;
 }
 
-/* Everything that does not depend on the source. Close the pipeline whether or not it succeeds. */
+/* Everything that reads no data. Close the pipeline whether or not it succeeds. */
 static enum hr_status create(const struct hr_options *options, struct hr_pipeline **created,
                              struct hr_error *error)
 {
@@ -91,42 +103,49 @@ static enum hr_status create(const struct hr_options *options, struct hr_pipelin
     pipeline->worker_count = hr_rank_threads(options);
     enum hr_status status = hr_options_copy(options, &pipeline->options, error);
     if (status == HR_OK)
-        status = hr_layout_make(options, &pipeline->layout, error);
+        status = hr_layout_make(pipeline->options, &pipeline->layout, error);
+    if (status == HR_OK)
+        status = hr_sources_create(&pipeline->sources, pipeline->options, error);
     if (status == HR_OK)
         status = open_estate(pipeline, error);
     return status == HR_OK ? choose_reader(pipeline, error) : status;
 }
 
-static enum hr_status open_source(struct hr_pipeline *pipeline, struct hr_error *error)
+static enum hr_status open_sources(struct hr_pipeline *pipeline, struct hr_error *error)
 {
-    return hr_source_open(&pipeline->source, pipeline->options, pipeline->estate->memory,
-                          &pipeline->reading, error);
+    return hr_sources_open(&pipeline->sources, pipeline->estate->memory, &pipeline->reading, error);
 }
 
-static enum hr_status open_stepper(struct hr_pipeline *pipeline, struct hr_progress start,
+static enum hr_status open_stepper(struct hr_pipeline *pipeline, const struct hr_start *start,
                                    struct hr_error *error)
 {
-    hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, start);
-    return hr_stepper_open(&pipeline->dispatch.stepper, &pipeline->source, &pipeline->layout, start,
-                           error);
+    return hr_stepper_open(&pipeline->dispatch.stepper, &pipeline->sources, &pipeline->layout,
+                           &pipeline->estate->identity, start, error);
 }
 
 static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_error *error)
 {
-    struct hr_progress start;
-    enum hr_status status = open_source(pipeline, error);
+    struct hr_start start = {0};
+    enum hr_status status = open_sources(pipeline, error);
     if (status == HR_OK)
-        status = hr_find_start(&pipeline->source, &pipeline->layout, &pipeline->estate->identity,
-                               &start, error);
-    return status == HR_OK ? open_stepper(pipeline, start, error) : status;
+        status = hr_find_start(&pipeline->sources, &pipeline->layout, pipeline->estate->schema,
+                               &pipeline->estate->identity, &start, error);
+    if (status != HR_OK) {
+        free(start.cursors);
+        return status;
+    }
+    hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, start);
+    return open_stepper(pipeline, &start, error);
 }
 
 static enum hr_status connect_inlet(struct hr_pipeline *pipeline, struct hr_error *error)
 {
     enum hr_status status =
-        hr_inlet_plan(&pipeline->source, pipeline->options, pipeline->estate->memory, error);
-    if (status == HR_OK)
-        status = open_stepper(pipeline, (struct hr_progress){0}, error);
+        hr_inlet_plan(pipeline->sources.items, pipeline->options, pipeline->estate->memory, error);
+    if (status != HR_OK)
+        return status;
+    hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, (struct hr_start){0});
+    status = open_stepper(pipeline, &(struct hr_start){.cursors = &(struct hr_cursor){0}}, error);
     if (status == HR_OK)
         status = hr_inlet_open(&pipeline->inlet, pipeline->dispatch.stepper.lanes, error);
     return status;
@@ -178,16 +197,20 @@ enum hr_status hr_epoch_length(const struct hr_options *options, uint64_t *recor
                                uint64_t *batches, struct hr_error *error)
 {
     struct hr_pipeline *pipeline;
-    struct hr_progress start;
+    struct hr_saved saved;
     enum hr_status status = create(options, &pipeline, error);
+    if (status == HR_OK && batches && pipeline->layout.grouping.kind != HR_GROUPING_NONE)
+        status = hr_fail(error, HR_INVALID,
+                         "with packing, buckets or a token budget an epoch's batches cannot be "
+                         "counted ahead");
     if (status == HR_OK)
-        status = open_source(pipeline, error);
+        status = open_sources(pipeline, error);
     if (status == HR_OK && options->resume)
         status =
-            hr_position_read(options->resume, &pipeline->source, &pipeline->layout, &start, error);
+            hr_position_read(options->resume, &pipeline->sources, &pipeline->layout, &saved, error);
     if (status == HR_OK)
-        status = hr_source_plan(&pipeline->source, pipeline->layout.splits, true, error);
-    uint64_t found = status == HR_OK ? hr_plan_epoch_records(&pipeline->source.plan) : 0;
+        status = hr_sources_plan(&pipeline->sources, pipeline->layout.splits, true, error);
+    uint64_t found = status == HR_OK ? hr_sources_epoch_records(&pipeline->sources) : 0;
     if (records)
         *records = found;
     if (batches)
@@ -224,6 +247,7 @@ static void close_jobs(struct hr_pipeline *pipeline)
     for (size_t i = 0; i < pipeline->job_count; i++) {
         hr_job_undo(&pipeline->jobs[i]);
         hr_slices_destroy(&pipeline->jobs[i].assignment.slices);
+        free(pipeline->jobs[i].assignment.cursors);
     }
     free(pipeline->jobs);
     hr_mpmc_destroy(&pipeline->delivery.queue);
@@ -242,7 +266,8 @@ void hr_pipeline_close(struct hr_pipeline *pipeline)
     close_jobs(pipeline);
     hr_inlet_close(&pipeline->inlet);
     hr_stepper_close(&pipeline->dispatch.stepper);
-    hr_source_close(&pipeline->source);
+    hr_sources_close(&pipeline->sources);
+    free(pipeline->consumers.bookmark.cursors);
     if (pipeline->estate)
         hr_memory_stop_pooling(pipeline->estate->memory);
     hr_estate_release(pipeline->estate);

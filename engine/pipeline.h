@@ -1,7 +1,7 @@
 /*
  * The parts of a running pipeline.
  *
- *   lanes -> rings -> feeds -> stepper -> jobs -> delivery -> MPMC queue -> consumers
+ *   lanes -> rings -> flows -> stepper -> jobs -> delivery -> MPMC queue -> consumers
  *   (any worker)      (dispatch: serial)  (any)   (serial)
  *
  * Jobs are numbered in step order and sit in a slot by their number. A job is dispatched, run,
@@ -21,6 +21,7 @@
 #include "engine/job.h"
 #include "engine/mpmc.h"
 #include "engine/role.h"
+#include "engine/stepper.h"
 
 struct hr_worker;
 
@@ -46,7 +47,7 @@ struct hr_delivery {
     _Atomic uint64_t jobs;
     _Atomic bool finished; /* outcome is set, and nothing more will be queued. */
     struct hr_error outcome;
-    struct hr_progress end; /* If the outcome is HR_END. */
+    const struct hr_assignment *end; /* If the outcome is HR_END. */
     struct hr_skip_log skips;
     struct hr_mpmc queue; /* Of the ids of batches' home buffers. */
 
@@ -80,7 +81,7 @@ struct hr_pipeline {
     struct hr_options *options;
     struct hr_estate *estate;
     struct hr_layout layout;
-    struct hr_source source;
+    struct hr_sources sources;
     struct hr_reader_choice reader_choice;
     struct hr_reader_config reading;
     struct hr_worker *workers;

@@ -226,7 +226,7 @@ static uint64_t records_in_rounds(const struct hr_plan *plan, const uint64_t *le
 
 /* Find the parcel that holds a place of the interleaved sequence, when lanes differ in length. */
 static void enter_uneven_lanes(const struct hr_plan *plan, struct hr_part part, uint64_t place,
-                               struct hr_entry *entry)
+                               struct hr_entrance *entry)
 {
     uint64_t lengths[HR_LANES_MAX];
     struct hr_walk walk = walk_part(plan, part);
@@ -248,11 +248,11 @@ static void enter_uneven_lanes(const struct hr_plan *plan, struct hr_part part, 
     }
 }
 
-struct hr_entry hr_plan_enter(const struct hr_plan *plan, struct hr_part part, uint64_t row)
+struct hr_entrance hr_plan_enter(const struct hr_plan *plan, struct hr_part part, uint64_t row)
 {
     row = hr_min(row, split_start(plan, part.epoch, part.split + 1) -
                           split_start(plan, part.epoch, part.split));
-    struct hr_entry entry = {
+    struct hr_entrance entry = {
         .window = (row - hr_min(row, first_window_extra(plan, part))) / plan->window_records,
     };
     uint64_t place = hr_plan_window_start(plan, part, entry.window);

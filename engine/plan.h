@@ -100,7 +100,7 @@ uint64_t hr_plan_epoch_records(const struct hr_plan *plan);
 uint64_t hr_plan_records_before(const struct hr_plan *plan, struct hr_part part);
 
 /* Where reading starts so as to give a part's records from some row on. */
-struct hr_entry {
+struct hr_entrance {
     uint64_t window;
     uint64_t window_lead; /* Rows of that window that come before the row. */
     uint64_t round;       /* Parcels to pass in each lane; one more in the lanes before turn. */
@@ -108,6 +108,6 @@ struct hr_entry {
     uint32_t parcel_lead; /* Records of turn's first parcel that belong to earlier windows. */
 };
 
-struct hr_entry hr_plan_enter(const struct hr_plan *plan, struct hr_part part, uint64_t row);
+struct hr_entrance hr_plan_enter(const struct hr_plan *plan, struct hr_part part, uint64_t row);
 
 #endif

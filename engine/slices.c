@@ -47,6 +47,20 @@ bool hr_slices_move(struct hr_slices *from, uint64_t rows, struct hr_slices *to)
     return moved;
 }
 
+void hr_slices_become_parents(struct hr_slices *slices, struct hr_window *drawn)
+{
+    for (size_t i = 0; i < slices->count; i++)
+        drawn->parents[drawn->parent_count++] = slices->items[i].window;
+    slices->count = slices->rows = 0;
+}
+
+struct hr_slice hr_group_slice(struct hr_window *window, uint32_t number)
+{
+    const struct hr_group *group = hr_window_group(window, number);
+    hr_retain(&window->references);
+    return (struct hr_slice){window, group->first_piece, group->piece_count};
+}
+
 struct hr_row hr_slices_row(const struct hr_slices *slices, uint64_t row)
 {
     const struct hr_slice *slice = slices->items;

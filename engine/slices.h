@@ -25,6 +25,12 @@ HR_MUST_CHECK bool hr_slices_add(struct hr_slices *slices, struct hr_slice slice
 /* Move rows from the front of one list to the end of another, or with no other, drop them. */
 HR_MUST_CHECK bool hr_slices_move(struct hr_slices *from, uint64_t rows, struct hr_slices *to);
 
+/* Empty the list, and leave its references to a window that was drawn from it. */
+void hr_slices_become_parents(struct hr_slices *slices, struct hr_window *drawn);
+
+/* The rows of one of a window's groups. */
+struct hr_slice hr_group_slice(struct hr_window *window, uint32_t number);
+
 /* Where a row that is no filler comes from. */
 struct hr_row hr_slices_row(const struct hr_slices *slices, uint64_t row);
 

@@ -155,9 +155,7 @@ static enum hr_status refuse_to_seek(const struct hr_source *source, struct hr_e
 
 static uint64_t buffer_records(const struct hr_source *source)
 {
-    struct hr_amount buffer = source->options->shuffle_buffer;
-    return hr_clamp(buffer.value / (buffer.in_bytes ? source->record_bytes : 1), 1,
-                    HR_WINDOW_RECORDS_MAX);
+    return hr_buffer_records(source->options->shuffle_buffer, source->record_bytes);
 }
 
 static void plan_stream(const struct hr_source *source, struct hr_plan *plan)

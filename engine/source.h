@@ -2,6 +2,7 @@
 #ifndef HR_ENGINE_SOURCE_H
 #define HR_ENGINE_SOURCE_H
 
+#include "base/numbers.h"
 #include "engine/options.h"
 #include "io/index.h"
 
@@ -37,5 +38,10 @@ HR_MUST_CHECK enum hr_status hr_source_index_share(struct hr_source *source,
                                                    struct hr_error *error);
 
 void hr_source_close(struct hr_source *source);
+
+static inline uint64_t hr_buffer_records(struct hr_amount buffer, uint64_t record_bytes)
+{
+    return hr_clamp(buffer.value / (buffer.in_bytes ? record_bytes : 1), 1, HR_WINDOW_RECORDS_MAX);
+}
 
 #endif

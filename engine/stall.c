@@ -12,14 +12,20 @@
 /* A record's framing, its reference and its place in the order. */
 #define ROW_OVERHEAD_BYTES 64
 
-uint64_t hr_estimate_need_bytes(const struct hr_source *source, const struct hr_layout *layout)
+uint64_t hr_estimate_need_bytes(const struct hr_sources *sources, const struct hr_layout *layout)
 {
-    uint64_t rows = 2 * source->plan.window_records + hr_layout_split_rows(layout);
-    uint64_t row_bytes = source->record_bytes + source->record_bytes / 4 + ROW_OVERHEAD_BYTES;
-    uint64_t lanes_bytes = source->plan.lanes * (source->lane_bytes + 2 * source->scan.chunk_bytes);
-    return hr_multiply_saturating(
-        hr_layout_rank_splits(layout),
-        hr_add_saturating(hr_multiply_saturating(rows, row_bytes), lanes_bytes));
+    uint64_t grouped = hr_layout_cursors(layout) ? hr_sources_group_window(sources) : 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < sources->count; i++) {
+        const struct hr_source *source = &sources->items[i];
+        uint64_t rows = 2 * (source->plan.window_records + grouped / sources->count) +
+                        hr_layout_split_rows(layout);
+        uint64_t row_bytes = source->record_bytes + source->record_bytes / 4 + ROW_OVERHEAD_BYTES;
+        bytes = hr_add_saturating(bytes, hr_multiply_saturating(rows, row_bytes));
+        bytes = hr_add_saturating(bytes, source->plan.lanes *
+                                             (source->lane_bytes + 2 * source->scan.chunk_bytes));
+    }
+    return hr_multiply_saturating(hr_layout_rank_splits(layout), bytes);
 }
 
 static bool is_stalled(const struct hr_pipeline *pipeline)
@@ -46,7 +52,7 @@ static enum hr_status explain(const struct hr_pipeline *pipeline, uint32_t held,
         return HR_LIMIT;
     }
     uint64_t enough = hr_add_saturating(
-        hr_max(usage.used_bytes, hr_estimate_need_bytes(&pipeline->source, &pipeline->layout)),
+        hr_max(usage.used_bytes, hr_estimate_need_bytes(&pipeline->sources, &pipeline->layout)),
         usage.refused_bytes);
     hr_error_append(error, "; raise it to about %s, or lower shuffle_buffer or batch_size",
                     hr_format_size(hr_multiply_saturating(2, enough)).text);

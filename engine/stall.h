@@ -5,7 +5,7 @@
 #include "engine/pipeline.h"
 
 /* What a job holds at its fullest, batches aside: two windows, a step and the lanes' buffers. */
-uint64_t hr_estimate_need_bytes(const struct hr_source *source, const struct hr_layout *layout);
+uint64_t hr_estimate_need_bytes(const struct hr_sources *sources, const struct hr_layout *layout);
 
 /*
  * For a caller about to wait: HR_OK, or the failure to return instead. It may bring *wake_ns

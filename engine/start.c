@@ -1,28 +1,35 @@
 #include "engine/start.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "engine/stall.h"
 
-static enum hr_status check_jump(const struct hr_options *options, struct hr_error *error)
+static enum hr_status check_jump(const struct hr_options *options, const struct hr_layout *layout,
+                                 struct hr_error *error)
 {
     if (options->start_epoch != HR_COORDINATE_UNSET && options->start_step)
         return hr_fail(error, HR_INVALID, "set start_step or start_epoch, not both");
-    if (options->start_epoch != HR_COORDINATE_UNSET && options->start_epoch && options->span_epochs)
+    bool skips_epochs = options->start_epoch != HR_COORDINATE_UNSET && options->start_epoch;
+    if (hr_layout_cursors(layout) &&
+        (options->start_step || (skips_epochs && options->span_epochs)))
+        return hr_fail(error, HR_INVALID,
+                       "with packing, buckets or a token budget only reading tells where a step "
+                       "begins, so the run cannot jump there; resume from a position");
+    if (skips_epochs && options->span_epochs)
         return hr_fail(error, HR_INVALID,
                        "with span_epochs an epoch does not begin at a step; use start_step");
     return HR_OK;
 }
 
-/* The source has its index. */
-static enum hr_status jump(const struct hr_source *source, const struct hr_layout *layout,
+/* The sources are counted. */
+static enum hr_status jump(const struct hr_sources *sources, const struct hr_layout *layout,
                            struct hr_progress *start, struct hr_error *error)
 {
-    const struct hr_options *options = source->options;
+    const struct hr_options *options = sources->options;
     uint64_t step = options->start_step;
-    uint64_t steps = hr_layout_epoch_steps(layout, hr_plan_epoch_records(&source->plan));
+    uint64_t steps = hr_layout_epoch_steps(layout, hr_sources_epoch_records(sources));
     if (!step)
         *start = (struct hr_progress){options->start_epoch * steps, options->start_epoch, 0, 0};
     else if (options->span_epochs)
@@ -35,17 +42,68 @@ static enum hr_status jump(const struct hr_source *source, const struct hr_layou
     return HR_OK;
 }
 
+/* Without groups, or at an epoch's beginning, the progress says where every split stands. */
+static void place_cursors(const struct hr_sources *sources, const struct hr_layout *layout,
+                          struct hr_start *start)
+{
+    uint64_t row = start->progress.epoch_step * hr_layout_split_rows(layout);
+    for (uint64_t i = 0; i < hr_layout_rank_splits(layout); i++)
+        start->cursors[i] = sources->options->span_epochs
+                                ? hr_sources_locate(sources, hr_layout_first_split(layout) + i, row)
+                                : (struct hr_cursor){start->progress.epoch, row, 0};
+}
+
+/* The first row of a split whose source is not settled yet. A window's records all are. */
+static uint64_t first_free_row(const struct hr_sources *sources, struct hr_cursor cursor)
+{
+    uint64_t record = cursor.record + (cursor.group ? hr_sources_group_window(sources) : 0);
+    return cursor.epoch * sources->mixed_split_rows + hr_min(record, sources->mixed_split_rows);
+}
+
+/* Begin an era, unless the last one has these weights. */
+static enum hr_status apply_weights(const struct hr_sources *sources, const struct hr_start *start,
+                                    struct hr_identity *identity, struct hr_error *error)
+{
+    uint32_t era = identity->era_count;
+    if (era == 0 && hr_identity_reserve_eras(identity, 1, error) != HR_OK)
+        return HR_NO_MEMORY;
+    uint32_t *weights = identity->weights + (size_t)era * sources->count;
+    size_t size = sources->count * sizeof *weights;
+    if (era > 0 && memcmp(weights - sources->count, sources->weights, size) == 0)
+        return HR_OK;
+    if (era > 0 && start->progress.rank_rows > 0)
+        return hr_fail(error, HR_MISMATCH,
+                       "resume: the position was saved in the middle of a step, so the weights "
+                       "cannot change; they can with one saved between steps");
+    memcpy(weights, sources->weights, size);
+    identity->era_count++;
+    for (size_t i = 0; era > 0 && i < hr_max(identity->cursor_count, 1); i++) {
+        uint64_t *starts = hr_identity_era_starts(identity, i);
+        starts[era] = first_free_row(sources, start->cursors[i]);
+        /* After going back, the eras ahead are cut away. */
+        for (uint32_t earlier = 0; earlier < era; earlier++)
+            starts[earlier] = hr_min(starts[earlier], starts[era]);
+    }
+    return HR_OK;
+}
+
 /* A rank holds a window for each split that it reads, which can be many after ranks were lost. */
-static enum hr_status check_windows_fit(const struct hr_source *source,
+static enum hr_status check_windows_fit(const struct hr_sources *sources,
                                         const struct hr_layout *layout, struct hr_error *error)
 {
-    const struct hr_plan *plan = &source->plan;
-    if (!plan->shard_starts || !hr_plan_shuffles_windows(plan))
-        return HR_OK;
     uint64_t windows = hr_layout_rank_splits(layout);
-    uint64_t rows = hr_min(plan->window_records, hr_plan_epoch_records(plan) / plan->splits);
-    uint64_t bytes = hr_multiply_saturating(windows * rows, source->record_bytes);
-    uint64_t limit = hr_memory_usage(source->scan.memory).limit_bytes;
+    uint64_t rows = 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < sources->count; i++) {
+        const struct hr_plan *plan = &sources->items[i].plan;
+        if (!plan->shard_starts || !hr_plan_shuffles_windows(plan))
+            continue;
+        uint64_t own = hr_min(plan->window_records, hr_plan_epoch_records(plan) / plan->splits);
+        rows += own;
+        bytes = hr_add_saturating(
+            bytes, hr_multiply_saturating(windows * own, sources->items[i].record_bytes));
+    }
+    uint64_t limit = hr_memory_usage(sources->items->scan.memory).limit_bytes;
     if (windows == 1 || bytes <= limit)
         return HR_OK;
     return hr_fail(
@@ -53,37 +111,47 @@ static enum hr_status check_windows_fit(const struct hr_source *source,
         "this rank reads %" PRIu64 " of the %" PRIu64 " splits, whose windows of %" PRIu64
         " records take %s, but memory_limit is %s; raise it to about %s, or use more "
         "ranks",
-        windows, plan->splits, rows, hr_format_size(bytes).text, hr_format_size(limit).text,
-        hr_format_size(hr_estimate_need_bytes(source, layout)).text);
+        windows, layout->splits, rows, hr_format_size(bytes).text, hr_format_size(limit).text,
+        hr_format_size(hr_estimate_need_bytes(sources, layout)).text);
 }
 
-enum hr_status hr_find_start(struct hr_source *source, struct hr_layout *layout,
-                             struct hr_identity *identity, struct hr_progress *start,
-                             struct hr_error *error)
+enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layout,
+                             const struct hr_schema *schema, struct hr_identity *identity,
+                             struct hr_start *start, struct hr_error *error)
 {
-    const struct hr_options *options = source->options;
-    *start = (struct hr_progress){0};
-    enum hr_status status = check_jump(options, error);
+    const struct hr_options *options = sources->options;
+    struct hr_saved saved = {0};
+    enum hr_status status = check_jump(options, layout, error);
     if (status == HR_OK && options->resume)
-        status = hr_position_read(options->resume, source, layout, start, error);
+        status = hr_position_read(options->resume, sources, layout, &saved, error);
+    if (status == HR_OK)
+        status = hr_layout_check_ends(options, layout, error);
     if (status != HR_OK)
         return status;
 
-    /* Going back to the beginning of the current epoch takes no index. */
-    bool rewinds = options->start_epoch == start->epoch;
+    /* An epoch's beginning takes no index if it is the current one, or if steps cannot be counted.
+     */
+    struct hr_progress *progress = &start->progress;
+    bool grouped = hr_layout_cursors(layout) > 0;
+    bool moves = options->start_step || options->start_epoch != HR_COORDINATE_UNSET;
+    bool rewinds = moves && (grouped || options->start_epoch == saved.progress.epoch);
+    *progress = saved.progress;
     if (rewinds)
-        *start =
-            (struct hr_progress){.step = start->step - start->epoch_step, .epoch = start->epoch};
-    bool jumps = options->start_step || (options->start_epoch != HR_COORDINATE_UNSET && !rewinds);
-    bool needs_index = jumps || start->epoch_step > 0 || layout->splits > 1;
-    status = hr_source_plan(source, layout->splits, needs_index, error);
-    if (status != HR_OK)
-        return status;
-
-    hr_identity_make(identity, source, layout);
-    if (options->resume)
-        status = hr_position_check_order(options->resume, identity, error);
-    if (status == HR_OK && jumps)
-        status = jump(source, layout, start, error);
-    return status == HR_OK ? check_windows_fit(source, layout, error) : status;
+        *progress = (struct hr_progress){.step = progress->step - progress->epoch_step,
+                                         .epoch = options->start_epoch};
+    bool needs_index = (moves && !rewinds) || progress->epoch_step > 0 || layout->splits > 1;
+    start->cursors = calloc(hr_layout_rank_splits(layout), sizeof *start->cursors);
+    status = start->cursors ? hr_sources_plan(sources, layout->splits, needs_index, error)
+                            : hr_fail_no_memory(error);
+    if (status == HR_OK)
+        status = hr_identity_make(identity, sources, layout, schema, error);
+    if (status == HR_OK && options->resume)
+        status = hr_position_restore(&saved, identity, start->cursors, error);
+    if (status == HR_OK && moves && !rewinds)
+        status = jump(sources, layout, progress, error);
+    if (status == HR_OK && (!grouped || rewinds))
+        place_cursors(sources, layout, start);
+    if (status == HR_OK && hr_sources_mix(sources))
+        status = apply_weights(sources, start, identity, error);
+    return status == HR_OK ? check_windows_fit(sources, layout, error) : status;
 }

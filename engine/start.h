@@ -1,12 +1,18 @@
-/* Where a run starts: at the beginning, at a saved position, or where the user jumps to. */
+/* Where a run begins: at a saved position, after a jump, or at the beginning. */
 #ifndef HR_ENGINE_START_H
 #define HR_ENGINE_START_H
 
 #include "engine/position.h"
 
-/* Plan the open source, with an index if that start needs one. A position sets layout's splits. */
-HR_MUST_CHECK enum hr_status hr_find_start(struct hr_source *source, struct hr_layout *layout,
-                                           struct hr_identity *identity, struct hr_progress *start,
+struct hr_start {
+    struct hr_progress progress;
+    struct hr_cursor *cursors; /* One for each of this rank's splits. The caller frees it. */
+};
+
+/* This plans the sources, settles the layout's splits and makes the identity. */
+HR_MUST_CHECK enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layout,
+                                           const struct hr_schema *schema,
+                                           struct hr_identity *identity, struct hr_start *start,
                                            struct hr_error *error);
 
 #endif

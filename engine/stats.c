@@ -6,10 +6,10 @@
 /* With fewer places than this in a step's windows, sorted data is far from a uniform shuffle. */
 #define STEP_PLACES_MIN 256
 
-static void add_mixing(struct hr_stats *stats, const struct hr_pipeline *pipeline)
+static void add_mixing(struct hr_stats *stats, const struct hr_feed *feed)
 {
-    const struct hr_plan *plan = &pipeline->source.plan;
-    const struct hr_feed *feed = pipeline->dispatch.stepper.feeds;
+    const struct hr_plan *plan = feed->plan;
+    stats->window_records = stats->window_places = 0;
     stats->shuffle = hr_shuffle_name(plan->shuffle);
     if (plan->shuffle == HR_SHUFFLE_FULL)
         stats->window_records = stats->window_places = hr_plan_epoch_records(plan);
@@ -72,8 +72,8 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
         .records_skipped = hr_counter_read(&pipeline->delivery.records_skipped),
         .records_dropped = hr_counter_read(&pipeline->delivery.records_dropped),
         .epoch = hr_counter_read(&consumers->epoch),
-        .shards = pipeline->source.shards.count,
-        .shard_bytes = pipeline->source.shard_bytes,
+        .shards = pipeline->sources.shard_count,
+        .shard_bytes = pipeline->sources.shard_bytes,
         .memory_bytes_peak = memory.peak_bytes,
         .memory_limit_bytes = memory.limit_bytes,
         .threads = pipeline->worker_count,
@@ -88,7 +88,10 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
         .splits = pipeline->layout.splits,
         .global_batch_size = pipeline->layout.global_batch_size,
     };
-    add_mixing(&all, pipeline);
+    /* Of several sources, the first that mixes poorly is described, or else the first of all. */
+    const struct hr_ingredient *ingredients = pipeline->dispatch.stepper.flows->mixer.ingredients;
+    for (size_t i = 0; i <= pipeline->sources.count && !all.mixing_warning; i++)
+        add_mixing(&all, &ingredients[i % pipeline->sources.count].feed);
     for (size_t i = 0; i < pipeline->worker_count; i++)
         add_worker(&all, &pipeline->workers[i]);
     all.bottleneck = bottleneck(&all);

@@ -1,42 +1,38 @@
 /*
- * Assigns rows: takes each step's rows from the feeds of this rank's splits and cuts them into
+ * Assigns rows: takes each step's rows from the flows of this rank's splits and cuts them into
  * batches. It handles ranges, never single records. One thread at a time may use it.
+ *
+ * If records are grouped, each of its rows is a group.
  */
 #ifndef HR_ENGINE_STEPPER_H
 #define HR_ENGINE_STEPPER_H
 
-#include "engine/feed.h"
-#include "engine/layout.h"
-
-/* The rows of one batch. */
-struct hr_assignment {
-    struct hr_slices slices;
-    bool dropped; /* They are a remainder, which makes no batch. */
-    uint64_t epoch;
-    uint64_t step;
-    uint64_t step_key;  /* Seeds whatever is random in the step. */
-    uint64_t first_row; /* In the global batch. */
-    struct hr_progress after;
-};
+#include "engine/assignment.h"
+#include "engine/flow.h"
+#include "engine/start.h"
 
 struct hr_stepper {
-    const struct hr_source *source;
-    struct hr_layout layout;
-    struct hr_feed *feeds;
-    size_t feed_count;
-    struct hr_lane *lanes; /* Those of every feed. */
+    const struct hr_sources *sources;
+    const struct hr_layout *layout;
+    bool counted; /* The index says how many rows an epoch has. */
+    struct hr_flow *flows;
+    size_t flow_count;
+    struct hr_lane *lanes; /* Those of every flow. */
     size_t lane_count;
 
     struct hr_progress progress;
+    struct hr_cursor *cursors; /* Where each flow stood as that step began. */
+    uint64_t rows_to_pass;     /* Those of the first step that came before the position. */
     bool ended;
     bool saw_record;
 
-    /* The step at progress is filled feed by feed, and then handed out. */
+    /* The step at progress is filled flow by flow, and then handed out. */
     struct hr_slices step;
     uint64_t step_epoch;
-    size_t feed_at;
-    uint64_t feed_rows;
-    uint64_t global_rows; /* Records in the whole global batch. */
+    size_t flow_at;
+    uint64_t flow_rows;
+    uint64_t global_rows; /* In the whole global batch or, unless counted, in these flows. */
+    bool epoch_goes_on;
 };
 
 enum hr_step_result {
@@ -46,18 +42,19 @@ enum hr_step_result {
     HR_STEP_STOPPED /* error holds HR_END, or the failure. */
 };
 
-/* Close the stepper whether or not this succeeds. */
+/* All but start are borrowed. Close the stepper whether or not this succeeds. */
 HR_MUST_CHECK enum hr_status hr_stepper_open(struct hr_stepper *stepper,
-                                             const struct hr_source *source,
+                                             const struct hr_sources *sources,
                                              const struct hr_layout *layout,
-                                             struct hr_progress start, struct hr_error *error);
+                                             const struct hr_identity *identity,
+                                             const struct hr_start *start, struct hr_error *error);
 void hr_stepper_close(struct hr_stepper *stepper);
 
 /* assignment->slices must be empty. */
 enum hr_step_result hr_stepper_next(struct hr_stepper *stepper, enum hr_need need,
                                     struct hr_assignment *assignment, struct hr_error *error);
 
-/* hr_feed_grant() for every feed. urgent applies to the one that the stepper is waiting for. */
-unsigned hr_stepper_grant(struct hr_stepper *stepper, uint64_t rows_ahead, bool urgent);
+/* hr_flow_grant() for every flow. urgent applies to the one that the stepper is waiting for. */
+unsigned hr_stepper_grant(struct hr_stepper *stepper, uint64_t threads, bool urgent);
 
 #endif

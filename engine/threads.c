@@ -76,6 +76,11 @@ enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_error *e
         if (status == HR_OK)
             status =
                 hr_builder_use_decoder(worker->tools.builder, pipeline->options->decoder, error);
+        if (status == HR_OK && hr_schema_measured(pipeline->estate->schema)) {
+            worker->gauge =
+                hr_gauge_create(pipeline->estate->schema, pipeline->layout.grouping.kind);
+            status = worker->gauge ? HR_OK : hr_fail_no_memory(error);
+        }
         if (status == HR_OK)
             status = hr_thread_start(&worker->thread, run_thread, worker, i, pipeline->worker_count,
                                      error);
@@ -92,6 +97,7 @@ void hr_workers_stop(struct hr_pipeline *pipeline)
         if (pipeline->workers[i].running)
             pthread_join(pipeline->workers[i].thread, NULL);
         hr_builder_destroy(pipeline->workers[i].tools.builder);
+        hr_gauge_destroy(pipeline->workers[i].gauge);
     }
 }
 

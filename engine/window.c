@@ -30,7 +30,11 @@ enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_t lead, uint32
         return status;
 
     struct hr_window *made = (struct hr_window *)home->data;
-    *made = (struct hr_window){home, 1, rows, parcel_count, (uint32_t *)(home->data + order_at)};
+    *made = (struct hr_window){.home = home,
+                               .references = 1,
+                               .rows = rows,
+                               .parcel_count = parcel_count,
+                               .order = (uint32_t *)(home->data + order_at)};
     for (uint32_t i = 0, row = 0; i < parcel_count; i++, parcels = parcels->next, lead = 0) {
         uint32_t count = (uint32_t)hr_min(parcels->count - lead, rows - row);
         hr_retain(&parcels->references);
@@ -42,11 +46,51 @@ enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_t lead, uint32
     return HR_OK;
 }
 
-void hr_window_release(struct hr_window *window)
+enum hr_status hr_window_draw(struct hr_memory *memory, uint32_t rows, size_t parents_max,
+                              const struct hr_grouping_room *room, enum hr_need need,
+                              struct hr_window **window)
+{
+    uint64_t pieces = room ? room->pieces : 0;
+    uint64_t groups = room ? room->groups : 0;
+    /* Too many pieces to number are refused as too large to hold. */
+    uint64_t size = pieces > INT32_MAX ? UINT64_MAX
+                                       : sizeof **window + rows * sizeof(struct hr_row) +
+                                             parents_max * sizeof(struct hr_window *) +
+                                             pieces * sizeof(struct hr_piece) +
+                                             groups * (sizeof(struct hr_group) + sizeof(uint32_t));
+    struct hr_buffer *home;
+    enum hr_status status = hr_memory_take(memory, HR_POOL_WORK, size, need, &home);
+    if (status != HR_OK)
+        return status;
+    struct hr_window *made = *window = (struct hr_window *)home->data;
+    *made = (struct hr_window){.home = home, .references = 1, .rows = rows};
+    made->drawn = (struct hr_row *)(made + 1);
+    made->parents = (struct hr_window **)(made->drawn + rows);
+    if (room) {
+        made->groups.pieces = (struct hr_piece *)(made->parents + parents_max);
+        made->groups.groups = (struct hr_group *)(made->groups.pieces + pieces);
+        made->groups.order = (uint32_t *)(made->groups.groups + groups);
+    }
+    return HR_OK;
+}
+
+static void drop(struct hr_window *window, struct hr_window **dead)
 {
     if (!window || !hr_drop(&window->references))
         return;
-    for (uint32_t i = 0; i < window->parcel_count; i++)
-        hr_parcel_release(window->parcels[i]);
-    hr_buffer_release(window->home);
+    window->next_dead = *dead;
+    *dead = window;
+}
+
+void hr_window_release(struct hr_window *window)
+{
+    struct hr_window *dead = NULL;
+    for (drop(window, &dead); (window = dead);) {
+        dead = window->next_dead;
+        for (size_t i = 0; i < window->parent_count; i++)
+            drop(window->parents[i], &dead);
+        for (uint32_t i = 0; i < window->parcel_count; i++)
+            hr_parcel_release(window->parcels[i]);
+        hr_buffer_release(window->home);
+    }
 }

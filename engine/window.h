@@ -1,21 +1,32 @@
-/* The parcels that are shuffled together, and their records' order. It never changes. */
+/*
+ * Records in an order of their own, which never changes. A window is cut from parcels and shuffled;
+ * or drawn from other windows, to mix or to group their rows.
+ */
 #ifndef HR_ENGINE_WINDOW_H
 #define HR_ENGINE_WINDOW_H
 
 #include "engine/parcel.h"
+#include "ops/grouping.h"
+
+struct hr_row {
+    const struct hr_parcel *parcel;
+    uint32_t index;
+};
 
 struct hr_window {
     struct hr_buffer *home;
     hr_references references;
     uint32_t rows;
+
+    struct hr_row *drawn; /* NULL if it is cut. */
+    struct hr_window **parents;
+    size_t parent_count;
+    struct hr_groups groups;     /* If it has any, its rows are numbered as their pieces are. */
+    struct hr_window *next_dead; /* While it is being freed. */
+
     uint32_t parcel_count;
     uint32_t *order; /* For each row, a parcel's number above HR_PARCEL_BITS of index in it. */
     struct hr_parcel *parcels[];
-};
-
-struct hr_row {
-    const struct hr_parcel *parcel;
-    uint32_t index;
 };
 
 /*
@@ -26,13 +37,26 @@ HR_MUST_CHECK enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_
                                               uint32_t rows, enum hr_need need,
                                               struct hr_window **window);
 
+/* Make one whose drawn rows, parents and groups are left to the caller. room may be NULL. */
+HR_MUST_CHECK enum hr_status hr_window_draw(struct hr_memory *memory, uint32_t rows,
+                                            size_t parents_max, const struct hr_grouping_room *room,
+                                            enum hr_need need, struct hr_window **window);
+
 /* Accepts NULL. */
 void hr_window_release(struct hr_window *window);
 
 static inline struct hr_row hr_window_row(const struct hr_window *window, uint32_t row)
 {
+    if (window->drawn)
+        return window->drawn[window->groups.pieces ? window->groups.pieces[row].record : row];
     uint32_t entry = window->order[row];
     return (struct hr_row){window->parcels[entry >> HR_PARCEL_BITS], entry % HR_PARCEL_RECORDS_MAX};
+}
+
+static inline const struct hr_group *hr_window_group(const struct hr_window *window,
+                                                     uint32_t number)
+{
+    return &window->groups.groups[window->groups.order[number]];
 }
 
 #endif

@@ -14,7 +14,7 @@ static bool drive_lane(struct hr_worker *worker, struct hr_lane *lane)
 {
     bool worked = false;
     while (!is_stopping(worker->pipeline)) {
-        enum hr_lane_result result = hr_lane_advance(lane, worker->reader);
+        enum hr_lane_result result = hr_lane_advance(lane, worker->reader, worker->gauge);
         if (result == HR_LANE_PUSHED) {
             hr_dispatch_request(worker->pipeline);
             return true;
@@ -173,6 +173,7 @@ void hr_worker_work(struct hr_worker *worker)
 {
     struct hr_pipeline *pipeline = worker->pipeline;
     worker->tools.estate = pipeline->estate;
+    worker->tools.grouping = &pipeline->layout.grouping;
     worker->tools.on_error = pipeline->options->on_error;
     worker->tools.between_slices = between_slices;
     worker->tools.context = worker;

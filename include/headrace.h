@@ -198,7 +198,7 @@ struct hr_column {
 /* Where a batch stands in the run. */
 struct hr_batch_info {
     uint64_t rows;       /* Filler rows included. */
-    uint64_t valid_rows; /* Rows that hold a record of their own. */
+    uint64_t valid_rows; /* Rows that are no fillers. */
     uint64_t epoch;      /* Of its first row, from 0. */
     uint64_t step;       /* Counted from 0 at the start of training. */
     size_t column_count;
@@ -273,13 +273,16 @@ HR_API void hr_pipeline_finish(struct hr_pipeline *pipeline);
 
 /* ---- Positions and the index -------------------------------------------------------------- */
 
-/* Room for any position, with its closing zero. */
+/* Room for a position and its closing zero, unless it has cursors or many sources. */
 #define HR_POSITION_BYTES 1024
 
 /*
  * Write the position after the latest batch that was taken, as one line of text. Setting the
  * option "resume" to it goes on from there, on any number of ranks; it is the same on every rank.
  * Returns its length, and cuts it to fit capacity, as snprintf() does. Safe from any thread.
+ *
+ * With packing, buckets or a token budget, a cursor follows for each split that this rank reads,
+ * on a line of its own. To change the ranks, resume from all their positions, one after another.
  */
 HR_API size_t hr_pipeline_position(struct hr_pipeline *pipeline, char *text, size_t capacity);
 
@@ -305,6 +308,7 @@ HR_API HR_MUST_CHECK enum hr_status hr_index_build(const struct hr_options *opti
 /*
  * The length of one epoch, which builds the index if need be: its records over all ranks, and
  * the batches that this rank gets from it. Either may be NULL. span_epochs is left aside.
+ * With packing, buckets or a token budget, asking for the batches is HR_INVALID.
  */
 HR_API HR_MUST_CHECK enum hr_status hr_epoch_length(const struct hr_options *options,
                                                     uint64_t *records, uint64_t *batches,

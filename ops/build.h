@@ -53,6 +53,8 @@ struct hr_builder {
     struct hr_spans spans;           /* Finds features in the records that are not messages. */
     struct hr_bytes *found;          /* Each feature's span in the latest of those. */
     bool borrows_records;
+    bool packs; /* Then every feature is late. */
+    const struct feature *measured;
     uint64_t late_bytes_high;
 
     struct feature *features;
@@ -122,7 +124,22 @@ enum hr_status hr_scan_decoded_rows(struct build *build);
 
 enum hr_status hr_run_first_pass(struct build *build);
 enum hr_status hr_run_second_pass(struct build *build);
+enum hr_status hr_run_packing_pass(struct build *build); /* In place of the second. */
 enum hr_status hr_report_bad_rows(struct build *build);
+
+/* In a packed or bounded batch: the measured feature that does not suit it, and why; or NULL. */
+const struct feature *hr_find_misfit(const struct build *build, size_t row, struct hr_error *error);
+
+static inline bool has_boundary(const struct build *build)
+{
+    return build->hooks && build->hooks->boundary;
+}
+
+static inline const struct feature *misfit_of(const struct build *build, size_t row,
+                                              struct hr_error *error)
+{
+    return build->builder->packs || has_boundary(build) ? hr_find_misfit(build, row, error) : NULL;
+}
 
 /* False if the build has been cancelled. */
 static inline bool count_work(struct build *build, uint64_t bytes)

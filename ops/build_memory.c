@@ -32,7 +32,8 @@ static enum hr_status take_buffer(struct build *build, size_t index, uint64_t si
     return hr_fail(build->error, HR_LIMIT,
                    "a batch of %zu rows needs %s%s at once, and memory_limit is %s; raise that, "
                    "or lower batch_size",
-                   build->rows, size == UINT64_MAX ? "over " : "", hr_format_size(size).text,
+                   build->builder->packs ? build->hooks->packed->rows : build->rows,
+                   size == UINT64_MAX ? "over " : "", hr_format_size(size).text,
                    hr_format_size(limit).text);
 }
 
@@ -110,7 +111,7 @@ static void blame_largest_column(const struct build *build)
             hr_tensor_bytes_from(&column->values, 0) > hr_tensor_bytes_from(&largest->values, 0))
             largest = column;
     }
-    if (!largest || largest->ragged_rank)
+    if (!largest || largest->ragged_rank || build->builder->packs)
         return;
     hr_error_append(build->error, ". Column \"%s\" would be padded to ", largest->name);
     for (uint32_t axis = 0; axis < largest->values.rank; axis++)

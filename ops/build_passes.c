@@ -48,15 +48,15 @@ bool hr_scan_field(struct build *build, size_t index, size_t row, const struct h
 
 static bool scan_row(struct build *build, size_t row)
 {
-    const struct hr_pending *pending =
-        hr_finder_walk(build->builder->finder, build->records[row], row);
+    const struct hr_pending *pending = hr_finder_walk(build->builder->finder, build->records[row],
+                                                      build->builder->packs ? HR_NO_ROW : row);
     for (size_t i = 0; pending && i < pending->count; i++) {
         struct hr_field field;
         hr_finder_field(build->builder->finder, pending->specs[i], &field);
         if (!hr_scan_field(build, pending->specs[i], row, &field))
             return false;
     }
-    return pending != NULL;
+    return pending && !misfit_of(build, row, NULL);
 }
 
 static enum hr_status scan_rows(struct build *build)
@@ -127,6 +127,8 @@ static void describe_columns(struct build *build, size_t model)
         struct hr_extent extent = {0};
         for (size_t row = 0; row < build->rows && model < build->rows; row++)
             hr_extent_add(&extent, shown_cell(build, feature, row, model));
+        if (has_boundary(build))
+            extent.steps_max = extent.length_max = build->hooks->boundary - 1;
         builder->extents[feature - builder->features] = extent;
     }
     struct hr_built *built = build->built;

@@ -122,6 +122,9 @@ static void diagnose(struct build *build, size_t row, struct hr_error *error)
             hr_error_append(error, "; lines are not parsed, so ask for no features to get them");
         return;
     }
+    const struct feature *misfit = misfit_of(build, row, error);
+    if (misfit && cell_at(build, misfit, row)->field.form == HR_FIELD_ABSENT)
+        append_keys(error, keys_of(build, row), misfit->spec);
 }
 
 /* People know a sample by its key, not by its number. */

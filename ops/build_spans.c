@@ -33,8 +33,10 @@ enum hr_status hr_scan_spans(struct build *build, size_t row)
         hr_span_field(record.kind, span, builder->features[i].spec, &field);
         if (!hr_scan_field(build, i, row, &field)) {
             mark_bad(build, row);
-            break;
+            return HR_OK;
         }
     }
+    if (misfit_of(build, row, NULL))
+        mark_bad(build, row);
     return HR_OK;
 }

@@ -21,9 +21,11 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
         struct feature *feature = &builder->features[i];
         *feature = (struct feature){.spec = spec, .column = column, .cell = builder->late_count};
         feature->lead_bytes = spec->stack_place * hr_type_size(spec->type);
+        if (spec == hr_schema_measured(builder->schema))
+            builder->measured = feature;
         if (spec->stack_place)
             feature->values = builder->features[spec->stack_first].values;
-        else if (hr_spec_is_fixed(spec))
+        else if (hr_spec_is_fixed(spec) && !builder->packs)
             feature->values = add_lane(builder, column);
         else
             builder->late[builder->late_count++] = feature;
@@ -37,7 +39,7 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
         add_lane(builder, column++);
         builder->borrows_records = true;
     }
-    if (hr_schema_has_valid_column(builder->schema))
+    if (hr_schema_has_valid_column(builder->schema) && !builder->packs)
         add_lane(builder, column);
 }
 
@@ -53,6 +55,7 @@ enum hr_status hr_builder_create(const struct hr_schema *schema, struct hr_memor
     const struct hr_spec *specs = hr_schema_specs(schema, &made->feature_count);
     made->schema = schema;
     made->memory = memory;
+    made->packs = hr_schema_packing(schema)->length > 0;
     made->decoder.varints = hr_varint_kernels(hr_cpu_level());
     made->features = calloc(made->feature_count + 1, sizeof *made->features);
     made->extents = calloc(made->feature_count + 1, sizeof *made->extents);
@@ -125,13 +128,9 @@ static void write_valid_column(const struct build *build)
         valid[row] = build->states[row] == ROW_GOOD;
 }
 
-static enum hr_status run_passes(struct build *build)
+static enum hr_status finish_rows(struct build *build)
 {
-    enum hr_status status = hr_take_early_buffers(build);
-    if (status == HR_OK)
-        status = hr_run_first_pass(build);
-    if (status == HR_OK)
-        status = build->image_halt;
+    enum hr_status status = HR_OK;
     for (size_t known_bad = SIZE_MAX; status == HR_OK && known_bad != build->bad_count;) {
         known_bad = build->bad_count;
         status = hr_run_second_pass(build);
@@ -142,7 +141,20 @@ static enum hr_status run_passes(struct build *build)
         write_early_fillers(build);
     if (hr_schema_has_valid_column(build->builder->schema))
         write_valid_column(build);
-    return build->bad_count ? hr_report_bad_rows(build) : HR_OK;
+    build->built->records = build->built->valid_rows;
+    return HR_OK;
+}
+
+static enum hr_status run_passes(struct build *build)
+{
+    enum hr_status status = hr_take_early_buffers(build);
+    if (status == HR_OK)
+        status = hr_run_first_pass(build);
+    if (status == HR_OK)
+        status = build->image_halt;
+    if (status == HR_OK)
+        status = build->builder->packs ? hr_run_packing_pass(build) : finish_rows(build);
+    return status == HR_OK && build->bad_count ? hr_report_bad_rows(build) : status;
 }
 
 enum hr_status hr_builder_build(struct hr_builder *builder, const struct hr_record *records,

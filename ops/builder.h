@@ -9,6 +9,19 @@
 
 struct hr_builder;
 
+/* What a batch has of a packed record, and from which place on, counting through all rows. */
+struct hr_extract {
+    uint64_t at;
+    uint32_t first;
+    uint32_t count;
+};
+
+struct hr_packed_rows {
+    const struct hr_extract *extracts; /* One for each record, in the order of their places. */
+    size_t rows;
+    size_t filled_rows; /* The rest are fillers. */
+};
+
 /* What a build asks of whoever runs it. */
 struct hr_build_hooks {
     void *context;
@@ -26,6 +39,10 @@ struct hr_build_hooks {
     /* A row's random draws follow from this key and from first_row plus its number. */
     uint64_t random_key;
     uint64_t first_row;
+
+    /* Under a schema that packs. The hooks' rows are then records, and a bad one leaves padding. */
+    const struct hr_packed_rows *packed;
+    uint32_t boundary; /* Unless it is 0, every axis that varies is padded to just below it. */
 };
 
 enum { HR_BUILT_BUFFERS_MAX = 3 };
@@ -34,6 +51,7 @@ struct hr_built {
     struct hr_column *columns; /* In the buffers, with their shapes. */
     size_t column_count;
     size_t valid_rows;
+    size_t records;       /* Those that begin in it. */
     bool borrows_records; /* A bytes column points into the records, which must outlive it. */
     bool no_room;         /* The build failed only because the budget had no room at present. */
     struct hr_buffer *buffers[HR_BUILT_BUFFERS_MAX]; /* Handed to the caller; some may be NULL. */

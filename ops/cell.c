@@ -79,7 +79,7 @@ static bool check_extent(const struct hr_cell_walk *walk, const struct hr_cell *
 {
     const struct hr_spec *spec = walk->spec;
     bool steps_vary = spec->steps_axis != HR_NO_AXIS;
-    uint64_t length = steps_vary ? cell->steps : cell->length_max;
+    uint64_t length = hr_cell_first_length(spec, cell);
     if (!steps_vary && cell->steps != spec->steps) {
         hr_blame_feature(walk->error, spec);
         hr_error_append(walk->error,

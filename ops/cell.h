@@ -22,6 +22,12 @@ HR_MUST_CHECK bool hr_cell_measure(struct hr_decoder *decoder, const struct hr_s
                                    const struct hr_field *field, struct hr_cell *cell,
                                    struct hr_error *error);
 
+/* Its size along the first axis that varies. */
+static inline uint64_t hr_cell_first_length(const struct hr_spec *spec, const struct hr_cell *cell)
+{
+    return spec->steps_axis != HR_NO_AXIS ? cell->steps : cell->length_max;
+}
+
 static inline void hr_extent_add(struct hr_extent *extent, const struct hr_cell *cell)
 {
     extent->steps_max = hr_max(extent->steps_max, cell->steps);

@@ -1,17 +1,16 @@
 #include "ops/schema.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "ops/layout.h"
+#include "base/references.h"
 
 struct hr_schema {
-    /* Edge LAST: acq_rel, so that whoever drops the last reference sees every other use. */
-    _Atomic size_t references;
-
+    hr_references references;
     bool valid_column;
+    const struct hr_spec *measured;
+    struct hr_packing packing; /* Its names are the schema's own. */
     size_t description_bytes;
     size_t column_count;
     struct hr_column *columns;
@@ -35,7 +34,10 @@ struct hr_column *hr_schema_describe(const struct hr_schema *schema, int64_t row
     struct hr_shelf shelf = {(uint8_t *)(next + schema->column_count)};
     if (!schema->spec_count)
         *next++ = hr_describe_scalars("record", HR_BYTES, rows, &shelf);
-    for (size_t i = 0; i < schema->spec_count; i++)
+    if (schema->packing.length)
+        next += hr_describe_packed(&schema->packing, schema->specs, schema->spec_count, rows,
+                                   &shelf, next);
+    for (size_t i = 0; i < schema->spec_count && !schema->packing.length; i++)
         next += hr_describe_feature(&schema->specs[i], rows, extents ? &extents[i] : NULL, &shelf,
                                     next);
     if (schema->valid_column)
@@ -111,14 +113,54 @@ static enum hr_status parse_features(struct hr_schema *schema,
     return HR_OK;
 }
 
+static enum hr_status find_measured(struct hr_schema *schema, const char *name,
+                                    struct hr_error *error)
+{
+    for (size_t i = 0; i < schema->spec_count && !schema->measured; i++) {
+        const struct hr_spec *spec = &schema->specs[i];
+        if (hr_spec_varies(spec) && (!name || strcmp(spec->names[HR_ROLE_VALUES], name) == 0))
+            schema->measured = spec;
+    }
+    if (schema->measured)
+        return HR_OK;
+    if (name)
+        return hr_fail(
+            error, HR_INVALID,
+            "length_feature is \"%s\", but no feature of that name has a -1 in its shape", name);
+    return hr_fail(error, HR_INVALID,
+                   "packing, buckets and token_budget go by length, so they need a feature with a "
+                   "-1 in its shape, such as input_ids:int64[-1]");
+}
+
+static enum hr_status take_packing(struct hr_schema *schema, const struct hr_packing *packing,
+                                   struct hr_error *error)
+{
+    struct hr_packing *own = &schema->packing;
+    *own = *packing;
+    own->segment_ids = packing->segment_ids ? strdup(packing->segment_ids) : NULL;
+    own->positions = packing->positions ? strdup(packing->positions) : NULL;
+    if ((packing->segment_ids && !own->segment_ids) || (packing->positions && !own->positions))
+        return hr_fail_no_memory(error);
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; i < schema->spec_count && status == HR_OK; i++)
+        status = hr_packing_check(own, &schema->specs[i], schema->measured, error);
+    return status;
+}
+
 static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_schema_config *config,
                                   struct hr_error *error)
 {
     enum hr_status status = parse_features(schema, config, error);
+    if (status == HR_OK && config->measures)
+        status = find_measured(schema, config->length_feature, error);
+    if (status == HR_OK && schema->measured && config->packing.length)
+        status = take_packing(schema, &config->packing, error);
     if (status != HR_OK)
         return status;
     schema->valid_column = config->valid_column;
-    schema->column_count = (size_t)!config->feature_count + config->valid_column;
+    schema->column_count = (size_t)!config->feature_count + config->valid_column +
+                           (schema->packing.segment_ids != NULL) +
+                           (schema->packing.positions != NULL);
     size_t shelf_bytes = schema->column_count * sizeof(int64_t);
     for (size_t i = 0; i < schema->spec_count; i++) {
         const struct hr_spec *spec = &schema->specs[i];
@@ -126,6 +168,8 @@ static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_sche
         for (size_t role = 0; role < HR_ROLE_COUNT; role++)
             schema->column_count += spec->names[role] != NULL;
     }
+    /* Packing gives a scalar one more dimension. */
+    shelf_bytes += schema->packing.length ? schema->column_count * sizeof(int64_t) : 0;
     schema->description_bytes = schema->column_count * sizeof *schema->columns + shelf_bytes;
     schema->columns = malloc(schema->description_bytes);
     if (!schema->columns)
@@ -171,18 +215,29 @@ bool hr_schema_has_valid_column(const struct hr_schema *schema)
     return schema->valid_column;
 }
 
+const struct hr_spec *hr_schema_measured(const struct hr_schema *schema)
+{
+    return schema->measured;
+}
+
+const struct hr_packing *hr_schema_packing(const struct hr_schema *schema)
+{
+    return &schema->packing;
+}
+
 void hr_schema_retain(struct hr_schema *schema)
 {
-    /* Relaxed: the caller's own reference keeps the schema alive. */
-    atomic_fetch_add_explicit(&schema->references, 1, memory_order_relaxed);
+    hr_retain(&schema->references);
 }
 
 void hr_schema_release(struct hr_schema *schema)
 {
-    if (!schema || atomic_fetch_sub_explicit(&schema->references, 1, memory_order_acq_rel) != 1)
+    if (!schema || !hr_drop(&schema->references))
         return;
     for (size_t i = 0; i < schema->spec_count; i++)
         hr_spec_free(&schema->specs[i]);
+    free((char *)schema->packing.segment_ids);
+    free((char *)schema->packing.positions);
     free(schema->columns);
     free(schema);
 }

@@ -2,17 +2,20 @@
 #ifndef HR_OPS_SCHEMA_H
 #define HR_OPS_SCHEMA_H
 
-#include <headrace.h>
+#include "ops/packing.h"
 
-struct hr_extent;
 struct hr_schema;
-struct hr_spec;
 
 struct hr_schema_config {
     const char *const *features; /* As the user typed them. None gives the column "record". */
     size_t feature_count;
     int64_t rows;      /* Of every batch, or -1 if batches may be short. */
     bool valid_column; /* End with the column "__valid__". */
+
+    /* Records are grouped by the length of that column; by default, of the first that varies. */
+    bool measures;
+    const char *length_feature;
+    struct hr_packing packing;
 };
 
 /* Check the text of one feature, alone. */
@@ -39,6 +42,12 @@ struct hr_column *hr_schema_describe(const struct hr_schema *schema, int64_t row
                                      const struct hr_extent *extents, void *description);
 
 bool hr_schema_has_valid_column(const struct hr_schema *schema);
+
+/* The feature whose lengths count; NULL if records are not grouped. */
+const struct hr_spec *hr_schema_measured(const struct hr_schema *schema);
+
+/* Never NULL. */
+const struct hr_packing *hr_schema_packing(const struct hr_schema *schema);
 
 /* Batches borrow their columns' names from it, so each holds a reference. */
 void hr_schema_retain(struct hr_schema *schema);

@@ -71,6 +71,11 @@ static inline bool hr_spec_varies(const struct hr_spec *spec)
     return spec->steps_axis != HR_NO_AXIS || spec->length_axis != HR_NO_AXIS;
 }
 
+static inline int hr_spec_first_varying_axis(const struct hr_spec *spec)
+{
+    return spec->steps_axis != HR_NO_AXIS ? spec->steps_axis : spec->length_axis;
+}
+
 /* Every row takes the same room, so it can be written as soon as it is found. */
 static inline bool hr_spec_is_fixed(const struct hr_spec *spec)
 {

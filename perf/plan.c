@@ -27,7 +27,7 @@ static void count_shards(uint64_t *starts)
 /* Returns the records in the rank's first window. */
 static uint64_t get_ready(const struct hr_plan *plan, struct hr_part part)
 {
-    struct hr_entry entry = hr_plan_enter(plan, part, RECORDS / RANKS / 2);
+    struct hr_entrance entry = hr_plan_enter(plan, part, RECORDS / RANKS / 2);
     uint64_t records = 0;
     for (uint32_t lane = 0; lane < plan->lanes; lane++) {
         struct hr_walk walk = hr_walk_start(plan, part, lane, entry.round + (lane < entry.turn));

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -192,11 +193,14 @@ static enum hr_status set_option(struct hr_options *options, const struct entry 
 {
     if (strcmp(entry->key->name, "resume") != 0)
         return hr_options_set(options, entry->key->name, entry->values[0], error);
-    char position[HR_POSITION_BYTES];
-    if (state_load(entry->values[0], position) == EXIT_DONE)
-        return hr_options_set(options, "resume", position, error);
-    *error = (struct hr_error){.status = HR_IO, .message = "resume needs a saved position"};
-    return HR_IO;
+    char *position;
+    enum hr_status status = HR_IO;
+    if (state_load(entry->values[0], &position) == EXIT_DONE)
+        status = hr_options_set(options, "resume", position, error);
+    else
+        *error = (struct hr_error){.status = HR_IO, .message = "resume needs a saved position"};
+    free(position);
+    return status;
 }
 
 enum hr_status run_options(const struct run *run, uint64_t rank, uint64_t world_size,

@@ -17,16 +17,27 @@ class Keywords:
         files: Files | None = None,
         features: Features | None = None,
         *,
+        source: str | list[str] | None = None,
         format: Literal["auto", "tfrecord", "tar", "jsonl", "lines", "npy", "megatron", "flat"] = "auto",
         compression: Literal["auto", "none", "gzip", "zlib", "zstd"] = "auto",
         keep_blank_lines: bool = False,
         token_type: Literal["auto", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"] = "auto",
         sequence_length: int | None = None,
         overlap: bool = False,
-        document_end: str | None = None,
+        document_end: int | None = None,
         batch_size: int = 32,
         remainder: Literal["short", "drop", "pad"] | None = None,
         drop_remainder: bool = False,
+        pack: Literal["none", "split", "best_fit"] = "none",
+        pack_length: int | None = None,
+        end_of_document: int | None = None,
+        segment_ids: str | None = None,
+        positions: str | None = None,
+        bucket_boundaries: str | None = None,
+        bucket_batch_sizes: str | None = None,
+        pad_to_bucket_boundary: bool = False,
+        token_budget: int | None = None,
+        length_feature: str | None = None,
         shuffle: bool | Literal["none", "stream", "blocks", "full", "auto"] = "none",
         shuffle_buffer: int | str = 10000,
         seed: int = 0,
@@ -72,6 +83,8 @@ class Keywords:
                 list of those works too.
             features: The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. inspect() suggests
                 them. With none, a batch has one bytes column, "record".
+            source: In place of files, one of several sets of shards to mix, such as
+                books/*,weight=3,shuffle=blocks. It may have its own format and shuffle options.
             format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as
                 .npy, as .bin with .idx, or with no header. auto decides by content.
             compression: How shards are compressed. auto decides for each shard, by its content.
@@ -89,6 +102,23 @@ class Keywords:
                 default on one rank), dropped, or padded with filler rows that the column __valid__
                 marks. Several ranks must choose.
             drop_remainder: The same as remainder=drop.
+            pack: Put several records in each row. split joins them end to end and cuts where a row
+                is full; best_fit keeps each whole.
+            pack_length: Tokens in a packed row.
+            end_of_document: A token to put after each packed record.
+            segment_ids: Add a column that numbers the records in a packed row from 1, and is 0 in
+                padding.
+            positions: Add a column that counts the tokens of each segment from 0.
+            bucket_boundaries: Batch records of similar length together. A length equal to a
+                boundary goes to the bucket above it.
+            bucket_batch_sizes: Rows in a batch, for each bucket: one more than there are
+                boundaries. By default batch_size.
+            pad_to_bucket_boundary: Pad to just below the bucket's boundary, so that there are few
+                shapes.
+            token_budget: In place of batch_size, batch records of similar length so that the rows
+                times the padded length are at most this.
+            length_feature: The feature whose length counts. By default, the first with a -1 in its
+                shape.
             shuffle: none reads shards in name order. stream interleaves shuffled shards, and blocks
                 draws small ranges from all over the data; both then shuffle in windows. full
                 permutes all records. blocks and full need shards that can seek; auto is blocks

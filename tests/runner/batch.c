@@ -1,15 +1,8 @@
 /* The batch and padded_batch cases. */
 #include "base/numbers.h"
-#include "ops/tensor_batch.h"
-#include "tests/runner/values.h"
+#include "tests/runner/stream.h"
 
-struct stream {
-    struct hr_batching batching;
-    struct hr_tensor *elements;
-    size_t count;
-};
-
-static struct stream read_stream(struct trial *trial)
+struct stream read_stream(struct trial *trial)
 {
     json_t *input = trial->input;
     json_t *elements = read_field(trial, input, "elements", JSON_ARRAY);
@@ -17,7 +10,9 @@ static struct stream read_stream(struct trial *trial)
     struct stream stream = {
         .batching.component_count = width,
         .batching.batch_size =
-            json_integer_value(read_field(trial, input, "batch_size", JSON_INTEGER)),
+            field_is(input, "op", "bucket")
+                ? 0
+                : json_integer_value(read_field(trial, input, "batch_size", JSON_INTEGER)),
         .batching.drop_remainder = read_flag(trial, input, "drop_remainder"),
         .elements =
             trial_allocate(trial, json_array_size(elements) * width, sizeof *stream.elements),
@@ -30,7 +25,7 @@ static struct stream read_stream(struct trial *trial)
     return stream;
 }
 
-static struct hr_padding read_padding(struct trial *trial, size_t index)
+struct hr_padding read_padding(struct trial *trial, size_t index)
 {
     json_t *input = trial->input;
     json_t *component = json_array_get(json_object_get(input, "components"), index);
@@ -52,6 +47,16 @@ static struct hr_padding read_padding(struct trial *trial, size_t index)
     return padding;
 }
 
+json_t *take_tuple_json(struct hr_tensor **tuple, size_t width)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < width; i++) {
+        json_array_append_new(array, tensor_json(tuple[i]));
+        hr_tensor_free(tuple[i]);
+    }
+    return array;
+}
+
 static void run_stream(struct trial *trial, const struct stream *stream, json_t *expected)
 {
     size_t width = stream->batching.component_count;
@@ -60,14 +65,8 @@ static void run_stream(struct trial *trial, const struct stream *stream, json_t 
     size_t position = 0;
     enum hr_status status;
     while ((status = hr_tensor_next_batch(&stream->batching, stream->elements, stream->count,
-                                          &position, batch, &trial->error)) == HR_OK) {
-        json_t *tuple = json_array();
-        for (size_t i = 0; i < width; i++) {
-            json_array_append_new(tuple, tensor_json(batch[i]));
-            hr_tensor_free(batch[i]);
-        }
-        json_array_append_new(batches, tuple);
-    }
+                                          &position, batch, &trial->error)) == HR_OK)
+        json_array_append_new(batches, take_tuple_json(batch, width));
     const char *end = status == HR_END ? "ok" : error_class(status);
     json_t *actual = json_pack("{soss}", "batches", batches, "end", end);
     compare(trial, actual, expected);

@@ -19,10 +19,10 @@ expect() {
 # doctor FILE ID EDIT [CAUSE]: the case passes as it is, and fails after the sed edit.
 doctor() {
     grep -F "\"id\":\"$2\"" "$cases/$1.jsonl" >"$folder/one.jsonl"
-    expect 0 "1 passed, 0 failed, 0 skipped"
+    expect 0 "1 passed, 0 failed"
     sed -i "$3" "$folder/one.jsonl"
     expect 1 "FAILED $2: ${4:-mismatch}"
-    expect 1 "0 passed, 1 failed, 0 skipped"
+    expect 1 "0 passed, 1 failed"
 }
 
 expect 1 "holds a case"

@@ -13,14 +13,14 @@ enum { EXIT_USAGE = 2 };
 /* A case is known by its content, so files may have any name. The first row that fits is taken. */
 static const struct kind {
     const char *name;
-    const char *key;                  /* One that the case has; NULL if its "op" is the name. */
-    void (*run)(struct trial *trial); /* NULL if the library cannot do it. */
+    const char *key; /* One that the case has; NULL if its "op" is the name. */
+    void (*run)(struct trial *trial);
 } kinds[] = {
     {"example", NULL, run_example},
     {"example_batch", NULL, run_example},
     {"sequence_example", NULL, run_example},
     {"padded_batch", NULL, run_padded_batch},
-    {"bucket", NULL, NULL},
+    {"bucket", NULL, run_bucket},
     {"batch", "components", run_batch},
     {"squeeze", "axis", run_squeeze},
     {"tfrecord", "compression", run_tfrecord},
@@ -29,8 +29,7 @@ static const struct kind {
 };
 
 struct tally {
-    size_t passed, failed, skipped;
-    size_t skipped_of_kind[HR_COUNT_OF(kinds)];
+    size_t passed, failed;
 };
 
 static const struct kind *find_kind(json_t *input)
@@ -55,17 +54,14 @@ static void run_line(const char *file_name, size_t line_number, const char *line
     const struct kind *kind = find_kind(trial.input);
     if (!kind)
         trial_fail(&trial, "unreadable: it is no known kind of case");
-    else if (kind->run && !trial.failed)
+    else if (!trial.failed)
         kind->run(&trial);
 
     if (!kind || trial.failed) {
         printf("%s:%zu: FAILED %s: %s\n", file_name, line_number, id ? id : "(no id)", trial.why);
         tally->failed++;
-    } else if (kind->run) {
-        tally->passed++;
     } else {
-        tally->skipped++;
-        tally->skipped_of_kind[kind - kinds]++;
+        tally->passed++;
     }
     trial_end(&trial);
 }
@@ -95,11 +91,7 @@ static struct tally run_file(const char *folder, const char *name)
 
 static void print_tally(const struct tally *tally)
 {
-    printf("%zu passed, %zu failed, %zu skipped\n", tally->passed, tally->failed, tally->skipped);
-    for (size_t i = 0; i < HR_COUNT_OF(kinds); i++) {
-        if (tally->skipped_of_kind[i])
-            printf("    skipped because the library has no %s yet\n", kinds[i].name);
-    }
+    printf("%zu passed, %zu failed\n", tally->passed, tally->failed);
 }
 
 static int holds_cases(const struct dirent *entry)
@@ -129,12 +121,11 @@ int main(int argc, char **argv)
         print_tally(&tally);
         total.passed += tally.passed;
         total.failed += tally.failed;
-        total.skipped += tally.skipped;
         free(entries[i]);
     }
     free(entries);
 
-    bool found_none = total.passed + total.failed + total.skipped == 0;
+    bool found_none = total.passed + total.failed == 0;
     if (found_none)
         (void)fprintf(stderr, "conformance: no *.jsonl file in %s holds a case\n", argv[1]);
     print_tally(&total);

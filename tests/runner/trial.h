@@ -46,6 +46,7 @@ void report_mismatch(struct trial *trial, json_t *actual, json_t *expected);
 void run_squeeze(struct trial *trial);
 void run_batch(struct trial *trial);
 void run_padded_batch(struct trial *trial);
+void run_bucket(struct trial *trial);
 void run_example(struct trial *trial);
 void run_tfrecord(struct trial *trial);
 void run_padding_queue(struct trial *trial);

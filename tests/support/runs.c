@@ -10,7 +10,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 
-enum { VALUES_MAX = 20, FRAMING_BYTES = 16 };
+enum { FRAMING_BYTES = 16 };
 
 /* Check's own assertions write to a file each time that they pass, which is too slow for loops. */
 static void require(bool condition, const char *what)
@@ -19,13 +19,19 @@ static void require(bool condition, const char *what)
         ck_abort_msg("%s: %s", what, error.message);
 }
 
-static void write_record(struct hr_writer *writer, int64_t id, uint8_t *text, size_t text_bytes)
+size_t record_values(int64_t id, int64_t values[VALUES_MAX])
 {
     struct hr_random random = {(uint64_t)id};
-    int64_t values[VALUES_MAX];
-    int64_t count = (int64_t)hr_random_below(&random, VALUES_MAX + 1);
-    for (int64_t i = 0; i < count; i++)
+    size_t count = hr_random_below(&random, VALUES_MAX + 1);
+    for (size_t i = 0; i < count; i++)
         values[i] = (int64_t)hr_random_below(&random, 100000);
+    return count;
+}
+
+static void write_record(struct hr_writer *writer, int64_t id, uint8_t *text, size_t text_bytes)
+{
+    int64_t values[VALUES_MAX];
+    int64_t count = (int64_t)record_values(id, values);
     memset(text, (uint8_t)id, text_bytes);
     struct hr_bytes bytes = {text, text_bytes};
     struct hr_tensor tensors[] = {

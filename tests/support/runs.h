@@ -17,6 +17,11 @@
 size_t make_shards(const char *folder, const size_t *counts, size_t shard_count,
                    const char *compression, size_t text_bytes);
 
+enum { VALUES_MAX = 20 };
+
+/* Give the values of the record with that id, and return how many it has. */
+size_t record_values(int64_t id, int64_t values[VALUES_MAX]);
+
 size_t make_even_shards(const char *folder, size_t shard_count, size_t count,
                         const char *compression, size_t text_bytes);
 

@@ -1,0 +1,21 @@
+/* Measures records, so that they can be grouped before any is decoded. One thread may use it. */
+#ifndef HR_OPS_GAUGE_H
+#define HR_OPS_GAUGE_H
+
+#include "base/record.h"
+#include "ops/grouping.h"
+#include "ops/schema.h"
+
+struct hr_gauge;
+
+/* schema is borrowed, and has a measured feature. Returns NULL if there is no memory. */
+struct hr_gauge *hr_gauge_create(const struct hr_schema *schema, enum hr_grouping_kind kind);
+
+/* Accepts NULL. */
+void hr_gauge_destroy(struct hr_gauge *gauge);
+
+/* The room that each takes in its group; HR_NO_LENGTH for one that a build will find bad. */
+void hr_gauge_measure(struct hr_gauge *gauge, const struct hr_record *records, size_t count,
+                      uint32_t *lengths);
+
+#endif
