@@ -134,8 +134,8 @@ static enum hr_status add_span(struct hr_survey *survey, struct hr_bytes name,
         return status;
     merge_shape(tally, tensor, survey->kind >= HR_RECORD_TOKENS);
     tally->info.present++;
-    tally->info.images +=
-        tensor->type == HR_BYTES && hr_looks_like_image(*(const struct hr_bytes *)tensor->data);
+    const struct hr_bytes *string = tensor->type == HR_BYTES ? tensor->data : NULL;
+    tally->info.images += string && hr_looks_like_image(*string);
     tally->info.length_min = hr_min(tally->info.length_min, hr_tensor_items(tensor));
     tally->info.length_max = hr_max(tally->info.length_max, hr_tensor_items(tensor));
     return HR_OK;
