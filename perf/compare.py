@@ -1,166 +1,129 @@
 #!/usr/bin/env python3
-"""Measure `headrace run` on the reference workloads, with a warm cache, and print Markdown.
+"""Rerun the comparisons of docs/benchmarks.md, or some of them, and print their tables.
 
-Rates drift from minute to minute, so Headrace alternates with a yardstick and the figure that
-counts is the ratio of their medians. A yardstick is any program that is called as
-`PROGRAM WORKLOAD THREADS SHARD...` and prints a JSON object with `records_per_s`.
+Rates drift from minute to minute, so two sides always take turns, and the figure that counts is the
+ratio of their medians. To use fewer CPUs, start this under taskset.
+
+parts:
+  peers          tf.data, RecordInput, DALI, WebDataset and Grain, each in its fastest way
+  limit          a program that does the same work with no engine; only with --limit
+  scaling        1, 2 and 16 threads, AVX2 against AVX-512, and ten times the data
+  storage        direct reads against fio
+  mpmc           the MPMC queue; on Debian it needs g++, libck-dev and libconcurrentqueue-dev
+  padding_queue  against TensorFlow's; it needs perf/queue, which `make` builds
+  costs          first batch, peak memory, the serial share and idle CPU
+
+The peers, for --python:
+  micromamba create -p peers -c conda-forge python=3.11 nvidia-dali-python pytorch-cpu \\
+      webdataset pillow pip
+  peers/bin/pip install tensorflow-cpu grain array-record
 """
 
 import argparse
-import ctypes
 import json
 import os
-import subprocess
+import platform
+import re
+import sys
 import time
-from dataclasses import dataclass
+from dataclasses import asdict
+from datetime import date
 from pathlib import Path
-from statistics import median
-from typing import Any
 
-from workloads import FEATURES, WORKLOADS, Workload
+from parts import PARTS, PERF, Setup
+from peers import PEERS
+from publish import Stored, tables, write_docs
+from workloads import FEATURES, WORKLOADS
 
 RUNNABLE = [name for name, workload in WORKLOADS.items() if workload.kind in FEATURES]
-# The others are measured against a peer, by peers.py --headrace.
-WITH_YARDSTICK = [name for name in RUNNABLE if name not in ("jpeg", "tar")]
-MEASURES = ["rate", "memory", "idle"]
-IDLE_SETTLE_S = 1
-IDLE_WINDOW_S = 4
 
 
-@dataclass(frozen=True)
-class Result:
-    summary: dict[str, Any]
-    # The kernel counts a child from before its exec, so this is never below this script's size.
-    peak_rss_mib: float
+def machine() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return f"{len(os.sched_getaffinity(0))} CPUs of {model[1] if model else platform.machine()}"
 
 
-def run(command: list[str]) -> Result:
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        raise SystemExit(f"{command[0]} ended with status {process.returncode}")
-    return Result(json.loads(output), usage.ru_maxrss / 1024)
+def store(folder: Path, measured: list[Stored]) -> None:
+    """A measurement takes the place of the stored one that it repeats, and the others stay."""
+    path = folder / "benchmarks.json"
+    earlier = [Stored(**each) for each in json.loads(path.read_text())] if path.exists() else []
+    merged = list({(m.part, m.row, m.against): m for m in earlier + measured}.values())
+    write_docs(folder, merged)
+    path.write_text("[\n" + ",\n".join(json.dumps(asdict(each)) for each in merged) + "\n]\n")
 
 
-def warm_cache(shards: list[str]) -> None:
-    buffer = bytearray(1 << 20)
-    for shard in shards:
-        with open(shard, "rb", buffering=0) as file:
-            while file.readinto(buffer):
-                pass
-
-
-def cpu_seconds(pid: int) -> float:
-    """To the nanosecond: the ticks in /proc are too coarse for a process that is nearly idle."""
-    clock = ctypes.c_int()
-    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
-        raise OSError(error, os.strerror(error))
-    return time.clock_gettime(clock.value)
-
-
-def print_row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def print_heading(*cells: str) -> None:
-    print()
-    print_row(*cells)
-    print_row(*("---" for _ in cells))
-
-
-@dataclass(frozen=True)
-class Bench:
-    data: Path
-    yardstick: str
-    headrace: str
-    threads: int
-    rounds: int
-    flags: list[str]
-
-    def command(self, workload: Workload, *flags: str) -> list[str]:
-        job = workload.run_arguments(self.data)
-        return [
-            self.headrace,
-            "run",
-            *job,
-            "--json",
-            f"--threads={self.threads}",
-            *self.flags,
-            *flags,
-        ]
-
-    def rate(self, workload: Workload) -> None:
-        shards = workload.shards(self.data)
-        warm_cache(shards)
-        theirs, ours = [], []
-        for _ in range(self.rounds):
-            theirs.append(run([self.yardstick, workload.name, str(self.threads), *shards]))
-            ours.append(run(self.command(workload)))
-        their_rate = median(result.summary["records_per_s"] for result in theirs)
-        our_rate = median(result.summary["records_per_s"] for result in ours)
-        first_batch_ns = median(result.summary["first_batch_ns"] for result in ours)
-        print_row(
-            f"`{workload.name}`",
-            f"{our_rate:,.0f}",
-            f"{their_rate:,.0f}",
-            f"{our_rate / their_rate:.2f}",
-            f"{first_batch_ns / 1e6:.1f} ms",
-            f"{max(result.peak_rss_mib for result in ours):.1f} MiB",
-            ours[-1].summary["bottleneck"],
-        )
-
-    def memory(self, workload: Workload, epochs: int) -> None:
-        warm_cache(workload.shards(self.data))
-        peak = run(self.command(workload, f"--epochs={epochs}")).peak_rss_mib
-        print_row(f"Peak resident memory, `--epochs {epochs}`", f"{peak:.1f} MiB")
-
-    def idle(self, workload: Workload) -> None:
-        command = self.command(workload, "--epochs=0", "--sleep-ms=1000")
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            try:
-                time.sleep(IDLE_SETTLE_S)
-                before = cpu_seconds(process.pid)
-                time.sleep(IDLE_WINDOW_S)
-                used = cpu_seconds(process.pid) - before
-                if process.poll() is not None:
-                    raise SystemExit(f"{self.headrace} ended early, with {process.returncode}")
-            finally:
-                process.terminate()
-        print_row("CPU at one batch a second", f"{used / IDLE_WINDOW_S:.3%} of a core")
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("data", type=Path, help="the folder that make_data.py wrote")
+    add("--parts", nargs="*", choices=PARTS, metavar="PART", help="all by default; may be none")
+    add("--workloads", nargs="+", choices=RUNNABLE, default=RUNNABLE)
+    add("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    add("--python", default=sys.executable, help="an interpreter that has the peers")
+    add("--headrace", default=str(PERF.parent / "build/headrace"))
+    add(
+        "--limit",
+        type=Path,
+        help="a program, or its C source (built with ISA-L), that is called as `PROGRAM WORKLOAD "
+        "THREADS SHARD...` and prints a JSON object with records_per_s",
+    )
+    add("--work", type=Path, help="for indexes and copies of the data, 7 GB; DATA/work by default")
+    add("--rounds", type=int, default=5, help="turns of each side")
+    add("--seconds", type=float, default=1.5, help="of a peer's turn")
+    add("--flag", action="append", default=[], help="for Headrace, as in --flag=--io-engine=pread")
+    add(
+        "--write",
+        nargs="?",
+        type=Path,
+        const=PERF.parent / "docs",
+        metavar="FOLDER",
+        help="merge the figures into benchmarks.json in docs/, and from that rewrite the tables "
+        "in benchmarks.md and the chart benchmarks.svg",
+    )
+    given = parser.parse_args()
+    if given.parts is None:
+        given.parts = [part for part in PARTS if part != "limit" or given.limit]
+    if "limit" in given.parts and not given.limit:
+        parser.error("the part limit needs --limit")
+    if given.rounds < 1 or given.seconds <= 0:
+        parser.error("--rounds and --seconds must be above 0")
+    if given.write and given.flag:
+        parser.error("the docs show Headrace's defaults, so --write takes no --flag")
+    if given.write and not given.write.is_dir():
+        parser.error(f"{given.write} is no folder")
+    return given
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that make_data.py wrote")
-    parser.add_argument("yardstick", help="the program to compare with")
-    parser.add_argument("--headrace", default=str(Path(__file__).parents[1] / "build/headrace"))
-    parser.add_argument("--workloads", nargs="+", choices=RUNNABLE, default=WITH_YARDSTICK)
-    parser.add_argument("--measure", nargs="+", choices=MEASURES, default=MEASURES)
-    parser.add_argument("--rounds", type=int, default=5, help="runs of each side")
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--epochs", type=int, default=50, help="of the long memory run")
-    parser.add_argument("--flag", action="append", default=[], help="as in --flag=--direct")
-    given = parser.parse_args()
-    bench = Bench(
-        given.data, given.yardstick, given.headrace, given.threads, given.rounds, given.flag
+    given = parse_arguments()
+    setup = Setup(
+        data=given.data,
+        work=(given.work or given.data / "work").resolve(),
+        headrace=given.headrace,
+        python=given.python,
+        limit=given.limit,
+        workloads=[WORKLOADS[name] for name in given.workloads],
+        peers=given.peers,
+        rounds=given.rounds,
+        seconds=given.seconds,
+        flags=given.flag,
     )
-
-    if "rate" in given.measure:
-        print_heading(
-            "Workload", "Records/s", "Yardstick", "Ratio", "First batch", "Peak memory", "Bound by"
-        )
-        for name in given.workloads:
-            bench.rate(WORKLOADS[name])
-    if {"memory", "idle"} & set(given.measure):
-        print_heading("On `tokens`", "Result")
-    if "memory" in given.measure:
-        bench.memory(WORKLOADS["tokens"], 1)
-        bench.memory(WORKLOADS["tokens"], given.epochs)
-    if "idle" in given.measure:
-        bench.idle(WORKLOADS["tokens"])
+    measured: list[Stored] = []
+    start = time.monotonic()
+    try:
+        for part in given.parts:
+            for each in PARTS[part](setup):
+                stamp = {"part": part, "machine": machine(), "date": str(date.today())}
+                measured.append(Stored(**asdict(each), **stamp))
+                elapsed = time.monotonic() - start
+                print(f"{elapsed:4.0f} s  {part}: {each.row} {each.against}", file=sys.stderr)
+    finally:
+        # What was measured before a failure or Ctrl-C is kept.
+        print(tables(measured))
+        if given.write:
+            store(given.write, measured)
 
 
 if __name__ == "__main__":

@@ -1,31 +1,36 @@
 #!/usr/bin/env python3
-"""Time a peer on a reference workload.
+"""Time a peer on a reference workload, and print one JSON object.
 
-Prints one JSON line for each way of writing the pipeline; a peer's figure is its best.
-An epoch is timed from the iterator's creation to its last batch, imports left out.
-With --headrace, each epoch alternates with a run of that command, and the ratio is of medians.
+Each way of writing its pipeline is tried once, and the fastest then takes turns with Headrace. A
+peer runs without end and is timed after a warm-up, so none of its start-up counts. Headrace is
+timed over one epoch, from before it opens the files.
 """
 
 import argparse
+import importlib
 import json
 import os
-import resource
+import struct
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
 
-from compare import run, warm_cache
+from timing import alternate, rate_of, warm_cache
 from workloads import CLICK_FLOATS, CLICK_IDS, WORKLOADS, Workload
 
 THREADS = len(os.sched_getaffinity(0))
+WARM_UP_SHARE = 1 / 3
 
-# Each way of writing the pipeline, as a function that runs an epoch and returns its records.
-Ways = dict[str, Callable[[], int]]
+# Full batches, without end.
+Batches = Generator[Any, None, None]
+# Each way of writing the pipeline.
+Ways = dict[str, Callable[[], Batches]]
 
 
 def feature_spec(kind: str, integer: Any, real: Any, string: Any, sequence: Any) -> dict[str, Any]:
@@ -57,7 +62,7 @@ def tf_random_crop(spec: dict[str, Any], record: Any) -> tuple[Any, Any]:
     return tf.image.random_flip_left_right(image), row["label"]
 
 
-def tf_data(workload: Workload, shards: list[str]) -> Ways:
+def tf_data(workload: Workload, shards: list[str], _work: Path) -> Ways:
     import tensorflow as tf
 
     auto = tf.data.AUTOTUNE
@@ -71,7 +76,7 @@ def tf_data(workload: Workload, shards: list[str]) -> Ways:
 
     def batches(source: Any, readers: int | None, buffer: int = workload.shuffle_buffer) -> Any:
         data = tf.data.TFRecordDataset(source, workload.compression, 1 << 20, readers)
-        data = data.shuffle(buffer, seed=1)
+        data = data.repeat().shuffle(buffer, seed=1)
         if workload.kind == "jpeg":
             data = data.map(partial(tf_random_crop, spec), auto, deterministic=False)
         data = data.batch(workload.batch_size, drop_remainder=True)
@@ -86,55 +91,59 @@ def tf_data(workload: Workload, shards: list[str]) -> Ways:
         """A whole pipeline a thread, so that only finished batches cross threads."""
         return tf.data.Dataset.range(THREADS).interleave(lane, THREADS, 1, THREADS, False)
 
-    def epoch(dataset: Callable[[], Any], autotune: bool) -> int:
+    def endless(dataset: Callable[[], Any], autotune: bool) -> Batches:
         options = tf.data.Options()
         options.autotune.enabled = autotune
-        return workload.batch_size * sum(1 for _ in dataset().prefetch(4).with_options(options))
+        yield from dataset().prefetch(4).with_options(options)
 
     return {
-        "as the guide has it": partial(epoch, partial(batches, shards, THREADS), True),
-        "one reader, no autotune": partial(epoch, partial(batches, shards, None), False),
-        "a lane a thread, no autotune": partial(epoch, lanes, False),
+        "as the guide has it": partial(endless, partial(batches, shards, THREADS), True),
+        "one reader, no autotune": partial(endless, partial(batches, shards, None), False),
+        "a lane a thread, no autotune": partial(endless, lanes, False),
     }
 
 
-def record_input(workload: Workload, shards: list[str]) -> Ways:
-    """The RecordInput op: shuffled batches of unparsed records, so it does less than the others."""
+def record_input(workload: Workload, shards: list[str], _work: Path) -> Ways:
     import tensorflow as tf
     from tensorflow.python.ops.data_flow_ops import RecordInput
 
     tf.compat.v1.disable_eager_execution()
     codec = tf.compat.v1.io.TFRecordCompressionType.GZIP if workload.compression else None
     pattern = str(Path(shards[0]).with_name("part-*"))
-    steps = 40 if workload.kind == "blobs" else 1500
 
-    def epoch(readers: int) -> int:
+    def endless(readers: int) -> Batches:
         with tf.Graph().as_default(), tf.compat.v1.Session() as session:
             sizes = workload.batch_size, workload.shuffle_buffer
             source = RecordInput(pattern, *sizes, readers, compression_type=codec)
             step = session.make_callable(tf.size(source.get_yield_op()))
-            return sum(int(step()) for _ in range(steps))
+            while True:
+                yield step()
 
-    return {"one reader": partial(epoch, 1), "parallel readers": partial(epoch, THREADS)}
-
-
-def dali_index(workload: Workload, shard: Path) -> str:
-    index = shard.parents[1] / "dali-index" / workload.name / shard.name
-    if not index.exists():
-        tool = Path(sys.executable).with_name(
-            "wds2idx" if workload.kind == "tar" else "tfrecord2idx"
-        )
-        index.parent.mkdir(parents=True, exist_ok=True)
-        subprocess.run([sys.executable, tool, shard, index], check=True, capture_output=True)
-    return str(index)
+    return {"one reader": partial(endless, 1), "parallel readers": partial(endless, THREADS)}
 
 
-def dali(workload: Workload, shards: list[str]) -> Ways:
-    """DALI on the CPU. It needs an index a shard (built here, untimed) and checks no CRC."""
+def derived(shards: list[str], folder: Path, make: Callable[[str, Path], None]) -> list[str]:
+    """A file for each shard that a peer needs made first. That is done once, and not timed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / Path(shard).name for shard in shards]
+    for shard, path in zip(shards, paths, strict=True):
+        if not path.exists() or path.stat().st_mtime < Path(shard).stat().st_mtime:
+            unfinished = folder / "unfinished"
+            make(shard, unfinished)
+            unfinished.replace(path)
+    return [str(path) for path in paths]
+
+
+def make_dali_index(shard: str, index: Path) -> None:
+    tool = Path(sys.executable).with_name("wds2idx" if shard.endswith(".tar") else "tfrecord2idx")
+    subprocess.run([sys.executable, tool, shard, index], check=True, capture_output=True)
+
+
+def dali(workload: Workload, shards: list[str], work: Path) -> Ways:
     import nvidia.dali.tfrecord as tfr
     from nvidia.dali import fn, pipeline_def
 
-    indexes = [dali_index(workload, Path(shard)) for shard in shards]
+    indexes = derived(shards, work / "dali-index" / workload.name, make_dali_index)
     shuffle = {"random_shuffle": True, "initial_fill": workload.shuffle_buffer, "name": "reader"}
     spec = feature_spec(
         workload.kind,
@@ -158,37 +167,112 @@ def dali(workload: Workload, shards: list[str]) -> Ways:
             row["image"] = fn.flip(image, horizontal=fn.random.coin_flip())
         return tuple(row.values())
 
-    def epoch(threads: int) -> int:
+    def endless(threads: int) -> Batches:
         define = pipeline_def(batch_size=workload.batch_size, device_id=None, seed=1)
         pipeline = define(graph)(num_threads=threads)
         pipeline.build()
-        steps: int = pipeline.epoch_size("reader") // workload.batch_size
-        for _ in range(steps):
-            pipeline.run()
-        return steps * workload.batch_size
+        while True:
+            yield pipeline.run()
 
-    return {"one thread": partial(epoch, 1), "all threads": partial(epoch, THREADS)}
+    return {"one thread": partial(endless, 1), "all threads": partial(endless, THREADS)}
 
 
-def webdataset(workload: Workload, shards: list[str]) -> Ways:
+def webdataset(workload: Workload, shards: list[str], _work: Path) -> Ways:
     import webdataset as wds
     from torch.utils.data import DataLoader
 
-    def epoch(workers: int) -> int:
-        data = wds.WebDataset(shards, shardshuffle=len(shards)).shuffle(workload.shuffle_buffer)
-        data = data.to_tuple("jpg", "cls").batched(workload.batch_size, partial=False)
-        return sum(len(labels) for _, labels in DataLoader(data, None, num_workers=workers))
+    def endless(workers: int) -> Batches:
+        data = wds.WebDataset(shards, resampled=True, shardshuffle=False)
+        data = (
+            data.shuffle(workload.shuffle_buffer)
+            .to_tuple("jpg", "cls")
+            .batched(workload.batch_size, partial=False)
+        )
+        yield from DataLoader(data, None, num_workers=workers)
 
-    return {"in process": partial(epoch, 0), "worker processes": partial(epoch, THREADS)}
+    return {"in process": partial(endless, 0), "worker processes": partial(endless, THREADS)}
 
 
-PEERS = {"tf.data": tf_data, "RecordInput": record_input, "dali": dali, "webdataset": webdataset}
+def records_of(shard: str) -> Iterator[bytes]:
+    with open(shard, "rb") as file:
+        while header := file.read(12):
+            yield file.read(struct.unpack_from("<Q", header)[0])
+            file.read(4)
 
 
-def records_per_second(epoch: Callable[[], int]) -> float:
+def make_array_record(shard: str, copy: Path) -> None:
+    from array_record.python.array_record_module import ArrayRecordWriter
+
+    # Groups of one record are what ArrayRecord advises for random access.
+    with closing(ArrayRecordWriter(str(copy), "group_size:1,uncompressed")) as writer:
+        for record in records_of(shard):
+            writer.write(record)
+
+
+def grain(workload: Workload, shards: list[str], work: Path) -> Ways:
+    import grain
+    from absl import flags
+
+    flags.FLAGS.mark_as_parsed()
+    copies = derived(shards, work / "array-record" / workload.name, make_array_record)
+    warm_cache(copies)
+
+    def endless(threads: int, processes: int) -> Batches:
+        data = grain.MapDataset.source(grain.sources.ArrayRecordDataSource(copies))
+        data = data.shuffle(seed=1).repeat().batch(workload.batch_size, batch_fn=list)
+        data = data.to_iter_dataset(grain.ReadOptions(threads, prefetch_buffer_size=threads))
+        if processes:
+            data = data.mp_prefetch(grain.MultiprocessingOptions(num_workers=processes))
+        with closing(iter(data)) as batches:
+            yield from batches
+
+    return {
+        "one thread": partial(endless, 0, 0),
+        "all threads": partial(endless, THREADS, 0),
+        "worker processes": partial(endless, 0, THREADS),
+    }
+
+
+@dataclass(frozen=True)
+class Peer:
+    ways: Callable[[Workload, list[str], Path], Ways]
+    module: str
+    workloads: tuple[str, ...]
+    remark: str = ""  # How its job differs.
+    shuffle: str = "stream"  # Headrace's nearest mode.
+
+
+PEERS = {
+    "tf.data": Peer(
+        tf_data, "tensorflow", ("raw", "tokens", "tokens-gzip", "clicks", "blobs", "jpeg")
+    ),
+    "RecordInput": Peer(record_input, "tensorflow", ("raw", "tokens", "blobs"), "does not parse"),
+    "DALI": Peer(
+        dali,
+        "nvidia.dali",
+        ("tokens", "clicks", "blobs", "tar", "jpeg"),
+        "runs on the CPU, needs an index first and checks no CRC",
+    ),
+    "WebDataset": Peer(webdataset, "webdataset", ("tar",)),
+    "Grain": Peer(
+        grain, "grain", ("raw", "blobs"), "reads a copy as ArrayRecord and does not parse", "full"
+    ),
+}
+
+
+def batches_per_second(batches: Batches, seconds: float) -> float:
     start = time.perf_counter()
-    records = epoch()
-    return records / (time.perf_counter() - start)
+    for count, _ in enumerate(batches, 1):
+        if (elapsed := time.perf_counter() - start) >= seconds:
+            return count / elapsed
+    raise SystemExit("the peer's pipeline ended")
+
+
+def records_per_second(way: Callable[[], Batches], batch_size: int, seconds: float) -> float:
+    with closing(way()) as batches:
+        next(batches)
+        batches_per_second(batches, seconds * WARM_UP_SHARE)
+        return batch_size * batches_per_second(batches, seconds)
 
 
 def main() -> None:
@@ -196,30 +280,31 @@ def main() -> None:
     parser.add_argument("peer", choices=PEERS)
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("data", type=Path, help="the folder that make_data.py wrote")
-    parser.add_argument("--epochs", type=int, default=2, help="the best one counts")
-    parser.add_argument("--headrace", help="the command to alternate with")
-    arguments = parser.parse_args()
-    workload = WORKLOADS[arguments.workload]
-    shards = workload.shards(arguments.data)
-    job = ["run", *workload.run_arguments(arguments.data), "--json"]
-    for way, epoch in PEERS[arguments.peer](workload, shards).items():
-        warm_cache(shards)
-        theirs, ours = [], []
-        for _ in range(arguments.epochs):
-            theirs.append(records_per_second(epoch))
-            if arguments.headrace:
-                ours.append(run([arguments.headrace, *job]).summary["records_per_s"])
-        line = {
-            "peer": arguments.peer,
-            "workload": workload.name,
-            "way": way,
-            "records_per_s": round(max(theirs)),
-            "peak_rss_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
-        }
-        if ours:
-            line["headrace_records_per_s"] = round(max(ours))
-            line["ratio"] = round(median(ours) / median(theirs), 2)
-        print(json.dumps(line), flush=True)
+    parser.add_argument("--work", type=Path, help="for indexes and copies; DATA/work by default")
+    parser.add_argument("--headrace", default=str(Path(__file__).parents[1] / "build/headrace"))
+    parser.add_argument("--flag", action="append", default=[], help="for Headrace")
+    parser.add_argument("--rounds", type=int, default=3, help="turns of each side")
+    parser.add_argument("--seconds", type=float, default=1.5, help="of a peer's turn")
+    given = parser.parse_args()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    peer, workload = PEERS[given.peer], WORKLOADS[given.workload]
+    shards = workload.shards(given.data)
+    ways = peer.ways(workload, shards, given.work or given.data / "work")
+    timers = {
+        name: partial(records_per_second, way, workload.batch_size, given.seconds)
+        for name, way in ways.items()
+    }
+    job = [given.headrace, "run", *workload.run_arguments(given.data), "--json"]
+    job += [f"--shuffle={peer.shuffle}", *given.flag]
+    rate_of([*job, "--steps=1"])  # Headrace's index is made untimed too.
+    warm_cache(shards)
+
+    trials = {name: timer() for name, timer in timers.items()}
+    best = max(trials, key=trials.__getitem__)
+    theirs, ours = alternate(given.rounds, timers[best], partial(rate_of, job))
+    version = importlib.import_module(peer.module).__version__
+    found = {"version": version, "trials": trials, "way": best, "peer": theirs, "headrace": ours}
+    print(json.dumps(found))
 
 
 if __name__ == "__main__":

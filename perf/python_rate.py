@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from compare import print_heading, print_row, run, warm_cache
+from timing import print_heading, print_row, run, warm_cache
 from workloads import FEATURES, WORKLOADS, Workload
 
 import headrace

@@ -18,6 +18,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from timing import alternate
+
 LENGTH_MIN, LENGTH_MAX, BATCH_SIZE = 100, 400, 256
 TARGET_PER_S = 2_000_000
 
@@ -57,7 +59,7 @@ def tensorflow_timer(capacity: int) -> Callable[[int], float]:
             return tf.identity(i)
 
     with tf.Graph().as_default():
-        numbers = tf.constant(range(2 * LENGTH_MAX), tf.int64)
+        numbers = tf.constant(list(range(2 * LENGTH_MAX)), tf.int64)
         queue = tf.queue.PaddingFIFOQueue(capacity, [tf.int64], [[None]])
         count = tf.placeholder(tf.int64, [])
         producer = repeat(count * BATCH_SIZE, enqueue)
@@ -84,14 +86,19 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--capacity", type=int, default=1024)
     parser.add_argument("--batches", type=int, default=10_000, help="TensorFlow gets a twentieth")
+    parser.add_argument("--json", action="store_true", help="print the rates, and judge nothing")
     arguments = parser.parse_args()
 
     time_tensorflow = tensorflow_timer(arguments.capacity)
     program = arguments.build / "perf/queue"
-    ours, theirs = [], []
-    for _ in range(arguments.rounds):
-        ours.append(time_headrace(program, arguments.batches, arguments.capacity))
-        theirs.append(time_tensorflow(max(arguments.batches // 20, 1)))
+    ours, theirs = alternate(
+        arguments.rounds,
+        lambda: time_headrace(program, arguments.batches, arguments.capacity),
+        lambda: time_tensorflow(max(arguments.batches // 20, 1)),
+    )
+    if arguments.json:
+        print(json.dumps({"headrace": ours, "peer": theirs}))
+        return
     for name, rates in ("Headrace", ours), ("TensorFlow", theirs):
         spread = f"{min(rates):,.0f} to {max(rates):,.0f}"
         print(f"{name:<10} {statistics.median(rates):>10,.0f} elements/s ({spread})")

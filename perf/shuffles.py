@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from compare import print_heading, print_row, run, warm_cache
+from timing import print_heading, print_row, run, warm_cache
 from workloads import SHARDS, WORKLOADS
 
 TOKENS = WORKLOADS["tokens"]

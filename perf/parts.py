@@ -1,0 +1,242 @@
+"""The parts of the comparison. Each yields measurements, in which the two sides took turns."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from peers import PEERS
+from timing import alternate, rate_of, run, warm_cache
+from workloads import WORKLOADS, Workload
+
+PERF = Path(__file__).resolve().parent
+WITH_LIMIT = ("raw", "tokens", "tokens-gzip", "clicks", "blobs")
+FIO_SETTINGS = (("256k", 64), ("1m", 16), ("1m", 64))
+IDLE_SETTLE_S = 1
+IDLE_WINDOW_S = 4
+
+
+@dataclass(frozen=True)
+class Measurement:
+    row: str
+    unit: str
+    ours: list[float]
+    against: str = ""
+    theirs: list[float] = field(default_factory=list)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Setup:
+    data: Path
+    work: Path
+    headrace: str
+    python: str
+    limit: Path | None
+    workloads: list[Workload]
+    peers: list[str]
+    rounds: int
+    seconds: float
+    flags: list[str]
+
+    def command(self, workload: Workload, *flags: str, data: Path | None = None) -> list[str]:
+        job = workload.run_arguments(data or self.data)
+        return [self.headrace, "run", *job, "--json", *self.flags, *flags]
+
+    def timer(self, workload: Workload, *flags: str) -> Callable[[], float]:
+        return partial(rate_of, self.command(workload, *flags))
+
+    def warmed(self, *names: str) -> Iterator[Workload]:
+        """Those of the named workloads that were chosen, each read just before its turn."""
+        for workload in self.workloads:
+            if workload.name in names:
+                warm_cache(workload.shards(self.data))
+                yield workload
+
+    def compile(self, name: str, *arguments: str | Path) -> str:
+        program = self.work / name
+        self.work.mkdir(parents=True, exist_ok=True)
+        if subprocess.call(["cc", "-pthread", *arguments, "-o", program]) != 0:
+            raise SystemExit(f"cannot compile {name}; --help lists the packages that it needs")
+        return str(program)
+
+
+def limit(setup: Setup) -> Iterator[Measurement]:
+    assert setup.limit
+    program = str(setup.limit.resolve())
+    if setup.limit.suffix == ".c":
+        program = setup.compile("limit", "-O3", "-march=native", setup.limit, "-lisal")
+    threads = str(len(os.sched_getaffinity(0)))
+    for workload in setup.warmed(*WITH_LIMIT):
+        yardstick = [program, workload.name, threads, *workload.shards(setup.data)]
+        ours, theirs = alternate(setup.rounds, setup.timer(workload), partial(rate_of, yardstick))
+        yield Measurement(f"`{workload.name}`", "records/s", ours, "no engine", theirs)
+
+
+def peers(setup: Setup) -> Iterator[Measurement]:
+    for workload in setup.workloads:
+        for name in setup.peers:
+            if workload.name not in PEERS[name].workloads:
+                continue
+            command = [
+                *(setup.python, str(PERF / "peers.py"), name, workload.name, str(setup.data)),
+                *(f"--work={setup.work}", f"--headrace={setup.headrace}"),
+                *(f"--rounds={setup.rounds}", f"--seconds={setup.seconds}"),
+                *(f"--flag={flag}" for flag in setup.flags),
+            ]
+            found = run(command).summary
+            shuffle = PEERS[name].shuffle
+            row = f"`{workload.name}`" + ("" if shuffle == "stream" else f", `shuffle={shuffle}`")
+            note = f"{found['version']}: {found['way']}"
+            yield Measurement(row, "records/s", found["headrace"], name, found["peer"], note)
+
+
+def threads(setup: Setup, workload: Workload) -> Iterator[Measurement]:
+    timers = (setup.timer(workload, f"--threads={count}") for count in (1, 2, 16))
+    one, two, sixteen = alternate(setup.rounds, *timers)
+    yield Measurement(f"`{workload.name}`, 2 threads", "records/s", two, "1 thread", one)
+    yield Measurement(f"`{workload.name}`, 16 threads", "records/s", sixteen, "2 threads", two)
+
+
+def instruction_sets(setup: Setup, workload: Workload) -> Iterator[Measurement]:
+    if run(setup.command(workload, "--steps=1")).summary["instruction_set"] != "avx512":
+        return
+    capped = partial(rate_of, setup.command(workload), {"HEADRACE_CPU": "avx2"})
+    ours, theirs = alternate(setup.rounds, capped, setup.timer(workload))
+    yield Measurement(f"`{workload.name}`, AVX2", "records/s", ours, "AVX-512", theirs)
+
+
+def ten_times(setup: Setup, workload: Workload) -> Iterator[Measurement]:
+    """Real copies, since links would share their pages. Both sides deliver as many records."""
+    root = setup.work / "ten-times"
+    (root / workload.name).mkdir(parents=True, exist_ok=True)
+    for shard in map(Path, workload.shards(setup.data)):
+        for number in range(10):
+            copy = root / workload.name / f"{shard.name}.{number}"
+            if not copy.exists() or copy.stat().st_size != shard.stat().st_size:
+                shutil.copyfile(shard, copy)
+    os.sync()
+    warm_cache(workload.shards(root) + workload.shards(setup.data))
+    large = partial(rate_of, setup.command(workload, data=root))
+    ours, theirs = alternate(setup.rounds, large, setup.timer(workload, "--epochs=10"))
+    row = f"`{workload.name}`, ten times the data"
+    yield Measurement(row, "records/s", ours, "ten epochs", theirs)
+
+
+def scaling(setup: Setup) -> Iterator[Measurement]:
+    for workload in setup.warmed(*WITH_LIMIT):
+        yield from threads(setup, workload)
+        if workload.name == "tokens":
+            yield from instruction_sets(setup, workload)
+            yield from ten_times(setup, workload)
+
+
+def storage(setup: Setup) -> Iterator[Measurement]:
+    """Both sides read every byte of the same shards past the page cache."""
+    if not shutil.which("fio"):
+        raise SystemExit("the storage part needs fio")
+    workload = WORKLOADS["blobs"]
+    files = ":".join(shard.replace(":", r"\:") for shard in workload.shards(setup.data))
+
+    def fio(size: str, depth: int) -> float:
+        command = [
+            *("fio", "--readonly", "--output-format=json", "--name=read", f"--filename={files}"),
+            *(
+                "--rw=read",
+                "--direct=1",
+                "--ioengine=io_uring",
+                f"--bs={size}",
+                f"--iodepth={depth}",
+            ),
+        ]
+        return float(run(command).summary["jobs"][0]["read"]["bw_bytes"])
+
+    def headrace() -> float:
+        summary = run(setup.command(workload, "--direct")).summary
+        return float(summary["read_bytes"] / summary["seconds"])
+
+    size, depth = max(FIO_SETTINGS, key=lambda setting: fio(*setting))
+    ours, theirs = alternate(setup.rounds, headrace, partial(fio, size, depth))
+    yield Measurement("`blobs`, direct", "B/s", ours, "fio", theirs, f"bs={size}, iodepth={depth}")
+
+
+def mpmc(setup: Setup) -> Iterator[Measurement]:
+    program = setup.compile(
+        "mpmc",
+        *("-O2", "-D_GNU_SOURCE", f"-I{PERF.parent}", f"-I{PERF.parent / 'include'}"),
+        *(PERF / "mpmc.c", PERF / "mpmc_moodycamel.cc", PERF.parent / "engine/mpmc.c", "-lstdc++"),
+    )
+    others = {"moodycamel": "in order only for each producer", "Concurrency Kit": "`ck_ring`"}
+
+    def items_per_s(queue: str, pairs: int) -> float:
+        milliseconds = max(round(setup.seconds * 200), 1)
+        return float(run([program, queue, str(pairs), str(milliseconds)]).summary["items_per_s"])
+
+    for pairs in 1, 2, 4:
+        timers = (partial(items_per_s, queue, pairs) for queue in ("Headrace", *others))
+        ours, *rest = alternate(setup.rounds, *timers)
+        for (name, note), theirs in zip(others.items(), rest, strict=True):
+            yield Measurement(f"{pairs} in, {pairs} out", "items/s", ours, name, theirs, note)
+
+
+def padding_queue(setup: Setup) -> Iterator[Measurement]:
+    command = [setup.python, str(PERF / "queue_compare.py"), "--json", f"--rounds={setup.rounds}"]
+    command += [
+        f"--build={Path(setup.headrace).parent}",
+        f"--batches={round(setup.seconds * 1000)}",
+    ]
+    found = run(command).summary
+    yield Measurement(
+        "1 in, 1 out", "elements/s", found["headrace"], "PaddingFIFOQueue", found["peer"]
+    )
+
+
+def cpu_seconds(pid: int) -> float:
+    """To the nanosecond: the ticks in /proc are too coarse for a process that is nearly idle."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return time.clock_gettime(clock.value)
+
+
+def idle_percent(command: list[str]) -> float:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        try:
+            time.sleep(IDLE_SETTLE_S)
+            before = cpu_seconds(process.pid)
+            time.sleep(IDLE_WINDOW_S)
+            used = cpu_seconds(process.pid) - before
+            if process.poll() is not None:
+                raise SystemExit(f"{command[0]} ended early, with {process.returncode}")
+        finally:
+            process.terminate()
+    return 100 * used / IDLE_WINDOW_S
+
+
+def costs(setup: Setup) -> Iterator[Measurement]:
+    for workload in setup.warmed(*WITH_LIMIT):
+        name = f"`{workload.name}`"
+        results = [run(setup.command(workload)) for _ in range(setup.rounds)]
+        summaries = [result.summary for result in results]
+        yield Measurement(
+            f"{name}, first batch", "ms", [s["first_batch_ns"] / 1e6 for s in summaries]
+        )
+        yield Measurement(f"{name}, peak memory", "MiB", [each.peak_rss_mib for each in results])
+        stages = ("read_ns", "decompress_ns", "check_ns", "shuffle_ns", "build_ns")
+        shares = [100 * s["shuffle_ns"] / sum(s[stage] for stage in stages) for s in summaries]
+        yield Measurement(f"{name}, serial share of the work", "%", shares)
+        if workload.name == "tokens":
+            peak = run(setup.command(workload, "--epochs=50")).peak_rss_mib
+            yield Measurement(f"{name}, peak memory over 50 epochs", "MiB", [peak])
+            idle = idle_percent(setup.command(workload, "--epochs=0", "--sleep-ms=1000"))
+            yield Measurement(f"{name}, CPU at one batch a second", "% of a core", [idle])
+
+
+PARTS: dict[str, Callable[[Setup], Iterator[Measurement]]] = {
+    part.__name__: part for part in (peers, limit, scaling, storage, mpmc, padding_queue, costs)
+}

@@ -1,0 +1,180 @@
+"""Turns stored measurements into the tables and the chart that the docs show."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from statistics import median
+
+from parts import Measurement
+from peers import PEERS
+from timing import table_row
+from workloads import WORKLOADS
+
+START = "<!-- perf/compare.py writes from here -->"
+END = "<!-- to here. -->"
+
+TITLES = {
+    "peers": "Against other loaders",
+    "limit": "Against the same work with no engine",
+    "scaling": "Scaling",
+    "storage": "Cold storage",
+    "mpmc": "The MPMC queue",
+    "padding_queue": "The padding queue",
+    "costs": "Costs",
+}
+
+
+@dataclass(frozen=True)
+class Stored(Measurement):
+    part: str = ""
+    machine: str = ""
+    date: str = ""
+
+    @property
+    def ratio(self) -> float:
+        return median(self.ours) / median(self.theirs)
+
+
+def short(value: float) -> str:
+    """Three figures, as in 22.9 M."""
+    value = float(f"{value:.3g}")
+    power = min(int(math.log10(max(value, 1))) // 3, 3)
+    value /= 1000**power
+    decimals = 0 if value >= 100 else 1 if value >= 10 else 2 if value >= 0.1 else 3
+    return f"{value:.{decimals}f} {' kMG'[power]}".strip()
+
+
+def amount(figures: list[float], unit: str) -> str:
+    text = short(median(figures))
+    is_joined = unit[0] == "%" or (unit == "B/s" and text[-1].isalpha())
+    return f"{text}{'' if is_joined else ' '}{unit}"
+
+
+def table(heading: list[str], rows: Iterable[list[str]]) -> str:
+    return "\n".join(table_row(*row) for row in (heading, ["---"] * len(heading), *rows))
+
+
+def by_row(measurements: list[Stored]) -> dict[str, list[Stored]]:
+    """In the order of the workloads, with other shuffles last."""
+    rows = {each.row for each in measurements}
+    names = list(WORKLOADS)
+    ordered = sorted(rows, key=lambda row: ("," in row, names.index(row.split("`")[1])))
+    return {row: [each for each in measurements if each.row == row] for row in ordered}
+
+
+def best_peer(measurements: list[Stored]) -> Stored | None:
+    """The nearest to Headrace of those that do the whole job; RecordInput does not parse."""
+    whole = [each for each in measurements if each.against != "RecordInput" or each.row == "`raw`"]
+    return min(whole, key=lambda each: each.ratio, default=None)
+
+
+def peer_tables(measurements: list[Stored]) -> str:
+    names = [name for name in PEERS if any(each.against == name for each in measurements)]
+    rows, ways = [], []
+    for row, entries in by_row(measurements).items():
+        best = best_peer(entries)
+        cells = {each.against: short(median(each.theirs)) for each in entries}
+        if best:
+            cells[best.against] = f"**{cells[best.against]}**"
+        ours = short(median((best or entries[0]).ours))
+        ratio = f"{best.ratio:.1f}" if best else ""
+        rows.append([row, ours, *(cells.get(name, "") for name in names), ratio])
+        ways += [[row, each.against, each.note] for each in entries]
+    remarks = " ".join(f"{name} {PEERS[name].remark}." for name in names if PEERS[name].remark)
+    return "\n\n".join(
+        [
+            "Records a second. Bold is the best peer at the whole job. Headrace is timed from "
+            f"before it opens the files, and a peer only once it is running. {remarks}".strip(),
+            table(["Workload", "Headrace", *names, "Times the best peer"], rows),
+            "<details><summary>Each peer's version and fastest way</summary>",
+            table(["Workload", "Peer", "Version and way"], ways),
+            "</details>",
+        ]
+    )
+
+
+def plain_table(measurements: list[Stored]) -> str:
+    if not measurements[0].theirs:
+        return table(["", "Headrace"], ([m.row, amount(m.ours, m.unit)] for m in measurements))
+    rows = (
+        [
+            each.row,
+            amount(each.ours, each.unit),
+            f"{each.against} ({each.note})" if each.note else each.against,
+            amount(each.theirs, each.unit),
+            f"{each.ratio:.2f}",
+        ]
+        for each in measurements
+    )
+    return table(["", "Headrace", "Against", "Its rate", "Ratio"], rows)
+
+
+def tables(stored: list[Stored]) -> str:
+    sections = []
+    for part, title in TITLES.items():
+        measurements = [each for each in stored if each.part == part]
+        if measurements:
+            body = peer_tables(measurements) if part == "peers" else plain_table(measurements)
+            where = "; ".join(sorted({f"{each.machine}, {each.date}" for each in measurements}))
+            sections.append(f"### {title}\n\n{body}\n\nMedians, on {where}.")
+    return "\n\n".join(sections)
+
+
+def chart(stored: list[Stored]) -> str | None:
+    """A pair of bars for each workload, scaled to the faster: rates span four powers of ten."""
+    rows = by_row([each for each in stored if each.part == "peers"])
+    pairs = [best for best in map(best_peer, rows.values()) if best]
+    if not pairs:
+        return None
+    left, length, pitch, top = 170, 400, 48, 72
+    shapes = []
+    for number, pair in enumerate(pairs):
+        y = top + number * pitch
+        rates = median(pair.ours), median(pair.theirs)
+        label = escape(pair.row.replace("`", ""))
+        shapes.append(f'<text x="{left - 12}" y="{y + 22}" text-anchor="end">{label}</text>')
+        for rate, name, colour, bar_y in zip(
+            rates, ("Headrace", pair.against), ("#2a72d4", "#a3adba"), (y, y + 18), strict=True
+        ):
+            width = max(length * rate / max(rates), 1)
+            shapes += [
+                f'<rect x="{left}" y="{bar_y}" width="{width:.1f}" height="16" '
+                f'rx="2" fill="{colour}"/>',
+                f'<text x="{left + width + 7:.1f}" y="{bar_y + 12.5}" font-size="12" '
+                f'fill="#4b5664">{escape(name)} {short(rate)}</text>',
+            ]
+        shapes.append(
+            f'<text x="756" y="{y + 23}" text-anchor="end" font-size="17" font-weight="bold">'
+            f"{pair.ratio:.1f}&#215;</text>"
+        )
+    height = top + len(pairs) * pitch + 6
+    machines = escape("; ".join(sorted({pair.machine for pair in pairs})))
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="780" height="{height}" '
+            f'viewBox="0 0 780 {height}" font-family="Helvetica,Arial,sans-serif" font-size="14" '
+            'fill="#1c2530">',
+            '<rect width="100%" height="100%" rx="8" fill="#fff"/>',
+            '<text x="24" y="32" font-size="17" font-weight="bold">'
+            "Records a second, against the best tuned peer</text>",
+            f'<text x="24" y="52" font-size="12" fill="#4b5664">{machines}; page cache warm</text>',
+            *shapes,
+            "</svg>\n",
+        ]
+    )
+
+
+def write_docs(folder: Path, stored: list[Stored]) -> None:
+    """Text outside the markers stays. A page without them gets them at its end."""
+    page = folder / "benchmarks.md"
+    text = page.read_text() if page.exists() else "# Benchmarks\n"
+    if START not in text:
+        text += f"\n{START}\n{END}\n"
+    before, rest = text.split(START, 1)
+    if END not in rest:
+        raise SystemExit(f"{page} lacks the line {END}")
+    page.write_text(f"{before}{START}\n\n{tables(stored)}\n\n{END}{rest.split(END, 1)[1]}")
+    if drawing := chart(stored):
+        (folder / "benchmarks.svg").write_text(drawing)

@@ -1,0 +1,59 @@
+"""perf/compare.py on tiny data: it measures, keeps what it did not rerun, and writes the docs."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from harness import HEADRACE, ROOT, call
+
+
+def compare(folder, *words, **options):
+    flags = [f"--headrace={HEADRACE}", "--rounds=2", "--seconds=0.05", f"--write={folder}"]
+    call(sys.executable, ROOT / "perf/compare.py", folder, *flags, *words, **options)
+    return json.loads((folder / "benchmarks.json").read_text())
+
+
+def test_a_rerun_replaces_only_its_own_figures(tokens, tmp_path):
+    shutil.copytree(tokens, tmp_path / "tokens")
+    yardstick = tmp_path / "yardstick"
+    yardstick.touch(0o755)
+    limit = ["--workloads=tokens", f"--limit={yardstick}", "--parts", "limit"]
+    yardstick.write_text("#!/bin/sh\necho '{\"records_per_s\": 7}'\n")
+    first = compare(tmp_path, *limit, "scaling")
+    yardstick.write_text("#!/bin/sh\necho '{\"records_per_s\": 8}'\n")
+    second = compare(tmp_path, *limit)
+    assert (first[0]["theirs"], second[0]["theirs"]) == ([7, 7], [8, 8])
+    assert first[1:] == second[1:]
+    assert {"1 thread", "2 threads", "ten epochs"} <= {each["against"] for each in second}
+    assert len(list((tmp_path / "work/ten-times/tokens").iterdir())) == 40
+    assert (tmp_path / "benchmarks.md").read_text().count("| 8.00 records/s |") == 1
+
+
+def test_the_table_and_the_chart_follow_from_the_stored_figures(tmp_path):
+    rates = {"tf.data": [1e5, 2e5, 9e5], "RecordInput": [5e5], "DALI": [999_700 / 10]}
+    stored = [
+        {"part": "peers", "row": "`tokens`", "unit": "records/s", "ours": [3e6]}
+        | {"against": peer, "theirs": theirs}
+        for peer, theirs in rates.items()
+    ]
+    (tmp_path / "benchmarks.json").write_text(json.dumps(stored))
+    page = tmp_path / "benchmarks.md"
+    page.write_text("Before.\n")
+    compare(tmp_path, "--parts")
+    page.write_text(text := page.read_text() + "After.\n")
+    compare(tmp_path, "--parts")
+    assert page.read_text() == text
+    assert text.startswith("Before.\n")
+    assert "| `tokens` | 3.00 M | **200 k** | 500 k | 100 k | 15.0 |" in text
+    labels = set(ElementTree.parse(tmp_path / "benchmarks.svg").getroot().itertext())
+    assert {"Headrace 3.00 M", "tf.data 200 k", "15.0\xd7"} <= labels
+
+
+def test_the_queues_lose_nothing(tmp_path):
+    if not all(Path("/usr/include", name).exists() for name in ("ck_ring.h", "concurrentqueue")):
+        pytest.skip("needs libck-dev and libconcurrentqueue-dev")
+    stored = compare(tmp_path, "--parts", "mpmc")
+    assert {each["against"] for each in stored} == {"moodycamel", "Concurrency Kit"}
