@@ -70,7 +70,12 @@ def parse_arguments() -> argparse.Namespace:
         "THREADS SHARD...` and prints a JSON object with records_per_s",
     )
     add("--work", type=Path, help="for indexes and copies of the data, 7 GB; DATA/work by default")
-    add("--rounds", type=int, default=5, help="turns of each side")
+    add(
+        "--rounds",
+        type=int,
+        default=5,
+        help="turns of each side; half as many where turns are long",
+    )
     add("--seconds", type=float, default=1.5, help="of a peer's turn")
     add("--flag", action="append", default=[], help="for Headrace, as in --flag=--io-engine=pread")
     add(

@@ -44,6 +44,11 @@ class Setup:
     seconds: float
     flags: list[str]
 
+    @property
+    def long_rounds(self) -> int:
+        """For sides whose turns take seconds."""
+        return (self.rounds + 1) // 2
+
     def command(self, workload: Workload, *flags: str, data: Path | None = None) -> list[str]:
         job = workload.run_arguments(data or self.data)
         return [self.headrace, "run", *job, "--json", *self.flags, *flags]
@@ -86,7 +91,7 @@ def peers(setup: Setup) -> Iterator[Measurement]:
             command = [
                 *(setup.python, str(PERF / "peers.py"), name, workload.name, str(setup.data)),
                 *(f"--work={setup.work}", f"--headrace={setup.headrace}"),
-                *(f"--rounds={setup.rounds}", f"--seconds={setup.seconds}"),
+                *(f"--rounds={setup.long_rounds}", f"--seconds={setup.seconds}"),
                 *(f"--flag={flag}" for flag in setup.flags),
             ]
             found = run(command).summary
@@ -123,7 +128,7 @@ def ten_times(setup: Setup, workload: Workload) -> Iterator[Measurement]:
     os.sync()
     warm_cache(workload.shards(root) + workload.shards(setup.data))
     large = partial(rate_of, setup.command(workload, data=root))
-    ours, theirs = alternate(setup.rounds, large, setup.timer(workload, "--epochs=10"))
+    ours, theirs = alternate(setup.long_rounds, large, setup.timer(workload, "--epochs=10"))
     row = f"`{workload.name}`, ten times the data"
     yield Measurement(row, "records/s", ours, "ten epochs", theirs)
 
@@ -231,8 +236,8 @@ def costs(setup: Setup) -> Iterator[Measurement]:
         shares = [100 * s["shuffle_ns"] / sum(s[stage] for stage in stages) for s in summaries]
         yield Measurement(f"{name}, serial share of the work", "%", shares)
         if workload.name == "tokens":
-            peak = run(setup.command(workload, "--epochs=50")).peak_rss_mib
-            yield Measurement(f"{name}, peak memory over 50 epochs", "MiB", [peak])
+            peak = run(setup.command(workload, "--epochs=20")).peak_rss_mib
+            yield Measurement(f"{name}, peak memory over 20 epochs", "MiB", [peak])
             idle = idle_percent(setup.command(workload, "--epochs=0", "--sleep-ms=1000"))
             yield Measurement(f"{name}, CPU at one batch a second", "% of a core", [idle])
 

@@ -104,7 +104,7 @@ def plain_table(measurements: list[Stored]) -> str:
             amount(each.ours, each.unit),
             f"{each.against} ({each.note})" if each.note else each.against,
             amount(each.theirs, each.unit),
-            f"{each.ratio:.2f}",
+            short(each.ratio),
         ]
         for each in measurements
     )

@@ -218,7 +218,7 @@ static const char *complaint_about(const struct entry *entry, const char *value)
 /* typed is the key as it was written, which may be one of fio's names. */
 static int add_value(struct entry *entry, const struct hr_option_info *typed, const char *value)
 {
-    if (!value || !*value) {
+    if (!value || (!*value && strcmp(typed->name, "description") != 0)) {
         if (value || typed->value_name)
             return fail(EXIT_USAGE, "%s: %s needs a value, as in %s=%s", entry->place, typed->name,
                         typed->name, typed->value_name ? typed->value_name : "1");

@@ -83,6 +83,11 @@ def test_sweeps_give_every_combination(tmp_path):
     assert output.count("stonewall\n") == 3
 
 
+def test_only_a_description_may_be_empty(tmp_path):
+    text = "[j]\nfiles=x\ndescription=\n"
+    assert parsed(tmp_path, text) == text
+
+
 def test_fio_names_are_translated(tmp_path):
     text = "[j]\nfilename=x\nioengine=psync\niodepth=4\nblocksize=64k\nrandseed=3\n"
     expected = "[j]\nfiles=x\nio_engine=pread\nio_depth=4\nread_size=64k\nseed=3\n"
