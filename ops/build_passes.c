@@ -4,13 +4,13 @@
 enum { PREFETCH_ROWS = 4, PREFETCH_STEP_BYTES = 256, PREFETCH_BYTES_MAX = 1024 };
 
 /* Shuffled records lie far apart, where the processor cannot foresee them. */
-static void prefetch(struct hr_record record)
+static void prefetch(const uint8_t *data, uint64_t size)
 {
-    uint64_t size = record.data ? hr_min(record.size, PREFETCH_BYTES_MAX) : 0;
+    size = data ? hr_min(size, PREFETCH_BYTES_MAX) : 0;
     for (uint64_t done = 0; done < size; done += PREFETCH_STEP_BYTES) {
 #pragma GCC unroll 4
         for (uint64_t line = 0; line < PREFETCH_STEP_BYTES; line += HR_CACHE_LINE)
-            __builtin_prefetch(record.data + done + line);
+            __builtin_prefetch(data + done + line);
     }
 }
 
@@ -72,7 +72,8 @@ static enum hr_status scan_rows(struct build *build)
     }
     for (size_t row = 0; row < build->rows; row++) {
         if (row + PREFETCH_ROWS < build->rows)
-            prefetch(build->records[row + PREFETCH_ROWS]);
+            prefetch(build->records[row + PREFETCH_ROWS].data,
+                     build->records[row + PREFETCH_ROWS].size);
         if (!build->records[row].data) {
             mark_filler(build, row);
             continue;
@@ -145,13 +146,16 @@ static enum hr_status write_late_feature(struct build *build, struct feature *fe
     struct hr_sink sink = hr_sink_open(feature->spec, &build->built->columns[feature->column]);
     for (size_t row = 0; row < build->rows; row++) {
         const struct hr_cell *cell = shown_cell(build, feature, row, model);
-        struct hr_sink before = sink;
-        if (!hr_cell_write(&builder->decoder, feature->spec, cell, &sink, NULL)) {
-            sink = before;
-            if (build->states[row] == ROW_GOOD)
-                mark_bad(build, row);
+        /* Writing a large batch pushes its records out of the cache again. */
+        if (row + 1 < build->rows) {
+            struct hr_bytes next = shown_cell(build, feature, row + 1, model)->field.bytes;
+            prefetch(next.data, next.size);
         }
-        size_t written = (size_t)(sink.values - before.values);
+        const uint8_t *start = sink.values;
+        if (!hr_cell_write(&builder->decoder, feature->spec, cell, &sink, NULL) &&
+            build->states[row] == ROW_GOOD)
+            mark_bad(build, row);
+        size_t written = (size_t)(sink.values - start);
         if (!count_work(build, written + cell->field.bytes.size + HR_CACHE_LINE))
             return cancelled(build);
     }

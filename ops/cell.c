@@ -102,6 +102,13 @@ static bool check_extent(const struct hr_cell_walk *walk, const struct hr_cell *
 bool hr_cell_measure(struct hr_decoder *decoder, const struct hr_spec *spec,
                      const struct hr_field *field, struct hr_cell *cell, struct hr_error *error)
 {
+    if (hr_is_integer_run(spec, field) && field->bytes.size > 0) {
+        uint64_t count = decoder->varints->count(field->bytes.data, field->bytes.size);
+        uint64_t length = spec->truncate ? hr_min(count, spec->truncate) : count;
+        *cell = (struct hr_cell){*field, count, 1, length, length, 0};
+        if (!spec->pad_to || length <= spec->pad_to)
+            return true;
+    }
     *cell = (struct hr_cell){.field = *field};
     struct hr_cell_walk walk;
     hr_cell_walk_start(&walk, decoder, spec, cell, error);

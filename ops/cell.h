@@ -28,6 +28,14 @@ static inline uint64_t hr_cell_first_length(const struct hr_spec *spec, const st
     return spec->steps_axis != HR_NO_AXIS ? cell->steps : cell->length_max;
 }
 
+/* Whether it is the commonest sequence, one run of integers in a row, which needs no walk. */
+static inline bool hr_is_integer_run(const struct hr_spec *spec, const struct hr_field *field)
+{
+    return field->form == HR_FIELD_RUN && field->kind == HR_KIND_INT64 &&
+           spec->kind == HR_KIND_INT64 && spec->rank == 1 && spec->length_axis == 0 &&
+           !spec->is_list;
+}
+
 static inline void hr_extent_add(struct hr_extent *extent, const struct hr_cell *cell)
 {
     extent->steps_max = hr_max(extent->steps_max, cell->steps);

@@ -67,9 +67,30 @@ static bool write_step(struct hr_cell_walk *walk, struct hr_sink *sink)
     return true;
 }
 
+/* Stores to a large batch are slow, and all the bookkeeping of a walk would queue behind them. */
+static bool write_whole_int64_run(const struct hr_decoder *decoder, const struct hr_spec *spec,
+                                  const struct hr_cell *cell, struct hr_sink *sink)
+{
+    uint64_t length = cell->run_count;
+    if (decoder->varints->decode(cell->field.bytes.data, cell->field.bytes.size,
+                                 (int64_t *)sink->values) != length)
+        return false;
+    sink->values += length * sizeof(int64_t);
+    if (sink->lengths)
+        *sink->lengths++ = (int64_t)length;
+    add_offset(&sink->length_offsets, length);
+    mark(sink, length, true);
+    pad(spec, sink, hr_max(sink->padded_length, length) - length);
+    return true;
+}
+
 bool hr_cell_write(struct hr_decoder *decoder, const struct hr_spec *spec,
                    const struct hr_cell *cell, struct hr_sink *sink, struct hr_error *error)
 {
+    if (hr_is_integer_run(spec, &cell->field) && spec->type == HR_INT64 && !spec->pad_left &&
+        cell->length_max == cell->run_count && sink->values &&
+        write_whole_int64_run(decoder, spec, cell, sink))
+        return true;
     struct hr_cell_walk walk;
     hr_cell_walk_start(&walk, decoder, spec, cell, error);
     uint64_t padding = hr_max(sink->padded_steps, cell->steps) - cell->steps;
