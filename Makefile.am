@@ -15,6 +15,9 @@ noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
 libcore_la_LIBADD = $(URING_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) $(ISAL_LIBS) -lm
 libcore_la_LIBADD += $(JPEG_LIBS) $(SPNG_LIBS)
+# libcurl is loaded at the first URL, so only its headers are needed.
+libcore_la_LIBADD += $(EXPAT_LIBS)
+AM_CPPFLAGS += $(CURL_CFLAGS) $(EXPAT_CFLAGS)
 
 lib_LTLIBRARIES = libheadrace.la
 libheadrace_la_SOURCES =

@@ -9,11 +9,16 @@
 #define HR_MILLISECOND_NS ((uint64_t)1000000)
 #define HR_SECOND_NS ((uint64_t)1000000000)
 
+static inline uint64_t hr_timespec_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * HR_SECOND_NS + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t hr_now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * HR_SECOND_NS + (uint64_t)now.tv_nsec;
+    return hr_timespec_ns(now);
 }
 
 /* HR_WAIT_FOREVER stays as it is. */

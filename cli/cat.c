@@ -170,6 +170,6 @@ const struct command cat_command = {
     .example = "headrace cat data --limit 3",
     .flags = flags,
     .options = (const char *const[]){FORMAT_OPTIONS, "compression", "record_size_limit", "on_error",
-                                     "skip_limit", NULL},
+                                     "skip_limit", "remote_timeout", NULL},
     .main = cat,
 };

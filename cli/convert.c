@@ -186,6 +186,7 @@ const struct command convert_command = {
     .example = "headrace convert data --output packed --compression zstd --shards 16",
     .flags = flags,
     .options = (const char *const[]){FORMAT_OPTIONS, "batch_size", "record_size_limit", "threads",
-                                     "io_engine", "memory_limit", "on_error", "skip_limit", NULL},
+                                     "io_engine", "memory_limit", "on_error", "skip_limit",
+                                     "remote_timeout", NULL},
     .main = convert,
 };

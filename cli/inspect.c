@@ -121,12 +121,22 @@ static void print_flag(const char *flag, const char *value)
     print_shell_word(value);
 }
 
+/* A web URL's login and query are as good as passwords. */
+static bool may_hold_secret(const char *operand)
+{
+    const char *url = strcasestr(operand, "http");
+    return url && strstr(url, "://") && strpbrk(url, "@?");
+}
+
 static void print_run_line(const struct arguments *arguments, const struct hr_report *report)
 {
     printf("\nTo read it:\n  headrace run");
     for (size_t i = 0; i < arguments->operand_count; i++) {
         printf(" %s", arguments->operands[i][0] == '-' ? "./" : "");
-        print_shell_word(arguments->operands[i]);
+        if (may_hold_secret(arguments->operands[i]))
+            printf("\"$URL\"");
+        else
+            print_shell_word(arguments->operands[i]);
     }
     for (size_t i = 0; i < arguments->setting_count; i++)
         if (arguments->settings[i].is_option)
@@ -257,6 +267,7 @@ const struct command inspect_command = {
         "64 MiB is read whole; of a larger one a sample is read, and the report says so.",
     .example = "headrace inspect 'train-*.tfrecord'",
     .flags = flags,
-    .options = (const char *const[]){FORMAT_OPTIONS, "compression", "record_size_limit", NULL},
+    .options = (const char *const[]){FORMAT_OPTIONS, "compression", "record_size_limit",
+                                     "remote_timeout", NULL},
     .main = inspect,
 };

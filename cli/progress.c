@@ -52,7 +52,7 @@ void progress_draw(struct progress *progress, uint64_t records, double done, dou
 
 bool progress_of_index(void *progress, uint64_t done_bytes, uint64_t total_bytes)
 {
-    if (progress_is_due(progress))
+    if (total_bytes && progress_is_due(progress))
         draw(progress, (double)done_bytes, (double)total_bytes, format_size(done_bytes).text,
              format_size(per_second(progress, done_bytes)).text);
     return !interrupted();

@@ -158,8 +158,8 @@ const struct command verify_command = {
                    "shard, record, offset and cause, and the last line gives the totals. The exit "
                    "status is 1 if there was any fault.",
     .example = "headrace verify 'train-*.tfrecord'",
-    .options =
-        (const char *const[]){FORMAT_OPTIONS, "compression", "batch_size", "record_size_limit",
-                              "threads", "io_engine", "direct", "memory_limit", NULL},
+    .options = (const char *const[]){FORMAT_OPTIONS, "compression", "batch_size",
+                                     "record_size_limit", "threads", "io_engine", "direct",
+                                     "memory_limit", "remote_timeout", NULL},
     .main = verify,
 };

@@ -8,6 +8,7 @@
 #include "engine/launcher.h"
 #include "engine/machine.h"
 #include "engine/threads.h"
+#include "io/index_beside.h"
 #include "io/index_folder.h"
 #include "io/index_scan.h"
 
@@ -34,6 +35,7 @@ struct work {
     const struct hr_options *options;
     const struct hr_reader_config *reading;
     struct hr_index_locks locks;
+    const char *output; /* The folder for indexes that travel, if they are wanted. */
 
     /* The shards to see to: count of them, at steps from the first and around the end. */
     size_t first;
@@ -90,7 +92,8 @@ static size_t shard_at(const struct work *work, size_t turn)
 static enum hr_status build(struct hand *hand, size_t shard)
 {
     struct hr_index *index = hand->work->index;
-    if (hr_index_load_shard(index, shard))
+    if (hr_index_load_shard(index, shard) ||
+        (!hand->work->output && hr_index_import(index, shard, hand->tools.reader)))
         return HR_OK;
     return hr_index_scan(index, shard, &hand->tools, &index->summaries[shard], &hand->error);
 }
@@ -112,6 +115,11 @@ static enum hr_status see_to(struct hand *hand, size_t shard, uint64_t waited_ns
         if (status != HR_OK)
             return status;
     }
+    enum hr_status status = work->output ? hr_index_export(work->index, shard, work->output,
+                                                           hand->tools.reader, &hand->error)
+                                         : HR_OK;
+    if (status != HR_OK)
+        return status;
     work->entries[shard].done = true;
     hr_counter_add(&hand->counted_bytes, hr_counter_read(&hand->counters.read_bytes) -
                                              hr_counter_read(&hand->counted_bytes));
@@ -226,6 +234,8 @@ static enum hr_status run_hands(struct work *work, size_t count, struct hr_error
     if (status == HR_OK)
         status = watch(work, hands, count, error);
     set(&work->stop, true);
+    if (status == HR_CANCELLED)
+        hr_remote_cancel(work->index->shards->remote);
     for (size_t i = 0; i < started; i++) {
         pthread_join(hands[i].thread, NULL);
         if (status == HR_OK && hands[i].error.status != HR_OK)
@@ -293,6 +303,7 @@ enum hr_status hr_index_complete(struct hr_index *index, const struct hr_options
         .index = index,
         .options = options,
         .reading = reading,
+        .output = only_share ? options->index_output : NULL,
         .trusts_manifest = !only_share,
         .entries = calloc(index->shards->count, sizeof *work.entries),
     };

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "engine/find_shards.h"
 #include "engine/scan_config.h"
 #include "io/probe.h"
 #include "ops/survey.h"
@@ -68,8 +69,7 @@ static enum hr_status open_sampler(const struct hr_options *options, struct samp
 {
     struct hr_shards *shards = &sampler->report->shards;
     struct hr_reader_choice choice;
-    enum hr_status status = hr_shards_find((const char *const *)options->files.items,
-                                           options->files.count, shards, error);
+    enum hr_status status = hr_find_shards(options, NULL, NULL, shards, error);
     if (status == HR_OK)
         status = hr_reader_choose(options->io_engine, &choice, error);
     /* One record is held at a time, so record_size_limit is the bound that matters. */

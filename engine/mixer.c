@@ -152,6 +152,10 @@ static uint64_t rows_ahead(const struct hr_sources *sources, size_t index, uint6
     uint64_t window = hr_max(source->plan.window_records, (uint64_t)((double)rows_at_once * share));
     uint64_t overlap = hr_clamp(window / 2, threads * AHEAD_BYTES_MIN / source->record_bytes,
                                 threads * OVERLAP_BYTES_MAX / source->record_bytes);
+    /* Lanes that seek ask only for what is granted, so the grant must cover a server's latency. */
+    if (source->shards.remote && hr_plan_seeks(&source->plan))
+        overlap += hr_remote_window_bytes(source->shards.remote) / source->record_bytes /
+                   source->splits_at_once;
     return window + (uint64_t)((double)overlap * share);
 }
 

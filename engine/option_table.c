@@ -13,7 +13,8 @@
 /* clang-format off */
 static const struct hr_option table[] = {
     {{"files", "PATTERN", NULL, "Data",
-      .help = "Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128.",
+      .help = "Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128. "
+              "It may be an s3://, https:// or http:// URL.",
       .repeatable = true, .alias = "file_pattern"},
      HR_OPTION_LIST, SOURCE_FIELD(files)},
     {{"source", "PATTERN,NAME=VALUE,...", NULL, "Data",
@@ -191,6 +192,14 @@ static const struct hr_option table[] = {
       .help = "Where indexes are kept. By default $HEADRACE_INDEX_DIR, else headrace in the "
               "user's cache folder."},
      HR_OPTION_TEXT, FIELD(index_dir)},
+    {{"index_output", "FOLDER", NULL, "Machine",
+      .help = "Only for indexing ahead of need: also write each shard's index here, as NAME.hridx. "
+              "Beside its shard, on a disk or a server, it spares every job the scan."},
+     HR_OPTION_TEXT, FIELD(index_output)},
+    {{"remote_timeout", "SECONDS", "120", "Machine",
+      .help = "Give up on a URL whose requests have brought nothing for this long. Silence for an "
+              "eighth of it ends one try."},
+     HR_OPTION_COUNT, FIELD(remote_timeout), .min = 1, .max = 1000000},
 };
 /* clang-format on */
 

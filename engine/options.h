@@ -89,6 +89,8 @@ struct hr_options {
     uint64_t memory_limit;
     struct hr_allocator allocator;
     char *index_dir;
+    char *index_output;
+    uint64_t remote_timeout;
 
     bool (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
     void *progress_context;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "engine/find_shards.h"
 #include "engine/indexer.h"
 #include "engine/launcher.h"
 #include "engine/scan_config.h"
@@ -26,6 +27,8 @@
 #define WINDOW_BLOCKS 1024
 /* Under blocks and full a lane reads one parcel at a time, so slow storage takes several. */
 #define SEEKING_LANES_MIN 8
+/* A server takes many more, which its sources and splits share. */
+#define REMOTE_LANES 128
 
 struct sample {
     uint64_t records;
@@ -81,10 +84,12 @@ static enum hr_status measure_records(struct hr_source *source,
         if (status != HR_OK || is_complete(&sample))
             break;
         hr_scanner_start(scanner, &source->shards.items[i], 0);
-        /* Unless the order hangs on the sample, a failed read too is left for the run to report. */
+        /* Unless the order hangs on the sample, a file's failed read too is left for the run to
+         * report. */
         enum hr_status sampled = sample_shard(scanner, reader, &sample, error);
         bool blames_options = sampled == HR_INVALID || sampled == HR_MISMATCH;
-        status = source->options->shuffle_buffer.in_bytes || blames_options ? sampled : HR_OK;
+        bool is_final = blames_options || source->shards.items[i].object;
+        status = source->options->shuffle_buffer.in_bytes || is_final ? sampled : HR_OK;
         const struct hr_codec *codec = hr_scanner_kind(scanner).codec;
         if (codec && !codec->has_frames)
             note_unseekable(source, i, codec);
@@ -180,8 +185,11 @@ static void plan_portions(const struct hr_source *source, struct hr_plan *plan)
     plan->lanes = 1;
     if (!hr_plan_seeks(plan))
         return;
-    uint64_t wanted =
-        hr_clamp(2 * hr_rank_threads(source->options), SEEKING_LANES_MIN, HR_LANES_MAX);
+    const struct hr_remote *remote = source->shards.remote;
+    uint64_t remote_lanes =
+        remote ? REMOTE_LANES / hr_remote_users(remote) / source->splits_at_once : 0;
+    uint64_t wanted = hr_clamp(2 * hr_rank_threads(source->options),
+                               hr_max(remote_lanes, SEEKING_LANES_MIN), HR_LANES_MAX);
     plan->lanes = (uint32_t)hr_clamp(limit_bytes / 8 / hr_max(source->lane_bytes, 1), 1, wanted);
     plan->block_records = 1;
     if (plan->shuffle == HR_SHUFFLE_FULL)
@@ -205,17 +213,14 @@ static size_t chunk_bytes(const struct hr_source *source)
 
 enum hr_status hr_source_open(struct hr_source *source, const struct hr_options *options,
                               struct hr_memory *memory, const struct hr_reader_config *reading,
-                              struct hr_error *error)
+                              struct hr_remote *shared, struct hr_error *error)
 {
     *source = (struct hr_source){
         .options = options,
         .reading = reading,
         .scan = hr_scan_config_of(options, memory, CHUNK_BYTES_MIN),
     };
-    if (options->files.count == 0)
-        return hr_fail(error, HR_INVALID, "no files were given");
-    enum hr_status status = hr_shards_find((const char *const *)options->files.items,
-                                           options->files.count, &source->shards, error);
+    enum hr_status status = hr_find_shards(options, memory, shared, &source->shards, error);
     if (status == HR_OK)
         status = hr_probe(&source->shards, reading, &source->scan, error);
     if (status == HR_OK)
@@ -245,6 +250,12 @@ enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits, bool ne
     if (shuffle == HR_SHUFFLE_AUTO)
         shuffle = source->unseekable ? HR_SHUFFLE_STREAM : HR_SHUFFLE_BLOCKS;
 
+    uint64_t rank;
+    uint64_t ranks;
+    enum hr_status status = hr_find_rank(options, &rank, &ranks, error);
+    if (status != HR_OK)
+        return status;
+    source->splits_at_once = hr_divide_up(splits, ranks);
     source->plan = (struct hr_plan){
         .shuffle = shuffle,
         .seed = options->seed,

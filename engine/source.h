@@ -21,13 +21,16 @@ struct hr_source {
     struct hr_index index; /* Complete if there are shard_starts, and else unused. */
     uint64_t *shard_starts;
     struct hr_plan plan;
+    uint64_t splits_at_once; /* About how many a rank reads. */
 };
 
 /* List and sample the shards. The arguments are borrowed.
  * Close the source whether or not this succeeds. */
-HR_MUST_CHECK enum hr_status
-hr_source_open(struct hr_source *source, const struct hr_options *options, struct hr_memory *memory,
-               const struct hr_reader_config *reading, struct hr_error *error);
+HR_MUST_CHECK enum hr_status hr_source_open(struct hr_source *source,
+                                            const struct hr_options *options,
+                                            struct hr_memory *memory,
+                                            const struct hr_reader_config *reading,
+                                            struct hr_remote *shared, struct hr_error *error);
 
 /* Make the plan. It gets shard_starts, from the index, if needs_index or the shuffle says so. */
 HR_MUST_CHECK enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits,

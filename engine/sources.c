@@ -68,10 +68,12 @@ enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *mem
 {
     bool described = sources->options->sources.count > 0;
     enum hr_status status = described ? read_source_options(sources, error) : HR_OK;
+    struct hr_remote *remote = NULL;
     for (size_t i = 0; status == HR_OK && i < sources->count; i++) {
         struct hr_source *source = &sources->items[i];
         status = hr_source_open(source, described ? sources->own_options[i] : sources->options,
-                                memory, reading, error);
+                                memory, reading, remote, error);
+        remote = source->shards.remote ? source->shards.remote : remote;
         sources->shard_count += source->shards.count;
         sources->shard_bytes += source->shard_bytes;
     }

@@ -291,7 +291,8 @@ HR_API size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t
 
 /*
  * Have a function called, about ten times a second and on the calling thread, while a call with
- * these options builds the index. If it returns false, that call fails with HR_CANCELLED.
+ * these options builds the index, or waits for a server, when total_bytes is 0. If it returns
+ * false, that call fails with HR_CANCELLED.
  */
 HR_API void hr_options_on_progress(struct hr_options *options,
                                    bool (*progress)(void *context, uint64_t done_bytes,

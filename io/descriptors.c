@@ -67,9 +67,8 @@ static int compare_with_listing(int descriptor, const struct hr_shard *shard)
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return errno;
-    uint64_t modified_ns =
-        (uint64_t)status.st_mtim.tv_sec * HR_SECOND_NS + (uint64_t)status.st_mtim.tv_nsec;
-    bool same = (uint64_t)status.st_size == shard->size_bytes && modified_ns == shard->modified_ns;
+    bool same = (uint64_t)status.st_size == shard->size_bytes &&
+                hr_timespec_ns(status.st_mtim) == shard->modified_ns;
     return same ? 0 : HR_FILE_CHANGED;
 }
 

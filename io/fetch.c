@@ -4,7 +4,7 @@
 
 static unsigned position(const struct hr_fetch *fetch, unsigned age)
 {
-    return (fetch->first + age) % HR_FETCH_SLICES;
+    return (fetch->first + age) % HR_FETCH_REMOTE_SLICES;
 }
 
 void hr_fetch_seek(struct hr_fetch *fetch, uint64_t offset)
@@ -39,10 +39,21 @@ bool hr_fetch_submitted_all(const struct hr_fetch *fetch)
     return fetch->next_offset > 0 && fetch->next_offset >= fetch->shard->size_bytes;
 }
 
-bool hr_fetch_wants_more(const struct hr_fetch *fetch)
+bool hr_fetch_wants_more(const struct hr_fetch *fetch, uint64_t remote_ahead_bytes)
 {
-    return !hr_fetch_submitted_all(fetch) &&
-           fetch->count < (fetch->slow_slices && !has_passed_goal(fetch) ? HR_FETCH_SLICES : 1);
+    if (hr_fetch_submitted_all(fetch))
+        return false;
+    if (!fetch->count || has_passed_goal(fetch))
+        return !fetch->count;
+    if (!fetch->shard->object)
+        return fetch->slow_slices && fetch->count < HR_FETCH_SLICES;
+    return fetch->count < HR_FETCH_REMOTE_SLICES &&
+           fetch->next_offset - hr_fetch_offset(fetch) < remote_ahead_bytes;
+}
+
+const struct hr_read_slice *hr_fetch_slice(const struct hr_fetch *fetch, unsigned age)
+{
+    return age < fetch->count ? &fetch->slices[position(fetch, age)] : NULL;
 }
 
 void hr_fetch_submit(struct hr_fetch *fetch, struct hr_reader *reader, struct hr_buffer *buffer,

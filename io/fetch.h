@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "io/reader.h"
 
+/* In flight at most, for a file and for a URL. */
 #define HR_FETCH_SLICES 16
+#define HR_FETCH_REMOTE_SLICES 64
 
 struct hr_read_slice {
     struct hr_read read;
@@ -23,7 +25,7 @@ struct hr_fetch {
     unsigned first;
     unsigned count;
     unsigned slow_slices; /* How many more must come at once before reading ahead stops. */
-    struct hr_read_slice slices[HR_FETCH_SLICES];
+    struct hr_read_slice slices[HR_FETCH_REMOTE_SLICES];
 };
 
 /* Start elsewhere than at 0, before any slice. */
@@ -35,8 +37,14 @@ uint64_t hr_fetch_offset(const struct hr_fetch *fetch);
 /* Whether the last slice has been submitted. Even an empty shard has one, which opens it. */
 bool hr_fetch_submitted_all(const struct hr_fetch *fetch);
 
-/* Whether to submit another: one at a time stays in cache, but slow storage needs many. */
-bool hr_fetch_wants_more(const struct hr_fetch *fetch);
+/*
+ * Whether to submit another. One at a time stays in cache, but slow storage needs many, and a URL
+ * as many as make up remote_ahead_bytes.
+ */
+bool hr_fetch_wants_more(const struct hr_fetch *fetch, uint64_t remote_ahead_bytes);
+
+/* The slice with that many before it; NULL if there is none. */
+const struct hr_read_slice *hr_fetch_slice(const struct hr_fetch *fetch, unsigned age);
 
 /* Read the next slice into aligned room in a buffer, which it retains. */
 void hr_fetch_submit(struct hr_fetch *fetch, struct hr_reader *reader, struct hr_buffer *buffer,

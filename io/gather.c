@@ -245,10 +245,13 @@ static enum hr_status keep_reading(struct hr_gather *gather, struct hr_reader *r
         bool is_due = gather->submitted == gather->given;
         if (!is_due && !gather->slow_groups)
             break;
+        bool is_remote = range_at(gather, gather->submitted)->read.shard->object;
         enum hr_status status = submit_group(gather, reader, is_due ? need : HR_NEED_AHEAD);
         if (status != HR_OK)
             return is_due ? status : HR_OK;
-        hr_reader_advance(reader);
+        /* Reads of URLs are left to go together, so that neighbours can share a request. */
+        if (!is_remote || gather->submitted == gather->found)
+            hr_reader_advance(reader);
         if (hr_gather_busy(gather))
             gather->slow_groups = SLOW_GROUPS;
         else if (gather->slow_groups)

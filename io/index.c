@@ -1,6 +1,7 @@
 #include "io/index.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,8 +24,14 @@ static size_t folder_length(const char *path)
 }
 
 /* However a folder is spelled, it has one key. */
-static enum hr_status derive_folder(uint64_t *key, const char *path, struct hr_error *error)
+static enum hr_status derive_folder(uint64_t *key, const struct hr_shard *shard,
+                                    struct hr_error *error)
 {
+    const char *path = shard->path;
+    if (shard->object) {
+        *key = hr_derive_bytes(*key, path, folder_length(path));
+        return HR_OK;
+    }
     char spelled[PATH_MAX];
     char real[PATH_MAX];
     (void)snprintf(spelled, sizeof spelled, "%.*s.", (int)folder_length(path), path);
@@ -48,7 +55,7 @@ static enum hr_status name_shards(struct hr_index *index, struct hr_error *error
         size_t length = folder_length(path);
         if (!previous || length != folder_length(previous) || memcmp(path, previous, length) != 0) {
             folder_key = options_key;
-            enum hr_status status = derive_folder(&folder_key, path, error);
+            enum hr_status status = derive_folder(&folder_key, &index->shards->items[i], error);
             if (status != HR_OK)
                 return status;
         }
@@ -163,9 +170,27 @@ void hr_index_discard(const struct hr_index *index, size_t shard)
     (void)unlink(path);
 }
 
+static void disagreement_path(const struct hr_index *index, size_t shard, char path[PATH_MAX])
+{
+    (void)snprintf(path, PATH_MAX, "%s/%016" PRIx64 ".disagreed", index->folder,
+                   hr_index_stamp(index, shard));
+}
+
+bool hr_index_has_disagreed(const struct hr_index *index, size_t shard)
+{
+    char path[PATH_MAX];
+    disagreement_path(index, shard, path);
+    return access(path, F_OK) == 0;
+}
+
 enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
                                   struct hr_error *error)
 {
+    char path[PATH_MAX];
+    disagreement_path(index, shard, path);
+    int mark = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (mark >= 0)
+        close(mark);
     hr_index_discard(index, shard);
     hr_error_append(error,
                     "; the shard disagrees with its index in %s, so it has changed while keeping "

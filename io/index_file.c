@@ -126,3 +126,45 @@ bool hr_index_file_read_page(int descriptor, uint64_t stamp, const struct hr_ind
     return size <= sizeof bytes && read_exactly(descriptor, bytes, size, entry >> 16) &&
            hr_index_page_unpack(bytes, size, hr_index_page_seed(stamp, page), places, marks);
 }
+
+static bool restamp_page(uint8_t *bytes, const struct hr_index_summary *summary, uint64_t page,
+                         uint64_t from, uint64_t to)
+{
+    uint64_t entry = hr_load64(bytes + summary->directory_offset + page * sizeof entry);
+    size_t size = (uint16_t)entry;
+    uint8_t packed[HR_INDEX_PAGE_BYTES_MAX];
+    struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
+    uint32_t places =
+        (uint32_t)hr_min(summary->places - page * HR_INDEX_PAGE_PLACES, HR_INDEX_PAGE_PLACES);
+    if (size > sizeof packed || (entry >> 16) + size > summary->directory_offset)
+        return false;
+    memcpy(packed, bytes + (entry >> 16), size);
+    if (!hr_index_page_unpack(packed, size, hr_index_page_seed(from, page), places, marks) ||
+        hr_index_page_pack(marks, places, hr_index_page_seed(to, page), packed) != size)
+        return false;
+    memcpy(bytes + (entry >> 16), packed, size);
+    return true;
+}
+
+bool hr_index_file_restamp(uint8_t *bytes, size_t size, uint64_t from, uint64_t to,
+                           struct hr_index_summary *summary)
+{
+    if (size < sizeof *summary + sizeof(struct seal))
+        return false;
+    size_t seal_offset = size - sizeof(struct seal);
+    size_t summary_offset = seal_offset - sizeof *summary;
+    memcpy(summary, bytes + summary_offset, sizeof *summary);
+    struct seal seal = make_seal(from, summary, 1);
+    bool has_pages = summary->seekable && summary->places > 1;
+    uint64_t pages = has_pages ? hr_divide_up(summary->places, HR_INDEX_PAGE_PLACES) : 0;
+    if (memcmp(bytes + seal_offset, &seal, sizeof seal) != 0 ||
+        hr_add_saturating(summary->directory_offset, pages * sizeof(uint64_t)) != summary_offset)
+        return false;
+    for (uint64_t page = 0; page < pages; page++) {
+        if (!restamp_page(bytes, summary, page, from, to))
+            return false;
+    }
+    seal = make_seal(to, summary, 1);
+    memcpy(bytes + seal_offset, &seal, sizeof seal);
+    return true;
+}

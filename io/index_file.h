@@ -40,6 +40,13 @@ HR_MUST_CHECK enum hr_status hr_index_file_seal(struct hr_atomic_file *file, uin
 HR_MUST_CHECK bool hr_index_file_load(const char *path, uint64_t stamp,
                                       struct hr_index_summary *summaries, size_t count);
 
+/*
+ * Give a shard's file, which is in memory, another stamp. False if it has not the first, and then
+ * it is untouched; or if it is damaged.
+ */
+HR_MUST_CHECK bool hr_index_file_restamp(uint8_t *bytes, size_t size, uint64_t from, uint64_t to,
+                                         struct hr_index_summary *summary);
+
 /* A page's entry in the directory. */
 static inline uint64_t hr_index_directory_entry(uint64_t offset, size_t size)
 {

@@ -16,6 +16,9 @@
 #define GROWN_CHUNK_BYTES_MAX (4 * HR_MIB)
 #define GROWN_CHUNKS_IN_LIMIT 128
 
+/* A URL is read ahead by at most this multiple of the run so far, so a sample costs little. */
+#define RUN_MULTIPLE 8
+
 static uint64_t chunk_end(const struct hr_chunk *chunk)
 {
     return chunk->buffer ? chunk->offset + chunk->buffer->size : 0;
@@ -65,6 +68,8 @@ void hr_input_start(struct hr_input *input, const struct hr_shard *shard)
 {
     hr_input_drop_buffers(input);
     input->fetch = (struct hr_fetch){.shard = shard};
+    if (input->status != HR_END)
+        input->run_bytes = 0;
     input->offset = input->end_offset = input->wanted_bytes_max = input->decoder_bytes = 0;
     input->identified = input->damaged = input->awaits_decoder = false;
     input->codec = NULL;
@@ -114,6 +119,20 @@ static uint64_t usual_chunk_bytes(const struct hr_input *input)
     return hr_min(input->config.chunk_bytes, hr_add_saturating(shard_bytes, HR_PAGE_BYTES));
 }
 
+static struct hr_pace pace_of(const struct hr_input *input)
+{
+    const struct hr_object *object = input->fetch.shard->object;
+    if (!object)
+        return (struct hr_pace){0};
+    struct hr_pace pace = hr_remote_pace(object, input->config.side_by_side);
+    uint64_t limit_bytes = hr_memory_usage(input->config.memory).limit_bytes;
+    while (pace.request_bytes > hr_max(limit_bytes / GROWN_CHUNKS_IN_LIMIT, SLICE_BYTES / 2))
+        pace.request_bytes /= 2;
+    pace.request_bytes = hr_min(pace.request_bytes, input->fetch.shard->size_bytes + HR_PAGE_BYTES);
+    pace.ahead_bytes = hr_min(pace.ahead_bytes, input->run_bytes * RUN_MULTIPLE);
+    return pace;
+}
+
 /* It doubles, so that the pool sees few sizes. */
 static uint64_t grown_chunk_bytes(const struct hr_input *input)
 {
@@ -156,6 +175,22 @@ static enum hr_status take_chunk(const struct hr_input *input, enum hr_need need
     return hr_memory_take(memory, HR_POOL_READ, size, need, &chunk->buffer);
 }
 
+/* Make the first later chunk that a slice holds, and that will do, the one ahead. */
+static void find_chunk_ahead(struct hr_input *input, uint64_t wanted_bytes)
+{
+    const struct hr_read_slice *slice;
+    for (unsigned age = 0; !input->ahead.buffer && (slice = hr_fetch_slice(&input->fetch, age));
+         age++) {
+        uint64_t lead_bytes = (uint64_t)(slice->read.data - slice->buffer->data);
+        struct hr_chunk held = {slice->buffer, slice->read.offset - lead_bytes};
+        if (chunk_end(&held) > chunk_end(&input->chunk) &&
+            covers(&held, input->offset, wanted_bytes)) {
+            hr_buffer_retain(held.buffer);
+            input->ahead = held;
+        }
+    }
+}
+
 /* Carry the view to a chunk in which it can reach wanted_bytes. */
 static enum hr_status make_room(struct hr_input *input, enum hr_need need, uint64_t wanted_bytes)
 {
@@ -163,6 +198,8 @@ static enum hr_status make_room(struct hr_input *input, enum hr_need need, uint6
         return HR_OK;
     input->wanted_bytes_max = hr_max(input->wanted_bytes_max, wanted_bytes);
     uint64_t carried_bytes = input->end_offset - input->offset;
+    if (input->fetch.shard->object && !input->codec)
+        find_chunk_ahead(input, wanted_bytes);
     struct hr_chunk next = input->ahead;
     if (covers(&next, input->offset, wanted_bytes)) {
         input->ahead = (struct hr_chunk){0};
@@ -226,6 +263,30 @@ static enum hr_status submit_compressed(struct hr_input *input, struct hr_reader
     return HR_OK;
 }
 
+/* It is submitted long before its records' sizes are seen, so its lead is generous. */
+static enum hr_status submit_remote(struct hr_input *input, struct hr_reader *reader,
+                                    enum hr_need need, uint64_t request_bytes)
+{
+    struct hr_fetch *fetch = &input->fetch;
+    uint64_t offset = fetch->next_offset;
+    struct hr_chunk *chunk = &input->chunk;
+    if (!input->codec && offset < chunk_end(chunk)) {
+        hr_fetch_submit(fetch, reader, chunk->buffer, address(chunk, offset),
+                        chunk_end(chunk) - offset);
+        return HR_OK;
+    }
+    struct hr_buffer *buffer;
+    if (hr_memory_take(input->config.memory, HR_POOL_READ, request_bytes, HR_NEED_AHEAD, &buffer) !=
+        HR_OK)
+        return input->codec && !fetch->count ? submit_compressed(input, reader, need) : HR_LIMIT;
+    uint64_t lead_bytes =
+        hr_clamp(2 * input->wanted_bytes_max, buffer->size / 16, buffer->size / 4);
+    lead_bytes = input->codec ? 0 : hr_min(lead_bytes - lead_bytes % HR_READ_ALIGNMENT, offset);
+    hr_fetch_submit(fetch, reader, buffer, buffer->data + lead_bytes, buffer->size - lead_bytes);
+    hr_buffer_release(buffer);
+    return HR_OK;
+}
+
 /* Fails only if that leaves no slice to work on or wait for. */
 static enum hr_status keep_reading(struct hr_input *input, struct hr_reader *reader,
                                    enum hr_need need)
@@ -233,10 +294,18 @@ static enum hr_status keep_reading(struct hr_input *input, struct hr_reader *rea
     struct hr_fetch *fetch = &input->fetch;
     enum hr_status status = HR_OK;
     unsigned before = fetch->count;
-    /* Where the second slice belongs depends on what the first shows. */
-    while (status == HR_OK && hr_fetch_wants_more(fetch) && (input->identified || !fetch->count))
-        status =
-            input->codec ? submit_compressed(input, reader, need) : submit_plain(input, reader);
+    struct hr_pace pace = pace_of(input);
+    while (status == HR_OK && hr_fetch_wants_more(fetch, pace.ahead_bytes)) {
+        if (fetch->shard->object)
+            status = submit_remote(input, reader, need,
+                                   hr_reader_read_bytes(reader, pace.request_bytes));
+        else if (!input->identified && fetch->count)
+            break; /* Where the second slice belongs depends on what the first shows. */
+        else if (input->codec)
+            status = submit_compressed(input, reader, need);
+        else
+            status = submit_plain(input, reader);
+    }
     if (fetch->count > before)
         hr_fetch_launch(fetch, reader, fetch->count - before);
     return fetch->count ? HR_OK : status;
@@ -417,9 +486,11 @@ enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *r
         status = identify(input, slice, need);
         return status == HR_OK ? HR_INPUT_MOVED : refuse(input, status);
     }
+    uint64_t end_before = input->end_offset;
     if (input->codec)
         receive_compressed(input, slice, hr_reader_counters(reader));
     else if (slice)
         receive_plain(input, slice, hr_reader_counters(reader));
+    input->run_bytes += input->end_offset - end_before;
     return HR_INPUT_MOVED;
 }

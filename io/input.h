@@ -3,7 +3,8 @@
  *
  * A chunk stands for a range of offsets, starting at an aligned one. A plain shard is read
  * straight to where its offsets lie in the current chunk or the one ahead. A slice is copied only
- * if the chunk that it went to was passed over, because a record did not fit there.
+ * if the chunk that it went to was passed over, because a record did not fit there. A URL is read
+ * much further ahead: each slice is one request, and holds a chunk of its own.
  */
 #ifndef HR_IO_INPUT_H
 #define HR_IO_INPUT_H
@@ -63,6 +64,7 @@ struct hr_input {
     uint64_t offset;     /* Of the view. The user moves it forward, within the view. */
     uint64_t end_offset; /* Of what has arrived. */
     uint64_t wanted_bytes_max;
+    uint64_t run_bytes; /* Received since a shard was last left unfinished. */
 
     bool identified;
     const struct hr_codec *codec;

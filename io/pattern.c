@@ -9,15 +9,16 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "io/remote_url.h"
 
 #define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define NUMBERED "-%05" PRIu64 "-of-%05" PRIu64
 
 enum { NAMES_MAX = 10000000, DEPTH_MAX = 64, SHOWN_BYTES_MAX = 400 };
 
 struct expansion {
     const char *pattern;
+    char shown[SHOWN_BYTES_MAX + 1]; /* For messages: cut short, and without secrets. */
     hr_name_visitor *visit;
     void *context;
     struct hr_error *error;
@@ -69,16 +70,16 @@ static const char *find_outermost(const char *text, const char *stops)
 
 static enum hr_status fail_too_many(const struct expansion *expansion)
 {
-    return hr_fail(expansion->error, HR_LIMIT, "the pattern \"%.*s\" names more than %d files",
-                   SHOWN_BYTES_MAX, expansion->pattern, NAMES_MAX);
+    return hr_fail(expansion->error, HR_LIMIT, "the pattern \"%s\" names more than %d files",
+                   expansion->shown, NAMES_MAX);
 }
 
 HR_PRINTF(2, 3)
 static enum hr_status expand_formatted(struct expansion *expansion, const char *format, ...)
 {
     if (expansion->depth == DEPTH_MAX)
-        return hr_fail(expansion->error, HR_LIMIT, "the pattern \"%.*s\" has too many braces",
-                       SHOWN_BYTES_MAX, expansion->pattern);
+        return hr_fail(expansion->error, HR_LIMIT, "the pattern \"%s\" has too many braces",
+                       expansion->shown);
     char *name;
     va_list arguments;
     va_start(arguments, format);
@@ -173,7 +174,7 @@ static enum hr_status expand_count(struct expansion *expansion, const char *name
     const char *at = strrchr(base, '@');
     uint64_t count = 0;
     const char *suffix = at ? at + 1 + read_number(at + 1, &count) : "";
-    if (!count || (*suffix && *suffix != '.'))
+    if (!count || (hr_url_is_web(name) && strchr(name, '?')) || (*suffix && *suffix != '.'))
         return HR_END;
     if (count > NAMES_MAX)
         return fail_too_many(expansion);
@@ -207,11 +208,6 @@ static enum hr_status expand(struct expansion *expansion, const char *name)
 {
     size_t literal_size = strlen(name);
     if (!exists(name)) {
-        size_t scheme_size = strspn(name, LETTERS DIGITS "+.-");
-        if (scheme_size && strncmp(name + scheme_size, "://", 3) == 0)
-            return hr_fail(expansion->error, HR_UNSUPPORTED,
-                           "cannot read %.*s:// URLs; copy or mount the files, and give their path",
-                           (int)scheme_size, name);
         literal_size = existing_folders_size(name);
         enum hr_status status = expand_braces(expansion, name, literal_size);
         if (status == HR_END)
@@ -224,9 +220,20 @@ static enum hr_status expand(struct expansion *expansion, const char *name)
     enum hr_status status =
         expansion->visit(expansion->context, name, literal_size, expansion->error);
     if (status == HR_NOT_FOUND && strcmp(name, expansion->pattern) != 0)
-        hr_error_append(expansion->error, " (it is named by \"%.*s\")", SHOWN_BYTES_MAX,
-                        expansion->pattern);
+        hr_error_append(expansion->error, " (it is named by \"%s\")", expansion->shown);
     return status;
+}
+
+/* A URL may have commas of its own, so only another URL or a rooted path can follow one. */
+static const char *find_item_end(const char *item)
+{
+    const char *end = find_outermost(item + existing_folders_size(item), ",");
+    for (; *end && hr_url_scheme_size(item); end = find_outermost(end + 1, ",")) {
+        const char *next = end + strspn(end, ", ");
+        if (!*next || hr_url_scheme_size(next) || next[strspn(next, ".")] == '/')
+            break;
+    }
+    return end;
 }
 
 enum hr_status hr_pattern_expand(const char *pattern, hr_name_visitor *visit, void *context,
@@ -234,11 +241,12 @@ enum hr_status hr_pattern_expand(const char *pattern, hr_name_visitor *visit, vo
 {
     struct expansion expansion = {
         .pattern = pattern, .visit = visit, .context = context, .error = error};
+    hr_url_redact(expansion.shown, sizeof expansion.shown, pattern);
     if (exists(pattern))
         return expand(&expansion, pattern);
     enum hr_status status = HR_OK;
     for (const char *item = pattern; status == HR_OK && *item;) {
-        const char *end = find_outermost(item + existing_folders_size(item), ",");
+        const char *end = find_item_end(item);
         if (end > item)
             status = expand_formatted(&expansion, "%.*s", (int)(end - item), item);
         item = end + strspn(end, ", ");

@@ -31,6 +31,9 @@ struct hr_reader {
     size_t pending;
     size_t unreported; /* Done since the last poll or wait returned. */
 
+    struct hr_mailbox mailbox;
+    struct hr_read *unsent; /* Reads of URLs, the latest first. */
+
     /* Edge WOKEN: a waker sets woken and then loads sleeping; the owner sets sleeping and then
      * loads woken. All seq_cst, so either the owner stays awake or the waker interrupts it. */
     _Atomic bool woken;
@@ -144,9 +147,37 @@ void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
 {
     *read = (struct hr_read){
         .shard = read->shard, .data = read->data, .offset = read->offset, .size = read->size};
+    reader->pending++;
+    if (read->shard->object) {
+        read->next = reader->unsent;
+        reader->unsent = read;
+        return;
+    }
     *(reader->first_queued ? &reader->last_queued->next : &reader->first_queued) = read;
     reader->last_queued = read;
-    reader->pending++;
+}
+
+static void exchange_with_remote(struct hr_reader *reader)
+{
+    if (reader->unsent)
+        hr_remote_send(&reader->mailbox, reader->unsent);
+    reader->unsent = NULL;
+    if (!reader->mailbox.remote)
+        return;
+    for (struct hr_read *read = hr_mailbox_take(&reader->mailbox); read; read = read->next) {
+        hr_counter_add(&reader->counters->reads, 1);
+        hr_counter_add(&reader->counters->read_bytes, read->received);
+        finish(reader, read, read->cause ? EIO : 0);
+    }
+}
+
+/* Files answer soon, so while any is being read, the remote's reads are left to be found after. */
+static void sleep_for_reads(struct hr_reader *reader, uint32_t seen)
+{
+    if (reader->in_flight || !reader->mailbox.remote)
+        reader->kind->sleep(reader->state);
+    else
+        hr_mailbox_wait(&reader->mailbox, seen);
 }
 
 static bool is_whole(const struct hr_read *read)
@@ -211,6 +242,7 @@ void hr_reader_advance(struct hr_reader *reader)
     if (!reader->pending)
         return;
     uint64_t start_ns = hr_now_ns();
+    exchange_with_remote(reader);
     start_queued(reader);
     /* A transfer that ends may make way for another, or leave a part of its read to do. */
     for (bool started = true; started;) {
@@ -232,23 +264,27 @@ size_t hr_reader_poll(struct hr_reader *reader)
 
 size_t hr_reader_wait(struct hr_reader *reader)
 {
-    size_t count;
-    while (!(count = hr_reader_poll(reader)) && reader->pending) {
+    for (;;) {
+        uint32_t seen = hr_event_read(&reader->mailbox.event);
+        size_t count = hr_reader_poll(reader);
+        if (count || !reader->pending)
+            return count;
         atomic_store(&reader->sleeping, true);
         bool woken = atomic_exchange(&reader->woken, false);
         if (!woken)
-            reader->kind->sleep(reader->state);
+            sleep_for_reads(reader, seen);
         atomic_store(&reader->sleeping, false);
         if (woken)
-            break;
+            return 0;
     }
-    return count;
 }
 
 void hr_reader_wake(struct hr_reader *reader)
 {
-    if (!atomic_exchange(&reader->woken, true) && atomic_load(&reader->sleeping) &&
-        reader->kind->wake)
+    if (atomic_exchange(&reader->woken, true) || !atomic_load(&reader->sleeping))
+        return;
+    hr_event_notify(&reader->mailbox.event, 1);
+    if (reader->kind->wake)
         reader->kind->wake(reader->state);
 }
 
@@ -261,15 +297,21 @@ void hr_reader_close(struct hr_reader *reader)
 {
     if (!reader)
         return;
+    exchange_with_remote(reader);
+    if (reader->pending && reader->mailbox.remote)
+        hr_mailbox_cancel(&reader->mailbox);
     /* Closing a ring does not stop its reads, which would go on writing to freed memory. */
     while (reader->pending) {
         while (reader->first_queued)
             finish(reader, dequeue(reader), ECANCELED);
-        if (reader->in_flight) {
-            reader->kind->sleep(reader->state);
+        uint32_t seen = hr_event_read(&reader->mailbox.event);
+        exchange_with_remote(reader);
+        if (reader->pending) {
+            sleep_for_reads(reader, seen);
             reader->kind->collect(reader->state);
         }
     }
+    hr_mailbox_close(&reader->mailbox);
     reader->kind->close(reader->state);
     hr_descriptors_free(&reader->descriptors);
     free(reader);
@@ -277,6 +319,8 @@ void hr_reader_close(struct hr_reader *reader)
 
 enum hr_status hr_read_explain(const struct hr_read *read, struct hr_error *error)
 {
+    if (read->cause)
+        return hr_error_copy(error, read->cause);
     if (read->failure > 0)
         return hr_fail_system(error, read->failure, "read", read->shard->path);
     hr_error_set(error, HR_IO, "the file %s; shards must stay as they are during a run",

@@ -1,6 +1,7 @@
 /*
  * Readers move ranges of shards into memory. Each belongs to the thread that opened it, and keeps
- * its own bounded set of open files, so callers deal in shards and never in descriptors.
+ * its own bounded set of open files, so callers deal in shards and never in descriptors. Reads of
+ * URLs, which must all be of one remote, it passes on to that.
  */
 #ifndef HR_IO_READER_H
 #define HR_IO_READER_H
@@ -26,7 +27,8 @@ struct hr_read {
 
     /* Set by the reader. Without a failure, all of the range that is in the shard has arrived. */
     bool done;
-    int failure; /* 0 if none. hr_read_explain() words it. */
+    int failure;                  /* 0 if none. hr_read_explain() words it. */
+    const struct hr_error *cause; /* Of a URL's failure. */
 
     /* The reader's own. */
     size_t received;
@@ -80,7 +82,7 @@ struct hr_descriptors *hr_reader_descriptors(struct hr_reader *reader);
 /* The size that the user wants of a read; or usual_bytes, if none was given. */
 size_t hr_reader_read_bytes(const struct hr_reader *reader, size_t usual_bytes);
 
-/* Waits for the reads in flight first; those not yet started fail. Accepts NULL. */
+/* Waits for the reads of files that are in flight first; all others fail. Accepts NULL. */
 void hr_reader_close(struct hr_reader *reader);
 
 /* Queue a read. It starts at the next poll or wait, at the latest. */

@@ -20,14 +20,17 @@ enum { LENGTH_BYTES = 4, START_BYTES = 8, ENDING_BYTES = 4 };
 /* ---- Finding ---- */
 
 /* Look for the file with the other ending. found is left empty if there is none. */
-static enum hr_status find_partner(const char *path, const char *ending, struct hr_shards *found,
-                                   struct hr_error *error)
+static enum hr_status find_partner(const struct hr_shard *shard, const char *ending,
+                                   struct hr_shards *found, struct hr_error *error)
 {
+    const char *path = shard->path;
+    size_t stem_size = hr_path_decoded_length(path) - ENDING_BYTES;
+    if (shard->object)
+        return hr_remote_find_beside(shard, path + stem_size, ending, found, error);
     char *name;
-    if (asprintf(&name, "%.*s%s", (int)(hr_path_decoded_length(path) - ENDING_BYTES), path,
-                 ending) < 0)
+    if (asprintf(&name, "%.*s%s", (int)stem_size, path, ending) < 0)
         return hr_fail_no_memory(error);
-    enum hr_status status = hr_shards_find((const char *const *)&name, 1, found, error);
+    enum hr_status status = hr_shards_find((const char *const *)&name, 1, NULL, found, error);
     /* A name that is missing may have matched as a pattern. */
     if (status == HR_OK && (found->count != 1 || strcmp(found->items[0].path, name) != 0))
         hr_shards_free(found);
@@ -41,7 +44,7 @@ static enum hr_status pair(struct hr_shard *shard, struct hr_error *error)
     if (!is_sidecar && !hr_path_ends_with(shard->path, ".bin"))
         return HR_OK;
     struct hr_shards found = {0};
-    enum hr_status status = find_partner(shard->path, is_sidecar ? ".bin" : ".idx", &found, error);
+    enum hr_status status = find_partner(shard, is_sidecar ? ".bin" : ".idx", &found, error);
     struct hr_shard *sidecar = found.items;
     if (sidecar && is_sidecar) {
         struct hr_shard data = *sidecar;

@@ -50,7 +50,7 @@ install_packages() {
 install_build_packages() {
     install_packages build-essential autoconf automake libtool pkg-config liburing-dev \
         zlib1g-dev libzstd-dev libisal-dev libjemalloc-dev check libjansson-dev libinih-dev \
-        libjpeg-dev libspng-dev "$@"
+        libjpeg-dev libspng-dev libcurl4-openssl-dev libexpat1-dev "$@"
 }
 
 # That, and configure the build under build/.

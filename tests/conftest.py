@@ -25,3 +25,5 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a framework; run scripts/test --all")
     if item.get_closest_marker("packaging"):
         pytest.skip("builds a wheel; run scripts/test --all")
+    if item.get_closest_marker("s3"):
+        pytest.skip("needs MinIO; run scripts/test --all")

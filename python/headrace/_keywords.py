@@ -63,6 +63,8 @@ class Keywords:
         direct: bool = False,
         memory_limit: int | str | None = None,
         index_dir: Path | None = None,
+        index_output: Path | None = None,
+        remote_timeout: float = 120,
         group: object = None,
         framework: Literal["numpy", "torch"] | None = None,
         device: object = None,
@@ -79,8 +81,8 @@ class Keywords:
         """Check the keywords and find the shards. Reading begins with the first loop.
 
         Args:
-            files: Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128. A
-                list of those works too.
+            files: Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128. It
+                may be an s3://, https:// or http:// URL. A list of those works too.
             features: The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. inspect() suggests
                 them. With none, a batch has one bytes column, "record".
             source: In place of files, one of several sets of shards to mix, such as
@@ -162,6 +164,10 @@ class Keywords:
                 default, half of what the machine or the cgroup has, shared among the node's ranks.
             index_dir: Where indexes are kept. By default $HEADRACE_INDEX_DIR, else headrace in the
                 user's cache folder.
+            index_output: Only for indexing ahead of need: also write each shard's index here, as
+                NAME.hridx. Beside its shard, on a disk or a server, it spares every job the scan.
+            remote_timeout: Give up on a URL whose requests have brought nothing for this long.
+                Silence for an eighth of it ends one try.
             group: Gives rank and world_size: the data-parallel ProcessGroup, DeviceMesh or mpi4py
                 communicator.
             framework: "torch" gives tensors over the same memory. By default "numpy", unless there

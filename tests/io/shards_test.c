@@ -27,7 +27,7 @@ static char found[4096];
 static enum hr_status find(const char *pattern)
 {
     struct hr_shards shards;
-    enum hr_status status = hr_shards_find(&pattern, 1, &shards, &error);
+    enum hr_status status = hr_shards_find(&pattern, 1, NULL, &shards, &error);
     char *end = found;
     for (size_t i = 0; i < shards.count; i++)
         end = stpcpy(stpcpy(end, i ? " " : ""), shards.items[i].path);
@@ -149,7 +149,7 @@ START_TEST(many_shards_come_in_name_order_with_their_sizes)
     }
     const char *patterns[] = {"d/p{1000..2999}", "d"};
     struct hr_shards shards;
-    assert_ok(hr_shards_find(patterns, 2, &shards, &error));
+    assert_ok(hr_shards_find(patterns, 2, NULL, &shards, &error));
     ck_assert_uint_eq(shards.count, COUNT);
     for (int i = 0; i < COUNT; i++) {
         (void)snprintf(name, sizeof name, "d/p%04d", i);

@@ -109,7 +109,7 @@ struct hr_shard store_shard(const char *path, const void *bytes, size_t size)
     ck_assert(write(descriptor, bytes, size) == (ssize_t)size && futimens(descriptor, times) == 0);
     close(descriptor);
     struct hr_shards shards;
-    assert_ok(hr_shards_find(&path, 1, &shards, &error));
+    assert_ok(hr_shards_find(&path, 1, NULL, &shards, &error));
     struct hr_shard shard = shards.items[0];
     shard.path = (char *)path;
     hr_shards_free(&shards);

@@ -1,0 +1,74 @@
+/* Stands in for the remote files in a build without libcurl's headers. No remote ever opens, so
+ * the other functions have nothing to act on. */
+#include "base/error.h"
+#include "io/remote.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+
+static enum hr_status refuse(struct hr_error *error)
+{
+    return hr_fail(error, HR_UNSUPPORTED,
+                   "this build cannot read URLs, since it was made without libcurl; on Debian, "
+                   "install libcurl4-openssl-dev and build again");
+}
+
+enum hr_status hr_remote_open(const struct hr_remote_config *config, struct hr_remote **remote,
+                              struct hr_error *error)
+{
+    return refuse(error);
+}
+
+enum hr_status hr_remote_find(struct hr_remote *remote, const char *name, struct hr_shards *shards,
+                              struct hr_error *error)
+{
+    return refuse(error);
+}
+
+enum hr_status hr_remote_settle(struct hr_shards *shards, struct hr_error *error)
+{
+    return refuse(error);
+}
+
+enum hr_status hr_remote_find_beside(const struct hr_shard *shard, const char *ending,
+                                     const char *other_ending, struct hr_shards *found,
+                                     struct hr_error *error)
+{
+    return refuse(error);
+}
+
+size_t hr_remote_users(const struct hr_remote *remote)
+{
+    return 1;
+}
+
+uint64_t hr_remote_window_bytes(const struct hr_remote *remote)
+{
+    return 0;
+}
+
+struct hr_pace hr_remote_pace(const struct hr_object *object, size_t side_by_side)
+{
+    return (struct hr_pace){0};
+}
+
+void hr_remote_close(struct hr_remote *remote)
+{
+}
+void hr_remote_cancel(struct hr_remote *remote)
+{
+}
+void hr_remote_send(struct hr_mailbox *mailbox, struct hr_read *reads)
+{
+}
+void hr_mailbox_wait(struct hr_mailbox *mailbox, uint32_t seen)
+{
+}
+void hr_mailbox_cancel(struct hr_mailbox *mailbox)
+{
+}
+void hr_mailbox_close(struct hr_mailbox *mailbox)
+{
+}
+
+/* NOLINTEND(misc-unused-parameters) */

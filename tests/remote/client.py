@@ -1,0 +1,36 @@
+"""Runs the command with a home of its own, so that it sees no real keys and no real endpoint."""
+
+import hashlib
+
+from harness import headrace, json_lines
+from servers import private_environment
+
+SHARDS = "part-{00000..00002}-of-00003.tfrecord"
+JOB = ["--feature", "id:int64", "--feature", "input_ids:int64[-1],truncate=4", "--batch-size", 50]
+SHUFFLES = ["none", "stream", "blocks", "full"]
+
+
+class Client:
+    def __init__(self, home, endpoint):
+        self.home = home
+        self.environment = private_environment(home) | {"AWS_ENDPOINT_URL": endpoint}
+
+    def set(self, **variables):
+        self.environment |= {name: str(value) for name, value in variables.items()}
+
+    def __call__(self, *arguments, **options):
+        return headrace(*arguments, env=self.environment, **options)
+
+    def batches(self, files, *flags):
+        found = json_lines("run", files, *JOB, "--print", *flags, env=self.environment)
+        assert found
+        return found
+
+    def digest(self, *arguments):
+        """Of every byte of every record."""
+        output = self("cat", "--raw", *arguments).stdout
+        assert output
+        return hashlib.sha256(output.encode()).hexdigest()
+
+    def refusal(self, *arguments, status=1):
+        return self("run", *arguments, status=status).stderr
