@@ -36,7 +36,7 @@ static void count_skips(struct hr_pipeline *pipeline, struct hr_job *job)
     hr_skip_log_put(&delivery->skips, &job->skips);
 }
 
-static bool deliver_next(struct hr_pipeline *pipeline)
+static bool deliver_next(struct hr_pipeline *pipeline, unsigned *queued)
 {
     struct hr_delivery *delivery = &pipeline->delivery;
     struct hr_job *job = hr_job_numbered(pipeline, atomic_load(&delivery->jobs));
@@ -61,20 +61,30 @@ static bool deliver_next(struct hr_pipeline *pipeline)
     if (batch) {
         /* The queue has a place for every job's slot. */
         hr_mpmc_push(&delivery->queue, batch->home->id);
-        hr_event_notify(&pipeline->consumers.event, 1);
+        ++*queued;
     } else {
         retire_job(pipeline);
     }
     return true;
 }
 
+static unsigned serve(void *pipeline)
+{
+    unsigned queued = 0;
+    while (deliver_next(pipeline, &queued))
+        continue;
+    return queued;
+}
+
+static void wake_consumers(void *pipeline, unsigned batches)
+{
+    hr_event_notify(&((struct hr_pipeline *)pipeline)->consumers.event, (int)batches);
+}
+
 void hr_deliver(struct hr_pipeline *pipeline)
 {
-    hr_role *role = &pipeline->delivery.role;
-    for (uint32_t asked = hr_role_enter(role); asked; asked = hr_role_leave(role, asked)) {
-        while (deliver_next(pipeline))
-            continue;
-    }
+    struct hr_delivery *delivery = &pipeline->delivery;
+    hr_role_serve(&delivery->role, &delivery->held_ns, serve, wake_consumers, pipeline);
 }
 
 struct hr_batch *hr_delivery_take(struct hr_pipeline *pipeline)

@@ -33,6 +33,7 @@ static enum hr_step_result make_jobs(struct hr_pipeline *pipeline, uint64_t slot
 
         job->number = number;
         hr_hunger_set(&job->hunger, 0);
+        atomic_store_explicit(&job->awaited_shuffle, 0, memory_order_relaxed);
         atomic_store(&job->state, result == HR_STEP_STOPPED ? HR_JOB_DONE : HR_JOB_READY);
         atomic_store(&dispatch->jobs, number + 1);
         if (result == HR_STEP_STOPPED)
@@ -67,8 +68,9 @@ static bool shed(struct hr_pipeline *pipeline, uint64_t oldest)
     return complete;
 }
 
-static void serve(struct hr_pipeline *pipeline)
+static unsigned serve(void *context)
 {
+    struct hr_pipeline *pipeline = context;
     struct hr_dispatch *dispatch = &pipeline->dispatch;
     bool frugal = hr_dispatch_is_frugal(pipeline);
     unsigned new_work = 0;
@@ -95,11 +97,15 @@ static void serve(struct hr_pipeline *pipeline)
         hr_memory_announce_room(pipeline->estate->memory);
     if (hr_is_pushed(pipeline))
         hr_event_notify(&pipeline->inlet.event, HR_WAKE_ALL);
-    if (new_work > 0)
-        hr_workers_wake(pipeline, new_work);
+    return new_work;
 }
 
-bool hr_dispatch(struct hr_pipeline *pipeline)
+static void wake_workers(void *pipeline, unsigned pieces)
+{
+    hr_workers_wake(pipeline, pieces);
+}
+
+void hr_dispatch(struct hr_pipeline *pipeline)
 {
     struct hr_dispatch *dispatch = &pipeline->dispatch;
     uint64_t refused = hr_hunger_get(&dispatch->hunger);
@@ -107,12 +113,9 @@ bool hr_dispatch(struct hr_pipeline *pipeline)
     bool room_made = refused && refused != hr_hunger_ticket(pipeline->estate->memory, need);
     if (!room_made &&
         !(atomic_load(&dispatch->wanted) && atomic_exchange(&dispatch->wanted, false)))
-        return false;
+        return;
     hr_hunger_set(&dispatch->hunger, 0);
-    for (uint32_t asked = hr_role_enter(&dispatch->role); asked;
-         asked = hr_role_leave(&dispatch->role, asked))
-        serve(pipeline);
-    return true;
+    hr_role_serve(&dispatch->role, &dispatch->held_ns, serve, wake_workers, pipeline);
 }
 
 /* With no job to run, a pipeline that is refused no memory is only waiting for pushes. */

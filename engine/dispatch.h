@@ -7,8 +7,8 @@
 /* Note that there may be something to dispatch. The caller then does it, or wakes a worker. */
 void hr_dispatch_request(struct hr_pipeline *pipeline);
 
-/* Dispatch, if that was requested or room has been made. Returns whether it had cause to. */
-bool hr_dispatch(struct hr_pipeline *pipeline);
+/* Dispatch, if that was requested or room has been made. */
+void hr_dispatch(struct hr_pipeline *pipeline);
 
 /* Whether work must wait until it is urgent. */
 bool hr_dispatch_is_frugal(const struct hr_pipeline *pipeline);

@@ -128,11 +128,10 @@ static enum hr_feed_result cut_window(struct hr_feed *feed, enum hr_need need)
     if (feed->failure && (rows == 0 || (shuffled && rows < end - start)))
         return HR_FEED_FAILED;
 
-    if (rows > 0 && hr_window_create(feed->first, feed->lead, rows, need, &feed->window) != HR_OK)
+    uint64_t key = hr_plan_window_key(feed->plan, feed->part, feed->window_number);
+    if (rows > 0 && hr_window_create(feed->first, feed->lead, rows, shuffled ? &key : NULL, need,
+                                     &feed->window) != HR_OK)
         return HR_FEED_NO_ROOM;
-    if (rows > 0 && shuffled)
-        hr_shuffle(feed->window->order, rows,
-                   hr_plan_window_key(feed->plan, feed->part, feed->window_number));
     feed->window_number++;
     feed->lead += rows;
     drop_used_parcels(feed);

@@ -52,7 +52,7 @@ HR_MUST_CHECK enum hr_status hr_feed_open(struct hr_feed *feed, const struct hr_
                                           struct hr_error *error);
 void hr_feed_close(struct hr_feed *feed);
 
-/* Take from 1 to rows_max rows. */
+/* Take from 1 to rows_max rows. Their window may still be unshuffled. */
 enum hr_feed_result hr_feed_take(struct hr_feed *feed, uint64_t rows_max, enum hr_need need,
                                  struct hr_slice *slice);
 

@@ -52,10 +52,11 @@ static enum hr_feed_result gather(struct hr_flow *flow, enum hr_need need, struc
         enum hr_feed_result result =
             take_rows(flow, size ? size - flow->gathered.rows : UINT32_MAX, need, &slice, error);
         flow->epoch_ends = result == HR_FEED_EPOCH_END;
-        if (result == HR_FEED_ROWS && !hr_slices_add(&flow->gathered, slice))
+        if (result != HR_FEED_ROWS)
+            return flow->epoch_ends ? HR_FEED_ROWS : result;
+        hr_window_shuffle(slice.window);
+        if (!hr_slices_add(&flow->gathered, slice))
             return fail_no_memory(error);
-        if (result != HR_FEED_ROWS && result != HR_FEED_EPOCH_END)
-            return result;
     }
     return HR_FEED_ROWS;
 }

@@ -67,10 +67,13 @@ static enum hr_feed_result take_from(struct hr_ingredient *ingredient, uint64_t 
     for (uint64_t had; (had = ingredient->used + ingredient->taken.rows) < count;) {
         struct hr_slice slice;
         enum hr_feed_result result = hr_feed_take(&ingredient->feed, count - had, need, &slice);
-        if (result == HR_FEED_ROWS && !hr_slices_add(&ingredient->taken, slice))
-            return HR_FEED_FAILED;
-        if (result != HR_FEED_ROWS && result != HR_FEED_EPOCH_END)
+        if (result == HR_FEED_EPOCH_END)
+            continue;
+        if (result != HR_FEED_ROWS)
             return result;
+        hr_window_shuffle(slice.window);
+        if (!hr_slices_add(&ingredient->taken, slice))
+            return HR_FEED_FAILED;
     }
     return HR_FEED_ROWS;
 }

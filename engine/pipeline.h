@@ -39,6 +39,7 @@ struct hr_dispatch {
 
     /* The role's. */
     struct hr_stepper stepper;
+    hr_counter held_ns;
     bool stopped;
 };
 
@@ -52,6 +53,7 @@ struct hr_delivery {
     struct hr_mpmc queue; /* Of the ids of batches' home buffers. */
 
     /* The role's. */
+    hr_counter held_ns;
     uint64_t skips_epoch;
     uint64_t skips_in_epoch;
     hr_counter records_skipped;
@@ -96,6 +98,8 @@ struct hr_pipeline {
     /* The workers' event count when all were last found stuck for want of memory, plus 1. */
     _Atomic uint64_t stalled_at;
     _Atomic uint64_t stalled_since_ns;
+    /* Shuffles that another job was waiting for. See struct hr_job. */
+    _Atomic uint64_t awaited_shuffles;
 
     struct hr_inlet inlet;
     struct hr_dispatch dispatch;

@@ -14,6 +14,9 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "base/clock.h"
+#include "base/counter.h"
+
 typedef _Atomic uint32_t hr_role;
 
 /* Returns the requests to serve; 0 if another thread holds the role. */
@@ -26,6 +29,26 @@ static inline uint32_t hr_role_enter(hr_role *role)
 static inline uint32_t hr_role_leave(hr_role *role, uint32_t served)
 {
     return atomic_fetch_sub(role, served) - served;
+}
+
+/*
+ * The loop above, with the time in the role added to held_ns. serve() returns how many threads it
+ * gave work; they are woken after leaving, since that takes longer than most serving does.
+ */
+static inline void hr_role_serve(hr_role *role, hr_counter *held_ns,
+                                 unsigned (*serve)(void *context),
+                                 void (*wake)(void *context, unsigned threads), void *context)
+{
+    uint32_t asked = hr_role_enter(role);
+    for (uint64_t start_ns = asked ? hr_now_ns() : 0; asked;) {
+        unsigned threads = serve(context);
+        uint64_t end_ns = hr_now_ns();
+        hr_counter_add(held_ns, end_ns - start_ns);
+        start_ns = end_ns;
+        asked = hr_role_leave(role, asked);
+        if (threads > 0)
+            wake(context, threads);
+    }
 }
 
 #endif

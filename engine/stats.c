@@ -37,7 +37,6 @@ static void add_worker(struct hr_stats *stats, const struct hr_worker *worker)
     stats->storage_wait_ns += hr_counter_read(&worker->storage_wait_ns);
     stats->decompress_ns += hr_counter_read(&worker->io.decompress_ns);
     stats->check_ns += hr_counter_read(&worker->io.check_ns);
-    stats->shuffle_ns += hr_counter_read(&worker->dispatch_ns);
     stats->build_ns += hr_counter_read(&worker->build_ns);
     stats->backpressure_ns += hr_counter_read(&worker->backpressure_ns);
 }
@@ -51,7 +50,7 @@ static const char *bottleneck(const struct hr_stats *stats)
     if (stats->batches > 1 && waited_ns < running_ns / 10)
         return "consumer";
     uint64_t storage_ns = stats->read_ns + stats->storage_wait_ns;
-    uint64_t parsing_ns = stats->check_ns + stats->shuffle_ns + stats->build_ns;
+    uint64_t parsing_ns = stats->check_ns + stats->serial_ns + stats->build_ns;
     if (stats->decompress_ns > hr_max(storage_ns, parsing_ns))
         return "decompression";
     return storage_ns > parsing_ns ? "storage" : "parsing";
@@ -80,6 +79,8 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
         .elapsed_ns = (ended_at_ns ? ended_at_ns : hr_now_ns()) - pipeline->opened_at_ns,
         .first_batch_ns = first_batch_at_ns ? first_batch_at_ns - pipeline->opened_at_ns : 0,
         .consumer_wait_ns = hr_counter_read(&consumers->wait_ns),
+        .serial_ns = hr_counter_read(&pipeline->dispatch.held_ns) +
+                     hr_counter_read(&pipeline->delivery.held_ns),
         .io_engine = pipeline->reader_choice.name,
         .io_engine_reason = pipeline->reader_choice.reason,
         .instruction_set = hr_cpu_level_name(hr_cpu_level()),

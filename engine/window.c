@@ -13,8 +13,32 @@ static void number_rows(uint32_t *order, uint32_t first, uint32_t count)
     }
 }
 
+static void list_in_order(struct hr_window *window)
+{
+    for (uint32_t i = 0, row = 0, lead = window->lead; i < window->parcel_count; i++, lead = 0) {
+        uint32_t count = (uint32_t)hr_min(window->parcels[i]->count - lead, window->rows - row);
+        number_rows(window->order + row, i << HR_PARCEL_BITS | lead, count);
+        row += count;
+    }
+}
+
+enum hr_window_state hr_window_shuffle(struct hr_window *window)
+{
+    enum hr_window_state state = window ? atomic_load(&window->state) : HR_WINDOW_READY;
+    if (state == HR_WINDOW_UNSHUFFLED &&
+        atomic_compare_exchange_strong(&window->state, &state, HR_WINDOW_SHUFFLING)) {
+        list_in_order(window);
+        hr_shuffle(window->order, window->rows, window->key);
+        state = atomic_exchange(&window->state, HR_WINDOW_READY);
+        return state == HR_WINDOW_AWAITED ? state : HR_WINDOW_READY;
+    }
+    if (state == HR_WINDOW_SHUFFLING)
+        atomic_compare_exchange_strong(&window->state, &state, HR_WINDOW_AWAITED);
+    return state == HR_WINDOW_READY ? state : HR_WINDOW_SHUFFLING;
+}
+
 enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_t lead, uint32_t rows,
-                                enum hr_need need, struct hr_window **window)
+                                const uint64_t *key, enum hr_need need, struct hr_window **window)
 {
     uint32_t parcel_count = 0;
     uint64_t covered = 0;
@@ -33,15 +57,17 @@ enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_t lead, uint32
     *made = (struct hr_window){.home = home,
                                .references = 1,
                                .rows = rows,
+                               .state = key ? HR_WINDOW_UNSHUFFLED : HR_WINDOW_READY,
+                               .key = key ? *key : 0,
+                               .lead = lead,
                                .parcel_count = parcel_count,
                                .order = (uint32_t *)(home->data + order_at)};
-    for (uint32_t i = 0, row = 0; i < parcel_count; i++, parcels = parcels->next, lead = 0) {
-        uint32_t count = (uint32_t)hr_min(parcels->count - lead, rows - row);
+    for (uint32_t i = 0; i < parcel_count; i++, parcels = parcels->next) {
         hr_retain(&parcels->references);
         made->parcels[i] = parcels;
-        number_rows(made->order + row, i << HR_PARCEL_BITS | lead, count);
-        row += count;
     }
+    if (!key)
+        list_in_order(made);
     *window = made;
     return HR_OK;
 }

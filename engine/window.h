@@ -1,5 +1,5 @@
 /*
- * Records in an order of their own, which never changes. A window is cut from parcels and shuffled;
+ * Records in an order of their own, which is then fixed. A window is cut from parcels and shuffled;
  * or drawn from other windows, to mix or to group their rows.
  */
 #ifndef HR_ENGINE_WINDOW_H
@@ -13,6 +13,13 @@ struct hr_row {
     uint32_t index;
 };
 
+enum hr_window_state {
+    HR_WINDOW_READY,
+    HR_WINDOW_UNSHUFFLED,
+    HR_WINDOW_SHUFFLING,
+    HR_WINDOW_AWAITED
+};
+
 struct hr_window {
     struct hr_buffer *home;
     hr_references references;
@@ -24,18 +31,29 @@ struct hr_window {
     struct hr_groups groups;     /* If it has any, its rows are numbered as their pieces are. */
     struct hr_window *next_dead; /* While it is being freed. */
 
+    /* Edge SHUFFLED: becoming ready releases the order to those who find it so. */
+    _Atomic enum hr_window_state state;
+    uint64_t key;
+    uint32_t lead;
     uint32_t parcel_count;
     uint32_t *order; /* For each row, a parcel's number above HR_PARCEL_BITS of index in it. */
     struct hr_parcel *parcels[];
 };
 
 /*
- * Make a window, unshuffled, of so many records of a list of parcels, after lead records of the
- * first. It retains the parcels that it uses. Statuses are those of hr_memory_take().
+ * Make a window of so many records of a list of parcels, after lead records of the first. It
+ * retains the parcels that it uses. With a key, its rows cannot be looked up until it has been
+ * shuffled, which is left out of the serial work. Statuses are those of hr_memory_take().
  */
 HR_MUST_CHECK enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_t lead,
-                                              uint32_t rows, enum hr_need need,
+                                              uint32_t rows, const uint64_t *key, enum hr_need need,
                                               struct hr_window **window);
+
+/*
+ * Shuffle it, if that is still to do. SHUFFLING means that another thread is at it, which will then
+ * get AWAITED in place of READY. Accepts NULL.
+ */
+enum hr_window_state hr_window_shuffle(struct hr_window *window);
 
 /* Make one whose drawn rows, parents and groups are left to the caller. room may be NULL. */
 HR_MUST_CHECK enum hr_status hr_window_draw(struct hr_memory *memory, uint32_t rows,

@@ -99,6 +99,32 @@ static bool between_slices(void *context)
     return !is_stopping(worker->pipeline);
 }
 
+/* The first job to need a window shuffles it. False if another thread is at one of them. */
+static bool shuffle_windows(struct hr_pipeline *pipeline, struct hr_job *job)
+{
+    const struct hr_slices *slices = &job->assignment.slices;
+    bool all = true;
+    for (size_t i = 0; i < slices->count; i++) {
+        uint64_t seen = atomic_load(&pipeline->awaited_shuffles);
+        enum hr_window_state state = hr_window_shuffle(slices->items[i].window);
+        if (state == HR_WINDOW_SHUFFLING && all)
+            atomic_store_explicit(&job->awaited_shuffle, seen + 1, memory_order_relaxed);
+        all &= state != HR_WINDOW_SHUFFLING;
+        if (state == HR_WINDOW_AWAITED) {
+            atomic_fetch_add(&pipeline->awaited_shuffles, 1);
+            hr_workers_wake(pipeline, HR_WAKE_ALL);
+        }
+    }
+    return all;
+}
+
+static bool may_be_tried(struct hr_pipeline *pipeline, struct hr_job *job, enum hr_need need)
+{
+    return hr_hunger_get(&job->hunger) != hr_hunger_ticket(pipeline->estate->memory, need) &&
+           atomic_load_explicit(&job->awaited_shuffle, memory_order_relaxed) !=
+               atomic_load(&pipeline->awaited_shuffles) + 1;
+}
+
 static void run_job(struct hr_worker *worker, struct hr_job *job)
 {
     struct hr_pipeline *pipeline = worker->pipeline;
@@ -106,9 +132,10 @@ static void run_job(struct hr_worker *worker, struct hr_job *job)
     uint64_t ticket = hr_hunger_ticket(pipeline->estate->memory, need);
     uint64_t start_ns = hr_now_ns();
     worker->reading_in_build_ns = 0;
-    bool done = hr_job_run(job, &worker->tools, need);
+    bool shuffled = shuffle_windows(pipeline, job);
+    bool done = shuffled && hr_job_run(job, &worker->tools, need);
     hr_counter_add(&worker->build_ns, hr_now_ns() - start_ns - worker->reading_in_build_ns);
-    hr_hunger_set(&job->hunger, done ? 0 : ticket);
+    hr_hunger_set(&job->hunger, done || !shuffled ? 0 : ticket);
     atomic_store(&job->state, done ? HR_JOB_DONE : HR_JOB_READY);
     if (done)
         hr_deliver(pipeline);
@@ -126,7 +153,7 @@ static bool run_oldest_job(struct hr_worker *worker)
         enum hr_need need = hr_job_need(pipeline, number);
         if (need == HR_NEED_AHEAD && hr_dispatch_is_frugal(pipeline))
             return false;
-        if (hr_hunger_get(&job->hunger) != hr_hunger_ticket(pipeline->estate->memory, need) &&
+        if (may_be_tried(pipeline, job, need) &&
             atomic_compare_exchange_strong(&job->state, &state, HR_JOB_CLAIMED)) {
             run_job(worker, job);
             return true;
@@ -162,13 +189,6 @@ static void wait_for_work(struct hr_worker *worker, uint32_t seen)
     atomic_fetch_sub(&pipeline->workers_idle, 1);
 }
 
-static void dispatch(struct hr_worker *worker)
-{
-    uint64_t start_ns = hr_now_ns();
-    if (hr_dispatch(worker->pipeline))
-        hr_counter_add(&worker->dispatch_ns, hr_now_ns() - start_ns);
-}
-
 void hr_worker_work(struct hr_worker *worker)
 {
     struct hr_pipeline *pipeline = worker->pipeline;
@@ -182,7 +202,7 @@ void hr_worker_work(struct hr_worker *worker)
         if (is_stopping(pipeline))
             return;
         bool worked = drive_owned_lanes(worker);
-        dispatch(worker);
+        hr_dispatch(pipeline);
         /* Building comes first, to use records while they are in cache; but once storage makes
          * this thread wait, it starts reads first, so that they run beside the building. */
         if ((worker->owned && start_lane(worker)) || run_oldest_job(worker) || start_lane(worker) ||

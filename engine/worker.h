@@ -31,7 +31,6 @@ struct hr_worker {
     struct hr_io_counters io;
     hr_counter storage_wait_ns;
     hr_counter backpressure_ns;
-    hr_counter dispatch_ns;
     hr_counter build_ns;
     uint64_t reading_in_build_ns;
 };

@@ -421,8 +421,8 @@ struct hr_stats {
     uint64_t storage_wait_ns; /* Idle because reads had not finished. */
     uint64_t decompress_ns;
     uint64_t check_ns;         /* Finding records and checking their checksums. */
-    uint64_t shuffle_ns;       /* Shuffling and assigning rows: the serial part. */
-    uint64_t build_ns;         /* Parsing, padding and filling batches. */
+    uint64_t serial_ns;        /* Assigning rows and delivering batches: one thread at a time. */
+    uint64_t build_ns;         /* Shuffling, parsing, padding and filling batches. */
     uint64_t backpressure_ns;  /* Idle because consumers had not taken what was ready. */
     uint64_t consumer_wait_ns; /* Spent by consumers in hr_pipeline_next(). */
 

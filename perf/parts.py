@@ -232,8 +232,8 @@ def costs(setup: Setup) -> Iterator[Measurement]:
             f"{name}, first batch", "ms", [s["first_batch_ns"] / 1e6 for s in summaries]
         )
         yield Measurement(f"{name}, peak memory", "MiB", [each.peak_rss_mib for each in results])
-        stages = ("read_ns", "decompress_ns", "check_ns", "shuffle_ns", "build_ns")
-        shares = [100 * s["shuffle_ns"] / sum(s[stage] for stage in stages) for s in summaries]
+        stages = ("read_ns", "decompress_ns", "check_ns", "serial_ns", "build_ns")
+        shares = [100 * s["serial_ns"] / sum(s[stage] for stage in stages) for s in summaries]
         yield Measurement(f"{name}, serial share of the work", "%", shares)
         if workload.name == "tokens":
             peak = run(setup.command(workload, "--epochs=20")).peak_rss_mib

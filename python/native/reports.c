@@ -32,7 +32,7 @@ static const struct field stats_fields[] = {
     NUMBER(hr_stats, storage_wait_ns),
     NUMBER(hr_stats, decompress_ns),
     NUMBER(hr_stats, check_ns),
-    NUMBER(hr_stats, shuffle_ns),
+    NUMBER(hr_stats, serial_ns),
     NUMBER(hr_stats, build_ns),
     NUMBER(hr_stats, backpressure_ns),
     NUMBER(hr_stats, consumer_wait_ns),

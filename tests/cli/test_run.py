@@ -42,7 +42,7 @@ def test_readable_summary(tokens):
         "input_ids: int64[256, -1]",
         "I/O engine   pread (",
         "Dropped      184 records",
-        "parsing and batching",
+        "building batches",
         "bound by ",
     ):
         assert part in result.stdout
