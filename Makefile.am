@@ -6,6 +6,9 @@ AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/include \
 	$(JPEG_CFLAGS) $(SPNG_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -Wall -Wextra -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wvla $(WERROR)
+# Or libtool would compile each source twice. The static library takes the same objects.
+AM_LIBTOOLFLAGS = --tag=disable-static
+libheadrace_la_LIBTOOLFLAGS =
 
 include_HEADERS = include/headrace.h
 pkgconfig_DATA = headrace.pc
