@@ -75,7 +75,7 @@ static const struct pair refusals[] = {
 
 START_TEST(shapes_are_known_before_any_batch)
 {
-    struct hr_schema_config config = {&shapes[_i].feature, 1, 8, false};
+    struct hr_schema_config config = {&shapes[_i].feature, 1, 8, false, false};
     struct hr_schema *schema;
     assert_ok(hr_schema_create(&config, &schema, &error));
     hr_schema_retain(schema);
@@ -101,7 +101,7 @@ END_TEST
 START_TEST(features_cannot_share_a_column_name)
 {
     const char *features[] = {"a:int64[-1],lengths=n", "b:int64", "n:int64"};
-    struct hr_schema_config config = {features, HR_COUNT_OF(features), -1, true};
+    struct hr_schema_config config = {features, HR_COUNT_OF(features), -1, true, false};
     struct hr_schema *schema;
     assert_fails(hr_schema_create(&config, &schema, &error), HR_INVALID, "named \"n\"");
     ck_assert_ptr_null(schema);
