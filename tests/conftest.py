@@ -10,7 +10,8 @@ os.environ["PYTHONPATH"] = str(BUILD / "python")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def keep_indexes_out_of_the_users_cache(tmp_path_factory):
+def keep_out_of_the_users_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["HEADRACE_INDEX_DIR"] = str(tmp_path_factory.mktemp("index"))
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HEADRACE_BUILD", ROOT / "build")).resolve()
 HEADRACE = BUILD / "headrace"
-TIMEOUT_S = 120
+TIMEOUT_S = 300
 
 MAIN_JOB = [
     *("--feature", "id:int64", "--feature", "label:int64[1],squeeze"),

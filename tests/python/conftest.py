@@ -2,13 +2,6 @@ import pytest
 from records import write_numbered
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _own_index_folder(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HEADRACE_INDEX_DIR", str(tmp_path_factory.mktemp("index")))
-        yield
-
-
 @pytest.fixture(scope="session")
 def data(tmp_path_factory):
     """100 numbered records, in uneven shards. No test may change it."""

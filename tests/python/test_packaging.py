@@ -12,6 +12,9 @@ pytestmark = pytest.mark.packaging
 
 BUILD_TIMEOUT_S = 900
 
+# Read before the tests get a cache of their own: scripts/wheel keeps its tools here.
+USERS_CACHE = os.environ.get("XDG_CACHE_HOME", "")
+
 USE = """
 import headrace, sys
 assert headrace.__file__.startswith(sys.prefix)
@@ -23,14 +26,16 @@ print(sum(len(batch["id"]) for batch in headrace.Loader("data", headrace.inspect
 def _plain_environment(monkeypatch):
     monkeypatch.delenv("PYTHONPATH")
     monkeypatch.delenv("CONFIGURE_FLAGS", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", USERS_CACHE)
+    monkeypatch.setenv("PIP_NO_CACHE_DIR", "1")
     # How well it is optimised is not the question, and this halves the time.
     monkeypatch.setenv("CFLAGS", "-O0")
 
 
 def install(folder, requirement, **options):
     call(sys.executable, "-m", "venv", folder / "venv")
-    pip = folder / "venv/bin/pip"
-    return call(pip, "install", requirement, timeout=BUILD_TIMEOUT_S, **options)
+    pip = [folder / "venv/bin/pip", "install", "--no-compile"]
+    return call(*pip, requirement, timeout=BUILD_TIMEOUT_S, **options)
 
 
 def check_use(folder):
