@@ -5,6 +5,18 @@
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/headrace-dev
 jobs=$(nproc)
 
+build_packages=(build-essential autoconf automake libtool pkg-config liburing-dev zlib1g-dev
+    libzstd-dev libisal-dev libjemalloc-dev check libjansson-dev libinih-dev libjpeg-dev libspng-dev
+    libcurl4-openssl-dev libexpat1-dev)
+python_packages=(python3 python3-dev python3-venv)
+# shellcheck disable=SC2034
+{
+    test_packages=("${python_packages[@]}" groff-base git openmpi-bin nginx-light curl openssl)
+    lint_packages=("${python_packages[@]}" clang-format clang-tidy git libck-dev shellcheck)
+    model_packages=(spin)
+    aarch64_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+}
+
 step() {
     printf '== %s\n' "$*" >&2
 }
@@ -48,21 +60,24 @@ install_packages() {
 
 # Install what the build needs, and any further packages named.
 install_build_packages() {
-    install_packages build-essential autoconf automake libtool pkg-config liburing-dev \
-        zlib1g-dev libzstd-dev libisal-dev libjemalloc-dev check libjansson-dev libinih-dev \
-        libjpeg-dev libspng-dev libcurl4-openssl-dev libexpat1-dev "$@"
+    install_packages "${build_packages[@]}" "$@"
 }
 
-# That, and configure the build under build/.
+# configure_in FOLDER FLAG...
+configure_in() {
+    step "Configuring $1"
+    quietly flock configure.ac autoreconf -i
+    mkdir -p "$1"
+    quietly env -C "$1" "$(realpath --relative-to="$1" configure)" "${@:2}"
+}
+
+# Install as install_build_packages does, and configure the build under build/.
 configure_build() {
     install_build_packages "$@"
     [[ -f configure && -f build/Makefile && -z ${CONFIGURE_FLAGS:-} ]] && return
-    step "Configuring"
     local flags
     read -ra flags <<<"${CONFIGURE_FLAGS:-}"
-    quietly autoreconf -i
-    mkdir -p build
-    quietly env -C build ../configure "${flags[@]}"
+    configure_in build "${flags[@]}"
 }
 
 build() {
@@ -72,7 +87,7 @@ build() {
 
 from_pypi() {
     quietly python3 -m venv "$1"
-    quietly "$1/bin/python" -m pip install "${@:2}"
+    quietly "$1/bin/python" -m pip install --no-cache-dir "${@:2}"
 }
 
 from_conda_forge() {
@@ -92,4 +107,17 @@ python_environment() {
         "$1" "$environment" "${@:2}"
         touch "$environment/.ready"
     ) 9>"$environment.lock"
+}
+
+# test_environment small | large is the environment of pytest; the large one has the frameworks.
+test_environment() {
+    local packages=('pytest>=8' numpy pillow webdataset)
+    if [[ $1 == small ]]; then
+        python_environment from_pypi "${packages[@]}"
+    elif command -v micromamba >/dev/null; then
+        python_environment from_conda_forge python=3.11 "${packages[@]}" tensorflow-cpu \
+            pytorch-cpu jax minio-server
+    else
+        python_environment from_pypi "${packages[@]}" tensorflow torch jax
+    fi
 }
