@@ -161,7 +161,7 @@ static void print_report(const struct arguments *arguments, const struct hr_repo
         printf("Records   a sample of %s; others may differ, and --all reads them all\n",
                format_number(report->records).text);
     if (report->sequence_length)
-        printf("          as rows of %s; choose --sequence-length or --document-end\n",
+        printf("          as rows of %s; choose --sequence-length or --split-at-token\n",
                format_count(report->sequence_length, "token").text);
     if (report->records > 0)
         printf("Content   %s; %s a record on average, %s at most\n", report->content,

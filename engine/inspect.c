@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "engine/find_shards.h"
 #include "engine/scan_config.h"
+#include "engine/source_options.h"
 #include "io/probe.h"
 #include "ops/survey.h"
 
@@ -180,6 +181,27 @@ static enum hr_status sample(const struct hr_options *options, uint64_t records_
     return status;
 }
 
+/* Sources may differ in format and content, so no one description would be true of them. */
+static enum hr_status list_sources(const struct hr_options *options, uint64_t records_max,
+                                   struct report *report, struct hr_error *error)
+{
+    if (records_max > 0)
+        return hr_fail(error, HR_INVALID, "inspect one source at a time, giving it as files");
+    struct hr_options *all;
+    enum hr_status status = hr_options_copy(options, &all, error);
+    for (size_t i = 0; status == HR_OK && i < options->sources.count; i++)
+        status = hr_source_text_apply(options->sources.items[i], all, &(double){0}, error);
+    if (status == HR_OK)
+        status = hr_shards_find((const char *const *)all->files.items, all->files.count,
+                                &report->shards, error);
+    hr_options_destroy(all);
+    struct sampler sampler = {.report = report};
+    if (status == HR_OK)
+        status = list_shards(&sampler, error);
+    close_sampler(&sampler);
+    return status == HR_OK ? hr_survey_finish(report->survey, &report->public, error) : status;
+}
+
 enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max,
                           struct hr_report **report, struct hr_error *error)
 {
@@ -187,7 +209,9 @@ enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max
     struct report *made = calloc(1, sizeof *made);
     if (!made)
         return hr_fail_no_memory(error);
-    enum hr_status status = sample(options, records_max, made, error);
+    enum hr_status status = options->sources.count > 0
+                                ? list_sources(options, records_max, made, error)
+                                : sample(options, records_max, made, error);
     if (status != HR_OK) {
         hr_report_destroy(&made->public);
         return status;

@@ -6,7 +6,6 @@
 #include "ops/schema.h"
 
 #define FIELD(name) .offset = offsetof(struct hr_options, name)
-#define SOURCE_FIELD(name) FIELD(name), .per_source = true
 #define PACK_LENGTH_MAX (1 << 24)
 #define RANKS_MAX (1 << 24)
 
@@ -16,7 +15,7 @@ static const struct hr_option table[] = {
       .help = "Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128. "
               "It may be an s3://, https:// or http:// URL.",
       .repeatable = true, .alias = "file_pattern"},
-     HR_OPTION_LIST, SOURCE_FIELD(files)},
+     HR_OPTION_LIST, FIELD(files)},
     {{"source", "PATTERN,NAME=VALUE,...", NULL, "Data",
       .help = "In place of files, one of several sets of shards to mix, such as "
               "books/*,weight=3,shuffle=blocks. It may have its own format and shuffle options.",
@@ -29,29 +28,40 @@ static const struct hr_option table[] = {
      HR_OPTION_LIST, FIELD(features), .check = hr_feature_check},
     {{"format", "auto|tfrecord|tar|jsonl|lines|npy|megatron|flat", "auto", "Data",
       .help = "How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as "
-              ".npy, as .bin with .idx, or with no header. auto decides by content."},
-     HR_OPTION_WORD, SOURCE_FIELD(format)},
+              ".npy, as .bin with .idx, or with no header. auto decides by content.",
+      .per_source = true},
+     HR_OPTION_WORD, FIELD(format)},
     {{"compression", "auto|none|gzip|zlib|zstd", "auto", "Data",
       .help = "How shards are compressed. auto decides for each shard, by its content.",
-      .alias = "compression_type"},
-     HR_OPTION_WORD, SOURCE_FIELD(compression)},
+      .alias = "compression_type",
+      .per_source = true},
+     HR_OPTION_WORD, FIELD(compression)},
     {{"keep_blank_lines", NULL, "false", "Data",
-      .help = "Make records of lines that are empty or only white space."},
-     HR_OPTION_FLAG, SOURCE_FIELD(keep_blank_lines)},
+      .help = "Make records of lines that are empty or only white space.",
+      .per_source = true},
+     HR_OPTION_FLAG, FIELD(keep_blank_lines)},
     {{"token_type", "auto|int8|int16|int32|int64|uint8|uint16|uint32|uint64", "auto", "Data",
-      .help = "How a token file stores its tokens. One with no header or .idx file needs it."},
-     HR_OPTION_CHOICE, SOURCE_FIELD(token_type)},
+      .help = "How a token file stores its tokens. One with no header or .idx file needs it.",
+      .per_source = true},
+     HR_OPTION_CHOICE, FIELD(token_type)},
     {{"sequence_length", "N", NULL, "Data",
       .help = "Read token files as rows of this many tokens. Those at a shard's end that fill no "
-              "row are left out."},
-     HR_OPTION_COUNT, SOURCE_FIELD(sequence_length), .min = 1, .max = INT32_MAX},
+              "row are left out.",
+      .per_source = true},
+     HR_OPTION_COUNT, FIELD(sequence_length), .min = 1, .max = INT32_MAX},
     {{"overlap", NULL, "false", "Data",
       .help = "Give each row of sequence_length one token more, the first of the next row, as "
-              "next-token training needs."},
-     HR_OPTION_FLAG, SOURCE_FIELD(overlap)},
-    {{"document_end", "N", NULL, "Data",
-      .help = "Read token files as documents that each end with this token, which is kept."},
-     HR_OPTION_COUNT, SOURCE_FIELD(document_end), .max = INT64_MAX},
+              "next-token training needs.",
+      .per_source = true},
+     HR_OPTION_FLAG, FIELD(overlap)},
+    {{"split_at_token", "N", NULL, "Data",
+      .help = "Read token files as documents that each end with this token, which is kept.",
+      .per_source = true},
+     HR_OPTION_COUNT, FIELD(split_at_token), .max = INT64_MAX},
+    {{"token_feature", "KEY", "tokens", "Data",
+      .help = "The name of a token file's one feature. To mix token files with other formats, give "
+              "the key that those have."},
+     HR_OPTION_TEXT, FIELD(token_feature)},
 
     {{"batch_size", "N", "32", "Batches", .help = "Rows in a batch, on this rank."},
      HR_OPTION_COUNT, FIELD(batch_size), .min = 1, .max = INT32_MAX},
@@ -101,23 +111,27 @@ static const struct hr_option table[] = {
       .help = "none reads shards in name order. stream interleaves shuffled shards, and blocks "
               "draws small ranges from all over the data; both then shuffle in windows. full "
               "permutes all records. blocks and full need shards that can seek; auto is blocks "
-              "where all can, else stream."},
-     HR_OPTION_CHOICE, SOURCE_FIELD(shuffle)},
+              "where all can, else stream.",
+      .per_source = true},
+     HR_OPTION_CHOICE, FIELD(shuffle)},
     {{"shuffle_buffer", "N|SIZE", "10000", "Order",
       .help = "The window that is shuffled together, in each split: records, or bytes with a "
               "unit, such as 256MiB.",
-      .alias = "file_buffer_size"},
-     HR_OPTION_AMOUNT, SOURCE_FIELD(shuffle_buffer), .min = 1, .max = HR_WINDOW_RECORDS_MAX},
+      .alias = "file_buffer_size",
+      .per_source = true},
+     HR_OPTION_AMOUNT, FIELD(shuffle_buffer), .min = 1, .max = HR_WINDOW_RECORDS_MAX},
     {{"seed", "N", "0", "Order", .help = "Fixes the order. Each epoch has a new one.",
       .alias = "file_random_seed"},
      HR_OPTION_SEED, FIELD(seed)},
-    {{"file_parallelism", "N", "16", "Order", .help = "Shards that stream interleaves."},
-     HR_OPTION_COUNT, SOURCE_FIELD(file_parallelism), .min = 1, .max = HR_LANES_MAX},
+    {{"file_parallelism", "N", "16", "Order", .help = "Shards that stream interleaves.",
+      .per_source = true},
+     HR_OPTION_COUNT, FIELD(file_parallelism), .min = 1, .max = HR_LANES_MAX},
     {{"file_shift_ratio", "RATIO", "0", "Order",
       .help = "stream rotates the shuffled shards left by this share of their number; from 0 to "
               "below 1.",
-      .alias = "file_shuffle_shift_ratio"},
-     HR_OPTION_RATIO, SOURCE_FIELD(file_shift_ratio)},
+      .alias = "file_shuffle_shift_ratio",
+      .per_source = true},
+     HR_OPTION_RATIO, FIELD(file_shift_ratio)},
 
     {{"epochs", "N", "1", "Start and end",
       .help = "Passes over the data, counted from the start of training; 0 runs for ever."},

@@ -21,8 +21,7 @@ enum hr_option_kind {
 struct hr_option {
     struct hr_option_info info;
     enum hr_option_kind kind;
-    bool per_source; /* A source may have a value of its own. */
-    size_t offset;   /* In struct hr_options. */
+    size_t offset; /* In struct hr_options. */
     uint64_t min;
     uint64_t max;
     enum hr_status (*check)(const char *text, struct hr_error *error); /* May be NULL. */

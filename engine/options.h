@@ -41,7 +41,8 @@ struct hr_options {
     enum hr_type token_type; /* "auto" stands where HR_BOOL would. */
     uint64_t sequence_length;
     bool overlap;
-    uint64_t document_end; /* Like a coordinate. */
+    uint64_t split_at_token; /* Like a coordinate. */
+    char *token_feature;
 
     uint64_t batch_size;
     uint64_t global_batch_size;

@@ -32,6 +32,7 @@ static enum hr_status open_estate(struct hr_pipeline *pipeline, struct hr_error 
     struct hr_schema_config schema = {
         .features = (const char *const *)options->features.items,
         .feature_count = options->features.count,
+        .token_feature = options->token_feature,
         .rows = always_full ? (int64_t)pipeline->layout.batch_size : -1,
         .valid_column = remainder == HR_REMAINDER_PAD || options->on_error == HR_ON_ERROR_SKIP,
         .measures = grouping->kind != HR_GROUPING_NONE,

@@ -25,6 +25,16 @@ static enum hr_status check_line(struct hr_position_line line, struct hr_error *
     return hr_position_line_check(line, error);
 }
 
+/* At one step, a rank that has ended its epoch must not speak for one that has more of it. */
+static bool leads(struct hr_position_line line, struct hr_position_line other)
+{
+    uint64_t step = hr_position_number(line, "step");
+    uint64_t other_step = hr_position_number(other, "step");
+    return step != other_step
+               ? step > other_step
+               : hr_position_number(line, "epoch") < hr_position_number(other, "epoch");
+}
+
 static enum hr_status find_head(struct hr_saved *saved, struct hr_error *error)
 {
     struct hr_position_line line;
@@ -33,8 +43,7 @@ static enum hr_status find_head(struct hr_saved *saved, struct hr_error *error)
         if (status != HR_OK)
             return status;
         if (hr_position_line_starts(line, HR_POSITION_HEADING) &&
-            (!saved->head.text ||
-             hr_position_number(line, "step") > hr_position_number(saved->head, "step")))
+            (!saved->head.text || leads(line, saved->head)))
             saved->head = line;
     }
     return saved->head.text ? HR_OK
@@ -215,6 +224,11 @@ static enum hr_status read_cursor(const struct hr_saved *saved, struct hr_positi
     if (hr_position_number(line, "order") != hr_position_order_digest(identity))
         return hr_fail(error, HR_MISMATCH,
                        "resume: the cursor of split %" PRIu64 " is from another run", split);
+    if (cursor->epoch < saved->progress.epoch)
+        return hr_fail(error, HR_MISMATCH,
+                       "resume: the cursor of split %" PRIu64 " is in epoch %" PRIu64
+                       ", but the position is of a rank that had ended that epoch",
+                       split, cursor->epoch);
     if (!is_of_step(saved, line, *cursor))
         return hr_fail(error, HR_MISMATCH,
                        "resume: the cursor of split %" PRIu64 " was saved at step %" PRIu64

@@ -18,8 +18,8 @@ static inline struct hr_scan_config hr_scan_config_of(const struct hr_options *o
         .options = {.token_type = options->token_type,
                     .sequence_length = options->sequence_length,
                     .overlap = options->overlap,
-                    .has_document_end = options->document_end != HR_COORDINATE_UNSET,
-                    .document_end = options->document_end,
+                    .splits_at_token = options->split_at_token != HR_COORDINATE_UNSET,
+                    .split_at_token = options->split_at_token,
                     .keeps_blank_lines = options->keep_blank_lines},
     };
 }

@@ -52,7 +52,7 @@ static enum hr_status refuse_name(const char *name, struct hr_error *error)
     hr_error_set(error, HR_INVALID, "a source has no setting \"%s\"; it may have weight", name);
     const struct hr_option *option;
     for (size_t i = 0; (option = hr_option_at(i)); i++) {
-        if (!option->per_source)
+        if (!option->info.per_source)
             continue;
         hr_suggestion_consider(&suggestion, option->info.name, strlen(option->info.name));
         hr_error_append(error, ", %s", option->info.name);
@@ -80,8 +80,8 @@ static enum hr_status apply_setting(char *setting, struct hr_options *options, d
                        value);
     }
     const struct hr_option *option = hr_option_find(name, NULL);
-    return option && option->per_source ? hr_options_set(options, name, value, error)
-                                        : refuse_name(name, error);
+    return option && option->info.per_source ? hr_options_set(options, name, value, error)
+                                             : refuse_name(name, error);
 }
 
 static enum hr_status apply(char *text, struct hr_options *options, double *weight,

@@ -122,6 +122,7 @@ struct hr_option_info {
     const char *help;
     bool repeatable;
     const char *alias; /* RecordInput's name for it, which works too; or NULL. */
+    bool per_source;   /* A source may have a value of its own. */
 };
 
 /* The table's row at index, which lives for ever; NULL past the last. */
@@ -489,7 +490,7 @@ struct hr_report {
 /*
  * Describe the shards that the options name, from at most records_max records drawn across
  * them: 0 only lists the shards and finds their format, UINT64_MAX reads everything. You own
- * *report until hr_report_destroy().
+ * *report until hr_report_destroy(). The shards of sources can only be listed, with no format.
  */
 HR_API HR_MUST_CHECK enum hr_status hr_inspect(const struct hr_options *options,
                                                uint64_t records_max, struct hr_report **report,

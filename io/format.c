@@ -89,7 +89,7 @@ uint64_t hr_format_derive(uint64_t key, const struct hr_format *format,
         return hr_derive(key, options->keeps_blank_lines);
     key = hr_derive(key, format == &hr_format_flat ? options->token_type : HR_BOOL);
     key = hr_derive(hr_derive(key, options->sequence_length), options->overlap);
-    return options->has_document_end ? hr_derive(key, options->document_end) : key;
+    return options->splits_at_token ? hr_derive(key, options->split_at_token) : key;
 }
 
 void hr_place_note(struct hr_place *place, const char *format, ...)

@@ -24,8 +24,8 @@ struct hr_format_options {
     enum hr_type token_type; /* HR_BOOL if it is not stated. */
     uint64_t sequence_length;
     bool overlap;
-    bool has_document_end;
-    uint64_t document_end;
+    bool splits_at_token;
+    uint64_t split_at_token;
     bool keeps_blank_lines;
     uint64_t assumed_length; /* Stands in for sequence_length where nothing else cuts tokens. */
 };
@@ -46,7 +46,7 @@ struct hr_framing {
     uint64_t end_offset; /* Of tokens, where a header states it. */
     union {
         uint64_t row_bytes; /* From the start of one row to that of the next. */
-        uint64_t document_end;
+        uint64_t split_at_token;
         uint64_t listed_count;
     };
     uint32_t overhang_bytes; /* How far a record reaches into the next place. */

@@ -33,17 +33,18 @@ static enum hr_status apply_options(const struct hr_format_options *options, enu
     if (options->sequence_length) {
         cut_into_rows(framing, HR_CUT_ROWS, options->sequence_length);
         framing->overhang_bytes = options->overlap ? (uint32_t)hr_type_size(type) : 0;
-    } else if (options->has_document_end) {
-        if (options->document_end > highest_token(type))
-            return hr_fail(error, HR_INVALID, "document_end is %" PRIu64 ", but its tokens are %s",
-                           options->document_end, hr_type_name(type));
+    } else if (options->splits_at_token) {
+        if (options->split_at_token > highest_token(type))
+            return hr_fail(error, HR_INVALID,
+                           "split_at_token is %" PRIu64 ", but its tokens are %s",
+                           options->split_at_token, hr_type_name(type));
         framing->cut = HR_CUT_DOCUMENT_END;
-        framing->document_end = options->document_end;
+        framing->split_at_token = options->split_at_token;
     } else if (framing->cut == HR_CUT_NONE) {
         if (!options->assumed_length)
             return hr_fail(error, HR_INVALID,
                            "it is one run of tokens; set sequence_length to read it in rows, or "
-                           "document_end to the token that ends each document");
+                           "split_at_token to the token that ends each document");
         cut_into_rows(framing, HR_CUT_ASSUMED_ROWS, options->assumed_length);
     }
     return HR_OK;
@@ -146,7 +147,7 @@ DEFINE_FIND(64)
 /* The bytes up to and with the first token that ends a document. */
 static uint64_t find_document_end(const struct hr_view *view, uint64_t size)
 {
-    uint64_t token = view->framing->document_end;
+    uint64_t token = view->framing->split_at_token;
     switch (hr_type_size(view->framing->token_type)) {
     case 1:
         return find_8(view->data, size, (uint8_t)token);

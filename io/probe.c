@@ -44,9 +44,9 @@ static void find_usual(const struct prober *prober, const struct hr_shards *shar
 
 static enum hr_status check_options(const struct hr_format_options *options, struct hr_error *error)
 {
-    if (options->sequence_length && options->has_document_end)
+    if (options->sequence_length && options->splits_at_token)
         return hr_fail(error, HR_INVALID,
-                       "sequence_length cuts tokens into rows and document_end into documents; "
+                       "sequence_length cuts tokens into rows and split_at_token into documents; "
                        "set only one");
     if (options->overlap && !options->sequence_length)
         return hr_fail(error, HR_INVALID, "overlap needs a sequence_length");

@@ -47,6 +47,13 @@ static bool settle_presence(struct hr_cell_walk *walk, struct hr_cell *cell)
         hr_blame_feature(walk->error, spec);
         hr_span_explain(cell->field.bytes, spec, walk->error);
         return false;
+    } else if (cell->field.form == HR_FIELD_NOT_TOKENS) {
+        hr_blame_feature(walk->error, spec);
+        hr_error_append(walk->error,
+                        "is missing: a token file has one feature, \"tokens\" unless token_feature "
+                        "renames it; set token_feature=%s, or give '%s' a default",
+                        (const char *)spec->key.data, spec->text);
+        return false;
     }
     if (empty && spec->empty_is_missing)
         cell->field.form = HR_FIELD_ABSENT;

@@ -13,6 +13,7 @@ enum hr_field_form {
     HR_FIELD_ARRAY,  /* bytes is numbers of array.type, which make array.steps equal steps. */
     HR_FIELD_NUMBER, /* It was decimal text, and is integer or real as its kind says. */
     HR_FIELD_UNREADABLE, /* bytes is a span that does not hold the numbers asked for. */
+    HR_FIELD_NOT_TOKENS, /* The record is a token file's, and the key is not that of its tokens. */
     HR_FIELD_MISPLACED   /* The key is a feature list where none was asked for, or the reverse. */
 };
 

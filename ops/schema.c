@@ -147,6 +147,13 @@ static enum hr_status take_packing(struct hr_schema *schema, const struct hr_pac
     return status;
 }
 
+static void find_token_readers(struct hr_schema *schema, const char *key)
+{
+    for (struct hr_spec *spec = schema->specs; spec < schema->specs + schema->spec_count; spec++)
+        spec->reads_tokens =
+            spec->key.size == strlen(key) && memcmp(spec->key.data, key, spec->key.size) == 0;
+}
+
 static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_schema_config *config,
                                   struct hr_error *error)
 {
@@ -157,6 +164,7 @@ static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_sche
         status = take_packing(schema, &config->packing, error);
     if (status != HR_OK)
         return status;
+    find_token_readers(schema, config->token_feature ? config->token_feature : "tokens");
     schema->valid_column = config->valid_column;
     schema->column_count = (size_t)!config->feature_count + config->valid_column +
                            (schema->packing.segment_ids != NULL) +

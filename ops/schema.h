@@ -9,8 +9,9 @@ struct hr_schema;
 struct hr_schema_config {
     const char *const *features; /* As the user typed them. None gives the column "record". */
     size_t feature_count;
-    int64_t rows;      /* Of every batch, or -1 if batches may be short. */
-    bool valid_column; /* End with the column "__valid__". */
+    const char *token_feature; /* The key that token files answer to. NULL is "tokens". */
+    int64_t rows;              /* Of every batch, or -1 if batches may be short. */
+    bool valid_column;         /* End with the column "__valid__". */
 
     /* Records are grouped by the length of that column; by default, of the first that varies. */
     bool measures;

@@ -46,7 +46,8 @@ void hr_spans_find(struct hr_spans *spans, struct hr_record record, const struct
     hr_spans_start(spans, record);
     for (struct hr_bytes name, value; hr_spans_next(spans, &name, &value);) {
         for (size_t i = 0; i < count; i++) {
-            if (hr_tar_same_extension(name, specs[i].key))
+            if (record.kind >= HR_RECORD_TOKENS ? specs[i].reads_tokens
+                                                : hr_tar_same_extension(name, specs[i].key))
                 found[i] = value;
         }
     }
@@ -152,7 +153,10 @@ void hr_span_field(unsigned kind, struct hr_bytes span, const struct hr_spec *sp
                    struct hr_field *field)
 {
     bool is_tokens = kind >= HR_RECORD_TOKENS;
-    if (!span.data)
+    /* As an empty row, a whole source would be lost without a word. */
+    if (!span.data && is_tokens && !spec->fallback.items)
+        *field = (struct hr_field){.form = HR_FIELD_NOT_TOKENS};
+    else if (!span.data)
         *field = (struct hr_field){.form = HR_FIELD_ABSENT};
     else if (spec->is_list && (is_tokens || spec->kind == HR_KIND_BYTES))
         *field = (struct hr_field){.form = HR_FIELD_MISPLACED};

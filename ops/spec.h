@@ -26,6 +26,7 @@ struct hr_spec {
     char *text;                       /* As typed. It starts the allocation that holds the rest. */
     const char *names[HR_ROLE_COUNT]; /* NULL for a column that is not made. */
     struct hr_bytes key;              /* Followed by a zero and by HR_RECORD_SLACK_BYTES. */
+    bool reads_tokens;                /* The schema found that token files answer to the key. */
     enum hr_type type;
     enum hr_kind kind;        /* What the record must hold, */
     enum hr_type stored_type; /* and what that is read as. */

@@ -31,7 +31,8 @@ struct reading {
 
 static bool names_data(const struct entry *entry)
 {
-    return strcmp(entry->key->name, "files") == 0 || strcmp(entry->key->name, "generate") == 0;
+    const char *name = entry->key->name;
+    return !strcmp(name, "files") || !strcmp(name, "source") || !strcmp(name, "generate");
 }
 
 static bool displaces(const struct entry *later, const struct entry *earlier)

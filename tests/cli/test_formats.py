@@ -48,7 +48,7 @@ def make_shard(form, stem, number):
     if form == "megatron":
         return write_megatron(stem, documents), [], records
     if form == "flat":
-        return write(stem, data), ["--token-type=uint16", "--document-end=0"], records
+        return write(stem, data), ["--token-type=uint16", "--split-at-token=0"], records
     rows = [data[start : start + 102] for start in range(0, len(data) - 101, 100)]
     array = np.frombuffer(data, np.uint16)
     return write(stem, npy_bytes(array)), ["--sequence-length=50", "--overlap"], rows

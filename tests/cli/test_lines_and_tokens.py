@@ -62,12 +62,12 @@ def test_rows_and_documents(tmp_path, form):
     assert column("tokens:int32[3]", *thirds) == [[1, 2, 0], [4, 65535, 6], [0, 0, 9]]
     assert column("tokens:int64[4]", *thirds, "--overlap") == [[1, 2, 0, 4], [4, 65535, 6, 0]]
     documents = [[1, 2, 0], [4, 65535, 6, 0], [0], [9]]
-    assert column(TOKENS, *file, "--document-end=0") == documents
-    assert column("tokens:int32[-1],pad=-1", *file, "--document-end=0")[2] == [0, -1, -1, -1]
-    assert json_lines("cat", *file, "--document-end=0") == [{"tokens": row} for row in documents]
+    assert column(TOKENS, *file, "--split-at-token=0") == documents
+    assert column("tokens:int32[-1],pad=-1", *file, "--split-at-token=0")[2] == [0, -1, -1, -1]
+    assert json_lines("cat", *file, "--split-at-token=0") == [{"tokens": row} for row in documents]
     assert "does not fit" in headrace("run", *thirds, "--feature=tokens:int16[3]", status=1).stderr
     assert run_suggested(*file)["records"] > 0
-    headrace("convert", *file, "--document-end=0", "--output", tmp_path / "out")
+    headrace("convert", *file, "--split-at-token=0", "--output", tmp_path / "out")
     assert column(TOKENS, tmp_path / "out") == documents
 
 
@@ -125,8 +125,8 @@ def test_a_wrong_size(tmp_path, form, change, cause, good_rows):
         (["--format=npy"], 1, "no NumPy header"),
         (["--token-type=uint16"], 2, "set sequence_length"),
         (["--token-type=uint16", "--overlap"], 2, "needs a sequence_length"),
-        (["--token-type=uint16", "--document-end=65536"], 2, "its tokens are uint16"),
-        (["--sequence-length=2", "--document-end=0"], 2, "only one"),
+        (["--token-type=uint16", "--split-at-token=65536"], 2, "its tokens are uint16"),
+        (["--sequence-length=2", "--split-at-token=0"], 2, "only one"),
     ],
 )
 def test_bare_tokens_need_telling(tmp_path, flags, status, advice):

@@ -113,7 +113,7 @@ static const struct {
 } kinds[] = {
     {draft_tar, "tar", {0}},
     {draft_lines, "lines", {0}},
-    {draft_documents, "flat", {HR_UINT16, .has_document_end = true, .document_end = END_TOKEN}},
+    {draft_documents, "flat", {HR_UINT16, .splits_at_token = true, .split_at_token = END_TOKEN}},
     {draft_rows, "npy", {.sequence_length = 500, .overlap = true}},
 };
 
