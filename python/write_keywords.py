@@ -18,9 +18,10 @@ class Keyword(NamedTuple):
 # By how the table spells a value. Any other word in capitals is text.
 TYPES = {
     "N": ["int"],
+    "N,...": ["Sequence[int]"],
     "SIZE": ["int", "str"],
     "RATIO": ["float"],
-    "SECONDS": ["float"],
+    "SECONDS": ["int"],
     "FILE": ["Path"],
     "FOLDER": ["Path"],
     "PATTERN": ["Path"],
@@ -28,9 +29,9 @@ TYPES = {
 }
 
 # Where Python takes more than the command does.
-ANNOTATIONS = {"files": "Files", "feature": "Features"}
+ANNOTATIONS = {"files": "Files | Sources", "feature": "Features"}
 NOTES = {
-    "files": "A list of those works too.",
+    "files": "A list of those works too, and a list of Source mixes them.",
     "shuffle": 'True is "auto".',
     "steps": "Later loops are empty.",
     "span_epochs": "The whole run is then one loop.",
@@ -50,6 +51,8 @@ FEATURES = Keyword(
     'The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. inspect() suggests them. With '
     'none, a batch has one bytes column, "record".',
 )
+SOURCE_FILES = Keyword("files", "Files", "", "A path, a pattern or a list of them.")
+WEIGHT = Keyword("weight", "float", "1", "Its share of the records, relative to the others'.")
 PYTHON_ONLY = [
     Keyword(
         "group",
@@ -85,34 +88,41 @@ PYTHON_ONLY = [
     ),
 ]
 
-TEMPLATE = '''\
+HEADING = '''\
 # Generated from the option table by `make update-docs`; do not edit.
 # fmt: off
-"""The keywords of a Loader, spelled out for editors, type checkers and help()."""
+"""The keywords of a Loader and a Source, spelled out for editors, type checkers and help()."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, Never
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from ._ahead import Transform
-    from ._options import Features, Files, Path, State
+    from ._options import Features, Files, Path
+    from ._source import Sources
+    from ._state import State
+'''
+
+CLASS = '''\
 
 
-class Keywords:
+
+class {name}:
     def __init__(
         self,
 {parameters}
         **unknown: Never,
     ) -> None:
-        """Check the keywords and find the shards. Reading begins with the first loop.
+        """{summary}
 
         Args:
 {arguments}
 
         Raises:
-            TypeError, ValueError: A keyword or a feature is wrong.
-            FileNotFoundError: A shard is missing.
+{raises}
         """
         keywords = dict(locals())
         del keywords["self"], keywords["unknown"]
@@ -128,6 +138,7 @@ class OptionInfo(ctypes.Structure):
         *((name, ctypes.c_char_p) for name in ("name", "value_name", "default", "group", "help")),
         ("repeatable", ctypes.c_bool),
         ("alias", ctypes.c_char_p),
+        ("per_source", ctypes.c_bool),
     )
 
 
@@ -169,7 +180,7 @@ def keyword_of(row: OptionInfo) -> Keyword:
 
 def alias_of(row: OptionInfo) -> Keyword:
     name = row.name.decode()
-    annotation = f"{annotation_of(name, row)} | None"
+    annotation = f"{annotation_of(name, row).removesuffix(' | Sources')} | None"
     return Keyword(row.alias.decode(), annotation, "None", f"RecordInput's name for {name}.")
 
 
@@ -180,19 +191,51 @@ def describe(keyword: Keyword) -> str:
     )
 
 
+def source_keyword_of(row: OptionInfo) -> Keyword:
+    keyword = keyword_of(row)
+    return keyword._replace(annotation=f"{annotation_of(keyword.name, row)} | None", default="None")
+
+
+def class_text(
+    name: str, summary: str, raises: list[str], positional: list[Keyword], others: list[Keyword]
+) -> str:
+    keywords = positional + others
+    parameters = [
+        f"{each.name}: {each.annotation} = {each.default}".removesuffix(" = ") for each in keywords
+    ]
+    parameters.insert(len(positional), "*")
+    return CLASS.format(
+        name=name,
+        summary=summary,
+        parameters="\n".join(f"        {parameter}," for parameter in parameters),
+        arguments="\n".join(map(describe, keywords)),
+        raises=textwrap.indent("\n".join(raises), " " * 12),
+    )
+
+
 def main() -> None:
-    table = list(read_table(sys.argv[1]))
+    table = [row for row in read_table(sys.argv[1]) if row.name != b"source"]
     options = {row.name: keyword_of(row) for row in table}
     positional = [options.pop(b"files"), FEATURES]
     other_names = [options.pop(b"feature"), *(alias_of(row) for row in table if row.alias)]
-    keywords = [*positional, *options.values(), *PYTHON_ONLY, *other_names]
-    parameters = [f"{each.name}: {each.annotation} = {each.default}" for each in keywords]
-    parameters.insert(len(positional), "*")
-    text = TEMPLATE.format(
-        parameters="\n".join(f"        {parameter}," for parameter in parameters),
-        arguments="\n".join(map(describe, keywords)),
+    loader = class_text(
+        "Keywords",
+        "Check the keywords and find the shards. Reading begins with the first loop.",
+        [
+            "TypeError, ValueError: A keyword or a feature is wrong.",
+            "FileNotFoundError: A shard is missing.",
+        ],
+        positional,
+        [*options.values(), *PYTHON_ONLY, *other_names],
     )
-    print(text, end="")
+    source = class_text(
+        "SourceKeywords",
+        "Check the keywords. Those that are None take the Loader's value.",
+        ["TypeError, ValueError: A keyword is wrong."],
+        [SOURCE_FILES],
+        [WEIGHT, *(source_keyword_of(row) for row in table if row.per_source)],
+    )
+    print(HEADING, loader, source, sep="\n", end="")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
     for batch in loader:
         step(batch["ids"])
 
-`inspect` suggests the features, and `Writer` makes shards.
+`inspect` suggests the features, `Source` mixes datasets, and `Writer` makes shards.
 """
 
 from ._columns import Bytes, Ragged
@@ -24,6 +24,7 @@ from ._errors import (
 from ._inspect import Report, inspect
 from ._loader import Loader
 from ._native import VERSION
+from ._source import Source
 from ._writer import Writer
 
 __version__: str = VERSION
@@ -42,6 +43,7 @@ __all__ = [
     "Ragged",
     "Report",
     "SkippedRecordWarning",
+    "Source",
     "StorageError",
     "UnsupportedError",
     "Writer",

@@ -1,30 +1,36 @@
 # Generated from the option table by `make update-docs`; do not edit.
 # fmt: off
-"""The keywords of a Loader, spelled out for editors, type checkers and help()."""
+"""The keywords of a Loader and a Source, spelled out for editors, type checkers and help()."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, Never
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from ._ahead import Transform
-    from ._options import Features, Files, Path, State
+    from ._options import Features, Files, Path
+    from ._source import Sources
+    from ._state import State
+
+
 
 
 class Keywords:
     def __init__(
         self,
-        files: Files | None = None,
+        files: Files | Sources | None = None,
         features: Features | None = None,
         *,
-        source: str | list[str] | None = None,
         format: Literal["auto", "tfrecord", "tar", "jsonl", "lines", "npy", "megatron", "flat"] = "auto",
         compression: Literal["auto", "none", "gzip", "zlib", "zstd"] = "auto",
         keep_blank_lines: bool = False,
         token_type: Literal["auto", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"] = "auto",
         sequence_length: int | None = None,
         overlap: bool = False,
-        document_end: int | None = None,
+        split_at_token: int | None = None,
+        token_feature: str = "tokens",
         batch_size: int = 32,
         remainder: Literal["short", "drop", "pad"] | None = None,
         drop_remainder: bool = False,
@@ -33,8 +39,8 @@ class Keywords:
         end_of_document: int | None = None,
         segment_ids: str | None = None,
         positions: str | None = None,
-        bucket_boundaries: str | None = None,
-        bucket_batch_sizes: str | None = None,
+        bucket_boundaries: Sequence[int] | None = None,
+        bucket_batch_sizes: Sequence[int] | None = None,
         pad_to_bucket_boundary: bool = False,
         token_budget: int | None = None,
         length_feature: str | None = None,
@@ -83,10 +89,10 @@ class Keywords:
         Args:
             files: Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128. It
                 may be an s3://, https:// or http:// URL. A list of those works too.
+            files: Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128. A
+                list of those works too, and a list of Source mixes them.
             features: The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. inspect() suggests
                 them. With none, a batch has one bytes column, "record".
-            source: In place of files, one of several sets of shards to mix, such as
-                books/*,weight=3,shuffle=blocks. It may have its own format and shuffle options.
             format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as
                 .npy, as .bin with .idx, or with no header. auto decides by content.
             compression: How shards are compressed. auto decides for each shard, by its content.
@@ -97,8 +103,10 @@ class Keywords:
                 that fill no row are left out.
             overlap: Give each row of sequence_length one token more, the first of the next row, as
                 next-token training needs.
-            document_end: Read token files as documents that each end with this token, which is
+            split_at_token: Read token files as documents that each end with this token, which is
                 kept.
+            token_feature: The name of a token file's one feature. To mix token files with other
+                formats, give the key that those have.
             batch_size: Rows in a batch, on this rank.
             remainder: What becomes of the records that do not fill a last step: a short batch (the
                 default on one rank), dropped, or padded with filler rows that the column __valid__
@@ -186,6 +194,65 @@ class Keywords:
         Raises:
             TypeError, ValueError: A keyword or a feature is wrong.
             FileNotFoundError: A shard is missing.
+        """
+        keywords = dict(locals())
+        del keywords["self"], keywords["unknown"]
+        self._configure(keywords | unknown)
+
+    def _configure(self, keywords: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+
+
+
+class SourceKeywords:
+    def __init__(
+        self,
+        files: Files,
+        *,
+        weight: float = 1,
+        format: Literal["auto", "tfrecord", "tar", "jsonl", "lines", "npy", "megatron", "flat"] | None = None,
+        compression: Literal["auto", "none", "gzip", "zlib", "zstd"] | None = None,
+        keep_blank_lines: bool | None = None,
+        token_type: Literal["auto", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"] | None = None,
+        sequence_length: int | None = None,
+        overlap: bool | None = None,
+        split_at_token: int | None = None,
+        shuffle: bool | Literal["none", "stream", "blocks", "full", "auto"] | None = None,
+        shuffle_buffer: int | str | None = None,
+        file_parallelism: int | None = None,
+        file_shift_ratio: float | None = None,
+        **unknown: Never,
+    ) -> None:
+        """Check the keywords. Those that are None take the Loader's value.
+
+        Args:
+            files: A path, a pattern or a list of them.
+            weight: Its share of the records, relative to the others'.
+            format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as
+                .npy, as .bin with .idx, or with no header. auto decides by content.
+            compression: How shards are compressed. auto decides for each shard, by its content.
+            keep_blank_lines: Make records of lines that are empty or only white space.
+            token_type: How a token file stores its tokens. One with no header or .idx file needs
+                it.
+            sequence_length: Read token files as rows of this many tokens. Those at a shard's end
+                that fill no row are left out.
+            overlap: Give each row of sequence_length one token more, the first of the next row, as
+                next-token training needs.
+            split_at_token: Read token files as documents that each end with this token, which is
+                kept.
+            shuffle: none reads shards in name order. stream interleaves shuffled shards, and blocks
+                draws small ranges from all over the data; both then shuffle in windows. full
+                permutes all records. blocks and full need shards that can seek; auto is blocks
+                where all can, else stream. True is "auto".
+            shuffle_buffer: The window that is shuffled together, in each split: records, or bytes
+                with a unit, such as 256MiB.
+            file_parallelism: Shards that stream interleaves.
+            file_shift_ratio: stream rotates the shuffled shards left by this share of their number;
+                from 0 to below 1.
+
+        Raises:
+            TypeError, ValueError: A keyword is wrong.
         """
         keywords = dict(locals())
         del keywords["self"], keywords["unknown"]

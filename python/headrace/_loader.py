@@ -10,15 +10,18 @@ from ._columns import wrap_column
 from ._errors import ClosedError, DamagedError, LimitError, MismatchError
 from ._keywords import Keywords
 from ._loop import Loop, LoopIterator
-from ._options import Settings, State, make_options, position_in, settings_from, whole_number
+from ._options import Settings, make_options, number_set, settings_from, whole_number
 from ._ranks import group_settings, with_rank
+from ._source import take_sources
 from ._stages import Stages
+from ._state import State, advise_on_cursors, number_in, position_in, state_of
 from ._streams import warn
 from ._waiting import wait_for
 
 T = TypeVar("T")
 
 _START_OPTIONS = ("resume", "start_step", "start_epoch")
+_GROUPING_OPTIONS = ("pack", "bucket_boundaries", "token_budget")
 
 
 def _open(options: _native.Options) -> _native.Pipeline:
@@ -31,22 +34,20 @@ def _open_and_close(options: _native.Options) -> _native.Pipeline:
     return pipeline
 
 
-def _number_in(position: str, name: str) -> int:
-    return int(position.split(f" {name}=", 1)[1].split(" ", 1)[0])
-
-
 class Loader(Keywords):
     """Batches from shards. One `for` loop is one epoch, and the next loop is the next epoch.
 
     A batch is a dict of arrays over the engine's memory, valid for as long as you refer to them.
     Bytes columns are `Bytes`, and ragged ones `Ragged`. A loop after `break` starts that epoch
-    again; the first loop after `load_state_dict` goes on from the position.
+    again, unless it had given all `len()` batches; the first loop after `load_state_dict` goes on
+    from the position.
     """
 
     def _configure(self, keywords: dict[str, Any]) -> None:
         self._stages = Stages(keywords)
         group = keywords.pop("group")
-        settings = settings_from(keywords)
+        settings = take_sources(keywords)
+        settings |= settings_from(keywords)
         if group is not None:
             if "rank" in settings or "world_size" in settings:
                 raise TypeError("give group, or rank and world_size, but not both")
@@ -58,7 +59,12 @@ class Loader(Keywords):
         self._loop: Loop | None = None
         self._latest: _native.Pipeline | None = None
         self._settings = settings
+        self._groups = any(name in settings for name in _GROUPING_OPTIONS)
+        self._spans = "span_epochs" in settings or (
+            self._groups and number_set(settings, "epochs") == 0
+        )
         self._length: int | None = None
+        self._length_was_asked = False
         self._closed = False
         _torch.register_as_dataset(Loader)
         self._check_options()
@@ -74,6 +80,7 @@ class Loader(Keywords):
         except (DamagedError, MismatchError, LimitError) as error:
             # Bad data is the loop's to report, wherever in a shard it is.
             if error.shard is None:
+                advise_on_cursors(error, self._start)
                 raise
 
     def _check_open(self) -> None:
@@ -84,9 +91,33 @@ class Loader(Keywords):
         settings = with_rank(self._settings) | more
         first_rank = settings.get("rank", ["0"]) in (["0"], ["auto"])
         check = (lambda: None) if self._closed else self._check_open
-        return wait_for(call, make_options(settings), check, show_progress=first_rank)
+        try:
+            return wait_for(call, make_options(settings), check, show_progress=first_rank)
+        except MismatchError as error:
+            advise_on_cursors(error, more)
+            raise
+
+    def _count_batches(self) -> int:
+        if self._length is None:
+            start = {"resume": [self._loop.stream.position()]} if self._loop else self._start
+            self._length = self._call(_native.Options.epoch_batches, start)
+        return self._length
+
+    def _gave_whole_epoch(self, loop: Loop) -> bool:
+        """Short of the loop's end, it takes the index to tell, and len() has paid for that."""
+        if not self._length_was_asked or self._spans or loop.finished:
+            return False
+        position, stats = loop.stream.position(), loop.pipeline.stats()
+        if stats is None:
+            return False
+        step_rows = number_in(position, "global_batch_size") // stats["world_size"]
+        rows = number_in(position, "epoch_step") * step_rows + number_in(position, "rank_rows")
+        return bool(rows >= self._count_batches() * number_set(self._settings, "batch_size") > 0)
 
     def _position(self) -> str:
+        loop = self._loop
+        if loop and loop.abandoned and not loop.repeats and self._gave_whole_epoch(loop):
+            self._begin_at(self._next_start(), "it was left")
         if loop := self._loop:
             return loop.stream.position()
         if self._start_position is None:
@@ -104,29 +135,35 @@ class Loader(Keywords):
         if loop is None:
             return self._start
         position = loop.stream.position()
-        if loop.finished or "span_epochs" in self._settings:
+        if loop.finished or self._spans:
             return {"resume": [position]}
-        return {"resume": [position], "start_epoch": [str(_number_in(position, "epoch"))]}
+        epoch = number_in(position, "epoch") + (not loop.repeats and self._gave_whole_epoch(loop))
+        return {"resume": [position], "start_epoch": [str(epoch)]}
 
     @property
     def epoch(self) -> int:
-        """The epoch that is running or that the next loop reads, from 0."""
+        """The epoch that is running or that the next loop reads, from 0. Spanning, it stays 0."""
         if self._loop is None and "start_epoch" in self._start:
             return int(self._start["start_epoch"][0])
-        return _number_in(self._position(), "epoch") if self._loop or self._start else 0
+        return number_in(self._position(), "epoch") if self._loop or self._start else 0
 
     @property
     def step(self) -> int:
         """The steps that have been delivered since the start of training."""
-        return _number_in(self._position(), "step") if self._loop or self._start else 0
+        return number_in(self._position(), "step") if self._loop or self._start else 0
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next loop read this epoch. If it is the current one, nothing changes."""
         epoch = whole_number("epoch", epoch, 0)
         if epoch == self.epoch:
+            if loop := self._loop:
+                loop.repeats = self._gave_whole_epoch(loop)
             return
-        if "span_epochs" in self._settings:
-            raise ValueError("with span_epochs, an epoch does not begin at a step")
+        if self._spans:
+            raise ValueError(
+                "with span_epochs, or with epochs=0 and packing, buckets or a token budget, the "
+                "run is one loop and an epoch does not begin at a step; leave set_epoch() out"
+            )
         start = {"start_epoch": [str(epoch)]}
         # The position has the splits of the first start, which fix the order.
         if resume := self._next_start().get("resume"):
@@ -135,11 +172,18 @@ class Loader(Keywords):
         self._begin_at(start, "set_epoch() was called")
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the batches delivered so far: small, and the same on every rank."""
-        return {"position": self._position()}
+        """The position after the batches delivered so far, as a few lines of text.
+
+        It is the same on every rank, except that with packing, buckets or a token budget it also
+        has a key for each split that this rank reads.
+        """
+        return state_of(self._position())
 
     def load_state_dict(self, state: State) -> None:
         """Make the next loop go on from a position, saved on any number of ranks.
+
+        Args:
+            state: A `state_dict()`, or a list of every rank's.
 
         Raises:
             ValueError: It is damaged, or is for other data or another order. Nothing has changed.
@@ -163,9 +207,10 @@ class Loader(Keywords):
     def __iter__(self) -> Iterator[Any]:
         self._check_open()
         _torch.refuse_in_worker()
-        epoch, finished = self.epoch, bool(self._loop and self._loop.finished)
-        self._begin_at(self._next_start(), "another loop over its loader began")
-        epochs = int(self._settings.get("epochs", ["1"])[0])
+        start, finished = self._next_start(), bool(self._loop and self._loop.finished)
+        epoch = int(start["start_epoch"][0]) if "start_epoch" in start else self.epoch
+        self._begin_at(start, "another loop over its loader began")
+        epochs = number_set(self._settings, "epochs")
         end = epochs and (epoch // epochs + 1) * epochs
         pipeline = self._call(_open, self._start | {"epochs": [str(end)]})
 
@@ -178,17 +223,23 @@ class Loader(Keywords):
         return iterator
 
     def _warn_if_over(self, position: str) -> None:
-        steps = int(self._settings.get("steps", ["0"])[0])
-        if "span_epochs" in self._settings:
-            warn(UserWarning("this loop is empty: with span_epochs, one loop is the whole run"))
-        elif 0 < steps <= _number_in(position, "step"):
+        steps = number_set(self._settings, "steps")
+        if 0 < steps <= number_in(position, "step"):
             warn(UserWarning(f"this loop is empty: the loader has reached steps={steps}"))
+        elif self._spans:
+            warn(UserWarning("this loop is empty: with span_epochs, one loop is the whole run"))
 
     def __len__(self) -> int:
         """This rank's batches in a whole epoch. The first call may build the index."""
-        if self._length is None:
-            self._length = self._call(_native.Options.epoch_batches, self._next_start())
-        return self._length
+        # list(), tqdm and trainers take a TypeError to mean that the length is unknown.
+        if self._groups:
+            raise TypeError(
+                "with packing, buckets or a token budget a Loader has no len(): only reading tells "
+                "how many batches an epoch makes"
+            )
+        length = self._count_batches()
+        self._length_was_asked = True
+        return length
 
     def __bool__(self) -> bool:
         return True

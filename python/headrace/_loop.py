@@ -8,12 +8,20 @@ from ._streams import END, Stream, warn
 
 
 class Loop:
-    """What the loader keeps of a loop, while it runs and afterwards."""
+    """What the loader keeps of a loop, while it runs and afterwards.
+
+    Attributes:
+        finished: It has raised StopIteration.
+        abandoned: The user has let go of it.
+        repeats: set_epoch() named its epoch after that epoch's last batch.
+    """
 
     def __init__(self, pipeline: _native.Pipeline, stream: Stream) -> None:
         self.pipeline = pipeline
         self.stream = stream
         self.finished = False
+        self.abandoned = False
+        self.repeats = False
         self.stopped_because = ""
 
     def stop(self, because: str) -> None:
@@ -57,4 +65,5 @@ class LoopIterator:
         return batch
 
     def __del__(self) -> None:
+        self._loop.abandoned = True
         self._loop.stream.close()

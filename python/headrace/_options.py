@@ -2,18 +2,18 @@
 
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _native
 from ._keywords import Keywords
+from ._state import position_in
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Files = Path | Iterable[Path]
 Features = Mapping[str, str] | Iterable[str] | str
-State = Mapping[str, Any]
 
 # Each option's values, as text. Only the repeatable ones have several.
 Settings = dict[str, list[str]]
@@ -21,6 +21,7 @@ Settings = dict[str, list[str]]
 _TABLE = _native.list_options()
 _ALIASES = {row["alias"]: name for name, row in _TABLE.items() if row["alias"]}
 _ALIASES["features"] = "feature"
+_DECLARED = Keywords.__init__.__annotations__
 _FLAGS = (bool, np.bool_)
 
 
@@ -74,19 +75,18 @@ def _features(keyword: str, value: Any) -> list[str]:
     return features
 
 
-def position_in(state: object) -> str:
-    if not isinstance(state, Mapping):
-        raise _wrong_type("the state", "what state_dict() returned", state)
-    position = state.get("position")
-    if not isinstance(position, str) or not position:
-        raise ValueError(f"the state is not from Loader.state_dict(): it is {state!r:.200}")
-    return position
+def _numbers(keyword: str, value: Any) -> str:
+    several = isinstance(value, Sequence) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    if not several or isinstance(value, str | bytes):
+        raise _wrong_type(keyword, "a list of int", value)
+    return ",".join(str(whole_number(f"each of {keyword}", number, 1)) for number in value)
 
 
-def _text(keyword: str, name: str, value: Any) -> str:
+def _text(keyword: str, name: str, value: Any, annotation: str) -> str:
     """The keyword's annotation is what is checked, so the two cannot disagree."""
-    annotation = Keywords.__init__.__annotations__.get(name, "bool | float | str")
     types = {part.partition("[")[0] for part in annotation.split(" | ")}
+    if "Sequence" in types:
+        return _numbers(keyword, value)
     if isinstance(value, _FLAGS):
         if name == "shuffle":
             return "auto" if value else "none"
@@ -101,26 +101,31 @@ def _text(keyword: str, name: str, value: Any) -> str:
         return np.format_float_positional(float(value), trim="-")
     elif isinstance(value, bytes | os.PathLike) and "Path" in types:
         return os.fsdecode(value)
-    elif isinstance(value, Mapping) and "State" in types:
+    elif isinstance(value, Mapping | list | tuple) and "State" in types:
         return position_in(value)
     raise _wrong_type(keyword, annotation.removesuffix(" | None"), value)
 
 
-def _texts(keyword: str, name: str, value: object) -> list[str]:
+def texts_of(keyword: str, name: str, value: object, declared: Mapping[str, str]) -> list[str]:
     if name == "files":
-        return _paths(keyword, value)
-    if name == "feature":
-        return _features(keyword, value)
-    values = value if _TABLE[name]["repeatable"] and isinstance(value, list | tuple) else [value]
-    return [_text(keyword, name, each) for each in values]
+        texts = _paths(keyword, value)
+    elif name == "feature":
+        texts = _features(keyword, value)
+    else:
+        texts = [_text(keyword, name, value, declared[name])]
+    if any("\0" in text for text in texts):
+        raise ValueError(f"{keyword} has a null character in it")
+    return texts
 
 
-def _unknown(keyword: str) -> TypeError:
+def unknown_keyword(keyword: str, declared: Iterable[str], whose: str = "") -> TypeError:
     from difflib import get_close_matches
 
-    known = Keywords.__init__.__annotations__.keys() - {"unknown", "return"}
+    known = set(declared) - {"unknown", "return"}
     hint = "".join(f"; did you mean {name}?" for name in get_close_matches(keyword, known, 1))
-    return TypeError(f"there is no keyword {keyword}{hint}")
+    if keyword in ("source", "sources"):
+        hint = "; give a Loader a list of headrace.Source as its files"
+    return TypeError(f"there is no keyword {keyword}{whose}{hint}")
 
 
 def settings_from(keywords: Mapping[str, object]) -> Settings:
@@ -129,21 +134,24 @@ def settings_from(keywords: Mapping[str, object]) -> Settings:
     spelled: dict[str, str] = {}
     for keyword, value in keywords.items():
         name = _ALIASES.get(keyword, keyword)
-        if name not in _TABLE:
-            raise _unknown(keyword)
+        if name not in _TABLE or name not in _DECLARED:
+            raise unknown_keyword(keyword, _DECLARED)
         if value is None:
             continue
-        texts = _texts(keyword, name, value)
-        if any("\0" in text for text in texts):
-            raise ValueError(f"{keyword} has a null character in it")
+        texts = texts_of(keyword, name, value, _DECLARED)
         if texts == [_TABLE[name]["default"]]:
             continue
         if name in settings:
             raise TypeError(f"{spelled[name]} and {keyword} are the same option; give one")
         settings[name], spelled[name] = texts, keyword
-    if "files" not in settings:
+    if "files" in keywords and "files" not in settings:
         raise TypeError("files is required: a path, a pattern or a list of them")
     return settings
+
+
+def number_set(settings: Settings, name: str) -> int:
+    """Of an option that has a default."""
+    return int(settings.get(name, [_TABLE[name]["default"]])[0])
 
 
 def _encoded(name: str, text: str) -> bytes:

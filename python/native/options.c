@@ -83,9 +83,9 @@ PyObject *list_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
     PyObject *table = PyDict_New();
     const struct hr_option_info *info;
     for (size_t i = 0; table && (info = hr_option_info(i)); i++) {
-        if (!set_item(table, info->name,
-                      Py_BuildValue("{sssssi}", "default", info->default_value, "alias",
-                                    info->alias, "repeatable", info->repeatable)))
+        if (!set_item(
+                table, info->name,
+                Py_BuildValue("{ssss}", "default", info->default_value, "alias", info->alias)))
             Py_CLEAR(table);
     }
     return table;

@@ -15,7 +15,7 @@ struct pipeline {
     PyObject *names;
     PyObject *wrap;
     PyObject *last_stats;
-    char position[HR_POSITION_BYTES];
+    PyObject *last_position;
 };
 
 /* Pipeline(options, wrap); see batch_object() for wrap. */
@@ -59,15 +59,37 @@ static void pipeline_dealloc(struct pipeline *self)
     Py_XDECREF(self->names);
     Py_XDECREF(self->wrap);
     Py_XDECREF(self->last_stats);
+    Py_XDECREF(self->last_position);
     free_object(&self->base);
 }
 
+/* A consumer that has let go of the GIL may lengthen it between two tries. */
+static PyObject *position_object(struct hr_pipeline *pipeline)
+{
+    for (size_t capacity = HR_POSITION_BYTES;;) {
+        char *text = PyMem_Malloc(capacity);
+        if (!text)
+            return PyErr_NoMemory();
+        size_t size = hr_pipeline_position(pipeline, text, capacity);
+        PyObject *position = size < capacity ? text_object(text) : NULL;
+        PyMem_Free(text);
+        if (size < capacity)
+            return position;
+        capacity = size + 1;
+    }
+}
+
+/* Without memory for the position it stays open, cancelled, until it is deallocated. */
 static void finish_closing(struct pipeline *self)
 {
     if (!self->closing || self->calls > 0 || !self->pipeline)
         return;
-    hr_pipeline_position(self->pipeline, self->position, sizeof self->position);
-    free_pipeline(self);
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    self->last_position = position_object(self->pipeline);
+    PyErr_Restore(type, value, traceback);
+    if (self->last_position)
+        free_pipeline(self);
 }
 
 /* HR_TIMEOUT means that a signal handler raised an exception. */
@@ -109,9 +131,7 @@ static PyObject *pipeline_next(PyObject *object, PyObject *Py_UNUSED(unused))
 static PyObject *pipeline_position(PyObject *object, PyObject *Py_UNUSED(unused))
 {
     struct pipeline *self = (struct pipeline *)object;
-    if (self->pipeline)
-        hr_pipeline_position(self->pipeline, self->position, sizeof self->position);
-    return text_object(self->position);
+    return self->pipeline ? position_object(self->pipeline) : Py_NewRef(self->last_position);
 }
 
 /* None in a forked child, unless it was closed before the fork. */

@@ -31,6 +31,31 @@ def write_numbered(folder, shard_sizes):
     return folder
 
 
+def write_documents(folder, numbers):
+    """A document is its number, 1 to 11 times."""
+    write_shard(folder / "part.tfrecord", *(example({"ids": [n] * (1 + n % 11)}) for n in numbers))
+    return folder
+
+
+def packed_mix(folder, **keywords):
+    sources = [headrace.Source(folder / "web", weight=3), headrace.Source(folder / "books")]
+    job = {"pack": "best_fit", "pack_length": 24, "shuffle": True, "shuffle_buffer": 20}
+    return headrace.Loader(sources, {"ids": "int32[-1]"}, epochs=0, **job, **keywords)
+
+
+def documents_in(batches):
+    return [
+        row[segments == segment].tolist()
+        for batch in batches
+        for row, segments in zip(batch["ids"], batch["segments"], strict=True)
+        for segment in range(1, segments.max() + 1)
+    ]
+
+
+def lists(batches):
+    return [{name: column.tolist() for name, column in batch.items()} for batch in batches]
+
+
 def shuffled(files, **keywords):
     defaults = {"batch_size": 8, "shuffle": "stream", "shuffle_buffer": 20, "seed": 3}
     return headrace.Loader(files, ID, **defaults | keywords)

@@ -47,6 +47,34 @@ def test_a_loop_after_break_starts_that_epoch_again(data, epochs):
         assert ids(loader) == epoch
 
 
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {},
+        {"epochs": 0},
+        {"global_batch_size": 32},
+        {"rank": 2, "world_size": 3, "remainder": "short"},
+        {"drop_remainder": True, "transform": lambda batch, _: batch},
+    ],
+)
+def test_a_loop_that_gave_len_batches_is_finished(data, keywords):
+    plain = shuffled(data, **keywords | {"epochs": 1})
+    expected = [ids(plain) for _ in range(3)]
+    loader = shuffled(data, **keywords)
+    length = len(loader)
+    assert ids(islice(loader, length - 1)) == expected[0][:-1]
+    assert ids(islice(loader, length)) == expected[0]
+    assert loader.epoch == shuffled(data, **keywords, resume=loader.state_dict()).epoch == 1
+
+    # A trainer holds the old iterator until it has the new one.
+    held = iter(loader)
+    assert ids(islice(held, length)) == expected[1]
+    loader.set_epoch(1)
+    for epoch in (1, 2):
+        held = iter(loader)
+        assert ids(islice(held, length)) == expected[epoch]
+
+
 def test_steps_end_the_run(data, epochs):
     loader = shuffled(data, steps=BATCHES + 2)
     assert [ids(loader), ids(loader)] == [epochs[0], epochs[1][:2]]

@@ -60,6 +60,16 @@ def test_the_slurm_script_trains_the_torch_model_and_one_rank_goes_on(folder, tm
 
 
 @pytest.mark.frameworks
+def test_the_language_model_learns_and_goes_on_with_fewer_ranks(folder, tmp_path):
+    job = (EXAMPLES / "train_language_model.py", folder / "data", tmp_path / "checkpoint")
+    torchrun(2, *job, "--steps", 40)
+    second = torchrun(1, *job, "--steps", 120)
+    assert figures("starting at step", second) == [40]
+    # Guessing among all the words gives 5.3.
+    assert figures("loss", second)[-1] < 5.2
+
+
+@pytest.mark.frameworks
 def test_the_jax_model_learns(folder):
     losses = figures("loss", call(sys.executable, EXAMPLES / "train_jax.py", folder / "data"))
     assert losses[0] > losses[1] > losses[2]
@@ -80,6 +90,14 @@ def steps_of(code):
 def test_the_python_page_runs(folder, monkeypatch):
     monkeypatch.chdir(folder)
     assert steps_of("\n".join(python_blocks("python.md"))) == [256] * 15 * 4 + [32] * 125 + [20]
+
+
+def test_the_packing_and_mixing_pages_run(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    packed, bucketed = map(steps_of, python_blocks("packing.md")[:2])
+    assert set(packed[:-1]) == {8}
+    assert sum(bucketed) == 4020
+    assert steps_of(*python_blocks("mixing.md")) == [32] * 1000
 
 
 @pytest.mark.parametrize(

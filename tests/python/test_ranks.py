@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import call
-from records import ID, ids, shuffled, torchrun, write_numbered
+from records import ID, ids, packed_mix, shuffled, torchrun, write_documents, write_numbered
 
 import headrace
 
@@ -111,3 +111,20 @@ def test_torchrun_is_killed_and_resumes_on_three_ranks_and_then_one(tmp_path):
     for start in (0, epoch_steps):
         seen = [n for step in range(start, start + epoch_steps) for n in kept[step]]
         assert sorted(seen) == list(range(records)) != seen
+
+
+@pytest.mark.frameworks
+def test_a_packed_mix_goes_from_two_ranks_to_three(tmp_path):
+    for name, numbers in (("web", range(1, 90)), ("books", range(101, 120))):
+        (tmp_path / name).mkdir()
+        write_documents(tmp_path / name, numbers)
+    program = Path(__file__).with_name("packing_trainer.py")
+    torchrun(2, program, tmp_path, 7)
+    torchrun(3, program, tmp_path, 20)
+    for rank in range(3):
+        assert "cursor_of_split_2" in (tmp_path / f"logs-3/refusal-{rank}").read_text()
+
+    first, second = (global_batches(tmp_path / f"logs-{ranks}") for ranks in (2, 3))
+    assert (list(first), list(second)) == (list(range(7)), list(range(7, 20)))
+    unbroken = packed_mix(tmp_path, batch_size=6, splits=2, steps=20)
+    assert [*first.values(), *second.values()] == [batch["ids"].tolist() for batch in unbroken]

@@ -149,3 +149,41 @@ def test_dlpack_shares_the_engines_memory_and_keeps_it(data, tf, framework):
     del batch
     gc.collect()
     assert np.concatenate(tensors).tolist() == [n if n % 5 else -1 for n in range(100)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_buckets_match_bucket_by_sequence_length(tf, tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    to_boundary, drops = bool(seed & 1), bool(seed & 2)
+    boundaries = [*np.sort(rng.choice(np.arange(2, 30), rng.integers(4), replace=False)), 30]
+    sizes = rng.integers(1, 7, len(boundaries) + 1)
+
+    def make_record():
+        counts = {"id": 1, "ids": rng.integers(30 if to_boundary else 40)}
+        features = {name: random_feature(tf, rng, "int64", n) for name, n in counts.items()}
+        return tf.train.Example(features={"feature": features})
+
+    parsers = {
+        "id": tf.io.FixedLenFeature([], tf.int64),
+        "ids": tf.io.FixedLenSequenceFeature([], tf.int64, allow_missing=True),
+    }
+    dataset = (
+        write_random(tf, rng, tmp_path, make_record)
+        .map(lambda record: tf.io.parse_single_example(record, parsers))
+        .bucket_by_sequence_length(
+            lambda row: tf.shape(row["ids"])[0],
+            [int(boundary) for boundary in boundaries],
+            sizes.tolist(),
+            pad_to_bucket_boundary=to_boundary,
+            drop_remainder=drops,
+        )
+    )
+    loader = headrace.Loader(
+        tmp_path,
+        ID | {"ids": "int64[-1]"},
+        bucket_boundaries=boundaries,
+        bucket_batch_sizes=sizes,
+        pad_to_bucket_boundary=to_boundary,
+        drop_remainder=drops,
+    )
+    assert_same(loader, dataset)

@@ -1,0 +1,54 @@
+"""One of the sets of shards that a loader mixes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ._keywords import SourceKeywords
+from ._options import Settings, make_options, texts_of, unknown_keyword
+
+
+class Source(SourceKeywords):
+    """Shards with a weight, a format and a shuffle of their own.
+
+    Loader([Source("web/*", weight=7), Source("books/*", weight=3, shuffle="blocks")], features)
+    """
+
+    def _configure(self, keywords: dict[str, Any]) -> None:
+        declared = SourceKeywords.__init__.__annotations__
+        if unknown := keywords.keys() - declared.keys():
+            raise unknown_keyword(min(unknown), declared, " of a Source")
+        settings = {
+            name: texts_of(name, name, value, declared)
+            for name, value in keywords.items()
+            if value is not None or name in ("files", "weight")
+        }
+        self._files = settings.pop("files")
+        self._values = {name: keywords[name] for name in settings}
+        # Alone, a value with a comma in it is refused; in the text it would be two settings.
+        make_options({name: texts for name, texts in settings.items() if name != "weight"})
+        quoted = ('"' + pattern.replace('"', '""') + '"' for pattern in self._files)
+        self._text = ",".join([*quoted, *(f"{name}={text}" for name, [text] in settings.items())])
+        make_options({"source": [self._text]})
+
+    def __repr__(self) -> str:
+        files = self._files[0] if len(self._files) == 1 else self._files
+        values = "".join(f", {name}={value!r}" for name, value in self._values.items())
+        return f"headrace.Source({files!r}{values})"
+
+
+Sources = Source | Iterable[Source]
+
+
+def take_sources(keywords: dict[str, Any]) -> Settings:
+    """If a Loader's files are sources, remove them and give their option."""
+    files = keywords["files"]
+    if isinstance(files, Iterable) and not isinstance(files, str | bytes):
+        files = keywords["files"] = list(files)
+    given = files if isinstance(files, list) else [files]
+    texts = [source._text for source in given if isinstance(source, Source)]
+    if not texts:
+        return {}
+    if len(texts) < len(given) or keywords["file_pattern"] is not None:
+        raise TypeError("there are both paths and a Source; make the paths a Source too")
+    del keywords["files"]
+    return {"source": texts}
