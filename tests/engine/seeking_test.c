@@ -218,7 +218,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_machine_changes_no_batch, 0, 12);
     tcase_add_loop_test(tests, a_limit_changes_no_batch_and_is_never_passed, 0, 4);
-    tcase_add_loop_test(tests, every_order_skips_the_places_that_a_scan_skips, 0, 40);
+    add_seeded_test(tests, every_order_skips_the_places_that_a_scan_skips, 40);
     tcase_add_loop_test(tests, shards_that_cannot_seek_get_stream_or_the_way_out, 0, 3);
     tcase_add_test(tests, gzip_is_not_indexed_just_to_learn_that_it_cannot_seek);
     tcase_add_loop_test(tests, what_is_dropped_differs_from_epoch_to_epoch, 0, 3);

@@ -23,6 +23,9 @@ extern struct hr_error error;
         assert_says(text);                                                                         \
     } while (0)
 
+/* Run a slow test with _i as each seed below count. A sanitizer's build takes every seventh. */
+void add_seeded_test(TCase *tests, const TTest *test, int count);
+
 /* From add_tests(): end the whole suite as skipped. */
 _Noreturn void skip_suite(const char *reason);
 
