@@ -4,7 +4,8 @@
 
 uint64_t hr_position_order_digest(const struct hr_identity *identity)
 {
-    return (uint32_t)hr_derive_bytes(0, identity->words, strlen(identity->words));
+    const char *words = identity->words ? identity->words : "";
+    return (uint32_t)hr_derive_bytes(0, words, strlen(words));
 }
 
 static void write_era_starts(struct hr_scribe *scribe, const struct hr_identity *identity,

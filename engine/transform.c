@@ -11,6 +11,7 @@ static enum hr_status check_column(const struct hr_batch *batch, const char *nam
     if (!name || !*name)
         return hr_fail(error, HR_INVALID, "a transform's column needs a name");
     const char *problem = hr_custom_stage_shape_fault(values);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): NULL is a problem. */
     if (!problem && (!values->rank || (uint64_t)values->shape[0] != batch->info.rows))
         problem = "must have the batch's rows as its first dimension";
     if (!problem && (hr_batch_column(batch, name) || strcmp(name, "__valid__") == 0))

@@ -29,7 +29,7 @@ bool hr_is_text(struct hr_bytes head)
 {
     static const char usual_controls[] = "\a\b\t\n\v\f\r\x1a\x1b";
     for (size_t i = 0; i < head.size; i++) {
-        if (head.data[i] < ' ' && !memchr(usual_controls, head.data[i], strlen(usual_controls)))
+        if (head.data[i] < ' ' && !memchr(usual_controls, head.data[i], sizeof usual_controls - 1))
             return false;
     }
     /* A few such bytes are as likely to be what a cut has left of something else. */

@@ -155,7 +155,8 @@ START_TEST(records_are_found_however_the_shard_is_read)
     for (enum way way = 0; way < WAY_COUNT; way++) {
         make_draft(kind, way);
         struct hr_shard shard = store_draft(compressions[_i % COMPRESSION_COUNT]);
-        struct manner manner = {"auto", way, 8 * HR_KIB << way, 1 + roll(70), HR_MIB, way * 5};
+        struct manner manner = {"auto",       way,    8 * HR_KIB << way,
+                                1 + roll(70), HR_MIB, (uint64_t)way * 5};
         const struct found_places *found = scan_so(kind, &shard, manner);
         ck_assert_uint_eq(found->count, drafted.count - manner.first_place);
         assert_same_places(found->items, drafted.items + manner.first_place, found->count);

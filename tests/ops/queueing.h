@@ -57,7 +57,7 @@ static inline void assert_items(struct hr_tensor *tensor, struct hr_tensor expec
     for (uint32_t axis = 0; axis < tensor->rank; axis++)
         items *= tensor->shape[axis];
     ck_assert_int_eq(items, expected.shape[0]);
-    ck_assert_mem_eq(tensor->data, expected.data, (size_t)items * sizeof(int64_t));
+    ck_assert_int_eq(memcmp(tensor->data, expected.data, (size_t)items * sizeof(int64_t)), 0);
     hr_tensor_free(tensor);
 }
 
@@ -82,6 +82,7 @@ static inline size_t line_length(const struct hr_line *line)
 
 static inline size_t waiting_calls(const struct call *call)
 {
+    ck_assert(call->map || call->queue);
     pthread_mutex_t *lock = call->map ? &call->map->lock : &call->queue->lock;
     pthread_mutex_lock(lock);
     size_t count =

@@ -110,7 +110,10 @@ static size_t count_batches_before_overflow(const struct stream *stream,
             bucket++;
         if (bucket + 1 == grouping->bucket_count)
             break;
-        batches += ++filled[bucket] % grouping->batch_sizes[bucket] == 0;
+        if (++filled[bucket] == grouping->batch_sizes[bucket]) {
+            filled[bucket] = 0;
+            batches++;
+        }
     }
     return batches;
 }
