@@ -192,8 +192,7 @@ static enum hr_status list_sources(const struct hr_options *options, uint64_t re
     for (size_t i = 0; status == HR_OK && i < options->sources.count; i++)
         status = hr_source_text_apply(options->sources.items[i], all, &(double){0}, error);
     if (status == HR_OK)
-        status = hr_shards_find((const char *const *)all->files.items, all->files.count,
-                                &report->shards, error);
+        status = hr_find_shards(all, NULL, NULL, &report->shards, error);
     hr_options_destroy(all);
     struct sampler sampler = {.report = report};
     if (status == HR_OK)
