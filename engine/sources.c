@@ -93,8 +93,8 @@ enum hr_status hr_sources_plan(struct hr_sources *sources, uint64_t splits, bool
         uint64_t records = hr_plan_epoch_records(&sources->items[i].plan);
         if (records == 0 && sources->weights[i] > 0)
             return hr_fail(error, HR_MISMATCH,
-                           "the source \"%s\" holds no record; remove it, or give it weight=0",
-                           sources->options->sources.items[i]);
+                           "the source with \"%s\" holds no record; remove it, or give it weight=0",
+                           sources->items[i].shards.items->path);
         total += records;
     }
     sources->mixed_split_rows = hr_divide_up(total, splits);

@@ -14,10 +14,10 @@
 
 /* Enough is kept in flight for this rate, at the latency that has been seen. */
 #define WINDOW_BYTES_PER_NS 4
-#define WINDOW_BYTES_MIN (16 * HR_MIB)
+#define WINDOW_BYTES_MIN (32 * HR_MIB)
 #define WINDOW_BYTES_MAX (256 * HR_MIB)
 #define REQUESTS_IN_WINDOW 16
-#define REQUEST_BYTES_MIN HR_MIB
+#define REQUEST_BYTES_MIN (2 * HR_MIB)
 #define REQUEST_BYTES_MAX (4 * HR_MIB)
 
 #define ASKING_INTERVAL_NS (100 * HR_MILLISECOND_NS)
@@ -166,13 +166,33 @@ void hr_remote_send(struct hr_mailbox *mailbox, struct hr_read *reads)
 
 void hr_remote_return(struct hr_read *read, const struct hr_error *cause)
 {
-    struct hr_mailbox *mailbox = read->file;
-    read->file = NULL;
+    struct hr_remote *remote = read->shard->object->remote;
     read->cause = cause;
-    atomic_store(&mailbox->visited, true);
-    if (push(&mailbox->returned, read, read))
-        hr_event_notify(&mailbox->event, 1);
-    atomic_store(&mailbox->visited, false);
+    read->next = remote->outbox;
+    remote->outbox = read;
+}
+
+void hr_remote_deliver(struct hr_remote *remote)
+{
+    while (remote->outbox) {
+        struct hr_mailbox *mailbox = remote->outbox->file;
+        struct hr_read *first = NULL;
+        struct hr_read *last = remote->outbox;
+        for (struct hr_read *read, **link = &remote->outbox; (read = *link);) {
+            if (read->file != mailbox) {
+                link = &read->next;
+                continue;
+            }
+            *link = read->next;
+            read->file = NULL;
+            read->next = first;
+            first = read;
+        }
+        atomic_store(&mailbox->visited, true);
+        if (push(&mailbox->returned, first, last))
+            hr_event_notify(&mailbox->event, 1);
+        atomic_store(&mailbox->visited, false);
+    }
 }
 
 void hr_mailbox_cancel(struct hr_mailbox *mailbox)

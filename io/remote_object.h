@@ -62,6 +62,8 @@ struct hr_remote {
 
     _Atomic(struct hr_object *) objects; /* Relaxed: it is only walked once all threads are gone. */
 
+    struct hr_read *outbox; /* The transfer thread's: reads that are over, and not yet delivered. */
+
     /* Edge SENT: a push releases reads and their objects; the thread's exchange acquires them. */
     _Atomic(struct hr_read *) inbox;
     /* Edge SWEEP, seq_cst: set after a cancelled flag, and cleared before those are looked at. */
@@ -87,5 +89,8 @@ uint64_t hr_remote_request_bytes(const struct hr_remote *remote);
 
 /* Give a read back, from the transfer thread. cause is NULL on success, and outlives the read. */
 void hr_remote_return(struct hr_read *read, const struct hr_error *cause);
+
+/* Put those in their mailboxes. Once a turn is enough, and wakes each reader once. */
+void hr_remote_deliver(struct hr_remote *remote);
 
 #endif

@@ -393,6 +393,7 @@ void *hr_transfers_run(void *argument)
             sweep(transfers);
         tend(transfers);
         start_queued(transfers);
+        hr_remote_deliver(remote);
         hr_sockets_turn(&transfers->sockets,
                         atomic_load(&remote->sweep) ? 0 : transfers->tend_at_ns);
         conclude_finished(transfers);
