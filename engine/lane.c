@@ -62,7 +62,7 @@ void hr_lane_close(struct hr_lane *lane)
 
 static bool is_reading(const struct hr_lane *lane)
 {
-    return hr_scanner_busy(lane->passage.scanner) || (lane->gather && hr_gather_busy(lane->gather));
+    return hr_passage_busy(&lane->passage) || (lane->gather && hr_gather_busy(lane->gather));
 }
 
 /* Give back the buffers and decoders. No read may be in flight. */
@@ -193,6 +193,12 @@ static enum hr_lane_result scan(struct hr_lane *lane, struct hr_reader *reader, 
         if (stretch->count == 0 && !hr_walk_next(&lane->cursor.walk, stretch))
             return end_epoch(lane);
         hr_passage_start(passage, stretch);
+    }
+    if (hr_passage_looks_ahead(passage)) {
+        struct hr_walk walk = lane->cursor.walk;
+        struct hr_stretch next;
+        if (hr_walk_next(&walk, &next))
+            hr_passage_foresee(passage, &next, reader);
     }
     struct hr_run run;
     enum hr_scan_result found =

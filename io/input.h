@@ -94,6 +94,13 @@ struct hr_view hr_input_view(const struct hr_input *input);
 enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *reader,
                                      enum hr_need need, uint64_t wanted_bytes);
 
+/* Whether it reads a URL, and has asked for the last of it. */
+bool hr_input_nears_end(const struct hr_input *input);
+
+/* Right after starting, begin to read as far ahead as the input before it did, if there is room. */
+void hr_input_follow(struct hr_input *input, const struct hr_input *before,
+                     struct hr_reader *reader);
+
 /* Make *decoder, which starts zeroed, ready for a frame. Statuses are hr_memory_take()'s. */
 HR_MUST_CHECK enum hr_status hr_decoder_prepare(struct hr_kept_decoder *decoder,
                                                 struct hr_memory *memory,

@@ -12,12 +12,15 @@ enum hr_status hr_passage_open(struct hr_passage *passage, const struct hr_shard
     passage->shards = shards;
     passage->seeker.index = index;
     passage->damage_is_fatal = damage_is_fatal;
-    return hr_scanner_create(config, &passage->scanner, error);
+    enum hr_status status =
+        shards->remote ? hr_scanner_create(config, &passage->spare, error) : HR_OK;
+    return status == HR_OK ? hr_scanner_create(config, &passage->scanner, error) : status;
 }
 
 void hr_passage_close(struct hr_passage *passage)
 {
     hr_scanner_destroy(passage->scanner);
+    hr_scanner_destroy(passage->spare);
 }
 
 void hr_passage_start(struct hr_passage *passage, const struct hr_stretch *stretch)
@@ -26,8 +29,36 @@ void hr_passage_start(struct hr_passage *passage, const struct hr_stretch *stret
     passage->left = *stretch;
 }
 
+void hr_passage_foresee(struct hr_passage *passage, const struct hr_stretch *next,
+                        struct hr_reader *reader)
+{
+    const struct hr_shard *shard = &passage->shards->items[next->shard];
+    if (!shard->object || next->first)
+        return;
+    hr_scanner_start(passage->spare, shard, 0);
+    hr_scanner_follow(passage->spare, passage->scanner, reader);
+    passage->foreseen = shard;
+}
+
+static void start_scanner(struct hr_passage *passage)
+{
+    const struct hr_shard *shard = &passage->shards->items[passage->left.shard];
+    struct hr_scanner *last = passage->scanner;
+    if (shard != passage->foreseen || passage->left.first) {
+        hr_scanner_start(last, shard, passage->left.first);
+        return;
+    }
+    hr_scanner_stop(last);
+    passage->scanner = passage->spare;
+    passage->spare = last;
+    passage->foreseen = NULL;
+}
+
 void hr_passage_stop(struct hr_passage *passage)
 {
+    if (passage->foreseen)
+        hr_scanner_stop(passage->spare);
+    passage->foreseen = NULL;
     hr_scanner_stop(passage->scanner);
     passage->phase = HR_PASSAGE_IDLE;
 }
@@ -64,7 +95,7 @@ static enum hr_scan_result begin(struct hr_passage *passage, struct hr_reader *r
     if (result != HR_SCAN_RECORDS)
         return result;
 
-    hr_scanner_start(passage->scanner, &passage->shards->items[stretch->shard], stretch->first);
+    start_scanner(passage);
     if (first.count) {
         struct hr_shard_kind kind = hr_index_summary_kind(summary);
         hr_scanner_seek(passage->scanner, &kind, first.frame, first.offset);

@@ -15,6 +15,10 @@ struct hr_passage {
     struct hr_seeker seeker; /* Its index may be NULL. */
     struct hr_scanner *scanner;
 
+    /* With URLs, a second scanner starts on the next shard while the first ends its own. */
+    struct hr_scanner *spare;
+    const struct hr_shard *foreseen; /* NULL unless the spare has started. */
+
     enum hr_passage_phase phase;
     struct hr_stretch left;
     uint64_t
@@ -46,7 +50,23 @@ static inline bool hr_passage_is_closing(const struct hr_passage *passage)
     return passage->phase != HR_PASSAGE_IDLE && passage->left.count == 0;
 }
 
-/* Leave the stretch and give back all memory. The scanner must not be busy. */
+/* Whether it is time to tell it the stretch that comes next. */
+static inline bool hr_passage_looks_ahead(const struct hr_passage *passage)
+{
+    return passage->spare && !passage->foreseen && passage->phase == HR_PASSAGE_SCANNING &&
+           hr_scanner_nears_end(passage->scanner);
+}
+
+void hr_passage_foresee(struct hr_passage *passage, const struct hr_stretch *next,
+                        struct hr_reader *reader);
+
+static inline bool hr_passage_busy(const struct hr_passage *passage)
+{
+    return hr_scanner_busy(passage->scanner) ||
+           (passage->foreseen && hr_scanner_busy(passage->spare));
+}
+
+/* Leave the stretch and give back all memory. It must not be busy. */
 void hr_passage_stop(struct hr_passage *passage);
 
 #endif

@@ -149,6 +149,9 @@ void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
         .shard = read->shard, .data = read->data, .offset = read->offset, .size = read->size};
     reader->pending++;
     if (read->shard->object) {
+        /* The faults of a new buffer are better taken here than on the one thread that fills it. */
+        for (size_t at = 0; at < read->size; at += HR_PAGE_BYTES)
+            read->data[at] = 0;
         read->next = reader->unsent;
         reader->unsent = read;
         return;

@@ -13,7 +13,7 @@
 #include "io/remote_transfers.h"
 
 /* Enough is kept in flight for this rate, at the latency that has been seen. */
-#define WINDOW_BYTES_PER_NS 4
+#define WINDOW_BYTES_PER_NS 8
 #define WINDOW_BYTES_MIN (32 * HR_MIB)
 #define WINDOW_BYTES_MAX (256 * HR_MIB)
 #define REQUESTS_IN_WINDOW 16

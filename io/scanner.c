@@ -120,6 +120,17 @@ bool hr_scanner_next_offset(const struct hr_scanner *scanner, uint64_t *offset)
     return scanner->phase == TAKING;
 }
 
+bool hr_scanner_nears_end(const struct hr_scanner *scanner)
+{
+    return hr_input_nears_end(&scanner->input);
+}
+
+void hr_scanner_follow(struct hr_scanner *scanner, const struct hr_scanner *before,
+                       struct hr_reader *reader)
+{
+    hr_input_follow(&scanner->input, &before->input, reader);
+}
+
 void hr_scanner_stop(struct hr_scanner *scanner)
 {
     hr_input_stop(&scanner->input);

@@ -85,6 +85,13 @@ void hr_scanner_on_frame(struct hr_scanner *scanner,
  * find. */
 bool hr_scanner_next_offset(const struct hr_scanner *scanner, uint64_t *offset);
 
+/* Whether its shard is a URL that is all on its way, so that the next one should be asked for. */
+bool hr_scanner_nears_end(const struct hr_scanner *scanner);
+
+/* Right after starting, set reads going, to carry on from another scanner without a pause. */
+void hr_scanner_follow(struct hr_scanner *scanner, const struct hr_scanner *before,
+                       struct hr_reader *reader);
+
 /* Leave the current shard and give back all memory. */
 void hr_scanner_stop(struct hr_scanner *scanner);
 

@@ -33,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--server", choices=("http", "https", "s3"), default="http")
     parser.add_argument("--shuffles", nargs="+", default=["none", "stream", "blocks", "full"])
     parser.add_argument("--delay-ms", type=int, default=30)
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--job", default=JOB, help="Headrace's other flags")
     parser.add_argument("--headrace", type=Path, default=ROOT / "build" / "headrace")

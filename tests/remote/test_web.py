@@ -4,6 +4,7 @@ import resource
 import shutil
 import struct
 import tarfile
+import threading
 
 import pytest
 from client import JOB, SHARDS, SHUFFLES
@@ -161,3 +162,18 @@ def test_sources_mix_as_they_do_from_files(client, site, web):
     expected = mix(site / "tokens", site / "gzip", site / "zstd")
     assert len(expected.splitlines()) == 20
     assert mix(f"{web}/tokens/{SHARDS}", site / "gzip", f"{web}/zstd/{SHARDS}.zst") == expected
+
+
+def test_the_next_shard_is_asked_for_before_the_last_has_arrived(client, site, web):
+    asked, in_time = threading.Event(), []
+
+    def hold_second(exchange):
+        if exchange.headers["Range"] != "bytes=0-0" and "part-00002" in exchange.path:
+            asked.set()
+        if exchange.offset > 2**22 and "part-00001" in exchange.path:
+            in_time.append(asked.wait(20))
+        exchange.forward()
+
+    with proxy(web, hold_second) as server:
+        assert client.digest(f"{server.url}/blobs/{SHARDS}") == client.digest(site / "blobs")
+    assert set(in_time) == {True}
