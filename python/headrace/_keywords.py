@@ -70,7 +70,7 @@ class Keywords:
         memory_limit: int | str | None = None,
         index_dir: Path | None = None,
         index_output: Path | None = None,
-        remote_timeout: float = 120,
+        remote_timeout: int = 120,
         group: object = None,
         framework: Literal["numpy", "torch"] | None = None,
         device: object = None,
@@ -88,9 +88,8 @@ class Keywords:
 
         Args:
             files: Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128. It
-                may be an s3://, https:// or http:// URL. A list of those works too.
-            files: Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128. A
-                list of those works too, and a list of Source mixes them.
+                may be an s3://, https:// or http:// URL. A list of those works too, and a list of
+                Source mixes them.
             features: The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. inspect() suggests
                 them. With none, a batch has one bytes column, "record".
             format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as
