@@ -6,6 +6,14 @@
 #include "io/format_choice.h"
 #include "io/input.h"
 
+static bool is_mostly_printable(struct hr_bytes head)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < head.size; i++)
+        count += head.data[i] >= ' ' && head.data[i] <= '~';
+    return count > head.size * 3 / 4;
+}
+
 /* A fault at the very start more often means the wrong file than a damaged one. */
 static void say_if_foreign(const struct hr_fault *fault, struct hr_error *error)
 {
@@ -21,7 +29,12 @@ static void say_if_foreign(const struct hr_fault *fault, struct hr_error *error)
         hr_error_append(error, "; it looks like %s data, so try compression=auto", codec->name);
     else
         hr_error_append(error, "; it may not be a %s file", format->title);
-    if (!codec && format == &hr_format_tfrecord)
+    /* What bears no mark is taken for TFRecord. */
+    if (codec || format != &hr_format_tfrecord)
+        return;
+    if (is_mostly_printable(head))
+        hr_error_append(error, " (if it is text with control characters, set format=lines)");
+    else
         hr_error_append(error, " (if it is tokens with no header, set token_type, which is often "
                                "uint16 or uint32)");
 }

@@ -102,6 +102,13 @@ static bool ends_lines_with_cr(struct hr_bytes head)
            !memchr(head.data, '\n', head.size);
 }
 
+/* A JSON array or object that was saved with indentation. */
+static bool spreads_json(struct hr_bytes head)
+{
+    return head.size > 1 && (head.data[0] == '[' || head.data[0] == '{') &&
+           (head.data[1] == '\n' || head.data[1] == '\r');
+}
+
 static enum hr_status check_detected(const struct hr_head *head,
                                      const struct hr_expectation *expected,
                                      const struct hr_format_choice *choice, struct hr_error *error)
@@ -121,6 +128,10 @@ static enum hr_status check_detected(const struct hr_head *head,
         return hr_fail(error, HR_DAMAGED,
                        "its lines seem to end with CR alone; convert them to LF, or set "
                        "format=lines if CR is part of a line");
+    if (format->is_text && spreads_json(head->bytes))
+        return hr_fail(error, HR_DAMAGED,
+                       "it is one JSON value spread over lines, not JSON Lines; leave it out, or "
+                       "write each record on a line of its own, as `jq -c '.[]'` does");
     return HR_OK;
 }
 

@@ -23,7 +23,9 @@ class Report:
 
     Attributes:
         features: Reads every record that was seen, as the `features` of a Loader.
-        content: "example", "sequence_example" or, for anything else, "bytes".
+        content: "example", "sequence_example", "samples", "lines", "tokens" or else "bytes".
+        sequence_length: For tokens that nothing cuts into records, the one that was assumed, which
+            a Loader needs too. Otherwise None.
         records: How many were read.
         payload_bytes: Their size in all.
         record_bytes_max: The size of the largest.
@@ -34,6 +36,7 @@ class Report:
 
     def __init__(self, found: dict[str, Any]) -> None:
         self.content: str = found["content"]
+        self.sequence_length: int | None = found["sequence_length"] or None
         self.records: int = found["records"]
         self.payload_bytes: int = found["payload_bytes"]
         self.record_bytes_max: int = found["record_bytes_max"]
@@ -48,6 +51,7 @@ class Report:
         lines = [
             f"shards: {len(self.shards):,} ({size_bytes:,} bytes)",
             f"records read: {self.records:,} ({self.content})",
+            *([f"sequence_length={self.sequence_length},"] if self.sequence_length else []),
             "features={",
             *(f"    {name!r}: {kind!r}," for name, kind in self.features.items()),
             *(

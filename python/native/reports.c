@@ -81,6 +81,7 @@ static const struct field report_fields[] = {
     NUMBER(hr_report, records),
     NUMBER(hr_report, payload_bytes),
     NUMBER(hr_report, record_bytes_max),
+    NUMBER(hr_report, sequence_length),
     {0},
 };
 /* clang-format on */

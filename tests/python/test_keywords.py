@@ -122,6 +122,16 @@ def test_inspect_takes_options_and_a_limit(data):
         headrace.inspect(data, fromat="tfrecord")
 
 
+def test_inspect_suggests_a_sequence_length_for_a_run_of_tokens(tmp_path):
+    tokens = np.arange(5 * 2048, dtype=np.uint16)
+    np.save(tmp_path / "tokens.npy", tokens)
+    report = headrace.inspect(tmp_path)
+    assert "sequence_length=2048" in repr(report)
+    (batch,) = headrace.Loader(tmp_path, report.features, sequence_length=report.sequence_length)
+    assert batch["tokens"].dtype == np.int32
+    assert batch["tokens"].tolist() == tokens.reshape(5, 2048).tolist()
+
+
 def test_only_numpy_is_needed(data):
     result = python(
         """
