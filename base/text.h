@@ -9,6 +9,18 @@
 /* Copy size bytes as a string with control characters as \xNN, cut to fit capacity. */
 void hr_escape(char *out, size_t capacity, const void *text, size_t size);
 
+/* ASCII's white space, whatever the host's locale. */
+static inline bool hr_is_space(uint8_t character)
+{
+    return character == ' ' || (character >= '\t' && character <= '\r');
+}
+
+/* The size of the UTF-8 byte order mark that the text starts with, or 0. */
+static inline size_t hr_bom_bytes(const uint8_t *text, size_t size)
+{
+    return size >= 3 && text[0] == 0xef && text[1] == 0xbb && text[2] == 0xbf ? 3 : 0;
+}
+
 /* Finds the name that a mistyped one most likely meant. Start it as {.typed = NAME}. */
 struct hr_suggestion {
     const char *typed;

@@ -1,26 +1,15 @@
 /* Text and JSON Lines. A record is a line without its LF or CRLF. */
 #include "base/numbers.h"
+#include "base/text.h"
 #include "io/format.h"
-
-#define BOM "\xef\xbb\xbf"
 
 /* A longer line is never blank, so that telling a gap from a place takes a bounded view. */
 enum { BLANK_BYTES_MAX = 4096 };
 
-static size_t bom_bytes(struct hr_bytes head)
-{
-    return head.size >= strlen(BOM) && memcmp(head.data, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
-}
-
-static bool is_space(uint8_t character)
-{
-    return character == ' ' || (character >= '\t' && character <= '\r');
-}
-
 static size_t count_spaces(const uint8_t *text, size_t size)
 {
     size_t count = 0;
-    while (count < size && is_space(text[count]))
+    while (count < size && hr_is_space(text[count]))
         count++;
     return count;
 }
@@ -33,12 +22,13 @@ bool hr_is_text(struct hr_bytes head)
             return false;
     }
     /* A few such bytes are as likely to be what a cut has left of something else. */
-    return head.size > 3 || bom_bytes(head) || (head.size && head.data[head.size - 1] == '\n');
+    return head.size > 3 || hr_bom_bytes(head.data, head.size) ||
+           (head.size && head.data[head.size - 1] == '\n');
 }
 
 static struct hr_bytes first_content(struct hr_bytes head)
 {
-    size_t start = bom_bytes(head);
+    size_t start = hr_bom_bytes(head.data, head.size);
     start += count_spaces(head.data + start, head.size - start);
     return (struct hr_bytes){head.data + start, head.size - start};
 }
@@ -58,7 +48,7 @@ static enum hr_status open_lines(const struct hr_head *head, struct hr_framing *
                                  struct hr_error *error)
 {
     (void)error;
-    framing->start_offset = bom_bytes(head->bytes);
+    framing->start_offset = hr_bom_bytes(head->bytes.data, head->bytes.size);
     framing->keeps_blank_lines = head->options->keeps_blank_lines;
     return HR_OK;
 }
@@ -85,7 +75,7 @@ static uint32_t take(struct hr_view *view, enum hr_cpu_level level, uint64_t siz
     const uint8_t *end = line + view->size;
     uint32_t count = 0;
     /* Once it is full, it only looks for a gap. */
-    while (line < end && (count < capacity || is_space(*line))) {
+    while (line < end && (count < capacity || hr_is_space(*line))) {
         const uint8_t *newline = memchr(line, '\n', (size_t)(end - line));
         if (!newline && !view->ends)
             break;

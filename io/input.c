@@ -239,7 +239,7 @@ enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *r
     enum hr_status status = hr_input_make_room(input, need, wanted_bytes);
     if (status == HR_OK && has_ended(input))
         return HR_INPUT_MOVED;
-    if (status == HR_OK && input->awaits_decoder)
+    if (status == HR_OK && input->codec && input->awaits_decoder)
         status = prepare_decoder(input, input->codec, need);
     if (status == HR_OK)
         status = hr_input_keep_reading(input, reader, need);

@@ -55,18 +55,13 @@ void hr_spans_find(struct hr_spans *spans, struct hr_record record, const struct
 
 /* ---- Decimal text ---- */
 
-static bool is_space(uint8_t character)
-{
-    return character == ' ' || (character >= '\t' && character <= '\r');
-}
-
 static struct hr_bytes trim(struct hr_bytes text)
 {
-    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
-        text = (struct hr_bytes){text.data + 3, text.size - 3};
-    for (; text.size && is_space(*text.data); text.size--)
+    size_t mark_bytes = hr_bom_bytes(text.data, text.size);
+    text = (struct hr_bytes){text.data + mark_bytes, text.size - mark_bytes};
+    for (; text.size && hr_is_space(*text.data); text.size--)
         text.data++;
-    while (text.size && is_space(text.data[text.size - 1]))
+    while (text.size && hr_is_space(text.data[text.size - 1]))
         text.size--;
     return text;
 }
