@@ -67,6 +67,14 @@ static void add_trials(struct line *line, const json_t *result)
                  100 * number_in(json_array_get(trials, i), "utilization"));
 }
 
+/* Ranks finish their last step after the runtime, one by one, which is no drop in the rate. */
+static double plotted_seconds(const json_t *result)
+{
+    uint64_t runtime_ns = UINT64_MAX;
+    (void)read_time(text_in(json_object_get(result, "keys"), "runtime"), &runtime_ns);
+    return fmin(number_in(result, "seconds"), runtime_ns ? (double)runtime_ns / 1e9 : INFINITY);
+}
+
 /* Records come in bursts of a window, so a point takes several intervals. */
 static void add_timeline(struct line *line, const json_t *result)
 {
@@ -81,8 +89,7 @@ static void add_timeline(struct line *line, const json_t *result)
         double sum = 0;
         for (size_t i = first; i < first + intervals; i++)
             sum += json_number_value(json_array_get(records, i));
-        /* A sliver at the end would plot only noise. */
-        if (length_s >= point_s / 2 || first == 0)
+        if (start_s + point_s <= plotted_seconds(result) || first == 0)
             line_add(line, start_s + length_s / 2, sum / length_s);
     }
 }
