@@ -28,6 +28,7 @@ struct meter {
     uint64_t stepping_ns; /* And steps here: a training loop's start-up is no idle time. */
     uint64_t stepped_ns;  /* The end of the last step. */
     uint64_t ended_ns;
+    uint64_t overslept_ns;
     uint64_t published_ns;
     struct rusage usage_before;
 
@@ -53,6 +54,7 @@ static void start_window(struct meter *meter, uint64_t at_ns)
 {
     uint64_t runtime_ns = meter->run->keys.runtime;
     meter->is_ramping = false;
+    meter->overslept_ns = 0;
     meter->window_ns = meter->stepping_ns = meter->stepped_ns = at_ns;
     meter->boundary_ns = runtime_ns ? at_ns + runtime_ns : NEVER;
     (void)getrusage(RUSAGE_SELF, &meter->usage_before);
@@ -84,14 +86,26 @@ static uint64_t within_glance(uint64_t ns)
     return ns < GLANCE_NS ? ns : GLANCE_NS;
 }
 
+/* A sleep ends late, which is no fault of the data's, so the next is that much shorter. */
+static bool compute(struct meter *meter, uint64_t at_ns)
+{
+    uint64_t step_ns = meter->run->keys.compute_time;
+    uint64_t due_ns = at_ns + step_ns - meter->overslept_ns;
+    for (; at_ns < due_ns; at_ns = now_ns()) {
+        if (must_stop(meter))
+            return false;
+        sleep_ns(within_glance(due_ns - at_ns));
+    }
+    meter->overslept_ns = at_ns - due_ns < step_ns ? at_ns - due_ns : step_ns;
+    return true;
+}
+
 /* Hold the batch for one step, and return the time after it. */
 static uint64_t step(struct meter *meter, struct hr_batch *batch, uint64_t asked_ns)
 {
     uint64_t taken_ns = now_ns();
     uint64_t rows = hr_batch_info(batch)->valid_rows;
-    uint64_t due_ns = taken_ns + meter->run->keys.compute_time;
-    for (uint64_t at_ns = taken_ns; at_ns < due_ns && !must_stop(meter); at_ns = now_ns())
-        sleep_ns(within_glance(due_ns - at_ns));
+    bool is_whole = compute(meter, taken_ns);
     hr_batch_release(batch);
     uint64_t done_ns = now_ns();
 
@@ -111,7 +125,7 @@ static uint64_t step(struct meter *meter, struct hr_batch *batch, uint64_t asked
     timeline_add(&meter->timeline, meter->stepped_ns - meter->window_ns, done_ns - meter->window_ns,
                  (double)rows);
     meter->stepped_ns = done_ns;
-    meter->steps += done_ns >= due_ns;
+    meter->steps += is_whole;
     return done_ns;
 }
 
