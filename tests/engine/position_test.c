@@ -178,7 +178,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, resuming_after_any_batch_gives_the_same_bytes, 0, 10);
+    add_seeded_test(tests, resuming_after_any_batch_gives_the_same_bytes, 10);
     tcase_add_test(tests, a_run_can_jump_to_a_step_or_an_epoch);
     tcase_add_test(tests, one_split_goes_from_epoch_to_epoch_without_an_index);
     tcase_add_test(tests, a_moved_dataset_and_a_saved_line_end_change_nothing);
