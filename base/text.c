@@ -8,12 +8,20 @@
 
 enum { COMPARED_BYTES_MAX = 96 };
 
+/* U+0080 to U+009F, which some terminals obey. */
+static bool is_wide_control(const uint8_t *bytes, size_t size)
+{
+    return size >= 2 && bytes[0] == 0xc2 && bytes[1] >= 0x80 && bytes[1] < 0xa0;
+}
+
 void hr_escape(char *out, size_t capacity, const void *text, size_t size)
 {
     const uint8_t *bytes = text;
     size_t used = 0;
     for (size_t i = 0; i < size; i++) {
-        bool control = bytes[i] < 0x20 || bytes[i] == 0x7f;
+        bool control = bytes[i] < 0x20 || bytes[i] == 0x7f ||
+                       is_wide_control(bytes + i, size - i) ||
+                       (i > 0 && is_wide_control(bytes + i - 1, 2));
         if (used + (control ? 4 : 1) >= capacity)
             break;
         if (control)

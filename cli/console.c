@@ -5,8 +5,11 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+#include "cli/text.h"
 
 /* Relaxed throughout: it publishes nothing but itself. */
 static atomic_int caught_signal;
@@ -18,13 +21,16 @@ void status_line_show(const char *text)
 {
     /* Wrapping is off meanwhile, or a narrow terminal would scroll at every update. */
     (void)fprintf(stderr, "\r\033[?7l%s\033[K\033[?7h", text);
+    (void)fflush(stderr);
     status_line_is_shown = true;
 }
 
 void status_line_clear(void)
 {
-    if (status_line_is_shown)
+    if (status_line_is_shown) {
         (void)fputs("\r\033[K", stderr);
+        (void)fflush(stderr);
+    }
     status_line_is_shown = false;
 }
 
@@ -39,9 +45,13 @@ __attribute__((format(printf, 1, 0))) static void say_list(const char *format, v
     status_line_clear();
     /* Where both streams go to one place, a message must follow the data that came before it. */
     flush_output();
+    char *message = NULL;
+    bool worded = vasprintf(&message, format, values) >= 0;
     (void)fputs("headrace: ", stderr);
-    (void)vfprintf(stderr, format, values);
+    write_escaped(stderr, worded ? message : "out of memory");
     (void)fputc('\n', stderr);
+    if (worded)
+        free(message);
 }
 
 void say(const char *format, ...)
@@ -73,6 +83,8 @@ int fail_out_of_memory(void)
 
 void console_start(void)
 {
+    /* A message goes out in one piece, even beside those of other ranks. */
+    (void)setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
 }

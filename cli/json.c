@@ -62,6 +62,8 @@ void json_text(struct hr_bytes text)
             printf("\\%c", first);
         else if (first < 0x20 || first == 0x7f)
             printf("\\u%04x", first);
+        else if (first == 0xc2 && text.data[i + 1] < 0xa0)
+            printf("\\u%04x", text.data[i + 1]);
         else
             (void)fwrite_unlocked(text.data + i, 1, size, stdout);
         i += size ? size : 1;

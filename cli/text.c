@@ -75,18 +75,33 @@ void print_wrapped(int indent, const char *text)
     putchar('\n');
 }
 
-int print_escaped(const char *text)
+size_t control_bytes(const char *text)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] == 0xc2)
+        return bytes[1] >= 0x80 && bytes[1] < 0xa0 ? 2 : 0;
+    return iscntrl(bytes[0]) != 0;
+}
+
+int write_escaped(FILE *file, const char *text)
 {
     int columns = 0;
-    for (const unsigned char *letter = (const unsigned char *)text; *letter; letter++) {
-        if (iscntrl(*letter)) {
-            columns += printf("\\x%02x", *letter);
+    for (const char *control_end = text; *text; text++) {
+        if (text >= control_end)
+            control_end = text + control_bytes(text);
+        if (text < control_end) {
+            columns += fprintf(file, "\\x%02x", (unsigned char)*text);
         } else {
-            putchar(*letter);
-            columns += (*letter & 0xc0) != 0x80;
+            (void)putc(*text, file);
+            columns += (*text & 0xc0) != 0x80;
         }
     }
     return columns;
+}
+
+int print_escaped(const char *text)
+{
+    return write_escaped(stdout, text);
 }
 
 void print_shell_word(const char *word)
@@ -95,7 +110,7 @@ void print_shell_word(const char *word)
     bool has_control = false;
     for (const unsigned char *letter = (const unsigned char *)word; *letter; letter++) {
         is_plain &= isalnum(*letter) || strchr("_-+:,./@%=", *letter);
-        has_control |= iscntrl(*letter) != 0;
+        has_control |= control_bytes((const char *)letter) > 0;
     }
     if (is_plain) {
         printf("%s", word);
@@ -104,7 +119,7 @@ void print_shell_word(const char *word)
     /* The form $'...' keeps control characters away from the terminal. */
     printf("%s'", has_control ? "$" : "");
     for (const unsigned char *letter = (const unsigned char *)word; *letter; letter++) {
-        if (has_control && (iscntrl(*letter) || *letter == '\'' || *letter == '\\'))
+        if (has_control && (!isprint(*letter) || *letter == '\'' || *letter == '\\'))
             printf("\\%03o", *letter);
         else if (*letter == '\'')
             printf("'\\''");

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 struct short_text {
     char text[64];
@@ -17,7 +18,11 @@ struct short_text format_duration(uint64_t ns);                   /* "12.3 ms" *
 /* Print words from the start of a line, indented and wrapped, and end the line. */
 void print_wrapped(int indent, const char *text);
 
-/* Print a name from the data, with control characters as \xNN. Returns the columns used. */
+/* The bytes of the control character that text starts with: 1, 2 for U+0080 to U+009F, or 0. */
+size_t control_bytes(const char *text);
+
+/* Write a name from the data, with control characters as \xNN. Returns the columns used. */
+int write_escaped(FILE *file, const char *text);
 int print_escaped(const char *text);
 
 /* Print a word so that a shell reads it back unchanged. */

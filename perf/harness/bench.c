@@ -181,7 +181,7 @@ static int publish(const struct bench *bench, int status)
         status = report_compare(report, bench->earlier, argument_text(arguments, "compare"),
                                 bench->tolerance);
     if (argument_is_true(arguments, "json")) {
-        (void)json_dumpf(report, stdout, JSON_COMPACT);
+        (void)json_dumpf(report, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
         putchar('\n');
     } else {
         facts_print_table(report_results(report));
@@ -189,7 +189,8 @@ static int publish(const struct bench *bench, int status)
     if (interrupted())
         say("interrupted; the report ends where the runs did");
     const char *json_path = argument_text(arguments, "save");
-    if (json_path && save(json_path, json_dumps(report, JSON_COMPACT)) != EXIT_DONE)
+    if (json_path &&
+        save(json_path, json_dumps(report, JSON_COMPACT | JSON_ENSURE_ASCII)) != EXIT_DONE)
         status = EXIT_FAILED;
     const char *page_path = argument_text(arguments, "html");
     if (page_path && save(page_path, page_make(report)) != EXIT_DONE)

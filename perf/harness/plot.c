@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "cli/text.h"
 #include "perf/harness/keep.h"
 
 enum { WIDTH = 520, HEIGHT = 270, LEFT = 58, RIGHT = 500, TOP = 12, BOTTOM = 226 };
@@ -20,8 +21,13 @@ struct axis {
 const char *escaped(const char *text)
 {
     char *safe = keep(strlen(text) * strlen("&#00;") + 1);
+    const char *control_end = text;
     for (char *end = safe; *text; text++) {
-        if (strchr("<>&\"'", *text))
+        if (text >= control_end)
+            control_end = text + control_bytes(text);
+        if (text < control_end)
+            end += sprintf(end, "\\x%02x", (unsigned char)*text);
+        else if (strchr("<>&\"'", *text))
             end += sprintf(end, "&#%d;", *text);
         else
             *end++ = *text;
