@@ -41,6 +41,7 @@ struct hr_memory {
     _Atomic uint64_t peak_bytes;
     _Atomic uint64_t refused_bytes;
     _Atomic uint64_t used_at_refusal_bytes;
+    _Atomic uint64_t oversized_bytes;
     _Atomic bool misaligned; /* The allocator gave a block that could not be used. */
 
     buffer_stack pooled[HR_POOL_COUNT][CLASS_COUNT];
@@ -229,8 +230,16 @@ static enum hr_status try_take(struct hr_memory *memory, enum hr_pool pool, uint
     return status;
 }
 
+bool hr_memory_could_hold(struct hr_memory *memory, uint64_t size)
+{
+    if (size > memory->limit_bytes)
+        atomic_store_explicit(&memory->oversized_bytes, size, memory_order_relaxed);
+    return size <= memory->limit_bytes;
+}
+
 static void note_refusal(struct hr_memory *memory, uint64_t size, enum hr_need need)
 {
+    (void)hr_memory_could_hold(memory, size);
     if (need == HR_NEED_NOW) {
         atomic_store_explicit(&memory->refused_bytes, size, memory_order_relaxed);
         atomic_store_explicit(&memory->used_at_refusal_bytes, atomic_load(&memory->used_bytes),
@@ -382,6 +391,7 @@ struct hr_memory_usage hr_memory_usage(struct hr_memory *memory)
         .used_bytes = used,
         .peak_bytes = atomic_load_explicit(&memory->peak_bytes, memory_order_relaxed),
         .refused_bytes = hr_add_saturating(refused, used_then - hr_min(used_then, used)),
+        .oversized_bytes = atomic_load_explicit(&memory->oversized_bytes, memory_order_relaxed),
     };
 }
 

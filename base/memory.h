@@ -82,6 +82,9 @@ void hr_buffer_release(struct hr_buffer *buffer);
 /* The buffer with that id, which lets a queue of 32-bit values carry buffers. */
 struct hr_buffer *hr_memory_buffer(struct hr_memory *memory, uint32_t id);
 
+/* Whether the limit is at least size. If not, size is noted as oversized_bytes. */
+bool hr_memory_could_hold(struct hr_memory *memory, uint64_t size);
+
 /* Count memory that something else allocates, such as a decoder. False if there is no room. */
 HR_MUST_CHECK bool hr_memory_charge(struct hr_memory *memory, uint64_t size, enum hr_need need);
 void hr_memory_refund(struct hr_memory *memory, uint64_t size);
@@ -108,6 +111,7 @@ struct hr_memory_usage {
     /* The last HR_NEED_NOW request that found no room, and what has been given back since: work
      * that is refused halfway frees what it had, and will need that again. */
     uint64_t refused_bytes;
+    uint64_t oversized_bytes; /* The last request that was above the limit by itself. */
 };
 
 struct hr_memory_usage hr_memory_usage(struct hr_memory *memory);

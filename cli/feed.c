@@ -4,6 +4,9 @@
 
 #include "cli/console.h"
 
+/* A stalled read is named after this long, and again each time that the wait doubles. */
+#define STALL_WARNING_NS (5 * NS_PER_SECOND)
+
 static double argument_or(const struct arguments *arguments, const char *name, double otherwise)
 {
     const char *text = argument_text(arguments, name);
@@ -64,7 +67,14 @@ const struct hr_batch_info *feed_next(struct feed *feed)
     feed->batch = NULL;
     if (feed->status != HR_OK)
         return NULL;
+    uint64_t warning_ns = STALL_WARNING_NS;
+    uint64_t waited_ns = 0;
     do {
+        if (waited_ns >= warning_ns && *feed->error.shard) {
+            say("still waiting: %s", feed->error.message);
+            warning_ns = 2 * waited_ns;
+        }
+        waited_ns += PROGRESS_INTERVAL_NS;
         if (progress_is_due(&feed->progress))
             draw_progress(feed);
         feed->status = interrupted() ? HR_CANCELLED

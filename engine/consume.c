@@ -56,7 +56,7 @@ static enum hr_status wait_for_next(struct hr_pipeline *pipeline, uint64_t deadl
         if (status != HR_OK)
             return status;
         if (now_ns >= deadline_ns)
-            return hr_fail(error, HR_TIMEOUT, "no batch was ready in time");
+            return hr_explain_timeout(pipeline, error);
         hr_event_wait(&pipeline->consumers.event, seen, wake_ns);
         add(&pipeline->consumers.wait_ns, hr_now_ns() - now_ns);
     }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "engine/dispatch.h"
+#include "engine/stall.h"
 #include "engine/worker.h"
 
 static void retire_job(struct hr_pipeline *pipeline)
@@ -43,6 +44,9 @@ static bool deliver_next(struct hr_pipeline *pipeline, unsigned *queued)
     enum hr_job_state done = HR_JOB_DONE;
     if (!atomic_compare_exchange_strong(&job->state, &done, HR_JOB_FREE))
         return false;
+    if (job->outcome.status == HR_LIMIT &&
+        hr_memory_usage(pipeline->estate->memory).oversized_bytes)
+        hr_advise_limit(pipeline, &job->outcome);
     if (job->outcome.status == HR_OK)
         count_skips(pipeline, job);
     if (job->outcome.status != HR_OK) {
@@ -55,6 +59,8 @@ static bool deliver_next(struct hr_pipeline *pipeline, unsigned *queued)
 
     struct hr_batch *batch = job->batch;
     job->batch = NULL;
+    if (batch)
+        hr_dispatch_note_batch(pipeline, batch);
     hr_slices_clear(&job->assignment.slices);
     hr_memory_announce_room(pipeline->estate->memory);
     atomic_fetch_add(&delivery->jobs, 1);

@@ -14,7 +14,31 @@ bool hr_dispatch_is_frugal(const struct hr_pipeline *pipeline)
     return hr_jobs_retired(pipeline) < atomic_load(&pipeline->dispatch.frugal_until);
 }
 
-/* Returns why no more could be made; HR_STEP_ASSIGNED if the slots are full. */
+void hr_dispatch_note_batch(struct hr_pipeline *pipeline, const struct hr_batch *batch)
+{
+    uint64_t bytes = batch->home->size;
+    for (size_t i = 0; i < HR_BUILT_BUFFERS_MAX; i++)
+        bytes += batch->built.buffers[i] ? batch->built.buffers[i]->size : 0;
+    if (bytes <= atomic_load(&pipeline->dispatch.batch_bytes_max))
+        return;
+    atomic_store(&pipeline->dispatch.batch_bytes_max, bytes);
+    hr_dispatch_request(pipeline);
+}
+
+/*
+ * A job's records cannot be shed, so none is made ahead that could take the room of the oldest
+ * batch. Until one has been built, that may be most of the limit.
+ */
+static bool leaves_room(const struct hr_pipeline *pipeline)
+{
+    struct hr_memory_usage usage = hr_memory_usage(pipeline->estate->memory);
+    uint64_t largest = atomic_load(&pipeline->dispatch.batch_bytes_max);
+    uint64_t room = largest ? hr_max(largest + largest / 4, usage.limit_bytes / 2)
+                            : usage.limit_bytes - usage.limit_bytes / 16;
+    return usage.used_bytes + room <= usage.limit_bytes;
+}
+
+/* Returns why no more could be made; HR_STEP_ASSIGNED if there are enough. */
 static enum hr_step_result make_jobs(struct hr_pipeline *pipeline, uint64_t slots, unsigned *made)
 {
     struct hr_dispatch *dispatch = &pipeline->dispatch;
@@ -24,6 +48,8 @@ static enum hr_step_result make_jobs(struct hr_pipeline *pipeline, uint64_t slot
             return HR_STEP_ASSIGNED;
         struct hr_job *job = hr_job_numbered(pipeline, number);
         enum hr_need need = hr_job_need(pipeline, number);
+        if (need == HR_NEED_AHEAD && !leaves_room(pipeline))
+            return HR_STEP_ASSIGNED;
         uint64_t ticket = hr_hunger_ticket(pipeline->estate->memory, need);
         enum hr_step_result result =
             hr_stepper_next(&dispatch->stepper, need, &job->assignment, &job->outcome);

@@ -20,4 +20,7 @@ bool hr_dispatch_is_frugal(const struct hr_pipeline *pipeline);
  */
 bool hr_dispatch_rescue(struct hr_pipeline *pipeline, uint32_t seen);
 
+/* From the delivery: learn how much room a batch needs. */
+void hr_dispatch_note_batch(struct hr_pipeline *pipeline, const struct hr_batch *batch);
+
 #endif

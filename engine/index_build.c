@@ -18,7 +18,8 @@ enum hr_status hr_index_build(const struct hr_options *options, struct hr_error 
     struct hr_reader_config reading = {.kind = choice.kind,
                                        .direct = options->direct,
                                        .depth = HR_FETCH_SLICES,
-                                       .descriptors_max = 1};
+                                       .descriptors_max = 1,
+                                       .may_fall_back = strcmp(options->io_engine, "auto") == 0};
     struct hr_sources sources;
     status = hr_sources_create(&sources, options, error);
     if (status == HR_OK)

@@ -11,7 +11,9 @@
 #include "engine/grouping_options.h"
 #include "engine/launcher.h"
 #include "engine/machine.h"
+#include "engine/stall.h"
 #include "engine/start.h"
+#include "engine/threads.h"
 #include "engine/worker.h"
 
 #define DESCRIPTORS_PER_THREAD_MAX 256
@@ -62,6 +64,7 @@ static enum hr_status choose_reader(struct hr_pipeline *pipeline, struct hr_erro
                        "the limit on open files leaves no room for a ring on each thread");
     pipeline->reading = (struct hr_reader_config){
         .kind = choice->kind,
+        .may_fall_back = strcmp(options->io_engine, "auto") == 0,
         .direct = options->direct,
         .depth = (unsigned)options->io_depth,
         .read_bytes = hr_round_up(options->read_size, HR_READ_ALIGNMENT),
@@ -131,6 +134,9 @@ static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_erro
     if (status == HR_OK)
         status = hr_find_start(&pipeline->sources, &pipeline->layout, pipeline->estate->schema,
                                &pipeline->estate->identity, &start, error);
+    struct hr_memory_usage usage = hr_memory_usage(pipeline->estate->memory);
+    if (status == HR_LIMIT && (usage.refused_bytes || usage.oversized_bytes))
+        hr_advise_limit(pipeline, error);
     if (status != HR_OK) {
         free(start.cursors);
         return status;
@@ -255,15 +261,10 @@ static void close_jobs(struct hr_pipeline *pipeline)
     hr_skip_log_destroy(&pipeline->delivery.skips);
 }
 
-void hr_pipeline_close(struct hr_pipeline *pipeline)
+static void *dismantle(void *argument)
 {
-    if (!pipeline || !hr_is_own_process(pipeline))
-        return;
-    hr_pipeline_cancel(pipeline);
+    struct hr_pipeline *pipeline = argument;
     hr_workers_stop(pipeline);
-    while (atomic_load(&pipeline->consumers.calls) > 0)
-        sched_yield();
-
     close_jobs(pipeline);
     hr_inlet_close(&pipeline->inlet);
     hr_stepper_close(&pipeline->dispatch.stepper);
@@ -275,4 +276,21 @@ void hr_pipeline_close(struct hr_pipeline *pipeline)
     hr_options_destroy(pipeline->options);
     free(pipeline->workers);
     free(pipeline);
+    return NULL;
+}
+
+void hr_pipeline_close(struct hr_pipeline *pipeline)
+{
+    if (!pipeline || !hr_is_own_process(pipeline))
+        return;
+    hr_pipeline_cancel(pipeline);
+    bool joined = hr_workers_join(pipeline);
+    while (atomic_load(&pipeline->consumers.calls) > 0)
+        sched_yield();
+    /* A read cannot be called off, and its buffer must last: a thread stays behind to free it. */
+    pthread_t keeper;
+    if (!joined && hr_thread_start(&keeper, dismantle, pipeline, 0, 1, NULL) == HR_OK)
+        pthread_detach(keeper);
+    else
+        dismantle(pipeline);
 }

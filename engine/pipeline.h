@@ -36,6 +36,8 @@ struct hr_dispatch {
     /* The job that was oldest when read-ahead was last freed, plus 1. */
     _Atomic uint64_t shed_for;
     _Atomic bool shed_wanted;
+    /* The largest batch so far. Only the delivery's role writes it. */
+    _Atomic uint64_t batch_bytes_max;
 
     /* The role's. */
     struct hr_stepper stepper;

@@ -17,6 +17,9 @@
 #define SAMPLE_BYTES_MAX HR_MIB
 #define SAMPLE_SHARDS_MAX 16
 
+/* Enough for the usual zstd decoder and its buffers. */
+#define SAMPLING_BYTES_MIN (12 * HR_MIB)
+
 /* Where the order leaves it open, a parcel is worth about this much. */
 #define PARCEL_BYTES HR_MIB
 #define CHUNK_BYTES_MIN (128 * HR_KIB)
@@ -84,11 +87,9 @@ static enum hr_status measure_records(struct hr_source *source,
         if (status != HR_OK || is_complete(&sample))
             break;
         hr_scanner_start(scanner, &source->shards.items[i], 0);
-        /* Unless the order hangs on the sample, a file's failed read too is left for the run to
-         * report. */
+        /* Positions hang on the sample, so it must not be cut short by what may not recur. */
         enum hr_status sampled = sample_shard(scanner, reader, &sample, error);
-        bool blames_options = sampled == HR_INVALID || sampled == HR_MISMATCH;
-        bool is_final = blames_options || source->shards.items[i].object;
+        bool is_final = sampled != HR_DAMAGED || source->shards.items[i].object;
         status = source->options->shuffle_buffer.in_bytes || is_final ? sampled : HR_OK;
         const struct hr_codec *codec = hr_scanner_kind(scanner).codec;
         if (codec && !codec->has_frames)
@@ -101,6 +102,26 @@ static enum hr_status measure_records(struct hr_source *source,
     source->sample_digest =
         hr_format_derive(sample.digest, source->scan.usual, &source->scan.options);
     source->record_bytes = sample.records ? hr_max(sample.bytes / sample.records, 1) : HR_KIB;
+    return status;
+}
+
+/* Under a tiny limit too it must learn enough to say which limit would do. */
+static enum hr_status take_first_look(struct hr_source *source, struct hr_error *error)
+{
+    struct hr_memory *budget = source->scan.memory;
+    struct hr_memory *own = NULL;
+    enum hr_status status = HR_OK;
+    if (hr_memory_usage(budget).limit_bytes < SAMPLING_BYTES_MIN)
+        status = hr_memory_create(SAMPLING_BYTES_MIN, source->options->direct, &own, error);
+    source->scan.memory = own ? own : budget;
+    if (status == HR_OK)
+        status = hr_probe(&source->shards, source->reading, &source->scan, error);
+    if (status == HR_OK)
+        status = measure_records(source, source->reading, error);
+    source->scan.memory = budget;
+    if (own && status == HR_LIMIT)
+        (void)hr_memory_could_hold(budget, source->lane_bytes);
+    hr_memory_close(own);
     return status;
 }
 
@@ -222,9 +243,7 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
     };
     enum hr_status status = hr_find_shards(options, memory, shared, &source->shards, error);
     if (status == HR_OK)
-        status = hr_probe(&source->shards, reading, &source->scan, error);
-    if (status == HR_OK)
-        status = measure_records(source, reading, error);
+        status = take_first_look(source, error);
     if (status != HR_OK)
         return status;
     for (size_t i = 0; i < source->shards.count; i++)

@@ -1,11 +1,14 @@
-/* Telling the user when memory_limit has brought a pipeline to a stand. */
+/* Telling the user what has brought a pipeline to a stand: memory_limit, or a read. */
 #ifndef HR_ENGINE_STALL_H
 #define HR_ENGINE_STALL_H
 
 #include "engine/pipeline.h"
 
-/* What a job holds at its fullest, batches aside: two windows, a step and the lanes' buffers. */
-uint64_t hr_estimate_need_bytes(const struct hr_sources *sources, const struct hr_layout *layout);
+/* Add the limit that would do to a message that blames memory_limit. */
+void hr_advise_limit(const struct hr_pipeline *pipeline, struct hr_error *error);
+
+/* Returns HR_TIMEOUT. */
+enum hr_status hr_explain_timeout(const struct hr_pipeline *pipeline, struct hr_error *error);
 
 /*
  * For a caller about to wait: HR_OK, or the failure to return instead. It may bring *wake_ns

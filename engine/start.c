@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/error.h"
 #include "base/text.h"
-#include "engine/stall.h"
 
 static enum hr_status check_jump(const struct hr_options *options, const struct hr_layout *layout,
                                  struct hr_error *error)
@@ -103,16 +103,15 @@ static enum hr_status check_windows_fit(const struct hr_sources *sources,
         bytes = hr_add_saturating(
             bytes, hr_multiply_saturating(windows * own, sources->items[i].record_bytes));
     }
-    uint64_t limit = hr_memory_usage(sources->items->scan.memory).limit_bytes;
-    if (windows == 1 || bytes <= limit)
+    struct hr_memory *memory = sources->items->scan.memory;
+    if (windows == 1 || hr_memory_could_hold(memory, bytes))
         return HR_OK;
-    return hr_fail(
-        error, HR_LIMIT,
-        "this rank reads %" PRIu64 " of the %" PRIu64 " splits, whose windows of %" PRIu64
-        " records take %s, but memory_limit is %s; raise it to about %s, or use more "
-        "ranks",
-        windows, layout->splits, rows, hr_format_size(bytes).text, hr_format_size(limit).text,
-        hr_format_size(hr_estimate_need_bytes(sources, layout)).text);
+    return hr_fail(error, HR_LIMIT,
+                   "this rank reads %" PRIu64 " of the %" PRIu64
+                   " splits, whose windows of %" PRIu64
+                   " records take %s, but memory_limit is %s; raise it, or use more ranks",
+                   windows, layout->splits, rows, hr_format_size(bytes).text,
+                   hr_format_size(hr_memory_usage(memory).limit_bytes).text);
 }
 
 enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layout,

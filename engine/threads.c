@@ -5,8 +5,12 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "engine/worker.h"
+
+#define STALLED_READ_PATIENCE_NS (2 * HR_SECOND_NS)
+#define JOIN_SLICE_NS (20 * HR_MILLISECOND_NS)
 
 static void *run_thread(void *argument)
 {
@@ -89,6 +93,30 @@ enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_error *e
     for (size_t i = 0; status == HR_OK && i < pipeline->worker_count; i++)
         status = await_thread(&pipeline->workers[i], error);
     return status;
+}
+
+static bool join_unless_stalled(struct hr_worker *worker)
+{
+    for (uint64_t waited_ns = 0; waited_ns < STALLED_READ_PATIENCE_NS;) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        struct timespec deadline = hr_timespec(hr_timespec_ns(now) + JOIN_SLICE_NS);
+        if (pthread_timedjoin_np(worker->thread, NULL, &deadline) == 0)
+            return true;
+        (void)hr_awaited_shard(&worker->io, &waited_ns);
+    }
+    return false;
+}
+
+bool hr_workers_join(struct hr_pipeline *pipeline)
+{
+    bool all = true;
+    for (size_t i = 0; pipeline->workers && i < pipeline->worker_count; i++) {
+        struct hr_worker *worker = &pipeline->workers[i];
+        worker->running = worker->running && !join_unless_stalled(worker);
+        all &= !worker->running;
+    }
+    return all;
 }
 
 void hr_workers_stop(struct hr_pipeline *pipeline)

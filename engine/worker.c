@@ -144,7 +144,8 @@ static void run_job(struct hr_worker *worker, struct hr_job *job)
 static bool run_oldest_job(struct hr_worker *worker)
 {
     struct hr_pipeline *pipeline = worker->pipeline;
-    uint64_t end = atomic_load(&pipeline->dispatch.jobs);
+    /* After a stalled read the pipeline may have been closed, and the user's stages be gone. */
+    uint64_t end = is_stopping(pipeline) ? 0 : atomic_load(&pipeline->dispatch.jobs);
     for (uint64_t number = atomic_load(&pipeline->delivery.jobs); number < end; number++) {
         struct hr_job *job = hr_job_numbered(pipeline, number);
         enum hr_job_state state = atomic_load(&job->state);

@@ -38,7 +38,10 @@ struct hr_worker {
 /* Returns once every thread is ready. Call hr_workers_stop() whether or not it succeeds. */
 HR_MUST_CHECK enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_error *error);
 
-/* Wait for the threads of a cancelled pipeline to end. */
+/* Wait for the threads of a cancelled pipeline to end. False if some hang in a stalled read. */
+bool hr_workers_join(struct hr_pipeline *pipeline);
+
+/* Wait for those too, and free what the threads had. */
 void hr_workers_stop(struct hr_pipeline *pipeline);
 
 /* Wake enough threads for that many pieces of work. Safe in a signal handler. */

@@ -147,7 +147,8 @@ HR_API HR_MUST_CHECK enum hr_status hr_pipeline_open(const struct hr_options *op
  *
  * On HR_OK you own *batch until hr_batch_release(). Batches that you hold count against
  * memory_limit. Otherwise *batch is NULL:
- *   HR_TIMEOUT     Nothing was consumed. Call again.
+ *   HR_TIMEOUT     Nothing was consumed. Call again. If a read has taken over a second so far,
+ *                  error names its shard and says how long.
  *   HR_END         Every batch has been delivered.
  *   HR_LIMIT       If the message blames the batches that you hold, release some and call again.
  *   anything else  The pipeline has stopped, and later calls fail the same way. The batches
@@ -175,6 +176,9 @@ HR_API void hr_pipeline_cancel(struct hr_pipeline *pipeline);
 /*
  * Cancel, wait for the calls that are blocked in it to return, and free the pipeline. No call
  * on it may start after this one has. Batches that you hold stay valid.
+ *
+ * It does not wait for a read that has stalled for two seconds: the pipeline's memory is then freed
+ * when that read ends. None of your stages is called again.
  */
 HR_API void hr_pipeline_close(struct hr_pipeline *pipeline);
 

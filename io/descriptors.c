@@ -48,9 +48,13 @@ static bool any_in_use(const struct hr_descriptors *cache)
 static int open_evicting(struct hr_descriptors *cache, const char *path, int *descriptor)
 {
     /* Without O_NONBLOCK, a pipe that has taken the shard's name would hang the thread. */
-    while ((*descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)) < 0) {
+    int haste = O_NONBLOCK;
+    while ((*descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | haste)) < 0) {
         int failure = errno;
-        if (failure == EINTR)
+        /* That is a file on lease, as to a file server's client, which has to give it up. */
+        bool leased = failure == EWOULDBLOCK && haste;
+        haste = leased ? 0 : haste;
+        if (failure == EINTR || leased)
             continue;
         if (failure != EMFILE && failure != ENFILE)
             return failure;
@@ -62,10 +66,10 @@ static int open_evicting(struct hr_descriptors *cache, const char *path, int *de
     return 0;
 }
 
-static int compare_with_listing(int descriptor, const struct hr_shard *shard)
+int hr_file_compare(const struct hr_file *file, const struct hr_shard *shard)
 {
     struct stat status;
-    if (fstat(descriptor, &status) != 0)
+    if (fstat(file->descriptor, &status) != 0)
         return errno;
     bool same = (uint64_t)status.st_size == shard->size_bytes &&
                 hr_timespec_ns(status.st_mtim) == shard->modified_ns;
@@ -79,7 +83,7 @@ static int open_file(struct hr_descriptors *cache, const struct hr_shard *shard,
     if (failure)
         return failure;
     file->shard = shard;
-    failure = compare_with_listing(file->descriptor, shard);
+    failure = hr_file_compare(file, shard);
     /* Either way of setting the flags also clears O_NONBLOCK. */
     file->direct = !failure && cache->direct && fcntl(file->descriptor, F_SETFL, O_DIRECT) == 0;
     if (!failure && !file->direct && !hr_file_end_direct(file))

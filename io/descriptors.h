@@ -14,6 +14,7 @@ enum {
 struct hr_file {
     int descriptor;
     bool direct;
+    uint64_t checked_at_ns; /* Its user's. */
 
     /* The rest is the cache's own. */
     unsigned users;
@@ -50,6 +51,9 @@ HR_MUST_CHECK int hr_descriptors_open_companion(struct hr_descriptors *cache,
 
 /* Close a companion, so that the next use sees whichever file has its name then. */
 void hr_file_close(struct hr_file *file);
+
+/* Returns 0 if it is still as it was listed, HR_FILE_CHANGED or an errno value. */
+int hr_file_compare(const struct hr_file *file, const struct hr_shard *shard);
 
 void hr_file_release(struct hr_file *file);
 

@@ -8,20 +8,23 @@ enum { PROBED_SHARDS_MAX = 16 };
 struct prober {
     struct hr_reader *reader;
     struct hr_scanner *scanner;
+    struct hr_error failure; /* The last that was the system's, and so may not recur. */
 };
 
-static void look_at(const struct prober *prober, const struct hr_shard *shard,
+static void look_at(struct prober *prober, const struct hr_shard *shard,
                     struct hr_scan_config *config)
 {
     struct hr_record none;
     struct hr_run run;
-    struct hr_error ignored;
+    struct hr_error failure = {HR_OK};
     hr_scanner_start(prober->scanner, shard, 0);
     while (!hr_scanner_format(prober->scanner) &&
-           hr_scanner_wait_next(prober->scanner, prober->reader, &none, 0, &run, &ignored) ==
+           hr_scanner_wait_next(prober->scanner, prober->reader, &none, 0, &run, &failure) ==
                HR_SCAN_RECORDS)
         continue;
     hr_scanner_settle(prober->scanner, prober->reader);
+    if (failure.status == HR_IO || failure.status == HR_NO_MEMORY)
+        prober->failure = failure;
     const struct hr_format *shown = hr_scanner_shown_format(prober->scanner);
     if (shown) {
         config->usual = shown;
@@ -30,7 +33,7 @@ static void look_at(const struct prober *prober, const struct hr_shard *shard,
 }
 
 /* Stray files are mostly text, and seldom the largest. */
-static void find_usual(const struct prober *prober, const struct hr_shards *shards,
+static void find_usual(struct prober *prober, const struct hr_shards *shards,
                        struct hr_scan_config *config)
 {
     for (size_t i = 0; !config->usual && i < hr_min(shards->count, PROBED_SHARDS_MAX); i++)
@@ -69,6 +72,8 @@ enum hr_status hr_probe(struct hr_shards *shards, const struct hr_reader_config 
         status = hr_scanner_create(config, &prober.scanner, error);
     if (status == HR_OK)
         find_usual(&prober, shards, config);
+    if (!config->usual && prober.failure.status != HR_OK)
+        status = hr_error_copy(error, &prober.failure);
     hr_reader_close(prober.reader);
     hr_scanner_destroy(prober.scanner);
     return status;

@@ -12,6 +12,8 @@
 /* Below the 2 GiB that one system call moves, and aligned. */
 #define TRANSFER_BYTES_MAX (1024 * HR_MIB)
 #define DEPTH_MAX 4096
+/* An open file is compared with its listing this often, and whenever its end is read. */
+#define CHECK_INTERVAL_NS (100 * HR_MILLISECOND_NS)
 
 /* Best first. */
 static const struct hr_reader_kind *const kinds[] = {&hr_reader_uring, &hr_reader_pread};
@@ -25,6 +27,9 @@ struct hr_reader {
 
     struct hr_read *first_queued;
     struct hr_read *last_queued;
+    struct hr_read *oldest;
+    struct hr_read *newest;
+    uint64_t advanced_at_ns;
     size_t read_bytes;
     unsigned depth;
     unsigned in_flight;
@@ -74,6 +79,16 @@ enum hr_status hr_reader_choose(const char *io_engine, struct hr_reader_choice *
     return HR_INVALID;
 }
 
+/* Rings count against the user's locked memory, so the probe may get one and a thread none. */
+static int open_kind(struct hr_reader *reader, bool may_fall_back)
+{
+    int failure = reader->kind->open(reader, reader->depth, &reader->state);
+    if (!failure || !may_fall_back)
+        return failure;
+    reader->kind = &hr_reader_pread;
+    return reader->kind->open(reader, reader->depth, &reader->state);
+}
+
 enum hr_status hr_reader_open(const struct hr_reader_config *config,
                               struct hr_io_counters *counters, struct hr_reader **reader,
                               struct hr_error *error)
@@ -84,11 +99,12 @@ enum hr_status hr_reader_open(const struct hr_reader_config *config,
         return hr_fail_no_memory(error);
     made->kind = config->kind;
     made->counters = counters ? counters : &made->unwatched_counters;
+    made->advanced_at_ns = hr_now_ns();
     made->read_bytes = config->read_bytes;
     made->depth = (unsigned)hr_clamp(config->depth, 1, DEPTH_MAX);
     unsigned descriptors_max = (unsigned)hr_max(config->descriptors_max, 1);
     int failure = hr_descriptors_init(&made->descriptors, descriptors_max, config->direct)
-                      ? made->kind->open(made, made->depth, &made->state)
+                      ? open_kind(made, config->may_fall_back)
                       : ENOMEM;
     if (!failure) {
         *reader = made;
@@ -116,8 +132,32 @@ size_t hr_reader_read_bytes(const struct hr_reader *reader, size_t usual_bytes)
     return reader->read_bytes ? reader->read_bytes : usual_bytes;
 }
 
+void hr_reader_await(struct hr_reader *reader, struct hr_read *read)
+{
+    if (!read->awaited_at_ns)
+        read->awaited_at_ns = reader->advanced_at_ns;
+    atomic_store_explicit(&reader->counters->awaited_at_ns, read->awaited_at_ns,
+                          memory_order_relaxed);
+    atomic_store_explicit(&reader->counters->awaited, read->shard, memory_order_release);
+}
+
+static void await_nothing(struct hr_reader *reader)
+{
+    atomic_store_explicit(&reader->counters->awaited, NULL, memory_order_release);
+}
+
+const struct hr_shard *hr_awaited_shard(const struct hr_io_counters *counters, uint64_t *waited_ns)
+{
+    const struct hr_shard *shard = atomic_load_explicit(&counters->awaited, memory_order_acquire);
+    uint64_t since_ns = atomic_load_explicit(&counters->awaited_at_ns, memory_order_relaxed);
+    *waited_ns = shard ? hr_now_ns() - since_ns : 0;
+    return shard;
+}
+
 static void finish(struct hr_reader *reader, struct hr_read *read, int failure)
 {
+    *(read->older ? &read->older->newer : &reader->oldest) = read->newer;
+    *(read->newer ? &read->newer->older : &reader->newest) = read->older;
     if (read->file)
         hr_file_release(read->file);
     read->file = NULL;
@@ -147,6 +187,9 @@ void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
 {
     *read = (struct hr_read){
         .shard = read->shard, .data = read->data, .offset = read->offset, .size = read->size};
+    read->older = reader->newest;
+    *(reader->newest ? &reader->newest->newer : &reader->oldest) = read;
+    reader->newest = read;
     reader->pending++;
     if (read->shard->object) {
         /* The faults of a new buffer are better taken here than on the one thread that fills it. */
@@ -177,15 +220,28 @@ static void exchange_with_remote(struct hr_reader *reader)
 /* Files answer soon, so while any is being read, the remote's reads are left to be found after. */
 static void sleep_for_reads(struct hr_reader *reader, uint32_t seen)
 {
+    hr_reader_await(reader, reader->oldest);
     if (reader->in_flight || !reader->mailbox.remote)
         reader->kind->sleep(reader->state);
     else
         hr_mailbox_wait(&reader->mailbox, seen);
+    await_nothing(reader);
 }
 
 static bool is_whole(const struct hr_read *read)
 {
     return read->received == read->size || read->offset + read->received >= read->shard->size_bytes;
+}
+
+/* A file that is written over in place can give whole reads, of other bytes. */
+static int check_file(const struct hr_reader *reader, const struct hr_read *read)
+{
+    struct hr_file *file = read->file;
+    if (read->offset + read->received < read->shard->size_bytes &&
+        reader->advanced_at_ns - file->checked_at_ns < CHECK_INTERVAL_NS)
+        return 0;
+    file->checked_at_ns = reader->advanced_at_ns;
+    return hr_file_compare(file, read->shard);
 }
 
 void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64_t result)
@@ -199,7 +255,7 @@ void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64
     /* Some file systems accept O_DIRECT and then refuse the read, or want a coarser alignment. */
     bool falls_back = result == -EINVAL && read->direct && hr_file_end_direct(read->file);
     if (is_whole(read))
-        finish(reader, read, 0);
+        finish(reader, read, check_file(reader, read));
     else if (result > 0 || result == -EAGAIN || result == -EINTR || falls_back)
         queue_again(reader, read);
     else
@@ -226,6 +282,7 @@ static void start_queued(struct hr_reader *reader)
 {
     while (reader->first_queued && reader->in_flight < reader->depth) {
         struct hr_file *file = reader->first_queued->file;
+        hr_reader_await(reader, reader->first_queued);
         int failure =
             file ? 0
                  : hr_descriptors_acquire(&reader->descriptors, reader->first_queued->shard, &file);
@@ -244,7 +301,7 @@ void hr_reader_advance(struct hr_reader *reader)
 {
     if (!reader->pending)
         return;
-    uint64_t start_ns = hr_now_ns();
+    reader->advanced_at_ns = hr_now_ns();
     exchange_with_remote(reader);
     start_queued(reader);
     /* A transfer that ends may make way for another, or leave a part of its read to do. */
@@ -254,7 +311,8 @@ void hr_reader_advance(struct hr_reader *reader)
         start_queued(reader);
         started = reader->in_flight > before;
     }
-    hr_counter_add(&reader->counters->read_ns, hr_now_ns() - start_ns);
+    await_nothing(reader);
+    hr_counter_add(&reader->counters->read_ns, hr_now_ns() - reader->advanced_at_ns);
 }
 
 size_t hr_reader_poll(struct hr_reader *reader)
@@ -314,6 +372,7 @@ void hr_reader_close(struct hr_reader *reader)
             reader->kind->collect(reader->state);
         }
     }
+    await_nothing(reader);
     hr_mailbox_close(&reader->mailbox);
     reader->kind->close(reader->state);
     hr_descriptors_free(&reader->descriptors);

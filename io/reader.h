@@ -35,6 +35,9 @@ struct hr_read {
     void *file;
     bool direct;
     struct hr_read *next;
+    struct hr_read *older; /* Among those that are pending. */
+    struct hr_read *newer;
+    uint64_t awaited_at_ns; /* 0 until the thread first waits for it. */
 };
 
 /* What one thread has spent on input. The fields mean what they do in struct hr_stats. */
@@ -45,7 +48,14 @@ struct hr_io_counters {
     hr_counter read_ns;
     hr_counter decompress_ns;
     hr_counter check_ns;
+
+    /* Edge AWAITED: the shard's store releases the time, and hr_awaited_shard() acquires it. */
+    _Atomic(const struct hr_shard *) awaited;
+    _Atomic uint64_t awaited_at_ns;
 };
+
+/* From any thread: the shard that theirs is waiting for, and for how long by now; or NULL. */
+const struct hr_shard *hr_awaited_shard(const struct hr_io_counters *counters, uint64_t *waited_ns);
 
 struct hr_reader_config {
     const struct hr_reader_kind *kind;
@@ -53,6 +63,7 @@ struct hr_reader_config {
     unsigned depth;           /* Reads in flight at most; more wait their turn. */
     unsigned descriptors_max; /* Files open at most. */
     size_t read_bytes;        /* Aligned. No request to storage is larger; 0 sets no limit. */
+    bool may_fall_back;       /* To pread, if this thread is refused what the kind needs. */
 };
 
 struct hr_reader_choice {

@@ -80,6 +80,7 @@ static void collect(void *state)
     unsigned kept = 0;
     for (struct attempt *item = attempts->items; item < attempts->items + attempts->count; item++) {
         int64_t result;
+        hr_reader_await(attempts->reader, item->transfer.read);
         if (read_cached(&item->transfer, &result)) {
             hr_reader_transferred(attempts->reader, item->transfer.read, result);
         } else {
@@ -97,6 +98,7 @@ static void read_oldest(void *state)
         return;
     struct hr_transfer oldest = attempts->items[0].transfer;
     memmove(attempts->items, attempts->items + 1, --attempts->count * sizeof *attempts->items);
+    hr_reader_await(attempts->reader, oldest.read);
     hr_reader_transferred(attempts->reader, oldest.read, read_blocking(&oldest));
 }
 

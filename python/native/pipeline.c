@@ -5,6 +5,8 @@
 
 /* Signal handlers run between waits of this length. */
 #define WAIT_SLICE_NS 20000000
+/* A stalled read is named after this long, and again each time that the wait doubles. */
+#define STALL_WARNING_NS 5000000000
 
 struct pipeline {
     PyObject base;
@@ -92,13 +94,20 @@ static void finish_closing(struct pipeline *self)
         free_pipeline(self);
 }
 
-/* HR_TIMEOUT means that a signal handler raised an exception. */
+/* HR_TIMEOUT means that a signal handler or a warning raised an exception. */
 static enum hr_status wait_for_batch(struct pipeline *self, struct hr_batch **batch,
                                      struct hr_error *error)
 {
     /* Getting the GIL back can take milliseconds, so it is kept if a batch is ready. */
     enum hr_status status = hr_pipeline_next(self->pipeline, 0, batch, error);
-    while (status == HR_TIMEOUT && PyErr_CheckSignals() == 0) {
+    uint64_t warning_ns = STALL_WARNING_NS;
+    for (uint64_t waited_ns = 0; status == HR_TIMEOUT && PyErr_CheckSignals() == 0;
+         waited_ns += WAIT_SLICE_NS) {
+        if (waited_ns >= warning_ns && *error->shard) {
+            if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "still waiting: %s", error->message) < 0)
+                break;
+            warning_ns = 2 * waited_ns;
+        }
         PyThreadState *thread = PyEval_SaveThread();
         status = hr_pipeline_next(self->pipeline, WAIT_SLICE_NS, batch, error);
         PyEval_RestoreThread(thread);
