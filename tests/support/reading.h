@@ -22,4 +22,7 @@ void evict_shard(const struct hr_shard *shard);
 
 void fill_randomly(uint8_t *bytes, size_t size, uint64_t seed);
 
+/* Refuse a system call as a container's profile would, in this test's process alone. */
+void forbid(unsigned call);
+
 #endif

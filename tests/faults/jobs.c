@@ -1,0 +1,118 @@
+#include "tests/faults/jobs.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "base/tar.h"
+
+#define STREAM " shuffle=stream shuffle_buffer=70"
+#define BLOCKS " shuffle=blocks shuffle_buffer=70"
+#define TOKENS " feature=values:int32[-1]"
+
+const char *const jobs[JOB_COUNT] = {
+    "files=data/none " ALL_FEATURES,
+    "files=data/gzip " ALL_FEATURES STREAM,
+    "files=data/none " ALL_FEATURES BLOCKS,
+    "files=data/zstd " ALL_FEATURES " shuffle=full",
+    "files=data/zstd " ALL_FEATURES " shuffle=auto shuffle_buffer=40KiB on_error=skip",
+    "files=data/zlib " ALL_FEATURES STREAM " rank=1 world_size=2 splits=4 remainder=pad",
+    "files=data/none feature=id:int64 feature=values:int64[-1],pad_to=4000 batch_size=100",
+    "files=data/none" TOKENS STREAM " pack=best_fit pack_length=64 batch_size=4",
+    "files=data/zstd" TOKENS BLOCKS " pack=split pack_length=64 batch_size=4",
+    "files=data/gzip " ALL_FEATURES STREAM " bucket_boundaries=5,12 batch_size=8",
+    "source=data/gzip,weight=3,shuffle=stream source=data/none,shuffle=blocks " ALL_FEATURES
+    " shuffle_buffer=70",
+    "files=data/tar feature=txt:bytes" BLOCKS,
+    "files=data/tar feature=txt:bytes,ragged" STREAM,
+    "files=data/lines" STREAM,
+    "files=data/lines shuffle=full",
+    "files=data/flat format=flat token_type=uint16 sequence_length=50" BLOCKS,
+};
+
+static void write_line(FILE *file, size_t id, size_t size)
+{
+    (void)fprintf(file, "line %*zu\n", (int)(size + id % 20), id);
+}
+
+static void write_member(FILE *file, size_t id, size_t size)
+{
+    enum { SIZE_AT = 124, SUM_AT = 148, SUM_BYTES = 8, MAGIC_AT = 257 };
+    char header[HR_TAR_BLOCK_BYTES] = {0};
+    size += id % 20;
+    (void)sprintf(header, "%zu.txt", id);
+    (void)sprintf(header + SIZE_AT, "%011zo", size);
+    (void)sprintf(header + MAGIC_AT, "ustar");
+    unsigned sum = SUM_BYTES * ' ';
+    for (size_t i = 0; i < sizeof header; i++)
+        sum += (uint8_t)header[i];
+    (void)sprintf(header + SUM_AT, "%06o", sum);
+    (void)fwrite(header, 1, sizeof header, file);
+    (void)fprintf(file, "%-*zu", (int)hr_round_up(size, sizeof header), id);
+}
+
+static void write_shards(const char *folder, size_t count, size_t size, bool tar)
+{
+    static const char archive_end[2 * HR_TAR_BLOCK_BYTES];
+    ck_assert_int_eq(mkdir(folder, 0777), 0);
+    for (size_t shard = 0; shard < JOB_SHARDS; shard++) {
+        char path[64];
+        (void)snprintf(path, sizeof path, "%s/part-%03zu", folder, shard);
+        FILE *file = fopen(path, "we");
+        for (size_t id = shard * count; id < (shard + 1) * count; id++)
+            (tar ? write_member : write_line)(file, id, size);
+        /* Tokens have two bytes each. */
+        if (ftell(file) % 2)
+            (void)fputc('\n', file);
+        (void)fwrite(archive_end, tar, sizeof archive_end, file);
+        ck_assert_int_eq(fclose(file), 0);
+    }
+}
+
+void make_job_data(const char *job, size_t shard_records, size_t record_bytes)
+{
+    static const char *const kinds[] = {"tar", "lines", "flat", "none", "gzip", "zlib", "zstd"};
+    enum { FIRST_CODEC = 3 };
+    (void)mkdir("data", 0777);
+    for (size_t i = 0; i < HR_COUNT_OF(kinds); i++) {
+        char folder[32];
+        (void)snprintf(folder, sizeof folder, "data/%s", kinds[i]);
+        if (!strstr(job, folder) || access(folder, F_OK) == 0)
+            continue;
+        if (i < FIRST_CODEC)
+            write_shards(folder, shard_records, record_bytes, i == 0);
+        else
+            make_even_shards(folder, JOB_SHARDS, shard_records, kinds[i], record_bytes);
+    }
+}
+
+void remove_folder(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        (void)unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+    ck_assert_int_eq(rmdir(folder), 0);
+}
+
+bool follows(const struct run *run, const struct run *reference, size_t first)
+{
+    bool same = first + run->batch_count <= reference->batch_count;
+    for (size_t i = 0; same && i < run->batch_count; i++) {
+        const struct seen_batch *seen = &run->batches[i];
+        const struct seen_batch *expected = &reference->batches[first + i];
+        same = seen->digest == expected->digest && seen->step == expected->step;
+    }
+    return same && (run->status != HR_END || first + run->batch_count == reference->batch_count);
+}
+
+uint64_t seed_count(uint64_t usual)
+{
+    const char *text = getenv("HEADRACE_TEST_SEEDS");
+    return text ? strtoull(text, NULL, 10) : usual;
+}
