@@ -68,6 +68,8 @@ static HR_ALWAYS_INLINE uint64_t join_septets(uint64_t word, bool with_pext)
         __asm__("pext %1, %0, %0" : "+r"(word) : "rm"(~CONTINUED));
         return word;
     }
+#else
+    (void)with_pext;
 #endif
     word -= (word & 0x7f007f007f007f00) >> 1;
     word -= 3 * ((word & 0x3fff00003fff0000) >> 2);

@@ -81,10 +81,12 @@ static HR_ALWAYS_INLINE size_t hr_varint_decode_blocks(const uint8_t *bytes, siz
 
 int64_t *hr_varint_decode_wide(const uint8_t *window, uint64_t starts, int64_t *values);
 
-/* These are defined on x86-64 only. */
+#ifdef __x86_64__
 HR_TARGET_AVX2 int64_t *hr_varint_decode_wide_avx2(const uint8_t *window, uint64_t starts,
                                                    int64_t *values);
 const struct hr_varint_kernels *hr_varint_kernels_avx2(void);
+#endif
+/* Defined on x86-64, and where a test emulates its instructions. */
 const struct hr_varint_kernels *hr_varint_kernels_avx512(void);
 
 #endif
