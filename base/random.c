@@ -22,7 +22,7 @@ static void swap(uint32_t *items, uint64_t a, uint64_t b)
     items[b] = kept;
 }
 
-void hr_shuffle(uint32_t *items, uint32_t count, uint64_t key)
+void hr_shuffle_items(uint32_t *items, uint32_t count, uint64_t key)
 {
     struct hr_random random = {key};
     /* Scaling uses the top bits of a draw; what it leaves over serves a second swap. */

@@ -47,7 +47,7 @@ static inline uint64_t hr_derive(uint64_t key, uint64_t part)
 uint64_t hr_derive_bytes(uint64_t key, const void *bytes, size_t size);
 
 /* Shuffle uniformly, in place. */
-void hr_shuffle(uint32_t *items, uint32_t count, uint64_t key);
+void hr_shuffle_items(uint32_t *items, uint32_t count, uint64_t key);
 
 /* A permutation of [0, count) that is computed, with no table. */
 struct hr_permutation {

@@ -104,7 +104,7 @@ static int print_record(enum content content, struct hr_bytes record, bool as_te
         (as_text ? json_text : json_base64)(record);
         json_close(&object);
     }
-    hr_example_free(features);
+    hr_features_free(features);
     return EXIT_DONE;
 }
 

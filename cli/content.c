@@ -35,5 +35,5 @@ int fields_read(struct fields *fields, enum content content, struct hr_bytes rec
 void fields_free(struct fields *fields)
 {
     if (fields->items != &fields->tokens)
-        hr_example_free(fields->items);
+        hr_features_free(fields->items);
 }

@@ -22,7 +22,7 @@ int feed_open(struct feed *feed, const struct arguments *arguments)
     feed->epochs = argument_or(arguments, "epochs", 1);
     feed->steps = argument_or(arguments, "steps", 0);
     struct progress indexing = progress_start("indexing");
-    hr_options_on_progress(options, progress_of_index, &indexing);
+    hr_options_set_progress(options, progress_of_index, &indexing);
     feed->status = hr_pipeline_open(options, &feed->pipeline, &feed->error);
     hr_options_destroy(options);
     status_line_clear();

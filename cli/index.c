@@ -24,7 +24,7 @@ static int build_index(const struct arguments *arguments)
     if (exit_status != EXIT_DONE)
         return exit_status;
     struct indexing indexing = {.progress = progress_start("indexing")};
-    hr_options_on_progress(options, note_progress, &indexing);
+    hr_options_set_progress(options, note_progress, &indexing);
     catch_interrupts();
 
     /* The count takes every shard, and other ranks may still be at theirs. */

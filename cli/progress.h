@@ -22,7 +22,7 @@ bool progress_is_due(const struct progress *progress);
 /* A total of 0 means that the end is not known. */
 void progress_draw(struct progress *progress, uint64_t records, double done, double total);
 
-/* For hr_options_on_progress(), with a struct progress as its context. An interrupt cancels. */
+/* For hr_options_set_progress(), with a struct progress as its context. An interrupt cancels. */
 bool progress_of_index(void *progress, uint64_t done_bytes, uint64_t total_bytes);
 
 #endif

@@ -23,7 +23,7 @@ static const struct counter counters[] = {
     {COUNTER(shard_bytes), NULL},
     {COUNTER(reads), NULL},
     {COUNTER(read_bytes), NULL},
-    {COUNTER(decoded_bytes), NULL},
+    {COUNTER(decompressed_bytes), NULL},
     {COUNTER(memory_bytes_peak), NULL},
     {COUNTER(memory_limit_bytes), NULL},
     {COUNTER(threads), NULL},
@@ -106,11 +106,11 @@ static void print_order(const struct hr_stats *stats)
                format_count(stats->splits, "split").text);
     printf("Shuffle      %s", stats->shuffle);
     if (stats->window_records)
-        printf(": a window mixes %s from %s", format_count(stats->window_records, "record").text,
+        printf(": a window holds %s from %s", format_count(stats->window_records, "record").text,
                format_count(stats->window_places, "place").text);
     putchar('\n');
-    if (stats->mixing_warning)
-        printf("Warning      %s\n", stats->mixing_warning);
+    if (stats->shuffle_warning)
+        printf("Warning      %s\n", stats->shuffle_warning);
 }
 
 static void print_stages(const struct hr_stats *stats)
@@ -152,7 +152,7 @@ void summary_print(const struct summary *summary)
            format_count(stats->shards, "shard").text,
            format_size((uint64_t)per_second(summary, stats->read_bytes)).text);
     if (stats->decompress_ns)
-        printf("; %s decompressed", format_size(stats->decoded_bytes).text);
+        printf("; %s decompressed", format_size(stats->decompressed_bytes).text);
     printf("\nI/O engine   %s (%s)\n", stats->io_engine, stats->io_engine_reason);
     printf("Memory       %s at the peak, of %s allowed\n",
            format_size(stats->memory_bytes_peak).text, format_size(stats->memory_limit_bytes).text);
@@ -177,7 +177,7 @@ void summary_print_json(const struct summary *summary)
     for (size_t i = 0; i < COUNT_OF(counters); i++)
         json_put_number(&object, counters[i].name, counter_value(stats, &counters[i]));
     json_put_string(&object, "shuffle", stats->shuffle);
-    json_put_string(&object, "mixing_warning", stats->mixing_warning);
+    json_put_string(&object, "shuffle_warning", stats->shuffle_warning);
     json_put_string(&object, "bottleneck", stats->bottleneck);
     json_put_string(&object, "io_engine", stats->io_engine);
     json_put_string(&object, "io_engine_reason", stats->io_engine_reason);

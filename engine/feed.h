@@ -30,7 +30,7 @@ struct hr_feed {
     uint32_t row;
     bool epoch_ends; /* When the window is used up. */
 
-    /* How well it mixes. An epoch's last window is left out, unless it is the only one. */
+    /* How well it shuffles. An epoch's last window is left out, unless it is the only one. */
     uint64_t places; /* Under stream: the shards that the gathered parcels are from. */
     hr_counter windows;
     hr_counter window_rows;

@@ -99,9 +99,9 @@ static const char *clash(const struct hr_options *options)
         return "set only one of pack, bucket_boundaries and token_budget";
     if (options->pack && !options->pack_length)
         return "pack needs pack_length, the tokens in a row";
-    if (!options->pack && (options->pack_length || options->segment_ids || options->positions ||
+    if (!options->pack && (options->pack_length || options->segment_ids || options->position_ids ||
                            options->end_of_document != HR_COORDINATE_UNSET))
-        return "pack_length, end_of_document, segment_ids and positions need pack=split or "
+        return "pack_length, end_of_document, segment_ids and position_ids need pack=split or "
                "pack=best_fit";
     if (!options->bucket_boundaries &&
         (options->bucket_batch_sizes || options->pad_to_bucket_boundary))
@@ -138,7 +138,7 @@ struct hr_packing hr_packing_make(const struct hr_options *options)
         .ends_documents = options->end_of_document != HR_COORDINATE_UNSET,
         .end_of_document = (int64_t)options->end_of_document,
         .segment_ids = options->segment_ids,
-        .positions = options->positions,
+        .position_ids = options->position_ids,
     };
 }
 

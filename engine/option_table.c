@@ -85,9 +85,9 @@ static const struct hr_option table[] = {
     {{"segment_ids", "COLUMN", NULL, "Packing and buckets",
       .help = "Add a column that numbers the records in a packed row from 1, and is 0 in padding."},
      HR_OPTION_TEXT, FIELD(segment_ids), .check = hr_column_name_check},
-    {{"positions", "COLUMN", NULL, "Packing and buckets",
+    {{"position_ids", "COLUMN", NULL, "Packing and buckets",
       .help = "Add a column that counts the tokens of each segment from 0."},
-     HR_OPTION_TEXT, FIELD(positions), .check = hr_column_name_check},
+     HR_OPTION_TEXT, FIELD(position_ids), .check = hr_column_name_check},
     {{"bucket_boundaries", "N,...", NULL, "Packing and buckets",
       .help = "Batch records of similar length together. A length equal to a boundary goes to the "
               "bucket above it."},

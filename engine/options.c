@@ -127,10 +127,8 @@ enum hr_status hr_options_copy(const struct hr_options *options, struct hr_optio
     return keep_if_ok(status, copy);
 }
 
-void hr_options_on_progress(struct hr_options *options,
-                            bool (*progress)(void *context, uint64_t done_bytes,
-                                             uint64_t total_bytes),
-                            void *context)
+void hr_options_set_progress(struct hr_options *options, hr_progress_function *progress,
+                             void *context)
 {
     if (!options)
         return;

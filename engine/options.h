@@ -53,7 +53,7 @@ struct hr_options {
     uint64_t pack_length;
     uint64_t end_of_document; /* A coordinate. */
     char *segment_ids;
-    char *positions;
+    char *position_ids;
     char *bucket_boundaries;
     char *bucket_batch_sizes;
     bool pad_to_bucket_boundary;
@@ -93,7 +93,7 @@ struct hr_options {
     char *index_output;
     uint64_t remote_timeout;
 
-    bool (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
+    hr_progress_function *progress;
     void *progress_context;
 
     struct hr_decode_stage decoder;

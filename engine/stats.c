@@ -6,7 +6,7 @@
 /* With fewer places than this in a step's windows, sorted data is far from a uniform shuffle. */
 #define STEP_PLACES_MIN 256
 
-static void add_mixing(struct hr_stats *stats, const struct hr_feed *feed)
+static void describe_shuffle(struct hr_stats *stats, const struct hr_feed *feed)
 {
     const struct hr_plan *plan = feed->plan;
     stats->window_records = stats->window_places = 0;
@@ -21,18 +21,19 @@ static void add_mixing(struct hr_stats *stats, const struct hr_feed *feed)
     if (hr_counter_read(&feed->partial_windows) == 0 || plan->shard_count == 0 ||
         stats->window_places * plan->splits >= STEP_PLACES_MIN)
         return;
-    stats->mixing_warning =
-        plan->shuffle == HR_SHUFFLE_BLOCKS
-            ? "a window draws from few places, so sorted data mixes poorly; raise shuffle_buffer"
-            : "a window draws from few places, so sorted data mixes poorly; use shuffle=blocks, "
-              "or raise file_parallelism";
+    stats->shuffle_warning = plan->shuffle == HR_SHUFFLE_BLOCKS
+                                 ? "a window draws from few places, so sorted data is shuffled "
+                                   "poorly; raise shuffle_buffer"
+                                 : "a window draws from few places, so sorted data is shuffled "
+                                   "poorly; use shuffle=blocks, "
+                                   "or raise file_parallelism";
 }
 
 static void add_worker(struct hr_stats *stats, const struct hr_worker *worker)
 {
     stats->reads += hr_counter_read(&worker->io.reads);
     stats->read_bytes += hr_counter_read(&worker->io.read_bytes);
-    stats->decoded_bytes += hr_counter_read(&worker->io.decoded_bytes);
+    stats->decompressed_bytes += hr_counter_read(&worker->io.decoded_bytes);
     stats->read_ns += hr_counter_read(&worker->io.read_ns);
     stats->storage_wait_ns += hr_counter_read(&worker->storage_wait_ns);
     stats->decompress_ns += hr_counter_read(&worker->io.decompress_ns);
@@ -89,10 +90,11 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
         .splits = pipeline->layout.splits,
         .global_batch_size = pipeline->layout.global_batch_size,
     };
-    /* Of several sources, the first that mixes poorly is described, or else the first of all. */
+    /* Of several sources, the first that is shuffled poorly is described, or else the first of all.
+     */
     const struct hr_ingredient *ingredients = pipeline->dispatch.stepper.flows->mixer.ingredients;
-    for (size_t i = 0; i <= pipeline->sources.count && !all.mixing_warning; i++)
-        add_mixing(&all, &ingredients[i % pipeline->sources.count].feed);
+    for (size_t i = 0; i <= pipeline->sources.count && !all.shuffle_warning; i++)
+        describe_shuffle(&all, &ingredients[i % pipeline->sources.count].feed);
     for (size_t i = 0; i < pipeline->worker_count; i++)
         add_worker(&all, &pipeline->workers[i]);
     all.bottleneck = bottleneck(&all);

@@ -28,7 +28,7 @@ enum hr_window_state hr_window_shuffle(struct hr_window *window)
     if (state == HR_WINDOW_UNSHUFFLED &&
         atomic_compare_exchange_strong(&window->state, &state, HR_WINDOW_SHUFFLING)) {
         list_in_order(window);
-        hr_shuffle(window->order, window->rows, window->key);
+        hr_shuffle_items(window->order, window->rows, window->key);
         state = atomic_exchange(&window->state, HR_WINDOW_READY);
         return state == HR_WINDOW_AWAITED ? state : HR_WINDOW_READY;
     }

@@ -35,7 +35,7 @@ class Model(torch.nn.Module):  # type: ignore[misc]
         """The loss. A token sees, and predicts, only its own document."""
         ids, segments = batch["ids"], batch["segments"]
         visible = (segments[:, :, None] == segments[:, None, :]).tril()
-        hidden = self.layer(self.words(ids) + self.places(batch["positions"]), src_mask=~visible)
+        hidden = self.layer(self.words(ids) + self.places(batch["position_ids"]), src_mask=~visible)
         goes_on = (segments[:, 1:] == segments[:, :-1]) & (segments[:, 1:] > 0)
         targets = ids[:, 1:].where(goes_on, IGNORED)
         logits = self.head(hidden[:, :-1]).transpose(1, 2)
@@ -53,7 +53,7 @@ def make_loader(data: Path, steps: int) -> headrace.Loader:
         pack_length=ROW_TOKENS,
         end_of_document=END,
         segment_ids="segments",
-        positions="positions",
+        position_ids="position_ids",
         batch_size=GLOBAL_BATCH_SIZE // dist.get_world_size(),
         # A checkpoint has a key for each split, so their number must not follow the ranks'.
         splits=6,

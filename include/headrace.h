@@ -2,15 +2,21 @@
  * Headrace: shuffled, parsed, padded batches from the shards you already have.
  *
  * This header is the whole public API, in order of use. A program sets options by name, opens a
- * pipeline, takes batches, reads their columns, releases them and closes the pipeline.
+ * pipeline, takes batches, reads their columns, releases them and closes the pipeline. Most need
+ * nothing after "Statistics". From "Tensors" on, the calls work without a pipeline.
  *
  * Rules that hold for every call:
  *   - A call that can fail returns a status. Its last argument, error, may be NULL; otherwise it
  *     is filled on failure.
  *   - Pointers that you pass in are borrowed for the call, unless the call says otherwise.
  *   - Calls that free something accept NULL.
- *   - Structs that the library hands out by pointer may grow at their end.
  *   - The library never prints, aborts, or changes signal handlers or the allocator.
+ *
+ * What a later release may add:
+ *   - Calls, options and values of enums. Take an unknown status for a failure.
+ *   - Members at the end of a struct that starts with its own size.
+ *   - Members at the end of hr_report and of the structs named *_info, so never make or copy one.
+ * Every other struct is frozen.
  */
 #ifndef HEADRACE_H
 #define HEADRACE_H
@@ -29,7 +35,7 @@ extern "C" {
 /* The library's version, as "MAJOR.MINOR.PATCH". */
 HR_API const char *hr_version(void);
 
-/* ---- Errors ------------------------------------------------------------------------------- */
+/* ---- Errors -------------------------------------------------------------------------------- */
 
 enum hr_status {
     HR_OK = 0,
@@ -58,7 +64,7 @@ struct hr_error {
 /* Timeouts are in nanoseconds. Zero polls. */
 #define HR_WAIT_FOREVER UINT64_MAX
 
-/* ---- Values ------------------------------------------------------------------------------- */
+/* ---- Values -------------------------------------------------------------------------------- */
 
 enum hr_type {
     HR_BOOL = 0,
@@ -95,7 +101,7 @@ HR_API const char *hr_type_name(enum hr_type type);
 /* The bytes that one item takes; 0 if it is no type. */
 HR_API size_t hr_type_size(enum hr_type type);
 
-/* ---- Options ------------------------------------------------------------------------------ */
+/* ---- Options ------------------------------------------------------------------------------- */
 
 struct hr_options;
 
@@ -104,7 +110,7 @@ HR_API HR_MUST_CHECK enum hr_status hr_options_create(struct hr_options **option
                                                       struct hr_error *error);
 
 /*
- * Set an option from text, which is copied. A repeatable option ("files", "feature") gains one
+ * Set an option from text, which is copied. A repeatable option, such as "feature", gains one
  * more value. '-' and '_' are the same in a name. On failure nothing has changed, and a
  * mistyped name gets a suggestion.
  */
@@ -128,7 +134,7 @@ struct hr_option_info {
 /* The table's row at index, which lives for ever; NULL past the last. */
 HR_API const struct hr_option_info *hr_option_info(size_t index);
 
-/* ---- Pipelines ---------------------------------------------------------------------------- */
+/* ---- Pipelines ----------------------------------------------------------------------------- */
 
 struct hr_pipeline;
 struct hr_batch;
@@ -182,7 +188,7 @@ HR_API void hr_pipeline_cancel(struct hr_pipeline *pipeline);
  */
 HR_API void hr_pipeline_close(struct hr_pipeline *pipeline);
 
-/* ---- Batches ------------------------------------------------------------------------------ */
+/* ---- Batches ------------------------------------------------------------------------------- */
 
 /*
  * One named column. In a dense column, values has the rows as its first dimension.
@@ -228,11 +234,106 @@ HR_API void hr_batch_release(struct hr_batch *batch);
 HR_API const struct hr_column *hr_pipeline_columns(const struct hr_pipeline *pipeline,
                                                    size_t *count);
 
-/* ---- Other ways to open a pipeline -------------------------------------------------------- */
+/* ---- Positions and the index --------------------------------------------------------------- */
+
+/* Room for a position and its closing zero, unless it has cursors or many sources. */
+#define HR_POSITION_BYTES 1024
+
+/*
+ * Write the position after the latest batch that was taken, as one line of text. Setting the
+ * option "resume" to it goes on from there, on any number of ranks; it is the same on every rank.
+ * Returns its length, and cuts it to fit capacity, as snprintf() does. Safe from any thread.
+ *
+ * With packing, buckets or a token budget, a cursor follows for each split that this rank reads,
+ * on a line of its own. To change the ranks, resume from all their positions, one after another.
+ */
+HR_API size_t hr_pipeline_position(struct hr_pipeline *pipeline, char *text, size_t capacity);
+
+/* The same, just after this batch: for consumers that take batches before they use them. */
+HR_API size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t capacity);
+
+/* total_bytes is 0 while waiting for a server. Return false to fail the call with HR_CANCELLED. */
+typedef bool hr_progress_function(void *context, uint64_t done_bytes, uint64_t total_bytes);
+
+/*
+ * Have progress called, about ten times a second and on the calling thread, while a call with
+ * these options builds the index or waits for a server. NULL ends that.
+ */
+HR_API void hr_options_set_progress(struct hr_options *options, hr_progress_function *progress,
+                                    void *context);
+
+/*
+ * Build the index ahead of need. With several ranks, each indexes its share of the shards. Damage
+ * that it finds fails the call unless on_error is skip; the index is kept either way.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_index_build(const struct hr_options *options,
+                                                   struct hr_error *error);
+
+/*
+ * The length of one epoch, which builds the index if need be: its records over all ranks, and
+ * the batches that this rank gets from it. Either may be NULL. span_epochs is left aside.
+ * With packing, buckets or a token budget, asking for the batches is HR_INVALID.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_epoch_length(const struct hr_options *options,
+                                                    uint64_t *records, uint64_t *batches,
+                                                    struct hr_error *error);
+
+/* ---- Statistics ---------------------------------------------------------------------------- */
+
+/* Strings are borrowed until the pipeline is closed. Times are summed over threads. */
+struct hr_stats {
+    size_t size; /* Set it to sizeof(struct hr_stats) before the call. */
+
+    uint64_t batches;         /* Taken by consumers. */
+    uint64_t records;         /* In those batches; filler rows are not records. */
+    uint64_t records_skipped; /* Left out by on_error=skip. */
+    uint64_t records_dropped; /* Left out by remainder=drop. */
+    uint64_t epoch;           /* Of the batch taken last. */
+
+    uint64_t shards;
+    uint64_t shard_bytes; /* The size of all shards, as stored. */
+    uint64_t reads;       /* Requests to storage. */
+    uint64_t read_bytes;  /* What they returned. */
+    uint64_t decompressed_bytes;
+    uint64_t memory_bytes_peak;
+    uint64_t memory_limit_bytes;
+
+    uint64_t threads;
+    uint64_t elapsed_ns;      /* From opening until now, or until the end was delivered. */
+    uint64_t first_batch_ns;  /* From opening until the first batch was taken; 0 before. */
+    uint64_t read_ns;         /* Making reads, copies from the page cache included. */
+    uint64_t storage_wait_ns; /* Idle because reads had not finished. */
+    uint64_t decompress_ns;
+    uint64_t check_ns;         /* Finding records and checking their checksums. */
+    uint64_t serial_ns;        /* Assigning rows and delivering batches: one thread at a time. */
+    uint64_t build_ns;         /* Shuffling, parsing, padding and filling batches. */
+    uint64_t backpressure_ns;  /* Idle because consumers had not taken what was ready. */
+    uint64_t consumer_wait_ns; /* Spent by consumers in hr_pipeline_next(). */
+
+    const char *bottleneck;       /* "storage", "decompression", "parsing" or "consumer". */
+    const char *io_engine;        /* "io_uring" or "pread". */
+    const char *io_engine_reason; /* Why that one. */
+    const char *instruction_set;  /* "avx512", "avx2" or "portable". */
+
+    uint64_t rank; /* These four are as they came out, after "auto", defaults and resuming. */
+    uint64_t world_size;
+    uint64_t splits;
+    uint64_t global_batch_size;
+
+    const char *shuffle;     /* The mode that runs, so never "auto". */
+    uint64_t window_records; /* Records that are shuffled together, on average; 0 if none are. */
+    uint64_t window_places;  /* The separate places in the data that they come from. */
+    const char *shuffle_warning; /* NULL unless those places are too few. */
+};
+
+/* Fill *stats as far as stats->size. Safe from any thread while the pipeline runs. */
+HR_API void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stats);
+
+/* ---- Other ways to open a pipeline --------------------------------------------------------- */
 
 /* The attributes of TensorFlow's RecordInput. Start from HR_RECORD_INPUT_DEFAULTS. */
 struct hr_record_input {
-    size_t size;
+    size_t size; /* Of this struct. */
     const char *file_pattern;
     int64_t file_random_seed;
     double file_shuffle_shift_ratio;
@@ -276,51 +377,7 @@ HR_API HR_MUST_CHECK enum hr_status hr_pipeline_push(struct hr_pipeline *pipelin
 /* Say that nothing more will be pushed. Consumers get what is left, and then HR_END. */
 HR_API void hr_pipeline_finish(struct hr_pipeline *pipeline);
 
-/* ---- Positions and the index -------------------------------------------------------------- */
-
-/* Room for a position and its closing zero, unless it has cursors or many sources. */
-#define HR_POSITION_BYTES 1024
-
-/*
- * Write the position after the latest batch that was taken, as one line of text. Setting the
- * option "resume" to it goes on from there, on any number of ranks; it is the same on every rank.
- * Returns its length, and cuts it to fit capacity, as snprintf() does. Safe from any thread.
- *
- * With packing, buckets or a token budget, a cursor follows for each split that this rank reads,
- * on a line of its own. To change the ranks, resume from all their positions, one after another.
- */
-HR_API size_t hr_pipeline_position(struct hr_pipeline *pipeline, char *text, size_t capacity);
-
-/* The same, just after this batch: for consumers that take batches before they use them. */
-HR_API size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t capacity);
-
-/*
- * Have a function called, about ten times a second and on the calling thread, while a call with
- * these options builds the index, or waits for a server, when total_bytes is 0. If it returns
- * false, that call fails with HR_CANCELLED.
- */
-HR_API void hr_options_on_progress(struct hr_options *options,
-                                   bool (*progress)(void *context, uint64_t done_bytes,
-                                                    uint64_t total_bytes),
-                                   void *context);
-
-/*
- * Build the index ahead of need. With several ranks, each indexes its share of the shards. Damage
- * that it finds fails the call unless on_error is skip; the index is kept either way.
- */
-HR_API HR_MUST_CHECK enum hr_status hr_index_build(const struct hr_options *options,
-                                                   struct hr_error *error);
-
-/*
- * The length of one epoch, which builds the index if need be: its records over all ranks, and
- * the batches that this rank gets from it. Either may be NULL. span_epochs is left aside.
- * With packing, buckets or a token budget, asking for the batches is HR_INVALID.
- */
-HR_API HR_MUST_CHECK enum hr_status hr_epoch_length(const struct hr_options *options,
-                                                    uint64_t *records, uint64_t *batches,
-                                                    struct hr_error *error);
-
-/* ---- Your own stages ---------------------------------------------------------------------- */
+/* ---- Your own stages ----------------------------------------------------------------------- */
 
 /*
  * A stage runs on the pipeline's threads, several calls at once, and its context must live until
@@ -379,7 +436,7 @@ HR_API HR_MUST_CHECK enum hr_status hr_batch_add_column(struct hr_batch *batch, 
                                                         struct hr_tensor *values,
                                                         struct hr_error *error);
 
-/* ---- Your own memory ---------------------------------------------------------------------- */
+/* ---- Your own memory ----------------------------------------------------------------------- */
 
 /* Return size bytes that the CPU can read and write, aligned to 64 or more; or NULL to refuse. */
 typedef void *hr_allocate_function(void *context, size_t size);
@@ -399,58 +456,7 @@ HR_API HR_MUST_CHECK enum hr_status hr_options_set_allocator(struct hr_options *
                                                              hr_free_function *free_block,
                                                              void *context, struct hr_error *error);
 
-/* ---- Statistics --------------------------------------------------------------------------- */
-
-/* Strings are borrowed until the pipeline is closed. Times are summed over threads. */
-struct hr_stats {
-    size_t size; /* Set it to sizeof(struct hr_stats) before the call. */
-
-    uint64_t batches;         /* Taken by consumers. */
-    uint64_t records;         /* In those batches; filler rows are not records. */
-    uint64_t records_skipped; /* Left out by on_error=skip. */
-    uint64_t records_dropped; /* Left out by remainder=drop. */
-    uint64_t epoch;           /* Of the batch taken last. */
-
-    uint64_t shards;
-    uint64_t shard_bytes;   /* The size of all shards, as stored. */
-    uint64_t reads;         /* Requests to storage. */
-    uint64_t read_bytes;    /* What they returned. */
-    uint64_t decoded_bytes; /* The same after decompression. */
-    uint64_t memory_bytes_peak;
-    uint64_t memory_limit_bytes;
-
-    uint64_t threads;
-    uint64_t elapsed_ns;      /* From opening until now, or until the end was delivered. */
-    uint64_t first_batch_ns;  /* From opening until the first batch was taken; 0 before. */
-    uint64_t read_ns;         /* Making reads, copies from the page cache included. */
-    uint64_t storage_wait_ns; /* Idle because reads had not finished. */
-    uint64_t decompress_ns;
-    uint64_t check_ns;         /* Finding records and checking their checksums. */
-    uint64_t serial_ns;        /* Assigning rows and delivering batches: one thread at a time. */
-    uint64_t build_ns;         /* Shuffling, parsing, padding and filling batches. */
-    uint64_t backpressure_ns;  /* Idle because consumers had not taken what was ready. */
-    uint64_t consumer_wait_ns; /* Spent by consumers in hr_pipeline_next(). */
-
-    const char *bottleneck;       /* "storage", "decompression", "parsing" or "consumer". */
-    const char *io_engine;        /* "io_uring" or "pread". */
-    const char *io_engine_reason; /* Why that one. */
-    const char *instruction_set;  /* "avx512", "avx2" or "portable". */
-
-    uint64_t rank;
-    uint64_t world_size;
-    uint64_t splits;
-    uint64_t global_batch_size;
-
-    const char *shuffle;        /* The mode that runs, so never "auto". */
-    uint64_t window_records;    /* Records that are shuffled together, on average; 0 if none are. */
-    uint64_t window_places;     /* The separate places in the data that they come from. */
-    const char *mixing_warning; /* NULL unless those places are too few. */
-};
-
-/* Fill *stats as far as stats->size. Safe from any thread while the pipeline runs. */
-HR_API void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stats);
-
-/* ---- Looking at data ---------------------------------------------------------------------- */
+/* ---- Looking at data ----------------------------------------------------------------------- */
 
 struct hr_shard_info {
     const char *path;
@@ -516,7 +522,7 @@ struct hr_feature {
 /*
  * Decode a whole Example or SequenceExample, in name order. For looking at records: a pipeline
  * is far faster. Names and byte strings point into the record. You own *features until
- * hr_example_free(). A record that is neither message gives HR_MISMATCH.
+ * hr_features_free(). A record that is neither message gives HR_MISMATCH.
  */
 HR_API HR_MUST_CHECK enum hr_status hr_example_decode(const void *record, size_t size,
                                                       struct hr_feature **features, size_t *count,
@@ -531,9 +537,9 @@ HR_API HR_MUST_CHECK enum hr_status hr_sample_decode(const void *record, size_t 
                                                      struct hr_feature **features, size_t *count,
                                                      struct hr_error *error);
 
-HR_API void hr_example_free(struct hr_feature *features);
+HR_API void hr_features_free(struct hr_feature *features);
 
-/* ---- Writing shards ----------------------------------------------------------------------- */
+/* ---- Writing shards ------------------------------------------------------------------------ */
 
 /* Writes one TFRecord shard. One thread at a time may use it. */
 struct hr_writer;
@@ -565,7 +571,7 @@ HR_API HR_MUST_CHECK enum hr_status hr_writer_commit(struct hr_writer *writer,
 /* Free the writer. A shard that was not committed is discarded. */
 HR_API void hr_writer_close(struct hr_writer *writer);
 
-/* ---- Tensors -------------------------------------------------------------------------------- */
+/* ---- Tensors ------------------------------------------------------------------------------- */
 
 /*
  * A tensor that the library hands over is yours until hr_tensor_free(). It has its own copy of
@@ -610,7 +616,7 @@ HR_API HR_MUST_CHECK enum hr_status hr_tensor_padded_batch(const struct hr_tenso
                                                            struct hr_tensor **batch,
                                                            struct hr_error *error);
 
-/* ---- Padding queues ------------------------------------------------------------------------- */
+/* ---- Padding queues ------------------------------------------------------------------------ */
 
 /*
  * A first-in, first-out queue of elements, each a tuple with one tensor for each component. Any
@@ -693,11 +699,10 @@ HR_API void hr_queue_cancel(struct hr_queue *queue);
 
 HR_API bool hr_queue_is_closed(struct hr_queue *queue);
 
-/* Give up a reference, after every call that relies on it has returned. The last frees the queue.
- */
+/* Give up a reference, once no call relies on it. The last frees the queue. */
 HR_API void hr_queue_release(struct hr_queue *queue);
 
-/* ---- Staging maps --------------------------------------------------------------------------- */
+/* ---- Staging maps -------------------------------------------------------------------------- */
 
 /*
  * Tuples of tensors of any shape, by key. An entry is complete once all its components have been
@@ -772,7 +777,7 @@ HR_API void hr_map_close(struct hr_map *map);
 /* As hr_queue_release(). */
 HR_API void hr_map_release(struct hr_map *map);
 
-/* ---- Containers ----------------------------------------------------------------------------- */
+/* ---- Containers ---------------------------------------------------------------------------- */
 
 /*
  * A container holds one reference to each queue and map that has a shared_name in it, so they last
@@ -782,7 +787,7 @@ HR_API void hr_map_release(struct hr_map *map);
 HR_API HR_MUST_CHECK enum hr_status hr_container_reset(const char *container,
                                                        struct hr_error *error);
 
-/* ---- DLPack --------------------------------------------------------------------------------- */
+/* ---- DLPack -------------------------------------------------------------------------------- */
 
 /*
  * Exports share their items with the source, and may be written to. Whoever ends up with one calls

@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 #include "io/atomic_file.h"
 #include "io/codec.h"
-#include "io/tfrecord.h"
+#include "io/format_tfrecord.h"
 
 enum { FRAME_BYTES = 64 << 10, BUFFER_BYTES = 2 * FRAME_BYTES };
 

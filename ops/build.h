@@ -28,8 +28,7 @@ enum { EARLY_BUFFER, LATE_BUFFER, CELL_BUFFER };
 
 enum row_state { ROW_GOOD, ROW_FILLER, ROW_BAD };
 
-/* An early column. */
-struct lane {
+struct early_column {
     size_t column;
     uint64_t row_bytes;
     uint8_t *items;
@@ -37,11 +36,11 @@ struct lane {
 
 struct feature {
     const struct hr_spec *spec;
-    size_t column;        /* Its first. */
-    struct lane *values;  /* NULL if they are late. */
-    struct lane *present; /* May be NULL. */
-    size_t lead_bytes;    /* Those before its item, in a row of a stacked column. */
-    size_t cell;          /* If they are late: its place among a row's cells. */
+    size_t column;                /* Its first. */
+    struct early_column *values;  /* NULL if they are late. */
+    struct early_column *present; /* May be NULL. */
+    size_t lead_bytes;            /* Those before its item, in a row of a stacked column. */
+    size_t cell;                  /* If they are late: its place among a row's cells. */
 };
 
 struct hr_builder {
@@ -60,11 +59,11 @@ struct hr_builder {
     struct feature *features;
     struct hr_extent *extents;
     size_t feature_count;
-    struct lane *lanes;
-    size_t lane_count;
+    struct early_column *early;
+    size_t early_count;
     struct feature **late;
     size_t late_count;
-    struct hr_decoder decoder;
+    struct hr_item_decoder decoder;
 };
 
 /* One call of hr_builder_build(). */

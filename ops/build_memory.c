@@ -37,14 +37,14 @@ static enum hr_status take_buffer(struct build *build, size_t index, uint64_t si
                    hr_format_size(limit).text);
 }
 
-/* The early buffer holds the columns' description, the rows' states and the lanes. */
+/* The early buffer holds the columns' description, the rows' states and the early columns. */
 enum hr_status hr_take_early_buffers(struct build *build)
 {
     struct hr_builder *builder = build->builder;
     uint64_t description_bytes = room_for(hr_schema_description_bytes(builder->schema));
     uint64_t size = description_bytes + room_for(build->rows);
-    for (size_t i = 0; i < builder->lane_count; i++) {
-        uint64_t bytes = hr_multiply_saturating(builder->lanes[i].row_bytes, build->rows);
+    for (size_t i = 0; i < builder->early_count; i++) {
+        uint64_t bytes = hr_multiply_saturating(builder->early[i].row_bytes, build->rows);
         size = hr_add_saturating(size, room_for(bytes));
     }
     enum hr_status status = take_buffer(build, EARLY_BUFFER, size);
@@ -52,9 +52,9 @@ enum hr_status hr_take_early_buffers(struct build *build)
         return status;
     build->states = build->built->buffers[EARLY_BUFFER]->data + description_bytes;
     uint8_t *next = build->states + room_for(build->rows);
-    for (size_t i = 0; i < builder->lane_count; i++) {
-        builder->lanes[i].items = next;
-        next += room_for(builder->lanes[i].row_bytes * build->rows);
+    for (size_t i = 0; i < builder->early_count; i++) {
+        builder->early[i].items = next;
+        next += room_for(builder->early[i].row_bytes * build->rows);
     }
     if (!builder->late_count)
         return HR_OK;

@@ -10,7 +10,7 @@ struct pass {
     const struct hr_packing *packing;
     struct hr_column *columns;
     int32_t *segment_ids; /* Either may be NULL. */
-    int32_t *positions;
+    int32_t *position_ids;
     uint64_t at; /* The places written so far, counted through all rows. */
     uint64_t row;
     int32_t segments; /* In that row. */
@@ -25,12 +25,12 @@ static uint8_t *item_at(const struct hr_column *column, uint64_t place)
 static void mark(const struct pass *pass, const struct feature *feature, uint64_t count, bool real)
 {
     const struct hr_column *column = &pass->columns[feature->column];
-    if (feature->spec->names[HR_ROLE_LENGTHS]) {
+    if (feature->spec->names[HR_COLUMN_LENGTHS]) {
         int64_t *length = (int64_t *)item_at(++column, pass->row);
         bool starts_row = pass->at % pass->packing->length == 0;
         *length = (starts_row ? 0 : *length) + (real ? (int64_t)count : 0);
     }
-    if (feature->spec->names[HR_ROLE_MASK])
+    if (feature->spec->names[HR_COLUMN_MASK])
         memset(item_at(++column, pass->at), real, count);
 }
 
@@ -55,10 +55,10 @@ static void label(struct pass *pass, uint64_t end, bool real)
         int32_t segment = real ? ++pass->segments : 0;
         if (pass->segment_ids)
             hr_pad_fill(pass->segment_ids + pass->at, count, &segment, sizeof segment);
-        if (pass->positions && real)
-            count_up(pass->positions + pass->at, (int32_t)count);
-        else if (pass->positions)
-            memset(pass->positions + pass->at, 0, count * sizeof *pass->positions);
+        if (pass->position_ids && real)
+            count_up(pass->position_ids + pass->at, (int32_t)count);
+        else if (pass->position_ids)
+            memset(pass->position_ids + pass->at, 0, count * sizeof *pass->position_ids);
         pass->at += count;
         if (pass->at == row_end) {
             pass->row++;
@@ -78,7 +78,7 @@ static void pad_until(struct pass *pass, uint64_t end)
     label(pass, end, false);
 }
 
-static bool write_scalar(struct hr_decoder *decoder, const struct hr_spec *spec,
+static bool write_scalar(struct hr_item_decoder *decoder, const struct hr_spec *spec,
                          const struct hr_cell *cell, uint64_t count, uint8_t *out)
 {
     _Alignas(int64_t) uint8_t item[sizeof(int64_t) + HR_ITEMS_SPILL_BYTES];
@@ -148,7 +148,7 @@ static struct pass start_pass(struct build *build)
         .build = build, .packing = hr_schema_packing(schema), .columns = build->built->columns};
     struct hr_column *own =
         pass.columns + build->built->column_count - hr_schema_has_valid_column(schema);
-    pass.positions = pass.packing->positions ? (--own)->values.data : NULL;
+    pass.position_ids = pass.packing->position_ids ? (--own)->values.data : NULL;
     pass.segment_ids = pass.packing->segment_ids ? (--own)->values.data : NULL;
     return pass;
 }

@@ -93,7 +93,7 @@ static enum hr_status scan_rows(struct build *build)
 
 static void list_records(struct build *build)
 {
-    struct hr_bytes *items = (struct hr_bytes *)build->builder->lanes[0].items;
+    struct hr_bytes *items = (struct hr_bytes *)build->builder->early[0].items;
     const struct hr_record *records = build->records;
     for (size_t row = 0, rows = build->rows; row < rows; row++) {
         items[row] = (struct hr_bytes){records[row].data, records[row].size};
@@ -135,8 +135,8 @@ static void describe_columns(struct build *build, size_t model)
     struct hr_built *built = build->built;
     built->columns = hr_schema_describe(builder->schema, (int64_t)build->rows, builder->extents,
                                         built->buffers[EARLY_BUFFER]->data);
-    for (size_t i = 0; i < builder->lane_count; i++)
-        built->columns[builder->lanes[i].column].values.data = builder->lanes[i].items;
+    for (size_t i = 0; i < builder->early_count; i++)
+        built->columns[builder->early[i].column].values.data = builder->early[i].items;
 }
 
 /* A row that turns out bad is marked, and leaves the feature's columns unfinished. */

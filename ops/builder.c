@@ -4,13 +4,13 @@
 
 #include "ops/build.h"
 
-static struct lane *add_lane(struct hr_builder *builder, size_t column)
+static struct early_column *add_early_column(struct hr_builder *builder, size_t column)
 {
     size_t count;
     const struct hr_tensor *values = &hr_schema_columns(builder->schema, &count)[column].values;
-    struct lane *lane = &builder->lanes[builder->lane_count++];
-    *lane = (struct lane){.column = column, .row_bytes = hr_tensor_bytes_from(values, 1)};
-    return lane;
+    struct early_column *early = &builder->early[builder->early_count++];
+    *early = (struct early_column){.column = column, .row_bytes = hr_tensor_bytes_from(values, 1)};
+    return early;
 }
 
 static void plan_features(struct hr_builder *builder, const struct hr_spec *specs)
@@ -26,21 +26,21 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
         if (spec->stack_place)
             feature->values = builder->features[spec->stack_first].values;
         else if (hr_spec_is_fixed(spec) && !builder->packs)
-            feature->values = add_lane(builder, column);
+            feature->values = add_early_column(builder, column);
         else
             builder->late[builder->late_count++] = feature;
-        for (size_t role = 0; role < HR_ROLE_COUNT; role++)
-            column += spec->names[role] != NULL;
-        if (spec->names[HR_ROLE_PRESENT])
-            feature->present = add_lane(builder, column - 1);
+        for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
+            column += spec->names[kind] != NULL;
+        if (spec->names[HR_COLUMN_PRESENT])
+            feature->present = add_early_column(builder, column - 1);
         builder->borrows_records |= spec->type == HR_BYTES && !spec->ragged && !spec->image;
     }
     if (!builder->feature_count) {
-        add_lane(builder, column++);
+        add_early_column(builder, column++);
         builder->borrows_records = true;
     }
     if (hr_schema_has_valid_column(builder->schema) && !builder->packs)
-        add_lane(builder, column);
+        add_early_column(builder, column);
 }
 
 enum hr_status hr_builder_create(const struct hr_schema *schema, struct hr_memory *memory,
@@ -60,11 +60,11 @@ enum hr_status hr_builder_create(const struct hr_schema *schema, struct hr_memor
     made->features = calloc(made->feature_count + 1, sizeof *made->features);
     made->extents = calloc(made->feature_count + 1, sizeof *made->extents);
     made->found = calloc(made->feature_count + 1, sizeof *made->found);
-    made->lanes = calloc(columns, sizeof *made->lanes);
+    made->early = calloc(columns, sizeof *made->early);
     made->late = calloc(columns, sizeof *made->late);
     if (made->feature_count)
         made->finder = hr_finder_create(specs, made->feature_count);
-    if (!made->features || !made->extents || !made->found || !made->lanes || !made->late ||
+    if (!made->features || !made->extents || !made->found || !made->early || !made->late ||
         (made->feature_count && !made->finder)) {
         hr_builder_destroy(made);
         return hr_fail_no_memory(error);
@@ -99,7 +99,7 @@ void hr_builder_destroy(struct hr_builder *builder)
     free(builder->features);
     free(builder->extents);
     free(builder->found);
-    free(builder->lanes);
+    free(builder->early);
     free(builder->late);
     free(builder);
 }
@@ -109,20 +109,20 @@ static void write_early_fillers(const struct build *build)
     const struct hr_builder *builder = build->builder;
     size_t model = first_good_row(build);
     for (size_t row = 0; row < build->rows; row++) {
-        for (size_t i = 0; build->states[row] != ROW_GOOD && i < builder->lane_count; i++) {
-            const struct lane *lane = &builder->lanes[i];
-            uint8_t *out = lane->items + row * lane->row_bytes;
+        for (size_t i = 0; build->states[row] != ROW_GOOD && i < builder->early_count; i++) {
+            const struct early_column *early = &builder->early[i];
+            uint8_t *out = early->items + row * early->row_bytes;
             if (model < build->rows)
-                memcpy(out, lane->items + model * lane->row_bytes, lane->row_bytes);
+                memcpy(out, early->items + model * early->row_bytes, early->row_bytes);
             else
-                memset(out, 0, lane->row_bytes);
+                memset(out, 0, early->row_bytes);
         }
     }
 }
 
 static void write_valid_column(const struct build *build)
 {
-    uint8_t *valid = build->builder->lanes[build->builder->lane_count - 1].items;
+    uint8_t *valid = build->builder->early[build->builder->early_count - 1].items;
     memset(valid, true, build->rows);
     for (size_t row = 0; row < build->rows && build->built->valid_rows < build->rows; row++)
         valid[row] = build->states[row] == ROW_GOOD;

@@ -106,7 +106,7 @@ static bool check_extent(const struct hr_cell_walk *walk, const struct hr_cell *
     return true;
 }
 
-bool hr_cell_measure(struct hr_decoder *decoder, const struct hr_spec *spec,
+bool hr_cell_measure(struct hr_item_decoder *decoder, const struct hr_spec *spec,
                      const struct hr_field *field, struct hr_cell *cell, struct hr_error *error)
 {
     if (hr_is_integer_run(spec, field) && field->bytes.size > 0) {

@@ -6,9 +6,9 @@
 #define HR_OPS_CELL_H
 
 #include "base/numbers.h"
+#include "ops/column_shapes.h"
 #include "ops/field.h"
 #include "ops/items.h"
-#include "ops/layout.h"
 
 struct hr_cell {
     struct hr_field field; /* HR_FIELD_ABSENT if the row is the default, or empty. */
@@ -18,7 +18,7 @@ struct hr_cell {
     uint64_t string_bytes;
 };
 
-HR_MUST_CHECK bool hr_cell_measure(struct hr_decoder *decoder, const struct hr_spec *spec,
+HR_MUST_CHECK bool hr_cell_measure(struct hr_item_decoder *decoder, const struct hr_spec *spec,
                                    const struct hr_field *field, struct hr_cell *cell,
                                    struct hr_error *error);
 
@@ -60,7 +60,7 @@ struct hr_sink {
 /* The sink at the start of a feature's columns. It writes the offsets of axes of a fixed size. */
 struct hr_sink hr_sink_open(const struct hr_spec *spec, const struct hr_column *columns);
 
-HR_MUST_CHECK bool hr_cell_write(struct hr_decoder *decoder, const struct hr_spec *spec,
+HR_MUST_CHECK bool hr_cell_write(struct hr_item_decoder *decoder, const struct hr_spec *spec,
                                  const struct hr_cell *cell, struct hr_sink *sink,
                                  struct hr_error *error);
 

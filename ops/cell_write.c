@@ -68,7 +68,7 @@ static bool write_step(struct hr_cell_walk *walk, struct hr_sink *sink)
 }
 
 /* Stores to a large batch are slow, and all the bookkeeping of a walk would queue behind them. */
-static bool write_whole_int64_run(const struct hr_decoder *decoder, const struct hr_spec *spec,
+static bool write_whole_int64_run(const struct hr_item_decoder *decoder, const struct hr_spec *spec,
                                   const struct hr_cell *cell, struct hr_sink *sink)
 {
     uint64_t length = cell->run_count;
@@ -84,7 +84,7 @@ static bool write_whole_int64_run(const struct hr_decoder *decoder, const struct
     return true;
 }
 
-bool hr_cell_write(struct hr_decoder *decoder, const struct hr_spec *spec,
+bool hr_cell_write(struct hr_item_decoder *decoder, const struct hr_spec *spec,
                    const struct hr_cell *cell, struct hr_sink *sink, struct hr_error *error)
 {
     if (hr_is_integer_run(spec, &cell->field) && spec->type == HR_INT64 && !spec->pad_left &&
@@ -111,9 +111,9 @@ struct hr_sink hr_sink_open(const struct hr_spec *spec, const struct hr_column *
 {
     const struct hr_column *column = columns++;
     struct hr_sink sink = {.values = column->values.data};
-    if (spec->names[HR_ROLE_LENGTHS])
+    if (spec->names[HR_COLUMN_LENGTHS])
         sink.lengths = columns++->values.data;
-    if (spec->names[HR_ROLE_MASK])
+    if (spec->names[HR_COLUMN_MASK])
         sink.mask = columns->values.data;
     if (!spec->ragged) {
         const int64_t *shape = column->values.shape + 1;

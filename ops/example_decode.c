@@ -27,7 +27,7 @@ static struct hr_tensor decode_values(const struct hr_values *values, enum hr_ki
     return (struct hr_tensor){type, 1, shape, items};
 }
 
-static struct hr_feature decode_feature(const struct hr_key *key, uint8_t **free_space)
+static struct hr_feature decode_feature(const struct hr_example_key *key, uint8_t **free_space)
 {
     struct hr_tensor *tensors = carve(free_space, key->steps * sizeof *tensors);
     enum hr_kind kind = hr_first_kind(key->kinds);
@@ -43,7 +43,7 @@ static struct hr_feature decode_feature(const struct hr_key *key, uint8_t **free
     return (struct hr_feature){key->entry.key, key->entry.is_list, count, tensors};
 }
 
-static struct hr_feature *decode_features(const struct hr_keys *keys)
+static struct hr_feature *decode_features(const struct hr_example_keys *keys)
 {
     size_t step_bytes = sizeof(struct hr_tensor) + sizeof(int64_t) + ALIGNMENT;
     size_t size = (keys->count + 1) * sizeof(struct hr_feature);
@@ -61,8 +61,8 @@ static struct hr_feature *decode_features(const struct hr_keys *keys)
 enum hr_status hr_example_decode(const void *record, size_t size, struct hr_feature **features,
                                  size_t *count, struct hr_error *error)
 {
-    struct hr_keys keys = {0};
-    enum hr_status status = hr_keys_read(&keys, record, size);
+    struct hr_example_keys keys = {0};
+    enum hr_status status = hr_example_keys_read(&keys, record, size);
     *features = status == HR_OK ? decode_features(&keys) : NULL;
     *count = *features ? keys.count : 0;
     free(keys.items);
@@ -72,7 +72,7 @@ enum hr_status hr_example_decode(const void *record, size_t size, struct hr_feat
     return *features ? HR_OK : hr_fail_no_memory(error);
 }
 
-void hr_example_free(struct hr_feature *features)
+void hr_features_free(struct hr_feature *features)
 {
     free(features);
 }

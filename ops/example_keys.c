@@ -19,7 +19,7 @@ enum hr_kind hr_first_kind(unsigned kinds)
     return kinds ? (enum hr_kind)__builtin_ctz(kinds) : HR_KIND_NONE;
 }
 
-static void count_step(struct hr_key *key, const struct hr_values *values)
+static void count_step(struct hr_example_key *key, const struct hr_values *values)
 {
     key->kinds |= 1U << values->kind;
     key->steps++;
@@ -29,7 +29,7 @@ static void count_step(struct hr_key *key, const struct hr_values *values)
         key->value_bytes += values->count * hr_type_size(hr_kind_type(values->kind));
 }
 
-static bool measure(struct hr_key *key)
+static bool measure(struct hr_example_key *key)
 {
     struct hr_values values;
     if (!key->entry.is_list) {
@@ -44,7 +44,7 @@ static bool measure(struct hr_key *key)
     return !steps.malformed;
 }
 
-static int compare_names(const struct hr_key *a, const struct hr_key *b)
+static int compare_names(const struct hr_example_key *a, const struct hr_example_key *b)
 {
     return hr_key_compare(a->entry.key, a->entry.is_list, b->entry.key, b->entry.is_list);
 }
@@ -52,13 +52,13 @@ static int compare_names(const struct hr_key *a, const struct hr_key *b)
 /* Of equal names, the one stored last comes first. */
 static int compare_keys(const void *first, const void *second)
 {
-    const struct hr_key *a = first, *b = second;
+    const struct hr_example_key *a = first, *b = second;
     int order = compare_names(a, b);
     const uint8_t *a_place = a->entry.body.data, *b_place = b->entry.body.data;
     return order ? order : (a_place < b_place) - (a_place > b_place);
 }
 
-static void sort_distinct(struct hr_keys *keys)
+static void sort_distinct(struct hr_example_keys *keys)
 {
     if (keys->count < 2)
         return;
@@ -72,13 +72,13 @@ static void sort_distinct(struct hr_keys *keys)
 }
 
 /* Repeats go first, so that a record of them cannot take far more memory than it has bytes. */
-static bool make_room(struct hr_keys *keys)
+static bool make_room(struct hr_example_keys *keys)
 {
     sort_distinct(keys);
     if (keys->count < keys->capacity / 2)
         return true;
     size_t capacity = hr_max(64, 2 * keys->capacity);
-    struct hr_key *items = reallocarray(keys->items, capacity, sizeof *items);
+    struct hr_example_key *items = reallocarray(keys->items, capacity, sizeof *items);
     if (!items)
         return false;
     keys->items = items;
@@ -96,12 +96,12 @@ static bool has_only_empty_maps(const uint8_t *record, size_t size)
     return i == size;
 }
 
-enum hr_status hr_keys_read(struct hr_keys *keys, const void *record, size_t size)
+enum hr_status hr_example_keys_read(struct hr_example_keys *keys, const void *record, size_t size)
 {
     keys->count = 0;
     struct hr_entries entries = hr_entries_start(record, size, true);
     for (struct hr_entry entry; hr_entries_next(&entries, &entry);) {
-        struct hr_key key = {.entry = entry, .length_min = UINT64_MAX};
+        struct hr_example_key key = {.entry = entry, .length_min = UINT64_MAX};
         if (!measure(&key))
             return HR_MISMATCH;
         if (keys->count == keys->capacity && !make_room(keys))

@@ -5,7 +5,7 @@
 #include "ops/example.h"
 
 /* An entry that has been checked in full. One that is no list counts as a single step. */
-struct hr_key {
+struct hr_example_key {
     struct hr_entry entry;
     unsigned kinds; /* Bit 1 << kind for the kind of each step, HR_KIND_NONE included. */
     uint64_t steps;
@@ -15,8 +15,8 @@ struct hr_key {
 };
 
 /* Start it as {0}. It can be read into again and again; then pass items to free(). */
-struct hr_keys {
-    struct hr_key *items;
+struct hr_example_keys {
+    struct hr_example_key *items;
     size_t count;
     size_t capacity;
 };
@@ -28,6 +28,7 @@ int hr_key_compare(struct hr_bytes a, bool a_is_list, struct hr_bytes b, bool b_
 enum hr_kind hr_first_kind(unsigned kinds);
 
 /* HR_MISMATCH or HR_NO_MEMORY come with no message. The keys point into the record. */
-HR_MUST_CHECK enum hr_status hr_keys_read(struct hr_keys *keys, const void *record, size_t size);
+HR_MUST_CHECK enum hr_status hr_example_keys_read(struct hr_example_keys *keys, const void *record,
+                                                  size_t size);
 
 #endif

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "ops/layout.h"
+#include "ops/column_shapes.h"
 #include "ops/tensor.h"
 
 struct hr_fields {

@@ -164,7 +164,7 @@ static HR_ALWAYS_INLINE const uint8_t *skip_unwanted(const struct hr_finder *fin
 }
 
 /* Take one entry, whatever it is. False if what comes next is no entry. */
-static HR_ALWAYS_INLINE bool take_entry(struct hr_finder *finder, struct hr_cursor *cursor)
+static HR_ALWAYS_INLINE bool take_entry(struct hr_finder *finder, struct hr_entry_cursor *cursor)
 {
     const uint8_t *entry = cursor->at;
     struct hr_bytes body, key, value;
@@ -202,7 +202,7 @@ static bool walk_plainly(struct hr_finder *finder, struct hr_record record, size
     if (!unwrap((struct hr_bytes){record.data, record.size}, HR_FIRST_TAG, &map))
         return false;
     const uint8_t *end = map.data + map.size;
-    struct hr_cursor cursor = {map.data, end, &finder->start, row, ++finder->walk, 0};
+    struct hr_entry_cursor cursor = {map.data, end, &finder->start, row, ++finder->walk, 0};
     while (cursor.at < end) {
         if (cursor.last->next->direct != HR_DIRECT_NONE)
             finder->follow(&cursor);

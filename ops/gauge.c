@@ -13,7 +13,7 @@ struct hr_gauge {
     struct hr_spans spans;
     bool counts_padding;
     bool counts_end;
-    struct hr_decoder decoder;
+    struct hr_item_decoder decoder;
 };
 
 struct hr_gauge *hr_gauge_create(const struct hr_schema *schema, enum hr_grouping_kind kind)

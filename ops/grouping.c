@@ -213,5 +213,5 @@ void hr_group(const struct hr_grouping *grouping, const uint32_t *lengths, uint3
     for (; groups->kept < task.group_count; groups->kept++)
         groups->order[groups->kept] = groups->kept;
     if (grouping->kind != HR_GROUPING_SPLIT)
-        hr_shuffle(groups->order, groups->kept, key);
+        hr_shuffle_items(groups->order, groups->kept, key);
 }

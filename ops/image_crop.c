@@ -7,11 +7,11 @@
 
 enum { RANDOM_TRIES = 10, DRAW_BITS = 24 };
 
-static struct hr_span whole_pixels(uint64_t first, uint64_t count)
+static struct hr_crop_axis whole_pixels(uint64_t first, uint64_t count)
 {
     int64_t low = (int64_t)first;
     int64_t size = (int64_t)count;
-    return (struct hr_span){low * HR_SUBPIXELS, size * HR_SUBPIXELS, low, low + size};
+    return (struct hr_crop_axis){low * HR_SUBPIXELS, size * HR_SUBPIXELS, low, low + size};
 }
 
 static double draw_uniform(struct hr_random *random, const double range[2])
@@ -64,13 +64,13 @@ static void crop_at_random(struct hr_crop *crop, const struct hr_image_spec *ima
 
 /* The middle of an axis, as if it had first been resized. A half is rounded to even, as in Python.
  */
-static struct hr_span middle(uint32_t stored, uint64_t resized, uint32_t kept)
+static struct hr_crop_axis middle(uint32_t stored, uint64_t resized, uint32_t kept)
 {
     uint64_t spare = resized - kept;
     uint64_t margin = spare / 2 + (spare % 4 == 3);
     __uint128_t whole = (__uint128_t)stored * HR_SUBPIXELS;
-    return (struct hr_span){(int64_t)(whole * margin / resized), (int64_t)(whole * kept / resized),
-                            0, stored};
+    return (struct hr_crop_axis){(int64_t)(whole * margin / resized),
+                                 (int64_t)(whole * kept / resized), 0, stored};
 }
 
 static void crop_center(struct hr_crop *crop, const struct hr_image_spec *image, uint32_t width,
@@ -100,9 +100,9 @@ struct hr_crop hr_choose_crop(const struct hr_image_spec *image, uint32_t width,
     return crop;
 }
 
-static struct hr_span halve(struct hr_span span)
+static struct hr_crop_axis halve(struct hr_crop_axis span)
 {
-    return (struct hr_span){span.start / 2, span.size / 2, span.low / 2, (span.high + 1) / 2};
+    return (struct hr_crop_axis){span.start / 2, span.size / 2, span.low / 2, (span.high + 1) / 2};
 }
 
 unsigned hr_reduce_crop(struct hr_crop *crop, const struct hr_image_spec *image,

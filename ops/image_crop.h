@@ -10,13 +10,13 @@
 /* Places along an axis are counted in this many parts of a pixel. */
 #define HR_SUBPIXELS ((int64_t)1 << 16)
 
-struct hr_span {
+struct hr_crop_axis {
     int64_t start, size; /* In subpixels. */
     int64_t low, high;   /* The filter may reach the pixels from low up to high. */
 };
 
 struct hr_crop {
-    struct hr_span across, down;
+    struct hr_crop_axis across, down;
     bool flipped;
 };
 

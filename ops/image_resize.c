@@ -57,7 +57,7 @@ struct tent {
     int64_t low, high;
 };
 
-static struct tent tent_of(const struct hr_span *span, int64_t outputs, int64_t output)
+static struct tent tent_of(const struct hr_crop_axis *span, int64_t outputs, int64_t output)
 {
     struct tent tent = {.center = span->start + span->size * (2 * output + 1) / (2 * outputs),
                         .reach = (int64_t)hr_max((uint64_t)(span->size / outputs), HR_SUBPIXELS)};
@@ -92,7 +92,7 @@ static void weigh(struct hr_filter *filter, size_t output, const struct tent *te
     }
 }
 
-static void make_filter(struct hr_filter *filter, const struct hr_span *span, uint32_t outputs,
+static void make_filter(struct hr_filter *filter, const struct hr_crop_axis *span, uint32_t outputs,
                         bool reversed, struct hr_room *room)
 {
     struct tent first = tent_of(span, outputs, 0);

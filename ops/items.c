@@ -29,7 +29,7 @@ static void advance(struct hr_bytes *bytes, size_t size)
     bytes->size -= size;
 }
 
-static bool decode_chunk(struct hr_decoder *decoder, struct hr_items *items)
+static bool decode_chunk(struct hr_item_decoder *decoder, struct hr_items *items)
 {
     size_t size = hr_min(items->run.size, HR_ITEMS_CHUNK);
     while (size && items->run.data[size - 1] >= 0x80)
@@ -43,7 +43,7 @@ static bool decode_chunk(struct hr_decoder *decoder, struct hr_items *items)
     return true;
 }
 
-static bool make_ready(struct hr_decoder *decoder, const struct hr_spec *spec,
+static bool make_ready(struct hr_item_decoder *decoder, const struct hr_spec *spec,
                        struct hr_items *items)
 {
     while (!items->ready.size) {
@@ -66,7 +66,7 @@ static bool make_ready(struct hr_decoder *decoder, const struct hr_spec *spec,
 }
 
 /* Take up to most items from those that are ready. Returns how many: 0 if they are malformed. */
-static size_t take_ready(struct hr_decoder *decoder, const struct hr_spec *spec,
+static size_t take_ready(struct hr_item_decoder *decoder, const struct hr_spec *spec,
                          struct hr_items *items, uint64_t most, const uint8_t **taken)
 {
     if (!make_ready(decoder, spec, items))
@@ -109,8 +109,8 @@ static bool is_one_whole_run_of_int64(const struct hr_spec *spec, const struct h
            !items->ready.size && count == items->count;
 }
 
-bool hr_items_read(struct hr_decoder *decoder, const struct hr_spec *spec, struct hr_items *items,
-                   uint64_t count, uint8_t *out, struct hr_error *error)
+bool hr_items_read(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+                   struct hr_items *items, uint64_t count, uint8_t *out, struct hr_error *error)
 {
     if (out && is_one_whole_run_of_int64(spec, items, count) && !items->later) {
         items->count = 0;
@@ -144,8 +144,8 @@ bool hr_items_read(struct hr_decoder *decoder, const struct hr_spec *spec, struc
     return true;
 }
 
-bool hr_items_skip(struct hr_decoder *decoder, const struct hr_spec *spec, struct hr_items *items,
-                   uint64_t count, struct hr_error *error)
+bool hr_items_skip(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+                   struct hr_items *items, uint64_t count, struct hr_error *error)
 {
     while (count && !items->repeats) {
         const uint8_t *taken;

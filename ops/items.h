@@ -11,7 +11,7 @@ enum { HR_ITEMS_CHUNK = 1024 };
 #define HR_ITEMS_SPILL_BYTES (HR_VARINT_SPILL_VALUES * sizeof(int64_t))
 
 /* What one thread needs to read items, one struct hr_items at a time. */
-struct hr_decoder {
+struct hr_item_decoder {
     const struct hr_varint_kernels *varints;
     int64_t decoded[HR_ITEMS_CHUNK + HR_VARINT_SPILL_VALUES];
     int64_t discarded[HR_ITEMS_CHUNK];
@@ -34,12 +34,12 @@ struct hr_items {
  * Read the next count items as spec->type. With no out they are only checked. False if one is
  * malformed or does not fit; error then has the cause.
  */
-HR_MUST_CHECK bool hr_items_read(struct hr_decoder *decoder, const struct hr_spec *spec,
+HR_MUST_CHECK bool hr_items_read(struct hr_item_decoder *decoder, const struct hr_spec *spec,
                                  struct hr_items *items, uint64_t count, uint8_t *out,
                                  struct hr_error *error);
 
 /* Pass over count items, which must be well formed but need not fit. */
-HR_MUST_CHECK bool hr_items_skip(struct hr_decoder *decoder, const struct hr_spec *spec,
+HR_MUST_CHECK bool hr_items_skip(struct hr_item_decoder *decoder, const struct hr_spec *spec,
                                  struct hr_items *items, uint64_t count, struct hr_error *error);
 
 /* Start an error about what a record holds for a feature; the cause is to be appended. */

@@ -10,8 +10,8 @@
 
 #include "ops/components.h"
 #include "ops/container.h"
-#include "ops/line.h"
 #include "ops/map_table.h"
+#include "ops/waiters.h"
 
 struct hr_map {
     struct hr_shared shared;
@@ -40,8 +40,8 @@ struct hr_map_call {
     int64_t key;
     const int64_t *indices;
     size_t count;
-    struct hr_entry *entry;    /* A stage's parts. What is left here afterwards is the caller's. */
-    struct hr_tensor **values; /* What a read gets. A peek borrows them until hr_map_end_peek(). */
+    struct hr_map_entry *entry; /* A stage's parts. What is left here afterwards is the caller's. */
+    struct hr_tensor **values;  /* What a read gets. A peek borrows them until hr_map_end_peek(). */
     uint64_t peek_number;
     struct hr_error *error;
 };

@@ -58,7 +58,7 @@ static enum hr_status check_stage(const struct hr_map *map, const struct hr_map_
 static enum hr_status make_entry(const struct hr_map *map, struct hr_map_call *call,
                                  const struct hr_tensor *values)
 {
-    struct hr_entry *entry =
+    struct hr_map_entry *entry =
         calloc(1, sizeof *entry + map->components.count * sizeof *entry->parts);
     if (!entry)
         return hr_fail_no_memory(call->error);
@@ -67,7 +67,7 @@ static enum hr_status make_entry(const struct hr_map *map, struct hr_map_call *c
     entry->part_count = call->count;
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < call->count; i++) {
-        struct hr_part *part = &entry->parts[hr_map_component(call, i)];
+        struct hr_map_part *part = &entry->parts[hr_map_component(call, i)];
         part->cost_bytes = cost_bytes(&values[i]);
         entry->cost_bytes += part->cost_bytes;
         status = hr_tensor_copy(&values[i], &part->value, call->error);
@@ -87,7 +87,7 @@ enum hr_status hr_map_stage(struct hr_map *map, int64_t key, const int64_t *indi
     status = make_entry(map, &call, values);
     if (status == HR_OK)
         status = hr_map_take_turn(map, &call, timeout_ns);
-    hr_entry_free(call.entry, map->components.count);
+    hr_map_entry_free(call.entry, map->components.count);
     return status;
 }
 
@@ -127,7 +127,7 @@ static enum hr_status read_entry(struct hr_map *map, enum hr_map_action action, 
         status = copy_peeked(&call);
         hr_map_end_peek(map, &call);
     }
-    hr_entry_free(call.entry, map->components.count);
+    hr_map_entry_free(call.entry, map->components.count);
     *key = call.key;
     return status;
 }

@@ -16,7 +16,7 @@ enum hr_status hr_map_check_fits(const struct hr_map *map, const struct hr_map_c
 }
 
 static enum hr_status check_extends(const struct hr_map *map, const struct hr_map_call *call,
-                                    const struct hr_entry *entry)
+                                    const struct hr_map_entry *entry)
 {
     if (entry->complete)
         return hr_fail(call->error, HR_INVALID,
@@ -29,17 +29,18 @@ static enum hr_status check_extends(const struct hr_map *map, const struct hr_ma
     return hr_map_check_fits(map, call, entry->cost_bytes + call->entry->cost_bytes);
 }
 
-static struct hr_part take_part(struct hr_entry *entry, size_t component)
+static struct hr_map_part take_part(struct hr_map_entry *entry, size_t component)
 {
-    struct hr_part part = entry->parts[component];
-    entry->parts[component] = (struct hr_part){0};
+    struct hr_map_part part = entry->parts[component];
+    entry->parts[component] = (struct hr_map_part){0};
     entry->part_count--;
     entry->cost_bytes -= part.cost_bytes;
     return part;
 }
 
 /* entry is the incomplete one that has the key, or NULL. */
-static enum hr_status store(struct hr_map *map, struct hr_map_call *call, struct hr_entry *entry)
+static enum hr_status store(struct hr_map *map, struct hr_map_call *call,
+                            struct hr_map_entry *entry)
 {
     uint64_t cost_bytes = call->entry->cost_bytes;
     if (entry) {
@@ -69,7 +70,7 @@ static enum hr_status try_stage(struct hr_map *map, struct hr_map_call *call, bo
 {
     if (map->closed)
         return hr_fail(call->error, HR_CANCELLED, "the map is closed");
-    struct hr_entry *entry = hr_table_find(&map->table, call->key);
+    struct hr_map_entry *entry = hr_table_find(&map->table, call->key);
     enum hr_status status = entry ? check_extends(map, call, entry) : HR_OK;
     if (status != HR_OK)
         return status;
@@ -84,10 +85,10 @@ static enum hr_status try_stage(struct hr_map *map, struct hr_map_call *call, bo
     return store(map, call, entry);
 }
 
-static void hand_over(struct hr_map *map, struct hr_map_call *call, struct hr_entry *entry)
+static void hand_over(struct hr_map *map, struct hr_map_call *call, struct hr_map_entry *entry)
 {
     for (size_t i = 0; i < call->count; i++) {
-        struct hr_part part = take_part(entry, hr_map_component(call, i));
+        struct hr_map_part part = take_part(entry, hr_map_component(call, i));
         call->values[i] = part.value;
         map->held_bytes -= part.cost_bytes;
     }
@@ -101,7 +102,7 @@ static void hand_over(struct hr_map *map, struct hr_map_call *call, struct hr_en
 static enum hr_status try_read(struct hr_map *map, struct hr_map_call *call)
 {
     bool any_key = call->action == HR_MAP_UNSTAGE_NO_KEY;
-    struct hr_entry *entry =
+    struct hr_map_entry *entry =
         any_key ? hr_table_first(&map->table) : hr_table_find(&map->table, call->key);
     if (!entry || !entry->complete)
         return map->closed ? HR_END : HR_TIMEOUT;

@@ -14,7 +14,7 @@ static const char *unpackable_part(const struct hr_spec *spec)
         return "it is neither numbers of shape [-1] nor one number";
     if (spec->ragged || spec->pad_to || spec->multiple || spec->pad_left)
         return "pack_length fixes the padding; drop ragged, pad_to, multiple and pad_side";
-    if (spec->is_stacked || spec->names[HR_ROLE_PRESENT])
+    if (spec->is_stacked || spec->names[HR_COLUMN_PRESENT])
         return "stack and present need one record in a row";
     return NULL;
 }
@@ -56,7 +56,7 @@ size_t hr_describe_packed(const struct hr_packing *packing, const struct hr_spec
     size_t made = 0;
     for (size_t i = 0; i < count; i++)
         made += describe(packing, specs[i], rows, shelf, columns + made);
-    const char *const own[] = {packing->segment_ids, packing->positions};
+    const char *const own[] = {packing->segment_ids, packing->position_ids};
     for (size_t i = 0; i < 2; i++)
         made += describe(packing, (struct hr_spec){.names = {own[i]}, .type = HR_INT32}, rows,
                          shelf, columns + made);

@@ -2,14 +2,14 @@
 #ifndef HR_OPS_PACKING_H
 #define HR_OPS_PACKING_H
 
-#include "ops/layout.h"
+#include "ops/column_shapes.h"
 
 struct hr_packing {
     uint32_t length; /* Of a row; 0 if records are not packed. */
     bool ends_documents;
     int64_t end_of_document;
     const char *segment_ids; /* Names of columns to make; either may be NULL. */
-    const char *positions;
+    const char *position_ids;
 };
 
 /* Whether a feature can be packed beside the one whose lengths count. */

@@ -11,8 +11,8 @@
 
 #include "ops/components.h"
 #include "ops/container.h"
-#include "ops/line.h"
 #include "ops/queue_store.h"
+#include "ops/waiters.h"
 
 #define HR_QUEUE_UNBOUNDED INT64_MAX
 

@@ -12,8 +12,8 @@ enum {
     ITEM_ALIGNMENT = 8,
 };
 
-struct hr_chunk {
-    struct hr_chunk *next_spare;
+struct hr_store_chunk {
+    struct hr_store_chunk *next_spare;
     size_t element_count;
     uint8_t *unused;
     _Alignas(HR_CACHE_LINE) uint8_t bytes[CHUNK_BYTES];
@@ -22,7 +22,7 @@ struct hr_chunk {
 /* A full chunk belongs to its elements, and the last one to go retires it. */
 static bool start_chunk(struct hr_store *store)
 {
-    struct hr_chunk *chunk = store->spares;
+    struct hr_store_chunk *chunk = store->spares;
     if (chunk) {
         store->spares = chunk->next_spare;
         store->spare_count--;
@@ -35,7 +35,7 @@ static bool start_chunk(struct hr_store *store)
     return true;
 }
 
-static void retire(struct hr_store *store, struct hr_chunk *chunk)
+static void retire(struct hr_store *store, struct hr_store_chunk *chunk)
 {
     if (store->spare_count == SPARES_MAX) {
         free(chunk);
@@ -49,7 +49,7 @@ static void retire(struct hr_store *store, struct hr_chunk *chunk)
 static struct hr_element *allocate(struct hr_store *store, uint64_t size)
 {
     struct hr_element *element = NULL;
-    struct hr_chunk *chunk = NULL;
+    struct hr_store_chunk *chunk = NULL;
     if (size > SHARED_BYTES_MAX) {
         element = size <= PTRDIFF_MAX ? malloc(size) : NULL;
     } else {
@@ -73,7 +73,7 @@ static struct hr_element *allocate(struct hr_store *store, uint64_t size)
 
 static void free_element(struct hr_store *store, struct hr_element *element)
 {
-    struct hr_chunk *chunk = element->chunk;
+    struct hr_store_chunk *chunk = element->chunk;
     if (!chunk) {
         free(element);
         return;
@@ -133,7 +133,7 @@ struct hr_element *hr_store_copy(struct hr_store *store, const struct hr_tensor 
 void hr_store_destroy(struct hr_store *store)
 {
     free(store->current);
-    for (struct hr_chunk *chunk = store->spares, *next; chunk; chunk = next) {
+    for (struct hr_store_chunk *chunk = store->spares, *next; chunk; chunk = next) {
         next = chunk->next_spare;
         free(chunk);
     }

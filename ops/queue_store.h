@@ -10,7 +10,7 @@
 #include <pthread.h>
 
 struct hr_element {
-    struct hr_chunk *chunk;
+    struct hr_store_chunk *chunk;
     size_t size;
     uint64_t number;           /* Its place among all that the queue has taken in. */
     struct hr_tensor values[]; /* Followed by their shapes, items and strings. */
@@ -19,8 +19,8 @@ struct hr_element {
 /* Any thread may use it. Start it as {.lock = HR_BRIEF_LOCK}. */
 struct hr_store {
     pthread_mutex_t lock;
-    struct hr_chunk *current;
-    struct hr_chunk *spares;
+    struct hr_store_chunk *current;
+    struct hr_store_chunk *spares;
     size_t spare_count;
 };
 

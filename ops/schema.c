@@ -72,7 +72,7 @@ static enum hr_status check_names(const struct hr_schema *schema, struct hr_erro
 
 static bool starts_stack(const struct hr_spec *spec, const char *name)
 {
-    const char *own = spec->names[HR_ROLE_VALUES];
+    const char *own = spec->names[HR_COLUMN_VALUES];
     return spec->is_stacked && own && strcmp(own, name) == 0;
 }
 
@@ -80,7 +80,7 @@ static bool starts_stack(const struct hr_spec *spec, const char *name)
 static enum hr_status join_stack(struct hr_spec *specs, struct hr_spec *spec,
                                  struct hr_error *error)
 {
-    const char *name = spec->names[HR_ROLE_VALUES];
+    const char *name = spec->names[HR_COLUMN_VALUES];
     while (!starts_stack(&specs[spec->stack_first], name))
         spec->stack_first++;
     struct hr_spec *first = &specs[spec->stack_first];
@@ -90,7 +90,7 @@ static enum hr_status join_stack(struct hr_spec *specs, struct hr_spec *spec,
                        first->text, spec->text);
     spec->stack_place = first->stack_width++;
     if (spec != first)
-        spec->names[HR_ROLE_VALUES] = NULL;
+        spec->names[HR_COLUMN_VALUES] = NULL;
     return HR_OK;
 }
 
@@ -118,7 +118,7 @@ static enum hr_status find_measured(struct hr_schema *schema, const char *name,
 {
     for (size_t i = 0; i < schema->spec_count && !schema->measured; i++) {
         const struct hr_spec *spec = &schema->specs[i];
-        if (hr_spec_varies(spec) && (!name || strcmp(spec->names[HR_ROLE_VALUES], name) == 0))
+        if (hr_spec_varies(spec) && (!name || strcmp(spec->names[HR_COLUMN_VALUES], name) == 0))
             schema->measured = spec;
     }
     if (schema->measured)
@@ -138,8 +138,9 @@ static enum hr_status take_packing(struct hr_schema *schema, const struct hr_pac
     struct hr_packing *own = &schema->packing;
     *own = *packing;
     own->segment_ids = packing->segment_ids ? strdup(packing->segment_ids) : NULL;
-    own->positions = packing->positions ? strdup(packing->positions) : NULL;
-    if ((packing->segment_ids && !own->segment_ids) || (packing->positions && !own->positions))
+    own->position_ids = packing->position_ids ? strdup(packing->position_ids) : NULL;
+    if ((packing->segment_ids && !own->segment_ids) ||
+        (packing->position_ids && !own->position_ids))
         return hr_fail_no_memory(error);
     enum hr_status status = HR_OK;
     for (size_t i = 0; i < schema->spec_count && status == HR_OK; i++)
@@ -168,13 +169,13 @@ static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_sche
     schema->valid_column = config->valid_column;
     schema->column_count = (size_t)!config->feature_count + config->valid_column +
                            (schema->packing.segment_ids != NULL) +
-                           (schema->packing.positions != NULL);
+                           (schema->packing.position_ids != NULL);
     size_t shelf_bytes = schema->column_count * sizeof(int64_t);
     for (size_t i = 0; i < schema->spec_count; i++) {
         const struct hr_spec *spec = &schema->specs[i];
         shelf_bytes += hr_shelf_bytes(spec);
-        for (size_t role = 0; role < HR_ROLE_COUNT; role++)
-            schema->column_count += spec->names[role] != NULL;
+        for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
+            schema->column_count += spec->names[kind] != NULL;
     }
     /* Packing gives a scalar one more dimension. */
     shelf_bytes += schema->packing.length ? schema->column_count * sizeof(int64_t) : 0;
@@ -245,7 +246,7 @@ void hr_schema_release(struct hr_schema *schema)
     for (size_t i = 0; i < schema->spec_count; i++)
         hr_spec_free(&schema->specs[i]);
     free((char *)schema->packing.segment_ids);
-    free((char *)schema->packing.positions);
+    free((char *)schema->packing.position_ids);
     free(schema->columns);
     free(schema);
 }

@@ -156,7 +156,7 @@ bool hr_slot_store(const struct hr_slot *slot, const uint8_t *entry, const uint8
     return store_direct(slot, entry, end, row, false);
 }
 
-static HR_ALWAYS_INLINE void follow(struct hr_cursor *cursor, bool with_pext)
+static HR_ALWAYS_INLINE void follow(struct hr_entry_cursor *cursor, bool with_pext)
 {
     /* Locals, because any store to a column might otherwise have changed the cursor. */
     const uint8_t *at = cursor->at;
@@ -180,12 +180,12 @@ static HR_ALWAYS_INLINE void follow(struct hr_cursor *cursor, bool with_pext)
     cursor->stored = stored;
 }
 
-static void follow_portably(struct hr_cursor *cursor)
+static void follow_portably(struct hr_entry_cursor *cursor)
 {
     follow(cursor, false);
 }
 
-static void follow_with_pext(struct hr_cursor *cursor)
+static void follow_with_pext(struct hr_entry_cursor *cursor)
 {
     follow(cursor, true);
 }

@@ -56,7 +56,7 @@ bool hr_slot_store(const struct hr_slot *slot, const uint8_t *entry, const uint8
                    size_t row);
 
 /* Where a plain walk stands. */
-struct hr_cursor {
+struct hr_entry_cursor {
     const uint8_t *at, *end;
     struct hr_slot *last;
     size_t row;
@@ -65,7 +65,7 @@ struct hr_cursor {
 };
 
 /* Stores entries for as long as they are the ones predicted. It may stop past the end. */
-typedef void hr_follower(struct hr_cursor *cursor);
+typedef void hr_follower(struct hr_entry_cursor *cursor);
 
 hr_follower *hr_choose_follower(void);
 

@@ -128,7 +128,7 @@ static bool settle_default(struct parser *parser)
 static bool check_names(struct parser *parser)
 {
     const char *const *names = parser->spec->names;
-    for (size_t i = 0; i < HR_ROLE_COUNT; i++) {
+    for (size_t i = 0; i < HR_COLUMN_KIND_COUNT; i++) {
         if (names[i] && strcmp(names[i], "__valid__") == 0)
             return hr_lexer_refuse(&parser->lexer, "the name __valid__ is kept for marking filler "
                                                    "rows; choose another, with from=__valid__");

@@ -7,7 +7,13 @@
 enum { HR_SPEC_RANK_MAX = 8, HR_NO_AXIS = -1, HR_VARIES = -1 };
 
 /* The columns that a feature can make, in their order in a batch. */
-enum hr_role { HR_ROLE_VALUES, HR_ROLE_LENGTHS, HR_ROLE_MASK, HR_ROLE_PRESENT, HR_ROLE_COUNT };
+enum hr_column_kind {
+    HR_COLUMN_VALUES,
+    HR_COLUMN_LENGTHS,
+    HR_COLUMN_MASK,
+    HR_COLUMN_PRESENT,
+    HR_COLUMN_KIND_COUNT
+};
 
 /* What stands in for a missing value. */
 struct hr_default {
@@ -23,10 +29,10 @@ struct hr_default {
  * has one step, and one whose steps have a fixed size has an outer and a length of 1.
  */
 struct hr_spec {
-    char *text;                       /* As typed. It starts the allocation that holds the rest. */
-    const char *names[HR_ROLE_COUNT]; /* NULL for a column that is not made. */
-    struct hr_bytes key;              /* Followed by a zero and by HR_RECORD_SLACK_BYTES. */
-    bool reads_tokens;                /* The schema found that token files answer to the key. */
+    char *text; /* As typed. It starts the allocation that holds the rest. */
+    const char *names[HR_COLUMN_KIND_COUNT]; /* NULL for a column that is not made. */
+    struct hr_bytes key;                     /* Followed by a zero and by HR_RECORD_SLACK_BYTES. */
+    bool reads_tokens; /* The schema found that token files answer to the key. */
     enum hr_type type;
     enum hr_kind kind;        /* What the record must hold, */
     enum hr_type stored_type; /* and what that is read as. */

@@ -37,7 +37,7 @@ const char *const hr_modifier_names[MODIFIER_COUNT] = {
     [PIXEL_LIMIT] = "pixel_limit",
 };
 
-static bool parse_name(struct parser *parser, const char *stops, enum hr_role role)
+static bool parse_name(struct parser *parser, const char *stops, enum hr_column_kind kind)
 {
     struct hr_bytes name;
     if (!hr_lexer_string(&parser->lexer, stops, &name))
@@ -45,7 +45,7 @@ static bool parse_name(struct parser *parser, const char *stops, enum hr_role ro
     if (!name.size || memchr(name.data, '\0', name.size))
         return hr_lexer_refuse(&parser->lexer, "a column's name cannot be empty or hold a zero "
                                                "byte; give such a key as from=KEY");
-    parser->spec->names[role] = (const char *)name.data;
+    parser->spec->names[kind] = (const char *)name.data;
     return true;
 }
 
@@ -187,13 +187,13 @@ static bool parse_value(struct parser *parser, enum modifier modifier)
     case DEFAULT:
         return parse_default(parser);
     case PRESENT:
-        return parse_name(parser, ",", HR_ROLE_PRESENT);
+        return parse_name(parser, ",", HR_COLUMN_PRESENT);
     case RAW:
         return hr_lexer_type(&parser->lexer, &spec->stored_type);
     case HASH:
         return parse_buckets(parser);
     case STACK:
-        return parse_name(parser, ",", HR_ROLE_VALUES);
+        return parse_name(parser, ",", HR_COLUMN_VALUES);
     case PAD:
         spec->pad = parser->items;
         return parse_item(parser, false);
@@ -204,11 +204,11 @@ static bool parse_value(struct parser *parser, enum modifier modifier)
     case MULTIPLE:
         return parse_count(parser, modifier, &spec->multiple);
     case MASK:
-        return parse_name(parser, ",", HR_ROLE_MASK);
+        return parse_name(parser, ",", HR_COLUMN_MASK);
     case TRUNCATE:
         return parse_count(parser, modifier, &spec->truncate);
     case LENGTHS:
-        return parse_name(parser, ",", HR_ROLE_LENGTHS);
+        return parse_name(parser, ",", HR_COLUMN_LENGTHS);
     case SQUEEZE:
         return parse_squeezed_axis(parser);
     case RANDOM_CROP:
@@ -249,9 +249,9 @@ bool hr_parse_spec_text(struct parser *parser)
 {
     struct hr_lexer *lexer = &parser->lexer;
     struct hr_spec *spec = parser->spec;
-    if (!parse_name(parser, ":,", HR_ROLE_VALUES))
+    if (!parse_name(parser, ":,", HR_COLUMN_VALUES))
         return false;
-    const char *name = spec->names[HR_ROLE_VALUES];
+    const char *name = spec->names[HR_COLUMN_VALUES];
     spec->key = (struct hr_bytes){(const uint8_t *)name, strlen(name)};
     if (!hr_lexer_accept(lexer, ':'))
         return hr_lexer_refuse(lexer, "write NAME:TYPE[SHAPE], as in 'ids:int64[-1]', and quote a "

@@ -76,7 +76,7 @@ static enum hr_status insert(struct hr_survey *survey, const struct hr_entry *en
     return HR_OK;
 }
 
-static bool is_one_image(const struct hr_key *key)
+static bool is_one_image(const struct hr_example_key *key)
 {
     struct hr_values values;
     struct hr_bytes string;
@@ -85,7 +85,7 @@ static bool is_one_image(const struct hr_key *key)
            hr_looks_like_image(string);
 }
 
-static void count_key(struct tally *tally, const struct hr_key *key)
+static void count_key(struct tally *tally, const struct hr_example_key *key)
 {
     struct hr_feature_info *info = &tally->info;
     bool has_kind = hr_first_kind(key->kinds) != HR_KIND_NONE;
@@ -149,7 +149,7 @@ static enum hr_status add_sample(struct hr_survey *survey, struct hr_record reco
     enum hr_status status = hr_sample_decode(record.data, record.size, &features, &count, error);
     for (size_t i = 0; status == HR_OK && i < count; i++)
         status = add_span(survey, features[i].name, features[i].values, error);
-    hr_example_free(features);
+    hr_features_free(features);
     return status;
 }
 
@@ -178,12 +178,12 @@ enum hr_status hr_survey_add(struct hr_survey *survey, struct hr_record record,
         return add_sample(survey, record, error);
     if (survey->has_other || record.kind == HR_RECORD_LINE)
         return HR_OK;
-    enum hr_status status = hr_keys_read(&survey->keys, record.data, record.size);
+    enum hr_status status = hr_example_keys_read(&survey->keys, record.data, record.size);
     if (status == HR_NO_MEMORY)
         return hr_fail_no_memory(error);
     survey->has_other = status != HR_OK;
     for (size_t i = 0; !survey->has_other && i < survey->keys.count; i++) {
-        const struct hr_key *key = &survey->keys.items[i];
+        const struct hr_example_key *key = &survey->keys.items[i];
         struct tally *tally = hr_survey_find(survey, key->entry.key, key->entry.is_list);
         status = tally ? HR_OK : insert(survey, &key->entry, &tally, error);
         if (status != HR_OK)

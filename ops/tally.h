@@ -34,7 +34,7 @@ struct hr_survey {
     size_t count;
     size_t capacity;
     uint64_t name_bytes;
-    struct hr_keys keys;
+    struct hr_example_keys keys;
     const struct hr_feature_info **features;
 };
 

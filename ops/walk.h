@@ -6,7 +6,7 @@
 
 /* Goes through the steps of a cell; a feature that is no list has one. */
 struct hr_cell_walk {
-    struct hr_decoder *decoder;
+    struct hr_item_decoder *decoder;
     const struct hr_spec *spec;
     const struct hr_cell *cell;
     struct hr_error *error;
@@ -20,7 +20,7 @@ struct hr_cell_walk {
 
 enum hr_walked { HR_WALKED_STEP, HR_WALKED_ALL, HR_WALKED_BAD };
 
-static inline void hr_cell_walk_start(struct hr_cell_walk *walk, struct hr_decoder *decoder,
+static inline void hr_cell_walk_start(struct hr_cell_walk *walk, struct hr_item_decoder *decoder,
                                       const struct hr_spec *spec, const struct hr_cell *cell,
                                       struct hr_error *error)
 {

@@ -51,7 +51,7 @@ def main() -> None:
     ids_alone = [word for word in padded if word not in scalars]
     jobs = {
         "`input_ids`": ids_alone,
-        "and segment ids and positions": [*ids_alone, "--segment-ids=s", "--positions=p"],
+        "and segment ids and positions": [*ids_alone, "--segment-ids=s", "--position-ids=p"],
         "and `id` and `label` for each token": padded,
     }
     cases = [(pack, columns) for pack in PACKS for columns in jobs]

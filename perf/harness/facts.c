@@ -116,7 +116,7 @@ const struct fact *facts_of(const json_t *result)
                               COUNT("batches", "batch"), TIME(result, "elapsed_ns"))},
         {"Ranks", ranks_text(result)},
         {"Skipped", losses_text(result)},
-        {"Decoded", keep_text("%s/s", SIZE("decoded_bytes_per_s"))},
+        {"Decompressed", keep_text("%s/s", SIZE("decompressed_bytes_per_s"))},
         {"Storage", storage_text(result)},
         {"CPU", keep_text("%.2f s, or %.2f cores; %.2f s of it in the kernel",
                           number_in(result, "cpu_seconds"),

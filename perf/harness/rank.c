@@ -283,7 +283,7 @@ int rank_rehearse(const struct run *run, uint64_t rank, uint64_t world_size)
     struct hr_batch *batch = NULL;
     struct hr_error error;
     enum hr_status status = run_options(run, rank, world_size, &options, &error);
-    hr_options_on_progress(options, goes_on, NULL);
+    hr_options_set_progress(options, goes_on, NULL);
     if (status == HR_OK)
         status = hr_pipeline_open(options, &pipeline, &error);
     while (pipeline && !batch && (status == HR_OK || status == HR_TIMEOUT) && !interrupted())

@@ -12,8 +12,9 @@
 #define CACHED_SHARE_TOLERATED 0.2
 
 /* The pipeline's running totals, besides the times of its stages. */
-static const char *const totals[] = {"records", "batches",    "records_skipped", "records_dropped",
-                                     "reads",   "read_bytes", "decoded_bytes"};
+static const char *const totals[] = {"records",           "batches", "records_skipped",
+                                     "records_dropped",   "reads",   "read_bytes",
+                                     "decompressed_bytes"};
 
 /* The harness's own figures. Over ranks, the first add up, and of the second the largest counts. */
 static const char *const sums[] = {
@@ -157,7 +158,7 @@ void result_derive(json_t *result)
     double read_bytes = number_in(result, "read_bytes");
     set_real(result, "seconds", seconds);
     set_real(result, "records_per_s", number_in(result, "records") / seconds);
-    set_real(result, "decoded_bytes_per_s", number_in(result, "decoded_bytes") / seconds);
+    set_real(result, "decompressed_bytes_per_s", number_in(result, "decompressed_bytes") / seconds);
     set_real(result, "read_bytes_per_s", read_bytes / seconds);
     set_real(result, "iops", number_in(result, "reads") / seconds);
     set_real(result, "request_bytes", read_bytes / number_in(result, "reads"));

@@ -38,7 +38,7 @@ class Keywords:
         pack_length: int | None = None,
         end_of_document: int | None = None,
         segment_ids: str | None = None,
-        positions: str | None = None,
+        position_ids: str | None = None,
         bucket_boundaries: Sequence[int] | None = None,
         bucket_batch_sizes: Sequence[int] | None = None,
         pad_to_bucket_boundary: bool = False,
@@ -117,7 +117,7 @@ class Keywords:
             end_of_document: A token to put after each packed record.
             segment_ids: Add a column that numbers the records in a packed row from 1, and is 0 in
                 padding.
-            positions: Add a column that counts the tokens of each segment from 0.
+            position_ids: Add a column that counts the tokens of each segment from 0.
             bucket_boundaries: Batch records of similar length together. A length equal to a
                 boundary goes to the bucket above it.
             bucket_batch_sizes: Rows in a batch, for each bucket: one more than there are

@@ -37,11 +37,11 @@ class LoopIterator:
         self._advises = advises
 
     def _advise(self) -> None:
-        """How well the data mixes is known once there has been a batch."""
+        """How well the data is shuffled is known once there has been a batch."""
         self._advises = False
         stats = self._loop.pipeline.stats()
-        if stats and stats["mixing_warning"] and stats["rank"] == 0:
-            warn(UserWarning(stats["mixing_warning"]))
+        if stats and stats["shuffle_warning"] and stats["rank"] == 0:
+            warn(UserWarning(stats["shuffle_warning"]))
 
     def __iter__(self) -> Self:
         return self

@@ -45,7 +45,7 @@ static PyObject *options_new(PyTypeObject *type, PyObject *pairs, PyObject *Py_U
         Py_DECREF(&self->base);
         return raise_error(&error);
     }
-    hr_options_on_progress(self->options, note_progress, self);
+    hr_options_set_progress(self->options, note_progress, self);
     return &self->base;
 }
 

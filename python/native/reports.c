@@ -22,7 +22,7 @@ static const struct field stats_fields[] = {
     NUMBER(hr_stats, shard_bytes),
     NUMBER(hr_stats, reads),
     NUMBER(hr_stats, read_bytes),
-    NUMBER(hr_stats, decoded_bytes),
+    NUMBER(hr_stats, decompressed_bytes),
     NUMBER(hr_stats, memory_bytes_peak),
     NUMBER(hr_stats, memory_limit_bytes),
     NUMBER(hr_stats, threads),
@@ -47,7 +47,7 @@ static const struct field stats_fields[] = {
     TEXT(hr_stats, shuffle),
     NUMBER(hr_stats, window_records),
     NUMBER(hr_stats, window_places),
-    TEXT(hr_stats, mixing_warning),
+    TEXT(hr_stats, shuffle_warning),
     {0},
 };
 

@@ -19,7 +19,7 @@ START_TEST(every_order_is_about_equally_likely)
     double times[CODES] = {0};
     for (uint64_t key = 0; key < (uint64_t)ORDERS * TRIES_EACH; key++) {
         uint32_t items[ITEMS] = {0, 1, 2, 3};
-        hr_shuffle(items, ITEMS, hr_derive(1, key));
+        hr_shuffle_items(items, ITEMS, hr_derive(1, key));
         struct hr_permutation permutation = hr_permutation(ITEMS, hr_derive(2, key));
         uint64_t code = 0;
         for (uint64_t i = 0; i < ITEMS; i++)

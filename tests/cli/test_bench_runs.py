@@ -23,7 +23,7 @@ RAW_BYTES = 1000 * 4096
 def test_the_figures_add_up(tmp_path):
     (result,) = results(tmp_path, RAW + "[j]\nloops=3\n")
     assert (result["records"], result["batches"], result["loops"]) == (3000, 300, 3)
-    assert result["read_bytes"] == result["decoded_bytes"] == 3 * RAW_BYTES
+    assert result["read_bytes"] == result["decompressed_bytes"] == 3 * RAW_BYTES
     assert result["records_per_s"] * result["seconds"] == pytest.approx(3000)
     assert result["iops"] * result["request_bytes"] == pytest.approx(result["read_bytes_per_s"])
     assert sum(result["timeline"]["records"]) == pytest.approx(3000)

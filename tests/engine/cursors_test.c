@@ -63,7 +63,7 @@ static void run_ranks(const char *job, uint64_t world_size, uint64_t batch_size,
 
 static const char *const groupings[] = {
     "pack=split pack_length=16 end_of_document=1 global_batch_size=24",
-    "pack=best_fit pack_length=32 positions=at global_batch_size=24",
+    "pack=best_fit pack_length=32 position_ids=at global_batch_size=24",
     "global_batch_size=24",
     "bucket_boundaries=5,12 bucket_batch_sizes=5,3,2",
     "token_budget=48",

@@ -267,7 +267,7 @@ START_TEST(waiting_for_another_process_shows_progress_and_ends_when_it_dies_or_o
     struct watcher watcher = {open("index/locks", O_RDWR | O_CREAT, 0666), .cancels = _i};
     ck_assert_int_eq(fcntl(watcher.locks, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}), 0);
     struct hr_options *options = make_options(JOB);
-    hr_options_on_progress(options, watch_progress, &watcher);
+    hr_options_set_progress(options, watch_progress, &watcher);
     ck_assert_int_eq(build(options), watcher.cancels ? HR_CANCELLED : HR_OK);
     ck_assert_uint_ge(watcher.calls, watcher.cancels ? 1 : 3);
     ck_assert_uint_eq(watcher.total_bytes, facts_of("data/part-000").st_size);

@@ -5,7 +5,7 @@
 
 #define PACKED                                                                                     \
     "files=data feature=values:int32[-1],pad=-1,mask=mask,lengths=used feature=id:int64 "          \
-    "segment_ids=segments positions=positions batch_size=5 "
+    "segment_ids=segments position_ids=positions batch_size=5 "
 
 enum { RECORDS = 900, END_TOKEN = 100001 };
 
@@ -169,7 +169,7 @@ START_TEST(unfit_options_are_refused_at_open)
         {"pack=split pack_length=8 feature=text:bytes", "'text:bytes' cannot be packed"},
         {"pack=split pack_length=8 feature=x:int32[-1],ragged", "drop ragged"},
         {"pack=split pack_length=8 end_of_document=4294967296", "does not fit"},
-        {"pack=split pack_length=8 positions=id", "two columns are named"},
+        {"pack=split pack_length=8 position_ids=id", "two columns are named"},
         {"pack=split pack_length=8 start_step=3", "cannot jump"},
         {"pack=split pack_length=8 rank=0 world_size=2", "need epochs=0"},
         {"pack=split pack_length=8 rank=0 world_size=2 remainder=drop", "remainder=short"},

@@ -18,7 +18,7 @@ static struct run take_batches(const struct hr_record_input *input, size_t count
             assert_ok(hr_example_decode(records[row].data, records[row].size, &features,
                                         &feature_count, &error));
             run.ids[run.batches[i].first_row + row] = *(int64_t *)features[0].values->data;
-            hr_example_free(features);
+            hr_features_free(features);
         }
         hr_batch_release(batch);
     }

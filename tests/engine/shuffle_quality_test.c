@@ -1,4 +1,4 @@
-/* How well each shuffle mixes a million records that are sorted into a thousand classes. */
+/* How well each shuffle scatters a million records that are sorted into a thousand classes. */
 #include <stdio.h>
 
 #include "tests/support/runs.h"
@@ -43,7 +43,7 @@ static double measure(const char *shuffle, bool *warned)
     ck_assert_int_eq(error.status, HR_END);
     struct hr_stats stats = {.size = sizeof stats};
     hr_pipeline_stats(pipeline, &stats);
-    *warned = stats.mixing_warning != NULL;
+    *warned = stats.shuffle_warning != NULL;
     hr_pipeline_close(pipeline);
 
     double absent = 1;

@@ -1,7 +1,7 @@
 /* Damage is never a clean end, never yields a wrong record, and costs no more than it must. */
 #include "base/numbers.h"
 #include "base/random.h"
-#include "io/tfrecord.h"
+#include "io/format_tfrecord.h"
 #include "tests/support/scanning.h"
 #include "tests/support/suite.h"
 

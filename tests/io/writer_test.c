@@ -14,7 +14,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "io/tfrecord.h"
+#include "io/format_tfrecord.h"
 #include "tests/support/suite.h"
 
 enum { BYTES_MAX = 4 << 20, LARGE_BYTES = 300000 };

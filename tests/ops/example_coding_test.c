@@ -34,7 +34,7 @@ static void assert_stored_as(struct hr_tensor given, struct hr_tensor stored)
     ck_assert(feature->values->type == stored.type && *feature->values->shape == *stored.shape);
     size_t size = (size_t)*stored.shape * hr_type_size(stored.type);
     ck_assert(memcmp(feature->values->data, stored.data, size) == 0);
-    hr_example_free(feature);
+    hr_features_free(feature);
 }
 
 START_TEST(the_bytes_are_those_of_protobuf)
@@ -75,7 +75,7 @@ START_TEST(lists_and_kindless_features_come_back_in_name_order)
     ck_assert(features[2].count == 2 && *features[2].values[1].shape == 0);
     const struct hr_bytes *strings = features[2].values[0].data;
     ck_assert(strings[0].size == 0 && strings[1].size == 2 && strings[1].data[1] == 'y');
-    hr_example_free(features);
+    hr_features_free(features);
 }
 END_TEST
 
@@ -90,7 +90,7 @@ START_TEST(the_last_of_a_repeated_key_counts)
     }
     struct hr_feature *feature = decode((struct hr_bytes){record, (size_t)(end - record)}, 1);
     ck_assert_int_eq(*(int64_t *)feature->values->data, 199);
-    hr_example_free(feature);
+    hr_features_free(feature);
 }
 END_TEST
 
@@ -117,9 +117,9 @@ START_TEST(other_messages_are_no_examples)
     size_t count;
     assert_fails(hr_example_decode("\x10\5", 2, &features, &count, &error), HR_MISMATCH, "neither");
     assert_fails(hr_example_decode("\x0a\5", 2, &features, &count, &error), HR_MISMATCH, "neither");
-    hr_example_free(decode(TEXT(""), 0));
+    hr_features_free(decode(TEXT(""), 0));
     assert_ok(encode(NULL, 0));
-    hr_example_free(decode(encoded.record, 0));
+    hr_features_free(decode(encoded.record, 0));
 }
 END_TEST
 

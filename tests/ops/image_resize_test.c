@@ -64,7 +64,8 @@ static uint8_t *resize(const struct trial *trial, enum hr_cpu_level level)
     return resizer.out;
 }
 
-static double weight(const struct hr_span *span, uint32_t outputs, size_t output, int64_t pixel)
+static double weight(const struct hr_crop_axis *span, uint32_t outputs, size_t output,
+                     int64_t pixel)
 {
     double step = (double)span->size / HR_SUBPIXELS / outputs;
     double center = (double)span->start / HR_SUBPIXELS + ((double)output + 0.5) * step;

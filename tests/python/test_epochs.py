@@ -167,9 +167,9 @@ def test_a_copy_goes_on_from_the_position(data, epochs, duplicate):
     assert ids(duplicate(loader)) == ids(batches) == epochs[0][1:]
 
 
-def test_poor_mixing_is_warned_of_once(data):
+def test_a_poor_shuffle_is_warned_of_once(data):
     loader = shuffled(data)
-    with pytest.warns(UserWarning, match="mixes poorly") as caught:
+    with pytest.warns(UserWarning, match="shuffled poorly") as caught:
         assert ids(loader) != ids(loader)
     assert len(caught) == 1
 

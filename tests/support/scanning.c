@@ -2,7 +2,7 @@
 
 #include "base/crc32c.h"
 #include "io/codec.h"
-#include "io/tfrecord.h"
+#include "io/format_tfrecord.h"
 #include "tests/support/suite.h"
 
 #define DRAFT_BYTES_MAX (16 * HR_MIB)

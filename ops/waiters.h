@@ -4,8 +4,8 @@
  * Whoever changes an object also does the work of the waiters that can now go ahead, and wakes
  * them only once they are finished. So nobody jumps the line, and nobody wakes in vain.
  */
-#ifndef HR_OPS_LINE_H
-#define HR_OPS_LINE_H
+#ifndef HR_OPS_WAITERS_H
+#define HR_OPS_WAITERS_H
 
 #include <headrace.h>
 #include <pthread.h>

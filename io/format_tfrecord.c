@@ -4,7 +4,7 @@
  * next sound header is taken. The format has no mark that a payload cannot imitate, so in that
  * case alone, whole TFRecords stored inside the damaged record would pass for the shard's own.
  */
-#include "io/tfrecord.h"
+#include "io/format_tfrecord.h"
 
 #include "base/crc32c.h"
 #include "io/format.h"

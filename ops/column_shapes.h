@@ -1,6 +1,6 @@
 /* The shapes of the columns that a feature makes, for one batch or for all of them. */
-#ifndef HR_OPS_LAYOUT_H
-#define HR_OPS_LAYOUT_H
+#ifndef HR_OPS_COLUMN_SHAPES_H
+#define HR_OPS_COLUMN_SHAPES_H
 
 #include "ops/spec.h"
 

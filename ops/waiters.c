@@ -1,4 +1,4 @@
-#include "ops/line.h"
+#include "ops/waiters.h"
 
 #include "base/clock.h"
 

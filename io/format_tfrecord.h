@@ -1,6 +1,6 @@
 /* TFRecord: each record is a length, its checksum, a payload and the payload's checksum. */
-#ifndef HR_IO_TFRECORD_H
-#define HR_IO_TFRECORD_H
+#ifndef HR_IO_FORMAT_TFRECORD_H
+#define HR_IO_FORMAT_TFRECORD_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "ops/layout.h"
+#include "ops/column_shapes.h"
 
 #include "base/numbers.h"
 #include "ops/image_spec.h"
@@ -27,8 +27,8 @@ uint32_t hr_ragged_rank(const struct hr_spec *spec)
 size_t hr_shelf_bytes(const struct hr_spec *spec)
 {
     size_t bytes = hr_ragged_rank(spec) * (sizeof(struct hr_tensor) + sizeof(int64_t));
-    for (size_t role = 0; role < HR_ROLE_COUNT; role++)
-        bytes += spec->names[role] ? (spec->rank + spec->is_stacked + 1) * sizeof(int64_t) : 0;
+    for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
+        bytes += spec->names[kind] ? (spec->rank + spec->is_stacked + 1) * sizeof(int64_t) : 0;
     return bytes + (spec->image ? sizeof spec->image->shape : 0);
 }
 
@@ -91,7 +91,7 @@ static struct hr_column ragged(const struct hr_spec *spec, int64_t rows,
         spec->type == HR_BYTES
             ? tensor(HR_UINT8, parts, NULL, 0, shelf)
             : tensor(spec->type, parts, spec->shape + levels, spec->rank - levels, shelf);
-    return (struct hr_column){spec->names[HR_ROLE_VALUES], spec->type, levels, values, offsets};
+    return (struct hr_column){spec->names[HR_COLUMN_VALUES], spec->type, levels, values, offsets};
 }
 
 static int64_t dimension(const struct hr_spec *spec, int axis, const struct hr_extent *extent)
@@ -121,24 +121,24 @@ size_t hr_describe_feature(const struct hr_spec *spec, int64_t rows, const struc
     if (spec->ragged)
         columns[count++] = ragged(spec, rows, extent, shelf);
     else if (image)
-        columns[count++] = dense(names[HR_ROLE_VALUES],
+        columns[count++] = dense(names[HR_COLUMN_VALUES],
                                  tensor(image->type, rows, image->shape, image->rank, shelf));
-    else if (names[HR_ROLE_VALUES])
+    else if (names[HR_COLUMN_VALUES])
         columns[count++] =
-            dense(names[HR_ROLE_VALUES],
+            dense(names[HR_COLUMN_VALUES],
                   tensor(spec->type, rows, shape, spec->rank + spec->is_stacked, shelf));
-    if (names[HR_ROLE_LENGTHS]) {
+    if (names[HR_COLUMN_LENGTHS]) {
         /* A list with a fixed number of steps has a length for each, unless they were squeezed. */
         bool each_step = spec->is_list && spec->steps_axis == HR_NO_AXIS && !spec->steps_squeezed;
         columns[count++] =
-            dense(names[HR_ROLE_LENGTHS], tensor(HR_INT64, rows, shape, each_step, shelf));
+            dense(names[HR_COLUMN_LENGTHS], tensor(HR_INT64, rows, shape, each_step, shelf));
     }
-    if (names[HR_ROLE_MASK]) {
+    if (names[HR_COLUMN_MASK]) {
         uint32_t rank = (uint32_t)last_varying_axis(spec) + 1;
-        columns[count++] = dense(names[HR_ROLE_MASK], tensor(HR_BOOL, rows, shape, rank, shelf));
+        columns[count++] = dense(names[HR_COLUMN_MASK], tensor(HR_BOOL, rows, shape, rank, shelf));
     }
-    if (names[HR_ROLE_PRESENT])
-        columns[count++] = hr_describe_scalars(names[HR_ROLE_PRESENT], HR_BOOL, rows, shelf);
+    if (names[HR_COLUMN_PRESENT])
+        columns[count++] = hr_describe_scalars(names[HR_COLUMN_PRESENT], HR_BOOL, rows, shelf);
     return count;
 }
 
