@@ -10,7 +10,7 @@
 #include <strings.h>
 
 #include "cli/console.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 
 bool read_truth(const char *text, bool *truth)
 {

@@ -1,8 +1,8 @@
 #include <stdio.h>
 
 #include "cli/console.h"
+#include "cli/consumer.h"
 #include "cli/content.h"
-#include "cli/feed.h"
 #include "cli/json.h"
 
 /* Two empty fields. A longer record with no features is some other message. */
@@ -108,20 +108,20 @@ static int print_record(enum content content, struct hr_bytes record, bool as_te
     return EXIT_DONE;
 }
 
-static int print_records(const struct arguments *arguments, enum content content, struct feed *feed,
-                         uint64_t limit)
+static int print_records(const struct arguments *arguments, enum content content,
+                         struct consumer *consumer, uint64_t limit)
 {
     bool is_raw = argument_is_true(arguments, "raw");
     bool as_text = argument_is_true(arguments, "text");
     const struct hr_bytes *record;
-    for (; limit > 0 && output_is_open() && (record = feed_next_record(feed)); limit--) {
+    for (; limit > 0 && output_is_open() && (record = consumer_next_record(consumer)); limit--) {
         if (is_raw)
             print_base64(*record);
         else if (print_record(content, *record, as_text) != EXIT_DONE)
             return EXIT_FAILED;
         putchar('\n');
     }
-    return feed_exit_status(feed);
+    return consumer_exit_status(consumer);
 }
 
 static int cat(const struct arguments *arguments)
@@ -141,11 +141,11 @@ static int cat(const struct arguments *arguments)
     /* A larger batch would go down with its first bad record, and take good ones with it. */
     static const char *const presets[] = {TOKENS_PRESET, "batch_size", "1", NULL};
     bool wants_tokens = content == CONTENT_TOKENS && !argument_is_true(arguments, "raw");
-    struct feed feed = {.presets = wants_tokens ? presets : presets + 2};
-    status = feed_open(&feed, arguments);
+    struct consumer consumer = {.presets = wants_tokens ? presets : presets + 2};
+    status = consumer_open(&consumer, arguments);
     if (status == EXIT_DONE)
-        status = print_records(arguments, content, &feed, limit);
-    feed_close(&feed);
+        status = print_records(arguments, content, &consumer, limit);
+    consumer_close(&consumer);
     return status;
 }
 

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/text.h"
+#include "cli/wording.h"
 
 /* Relaxed throughout: it publishes nothing but itself. */
 static atomic_int caught_signal;

@@ -1,17 +1,17 @@
 #include <string.h>
 
 #include "cli/console.h"
+#include "cli/consumer.h"
 #include "cli/content.h"
 #include "cli/dataset.h"
-#include "cli/feed.h"
 
 struct conversion {
     const struct arguments *arguments;
     enum content content;
     const char *const *presets;
     struct progress progress;
-    struct feed feed; /* Over every input, when resharding. */
-    uint64_t total;   /* Its records. */
+    struct consumer consumer; /* Over every input, when resharding. */
+    uint64_t total;           /* Its records. */
 };
 
 static int copy_record(enum content content, struct hr_bytes record, struct hr_writer *writer)
@@ -30,35 +30,35 @@ static int copy_record(enum content content, struct hr_bytes record, struct hr_w
     return status;
 }
 
-static int copy_records(struct dataset *dataset, struct feed *feed, uint64_t count,
+static int copy_records(struct dataset *dataset, struct consumer *consumer, uint64_t count,
                         struct hr_writer *writer)
 {
     const struct conversion *conversion = dataset->context;
     const struct hr_bytes *record;
-    for (; count > 0 && (record = feed_next_record(feed)); count--) {
+    for (; count > 0 && (record = consumer_next_record(consumer)); count--) {
         int status = copy_record(conversion->content, *record, writer);
         if (status != EXIT_DONE)
             return status;
         dataset->records++;
     }
-    return feed_exit_status(feed);
+    return consumer_exit_status(consumer);
 }
 
 static int fill_from_one_input(struct dataset *dataset, uint64_t shard, struct hr_writer *writer)
 {
     struct conversion *conversion = dataset->context;
-    struct feed feed = {.presets = conversion->presets,
-                        .only_shard = dataset->inputs->shards[shard]->path};
-    int status = feed_open(&feed, conversion->arguments);
-    while (status == EXIT_DONE && feed.status == HR_OK) {
-        status = copy_records(dataset, &feed, 1, writer);
+    struct consumer consumer = {.presets = conversion->presets,
+                                .only_shard = dataset->inputs->shards[shard]->path};
+    int status = consumer_open(&consumer, conversion->arguments);
+    while (status == EXIT_DONE && consumer.status == HR_OK) {
+        status = copy_records(dataset, &consumer, 1, writer);
         if (progress_is_due(&conversion->progress))
             progress_draw(&conversion->progress, dataset->records, (double)shard,
                           (double)dataset->shard_count);
     }
     if (status == EXIT_DONE)
-        status = feed_exit_status(&feed);
-    feed_close(&feed);
+        status = consumer_exit_status(&consumer);
+    consumer_close(&consumer);
     return status;
 }
 
@@ -68,7 +68,7 @@ static int fill_with_a_share(struct dataset *dataset, uint64_t shard, struct hr_
     /* The last shard reads on to the end, so nothing is lost if the input grew since the count. */
     bool is_last = shard + 1 == dataset->shard_count;
     uint64_t count = is_last ? UINT64_MAX : dataset_share(dataset, shard, conversion->total);
-    return copy_records(dataset, &conversion->feed, count, writer);
+    return copy_records(dataset, &conversion->consumer, count, writer);
 }
 
 static void ignore_skipped(void *context, const struct hr_error *skipped)
@@ -79,14 +79,15 @@ static void ignore_skipped(void *context, const struct hr_error *skipped)
 
 static int count_records(const struct arguments *arguments, uint64_t *count)
 {
-    struct feed feed = {.progress = progress_start("counting"), .on_skipped = ignore_skipped};
-    int status = feed_open(&feed, arguments);
-    while (status == EXIT_DONE && feed_next(&feed))
+    struct consumer consumer = {.progress = progress_start("counting"),
+                                .on_skipped = ignore_skipped};
+    int status = consumer_open(&consumer, arguments);
+    while (status == EXIT_DONE && consumer_next(&consumer))
         continue;
     if (status == EXIT_DONE)
-        status = feed_exit_status(&feed);
-    *count = feed_stats(&feed).records;
-    feed_close(&feed);
+        status = consumer_exit_status(&consumer);
+    *count = consumer_stats(&consumer).records;
+    consumer_close(&consumer);
     return status;
 }
 
@@ -96,14 +97,14 @@ static int reshard(struct dataset *dataset, struct conversion *conversion)
     int status = argument_number(arguments, "shards", 1, DATASET_SHARDS_MAX, &dataset->shard_count);
     if (status == EXIT_DONE && dataset->shard_count > 1)
         status = count_records(arguments, &conversion->total);
-    conversion->feed =
-        (struct feed){.presets = conversion->presets, .progress = progress_start("writing")};
+    conversion->consumer =
+        (struct consumer){.presets = conversion->presets, .progress = progress_start("writing")};
     if (status == EXIT_DONE)
-        status = feed_open(&conversion->feed, arguments);
+        status = consumer_open(&conversion->consumer, arguments);
     dataset->fill = fill_with_a_share;
     if (status == EXIT_DONE)
         status = dataset_write(dataset, arguments);
-    feed_close(&conversion->feed);
+    consumer_close(&conversion->consumer);
     return status;
 }
 

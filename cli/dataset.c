@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "cli/console.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 
 #define NUMBER_PATTERN "[0-9][0-9][0-9][0-9][0-9]"
 

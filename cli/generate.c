@@ -6,7 +6,7 @@
 #include "cli/console.h"
 #include "cli/dataset.h"
 #include "cli/progress.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 
 enum {
     RAW_BYTES_MIN = 64,

@@ -3,7 +3,7 @@
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/progress.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 
 struct indexing {
     struct progress progress;

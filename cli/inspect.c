@@ -5,7 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/json.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 
 enum {
     WHOLE_READ_BYTES_MAX = 64 << 20, /* Larger datasets are sampled, for about this many bytes. */

@@ -3,7 +3,7 @@
 
 #include "cli/arguments.h"
 #include "cli/console.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 
 static int print_program_help(void)
 {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/console.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 
 struct progress progress_start(const char *activity)
 {

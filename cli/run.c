@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "cli/console.h"
-#include "cli/feed.h"
+#include "cli/consumer.h"
 #include "cli/json.h"
 #include "cli/state.h"
 #include "cli/summary.h"
@@ -22,11 +22,11 @@ static void print_batch(const struct hr_batch_info *batch)
 }
 
 /* Returns when the last batch came, or 0 if none did. */
-static uint64_t consume(struct feed *feed, bool prints, uint64_t sleep_ms)
+static uint64_t consume(struct consumer *consumer, bool prints, uint64_t sleep_ms)
 {
     uint64_t last_batch_ns = 0;
     const struct hr_batch_info *batch;
-    while ((batch = feed_next(feed))) {
+    while ((batch = consumer_next(consumer))) {
         last_batch_ns = now_ns();
         if (prints) {
             print_batch(batch);
@@ -40,15 +40,15 @@ static uint64_t consume(struct feed *feed, bool prints, uint64_t sleep_ms)
     return last_batch_ns;
 }
 
-static void summarize(const struct arguments *arguments, const struct feed *feed,
+static void summarize(const struct arguments *arguments, const struct consumer *consumer,
                       uint64_t elapsed_ns)
 {
     struct summary summary = {
-        .stats = feed_stats(feed),
+        .stats = consumer_stats(consumer),
         .elapsed_ns = elapsed_ns,
-        .interrupted = feed->status == HR_CANCELLED,
+        .interrupted = consumer->status == HR_CANCELLED,
     };
-    summary.columns = hr_pipeline_columns(feed->pipeline, &summary.column_count);
+    summary.columns = hr_pipeline_columns(consumer->pipeline, &summary.column_count);
     if (argument_is_true(arguments, "print"))
         summary_say_losses(&summary.stats);
     else if (argument_is_true(arguments, "json"))
@@ -76,22 +76,22 @@ static int run(const struct arguments *arguments)
     }
 
     const char *const resuming[] = {"resume", position, NULL};
-    struct feed feed = {.presets = resume_path ? resuming : NULL};
+    struct consumer consumer = {.presets = resume_path ? resuming : NULL};
     if (!prints || !isatty(STDOUT_FILENO))
-        feed.progress = progress_start("reading");
+        consumer.progress = progress_start("reading");
     catch_interrupts();
     uint64_t start_ns = now_ns();
-    status = feed_open(&feed, arguments);
+    status = consumer_open(&consumer, arguments);
     free(position);
     if (status == EXIT_DONE) {
-        uint64_t end_ns = consume(&feed, prints, sleep_ms);
-        status = feed_exit_status(&feed);
-        if (status == EXIT_DONE && feed.pipeline)
-            summarize(arguments, &feed, (end_ns ? end_ns : now_ns()) - start_ns);
+        uint64_t end_ns = consume(&consumer, prints, sleep_ms);
+        status = consumer_exit_status(&consumer);
+        if (status == EXIT_DONE && consumer.pipeline)
+            summarize(arguments, &consumer, (end_ns ? end_ns : now_ns()) - start_ns);
     }
-    if (state_path && feed.pipeline && state_save(state_path, feed.pipeline) != EXIT_DONE)
+    if (state_path && consumer.pipeline && state_save(state_path, consumer.pipeline) != EXIT_DONE)
         status = EXIT_FAILED;
-    feed_close(&feed);
+    consumer_close(&consumer);
     return status;
 }
 

@@ -7,7 +7,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/json.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 
 enum { COLUMNS_SHOWN_MAX = 8 };
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "cli/console.h"
-#include "cli/feed.h"
-#include "cli/text.h"
+#include "cli/consumer.h"
+#include "cli/wording.h"
 
 struct fault {
     char *shard;
@@ -55,20 +55,21 @@ static void clear_findings(struct findings *findings)
     *findings = (struct findings){0};
 }
 
-/* Read until the feed stops. It is closed afterwards, and its status and error say why. */
-static int check(const struct arguments *arguments, struct feed *feed, struct findings *findings)
+/* Read until the consumer stops. It is closed afterwards, and its status and error say why. */
+static int check(const struct arguments *arguments, struct consumer *consumer,
+                 struct findings *findings)
 {
-    feed->presets = presets;
-    feed->progress = progress_start("verifying");
-    feed->on_skipped = add_fault;
-    feed->context = findings;
-    int status = feed_open(feed, arguments);
-    while (status == EXIT_DONE && feed_next(feed))
+    consumer->presets = presets;
+    consumer->progress = progress_start("verifying");
+    consumer->on_skipped = add_fault;
+    consumer->context = findings;
+    int status = consumer_open(consumer, arguments);
+    while (status == EXIT_DONE && consumer_next(consumer))
         continue;
-    struct hr_stats stats = feed_stats(feed);
+    struct hr_stats stats = consumer_stats(consumer);
     findings->good_records += stats.records;
     findings->shards += stats.shards;
-    feed_close(feed);
+    consumer_close(consumer);
     return status;
 }
 
@@ -79,16 +80,17 @@ static int check_one_by_one(const struct arguments *arguments, const struct hr_e
     struct hr_report *report;
     int status = arguments_inspect(arguments, 0, &report);
     for (size_t i = 0; status == EXIT_DONE && !interrupted() && i < report->shard_count; i++) {
-        struct feed feed = {.only_shard = report->shards[i]->path};
+        struct consumer consumer = {.only_shard = report->shards[i]->path};
         size_t count_before = findings->count;
-        status = check(arguments, &feed, findings);
+        status = check(arguments, &consumer, findings);
         findings->shards = i + 1;
-        if (feed_has_failed(&feed)) {
-            (void)snprintf(feed.error.shard, sizeof feed.error.shard, "%s", feed.only_shard);
-            add_fault(findings, &feed.error);
+        if (consumer_has_failed(&consumer)) {
+            (void)snprintf(consumer.error.shard, sizeof consumer.error.shard, "%s",
+                           consumer.only_shard);
+            add_fault(findings, &consumer.error);
         }
         /* A shard may be sound by itself, and only unlike the others. */
-        if (findings->count == count_before && strcmp(feed.only_shard, first->shard) == 0)
+        if (findings->count == count_before && strcmp(consumer.only_shard, first->shard) == 0)
             add_fault(findings, first);
     }
     hr_report_destroy(report);
@@ -134,14 +136,14 @@ static int print_findings(struct findings *findings)
 static int verify(const struct arguments *arguments)
 {
     struct findings findings = {0};
-    struct feed feed = {0};
+    struct consumer consumer = {0};
     catch_interrupts();
-    int status = check(arguments, &feed, &findings);
-    if (status == EXIT_DONE && feed_has_failed(&feed)) {
-        bool blames_a_shard = feed.error.shard[0] != '\0' && feed.status != HR_INVALID;
+    int status = check(arguments, &consumer, &findings);
+    if (status == EXIT_DONE && consumer_has_failed(&consumer)) {
+        bool blames_a_shard = consumer.error.shard[0] != '\0' && consumer.status != HR_INVALID;
         clear_findings(&findings);
-        status = blames_a_shard ? check_one_by_one(arguments, &feed.error, &findings)
-                                : fail_with(&feed.error);
+        status = blames_a_shard ? check_one_by_one(arguments, &consumer.error, &findings)
+                                : fail_with(&consumer.error);
     }
     if (status == EXIT_DONE)
         status = print_findings(&findings);

@@ -12,9 +12,8 @@ struct hr_job {
      * It is seq_cst, like the events that tell threads to look. */
     _Alignas(HR_CACHE_LINE) _Atomic enum hr_job_state state;
     hr_hunger hunger;
-    /* If another thread was shuffling one of its windows: the pipeline's awaited_shuffles then,
-     * plus
-     * 1. It is tried again once that differs. Relaxed: edge JOB carries it. */
+    /* If another thread was shuffling one of its windows: 1 more than the pipeline's
+     * awaited_shuffles then. It is tried again once that differs. Relaxed: edge JOB carries it. */
     _Atomic uint64_t awaited_shuffle;
 
     uint64_t number;

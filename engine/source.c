@@ -25,8 +25,7 @@
 #define CHUNK_BYTES_MIN (128 * HR_KIB)
 #define CHUNK_BYTES_MAX (4 * HR_MIB)
 
-/* So many places in a window mix sorted data nearly as a uniform shuffle does. It fixes the order.
- */
+/* With so many places in a window, a shuffle is nearly uniform. It fixes the order. */
 #define WINDOW_BLOCKS 1024
 /* Under blocks and full a lane reads one parcel at a time, so slow storage takes several. */
 #define SEEKING_LANES_MIN 8

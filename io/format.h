@@ -118,8 +118,7 @@ struct hr_format {
     /* Whether the bytes bear its mark. NULL if it has none. */
     bool (*detect)(const uint8_t *head, size_t size);
 
-    /* Fill in a zeroed framing. HR_DAMAGED blames the shard, and all else the options. May be NULL.
-     */
+    /* Fill in a zeroed framing. HR_DAMAGED blames the shard, all else the options. May be NULL. */
     enum hr_status (*open)(const struct hr_head *head, struct hr_framing *framing,
                            struct hr_error *error);
 

@@ -1,5 +1,4 @@
-/* Deciding what a shard is. Nothing is taken for text or for bare tokens just for want of a mark.
- */
+/* Deciding what a shard is. Nothing is taken for text or bare tokens just for want of a mark. */
 #ifndef HR_IO_FORMAT_CHOICE_H
 #define HR_IO_FORMAT_CHOICE_H
 
@@ -29,8 +28,7 @@ HR_MUST_CHECK enum hr_status hr_format_choose(const struct hr_shard *shard,
                                               struct hr_format_choice *choice,
                                               struct hr_error *error);
 
-/* Reword a fault at the start of a shard that lacks its format's mark, if it is known what it is.
- */
+/* Reword a fault at the start of a shard that lacks its format's mark, if its kind is known. */
 bool hr_format_blame_foreign(const struct hr_format *format, struct hr_bytes head,
                              struct hr_error *error);
 

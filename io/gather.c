@@ -2,50 +2,17 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "io/descriptors.h"
+#include "io/gather_state.h"
 
 /* Small enough to be still in cache when it is checked. */
 #define GROUP_BYTES (256 * HR_KIB)
 /* Each range of a compressed shard decodes the start of its frame again, so they are longer. */
 #define COMPRESSED_RANGE_BYTES HR_MIB
-#define SCRAP_BYTES (16 * HR_KIB)
 /* This many groups must come at once before reading ahead stops. */
 #define SLOW_GROUPS 32
-
-struct range {
-    uint64_t shard;
-    uint64_t first;
-    struct hr_span span;
-    struct hr_read read;
-    bool is_passed_on; /* It is not read here. */
-    bool is_staged;    /* It is read elsewhere than where its records stay. */
-    uint8_t *data;     /* Where its first place goes. */
-
-    /* The first range of a group has its buffers and its length. */
-    struct hr_buffer *chunk;
-    struct hr_buffer *staging;
-    size_t group_ranges;
-};
-
-struct hr_gather {
-    struct hr_gather_config config;
-    const struct hr_index *index;
-    enum hr_cpu_level level;
-    struct hr_kept_decoder decoder;
-    unsigned slow_groups;
-    struct hr_stretch stretch; /* What has not been looked up. */
-
-    /* Counts of ranges, which sit in the ring by their number. */
-    uint64_t given;
-    uint64_t submitted;
-    uint64_t found;
-    uint64_t group; /* The first range of the group that is being given. */
-
-    struct range ranges[];
-};
 
 enum hr_status hr_gather_create(const struct hr_gather_config *config, struct hr_gather **gather,
                                 struct hr_error *error)
@@ -97,11 +64,6 @@ void hr_gather_destroy(struct hr_gather *gather)
 }
 
 /* ---- Finding ranges ---- */
-
-static uint64_t bytes_of(const struct range *range)
-{
-    return range->span.reach_offset - range->span.offset;
-}
 
 /* Decide what is read for a range. Where to is left for its group. */
 static void aim(const struct hr_gather *gather, bool direct, struct range *range)
@@ -260,90 +222,7 @@ static enum hr_status keep_reading(struct hr_gather *gather, struct hr_reader *r
     return HR_OK;
 }
 
-/* ---- Checking ---- */
-
-static bool decode_into(struct hr_gather *gather, struct hr_codec_io *io, uint8_t *output,
-                        size_t size)
-{
-    io->output = output;
-    io->output_size = size;
-    for (bool frame_ended = true; io->output_size && frame_ended;) {
-        if (gather->decoder.codec->decode(gather->decoder.state, io, &frame_ended, NULL) != HR_OK)
-            break;
-    }
-    return io->output_size == 0;
-}
-
-/* Bring a staged range's places to where they stay. False if they do not all come out. */
-static bool unstage(struct hr_gather *gather, const struct range *range, bool compressed,
-                    struct hr_io_counters *counters)
-{
-    const struct hr_span *span = &range->span;
-    const uint8_t *stored = range->read.data + (span->frame.stored_offset - range->read.offset);
-    if (!compressed) {
-        memcpy(range->data, stored, bytes_of(range));
-        return true;
-    }
-    uint64_t start_ns = hr_now_ns();
-    struct hr_codec_io io = {stored, span->stored_end - span->frame.stored_offset,
-                             .input_ends = true};
-    uint8_t scrap[SCRAP_BYTES];
-    bool whole = true;
-    for (uint64_t at = span->frame.offset; whole && at < span->offset; at += sizeof scrap)
-        whole = decode_into(gather, &io, scrap, hr_min(sizeof scrap, span->offset - at));
-    whole = whole && decode_into(gather, &io, range->data, bytes_of(range));
-    hr_counter_add(&counters->decompress_ns, hr_now_ns() - start_ns);
-    return whole;
-}
-
-/* The index knows what a sidecar lists, and is at hand. */
-static bool take_listed(struct hr_gather *gather, struct hr_reader *reader,
-                        const struct range *range, unsigned token_type, struct hr_record *records)
-{
-    struct hr_span one = range->span;
-    struct hr_error ignored;
-    for (uint64_t i = 0; i < range->span.count; i++) {
-        struct hr_stretch place = {range->shard, range->first + i, 1};
-        if (range->span.count > 1 && hr_seek(&gather->config.passage->seeker, reader, &place, 0,
-                                             &one, &ignored) != HR_SCAN_RECORDS)
-            return false;
-        uint64_t size = one.end_offset - one.offset;
-        if (size > gather->config.scan->record_size_limit || one.offset < range->span.offset ||
-            one.end_offset > range->span.end_offset)
-            return false;
-        records[i] = (struct hr_record){range->data + (one.offset - range->span.offset), size,
-                                        HR_RECORD_TOKENS + token_type};
-    }
-    return true;
-}
-
-/* False unless the range is exactly as many good records as the index says. */
-static bool check(struct hr_gather *gather, const struct range *range,
-                  const struct hr_shard_kind *kind, struct hr_record *records,
-                  struct hr_reader *reader)
-{
-    struct hr_io_counters *counters = hr_reader_counters(reader);
-    if (range->is_staged && !unstage(gather, range, kind->codec != NULL, counters))
-        return false;
-    uint64_t start_ns = hr_now_ns();
-    const struct hr_span *span = &range->span;
-    bool ends = range->first + span->count == gather->index->summaries[range->shard].places;
-    struct hr_view view = {.data = range->data,
-                           .size = bytes_of(range),
-                           .offset = span->offset,
-                           .ends = ends,
-                           .is_bounded = !ends,
-                           .framing = &kind->framing};
-    bool is_good =
-        kind->framing.cut == HR_CUT_LISTED
-            ? take_listed(gather, reader, range, kind->framing.token_type, records)
-            : kind->format->take(&view, gather->level, gather->config.scan->record_size_limit,
-                                 records, (uint32_t)span->count) == span->count &&
-                  view.offset == span->end_offset;
-    hr_counter_add(&counters->decoded_bytes, bytes_of(range));
-    hr_counter_add(&counters->check_ns, hr_now_ns() - start_ns);
-    return is_good;
-}
+/* ---- Giving ---- */
 
 static enum hr_scan_result refuse(enum hr_status status, struct hr_error *error)
 {
@@ -368,7 +247,7 @@ static enum hr_scan_result give(struct hr_gather *gather, struct hr_reader *read
             return refuse(status, error);
     }
     gather->given++;
-    if (has_arrived && check(gather, range, &kind, records, reader)) {
+    if (has_arrived && hr_gather_check(gather, range, &kind, records, reader)) {
         *run = (struct hr_run){.chunk = range_at(gather, gather->group)->chunk,
                                .first_place = range->first,
                                .count = (uint32_t)range->span.count,

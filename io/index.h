@@ -49,8 +49,7 @@ void hr_index_discard(const struct hr_index *index, size_t shard);
 enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
                                   struct hr_error *error);
 
-/* Whether that has happened to the shard as it is now, so that no stored index is to be believed.
- */
+/* Whether that has happened to the shard as it is now, so that no stored index is believed. */
 bool hr_index_has_disagreed(const struct hr_index *index, size_t shard);
 
 #endif

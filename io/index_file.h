@@ -35,8 +35,7 @@ HR_MUST_CHECK enum hr_status hr_index_file_seal(struct hr_atomic_file *file, uin
                                                 const struct hr_index_summary *summaries,
                                                 size_t count, struct hr_error *error);
 
-/* False, with summaries spoiled, if the file is missing, damaged, or of another stamp or version.
- */
+/* False, with summaries spoiled, if it is missing, damaged or of another stamp or version. */
 HR_MUST_CHECK bool hr_index_file_load(const char *path, uint64_t stamp,
                                       struct hr_index_summary *summaries, size_t count);
 

@@ -1,5 +1,4 @@
-/* libcurl, loaded at the first URL: programs that read only files neither need it nor pay for it.
- */
+/* libcurl, loaded at the first URL, so that programs which read only files do not need it. */
 #ifndef HR_IO_REMOTE_CURL_H
 #define HR_IO_REMOTE_CURL_H
 

@@ -83,8 +83,8 @@ struct build {
     uint64_t slice_bytes;
 
     struct hr_arena scratch;
-    struct hr_decoded
-        *decoded; /* For each row, under a decoder. Only bad rows are sure to keep theirs. */
+    /* For each row, under a decoder. Only bad rows are sure to keep theirs. */
+    struct hr_decoded *decoded;
 
     struct hr_buffer *image_room; /* What decoding an image works in. It only grows. */
     enum hr_status image_halt;    /* Not HR_OK once that room could not be had. */

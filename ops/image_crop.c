@@ -62,8 +62,7 @@ static void crop_at_random(struct hr_crop *crop, const struct hr_image_spec *ima
     crop->down = whole_pixels((height - rows) / 2, rows);
 }
 
-/* The middle of an axis, as if it had first been resized. A half is rounded to even, as in Python.
- */
+/* The middle of an axis, as if it had first been resized. A half rounds to even, as in Python. */
 static struct hr_crop_axis middle(uint32_t stored, uint64_t resized, uint32_t kept)
 {
     uint64_t spare = resized - kept;

@@ -14,8 +14,7 @@
 #include "cli/dataset.h"
 #include "perf/harness/keep.h"
 
-/* It marks a folder as the harness's. It is empty until the data is whole, and then describes it.
- */
+/* Marks a folder as the harness's. It is empty until the data is whole, and then describes it. */
 #define STAMP_NAME ".headrace-generated"
 
 enum { STAMP_BYTES = 64, PRE_READ_BYTES = 1 << 16 };

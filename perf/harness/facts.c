@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cli/summary.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 #include "perf/harness/keep.h"
 
 #define NUMBER(name) format_number(rounded_in(result, name)).text

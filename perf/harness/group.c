@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "cli/progress.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 #include "perf/harness/data.h"
 #include "perf/harness/keep.h"
 #include "perf/harness/rank.h"

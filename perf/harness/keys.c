@@ -8,7 +8,7 @@
 
 #include "cli/arguments.h"
 #include "cli/dataset.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 #include "perf/harness/fio.h"
 #include "perf/harness/keep.h"
 

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "cli/state.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 #include "perf/harness/keep.h"
 #include "perf/harness/result.h"
 

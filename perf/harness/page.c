@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/text.h"
+#include "cli/wording.h"
 #include "perf/harness/facts.h"
 #include "perf/harness/figures.h"
 #include "perf/harness/keep.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/text.h"
+#include "cli/wording.h"
 #include "perf/harness/keep.h"
 
 enum { WIDTH = 520, HEIGHT = 270, LEFT = 58, RIGHT = 500, TOP = 12, BOTTOM = 226 };

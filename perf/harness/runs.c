@@ -8,7 +8,7 @@
 #include <strings.h>
 
 #include "cli/state.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 #include "perf/harness/keep.h"
 
 enum { SWEEP_RUNS_MAX = 1000 };

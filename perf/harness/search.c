@@ -1,7 +1,7 @@
 #include "perf/harness/search.h"
 
 #include "cli/console.h"
-#include "cli/text.h"
+#include "cli/wording.h"
 #include "perf/harness/result.h"
 
 /* Double until a count fails, and then halve the gap. */

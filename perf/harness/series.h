@@ -21,8 +21,7 @@ uint64_t histogram_percentile(const struct histogram *histogram, double fraction
 json_t *histogram_to_json(const struct histogram *histogram);
 void histogram_add_json(struct histogram *histogram, const json_t *pairs);
 
-/* Records in equal intervals, which double in length whenever the slots run out. Start it zeroed.
- */
+/* Records in equal intervals, which double in length when the slots run out. Start it zeroed. */
 struct timeline {
     unsigned doublings;
     double records[TIMELINE_SLOTS];

@@ -1,4 +1,4 @@
-#include "cli/text.h"
+#include "cli/wording.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Text for people. Use the functions that return a struct as format_size(n).text. */
-#ifndef HR_CLI_TEXT_H
-#define HR_CLI_TEXT_H
+#ifndef HR_CLI_WORDING_H
+#define HR_CLI_WORDING_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,0 +1,35 @@
+/* The inside of a scanner. scanner.c sets it up and answers for it; scanner_steps.c runs it. */
+#ifndef HR_IO_SCANNER_STATE_H
+#define HR_IO_SCANNER_STATE_H
+
+#include "io/format_choice.h"
+#include "io/scanner.h"
+#include "io/sidecar.h"
+
+enum phase {
+    DETECTING,
+    TAKING,
+    SKIPPING,  /* The rest of a bad place, up to resume_offset. */
+    SEARCHING, /* For the end of a stretch of broken framing. */
+    ENDED
+};
+
+struct hr_scanner {
+    uint64_t record_size_limit;
+    enum hr_cpu_level level;
+    struct hr_format_options options;
+    struct hr_expectation expected;
+
+    enum phase phase;
+    struct hr_format_choice choice;
+    uint64_t place; /* The number of the next. */
+    uint64_t first_place;
+    uint64_t resume_offset;
+    bool in_oversized; /* The place that is being skipped was never looked at. */
+    struct hr_search search;
+    uint64_t wanted_bytes; /* The view that the next step needs. */
+    struct hr_input input;
+    struct hr_sidecar sidecar;
+};
+
+#endif
