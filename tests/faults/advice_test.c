@@ -65,6 +65,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, the_advised_limit_is_enough_and_not_extravagant, 0, 2 * JOB_COUNT);
+    add_seeded_test(tests, the_advised_limit_is_enough_and_not_extravagant, 2 * JOB_COUNT);
     tcase_add_loop_test(tests, a_limit_that_does_for_one_thread_does_for_many, 0, 2);
 }

@@ -1,4 +1,5 @@
 /* Hosts that give little, or that fork. What a test restricts is its own process. */
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -49,7 +50,7 @@ START_TEST(an_ordinary_user_with_small_limits_gets_the_same_batches)
     ck_assert(chmod("..", 0711) == 0 && chmod(".", 0777) == 0);
     if (geteuid() == 0)
         ck_assert(setegid(NOBODY) == 0 && seteuid(NOBODY) == 0);
-    /* Rings count against this limit on many kernels, so that only some threads may get one. */
+    /* On some kernels rings count against this limit, so that only some threads get one. */
     static const rlim_t locked_bytes[] = {0, 16 * HR_KIB, 64 * HR_KIB, 64 * HR_KIB};
     static const rlim_t descriptors[] = {16, 128, 256, 32};
     for (size_t i = 0; i < HR_COUNT_OF(descriptors); i++) {
@@ -60,7 +61,8 @@ START_TEST(an_ordinary_user_with_small_limits_gets_the_same_batches)
         assert_same_batches(&run, &reference);
         free_run(&run);
     }
-    ck_assert_int_eq(seteuid(getuid()), 0);
+    /* A sanitizer's search for leaks has to be able to trace the process. */
+    ck_assert(seteuid(getuid()) == 0 && setegid(getgid()) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0);
     free_run(&reference);
 }
 END_TEST

@@ -62,6 +62,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_changed_shard_is_read_as_it_was_or_named, 0,
-                        JOB_COUNT * CHANGE_COUNT);
+    add_seeded_test(tests, a_changed_shard_is_read_as_it_was_or_named, JOB_COUNT * CHANGE_COUNT);
 }

@@ -1,4 +1,4 @@
-"""Names and values come back as text: never as a terminal's commands, nor as a line of their own."""
+"""Names and values come back as text: never as a terminal's commands, nor as a new line."""
 
 import json
 import re
