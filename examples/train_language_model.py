@@ -73,7 +73,6 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=200)
     given = parser.parse_args()
 
-    dist.init_process_group("gloo")
     leads = dist.get_rank() == 0
     model = torch.nn.parallel.DistributedDataParallel(Model())
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
@@ -102,8 +101,11 @@ def main() -> None:
             dcp.save(state(), checkpoint_id=given.checkpoint / f"step-{loader.step:08}")
             if leads:
                 print(f"step {loader.step}: loss {loss.item():.3f}")
-    dist.destroy_process_group()
 
 
 if __name__ == "__main__":
+    dist.init_process_group("gloo")
     main()
+    # Ending straight after a save can hang while the group is torn down.
+    dist.barrier()
+    dist.destroy_process_group()

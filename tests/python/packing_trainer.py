@@ -29,4 +29,5 @@ with open(logs / f"rank-{rank}", "w") as log:
     for batch in loader:
         print(json.dumps({"step": loader.step - 1, "ids": batch["ids"].tolist()}), file=log)
 dcp.save({"loader": loader}, checkpoint_id=checkpoint)
+dist.barrier()
 dist.destroy_process_group()

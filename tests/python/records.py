@@ -77,5 +77,5 @@ def python(code, *arguments, **options):
 def torchrun(ranks, *command, **options):
     launch = ["-m", "torch.distributed.run", "--nproc-per-node", ranks, "--local-addr", "127.0.0.1"]
     meet = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
-    loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": os.pathsep.join(sys.path)}
     return call(sys.executable, *launch, *meet, *command, env=loopback, **options)
