@@ -151,6 +151,8 @@ void hr_span_field(unsigned kind, struct hr_bytes span, const struct hr_spec *sp
     /* As an empty row, a whole source would be lost without a word. */
     if (!span.data && is_tokens && !spec->fallback.items)
         *field = (struct hr_field){.form = HR_FIELD_NOT_TOKENS};
+    else if (!span.data && kind == HR_RECORD_LINE && !spec->fallback.items && hr_spec_varies(spec))
+        *field = (struct hr_field){.form = HR_FIELD_UNREADABLE};
     else if (!span.data)
         *field = (struct hr_field){.form = HR_FIELD_ABSENT};
     else if (spec->is_list && (is_tokens || spec->kind == HR_KIND_BYTES))
@@ -165,6 +167,11 @@ void hr_span_field(unsigned kind, struct hr_bytes span, const struct hr_spec *sp
 
 void hr_span_explain(struct hr_bytes span, const struct hr_spec *spec, struct hr_error *error)
 {
+    if (!span.data) {
+        hr_error_append(error, "is missing; lines are not parsed, so ask for no features to get "
+                               "them, or for their one feature, \"line\"");
+        return;
+    }
     if (!hr_npy_has_magic(span)) {
         char text[4 * QUOTED_BYTES_MAX + 1];
         hr_escape(text, sizeof text, span.data, hr_min(span.size, QUOTED_BYTES_MAX));
