@@ -54,8 +54,10 @@ install_packages() {
     # One unreachable source fails the update, though the others may have all that is needed.
     "${apt[@]}" update >/dev/null || true
     quietly "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
-    # What configure found before is out of date.
-    rm -f build/Makefile
+    for package in "${missing[@]}"; do
+        # What configure found before is out of date.
+        [[ " ${build_packages[*]} " != *" $package "* ]] || rm -f build/Makefile
+    done
 }
 
 # Install what the build needs, and any further packages named.
