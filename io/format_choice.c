@@ -34,8 +34,12 @@ static bool promises_binary(const char *path)
 {
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
-    return hr_path_ends_with(name, ".tfrecord .tfrecords .tfrec .tfr .tar .tgz .npy .bin") ||
-           strstr(name, ".tfrecord-");
+    if (hr_path_ends_with(name, ".tfrec .tfr .record .records .tar .tgz .npy .bin"))
+        return true;
+    /* Shard numbers often follow these, as in train.tfrecords-00001-of-00008. */
+    return (strcasestr(name, ".tfrec") || strcasestr(name, ".tf_record") ||
+            strcasestr(name, ".record-")) &&
+           !hr_path_ends_with(name, ".txt .json .jsonl .csv .tsv");
 }
 
 static bool may_be_tokens(const struct hr_head *head)

@@ -155,14 +155,17 @@ static bool is_false_start(struct hr_input *input, const struct hr_codec *codec,
 {
     const struct hr_shard *shard = input->fetch.shard;
     struct hr_bytes head = {first->data, hr_min(first->size, HR_FORMAT_HEAD_BYTES)};
+    bool holds_tokens = input->config.expects_tokens || shard->sidecar;
     if (!input->config.detects_codec || codec->has_frames ||
         hr_path_decoded_length(shard->path) < strlen(shard->path) ||
-        !(input->config.expects_tokens || shard->sidecar || hr_is_text(head)))
+        !(holds_tokens || hr_is_text(head)))
         return false;
+    /* What a cut leaves of a zlib shard can look like text, but seldom like whole lines. */
+    bool may_be_cut = !holds_tokens && head.data[head.size - 1] != '\n';
     uint8_t scrap[4 * HR_FORMAT_HEAD_BYTES];
     struct hr_codec_io io = {.input = head.data,
                              .input_size = head.size,
-                             .input_ends = head.size == shard->size_bytes,
+                             .input_ends = head.size == shard->size_bytes && !may_be_cut,
                              .output = scrap,
                              .output_size = sizeof scrap};
     enum hr_status status = HR_OK;

@@ -148,7 +148,21 @@ def test_two_formats_are_an_error_even_when_skipping(tmp_path):
     assert "one format" in headrace("verify", tmp_path, status=1).stdout
 
 
-@pytest.mark.parametrize("name", ["a.tfrecord", "a.tar", "a.npy.gz"])
+@pytest.mark.parametrize("header", [b"x\x9c", b"x^", b"x\xda"])
+@pytest.mark.parametrize("size", [2, 4, 6])
+def test_a_cut_zlib_shard_is_not_lines(tmp_path, header, size):
+    path = write(tmp_path / "a", header + b"]\xce\xbfJ\xc3P"[:size])
+    assert "zlib file is cut short" in headrace("run", path, status=1).stderr
+
+
+def test_text_may_be_named_after_a_shard(tmp_path):
+    assert payloads(write(tmp_path / "a.tfrecord.txt", b"one\ntwo\n")) == [b"one", b"two"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["a.tfrecord", "a.tfrecords-00-of-02", "a.tf_record", "a.record", "a.tar", "a.npy.gz"],
+)
 def test_a_failed_download_is_not_lines(tmp_path, name):
     path = write(tmp_path / name, b"<html>\nNot found\n</html>\n")
     assert "it is text" in headrace("run", path, status=1).stderr
