@@ -204,7 +204,10 @@ static enum hr_status list_sources(const struct hr_options *options, uint64_t re
 enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max,
                           struct hr_report **report, struct hr_error *error)
 {
-    *report = NULL;
+    if (report)
+        *report = NULL;
+    if (!options || !report)
+        return hr_fail(error, HR_INVALID, "%s is NULL", options ? "report" : "options");
     struct report *made = calloc(1, sizeof *made);
     if (!made)
         return hr_fail_no_memory(error);

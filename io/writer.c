@@ -53,6 +53,8 @@ static enum hr_status parse_compression(const char *text, const struct hr_codec 
 enum hr_status hr_writer_open(const char *path, const char *compression, struct hr_writer **writer,
                               struct hr_error *error)
 {
+    if (!writer)
+        return hr_fail(error, HR_INVALID, "writer is NULL");
     *writer = NULL;
     const struct hr_codec *codec;
     int level;
@@ -143,6 +145,8 @@ static enum hr_status append(struct hr_writer *writer, const void *record, size_
 enum hr_status hr_writer_write(struct hr_writer *writer, const void *record, size_t size,
                                struct hr_error *error)
 {
+    if (!writer)
+        return hr_fail(error, HR_INVALID, "writer is NULL");
     if (!record && size)
         return hr_fail(error, HR_INVALID, "a record of %zu bytes is at NULL", size);
     if (writer->refusal.status != HR_OK || append(writer, size ? record : "", size) != HR_OK)
@@ -163,6 +167,8 @@ static enum hr_status finish_shard(struct hr_writer *writer)
 
 enum hr_status hr_writer_commit(struct hr_writer *writer, struct hr_error *error)
 {
+    if (!writer)
+        return hr_fail(error, HR_INVALID, "writer is NULL");
     if (writer->refusal.status != HR_OK || finish_shard(writer) != HR_OK)
         return hr_error_copy(error, &writer->refusal);
     hr_error_set(&writer->refusal, HR_INVALID, "the shard has already been committed");

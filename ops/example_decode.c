@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "ops/decode_check.h"
 #include "ops/example_keys.h"
 
 enum { ALIGNMENT = sizeof(int64_t) };
@@ -61,6 +62,8 @@ static struct hr_feature *decode_features(const struct hr_example_keys *keys)
 enum hr_status hr_example_decode(const void *record, size_t size, struct hr_feature **features,
                                  size_t *count, struct hr_error *error)
 {
+    if (hr_decode_check(record, size, features, count, error) != HR_OK)
+        return HR_INVALID;
     struct hr_example_keys keys = {0};
     enum hr_status status = hr_example_keys_read(&keys, record, size);
     *features = status == HR_OK ? decode_features(&keys) : NULL;

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "ops/decode_check.h"
 #include "ops/spans.h"
 
 struct member {
@@ -63,8 +64,8 @@ static struct hr_feature decode_member(struct hr_bytes name, struct hr_bytes val
 enum hr_status hr_sample_decode(const void *record, size_t size, struct hr_feature **features,
                                 size_t *count, struct hr_error *error)
 {
-    *features = NULL;
-    *count = 0;
+    if (hr_decode_check(record, size, features, count, error) != HR_OK)
+        return HR_INVALID;
     struct hr_record sample = {record, size, HR_RECORD_SAMPLE};
     struct hr_spans spans;
     struct hr_bytes name, value;

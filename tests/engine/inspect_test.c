@@ -201,8 +201,26 @@ START_TEST(real_files_agree_with_their_manifest)
 }
 END_TEST
 
+START_TEST(looking_and_writing_refuse_null)
+{
+    struct hr_feature *features;
+    size_t count;
+    assert_fails(hr_inspect(NULL, 0, &report, &error), HR_INVALID, "options is NULL");
+    assert_fails(hr_inspect(NULL, 0, NULL, &error), HR_INVALID, "is NULL");
+    assert_fails(hr_example_decode("", 0, NULL, &count, &error), HR_INVALID, "features is NULL");
+    assert_fails(hr_example_decode(NULL, 5, &features, &count, &error), HR_INVALID, "at NULL");
+    assert_fails(hr_sample_decode("", 0, &features, NULL, &error), HR_INVALID, "count is NULL");
+    assert_fails(hr_sample_decode(NULL, 512, &features, &count, &error), HR_INVALID, "at NULL");
+    assert_fails(hr_writer_open("shard", NULL, NULL, &error), HR_INVALID, "writer is NULL");
+    assert_fails(hr_writer_write(NULL, "", 0, &error), HR_INVALID, "writer is NULL");
+    assert_fails(hr_writer_write_example(NULL, NULL, 0, &error), HR_INVALID, "writer is NULL");
+    assert_fails(hr_writer_commit(NULL, &error), HR_INVALID, "writer is NULL");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, looking_and_writing_refuse_null);
     tcase_add_test(tests, suggestions_read_every_record);
     tcase_add_test(tests, the_sample_is_drawn_across_shards);
     tcase_add_test(tests, distinct_keys_are_bounded);
