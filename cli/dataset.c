@@ -76,6 +76,8 @@ int dataset_make_folder(const struct dataset *dataset, bool *is_new)
     size_t folder_size = strlen(dataset->folder);
     if (folder_size == 0 || folder_size + 1 + sizeof(struct short_text) > PATH_MAX)
         return fail(EXIT_USAGE, "the folder's name is %s", folder_size ? "too long" : "empty");
+    if (strstr(dataset->folder, "://"))
+        return fail(EXIT_USAGE, "cannot write to a URL; write to a local folder, and upload that");
     struct path path = path_of(dataset, "");
     for (char *slash = strchr(path.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';

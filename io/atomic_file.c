@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/random.h"
+#include "io/remote_url.h"
 
 enum { NAME_TRIES_MAX = 100, MODE_BEFORE_UMASK = 0666 };
 
@@ -101,6 +102,9 @@ enum hr_status hr_atomic_file_open(const char *path, struct hr_atomic_file **fil
     *file = NULL;
     if (!*path)
         return hr_fail(error, HR_INVALID, "the name of the file to write is empty");
+    if (hr_url_scheme_size(path))
+        return hr_fail(error, HR_INVALID,
+                       "cannot write to a URL; write to a local file, and upload that");
     size_t path_bytes = strlen(path) + 1;
     struct hr_atomic_file *made = calloc(1, sizeof *made + path_bytes);
     if (!made)

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "io/remote_url.h"
 
 enum { NAME_BYTES_MAX = 64 };
 
@@ -86,6 +87,10 @@ enum hr_status hr_index_folder_find(const char *chosen, char **folder, struct hr
     *folder = NULL;
     if (!chosen || !*chosen)
         chosen = variable("HEADRACE_INDEX_DIR");
+    if (chosen && hr_url_scheme_size(chosen))
+        return hr_fail(
+            error, HR_INVALID,
+            "cannot keep the index at a URL; set index_dir to a local or mounted folder");
     if (!chosen && use_cache_folder(folder))
         return HR_OK;
     int failure = chosen ? use_folder(chosen, "", folder) : use_temporary_folder(folder);

@@ -155,3 +155,11 @@ def test_tensorflow_reads_what_is_written(kind, compression, tmp_path):
 def json_values(feature):
     values = getattr(feature, feature.WhichOneof("kind")).value
     return [b64encode(value).decode() if isinstance(value, bytes) else value for value in values]
+
+
+@pytest.mark.parametrize("command", ["generate", "convert a --output", "index a --index-dir"])
+def test_a_url_is_not_taken_for_a_local_folder(command, tmp_path):
+    write_shard(tmp_path / "a", b"record")
+    result = headrace(*command.split(), "s3://bucket/data", status=2, cwd=tmp_path)
+    assert "URL" in result.stderr
+    assert names_in(tmp_path) == ["a"]
