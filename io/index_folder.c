@@ -108,7 +108,7 @@ enum hr_status hr_index_folder_find(const char *chosen, char **folder, struct hr
 struct hr_index_locks hr_index_locks_open(const char *folder)
 {
     char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/locks", folder);
+    (void)snprintf(path, sizeof path, "%s/.locks", folder);
     return (struct hr_index_locks){
         open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW, 0666)};
 }

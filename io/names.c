@@ -7,6 +7,8 @@
 
 static const char *const companions[] = {
     ".*", "*.crc", "*.idx", "*.index", "*.tfindex", "*.hridx",
+    /* The rest of an index_dir */
+    "????????????????.manifest", "????????????????.disagreed",
     /* Hadoop and Spark */
     "_SUCCESS", "_SUCCESS.*", "_temporary", "_metadata", "_common_metadata", "_started_*",
     "_committed_*", "*$folder$",

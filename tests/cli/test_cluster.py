@@ -15,6 +15,7 @@ from harness import (
     started,
     summary,
     write_damaged,
+    write_shard,
 )
 
 JOB = ["--feature", "id:int64", "--shuffle", "auto", "--remainder", "drop", "--epochs", 2]
@@ -62,7 +63,7 @@ def test_index_names_damage_unless_it_is_to_be_skipped(tmp_path):
 def test_indexing_shows_a_bar_and_ctrl_c_ends_it(command, tokens, tmp_path):
     terminal, process_end = pty.openpty()
     words = [*command, tokens, "--index-dir", tmp_path]
-    with open(tmp_path / "locks", "w") as locks:
+    with open(tmp_path / ".locks", "w") as locks:
         fcntl.lockf(locks, fcntl.LOCK_EX)  # As if another process were at every shard.
         with started(*words, stderr=process_end, env=os.environ | {"TERM": "xterm"}) as process:
             os.close(process_end)
@@ -112,3 +113,12 @@ def test_what_does_not_fit_is_refused_by_name(tokens, tmp_path):
     assert "truncated" in refusal()
     state.unlink()
     assert str(state) in refusal()
+
+
+@pytest.mark.parametrize("inside", [".", "index"])
+def test_the_index_may_be_kept_among_the_shards(inside, tmp_path):
+    for name in "ab":
+        write_shard(tmp_path / name, b"one", b"two")
+    for _ in range(2):
+        result = summary(tmp_path, "--shuffle", "full", "--index-dir", tmp_path / inside)
+        assert (result["shards"], result["records"]) == (2, 4)

@@ -264,7 +264,7 @@ START_TEST(waiting_for_another_process_shows_progress_and_ends_when_it_dies_or_o
 {
     make_even_shards("data", 1, 100, "none", 10);
     ck_assert_int_eq(mkdir("index", 0777), 0);
-    struct watcher watcher = {open("index/locks", O_RDWR | O_CREAT, 0666), .cancels = _i};
+    struct watcher watcher = {open("index/.locks", O_RDWR | O_CREAT, 0666), .cancels = _i};
     ck_assert_int_eq(fcntl(watcher.locks, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}), 0);
     struct hr_options *options = make_options(JOB);
     hr_options_set_progress(options, watch_progress, &watcher);
