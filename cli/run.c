@@ -69,6 +69,8 @@ static int run(const struct arguments *arguments)
 
     const char *resume_path = argument_text(arguments, "resume");
     const char *state_path = argument_text(arguments, "save_state");
+    if (state_path && state_check_replaceable(state_path) != EXIT_DONE)
+        return EXIT_USAGE;
     char *position = NULL;
     if (resume_path && state_load(resume_path, &position) != EXIT_DONE) {
         free(position);

@@ -66,12 +66,51 @@ static bool replace_with_line(const char *path, const char *line)
     return false;
 }
 
+/* The standard stream that writes to this file, as for /dev/stdout; or NULL. */
+static FILE *stream_to(const struct stat *file)
+{
+    FILE *const streams[] = {stdout, stderr};
+    for (size_t i = 0; i < sizeof streams / sizeof(FILE *); i++) {
+        struct stat facts;
+        if (fstat(fileno(streams[i]), &facts) == 0 && facts.st_dev == file->st_dev &&
+            facts.st_ino == file->st_ino)
+            return streams[i];
+    }
+    return NULL;
+}
+
 bool save_line(const char *path, const char *line)
 {
-    /* A link, pipe or device, such as /dev/stdout, is written through and not replaced. */
     struct stat existing;
-    bool special = lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode);
-    return special ? write_line(path, "we", line, false) : replace_with_line(path, line);
+    if (lstat(path, &existing) != 0)
+        return replace_with_line(path, line);
+    bool leads_somewhere = stat(path, &existing) == 0;
+    /* Opening it again would cut off, or write over, what the stream has written. */
+    FILE *stream = leads_somewhere ? stream_to(&existing) : NULL;
+    if (stream)
+        return fprintf(stream, "%s\n", line) > 0 && fflush(stream) == 0;
+    /* A link stays, and its target is replaced. Pipes, devices and descriptors are written to. */
+    char target[PATH_MAX];
+    bool is_file = S_ISREG(existing.st_mode) && strncmp(path, "/dev/fd/", strlen("/dev/fd/")) != 0;
+    return is_file && realpath(path, target) ? replace_with_line(target, line)
+                                             : write_line(path, "we", line, false);
+}
+
+int state_check_replaceable(const char *path)
+{
+    static const char heading[] = "headrace-position";
+    struct stat existing;
+    if (stat(path, &existing) != 0 || !S_ISREG(existing.st_mode) || stream_to(&existing))
+        return EXIT_DONE;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return EXIT_DONE;
+    char start[sizeof heading - 1];
+    size_t size = fread(start, 1, sizeof start, file);
+    (void)fclose(file);
+    if (memcmp(start, heading, size) == 0)
+        return EXIT_DONE;
+    return fail(EXIT_USAGE, "--save-state would replace %s, which is not a position", path);
 }
 
 int state_save(const char *path, struct hr_pipeline *pipeline)

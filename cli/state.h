@@ -7,6 +7,9 @@
 /* The caller frees *position, even after a failure. */
 int state_load(const char *path, char **position);
 
+/* Refuse a file that holds something else, such as the first shard of a glob. */
+int state_check_replaceable(const char *path);
+
 /* The file is replaced whole or not at all. */
 int state_save(const char *path, struct hr_pipeline *pipeline);
 

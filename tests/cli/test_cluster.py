@@ -122,3 +122,32 @@ def test_the_index_may_be_kept_among_the_shards(inside, tmp_path):
     for _ in range(2):
         result = summary(tmp_path, "--shuffle", "full", "--index-dir", tmp_path / inside)
         assert (result["shards"], result["records"]) == (2, 4)
+
+
+def test_saving_never_replaces_a_shard(tmp_path):
+    shards = [write_shard(tmp_path / name, b"record") for name in "ab"]
+    assert "not a position" in headrace("run", "--save-state", *shards, status=2).stderr
+    assert summary(*shards)["records"] == 2
+
+
+def test_a_position_on_standard_output_follows_the_batches(tmp_path):
+    shard = write_shard(tmp_path / "a", b"abc")
+    log = tmp_path / "log"
+    log.write_text("earlier\n")
+    with log.open("a") as output:
+        headrace("run", shard, "--print", "--save-state", "/dev/stdout", stdout=output)
+    earlier, batch, position = log.read_text().splitlines()
+    assert (earlier, batch) == ("earlier", '{"record":["YWJj"]}')
+    assert position.startswith("headrace-position ")
+
+
+def test_a_position_behind_a_link_is_replaced_whole(tmp_path):
+    shard = write_shard(tmp_path / "a", b"one", b"two")
+    link = tmp_path / "latest"
+    link.symlink_to("state")
+    headrace("run", shard, "--batch-size", 1, "--steps", 1, "--save-state", link)
+    with link.open() as reader:
+        headrace("run", shard, "--batch-size", 1, "--resume", link, "--save-state", link)
+        assert " step=1 " in reader.read()
+    assert link.is_symlink()
+    assert " step=2 " in (tmp_path / "state").read_text()
