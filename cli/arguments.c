@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "cli/console.h"
 #include "cli/wording.h"
@@ -105,6 +106,10 @@ static int parse_flag(struct arguments *arguments, int word_count, char **words,
                         flag_synopsis(setting.flag).text);
         setting.value = words[*position];
     }
+    const char *next = *position + 1 < word_count ? words[*position + 1] : "";
+    if (!setting.flag->value_name && !equals && access(next, F_OK) != 0 &&
+        (strcasecmp(next, "true") == 0 || strcasecmp(next, "false") == 0))
+        return fail(EXIT_USAGE, "%s takes a value only after '=', as in %s=%s", word, word, next);
     bool truth;
     if (!setting.is_option && !setting.flag->value_name && !read_truth(setting.value, &truth))
         return fail(EXIT_USAGE, "--%s is true or false, not '%s'", name, setting.value);

@@ -145,6 +145,10 @@ bool hr_lexer_type(struct hr_lexer *lexer, enum hr_type *type)
     const char *names[NAME_COUNT] = {[STRING] = "string", [FLOAT] = "float"};
     for (enum hr_type each = HR_BOOL; each <= HR_BYTES; each++)
         names[each] = hr_type_name(each);
+    /* The nearest spelling would be int8, which is seldom meant. */
+    struct hr_lexer ahead = *lexer;
+    if (strcmp(take_word(&ahead), "int") == 0)
+        return hr_lexer_refuse(lexer, "unknown type 'int'; did you mean 'int64'?");
     size_t choice;
     if (!hr_lexer_choice(lexer, "type", names, NAME_COUNT, &choice))
         return false;

@@ -94,8 +94,10 @@ static bool parse_shape(struct parser *parser)
     do {
         if (spec->rank == HR_SPEC_RANK_MAX)
             return hr_lexer_refuse(lexer, "a shape has at most %d dimensions", HR_SPEC_RANK_MAX);
-        if (!parse_bounded(parser, "a dimension", HR_VARIES, &spec->shape[spec->rank++]))
+        if (!parse_bounded(parser, "a dimension", HR_VARIES, &spec->shape[spec->rank++])) {
+            hr_error_append(lexer->error, "; a dimension that varies is -1");
             return false;
+        }
     } while (hr_lexer_accept(lexer, ','));
     return hr_lexer_accept(lexer, ']') || hr_lexer_expected(lexer, "',' or ']'");
 }

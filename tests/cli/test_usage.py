@@ -58,6 +58,7 @@ def test_man_page_renders_without_warnings():
         ("run x --batch-size many", "many"),
         ("run x --feature a:int65", "int65"),
         ("run x --direct=perhaps", "perhaps"),
+        ("run x --direct false", "as in --direct=false"),
         ("run x --json=perhaps", "true or false"),
         ("run x --json --print", "choose one"),
         ("cat x --limit -1", "whole number"),

@@ -27,6 +27,8 @@ static const struct pair refusals[] = {
     {"a", "write NAME:TYPE[SHAPE]"},
     {"a:", "a type is missing; choose from bool, int8"},
     {"a:itn64", "unknown type 'itn64'; did you mean 'int64'?"},
+    {"a:int[2]", "did you mean 'int64'?"},
+    {"a:int64[None]", "a dimension that varies is -1"},
     {"a:b:int64", "quote a name"},
     {"\"a:int64", "expected a closing quote"},
     {"\"a\\q\":int64", "\\xNN"},
