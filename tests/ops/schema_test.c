@@ -77,7 +77,8 @@ static const struct pair refusals[] = {
 
 START_TEST(shapes_are_known_before_any_batch)
 {
-    struct hr_schema_config config = {&shapes[_i].feature, 1, 8, false, false};
+    struct hr_schema_config config = {
+        .features = &shapes[_i].feature, .feature_count = 1, .rows = 8};
     struct hr_schema *schema;
     assert_ok(hr_schema_create(&config, &schema, &error));
     hr_schema_retain(schema);
@@ -103,7 +104,10 @@ END_TEST
 START_TEST(features_cannot_share_a_column_name)
 {
     const char *features[] = {"a:int64[-1],lengths=n", "b:int64", "n:int64"};
-    struct hr_schema_config config = {features, HR_COUNT_OF(features), -1, true, false};
+    struct hr_schema_config config = {.features = features,
+                                      .feature_count = HR_COUNT_OF(features),
+                                      .rows = -1,
+                                      .valid_column = true};
     struct hr_schema *schema;
     assert_fails(hr_schema_create(&config, &schema, &error), HR_INVALID, "named \"n\"");
     ck_assert_ptr_null(schema);
