@@ -186,3 +186,15 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_a_summary(tokens):
 
 def test_a_pipe_gets_no_bar(tokens):
     assert headrace("run", tokens, "--steps", 4, "--sleep-ms", 100).stderr == ""
+
+
+def test_a_mistyped_feature_that_may_be_absent_is_named(tmp_path):
+    records = [example({"input_ids": [7] * size, "spare": []}) for size in (0, 2, 0)]
+    shard = write_shard(tmp_path / "a", *records)
+
+    def warning(feature):
+        return headrace("run", shard, "--batch-size=1", "--feature", feature).stderr
+
+    assert "empty in every row; did you mean input_ids?" in warning("inputids:int64[-1]")
+    assert "headrace inspect" in warning("tokens:int64[-1],ragged")
+    assert warning("ids:int64[-1],from=input_ids") == warning("spare:int64[-1]") == ""
