@@ -162,6 +162,8 @@ static enum hr_status add_tokens(struct hr_survey *survey, struct hr_record reco
     (void)hr_spans_next(&spans, &name, &tokens);
     enum hr_type type = record.kind - HR_RECORD_TOKENS;
     int64_t length = (int64_t)(tokens.size / hr_type_size(type));
+    for (size_t at = 0; type == HR_UINT64 && at < tokens.size; at += sizeof(uint64_t))
+        survey->passes_int64 |= hr_load64(tokens.data + at) > INT64_MAX;
     return add_span(survey, name, &(struct hr_tensor){type, 1, &length, NULL}, error);
 }
 

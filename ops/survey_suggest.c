@@ -83,6 +83,8 @@ static void put_shape(FILE *out, const struct tally *tally)
 
 static enum hr_type column_type(const struct hr_survey *survey, const struct tally *tally)
 {
+    if (survey->passes_int64)
+        return HR_UINT64;
     /* Frameworks look embeddings up by these two types only. */
     if (survey->kind >= HR_RECORD_TOKENS)
         return hr_type_size(tally->type) < 4 || tally->type == HR_INT32 ? HR_INT32 : HR_INT64;

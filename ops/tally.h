@@ -27,9 +27,10 @@ struct tally {
 
 struct hr_survey {
     struct hr_report totals;
-    bool has_other; /* Some record is no Example, so no feature reads them all. */
-    unsigned kind;  /* Of the records, which one source has all alike. */
-    void *tree;     /* Of tallies, for tsearch(). */
+    bool has_other;    /* Some record is no Example, so no feature reads them all. */
+    unsigned kind;     /* Of the records, which one source has all alike. */
+    bool passes_int64; /* Some token does. */
+    void *tree;        /* Of tallies, for tsearch(). */
     struct tally **tallies;
     size_t count;
     size_t capacity;
