@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "io/index_check.h"
 #include "io/index_folder.h"
 
 static uint64_t derive_text(uint64_t key, const char *text)
@@ -115,7 +116,8 @@ bool hr_index_load_shard(struct hr_index *index, size_t shard)
 {
     char path[PATH_MAX];
     hr_index_path(index, shard, path);
-    return hr_index_file_load(path, hr_index_stamp(index, shard), &index->summaries[shard], 1);
+    return hr_index_file_load(path, hr_index_stamp(index, shard), &index->summaries[shard], 1) &&
+           hr_index_summary_fits(&index->summaries[shard], &index->shards->items[shard]);
 }
 
 static struct hr_index_summary *read_manifest(const struct hr_index *index)
@@ -123,8 +125,11 @@ static struct hr_index_summary *read_manifest(const struct hr_index *index)
     char path[PATH_MAX];
     manifest_path(index, path);
     struct hr_index_summary *summaries = calloc(index->shards->count, sizeof *summaries);
-    if (summaries &&
-        hr_index_file_load(path, index->manifest_stamp, summaries, index->shards->count))
+    bool is_sound = summaries && hr_index_file_load(path, index->manifest_stamp, summaries,
+                                                    index->shards->count);
+    for (size_t i = 0; is_sound && i < index->shards->count; i++)
+        is_sound = hr_index_summary_fits(&summaries[i], &index->shards->items[i]);
+    if (is_sound)
         return summaries;
     free(summaries);
     return NULL;

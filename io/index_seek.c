@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "io/descriptors.h"
+#include "io/index_check.h"
 #include "io/index_scan.h"
 
 /* Returns 0, an errno value or HR_FILE_MUST_WAIT. A file that fails is closed. */
@@ -119,6 +120,20 @@ static void end_span(const struct hr_seeker *seeker, const struct hr_mark *end,
                                   seeker->index->shards->items[seeker->shard].size_bytes);
 }
 
+static enum hr_scan_result check_span(const struct hr_seeker *seeker, uint64_t place,
+                                      const struct hr_span *span, struct hr_error *error)
+{
+    const struct hr_index *index = seeker->index;
+    const struct hr_shard *shard = &index->shards->items[seeker->shard];
+    if (hr_span_fits(span, &index->summaries[seeker->shard], shard))
+        return HR_SCAN_RECORDS;
+    hr_error_set(error, HR_DAMAGED, "record %" PRIu64 " cannot lie at offset %" PRIu64, place,
+                 span->offset);
+    hr_error_locate(error, shard->path, -1, -1);
+    (void)hr_index_disagrees(index, seeker->shard, error);
+    return HR_SCAN_FAILED;
+}
+
 enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
                             const struct hr_stretch *stretch, uint64_t bytes_max,
                             struct hr_span *span, struct hr_error *error)
@@ -142,5 +157,5 @@ enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
         span->count += count;
         end_span(seeker, &start[count], span);
     }
-    return HR_SCAN_RECORDS;
+    return span->count ? check_span(seeker, stretch->first, span, error) : HR_SCAN_RECORDS;
 }
