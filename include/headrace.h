@@ -27,6 +27,9 @@
 
 #ifdef __cplusplus
 extern "C" {
+/* A function may share its name with the struct that it returns. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
 #endif
 
 #define HR_API __attribute__((visibility("default")))
@@ -819,6 +822,7 @@ HR_API HR_MUST_CHECK enum hr_status hr_batch_to_dlpack_legacy(struct hr_batch *b
                                                               struct hr_error *error);
 
 #ifdef __cplusplus
+#pragma GCC diagnostic pop
 }
 #endif
 
