@@ -116,7 +116,7 @@ static bool read_time(const char *text, time_t *moment)
     return true;
 }
 
-static enum hr_status read_keys(const char *json, struct hr_keys *keys, struct hr_error *error)
+enum hr_status hr_keys_parse(const char *json, struct hr_keys *keys, struct hr_error *error)
 {
     char expiry[64];
     keys->expiry = 0;
@@ -160,5 +160,5 @@ enum hr_status hr_key_process_poll(struct hr_key_process *process, struct hr_key
                        "credential_process failed with %s %d; run it yourself to see why",
                        WIFEXITED(outcome) ? "status" : "signal",
                        WIFEXITED(outcome) ? WEXITSTATUS(outcome) : WTERMSIG(outcome));
-    return read_keys(process->output, keys, error);
+    return hr_keys_parse(process->output, keys, error);
 }

@@ -29,6 +29,10 @@ HR_MUST_CHECK enum hr_status hr_key_process_start(struct hr_key_process *process
 HR_MUST_CHECK enum hr_status hr_key_process_poll(struct hr_key_process *process,
                                                  struct hr_keys *keys, struct hr_error *error);
 
+/* Read what such a process prints. */
+HR_MUST_CHECK enum hr_status hr_keys_parse(const char *json, struct hr_keys *keys,
+                                           struct hr_error *error);
+
 /* End it if it is running. */
 void hr_key_process_stop(struct hr_key_process *process);
 

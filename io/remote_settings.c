@@ -110,7 +110,9 @@ static bool read_line(struct section *section, char *line)
     char key[64];
     (void)snprintf(key, sizeof key, "%s%s", is_nested ? section->parent : "", trim(line, BLANKS));
     if (!is_nested) {
-        (void)snprintf(section->parent, sizeof section->parent, *value ? "" : "%.16s.", key);
+        *section->parent = '\0';
+        if (!*value)
+            (void)snprintf(section->parent, sizeof section->parent, "%.16s.", key);
         section->parent_indent = indent;
     }
     for (size_t i = 0; *value && i < HR_COUNT_OF(keys); i++) {

@@ -27,6 +27,14 @@ void *keep(size_t size)
     return block->bytes;
 }
 
+void keep_nothing(void)
+{
+    for (struct block *earlier; latest; latest = earlier) {
+        earlier = latest->earlier;
+        free(latest);
+    }
+}
+
 char *keep_text(const char *format, ...)
 {
     va_list values;
