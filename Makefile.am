@@ -38,7 +38,11 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE headrace.map docs scripts
+EXTRA_DIST = LICENSE README.md headrace.map docs scripts .clang-format .clang-tidy
+
+# Folders are taken whole, with what Python has left in them.
+dist-hook:
+	find $(distdir) -depth \( -name __pycache__ -o -name '*.so' \) -exec rm -r {} +
 
 include base/build.am
 include io/build.am

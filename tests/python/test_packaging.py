@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from harness import ROOT, call
+from harness import BUILD, ROOT, call
 
 pytestmark = pytest.mark.packaging
 
@@ -43,9 +43,12 @@ def check_use(folder):
     assert call(folder / "venv/bin/python", "-c", USE, cwd=folder).stdout == "50\n"
 
 
-def test_the_wheel_is_small_and_carries_its_libraries(tmp_path):
-    # The script builds with pip from the root, as `pip install .` does.
-    wheel = Path(call(ROOT / "scripts/wheel", tmp_path, timeout=BUILD_TIMEOUT_S).stdout.strip())
+def test_the_archive_makes_a_small_wheel_that_carries_its_libraries(tmp_path):
+    # The script builds with pip from the root of the release archive, as `pip install .` does.
+    call("make", "-C", BUILD, "distdir", f"distdir={tmp_path}/archive")
+    wheel = Path(
+        call(tmp_path / "archive/scripts/wheel", tmp_path, timeout=BUILD_TIMEOUT_S).stdout.strip()
+    )
     assert "-cp311-abi3-manylinux" in wheel.name
     assert wheel.stat().st_size < 10**7
     names = zipfile.ZipFile(wheel).namelist()

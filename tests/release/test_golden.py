@@ -1,0 +1,47 @@
+"""What earlier versions made still means the same. A failure here breaks users' checkpoints."""
+
+import pytest
+from golden import GOLDEN, RUNS, indexed_shards, make_index, run, save, summarise, write_data
+from harness import headrace
+
+SHARDS = indexed_shards()
+SUMMARY_AND_SEAL_BYTES = 120
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("golden")
+    write_data(folder)
+    return folder
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_order_stays_and_a_stored_position_goes_on_in_it(folder, name):
+    order, stored = (GOLDEN / f"{name}.order").read_text(), GOLDEN / f"{name}.position"
+    assert summarise(run(name, folder)) == order
+    before, position = save(name, folder)
+    assert summarise(before + run(name, folder, "--resume", stored)) == order
+    assert position == stored.read_text()
+
+
+@pytest.mark.parametrize("name", SHARDS)
+def test_the_index_is_written_as_it_was(tmp_path, name):
+    made, stored = make_index(tmp_path, *SHARDS[name]), (GOLDEN / f"{name}.hridx").read_bytes()
+    # The memory that a decoder needs is in the summary, and depends on its library.
+    end = -SUMMARY_AND_SEAL_BYTES if name in ("gzip", "zstd") else None
+    assert (len(made), made[:end]) == (len(stored), stored[:end])
+
+
+@pytest.mark.parametrize("name", SHARDS)
+def test_a_stored_index_is_used(tmp_path, name):
+    content, flags = SHARDS[name]
+    shard = tmp_path / "shard"
+    (tmp_path / "shard.hridx").write_bytes((GOLDEN / f"{name}.hridx").read_bytes())
+    # A scan would stumble over this hole, so only the stored index can give the count.
+    shard.write_bytes(content[:17000] + bytes(3000) + content[20000:])
+    assert "200 records" in headrace("index", shard, *flags, "--index-dir", tmp_path / "a").stdout
+
+    shard.write_bytes(content)
+    flags = [shard, *flags, "--index-dir", tmp_path / "b", "--batch-size", 1, "--print"]
+    batches = headrace("run", *flags).stdout.splitlines()
+    assert headrace("run", *flags, "--start-step", 150).stdout.splitlines() == batches[150:]
