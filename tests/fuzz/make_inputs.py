@@ -131,7 +131,7 @@ def write_records():
     records("missing", MESSAGE, "a:int64[-1] f:float64[2],default=[1,2],present=p", wide)
     records("lists", MESSAGE, "s:int16[-1,-1],list,mask=m t:int64[-1,-1],from=s,list,ragged", lists)
     records("budget", MESSAGE, "a:int32[-1],multiple=8", rows, "token_budget=64")
-    packing = "pack_length=16 end_of_document=0 segment_ids=s positions=p"
+    packing = "pack_length=16 end_of_document=0 segment_ids=s position_ids=p"
     records("split", MESSAGE, "a:int32[-1],mask=m n:int64", rows, f"pack=split {packing}")
     documents = [bytes(range(size)) for size in (8, 20, 4)]
     records("tokens", TOKENS + 1, "tokens:int32[-1]", documents, f"pack=best_fit {packing}")
@@ -158,7 +158,7 @@ def write_texts():
         "buckets": "feature=a:int8[-1]|bucket_boundaries=4, 8|bucket_batch_sizes=3,2,1|"
         "pad_to_bucket_boundary=1|length_feature=a",
         "packing": "feature=a:int32[-1],lengths=n|pack=split|pack_length=8|segment_ids=s|"
-        "positions=p|end_of_document=3",
+        "position_ids=p|end_of_document=3",
         "features": r"feature='a\x41\n':bytes[2,-1],default=['x',y],pad=z,pad_to=3,present=p|"
         "feature=b:float[1,-1],list,squeeze=0,truncate=2,empty_is_missing,pad=-inf,mask=m|"
         "feature=c:uint16,hash=9,stack=s|feature=d:int64[-1,2],raw=int8,ragged,from=c",

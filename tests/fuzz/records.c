@@ -198,7 +198,7 @@ static void decode_whole(struct hr_bytes part)
     size_t count, count_again;
     if (accepted(hr_sample_decode(data, part.size, &features, &count, &cause))) {
         (void)digest_features(features, count);
-        hr_example_free(features);
+        hr_features_free(features);
     }
     if (accepted(hr_example_decode(data, part.size, &features, &count, &cause))) {
         struct hr_encoded encoded;
@@ -206,10 +206,10 @@ static void decode_whole(struct hr_bytes part)
             require_ok(hr_example_decode(encoded.record.data, encoded.record.size, &again,
                                          &count_again, &cause));
             require(digest_features(again, count_again) == digest_features(features, count));
-            hr_example_free(again);
+            hr_features_free(again);
             free(encoded.allocation);
         }
-        hr_example_free(features);
+        hr_features_free(features);
     }
     free(data);
 }

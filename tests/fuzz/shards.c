@@ -92,7 +92,8 @@ static struct outcome scan(const struct hr_shard *shard, struct hr_scan_config c
 {
     static struct hr_reader_choice choice;
     require(choice.kind || hr_reader_choose("pread", &choice, &cause) == HR_OK);
-    struct hr_reader_config reading = {choice.kind, false, 4, 4, way.read_bytes};
+    struct hr_reader_config reading = {
+        .kind = choice.kind, .depth = 4, .descriptors_max = 4, .read_bytes = way.read_bytes};
     struct hr_reader *reader;
     struct hr_scanner *scanner;
     config.chunk_bytes = way.chunk_bytes;
