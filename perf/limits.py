@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Check the limits that take too long or too much for a test, and print Markdown.
 
-memory   Peak resident memory on each reference workload, against memory_limit.
+memory   Peak resident memory on each reference workload, under the limit that a refusal advises
+         and under half of that.
 soak     Memory, descriptors, threads and mappings over a long, paced run.
 shards   Opening, indexing and reading 100,000 shards.
 
@@ -37,20 +38,22 @@ def advised_limit(command: list[str]) -> str:
 
 
 def memory(arguments: argparse.Namespace, _scratch: Path) -> bool:
-    print_heading("Workload", "Threads", "Advised limit, MiB", "Pools", "Resident", "Over")
+    print_heading("Workload", "Threads", "Limit, MiB", "Pools", "Resident", "Over")
     holds = True
     for name, workload in WORKLOADS.items():
         for threads in arguments.threads:
             command = [arguments.headrace, "run", *workload.run_arguments(arguments.data)]
             # A consumer that pauses lets the work ahead of need fill its share.
             command += [f"--threads={threads}", "--steps=24", "--sleep-ms=10", "--json"]
-            result = run([*command, f"--memory-limit={advised_limit(command)}"])
-            limit = result.summary["memory_limit_bytes"] / 2**20
-            pools = result.summary["memory_bytes_peak"] / 2**20
-            figures = (limit, pools, result.peak_rss_mib, result.peak_rss_mib - limit)
-            print_row(name, str(threads), *(f"{figure:.0f}" for figure in figures))
-            # Even if the pools had reached the limit.
-            holds &= result.peak_rss_mib <= min(limit, pools) + SLACK_MIB
+            advised = run([*command, f"--memory-limit={advised_limit(command)}"])
+            half = run([*command, f"--memory-limit={advised.summary['memory_limit_bytes'] // 2}"])
+            for result in (advised, half):
+                limit = result.summary["memory_limit_bytes"] / 2**20
+                pools = result.summary["memory_bytes_peak"] / 2**20
+                figures = (limit, pools, result.peak_rss_mib, result.peak_rss_mib - limit)
+                print_row(name, str(threads), *(f"{figure:.0f}" for figure in figures))
+                # It must hold even if the pools had reached the limit.
+                holds &= pools <= limit and result.peak_rss_mib <= pools + SLACK_MIB
     return holds
 
 
@@ -67,7 +70,7 @@ def holdings(process: int) -> tuple[int, int, int, int]:
 
 
 def soak(arguments: argparse.Namespace, scratch: Path) -> bool:
-    """Three sources, mixed and packed, in more shards than stay open, for thousands of epochs."""
+    """Three sources, mixed and packed, in more shards than stay open, for hundreds of epochs."""
     command = [arguments.headrace, "run", "--feature=input_ids:int64[-1]", "--json"]
     for compression, shuffle in (("none", "full"), ("gzip", "stream"), ("zstd", "blocks")):
         folder = scratch / compression

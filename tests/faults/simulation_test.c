@@ -2,8 +2,8 @@
  * Whole runs over a seeded, simulated reader. Each gives the reference batches; or some of them, an
  * error that names the shard, and a position from which the rest follow.
  *
- * $HEADRACE_TEST_SEEDS sets the number of seeds, and $HEADRACE_TEST_SEED repeats one. A seed fixes
- * the job and each reader's dice, but not how threads interleave.
+ * $HEADRACE_TEST_SEEDS sets the number of seeds, and $HEADRACE_TEST_SEED the first, or the only
+ * one. A seed fixes the job and each reader's dice, but not how threads interleave.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -198,7 +198,7 @@ START_TEST(every_seed_gives_the_reference_batches_or_a_clean_error)
     uint64_t first = only ? strtoull(only, NULL, 10) : 0;
     uint64_t seeds = 0;
     uint64_t errors = 0;
-    for (uint64_t seed = first; seed < first + (only ? 1 : seed_count(USUAL_SEEDS)); seed++) {
+    for (uint64_t seed = first; seed < first + seed_count(only ? 1 : USUAL_SEEDS); seed++) {
         if (seed % JOB_COUNT != (uint64_t)_i)
             continue;
         errors += try_seed(seed, job, &reference);
