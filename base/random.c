@@ -54,8 +54,8 @@ uint64_t hr_permute(const struct hr_permutation *permutation, uint64_t index)
         struct hr_random keys = {permutation->key};
         for (unsigned round = 0; round < permutation->rounds; round++) {
             uint64_t key = hr_random_bits(&keys);
-            high = (high + hr_mix(key + low)) & high_mask;
-            low = (low + hr_mix(~key + high)) & low_mask;
+            high = (high + hr_scramble(key + low)) & high_mask;
+            low = (low + hr_scramble(~key + high)) & low_mask;
         }
         index = high << permutation->low_bits | low;
     } while (index >= permutation->count);

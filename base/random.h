@@ -13,7 +13,7 @@ struct hr_random {
     uint64_t state;
 };
 
-static inline uint64_t hr_mix(uint64_t value)
+static inline uint64_t hr_scramble(uint64_t value)
 {
     value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9U;
     value = (value ^ (value >> 27)) * 0x94d049bb133111ebU;
@@ -23,7 +23,7 @@ static inline uint64_t hr_mix(uint64_t value)
 static inline uint64_t hr_random_bits(struct hr_random *random)
 {
     random->state += 0x9e3779b97f4a7c15U;
-    return hr_mix(random->state);
+    return hr_scramble(random->state);
 }
 
 /* Scale 64 random bits to [0, bound). The bias is below bound / 2^64. */
@@ -40,7 +40,7 @@ static inline uint64_t hr_random_below(struct hr_random *random, uint64_t bound)
 /* A key for one part of what key stands for, such as an epoch of a seed. */
 static inline uint64_t hr_derive(uint64_t key, uint64_t part)
 {
-    return hr_mix(hr_mix(key + 0x9e3779b97f4a7c15U) ^ part);
+    return hr_scramble(hr_scramble(key + 0x9e3779b97f4a7c15U) ^ part);
 }
 
 /* Fold bytes into a key. For fingerprints, not for defence. */

@@ -20,7 +20,7 @@ void hr_estate_release(struct hr_estate *estate);
 struct hr_batch {
     struct hr_batch_info info;
     hr_references references;
-    struct hr_progress after;
+    struct hr_standing after;
     struct hr_cursor *cursors;
     struct hr_estate *estate;
     struct hr_buffer *home;

@@ -21,7 +21,7 @@ static bool decode_into(struct hr_gather *gather, struct hr_codec_io *io, uint8_
 static bool unstage(struct hr_gather *gather, const struct range *range, bool compressed,
                     struct hr_io_counters *counters)
 {
-    const struct hr_span *span = &range->span;
+    const struct hr_seek_span *span = &range->span;
     const uint8_t *stored = range->read.data + (span->frame.stored_offset - range->read.offset);
     if (!compressed) {
         memcpy(range->data, stored, bytes_of(range));
@@ -43,7 +43,7 @@ static bool unstage(struct hr_gather *gather, const struct range *range, bool co
 static bool take_listed(struct hr_gather *gather, struct hr_reader *reader,
                         const struct range *range, unsigned token_type, struct hr_record *records)
 {
-    struct hr_span one = range->span;
+    struct hr_seek_span one = range->span;
     struct hr_error ignored;
     for (uint64_t i = 0; i < range->span.count; i++) {
         struct hr_stretch place = {range->shard, range->first + i, 1};
@@ -68,7 +68,7 @@ bool hr_gather_check(struct hr_gather *gather, const struct range *range,
     if (range->is_staged && !unstage(gather, range, kind->codec != NULL, counters))
         return false;
     uint64_t start_ns = hr_now_ns();
-    const struct hr_span *span = &range->span;
+    const struct hr_seek_span *span = &range->span;
     bool ends = range->first + span->count == gather->index->summaries[range->shard].places;
     struct hr_view view = {.data = range->data,
                            .size = bytes_of(range),

@@ -7,7 +7,7 @@
 struct range {
     uint64_t shard;
     uint64_t first;
-    struct hr_span span;
+    struct hr_seek_span span;
     struct hr_read read;
     bool is_passed_on; /* It is not read here. */
     bool is_staged;    /* It is read elsewhere than where its records stay. */

@@ -48,7 +48,7 @@ bool hr_index_summary_fits(const struct hr_index_summary *summary, const struct 
     return kind.framing.cut == HR_CUT_NONE && !kind.framing.overhang_bytes;
 }
 
-bool hr_span_fits(const struct hr_span *span, const struct hr_index_summary *summary,
+bool hr_span_fits(const struct hr_seek_span *span, const struct hr_index_summary *summary,
                   const struct hr_shard *shard)
 {
     return span->frame.offset <= span->offset && span->offset <= span->end_offset &&

@@ -10,7 +10,7 @@
 /* The summary's format and codec must be known. */
 bool hr_index_summary_fits(const struct hr_index_summary *summary, const struct hr_shard *shard);
 
-bool hr_span_fits(const struct hr_span *span, const struct hr_index_summary *summary,
+bool hr_span_fits(const struct hr_seek_span *span, const struct hr_index_summary *summary,
                   const struct hr_shard *shard);
 
 #endif

@@ -104,7 +104,7 @@ static enum hr_scan_result turn_to_page(struct hr_seeker *seeker, struct hr_read
 }
 
 static void end_span(const struct hr_seeker *seeker, const struct hr_mark *end,
-                     struct hr_span *span)
+                     struct hr_seek_span *span)
 {
     const struct hr_index_summary *summary = &seeker->index->summaries[seeker->shard];
     span->end_offset = end->offset;
@@ -121,7 +121,7 @@ static void end_span(const struct hr_seeker *seeker, const struct hr_mark *end,
 }
 
 static enum hr_scan_result check_span(const struct hr_seeker *seeker, uint64_t place,
-                                      const struct hr_span *span, struct hr_error *error)
+                                      const struct hr_seek_span *span, struct hr_error *error)
 {
     const struct hr_index *index = seeker->index;
     const struct hr_shard *shard = &index->shards->items[seeker->shard];
@@ -136,7 +136,7 @@ static enum hr_scan_result check_span(const struct hr_seeker *seeker, uint64_t p
 
 enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
                             const struct hr_stretch *stretch, uint64_t bytes_max,
-                            struct hr_span *span, struct hr_error *error)
+                            struct hr_seek_span *span, struct hr_error *error)
 {
     span->count = 0;
     for (bool fits = true; fits && span->count < stretch->count;) {
@@ -150,7 +150,7 @@ enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
             return result;
         const struct hr_mark *start = &seeker->marks[lead];
         if (!span->count)
-            *span = (struct hr_span){.offset = start->offset, .frame = start->frame};
+            *span = (struct hr_seek_span){.offset = start->offset, .frame = start->frame};
         for (; span->count + count > 1 && count && start[count].offset - span->offset > bytes_max;
              count--)
             fits = false;

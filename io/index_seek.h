@@ -15,7 +15,7 @@ struct hr_seeker {
 };
 
 /* Where some consecutive places lie. */
-struct hr_span {
+struct hr_seek_span {
     uint64_t count;
     uint64_t offset; /* These three are after decompression. */
     uint64_t end_offset;
@@ -31,6 +31,6 @@ struct hr_span {
  */
 enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
                             const struct hr_stretch *stretch, uint64_t bytes_max,
-                            struct hr_span *span, struct hr_error *error);
+                            struct hr_seek_span *span, struct hr_error *error);
 
 #endif

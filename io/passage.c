@@ -70,7 +70,8 @@ static const struct hr_index_summary *summary_of(const struct hr_passage *passag
 }
 
 static enum hr_scan_result find_place(struct hr_passage *passage, struct hr_reader *reader,
-                                      uint64_t place, struct hr_span *span, struct hr_error *error)
+                                      uint64_t place, struct hr_seek_span *span,
+                                      struct hr_error *error)
 {
     struct hr_stretch one = {passage->left.shard, place, 1};
     return hr_seek(&passage->seeker, reader, &one, 0, span, error);
@@ -85,8 +86,8 @@ static enum hr_scan_result begin(struct hr_passage *passage, struct hr_reader *r
     const struct hr_index_summary *summary = summary_of(passage);
     const struct hr_stretch *stretch = &passage->left;
     bool seeks = summary && summary->seekable;
-    struct hr_span first = {0};
-    struct hr_span last = {0};
+    struct hr_seek_span first = {0};
+    struct hr_seek_span last = {0};
     enum hr_scan_result result = HR_SCAN_RECORDS;
     if (seeks && stretch->first > 0)
         result = find_place(passage, reader, stretch->first, &first, error);

@@ -9,7 +9,7 @@ enum { SIZE_MIN = 16 };
 
 static struct hr_map_entry **bucket_of(const struct hr_table *table, int64_t key)
 {
-    return &table->buckets[hr_mix((uint64_t)key) & (table->size - 1)];
+    return &table->buckets[hr_scramble((uint64_t)key) & (table->size - 1)];
 }
 
 /* The pointer that leads to the key's entry, or the NULL at the end of its bucket. */

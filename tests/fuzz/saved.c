@@ -45,7 +45,7 @@ static void write_shards(void)
     static const char *const names[][2] = {{"plain", "none"}, {"gzip", "gzip"}, {"zstd", "zstd"}};
     static uint8_t text[RECORDS * 16];
     for (size_t i = 0; i < sizeof text; i++)
-        text[i] = hr_mix(i) % 12 ? (uint8_t)('a' + i % 26) : '\n';
+        text[i] = hr_scramble(i) % 12 ? (uint8_t)('a' + i % 26) : '\n';
     store_file("lines", (struct hr_bytes){text, sizeof text});
     for (size_t i = 0; i < HR_COUNT_OF(names); i++) {
         struct hr_writer *writer;

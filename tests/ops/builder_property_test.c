@@ -208,7 +208,7 @@ START_TEST(scalars_of_every_width_are_found_under_keys_of_every_size)
         (void)snprintf(text, sizeof text, "%0*d:int64", key_size, 0);
         struct rig rig = rig_open(text, false, HR_MIB);
         for (int bits = 0; bits <= 64; bits++) {
-            int64_t value = bits ? (int64_t)((hr_mix(bits) | 1ULL << 63) >> (64 - bits)) : 0;
+            int64_t value = bits ? (int64_t)((hr_scramble(bits) | 1ULL << 63) >> (64 - bits)) : 0;
             /* The later key differs in one byte, which moves with the value. */
             int size = snprintf(text, sizeof text, "%0*d=i%" PRId64 " ", key_size, 0, value);
             (void)snprintf(text + size, sizeof text - size, "%0*d=i5", key_size, 0);

@@ -64,7 +64,7 @@ static struct file encode(enum kind kind, uint32_t width, uint32_t height)
     uint8_t *pixels = malloc(size);
     require(pixels);
     for (size_t i = 0; i < size; i++)
-        pixels[i] = (uint8_t)(i / 3 % width * (i % 3 + 1) + i / 3 / width + hr_mix(i) % 4);
+        pixels[i] = (uint8_t)(i / 3 % width * (i % 3 + 1) + i / 3 / width + hr_scramble(i) % 4);
     struct file file = (kind >= PNG ? encode_png : encode_jpeg)(kind, pixels, width, height);
     free(pixels);
     return file;

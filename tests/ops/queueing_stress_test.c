@@ -204,7 +204,7 @@ static void run_actors(uint64_t seed)
     memset(accepted, 0, sizeof accepted);
     memset(received, 0, sizeof received);
     accepted_count = 0;
-    close_at = seed % 4 ? 1 + (int)(hr_mix(seed) % IDS) : IDS;
+    close_at = seed % 4 ? 1 + (int)(hr_scramble(seed) % IDS) : IDS;
     struct actor actors[2 * SIDE];
     for (int i = 0; i < 2 * SIDE; i++) {
         actors[i] = (struct actor){.number = i, .random = {hr_derive(seed, (uint64_t)i)}};
