@@ -67,13 +67,14 @@ START_TEST(an_ordinary_user_with_small_limits_gets_the_same_batches)
 }
 END_TEST
 
-static _Noreturn void be_a_child(struct hr_pipeline *inherited, struct hr_batch *held)
+static void be_a_child(struct hr_pipeline *inherited, struct hr_batch *held)
 {
     struct hr_batch *batch;
     bool refused = hr_pipeline_next(inherited, HR_WAIT_FOREVER, &batch, NULL) == HR_INVALID;
     hr_batch_release(held);
     hr_pipeline_close(inherited);
-    _exit(!refused);
+    /* In _exit(), ThreadSanitizer would report the parent's finished threads as leaks. */
+    syscall(SYS_exit_group, !refused);
 }
 
 START_TEST(forking_in_the_thick_of_a_run_changes_no_batch)
