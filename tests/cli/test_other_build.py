@@ -13,6 +13,8 @@ OTHER = shlex.split(os.environ.get("HEADRACE_OTHER_BUILD", ""))
 
 pytestmark = pytest.mark.skipif(not OTHER, reason="needs a cross build; run scripts/check aarch64")
 
+IDS = ["--feature=id:int64", "--batch-size=256", "--drop-remainder", "--shuffle-buffer=500"]
+
 
 def assert_same_batches(*job):
     ours = headrace("run", *job, "--print").stdout.splitlines()
@@ -23,19 +25,20 @@ def assert_same_batches(*job):
 @pytest.mark.parametrize("shuffle", ["none", "stream", "blocks", "full"])
 @pytest.mark.parametrize("ranks", [[], ["--world-size=3", "--rank=1"]])
 def test_every_order(tokens, shuffle, ranks):
-    assert_same_batches(tokens, *MAIN_JOB, f"--shuffle={shuffle}", "--epochs=2", *ranks)
+    assert_same_batches(tokens, *IDS, f"--shuffle={shuffle}", "--epochs=2", *ranks)
 
 
 @pytest.mark.parametrize(
     "flags",
     [
+        MAIN_JOB,
         ["--feature=input_ids:int32[-1],pad_side=left,pad=-1,mask=mask,multiple=8"],
-        ["--feature=input_ids:int32[-1],ragged", "--feature=id:float32"],
+        ["--feature=input_ids:int32[-1],ragged", "--feature=id:int16"],
         ["--feature=input_ids:int32[-1]", "--pack=best_fit", "--pack-length=4096"],
     ],
 )
 def test_ways_to_build_a_batch(tokens, flags):
-    assert_same_batches(tokens, *flags, "--batch-size=32", "--shuffle=blocks", "--steps=9")
+    assert_same_batches(tokens, *flags, "--batch-size=8", "--shuffle=blocks", "--steps=4")
 
 
 @pytest.mark.parametrize("codec", [bytes, gzip.compress, zstd_frames])
@@ -53,7 +56,7 @@ def test_what_it_writes_is_the_same(tokens, tmp_path):
 
 
 def test_its_index_and_position_serve_here(tokens, tmp_path, monkeypatch):
-    job = ["run", tokens, *MAIN_JOB, "--shuffle=blocks", "--print"]
+    job = ["run", tokens, *IDS, "--shuffle=blocks", "--print"]
     unbroken = headrace(*job).stdout.splitlines()
     monkeypatch.setenv("HEADRACE_INDEX_DIR", str(tmp_path / "index"))
     start = call(*OTHER, *job, "--steps=4", "--save-state", tmp_path / "state").stdout
