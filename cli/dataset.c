@@ -175,6 +175,8 @@ static int remove_stale(const struct dataset *dataset, const struct earlier *ear
 int dataset_write(struct dataset *dataset, const struct arguments *arguments)
 {
     const char *compression = argument_text(arguments, "compression");
+    if (strstr(dataset->folder, "://"))
+        return fail(EXIT_USAGE, "cannot write to a URL; write to a folder, and upload that");
     bool is_new = false;
     int status = dataset_make_folder(dataset, &is_new);
     if (status != EXIT_DONE)

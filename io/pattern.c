@@ -39,6 +39,9 @@ static size_t existing_folders_size(const char *name)
 {
     char folder[PATH_MAX];
     size_t size = 0;
+    /* A stray folder named "s3:" must not hide the bucket. */
+    if (hr_url_is_bucket(name) || hr_url_is_web(name))
+        return 0;
     for (size_t i = 0; name[i] && i + 1 < sizeof folder; i++) {
         folder[i] = name[i];
         if (name[i] != '/')

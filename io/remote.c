@@ -14,11 +14,11 @@
 
 /* Enough is kept in flight for this rate, at the latency that has been seen. */
 #define WINDOW_BYTES_PER_NS 8
-#define WINDOW_BYTES_MIN (32 * HR_MIB)
+#define WINDOW_BYTES_MIN (64 * HR_MIB)
 #define WINDOW_BYTES_MAX (256 * HR_MIB)
 #define REQUESTS_IN_WINDOW 16
-#define REQUEST_BYTES_MIN (2 * HR_MIB)
-#define REQUEST_BYTES_MAX (4 * HR_MIB)
+#define REQUEST_BYTES_MIN (4 * HR_MIB)
+#define REQUEST_BYTES_MAX (8 * HR_MIB)
 
 #define ASKING_INTERVAL_NS (100 * HR_MILLISECOND_NS)
 

@@ -136,7 +136,7 @@ class Store:
 
     def make_bucket(self, name: str) -> None:
         # The server listens a moment before it is ready.
-        self.curl("--retry", "6", "-X", "PUT", f"{self.url}/{name}")
+        self.curl("--no-show-error", "--retry", "6", "-X", "PUT", f"{self.url}/{name}")
 
     def upload(self, files: Mapping[str, Path]) -> None:
         """Each name is bucket/key."""

@@ -170,10 +170,16 @@ def test_the_next_shard_is_asked_for_before_the_last_has_arrived(client, site, w
     def hold_second(exchange):
         if exchange.headers["Range"] != "bytes=0-0" and "part-00002" in exchange.path:
             asked.set()
-        if exchange.offset > 2**22 and "part-00001" in exchange.path:
+        if exchange.offset > 2**21 and "part-00001" in exchange.path:
             in_time.append(asked.wait(20))
         exchange.forward()
 
     with proxy(web, hold_second) as server:
         assert client.digest(f"{server.url}/blobs/{SHARDS}") == client.digest(site / "blobs")
     assert set(in_time) == {True}
+
+
+def test_a_url_is_never_taken_for_a_folder(client, web, tmp_path):
+    assert "cannot write to a URL" in client("generate", f"{web}/x", status=2, cwd=tmp_path).stderr
+    (tmp_path / "http:").mkdir()
+    assert "1,500" in client("verify", f"{web}/tokens/{SHARDS}", cwd=tmp_path).stdout
