@@ -14,7 +14,8 @@ PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
 # Commands that install, build or reach a server have tests of their own.
 OURS = re.compile(r"(\w+=\S* )*(srun |mpirun -n \d+ )?(build/)?(headrace|cat) (?!.*://)")
 
-# Absolute paths move into the test's folder, a launcher starts one task, and long runs shrink.
+# Absolute paths move into the test's folder, a launcher starts one task, long runs shrink, and
+# no speed counts as a regression.
 SMALLER = {
     r"(?<=[ =])/(data|shared)\b": r"root/\1",
     r"build/headrace": "headrace",
@@ -22,6 +23,7 @@ SMALLER = {
     r"mpirun -n \d+ ": "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1 ",
     r"(--records) \d+": r"\1 500",
     r"(runtime[ =])\w+": r"\g<1>20ms",
+    r"--compare ": "--tolerance 100 --compare ",
 }
 
 C_PROGRAM = """
