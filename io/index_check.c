@@ -38,7 +38,7 @@ bool hr_index_summary_fits(const struct hr_index_summary *summary, const struct 
     /* A place takes a byte or an entry in the sidecar, except for damage at the end. */
     if (summary->places > summary->decoded_bytes + sidecar_bytes + 1 ||
         summary->frame_bytes_max > size ||
-        (summary->seekable && kind.codec && !kind.codec->has_frames))
+        (kind.codec ? summary->seekable && !kind.codec->has_frames : !summary->seekable))
         return false;
     /* A shard that is one bad place has no framing, and is only ever scanned. */
     if (summary->places == 1 && summary->first_damage == 0)

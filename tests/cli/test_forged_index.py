@@ -23,10 +23,12 @@ def shard(tmp_path):
     return tmp_path / "shard"
 
 
-@pytest.mark.parametrize("byte", [5, 17, 45, 80, 88, 92, 93])
-def test_such_a_summary_is_passed_over(shard, tmp_path, byte):
+@pytest.mark.parametrize(
+    ("byte", "bits"), [(5, 1), (17, 1), (45, 1), (56, 1), (80, 1), (88, 1), (92, 64), (93, 64)]
+)
+def test_such_a_summary_is_passed_over(shard, tmp_path, byte, bits):
     index = bytearray((tmp_path / "shard.hridx").read_bytes())
-    index[SUMMARY + byte] ^= 0x41
+    index[SUMMARY + byte] ^= bits
     index[SEAL + 8 : SEAL + 12] = struct.pack("<I", crc(index[SUMMARY:SEAL]))
     (tmp_path / "shard.hridx").write_bytes(index)
     expected = json_lines("run", shard, *JOB, "--index-dir", tmp_path / "first")

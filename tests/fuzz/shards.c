@@ -82,7 +82,8 @@ static void check_summary(const struct hr_scanner *scanner, const struct hr_shar
 {
     struct hr_shard_kind kind = hr_scanner_kind(scanner);
     struct hr_index_summary summary = {outcome->places, outcome->first_damage,
-                                       .decoded_bytes = hr_scanner_decoded_bytes(scanner)};
+                                       .decoded_bytes = hr_scanner_decoded_bytes(scanner),
+                                       .seekable = !kind.codec};
     hr_index_summary_set_kind(&summary, &kind);
     require(hr_index_summary_fits(&summary, shard));
 }
