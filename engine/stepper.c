@@ -14,6 +14,7 @@ enum hr_status hr_stepper_open(struct hr_stepper *stepper, const struct hr_sourc
         .layout = layout,
         .counted = hr_sources_are_counted(sources) && hr_layout_cursors(layout) == 0,
         .progress = start->progress,
+        .granted_threads = UINT64_MAX,
         .rows_to_pass = start->progress.rank_rows,
     };
     size_t count = hr_layout_rank_splits(layout);
@@ -165,6 +166,7 @@ static enum hr_step_result fill_step(struct hr_stepper *stepper, enum hr_need ne
         enum hr_step_result result = take_share(stepper, need, error);
         if (result != HR_STEP_ASSIGNED)
             return result;
+        stepper->flows_left++;
         if (stepper->counted) {
             stepper->global_rows = expected_global_rows(stepper);
             stepper->epoch_goes_on = stepper->global_rows == layout->global_batch_size;
@@ -296,8 +298,14 @@ enum hr_step_result hr_stepper_next(struct hr_stepper *stepper, enum hr_need nee
 
 unsigned hr_stepper_grant(struct hr_stepper *stepper, uint64_t threads, bool urgent)
 {
+    size_t count = stepper->flow_count;
+    size_t changed =
+        threads == stepper->granted_threads ? hr_min(stepper->flows_left + 1, count) : count;
     unsigned raised = 0;
-    for (size_t i = 0; i < stepper->flow_count; i++)
+    for (size_t i = stepper->granted_flow; changed > 0; changed--, i = i + 1 == count ? 0 : i + 1)
         raised += hr_flow_grant(&stepper->flows[i], threads, urgent && i == stepper->flow_at);
+    stepper->granted_threads = threads;
+    stepper->granted_flow = stepper->flow_at < count ? stepper->flow_at : 0;
+    stepper->flows_left = 0;
     return raised;
 }

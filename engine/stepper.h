@@ -33,6 +33,11 @@ struct hr_stepper {
     uint64_t flow_rows;
     uint64_t global_rows; /* In the whole global batch or, unless counted, in these flows. */
     bool epoch_goes_on;
+
+    /* The last grant, and the flows that have been left behind since. Only those have changed. */
+    uint64_t granted_threads;
+    size_t granted_flow;
+    size_t flows_left;
 };
 
 enum hr_step_result {
@@ -54,7 +59,8 @@ void hr_stepper_close(struct hr_stepper *stepper);
 enum hr_step_result hr_stepper_next(struct hr_stepper *stepper, enum hr_need need,
                                     struct hr_assignment *assignment, struct hr_error *error);
 
-/* hr_flow_grant() for every flow. urgent applies to the one that the stepper is waiting for. */
+/* hr_flow_grant() for every flow that needs it. urgent applies to the one that the stepper is
+ * waiting for. */
 unsigned hr_stepper_grant(struct hr_stepper *stepper, uint64_t threads, bool urgent);
 
 #endif

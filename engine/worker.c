@@ -47,15 +47,15 @@ static bool drive_owned_lanes(struct hr_worker *worker)
 }
 
 /* The lane with work whose ring is emptiest. Threads start apart, to keep to lanes of their own. */
-static struct hr_lane *find_lane(const struct hr_worker *worker)
+static struct hr_lane *find_lane_among(const struct hr_worker *worker, struct hr_lane *lanes,
+                                       size_t count)
 {
-    const struct hr_stepper *stepper = &worker->pipeline->dispatch.stepper;
-    size_t at = worker->number * stepper->lane_count / worker->pipeline->worker_count;
+    size_t at = worker->number * count / worker->pipeline->worker_count;
     struct hr_lane *best = NULL;
     uint64_t fewest = UINT64_MAX;
-    for (size_t left = stepper->lane_count; left > 0 && fewest > 0; left--) {
-        struct hr_lane *lane = &stepper->lanes[at];
-        at = at + 1 == stepper->lane_count ? 0 : at + 1;
+    for (size_t left = count; left > 0 && fewest > 0; left--) {
+        struct hr_lane *lane = &lanes[at];
+        at = at + 1 == count ? 0 : at + 1;
         if (!hr_lane_has_work(lane))
             continue;
         uint64_t popped = hr_spsc_popped(&lane->ring);
@@ -66,6 +66,20 @@ static struct hr_lane *find_lane(const struct hr_worker *worker)
         }
     }
     return best;
+}
+
+/* It takes the splits in turn, since a rank may have thousands. */
+static struct hr_lane *find_lane(struct hr_worker *worker)
+{
+    const struct hr_stepper *stepper = &worker->pipeline->dispatch.stepper;
+    size_t count = stepper->lane_count / stepper->flow_count;
+    struct hr_lane *lane = NULL;
+    for (size_t left = stepper->flow_count; left > 0 && !lane; left--) {
+        lane = find_lane_among(worker, stepper->lanes + worker->next_flow * count, count);
+        worker->next_flow =
+            worker->next_flow + 1 == stepper->flow_count ? 0 : worker->next_flow + 1;
+    }
+    return lane;
 }
 
 static bool start_lane(struct hr_worker *worker)

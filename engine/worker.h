@@ -22,6 +22,7 @@ struct hr_worker {
     /* Lanes that it has claimed because their reads are in flight on its reader. */
     struct hr_lane *owned;
     size_t owned_count;
+    size_t next_flow; /* Where it looks for another. */
 
     /* Edge IN_READER, seq_cst: it is set before the worker checks the event and sleeps in its
      * reader, and loaded by a waker after notifying. wakers keeps the reader open meanwhile. */
