@@ -60,7 +60,9 @@ def test_the_archive_makes_a_small_wheel_that_carries_its_libraries(tmp_path):
     (extension,) = tmp_path.glob("venv/lib/*/site-packages/headrace/*.so")
     lines = call("ldd", extension).stdout.splitlines()
     outside = {line.split()[0] for line in lines if "=>" in line and "headrace.libs" not in line}
-    assert outside <= {"libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "libz.so.1"}
+    # manylinux promises these, so auditwheel leaves them out.
+    promised = {"libc", "libm", "libpthread", "libdl", "libz", "libexpat"}
+    assert {name.partition(".")[0] for name in outside} <= promised
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
