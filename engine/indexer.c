@@ -8,9 +8,9 @@
 #include "engine/launcher.h"
 #include "engine/machine.h"
 #include "engine/threads.h"
-#include "io/index_beside.h"
-#include "io/index_folder.h"
-#include "io/index_scan.h"
+#include "io/index/beside.h"
+#include "io/index/folder.h"
+#include "io/index/scan.h"
 
 #define PROGRESS_INTERVAL_NS (100 * HR_MILLISECOND_NS)
 #define RETRY_NS_MIN HR_MILLISECOND_NS

@@ -9,7 +9,7 @@
 #include "engine/indexer.h"
 #include "engine/launcher.h"
 #include "engine/scan_config.h"
-#include "io/index_scan.h"
+#include "io/index/scan.h"
 #include "io/probe.h"
 
 /* The sample turns a shuffle_buffer in bytes into records, so these three fix the order. */

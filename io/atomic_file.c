@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/random.h"
-#include "io/remote_url.h"
+#include "io/remote/url.h"
 
 enum { NAME_TRIES_MAX = 100, MODE_BEFORE_UMASK = 0666 };
 

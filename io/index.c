@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "io/index_check.h"
-#include "io/index_folder.h"
+#include "io/index/check.h"
+#include "io/index/folder.h"
 
 static uint64_t derive_text(uint64_t key, const char *text)
 {

@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-#include "io/index_file.h"
+#include "io/index/file.h"
 #include "io/scanner.h"
 
 /* Once every summary is filled in it does not change, and all threads may read it. */

@@ -5,7 +5,7 @@
 #ifndef HR_IO_PASSAGE_H
 #define HR_IO_PASSAGE_H
 
-#include "io/index_seek.h"
+#include "io/index/seek.h"
 
 enum hr_passage_phase { HR_PASSAGE_IDLE, HR_PASSAGE_DUE, HR_PASSAGE_SCANNING };
 

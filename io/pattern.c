@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "io/remote_url.h"
+#include "io/remote/url.h"
 
 #define DIGITS "0123456789"
 #define NUMBERED "-%05" PRIu64 "-of-%05" PRIu64

@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "base/random.h"
-#include "io/remote_object.h"
-#include "io/remote_transfers.h"
+#include "io/remote/object.h"
+#include "io/remote/transfers.h"
 
 /* Enough is kept in flight for this rate, at the latency that has been seen. */
 #define WINDOW_BYTES_PER_NS 8

@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "io/local_files.h"
 #include "io/pattern.h"
-#include "io/remote_url.h"
+#include "io/remote/url.h"
 
 struct finding {
     struct hr_shards *shards;

@@ -1,7 +1,7 @@
 /* The image features of a batch: their seeds, and the memory that they are decoded in. */
 #include "base/text.h"
 #include "ops/build.h"
-#include "ops/image_spec.h"
+#include "ops/image/modifiers.h"
 #include "ops/pad.h"
 
 /* Up to a point the room doubles, so that the pool soon has every size that will be asked for. */

@@ -1,7 +1,7 @@
 #include "ops/column_shapes.h"
 
 #include "base/numbers.h"
-#include "ops/image_spec.h"
+#include "ops/image/modifiers.h"
 
 static int last_varying_axis(const struct hr_spec *spec)
 {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "ops/image_format.h"
+#include "ops/image/format.h"
 #include "ops/items.h"
 
 enum { SHOWN_BYTES = 12 };

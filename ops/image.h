@@ -2,7 +2,7 @@
 #ifndef HR_OPS_IMAGE_H
 #define HR_OPS_IMAGE_H
 
-#include "ops/image_room.h"
+#include "ops/image/room.h"
 #include "ops/spec.h"
 
 struct hr_image_decoder;

@@ -2,7 +2,7 @@
 #ifndef HR_OPS_SPEC_PARSER_H
 #define HR_OPS_SPEC_PARSER_H
 
-#include "ops/image_spec.h"
+#include "ops/image/modifiers.h"
 #include "ops/lexer.h"
 #include "ops/spec.h"
 

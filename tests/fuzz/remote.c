@@ -4,8 +4,8 @@
  */
 #include <stdarg.h>
 
-#include "io/remote_request.h"
-#include "io/remote_url.h"
+#include "io/remote/request.h"
+#include "io/remote/url.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { READS = 2, SHOWN_BYTES = 48 };

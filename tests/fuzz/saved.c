@@ -10,7 +10,7 @@
 
 #include "base/crc32c.h"
 #include "engine/position_line.h"
-#include "io/index_file.h"
+#include "io/index/file.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { RECORDS = 150, BATCHES_MAX = 6, FILES_MAX = 4, FILE_BYTES_MAX = 4096, SEAL_BYTES = 24 };

@@ -2,7 +2,7 @@
  * Formats and codecs. An input is 8 bytes of settings, a shard and, as a further part, a Megatron
  * index. Neither the way that a shard is read nor compressing it may change its places.
  */
-#include "io/index_check.h"
+#include "io/index/check.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SHARD_BYTES_MAX (64 * HR_KIB)

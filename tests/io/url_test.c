@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "io/remote_url.h"
+#include "io/remote/url.h"
 #include "tests/support/suite.h"
 
 static const struct {

@@ -1,7 +1,7 @@
 /* The resizer against the definition of its filter, and each kernel against the portable one. */
 #include <math.h>
 
-#include "ops/image_resize.h"
+#include "ops/image/resize.h"
 #include "tests/ops/building.h"
 
 enum { TRIALS = 300, STORED_SIDE_MAX = 150, SIDE_MAX = 45, ROOM_BYTES = 1 << 18 };

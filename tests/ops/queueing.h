@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "ops/map.h"
-#include "ops/queue.h"
+#include "ops/queues/map.h"
+#include "ops/queues/queue.h"
 #include "tests/support/suite.h"
 
 #define VECTOR(...)                                                                                \

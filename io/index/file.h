@@ -1,0 +1,62 @@
+/*
+ * The files of an index, as docs/index.md lays them out. They hold no path, and nothing that is
+ * particular to a format. A stamp stands for all that a file is true of; its maker derives it.
+ */
+#ifndef HR_IO_INDEX_FILE_H
+#define HR_IO_INDEX_FILE_H
+
+#include "io/atomic_file.h"
+#include "io/index/page.h"
+
+#define HR_INDEX_VERSION 1
+#define HR_NO_DAMAGE UINT64_MAX
+
+/* What is known of a shard without its pages. It is stored as it is. */
+struct hr_index_summary {
+    uint64_t places;
+    uint64_t first_damage; /* A place, or HR_NO_DAMAGE. */
+    uint64_t decoded_bytes;
+    uint64_t directory_offset; /* In the index file. */
+    uint64_t decoder_bytes;
+    uint64_t frame_bytes_max; /* Stored, of the frames that have a place start inside them. */
+    uint32_t format;          /* The CRC-32C of its name. */
+    uint32_t codec;           /* Likewise, or 0. */
+    uint64_t seekable;
+    struct hr_framing framing;
+};
+
+void hr_index_summary_set_kind(struct hr_index_summary *summary, const struct hr_shard_kind *kind);
+
+/* Its format is NULL if this build lacks that, or the codec. */
+struct hr_shard_kind hr_index_summary_kind(const struct hr_index_summary *summary);
+
+/* Shards and the manifest alike end with summaries and a seal. This writes both. */
+HR_MUST_CHECK enum hr_status hr_index_file_seal(struct hr_atomic_file *file, uint64_t stamp,
+                                                const struct hr_index_summary *summaries,
+                                                size_t count, struct hr_error *error);
+
+/* False, with summaries spoiled, if it is missing, damaged or of another stamp or version. */
+HR_MUST_CHECK bool hr_index_file_load(const char *path, uint64_t stamp,
+                                      struct hr_index_summary *summaries, size_t count);
+
+/*
+ * Give a shard's file, which is in memory, another stamp. False if it has not the first, and then
+ * it is untouched; or if it is damaged.
+ */
+HR_MUST_CHECK bool hr_index_file_restamp(uint8_t *bytes, size_t size, uint64_t from, uint64_t to,
+                                         struct hr_index_summary *summary);
+
+/* A page's entry in the directory. */
+static inline uint64_t hr_index_directory_entry(uint64_t offset, size_t size)
+{
+    return offset << 16 | size;
+}
+
+uint64_t hr_index_page_seed(uint64_t stamp, uint64_t page);
+
+/* Read the marks of a page's first places. False if it cannot be read or is damaged. */
+HR_MUST_CHECK bool hr_index_file_read_page(int descriptor, uint64_t stamp,
+                                           const struct hr_index_summary *summary, uint64_t page,
+                                           uint32_t places, struct hr_mark *marks);
+
+#endif

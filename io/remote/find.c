@@ -1,0 +1,223 @@
+/* From URLs to shards. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "io/names.h"
+#include "io/remote/match.h"
+#include "io/remote/url.h"
+
+/* What may stand in a URL as it was typed. Spaces and other scripts' letters may not. */
+#define URL_SYNTAX "!$%&'()*+,/:;=?@[]"
+/* After a failure, no more than this many objects are looked at in vain. */
+#define LOOKS_AT_ONCE 1024
+
+static enum hr_status find_bucket(struct hr_remote *remote, const char *name, size_t size,
+                                  struct hr_bucket **found, struct hr_error *error)
+{
+    if (!hr_url_is_plain_name(name, size))
+        return hr_fail(error, HR_INVALID,
+                       "a bucket's name has only letters, digits, dots, hyphens and underscores");
+    if (!remote->account) {
+        remote->account = calloc(1, sizeof *remote->account);
+        enum hr_status status = remote->account
+                                    ? hr_account_open(remote->account, remote->environment, error)
+                                    : hr_fail_no_memory(error);
+        if (status != HR_OK)
+            return status;
+    }
+    for (*found = remote->buckets; *found; *found = (*found)->next) {
+        if (strlen((*found)->name) == size && memcmp((*found)->name, name, size) == 0)
+            return HR_OK;
+    }
+    struct hr_bucket *bucket = calloc(1, sizeof *bucket + size + 1);
+    if (!bucket)
+        return hr_fail_no_memory(error);
+    memcpy(bucket->name, name, size);
+    (void)snprintf(bucket->region, sizeof bucket->region, "%s", remote->account->region);
+    bucket->next = remote->buckets;
+    *found = remote->buckets = bucket;
+    return HR_OK;
+}
+
+static enum hr_status find_in_bucket(struct hr_remote *remote, const char *url, const char *shown,
+                                     struct hr_shards *shards, struct hr_error *error)
+{
+    const char *name = url + hr_url_scheme_size(url);
+    size_t size = strcspn(name, "/");
+    const char *key = name + size + (name[size] == '/');
+    struct hr_bucket *bucket;
+    enum hr_status status = find_bucket(remote, name, size, &bucket, error);
+    if (status != HR_OK) {
+        hr_error_locate(error, shown, -1, -1);
+        return status;
+    }
+    if (!*key || key[strlen(key) - 1] == '/' || strpbrk(key, HR_WILDCARDS))
+        return hr_bucket_match(remote, bucket, key, shards, error);
+    return hr_shards_add_object(shards, hr_bucket_object(remote, bucket, key), error);
+}
+
+static struct hr_object *make_web_object(struct hr_remote *remote, const char *url, char *shown)
+{
+    size_t scheme_size = hr_url_scheme_size(url);
+    size_t login_size = hr_url_login_size(url);
+    const char *host = url + scheme_size + login_size;
+    int host_size = (int)strcspn(host, "/?#");
+    char *login = strndup(url + scheme_size, login_size ? login_size - 1 : 0);
+    char *path = hr_url_encode(host + host_size, strcspn(host + host_size, "#"), URL_SYNTAX);
+    char *target;
+    struct hr_object *object = NULL;
+    if (login && path &&
+        asprintf(&target, "%.*s%.*s%s", (int)scheme_size, url, host_size, host, path) >= 0) {
+        hr_url_decode(login, false);
+        hr_url_decode(shown, false);
+        object = hr_object_create(remote, NULL, shown, target, login);
+        free(target);
+    }
+    free(login);
+    free(path);
+    return object;
+}
+
+enum hr_status hr_remote_find(struct hr_remote *remote, const char *name, struct hr_shards *shards,
+                              struct hr_error *error)
+{
+    char shown[PATH_MAX];
+    hr_url_redact(shown, sizeof shown, name);
+    if (hr_url_is_bucket(name))
+        return find_in_bucket(remote, name, shown, shards, error);
+    if (!strchr(shown, '*') && (shown[strlen(shown) - 1] != '/' || strchr(name, '?')))
+        return hr_shards_add_object(shards, make_web_object(remote, name, shown), error);
+    hr_error_set(error, HR_INVALID,
+                 "a web server cannot be listed; name the shards with braces, as in "
+                 "train-{000..127}.tar");
+    hr_error_locate(error, shown, -1, -1);
+    return HR_INVALID;
+}
+
+/* A key that names no object may be a folder. If it is not, the first answer says it best. */
+static enum hr_status try_as_folder(const struct hr_object *object, const struct hr_error *cause,
+                                    struct hr_shards *shards, struct hr_error *error)
+{
+    if (!object->bucket || cause->status != HR_NOT_FOUND)
+        return hr_error_copy(error, cause);
+    char folder[PATH_MAX];
+    (void)snprintf(folder, sizeof folder, "%s/",
+                   object->name + strlen("s3:///") + strlen(object->bucket->name));
+    enum hr_status status = hr_bucket_match(object->remote, object->bucket, folder, shards, error);
+    return status == HR_OK || status == HR_INVALID || status == HR_CANCELLED
+               ? status
+               : hr_error_copy(error, cause);
+}
+
+/* Look at the unseen objects from *next on. One that is a folder is left unseen. */
+static enum hr_status look_at_some(struct hr_shards *shards, size_t *next, struct hr_read *reads,
+                                   struct hr_shard *copies, struct hr_error *error)
+{
+    size_t count = 0;
+    for (; *next < shards->count && count < LOOKS_AT_ONCE; ++*next) {
+        copies[count] = shards->items[*next];
+        reads[count] = (struct hr_read){.shard = &copies[count], .size = 1};
+        count += copies[count].object->state == HR_OBJECT_UNSEEN;
+    }
+    if (count)
+        hr_remote_await(reads, count);
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; status == HR_OK && i < count; i++) {
+        if (reads[i].cause)
+            status = try_as_folder(copies[i].object, reads[i].cause, shards, error);
+    }
+    return status;
+}
+
+static int compare_shards(const void *left, const void *right)
+{
+    const struct hr_object *a = ((const struct hr_shard *)left)->object;
+    const struct hr_object *b = ((const struct hr_shard *)right)->object;
+    int order = strcmp(a->name, b->name);
+    return order ? order : strcmp(a->target, b->target);
+}
+
+static void describe(struct hr_shard *shard)
+{
+    const struct hr_object *object = shard->object;
+    shard->size_bytes = object->size_bytes;
+    shard->modified_ns = object->version.etag ? object->version.etag : object->version.date;
+}
+
+/* URLs that differ only in their queries have the same name, since a query may be a secret. */
+static enum hr_status tell_apart(struct hr_shards *shards, struct hr_error *error)
+{
+    for (size_t i = 1, number = 1; i < shards->count; i++) {
+        struct hr_shard *shard = &shards->items[i];
+        number = strcmp(shard->object->name, shard[-1].object->name) == 0 ? number + 1 : 1;
+        char *path;
+        if (number == 1)
+            continue;
+        if (asprintf(&path, "%s#%06zu", shard->path, number) < 0)
+            return hr_fail_no_memory(error);
+        free(shard->path);
+        shard->path = path;
+    }
+    return HR_OK;
+}
+
+enum hr_status hr_remote_settle(struct hr_shards *shards, struct hr_error *error)
+{
+    struct hr_read *reads = calloc(LOOKS_AT_ONCE, sizeof *reads);
+    struct hr_shard *copies = calloc(LOOKS_AT_ONCE, sizeof *copies);
+    enum hr_status status = reads && copies ? HR_OK : hr_fail_no_memory(error);
+    for (size_t next = 0; status == HR_OK && next < shards->count;)
+        status = look_at_some(shards, &next, reads, copies, error);
+    free(reads);
+    free(copies);
+    if (status != HR_OK)
+        return status;
+
+    qsort(shards->items, shards->count, sizeof *shards->items, compare_shards);
+    size_t kept = 0;
+    for (size_t i = 0; i < shards->count; i++) {
+        struct hr_shard shard = shards->items[i];
+        if (shard.object->state != HR_OBJECT_KNOWN ||
+            (kept && compare_shards(&shards->items[kept - 1], &shard) == 0)) {
+            free(shard.path);
+            continue;
+        }
+        describe(&shard);
+        shards->items[kept++] = shard;
+    }
+    shards->count = kept;
+    return tell_apart(shards, error);
+}
+
+enum hr_status hr_remote_find_beside(const struct hr_shard *shard, const char *ending,
+                                     const char *other_ending, struct hr_shards *found,
+                                     struct hr_error *error)
+{
+    const struct hr_object *object = shard->object;
+    int cut = (int)strlen(ending);
+    int size = (int)strcspn(object->target, "?");
+    if (size < cut || strncmp(object->target + size - cut, ending, (size_t)cut) != 0)
+        return HR_OK;
+    char name[PATH_MAX];
+    char *target;
+    (void)snprintf(name, sizeof name, "%.*s%s", (int)strlen(object->name) - cut, object->name,
+                   other_ending);
+    if (asprintf(&target, "%.*s%s%s", size - cut, object->target, other_ending,
+                 object->target + size) < 0)
+        return hr_fail_no_memory(error);
+    struct hr_shard other = {
+        .object = hr_object_create(object->remote, object->bucket, name, target, object->login)};
+    free(target);
+    if (!other.object)
+        return hr_fail_no_memory(error);
+    /* Without the right to list, a missing key is forbidden, so every refusal means the same. */
+    struct hr_read read = {.shard = &other, .size = 1};
+    hr_remote_await(&read, 1);
+    if (read.cause)
+        return HR_OK;
+    enum hr_status status = hr_shards_add_object(found, other.object, error);
+    if (status == HR_OK)
+        describe(&found->items[found->count - 1]);
+    return status;
+}

@@ -1,0 +1,159 @@
+#include "io/remote/match.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "io/names.h"
+#include "io/remote/listing.h"
+#include "io/remote/url.h"
+
+/* Keys are 1,024 bytes at most. */
+#define PART_BYTES 1025
+
+struct search {
+    struct hr_listing listing;
+    const char *pattern;
+    size_t literal_size; /* The leading folders, which have no wildcard. */
+    struct hr_shards *shards;
+    size_t left_out;
+    struct hr_error *error;
+};
+
+/* The better outcome is the greater. */
+enum outcome { MISSED, LEFT_OUT, IN_SUB_FOLDER, MATCHED };
+
+struct hr_object *hr_bucket_object(struct hr_remote *remote, struct hr_bucket *bucket,
+                                   const char *key)
+{
+    char *path;
+    char *name = NULL;
+    if (asprintf(&path, "/%s", key) < 0)
+        return NULL;
+    char *target = hr_url_encode(path, strlen(path), "/");
+    struct hr_object *object = NULL;
+    if (target && asprintf(&name, "s3://%s%s", bucket->name, path) >= 0) {
+        object = hr_object_create(remote, bucket, name, target, "");
+        free(name);
+    }
+    free(path);
+    free(target);
+    return object;
+}
+
+enum hr_status hr_shards_add_object(struct hr_shards *shards, struct hr_object *object,
+                                    struct hr_error *error)
+{
+    return object ? hr_shards_add(shards, object->name, object, error) : hr_fail_no_memory(error);
+}
+
+/* Returns what follows the part and its slash. */
+static const char *take_part(const char *path, char part[PART_BYTES])
+{
+    size_t size = strcspn(path, "/");
+    (void)snprintf(part, PART_BYTES, "%.*s", (int)size, path);
+    return path + size + (path[size] == '/');
+}
+
+/* The pattern has matched a folder, in which key lies. */
+static enum outcome match_in_folder(const char *key)
+{
+    char name[PART_BYTES];
+    bool is_deeper = strchr(key, '/');
+    while (*key) {
+        key = take_part(key, name);
+        if (hr_is_companion(name))
+            return LEFT_OUT;
+    }
+    return is_deeper ? IN_SUB_FOLDER : MATCHED;
+}
+
+/* Within a "**", folders are walked and not added. */
+static enum outcome match(const char *pattern, const char *key, bool in_tree)
+{
+    if (!*key)
+        return *pattern ? MISSED : MATCHED;
+    if (!*pattern)
+        return in_tree ? MISSED : match_in_folder(key);
+    char part[PART_BYTES];
+    char name[PART_BYTES];
+    const char *rest = take_part(pattern, part);
+    const char *below = take_part(key, name);
+    if (strcmp(part, "**") == 0) {
+        enum outcome here = match(*rest ? rest : "*", key, true);
+        if (here == MATCHED || !*below || hr_is_companion(name))
+            return here;
+        return (enum outcome)hr_max(here, match(pattern, below, true));
+    }
+    if (strcmp(part, name) != 0 && fnmatch(part, name, 0) != 0)
+        return MISSED;
+    if (hr_is_companion(name) && !hr_is_companion(part))
+        return LEFT_OUT;
+    return match(rest, below, in_tree);
+}
+
+static enum hr_status refuse_sub_folder(const struct search *search, const char *key)
+{
+    return hr_fail(search->error, HR_INVALID,
+                   "%s holds the sub-folder %.*s; name the folders or files that you mean, or end "
+                   "the pattern with /** to read every file below it",
+                   search->listing.name, (int)(strrchr(key, '/') - key), key);
+}
+
+static enum hr_status visit(void *context, const struct hr_listed *entry)
+{
+    struct search *search = context;
+    size_t size = strlen(entry->key);
+    /* Consoles make a folder by storing an empty object whose key ends with a slash. */
+    if (size <= search->literal_size || (!entry->is_folder && entry->key[size - 1] == '/'))
+        return HR_OK;
+    enum outcome outcome =
+        match(search->pattern + search->literal_size, entry->key + search->literal_size, false);
+    search->left_out += outcome == LEFT_OUT;
+    if (outcome < IN_SUB_FOLDER)
+        return HR_OK;
+    if (entry->is_folder) {
+        struct hr_listing inner = search->listing;
+        inner.prefix = entry->key;
+        inner.stops_at_folders = false;
+        return hr_remote_list(&inner, search->error);
+    }
+    if (outcome == IN_SUB_FOLDER)
+        return refuse_sub_folder(search, entry->key);
+    struct hr_object *object =
+        hr_bucket_object(search->listing.remote, search->listing.bucket, entry->key);
+    if (object) {
+        object->state = HR_OBJECT_KNOWN;
+        object->size_bytes = entry->size_bytes;
+        object->version.etag = entry->etag;
+    }
+    return hr_shards_add_object(search->shards, object, search->error);
+}
+
+enum hr_status hr_bucket_match(struct hr_remote *remote, struct hr_bucket *bucket,
+                               const char *pattern, struct hr_shards *shards,
+                               struct hr_error *error)
+{
+    size_t prefix_size = strcspn(pattern, HR_WILDCARDS);
+    const char *wild = pattern + prefix_size;
+    const char *slash = memrchr(pattern, '/', prefix_size);
+    char prefix[PART_BYTES];
+    char name[sizeof error->shard];
+    (void)snprintf(prefix, sizeof prefix, "%.*s", (int)prefix_size, pattern);
+    (void)snprintf(name, sizeof name, "s3://%s/%s", bucket->name, pattern);
+    /* Where the pattern goes on into folders, one long listing beats a request for each. */
+    bool is_shallow = *wild && !strchr(wild, '/') && !strstr(wild, "**");
+    struct search search = {
+        .listing = {remote, bucket, name, prefix, is_shallow, visit, &search},
+        .pattern = pattern,
+        .literal_size = slash ? (size_t)(slash + 1 - pattern) : 0,
+        .shards = shards,
+        .error = error,
+    };
+    size_t count_before = shards->count;
+    enum hr_status status = hr_remote_list(&search.listing, error);
+    if (status != HR_OK || shards->count > count_before)
+        return status;
+    return hr_fail_no_match(name, *wild, search.left_out, error);
+}

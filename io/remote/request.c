@@ -1,0 +1,194 @@
+/* What is sent. */
+#include "io/remote/request.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "io/remote/url.h"
+
+/* S3 wants the digest of the body, which is empty, and libcurl 7.88 does not add it. */
+#define EMPTY_DIGEST "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+/* Earlier versions sign none of the caller's headers, and S3 refuses that. */
+#define SIGNING_VERSION_MIN 0x075600
+
+/* The first refusal is kept, so that a run of options needs one check. */
+struct setting {
+    const struct hr_curl *curl;
+    CURL *handle;
+    CURLcode result;
+};
+
+#define SET(setting, option, value)                                                                \
+    keep(setting, (setting)->curl->easy_setopt((setting)->handle, option, value))
+
+static void keep(struct setting *setting, CURLcode result)
+{
+    if (setting->result == CURLE_OK)
+        setting->result = result;
+}
+
+/* libcurl would leave it open in every program that the host starts. */
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    (void)context;
+    (void)purpose;
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+static void set_basics(struct setting *setting, struct hr_request *request, const char *url)
+{
+    SET(setting, CURLOPT_URL, url);
+    SET(setting, CURLOPT_PRIVATE, request);
+    SET(setting, CURLOPT_NOSIGNAL, 1L);
+    SET(setting, CURLOPT_PATH_AS_IS, (long)(request->object->bucket != NULL));
+    /* HTTP/2 would put every request on one connection, whose rate is what stores limit. */
+    SET(setting, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    SET(setting, CURLOPT_BUFFERSIZE, (long)HR_RECEIVE_BUFFER_BYTES);
+    SET(setting, CURLOPT_USERAGENT, PACKAGE_NAME "/" PACKAGE_VERSION);
+    SET(setting, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    SET(setting, CURLOPT_ERRORBUFFER, request->response.curl_error);
+    SET(setting, CURLOPT_HEADERFUNCTION, hr_response_header);
+    SET(setting, CURLOPT_HEADERDATA, request);
+    SET(setting, CURLOPT_WRITEFUNCTION, hr_response_body);
+    SET(setting, CURLOPT_WRITEDATA, request);
+    SET(setting, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    /* Where it is known, it lets a name lookup that hangs be left behind. */
+    (void)setting->curl->easy_setopt(setting->handle, CURLOPT_QUICK_EXIT, 1L);
+}
+
+/* With these set, libcurl does not read the environment itself. */
+static void set_proxy(struct setting *setting, char *const *environment, bool is_secure)
+{
+    const char *proxy =
+        hr_environment_get(environment, is_secure ? "https_proxy HTTPS_PROXY all_proxy ALL_PROXY"
+                                                  : "http_proxy all_proxy ALL_PROXY");
+    const char *exceptions = hr_environment_get(environment, "no_proxy NO_PROXY");
+    SET(setting, CURLOPT_PROXY, proxy ? proxy : "");
+    SET(setting, CURLOPT_NOPROXY, exceptions ? exceptions : "");
+}
+
+static void set_authorities(struct setting *setting, const struct hr_object *object)
+{
+    char *const *environment = object->remote->environment;
+    const char *folder = hr_environment_get(environment, "SSL_CERT_DIR");
+    const char *bundle = object->bucket ? object->remote->account->ca_bundle : NULL;
+    if (!bundle)
+        bundle = hr_environment_get(environment, "CURL_CA_BUNDLE SSL_CERT_FILE");
+    if (bundle)
+        SET(setting, CURLOPT_CAINFO, bundle);
+    else if (setting->curl->easy_getinfo(setting->handle, CURLINFO_CAINFO, &bundle) != CURLE_OK)
+        bundle = NULL;
+    /* While a folder is set as well, libcurl parses the bundle anew for every connection. */
+    if (folder || bundle)
+        (void)setting->curl->easy_setopt(setting->handle, CURLOPT_CAPATH, folder);
+}
+
+static void add_header(struct setting *setting, struct hr_request *request, const char *name,
+                       const char *value)
+{
+    char line[sizeof(struct hr_keys)];
+    (void)snprintf(line, sizeof line, "%s: %s", name, value);
+    struct curl_slist *headers = setting->curl->slist_append(request->headers, line);
+    if (headers)
+        request->headers = headers;
+    else
+        keep(setting, CURLE_OUT_OF_MEMORY);
+}
+
+static enum hr_status set_signature(struct setting *setting, struct hr_request *request,
+                                    struct hr_error *error)
+{
+    const struct hr_keys *keys = &request->object->remote->account->keys;
+    if (!*keys->id)
+        return HR_OK;
+    const curl_version_info_data *loaded = setting->curl->version_info(CURLVERSION_NOW);
+    if (loaded->version_num < SIGNING_VERSION_MIN)
+        return hr_fail(error, HR_UNSUPPORTED,
+                       "signing requests needs libcurl 7.86 or later, and this is %s",
+                       loaded->version);
+    char scope[HR_REGION_BYTES + 16];
+    (void)snprintf(scope, sizeof scope, "aws:amz:%s:s3", request->object->bucket->region);
+    SET(setting, CURLOPT_AWS_SIGV4, scope);
+    SET(setting, CURLOPT_USERNAME, keys->id);
+    SET(setting, CURLOPT_PASSWORD, keys->secret);
+    add_header(setting, request, "x-amz-content-sha256", EMPTY_DIGEST);
+    if (*keys->token)
+        add_header(setting, request, "x-amz-security-token", keys->token);
+    SET(setting, CURLOPT_HTTPHEADER, request->headers);
+    return HR_OK;
+}
+
+/* A look at an object is a GET too: a signed URL allows nothing else, and HEAD gives no reasons. */
+static void set_range(struct setting *setting, struct hr_request *request)
+{
+    if (request->object->state == HR_OBJECT_PAGE) {
+        request->first->received = 0;
+        return;
+    }
+    char range[48];
+    (void)snprintf(range, sizeof range, "%" PRIu64 "-%" PRIu64,
+                   request->first->offset + request->first->received, request->end_offset - 1);
+    SET(setting, CURLOPT_RANGE, range);
+}
+
+static char *url_of(const struct hr_object *object)
+{
+    if (!object->bucket)
+        return strdup(object->target);
+    const struct hr_account *account = object->remote->account;
+    char *base = hr_url_of_bucket(account->endpoint, account->virtual_host, object->bucket->region,
+                                  object->bucket->name);
+    char *url = NULL;
+    if (base && asprintf(&url, "%s%s", base, object->target) < 0)
+        url = NULL;
+    free(base);
+    return url;
+}
+
+enum hr_status hr_request_prepare(struct hr_request *request, struct hr_error *error)
+{
+    const struct hr_object *object = request->object;
+    struct setting setting = {object->remote->curl, request->handle, CURLE_OK};
+    setting.curl->easy_reset(request->handle);
+    setting.curl->slist_free_all(request->headers);
+    request->headers = NULL;
+    request->response = (struct hr_response){0};
+    request->has_gained = false;
+    request->heard_at_ns = hr_now_ns();
+    if (object->bucket)
+        memcpy(request->region, object->bucket->region, sizeof request->region);
+    free(request->url);
+    request->url = url_of(object);
+    if (!request->url)
+        return hr_fail_no_memory(error);
+
+    const char *url = request->location ? request->location : request->url;
+    bool is_secure = hr_url_scheme_size(url) == strlen("https://");
+    set_basics(&setting, request, url);
+    set_proxy(&setting, object->remote->environment, is_secure);
+    if (is_secure)
+        set_authorities(&setting, object);
+    set_range(&setting, request);
+    /* Redirects are followed here and not by libcurl, which would send the token on. */
+    bool is_trusted = hr_url_same_origin(url, request->url);
+    if (is_trusted && *object->login)
+        SET(&setting, CURLOPT_USERPWD, object->login);
+    enum hr_status status =
+        is_trusted && object->bucket ? set_signature(&setting, request, error) : HR_OK;
+    if (status != HR_OK || setting.result == CURLE_OK)
+        return status;
+    return hr_fail(error, HR_IO, "libcurl refused a setting: %s",
+                   setting.curl->easy_strerror(setting.result));
+}
+
+void hr_request_return_first(struct hr_request *request, const struct hr_error *cause)
+{
+    struct hr_read *read = request->first;
+    request->first = read->next;
+    hr_remote_return(read, cause);
+}

@@ -1,0 +1,95 @@
+#include "io/remote/sockets.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#define EVENTS_PER_TURN 16
+
+/* A socket that cannot be watched shows as a stall, and its request is tried again. */
+static int watch(CURL *handle, curl_socket_t socket, int wanted, void *context, void *unused)
+{
+    (void)handle;
+    (void)unused;
+    const struct hr_sockets *sockets = context;
+    struct epoll_event event = {.events = (wanted & CURL_POLL_IN ? EPOLLIN : 0U) |
+                                          (wanted & CURL_POLL_OUT ? EPOLLOUT : 0U),
+                                .data.fd = socket};
+    if (!event.events)
+        (void)epoll_ctl(sockets->epoll, EPOLL_CTL_DEL, socket, NULL);
+    else if (epoll_ctl(sockets->epoll, EPOLL_CTL_ADD, socket, &event) != 0)
+        (void)epoll_ctl(sockets->epoll, EPOLL_CTL_MOD, socket, &event);
+    return 0;
+}
+
+static int set_timer(CURLM *multi, long milliseconds, void *context)
+{
+    (void)multi;
+    struct hr_sockets *sockets = context;
+    sockets->timer_at_ns = hr_deadline_ns(
+        milliseconds < 0 ? HR_WAIT_FOREVER : (uint64_t)milliseconds * HR_MILLISECOND_NS);
+    return 0;
+}
+
+enum hr_status hr_sockets_open(struct hr_sockets *sockets, const struct hr_curl *curl, int bell,
+                               size_t connections_max, struct hr_error *error)
+{
+    *sockets = (struct hr_sockets){curl, NULL, epoll_create1(EPOLL_CLOEXEC), bell, HR_WAIT_FOREVER};
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = bell};
+    if (sockets->epoll < 0 || epoll_ctl(sockets->epoll, EPOLL_CTL_ADD, bell, &event) != 0)
+        return hr_fail(error, HR_IO, "cannot set up epoll: %m");
+    CURLM *multi = sockets->multi = curl->multi_init();
+    if (!multi)
+        return hr_fail_no_memory(error);
+    curl->multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch);
+    curl->multi_setopt(multi, CURLMOPT_SOCKETDATA, sockets);
+    curl->multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl->multi_setopt(multi, CURLMOPT_TIMERDATA, sockets);
+    /* By default idle connections are closed whenever few requests are running. */
+    curl->multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)connections_max);
+    return HR_OK;
+}
+
+void hr_sockets_turn(struct hr_sockets *sockets, uint64_t deadline_ns)
+{
+    deadline_ns = hr_min(deadline_ns, sockets->timer_at_ns);
+    uint64_t wait_ms =
+        hr_divide_up(deadline_ns - hr_min(deadline_ns, hr_now_ns()), HR_MILLISECOND_NS);
+    struct epoll_event events[EVENTS_PER_TURN];
+    int count =
+        epoll_wait(sockets->epoll, events, EVENTS_PER_TURN, (int)hr_min(wait_ms, INT32_MAX));
+    int running;
+    for (int i = 0; i < count; i++) {
+        eventfd_t rings;
+        uint32_t ready = events[i].events;
+        if (events[i].data.fd == sockets->bell)
+            (void)eventfd_read(sockets->bell, &rings);
+        else
+            sockets->curl->multi_socket_action(sockets->multi, events[i].data.fd,
+                                               (ready & ~EPOLLOUT ? CURL_CSELECT_IN : 0) |
+                                                   (ready & EPOLLOUT ? CURL_CSELECT_OUT : 0),
+                                               &running);
+    }
+    uint64_t now_ns = hr_now_ns();
+    if (now_ns < sockets->timer_at_ns)
+        return;
+    /* libcurl does not repeat a time that it has given, though by its clock it may not have come.
+     */
+    long milliseconds = -1;
+    sockets->curl->multi_socket_action(sockets->multi, CURL_SOCKET_TIMEOUT, 0, &running);
+    sockets->curl->multi_timeout(sockets->multi, &milliseconds);
+    set_timer(sockets->multi, milliseconds, sockets);
+}
+
+void hr_sockets_close(struct hr_sockets *sockets)
+{
+    if (sockets->multi)
+        sockets->curl->multi_cleanup(sockets->multi);
+    if (sockets->epoll >= 0)
+        close(sockets->epoll);
+    sockets->multi = NULL;
+    sockets->epoll = -1;
+}

@@ -1,0 +1,20 @@
+/* A memory manager for libjpeg that cuts everything from a room, so that the budget counts it. */
+#ifndef HR_OPS_IMAGE_JPEG_MEMORY_H
+#define HR_OPS_IMAGE_JPEG_MEMORY_H
+
+#include <stdio.h> /* jpeglib.h needs it first. */
+
+#include <jpeglib.h>
+
+#include "ops/image/room.h"
+
+struct hr_jpeg_memory {
+    struct jpeg_memory_mgr manager;
+    struct hr_room *room;
+    jvirt_barray_ptr unrealized;
+};
+
+/* For one image. When the room runs out, it fails through libjpeg's error_exit. */
+struct hr_jpeg_memory hr_jpeg_memory(struct hr_room *room);
+
+#endif
