@@ -34,9 +34,10 @@ static void note_run(struct outcome *outcome, const struct hr_run *run,
                      const struct hr_record *records)
 {
     for (const struct hr_record *record = records; record < records + run->count; record++) {
-        require(record->data >= run->chunk->data);
-        require(record->data + record->size + HR_RECORD_SLACK_BYTES <=
-                run->chunk->data + run->chunk->size);
+        /* An empty one may be found when there are no bytes at hand. */
+        require(!record->size || record->data >= run->chunk->data);
+        require(!record->size || record->data + record->size + HR_RECORD_SLACK_BYTES <=
+                                     run->chunk->data + run->chunk->size);
         uint64_t offset = run->offset + (uint64_t)(record->data - run->anchor);
         uint64_t key = hr_derive(hr_derive(outcome->records, outcome->places++), offset);
         outcome->records = hr_derive_bytes(key, record->data, record->size);
