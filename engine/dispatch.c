@@ -108,7 +108,7 @@ static unsigned serve(void *context)
     bool urgent = result == HR_STEP_WAITING &&
                   hr_job_need(pipeline, atomic_load(&dispatch->jobs)) == HR_NEED_NOW;
     new_work += hr_stepper_grant(&dispatch->stepper,
-                                 frugal || dispatch->stopped ? 0 : pipeline->worker_count, urgent);
+                                 frugal || dispatch->stopped ? 0 : pipeline->busy_count, urgent);
 
     bool shedding = atomic_exchange(&dispatch->shed_wanted, false);
     if (shedding) {

@@ -77,7 +77,7 @@ static enum hr_status choose_reader(struct hr_pipeline *pipeline, struct hr_erro
 static enum hr_status open_jobs(struct hr_pipeline *pipeline, struct hr_error *error)
 {
     /* Enough that a late consumer or one slow batch idles no thread; few, to stay in cache. */
-    size_t count = 2 * pipeline->worker_count + 2;
+    size_t count = 2 * pipeline->busy_count + 2;
     pipeline->jobs = aligned_alloc(_Alignof(struct hr_job), count * sizeof *pipeline->jobs);
     if (!pipeline->jobs || !hr_mpmc_init(&pipeline->delivery.queue, count))
         return hr_fail_no_memory(error);
@@ -105,6 +105,10 @@ static enum hr_status create(const struct hr_options *options, struct hr_pipelin
     *created = pipeline;
     *pipeline = (struct hr_pipeline){.process = hr_process_id(), .opened_at_ns = hr_now_ns()};
     pipeline->worker_count = hr_rank_threads(options);
+    /* Threads beyond the CPUs can read, but more batches at once would only crowd the cache. */
+    bool stage_may_block = options->decoder.function || options->transform_count > 0;
+    pipeline->busy_count = stage_may_block ? pipeline->worker_count
+                                           : hr_min(pipeline->worker_count, hr_machine_cpus());
     enum hr_status status = hr_options_copy(options, &pipeline->options, error);
     if (status == HR_OK)
         status = hr_layout_make(pipeline->options, &pipeline->layout, error);

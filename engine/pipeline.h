@@ -90,6 +90,7 @@ struct hr_pipeline {
     struct hr_reader_config reading;
     struct hr_worker *workers;
     size_t worker_count;
+    size_t busy_count; /* Of those, as many as can work at once. Only they need work ahead. */
     struct hr_job *jobs;
     size_t job_count;
 

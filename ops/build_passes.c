@@ -1,7 +1,10 @@
 /* The two passes over a batch's rows. */
 #include "ops/build.h"
 
-enum { PREFETCH_ROWS = 4, PREFETCH_STEP_BYTES = 256, PREFETCH_BYTES_MAX = 1024 };
+enum { PREFETCH_ROWS = 4, REFETCH_ROWS = 2, PREFETCH_STEP_BYTES = 256, PREFETCH_BYTES_MAX = 1024 };
+
+/* The first level has few misses in flight at once, and the stores need them. */
+enum { SECOND_LEVEL = 2 };
 
 /* Shuffled records lie far apart, where the processor cannot foresee them. */
 static void prefetch(const uint8_t *data, uint64_t size)
@@ -10,7 +13,7 @@ static void prefetch(const uint8_t *data, uint64_t size)
     for (uint64_t done = 0; done < size; done += PREFETCH_STEP_BYTES) {
 #pragma GCC unroll 4
         for (uint64_t line = 0; line < PREFETCH_STEP_BYTES; line += HR_CACHE_LINE)
-            __builtin_prefetch(data + done + line);
+            __builtin_prefetch(data + done + line, 0, SECOND_LEVEL);
     }
 }
 
@@ -147,8 +150,9 @@ static enum hr_status write_late_feature(struct build *build, struct feature *fe
     for (size_t row = 0; row < build->rows; row++) {
         const struct hr_cell *cell = shown_cell(build, feature, row, model);
         /* Writing a large batch pushes its records out of the cache again. */
-        if (row + 1 < build->rows) {
-            struct hr_bytes next = shown_cell(build, feature, row + 1, model)->field.bytes;
+        if (row + REFETCH_ROWS < build->rows) {
+            struct hr_bytes next =
+                shown_cell(build, feature, row + REFETCH_ROWS, model)->field.bytes;
             prefetch(next.data, next.size);
         }
         const uint8_t *start = sink.values;
