@@ -45,6 +45,14 @@ static bool wants_no_keys(const struct hr_account *account)
            strcasecmp(value, "false") != 0;
 }
 
+/* Keys beside a role are those that assume it. Beside a sign-on, a tool has got them from it. */
+static bool needs_a_service(const struct hr_profile *profile)
+{
+    char *const *values = profile->values;
+    return values[HR_SETTING_ROLE] || (values[HR_SETTING_SIGN_ON] && !values[HR_SETTING_KEY_ID] &&
+                                       !values[HR_SETTING_PROCESS]);
+}
+
 static enum hr_status find_keys(struct hr_account *account, struct hr_error *error)
 {
     char *const *environment = account->environment;
@@ -58,7 +66,7 @@ static enum hr_status find_keys(struct hr_account *account, struct hr_error *err
         (void)snprintf(account->origin, sizeof account->origin, "the AWS_* variables");
         is_sound = set_keys(&account->keys, id, secret,
                             hr_environment_get(environment, "AWS_SESSION_TOKEN"));
-    } else if (profile->values[HR_SETTING_SIGN_IN]) {
+    } else if (needs_a_service(profile)) {
         return hr_fail(error, HR_UNSUPPORTED,
                        "%s assumes a role or uses single sign-on, which Headrace does not do; use "
                        "another with \"credential_process = aws configure export-credentials "

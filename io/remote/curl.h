@@ -33,4 +33,7 @@ struct hr_curl {
 /* It stays loaded for the life of the process. */
 HR_MUST_CHECK enum hr_status hr_curl_load(const struct hr_curl **curl, struct hr_error *error);
 
+/* Whether it may sign a '+' in a query as a space. 8.14 and 8.16 do; 8.13 and 8.23 do not. */
+bool hr_curl_missigns_plus(const struct hr_curl *curl);
+
 #endif

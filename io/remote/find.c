@@ -99,7 +99,7 @@ enum hr_status hr_remote_find(struct hr_remote *remote, const char *name, struct
 static enum hr_status try_as_folder(const struct hr_object *object, const struct hr_error *cause,
                                     struct hr_shards *shards, struct hr_error *error)
 {
-    if (!object->bucket || cause->status != HR_NOT_FOUND)
+    if (!object->bucket || !object->may_be_absent)
         return hr_error_copy(error, cause);
     char folder[PATH_MAX];
     (void)snprintf(folder, sizeof folder, "%s/",

@@ -124,17 +124,25 @@ static enum hr_status parse(const struct hr_listing *listing, const struct hr_re
     return is_xml && page->is_listing ? HR_OK : refuse_page(listing, "cannot be read", error);
 }
 
+/* Where a page starts: by the server's token, or after a key. Both are NULL for the first. */
+struct cursor {
+    char *token;
+    char *after;
+};
+
 /* libcurl 7.88 signs the query as it is given, so it is given sorted and fully encoded. */
-static struct hr_object *make_object(const struct hr_listing *listing, const char *token)
+static struct hr_object *make_object(const struct hr_listing *listing, struct cursor at)
 {
+    const char *start = at.token ? at.token : at.after ? at.after : "";
     char *prefix = hr_url_encode(listing->prefix, strlen(listing->prefix), "");
-    char *encoded = hr_url_encode(token, strlen(token), "");
+    char *encoded = hr_url_encode(start, strlen(start), "");
     char *target = NULL;
     struct hr_object *object = NULL;
     if (prefix && encoded &&
-        asprintf(&target, "/?%s%s%s%sencoding-type=url&list-type=2&prefix=%s",
-                 *token ? "continuation-token=" : "", encoded, *token ? "&" : "",
-                 listing->stops_at_folders ? "delimiter=%2F&" : "", prefix) >= 0) {
+        asprintf(&target, "/?%s%s%s%sencoding-type=url&list-type=2&prefix=%s%s%s",
+                 at.token ? "continuation-token=" : "", at.token ? encoded : "",
+                 at.token ? "&" : "", listing->stops_at_folders ? "delimiter=%2F&" : "", prefix,
+                 at.after ? "&start-after=" : "", at.after ? encoded : "") >= 0) {
         object = hr_object_create(listing->remote, listing->bucket, listing->name, target, "");
         free(target);
     }
@@ -145,10 +153,10 @@ static struct hr_object *make_object(const struct hr_listing *listing, const cha
     return object;
 }
 
-static enum hr_status fetch_page(const struct hr_listing *listing, const char *token,
+static enum hr_status fetch_page(const struct hr_listing *listing, struct cursor at,
                                  struct page *page, struct hr_error *error)
 {
-    struct hr_shard shard = {.object = make_object(listing, token)};
+    struct hr_shard shard = {.object = make_object(listing, at)};
     struct hr_read read = {.shard = &shard, .data = malloc(PAGE_BYTES_MAX), .size = PAGE_BYTES_MAX};
     enum hr_status status = shard.object && read.data ? HR_OK : hr_fail_no_memory(error);
     if (status == HR_OK) {
@@ -158,32 +166,54 @@ static enum hr_status fetch_page(const struct hr_listing *listing, const char *t
     free(read.data);
     /* Going on would end the listing early or never. */
     if (status == HR_OK && page->is_truncated &&
-        (!page->token || !*page->token || strcmp(page->token, token) == 0))
+        (!page->token || !*page->token || (at.token && strcmp(page->token, at.token) == 0)))
         return refuse_page(listing, "is cut short, and gives no way to the rest", error);
     return status;
 }
 
+/* Amazon's tokens often hold a '+'. Where that cannot be signed, the last key does as well. */
+static struct cursor take_cursor(const struct hr_listing *listing, char *token,
+                                 const char *last_key)
+{
+    bool goes_by_key = token && strchr(token, '+') && *last_key && !strchr(last_key, '+') &&
+                       hr_curl_missigns_plus(listing->remote->curl);
+    char *after = goes_by_key ? strdup(last_key) : NULL;
+    if (!after)
+        return (struct cursor){.token = token};
+    free(token);
+    return (struct cursor){.after = after};
+}
+
 enum hr_status hr_remote_list(const struct hr_listing *listing, struct hr_error *error)
 {
-    char *token = NULL;
+    struct cursor at = {0};
     enum hr_status status = HR_OK;
     for (bool has_more = true; status == HR_OK && has_more;) {
         struct page page = {.entry.size_bytes = UINT64_MAX};
-        status = fetch_page(listing, token ? token : "", &page, error);
-        for (size_t i = 0; i < page.count; i++) {
-            if (status == HR_OK && page.is_encoded)
-                hr_url_decode(page.entries[i].key, true);
-            if (status == HR_OK)
-                status = listing->visit(listing->context, &page.entries[i]);
-            free(page.entries[i].key);
+        const char *last_key = "";
+        status = fetch_page(listing, at, &page, error);
+        for (size_t i = 0; status == HR_OK && i < page.count; i++) {
+            struct hr_listed *entry = &page.entries[i];
+            if (page.is_encoded)
+                hr_url_decode(entry->key, true);
+            /* A folder that ended the page before may come again. */
+            if (at.after && strcmp(entry->key, at.after) <= 0)
+                continue;
+            if (strcmp(entry->key, last_key) > 0)
+                last_key = entry->key;
+            status = listing->visit(listing->context, entry);
         }
+        free(at.token);
+        free(at.after);
+        at = take_cursor(listing, page.token, last_key);
+        for (size_t i = 0; i < page.count; i++)
+            free(page.entries[i].key);
         free(page.entries);
         free(page.entry.key);
-        free(token);
-        token = page.token;
         has_more = page.is_truncated;
     }
-    free(token);
+    free(at.token);
+    free(at.after);
     return status;
 }
 

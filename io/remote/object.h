@@ -39,6 +39,7 @@ struct hr_object {
     uint64_t size_bytes;
     struct hr_version version;
     bool ignores_range;
+    bool may_be_absent;       /* It was refused in a way that a missing key is. */
     struct hr_error *failure; /* Once set, every read of it fails so. */
     char text[];
 };

@@ -40,12 +40,23 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
+/* libcurl resolves such parts unless told not to, and from 8.14 on, it will not sign if so told. */
+static bool has_dots_in_key(const struct hr_object *object)
+{
+    for (const char *part = object->target; object->bucket && (part = strstr(part, "/."));) {
+        part += part[2] == '.' ? 3 : 2;
+        if (!*part || *part == '/')
+            return true;
+    }
+    return false;
+}
+
 static void set_basics(struct setting *setting, struct hr_request *request, const char *url)
 {
     SET(setting, CURLOPT_URL, url);
     SET(setting, CURLOPT_PRIVATE, request);
     SET(setting, CURLOPT_NOSIGNAL, 1L);
-    SET(setting, CURLOPT_PATH_AS_IS, (long)(request->object->bucket != NULL));
+    SET(setting, CURLOPT_PATH_AS_IS, (long)has_dots_in_key(request->object));
     /* HTTP/2 would put every request on one connection, whose rate is what stores limit. */
     SET(setting, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     SET(setting, CURLOPT_BUFFERSIZE, (long)HR_RECEIVE_BUFFER_BYTES);
@@ -109,7 +120,8 @@ static enum hr_status set_signature(struct setting *setting, struct hr_request *
     const curl_version_info_data *loaded = setting->curl->version_info(CURLVERSION_NOW);
     if (loaded->version_num < SIGNING_VERSION_MIN)
         return hr_fail(error, HR_UNSUPPORTED,
-                       "signing requests needs libcurl 7.86 or later, and this is %s",
+                       "signing requests needs libcurl 7.86 or later, and this is %s; put a newer "
+                       "one on LD_LIBRARY_PATH, or for a public bucket set AWS_NO_SIGN_REQUEST=yes",
                        loaded->version);
     char scope[HR_REGION_BYTES + 16];
     (void)snprintf(scope, sizeof scope, "aws:amz:%s:s3", request->object->bucket->region);

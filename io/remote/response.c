@@ -10,6 +10,8 @@
 #define CHANGED                                                                                    \
     "the object has changed since it was listed; shards must stay as they are during a run"
 
+#define UNSIZED "the server does not say how long it is, in Content-Length or Content-Range"
+
 /* The estimate drops at once and rises slowly, or our own queue would pass for latency. */
 #define LATENCY_RISE_DIVISOR 256
 
@@ -81,7 +83,7 @@ static const char *learn_object(struct hr_request *request, uint64_t size)
 {
     struct hr_object *object = request->object;
     if (size == HR_UNKNOWN_SIZE)
-        return "the server does not say how long it is, in Content-Length or Content-Range";
+        return UNSIZED;
     object->size_bytes = size;
     object->version = request->response.version;
     object->ignores_range = request->response.status == 200 && size > 1;
@@ -96,6 +98,9 @@ static const char *check_object(struct hr_request *request, uint64_t size)
 {
     struct hr_object *object = request->object;
     const struct hr_response *response = &request->response;
+    /* A store that decompresses as it sends does this, and the listed size would cut it short. */
+    if (size == HR_UNKNOWN_SIZE && response->status == 200)
+        return UNSIZED;
     if ((size != HR_UNKNOWN_SIZE && size != object->size_bytes) ||
         differ(response->version, object->version))
         return CHANGED;

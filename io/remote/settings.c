@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -27,9 +28,9 @@ static const struct {
     {"s3.addressing_style", HR_SETTING_ADDRESSING},
     {"ca_bundle", HR_SETTING_CA_BUNDLE},
     {"services", HR_SETTING_SERVICES},
-    {"role_arn", HR_SETTING_SIGN_IN},
-    {"sso_session", HR_SETTING_SIGN_IN},
-    {"sso_start_url", HR_SETTING_SIGN_IN},
+    {"role_arn", HR_SETTING_ROLE},
+    {"sso_session", HR_SETTING_SIGN_ON},
+    {"sso_start_url", HR_SETTING_SIGN_ON},
 };
 
 /* The reading of one section. Its heading is "[kind name]", or "[name]" if that may_be_bare. */
@@ -101,7 +102,7 @@ static bool read_line(struct section *section, char *line)
     line += indent;
     if (*line == '[')
         read_heading(section, line + 1);
-    char *value = strchr(line, '=');
+    char *value = strpbrk(line, "=:");
     if (!section->is_inside || !value || strchr("[#;", *line))
         return true;
     *value = '\0';
@@ -128,11 +129,13 @@ static bool read_line(struct section *section, char *line)
 
 static enum hr_status read_section(const char *path, struct section section, struct hr_error *error)
 {
-    FILE *file = *path ? fopen(path, "re") : NULL;
+    /* In a container, the home is often another user's, and a missing mount is an empty folder. */
+    struct stat facts;
+    if (stat(path, &facts) != 0 || S_ISDIR(facts.st_mode))
+        return HR_OK;
+    FILE *file = fopen(path, "re");
     if (!file)
-        return !*path || errno == ENOENT || errno == ENOTDIR
-                   ? HR_OK
-                   : hr_fail_system(error, errno, "open", path);
+        return hr_fail_system(error, errno, "open", path);
     char *line = NULL;
     size_t capacity = 0;
     enum hr_status status = HR_OK;

@@ -24,7 +24,8 @@ enum hr_setting {
     HR_SETTING_ADDRESSING,
     HR_SETTING_CA_BUNDLE,
     HR_SETTING_SERVICES,
-    HR_SETTING_SIGN_IN, /* The profile gets its keys from a service, by a role or single sign-on. */
+    HR_SETTING_ROLE,
+    HR_SETTING_SIGN_ON,
     HR_SETTING_COUNT
 };
 

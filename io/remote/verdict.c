@@ -48,6 +48,13 @@ static void add_bucket_advice(const struct hr_request *request, const char *code
         hr_error_append(error, ": %.*s", (int)size - (message[size - 1] == '.'), message);
     if (status != 401 && status != 403 && !strstr(code, "Token"))
         return;
+    if (strcmp(code, "SignatureDoesNotMatch") == 0 && request->object->state == HR_OBJECT_PAGE &&
+        strstr(request->object->target, "%2B") &&
+        hr_curl_missigns_plus(request->object->remote->curl))
+        hr_error_append(error, "; this libcurl may sign a '+' in a listing wrongly, so name the "
+                               "shards with braces");
+    if (request->object->may_be_absent && request->object->state == HR_OBJECT_UNSEEN)
+        hr_error_append(error, "; without the right to list, a missing key gets this answer too");
     if (account->source == HR_KEYS_NONE)
         hr_error_append(error, "; the request was anonymous: set AWS_PROFILE, or AWS_ACCESS_KEY_ID "
                                "and AWS_SECRET_ACCESS_KEY");
@@ -57,7 +64,7 @@ static void add_bucket_advice(const struct hr_request *request, const char *code
 
 static enum hr_verdict judge_refusal(const struct hr_request *request, struct hr_error *error)
 {
-    const struct hr_object *object = request->object;
+    struct hr_object *object = request->object;
     long status = request->response.status;
     char code[48];
     copy_element(request->response.body, "<Code>", code, sizeof code);
@@ -66,6 +73,8 @@ static enum hr_verdict judge_refusal(const struct hr_request *request, struct hr
         words = phrases[i].status == status ? phrases[i].words : "";
     hr_error_set(error, status == 404 || status == 410 ? HR_NOT_FOUND : HR_IO,
                  "the server answered %ld%s%s", status, *words ? " " : "", words);
+    /* S3 tells only those who may list the whole bucket that a key is missing. */
+    object->may_be_absent = status == 404 || status == 410 || strcmp(code, "AccessDenied") == 0;
     if (object->bucket)
         add_bucket_advice(request, code, error);
     if (status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505) ||
@@ -99,11 +108,15 @@ static enum hr_verdict follow(struct hr_request *request, const char *location,
 
 static enum hr_verdict judge_status(struct hr_request *request, struct hr_error *error)
 {
-    const struct hr_response *response = &request->response;
+    struct hr_response *response = &request->response;
     struct hr_bucket *bucket = request->object->bucket;
     const char *location = NULL;
     request->object->remote->curl->easy_getinfo(request->handle, CURLINFO_REDIRECT_URL, &location);
-    bool has_moved = bucket && !request->location && *response->region &&
+    /* The refusal of a signature for another region may name the right one only in its body. */
+    if (!*response->region)
+        copy_element(response->body, "<Region>", response->region, sizeof response->region);
+    bool has_moved = bucket && !request->location &&
+                     hr_url_is_plain_name(response->region, strlen(response->region)) &&
                      strcmp(response->region, request->region) != 0;
     if (!location && !has_moved)
         return judge_refusal(request, error);
@@ -129,7 +142,8 @@ static enum hr_verdict judge_connection(const struct hr_request *request, CURLco
         hr_error_append(error, "; to trust another authority, name its certificate in %s",
                         request->object->bucket ? "AWS_CA_BUNDLE" : "SSL_CERT_FILE");
     if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE ||
-        result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL)
+        result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL ||
+        result == CURLE_BAD_FUNCTION_ARGUMENT)
         return HR_VERDICT_FINAL;
     return request->response.status ? HR_VERDICT_PASSING : HR_VERDICT_UNREACHED;
 }

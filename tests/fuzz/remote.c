@@ -39,13 +39,22 @@ static void check_spelling(const char *url)
     free(shown);
 }
 
+/* A version that takes the ways around its faults. */
+static curl_version_info_data *tell_version(CURLversion age)
+{
+    (void)age;
+    static curl_version_info_data version = {.version_num = 0x080e01};
+    return &version;
+}
+
 /* A line with a URL, and then parts: the config file, the credentials file and a listing's pages.
  */
 static void find(struct hr_bytes input)
 {
     char *environment[] = {"AWS_CONFIG_FILE=config", "AWS_SHARED_CREDENTIALS_FILE=credentials",
                            take_byte(&input) % 2 ? "AWS_PROFILE=p" : NULL, NULL};
-    struct hr_remote remote = {.environment = environment};
+    static const struct hr_curl curl = {.version_info = tell_version};
+    struct hr_remote remote = {.curl = &curl, .environment = environment};
     struct hr_shards shards = {0};
     char *url = take_line(&input);
     store_file("config", take_part(&input));
@@ -117,7 +126,8 @@ static void send_body(struct hr_request *request, struct hr_bytes body, size_t s
 static void answer(struct hr_bytes input)
 {
     static const long statuses[] = {200, 206, 416, 301, 400, 403, 404, 503};
-    static const struct hr_curl curl = {.easy_getinfo = tell, .easy_strerror = describe};
+    static const struct hr_curl curl = {
+        .easy_getinfo = tell, .easy_strerror = describe, .version_info = tell_version};
     static struct hr_account account = {.source = HR_KEYS_VARIABLES,
                                         .keys = {.id = "ID", .secret = "secret"}};
     struct hr_remote remote = {.curl = &curl, .account = &account};

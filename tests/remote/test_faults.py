@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from client import SHARDS, SHUFFLES
@@ -166,3 +167,53 @@ if os.fork() == 0:
 assert os.wait()[1] == 0 and sum(1 for _ in batches) == 149
 """
     subprocess.run([sys.executable, "-c", program], env=client.environment, check=True, timeout=60)
+
+
+def listing(keys, size, tail=""):
+    entries = "".join(f"<Contents><Key>{key}</Key><Size>{size}</Size></Contents>" for key in keys)
+    return f"<ListBucketResult>{entries}{tail}</ListBucketResult>".encode()
+
+
+def test_a_listed_size_never_cuts_a_longer_answer_short(client, web):
+    def decompress(exchange):
+        if "list-type" in exchange.path:
+            return exchange.answer(200, listing(["rows.txt"], 8))
+        exchange.close_connection = True
+        return exchange.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n" + b"row\n" * 100)
+
+    with proxy(web, decompress) as server:
+        client.set(AWS_ENDPOINT_URL=server.url)
+        assert "does not say how long" in client.refusal("s3://bucket/*")
+
+
+def test_a_folder_is_found_with_the_right_to_list_only_that(client, web):
+    def allow_folder(exchange):
+        if exchange.path.endswith("prefix=mine%2F"):
+            return exchange.answer(200, listing(["mine/rows.txt"], 4))
+        if exchange.path.endswith("mine/rows.txt"):
+            return exchange.answer(200, b"row\n")
+        return exchange.refuse(403, "AccessDenied")
+
+    with proxy(web, allow_folder) as server:
+        client.set(AWS_ENDPOINT_URL=server.url)
+        assert len(client("cat", "--raw", "s3://bucket/mine").stdout.split()) == 1
+        assert "a missing key gets this answer too" in client.refusal("s3://bucket/other")
+
+
+def test_a_listing_whose_tokens_hold_a_plus(client, web):
+    """Some versions of libcurl go on by the token, and others by the last key."""
+    keys = ["a.txt", "b/1.txt", "b/2.txt", "c+.txt", "d.txt", "e.txt", "f.txt"]
+
+    def serve(exchange):
+        query = dict(parse_qsl(urlsplit(exchange.path).query))
+        if not query:
+            return exchange.answer(200, b"row\n")
+        after = query.get("start-after") or query.get("continuation-token", "+")[1:]
+        rest = [key for key in keys if key > after]
+        more = f"<IsTruncated>true</IsTruncated><NextContinuationToken>+{rest[:2][-1]}"
+        tail = f"{more}</NextContinuationToken>" * (len(rest) > 2)
+        return exchange.answer(200, listing(rest[:2], 4, tail))
+
+    with proxy(web, serve) as server:
+        client.set(AWS_ENDPOINT_URL=server.url)
+        assert len(client("cat", "--raw", "s3://bucket/**").stdout.split()) == len(keys)
