@@ -214,7 +214,8 @@ def class_text(
 
 
 def main() -> None:
-    table = [row for row in read_table(sys.argv[1]) if row.name != b"source"]
+    # Sources are given as files, and index_output acts only in `headrace index`.
+    table = [row for row in read_table(sys.argv[1]) if row.name not in (b"source", b"index_output")]
     options = {row.name: keyword_of(row) for row in table}
     positional = [options.pop(b"files"), FEATURES]
     other_names = [options.pop(b"feature"), *(alias_of(row) for row in table if row.alias)]

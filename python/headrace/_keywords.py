@@ -69,7 +69,6 @@ class Keywords:
         direct: bool = False,
         memory_limit: int | str | None = None,
         index_dir: Path | None = None,
-        index_output: Path | None = None,
         remote_timeout: int = 120,
         group: object = None,
         framework: Literal["numpy", "torch"] | None = None,
@@ -171,8 +170,6 @@ class Keywords:
                 default, half of what the machine or the cgroup has, shared among the node's ranks.
             index_dir: Where indexes are kept. By default $HEADRACE_INDEX_DIR, else headrace in the
                 user's cache folder.
-            index_output: Only for indexing ahead of need: also write each shard's index here, as
-                NAME.hridx. Beside its shard, on a disk or a server, it spares every job the scan.
             remote_timeout: Give up on a URL whose requests have brought nothing for this long.
                 Silence for an eighth of it ends one try.
             group: Gives rank and world_size: the data-parallel ProcessGroup, DeviceMesh or mpi4py

@@ -27,7 +27,7 @@ def test_every_documented_option_is_a_typed_keyword_with_help():
     names = {name for row in rows for name in re.findall(r"`(\w+)`", row)}
     assert {"batch_size", "file_pattern"} < names
     parameters = inspect.signature(headrace.Loader).parameters
-    for name in names - {"source"}:
+    for name in names - {"source", "index_output"}:
         assert isinstance(parameters[name].annotation, str)
         assert f" {name}: " in headrace.Loader.__init__.__doc__
 
@@ -36,6 +36,7 @@ def test_every_documented_option_is_a_typed_keyword_with_help():
     ("keywords", "kind", "words"),
     [
         ({"batchsize": 4}, TypeError, "no keyword batchsize; did you mean batch_size"),
+        ({"index_output": "out"}, TypeError, "no keyword index_output"),
         ({"batch_size": "4"}, TypeError, "batch_size must be int, not str"),
         ({"batch_size": 4.0}, TypeError, "batch_size"),
         ({"batch_size": True}, TypeError, "batch_size"),
