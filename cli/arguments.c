@@ -75,12 +75,15 @@ static bool find_flag(const struct command *command, const char *name, struct se
 
 static int fail_unknown_flag(const struct command *command, const char *word, const char *name)
 {
+    int size = (int)strcspn(word, "=");
+    const char *explanation = command->explain_foreign ? command->explain_foreign(name) : NULL;
+    if (explanation)
+        return fail(EXIT_USAGE, "%.*s %s", size, word, explanation);
     struct guess guess = {.typed = name};
     const struct hr_option_info *flag;
     for (size_t i = 0; (flag = command_flag(command, i)); i++)
         guess_consider(&guess, flag->name);
     guess_consider(&guess, "help");
-    int size = (int)strcspn(word, "=");
     if (guess.best)
         return fail(EXIT_USAGE, "%s has no flag %.*s; did you mean %s?", command->name, size, word,
                     flag_spelling(&(struct hr_option_info){.name = guess.best}).text);
@@ -125,6 +128,15 @@ static bool asks_for_help(int word_count, char **words)
     return false;
 }
 
+static bool names_data(const struct arguments *arguments)
+{
+    static const char *const flags[] = {"files", "source", "filename", "generate"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (argument_text(arguments, flags[i]))
+            return true;
+    return arguments->operand_count > 0;
+}
+
 int arguments_parse(struct arguments *arguments, const struct command *command, int word_count,
                     char **words)
 {
@@ -151,8 +163,7 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
                 return status;
         }
     }
-    if (arguments->operand_count == 0 && !argument_text(arguments, "files") &&
-        !argument_text(arguments, "source"))
+    if (!names_data(arguments))
         return fail(EXIT_USAGE, "%s needs %s, as in: %s", command->name, command->operands,
                     command->example);
     return EXIT_DONE;

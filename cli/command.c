@@ -24,7 +24,7 @@ static bool takes_option(const struct command *command, const char *name)
     for (const char *const *taken = command->options; taken && *taken; taken++)
         if (strcmp(*taken, name) == 0)
             return true;
-    return command->takes_every_option;
+    return command->takes_every_option && strcmp(name, "index_output") != 0;
 }
 
 size_t command_own_flag_count(const struct command *command)

@@ -20,7 +20,11 @@ struct command {
     const char *example;
     const struct hr_option_info *flags; /* Its own, ended by a row with no name. */
     const char *const *options;         /* The pipeline's options that it takes, ended by NULL. */
-    bool takes_every_option;
+    bool takes_every_option;            /* Every one that acts on a pipeline. */
+
+    /* If set: for a flag of a like program that this one lacks, what to tell the user; else NULL.
+     */
+    const char *(*explain_foreign)(const char *name);
 
     /* Returns the exit status, having explained any failure. */
     int (*main)(const struct arguments *arguments);

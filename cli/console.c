@@ -48,7 +48,7 @@ __attribute__((format(printf, 1, 0))) static void say_list(const char *format, v
     char *message = NULL;
     bool worded = vasprintf(&message, format, values) >= 0;
     (void)fputs("headrace: ", stderr);
-    write_escaped(stderr, worded ? message : "out of memory");
+    write_escaped(stderr, worded ? remove_secrets(message) : "out of memory");
     (void)fputc('\n', stderr);
     if (worded)
         free(message);

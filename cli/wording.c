@@ -161,3 +161,36 @@ void guess_consider(struct guess *guess, const char *candidate)
         guess->edits = edits;
     }
 }
+
+static void cut(char *from, const char *to)
+{
+    memmove(from, to, strlen(to) + 1);
+}
+
+/* The last '@' before the path. A password with a bare slash in it passes for a port and a path. */
+static const char *login_end(const char *host)
+{
+    size_t size = strcspn(host, "/?# ");
+    const char *at = memrchr(host, '@', size);
+    const char *colon = *host == '[' ? NULL : memchr(host, ':', size);
+    if (!at && colon && !strchr("/, ", colon[1 + strspn(colon + 1, "0123456789")]))
+        at = memchr(host, '@', strcspn(host, " "));
+    return at ? at + 1 : host;
+}
+
+char *remove_secrets(char *text)
+{
+    for (char *host = text; (host = strstr(host, "://"));) {
+        /* In a bucket, '?' is a wildcard. */
+        bool is_bucket = host > text && host[-1] == '3';
+        host += strlen("://");
+        cut(host, login_end(host));
+        char *query = host + strcspn(host, "? ");
+        const char *end = query + strcspn(query, " ");
+        while (end > query && strchr(":;,'\"]", end[-1]))
+            end--;
+        if (!is_bucket)
+            cut(query, end);
+    }
+    return text;
+}

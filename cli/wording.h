@@ -25,6 +25,9 @@ size_t control_bytes(const char *text);
 int write_escaped(FILE *file, const char *text);
 int print_escaped(const char *text);
 
+/* Take the login and the query out of every URL in the text, which is returned. */
+char *remove_secrets(char *text);
+
 /* Print a word so that a shell reads it back unchanged. */
 void print_shell_word(const char *word);
 

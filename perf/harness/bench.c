@@ -41,7 +41,21 @@ static bool is_same_file(const char *path, const struct stat *other)
            facts.st_ino == other->st_ino;
 }
 
-static int check_output(const struct arguments *arguments, const char *flag)
+/* Whether the start of the file has the mark, or it is where a standard stream goes anyway. */
+static bool may_replace(const char *path, const struct stat *facts, const char *mark)
+{
+    if (!S_ISREG(facts->st_mode) || facts->st_size == 0 || is_same_file("/dev/stdout", facts) ||
+        is_same_file("/dev/stderr", facts))
+        return true;
+    char start[1024];
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(start, 1, sizeof start, file) : 0;
+    if (file)
+        (void)fclose(file);
+    return memmem(start, size, mark, strlen(mark));
+}
+
+static int check_output(const struct arguments *arguments, const char *flag, const char *mark)
 {
     const char *path = argument_text(arguments, flag);
     if (!path)
@@ -51,6 +65,11 @@ static int check_output(const struct arguments *arguments, const char *flag)
     for (size_t i = 0; exists && i < arguments->operand_count; i++)
         if (is_same_file(arguments->operands[i], &facts))
             return fail(EXIT_USAGE, "--%s would replace the input %s", flag, path);
+    if (exists && !may_replace(path, &facts, mark))
+        return fail(EXIT_USAGE,
+                    "--%s would replace %s, which is no earlier report of that kind; choose "
+                    "another name, or remove it",
+                    flag, path);
     errno = EISDIR;
     if (exists ? !S_ISDIR(facts.st_mode) && access(path, W_OK) == 0
                : access(dirname(keep_text("%s", path)), W_OK) == 0)
@@ -67,9 +86,9 @@ static int read_flags(struct bench *bench)
     const char *timeout = argument_text(arguments, "meet_timeout");
     if (!read_time(timeout, &bench->meet_timeout_ns))
         return fail(EXIT_USAGE, "--meet-timeout is a time such as 30s or 5m, not '%s'", timeout);
-    int status = check_output(arguments, "save");
+    int status = check_output(arguments, "save", REPORT_FORMAT);
     if (status == EXIT_DONE)
-        status = check_output(arguments, "html");
+        status = check_output(arguments, "html", PAGE_TITLE);
     const char *earlier_path = argument_text(arguments, "compare");
     return status == EXIT_DONE && earlier_path ? report_load(earlier_path, &bench->earlier)
                                                : status;

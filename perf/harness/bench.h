@@ -6,5 +6,6 @@
 
 /* Returns the exit status, as does every function of the harness that returns int. */
 int bench_main(const struct arguments *arguments);
+const char *bench_explain_foreign(const char *name);
 
 #endif

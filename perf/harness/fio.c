@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "cli/command.h"
+#include "perf/harness/bench.h"
 #include "perf/harness/keep.h"
 
 static const struct {
@@ -41,6 +42,10 @@ static const struct {
      "start headrace under taskset, numactl or nice"},
     {"write_*_log log_* per_job_logs *avgtime *percentile* ",
      "--json and --html have such figures"},
+    {"output output_format minimal terse_version append_terse ",
+     "see --json, --save FILE and --html FILE"},
+    {"eta eta_* status_interval ", "a terminal always shows a status line"},
+    {"readonly ", "jobs only read; remove it"},
     {"include?* ", "give each job file on the command line"},
     {"lockfile filename_format unique_filename iodepth_* io_submit_mode serialize_overlap "
      "fill_device fill_fs file_append fallocate fadvise_hint fsync fsync_* fdatasync end_fsync "
@@ -69,6 +74,15 @@ const char *fio_advice(const char *name)
         if (is_listed(foreign[i].keys, name))
             return foreign[i].advice;
     return NULL;
+}
+
+const char *bench_explain_foreign(const char *name)
+{
+    char *key = keep_text("%s", name);
+    for (char *dash = key; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    const char *advice = fio_advice(key);
+    return advice ? keep_text("is an fio flag that has no meaning here; %s", advice) : NULL;
 }
 
 const char *fio_translate(const char **name, const char **value)

@@ -81,5 +81,6 @@ const struct command bench_command = {
     .example = "headrace bench job.ini --runtime 10 --sweep threads=1,2,4 --html report.html",
     .flags = flags,
     .takes_every_option = true,
+    .explain_foreign = bench_explain_foreign,
     .main = bench_main,
 };

@@ -287,3 +287,8 @@ int entry_make(const char *place, const char *name, const char *value, struct en
         return make_sweep(value, entry);
     return add_value(entry, entry->key, value);
 }
+
+const char *entry_shown(const struct entry *entry)
+{
+    return remove_secrets(keep_text("%s", entry->values[0]));
+}

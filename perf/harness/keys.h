@@ -46,6 +46,9 @@ struct job_keys {
 /* Check a key and its value, which is NULL if the key stands alone. It borrows place. */
 int entry_make(const char *place, const char *name, const char *value, struct entry *entry);
 
+/* Its first value as reports show it, with no secret of a URL. */
+const char *entry_shown(const struct entry *entry);
+
 struct job_keys job_keys_default(void);
 
 /* The value has passed entry_make(). */

@@ -12,8 +12,7 @@
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
-    "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
-    "<title>Headrace benchmark</title>\n<style>\n"
+    "<meta name=viewport content='width=device-width,initial-scale=1'>\n" PAGE_TITLE "\n<style>\n"
     ":root{--ink:#1c2530;--dim:#5f6b7a;--rule:#e0e5eb;--page:#f4f6f9;--card:#fff;--bad:#c0322b;"
     "--warn:#fff4d6;color-scheme:light dark}\n"
     "@media(prefers-color-scheme:dark){:root{--ink:#e4e9ef;--dim:#98a4b3;--rule:#323c49;"

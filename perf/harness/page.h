@@ -4,6 +4,8 @@
 
 #include <jansson.h>
 
+#define PAGE_TITLE "<title>Headrace benchmark</title>"
+
 /* You own the text until free(). */
 char *page_make(const json_t *report);
 

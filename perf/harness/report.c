@@ -9,8 +9,6 @@
 #include "perf/harness/facts.h"
 #include "perf/harness/keep.h"
 
-#define FORMAT_NAME "headrace-bench-1"
-
 static const char *cpu_name(void)
 {
     static const char key[] = "model name";
@@ -42,8 +40,8 @@ json_t *report_start(void)
     char date[32] = "";
     time_t now = time(NULL);
     (void)strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%SZ", gmtime(&now));
-    return json_pack("{ss ss ss so sb s[]}", "format", FORMAT_NAME, "version", hr_version(), "date",
-                     date, "machine", machine, "complete", true, "results");
+    return json_pack("{ss ss ss so sb s[]}", "format", REPORT_FORMAT, "version", hr_version(),
+                     "date", date, "machine", machine, "complete", true, "results");
 }
 
 json_t *report_results(const json_t *report)
@@ -59,7 +57,7 @@ int report_load(const char *path, json_t **report)
         return fail(EXIT_FAILED, "%s", error.text);
     if (!*report)
         return fail(EXIT_FAILED, "%s:%d: this is not JSON: %s", path, error.line, error.text);
-    if (strcmp(text_in(*report, "format"), FORMAT_NAME) == 0 &&
+    if (strcmp(text_in(*report, "format"), REPORT_FORMAT) == 0 &&
         json_is_array(report_results(*report)))
         return EXIT_DONE;
     json_decref(*report);

@@ -4,6 +4,8 @@
 
 #include "perf/harness/result.h"
 
+#define REPORT_FORMAT "headrace-bench-1"
+
 /* For this machine, with no results yet. */
 json_t *report_start(void);
 

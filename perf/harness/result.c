@@ -80,12 +80,12 @@ json_t *result_start(const struct run *run)
         const struct entry *entry = &run->job.entries[i];
         const char *name = entry->key->name;
         if (entry->is_swept)
-            set_text(sweep, entry->spelling, entry->values[0]);
+            set_text(sweep, entry->spelling, entry_shown(entry));
         if (!json_object_get(keys, name))
             json_object_set_new(
-                keys, name, entry->key->repeatable ? json_array() : string_of(entry->values[0]));
+                keys, name, entry->key->repeatable ? json_array() : string_of(entry_shown(entry)));
         if (entry->key->repeatable)
-            json_array_append_new(json_object_get(keys, name), string_of(entry->values[0]));
+            json_array_append_new(json_object_get(keys, name), string_of(entry_shown(entry)));
     }
     bool is_cold = !run->keys.pre_read && (run->keys.invalidate || run_is_direct(run));
     json_t *result =

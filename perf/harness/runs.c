@@ -114,6 +114,19 @@ static int check(const struct run *run)
     return check_data(run);
 }
 
+/* As in fio, a filename is looked for in the directory. */
+static void place_filenames(struct run *run)
+{
+    for (size_t i = 0; job_find(&run->job, "directory") && i < run->job.entry_count; i++) {
+        struct entry *entry = &run->job.entries[i];
+        const char *name = entry->values[0];
+        if (strcmp(entry->spelling, "filename") != 0 || *name == '/' || strstr(name, "://"))
+            continue;
+        entry->values = keep(sizeof *entry->values);
+        entry->values[0] = keep_text("%s/%s", run->keys.directory, name);
+    }
+}
+
 /* The last sweep varies fastest. */
 static struct run point_of(const struct job *job, size_t point, size_t points)
 {
@@ -126,10 +139,11 @@ static struct run point_of(const struct job *job, size_t point, size_t points)
         entry.value_count = 1;
         run.job.entries[i] = entry;
         if (entry.is_swept)
-            run.name = keep_text("%s %s=%s", run.name, entry.spelling, entry.values[0]);
+            run.name = keep_text("%s %s=%s", run.name, entry.spelling, entry_shown(&entry));
         if (!entry.is_option)
             job_keys_set(&run.keys, entry.key->name, entry.values[0]);
     }
+    place_filenames(&run);
     uint64_t accelerators = run.keys.accelerators;
     run.ranks = accelerators && accelerators != ACCELERATORS_AUTO ? accelerators : run.keys.numjobs;
     return run;
@@ -183,7 +197,7 @@ void runs_print(const struct runs *runs)
         for (size_t at = 0; at < run->job.entry_count; at++) {
             const struct entry *entry = &run->job.entries[at];
             if (strcmp(entry->key->name, "stonewall") != 0)
-                printf("%s=%s\n", entry->key->name, entry->values[0]);
+                printf("%s=%s\n", entry->key->name, entry_shown(entry));
         }
     }
 }

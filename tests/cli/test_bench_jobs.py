@@ -182,3 +182,36 @@ def test_every_key_of_the_harness_is_in_the_manual():
     manual = (ROOT / "docs/bench.md").read_text()
     assert "ramp_time" in names
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_a_filename_is_in_the_directory(tmp_path):
+    text = "[a]\nfilename=x\nfilename=/y\nfiles=z\ndirectory=/data\n"
+    assert "files=/data/x\nfiles=/y\nfiles=z\n" in parsed(tmp_path, text)
+
+
+@pytest.mark.parametrize("flag", ["--filename=x", "--generate=raw"])
+def test_flags_alone_make_a_job(flag):
+    assert headrace("bench", flag, "--parse-only").stdout.startswith("[job]\n")
+
+
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [
+        ("--rw=read", "--rw is an fio flag that has no meaning here; jobs only read"),
+        ("--output-format=json", "--json"),
+        ("--index-output=out", "no flag --index-output"),
+    ],
+)
+def test_flags_that_mean_nothing_here(flag, words, tmp_path):
+    assert words in bench(tmp_path, PLAIN, flag, status=2).stderr
+
+
+@pytest.mark.parametrize("flag", ["--save", "--html"])
+def test_a_report_replaces_only_a_report(flag, tmp_path):
+    text = "[a]\nfiles=rows.txt\n"
+    (tmp_path / "rows.txt").write_text("row\n")
+    assert "would replace rows.txt" in bench(tmp_path, text, flag, "rows.txt", status=2).stderr
+    assert (tmp_path / "rows.txt").read_text() == "row\n"
+    for name in ("first", "second"):
+        bench(tmp_path, text, flag, "report", "--description", f"the-{name}")
+        assert f"the-{name}" in (tmp_path / "report").read_text()

@@ -7,6 +7,7 @@ import sys
 import time
 
 import pytest
+from benching import job_file, needs_bench
 from client import SHARDS
 from proxy import proxy
 
@@ -77,10 +78,13 @@ def test_the_order_of_endpoints(client, server, nowhere):
         assert signers(client, server)
 
 
-def test_a_bucket_in_another_region_is_followed_there(client, server):
+@pytest.mark.parametrize("in_header", [True, False])
+def test_a_bucket_in_another_region_is_followed_there(client, server, in_header):
     def insist(exchange):
         if signer(exchange.headers)[1] == "far":
             return exchange.forward()
+        if not in_header:
+            return exchange.answer(400, b"<Error><Region>far</Region></Error>")
         return exchange.refuse(301, "PermanentRedirect", headers={"x-amz-bucket-region": "far"})
 
     server.behave = insist
@@ -155,6 +159,7 @@ def test_a_process_that_fails(client, server, program, words):
         ({"AWS_PROFILE": "absent"}, "", 2, 'names "absent"'),
         ({"AWS_ACCESS_KEY_ID": "alone"}, "", 2, "both an access key ID and a secret"),
         ({"AWS_REGION": "a/b"}, "", 2, "not the name of a region"),
+        ({}, "[default]\nsso_session = made-up", 1, "credential_process"),
         ({}, "[default]\nrole_arn = made-up", 1, "credential_process"),
     ],
 )
@@ -203,3 +208,49 @@ def test_no_output_holds_a_secret(client, server, tmp_path):
     results += [client("run", files, status=1) for files in (url, BUCKET)]
     for text in (state.read_text(), *(result.stdout + result.stderr for result in results)):
         assert "hidden" not in text
+
+
+@pytest.mark.parametrize("keys", ["credentials", "process"])
+def test_keys_that_a_sign_on_tool_left_are_used(client, server, keys):
+    use_process(client, """print('{"AccessKeyId": "process", "SecretAccessKey": "s"}')""")
+    with (client.home / "config").open("a") as config:
+        config.write("sso_session = work\nregion: colon\n")
+    if keys == "credentials":
+        (client.home / keys).write_text(
+            "[default]\naws_access_key_id=credentials\naws_secret_access_key=s\n"
+        )
+    assert signers(client, server) == {(keys, "colon", None)}
+
+
+def test_files_that_cannot_be_reached_are_passed_over(client, server):
+    (client.home / "config").mkdir()
+    (client.home / "credentials").symlink_to("credentials")
+    client.set(AWS_ACCESS_KEY_ID="id", AWS_SECRET_ACCESS_KEY="s")
+    assert signers(client, server) == {("id", "us-east-1", None)}
+
+
+@needs_bench
+def test_no_benchmark_report_holds_a_secret(client, server, tmp_path):
+    url = f"{server.url}/tokens/{SHARDS}?signature=unshown".replace("//", "//me:unshown@")
+    job = job_file(tmp_path, f'[a]\nsweep=files="{url}"\n[b]\nsource={url},weight=1\n')
+    saved = [tmp_path / "report.json", tmp_path / "report.html"]
+    results = [
+        client("bench", job, "--save", saved[0], "--html", saved[1]),
+        client("bench", job, "--parse-only"),
+    ]
+    for text in (*(path.read_text() for path in saved), *(r.stdout + r.stderr for r in results)):
+        assert f"{server.url}/tokens/" in text
+        assert "unshown" not in text
+
+
+@pytest.mark.parametrize("login", ["me:hidden", "hidden", "me:a@hidden", "me:a/hidden"])
+def test_a_url_in_the_wrong_place_is_shown_without_secrets(client, nowhere, login):
+    url = f"{nowhere}/state@2?key=hidden".replace("//", f"//{login}@")
+    assert f" {nowhere}/state@2: cannot read" in client.refusal("data", "--resume", url)
+
+
+@pytest.mark.parametrize("key", ["a/./b", "a/../b", "a/..", "a/.../.b"])
+def test_dots_in_a_key_are_sent_as_they_are(client, server, key):
+    server.behave = lambda exchange: exchange.answer(404)
+    client.refusal(f"s3://bucket/{key}")
+    assert server.requests[0][0] == f"/bucket/{key}"
