@@ -204,7 +204,8 @@ START_TEST(another_thread_can_end_a_wait_in_the_ring)
     kind.start = start_on_silent_pipe;
     struct hr_reader *reader;
     assert_ok(
-        hr_reader_open(&(struct hr_reader_config){&kind, false, 1, 1, 0}, NULL, &reader, &error));
+        hr_reader_open(&(struct hr_reader_config){.kind = &kind, .depth = 1, .descriptors_max = 1},
+                       NULL, &reader, &error));
     const struct hr_read *read = submit(reader, 0, 0);
     hr_reader_wake(reader);
     ck_assert_uint_eq(hr_reader_wait(reader), 0);

@@ -22,9 +22,15 @@ static const char array[] = "\x93NUMPY\x01\x00\x33\x00"
                             "{'descr':'|u1','fortran_order':False,'shape':(2,)}\n"
                             "\x08\x09";
 
+/* A line can never have the key, so its row is a filler and not an empty one. */
+#define NO_TOKENS                                                                                  \
+    "row 5: feature \"tokens\" is missing; lines are not parsed, so ask for no features to get "   \
+    "them, or for their one feature, \"line\"\n"
+
 static const char *const mixed[][2] = {
-    {"ids:int32[-1],from=tokens,pad=-1", "ids[6,2] 1 2 3 65535 -4 -1 7 -1 8 9 -1 -1"},
-    {"ids:int64[-1],from=tokens,ragged", "ids[7] 0 2 4 5 6 8 8 / [8] 1 2 3 65535 -4 7 8 9"},
+    {"ids:int32[-1],from=tokens,pad=-1", NO_TOKENS "ids[6,2] 1 2 3 65535 -4 -1 7 -1 8 9 1 2"},
+    {"ids:int64[-1],from=tokens,ragged",
+     NO_TOKENS "ids[7] 0 2 4 5 6 8 10 / [10] 1 2 3 65535 -4 7 8 9 1 2"},
     {"line:int8,default=0,present=p", "line[6] 0 0 0 0 0 12; p[6] 0 0 0 0 0 1"},
 };
 
