@@ -215,7 +215,8 @@ int launch_join(struct launch *launch, const char *folder, uint64_t timeout_ns)
     int status = launch->process == 0 ? welcome_all(launch, folder, deadline_ns)
                                       : enter(launch, folder, deadline_ns);
     launch->meetings++;
-    return status;
+    /* Else one could fail and clear the room before another had seen that it was the right one. */
+    return status == EXIT_DONE ? launch_meet(launch, NULL) : status;
 }
 
 /* ---- Meeting and leaving ---- */
