@@ -28,7 +28,7 @@
 /* With so many places in a window, a shuffle is nearly uniform. It fixes the order. */
 #define WINDOW_BLOCKS 1024
 /* Under blocks and full a lane reads one parcel at a time, so slow storage takes several. */
-#define SEEKING_LANES_MIN 8
+#define SEEKING_LANES_MIN 16
 /* A server takes many more, which its sources and splits share. */
 #define REMOTE_LANES 128
 
