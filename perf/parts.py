@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from peers import PEERS
-from timing import alternate, rate_of, run, warm_cache
+from timing import FIO_VARIABLES, alternate, rate_of, run, warm_cache
 from workloads import WORKLOADS, Workload
 
 PERF = Path(__file__).resolve().parent
@@ -159,7 +159,7 @@ def storage(setup: Setup) -> Iterator[Measurement]:
                 f"--iodepth={depth}",
             ),
         ]
-        return float(run(command).summary["jobs"][0]["read"]["bw_bytes"])
+        return float(run(command, FIO_VARIABLES).summary["jobs"][0]["read"]["bw_bytes"])
 
     def headrace() -> float:
         summary = run(setup.command(workload, "--direct")).summary

@@ -2,8 +2,8 @@
 """Time a peer on a reference workload, and print one JSON object.
 
 Each way of writing its pipeline is tried once, and the fastest then takes turns with Headrace. A
-peer runs without end and is timed after a warm-up, so none of its start-up counts. Headrace is
-timed over one epoch, from before it opens the files.
+peer runs without end and is timed after a warm-up, so none of its start-up counts. Headrace runs
+whole epochs for about as long, and is timed from before it opens the files.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from timing import alternate, rate_of, warm_cache
+from timing import alternate, rate_of, run, warm_cache
 from workloads import CLICK_FLOATS, CLICK_IDS, WORKLOADS, Workload
 
 THREADS = len(os.sched_getaffinity(0))
@@ -284,7 +284,7 @@ def main() -> None:
     parser.add_argument("--headrace", default=str(Path(__file__).parents[1] / "build/headrace"))
     parser.add_argument("--flag", action="append", default=[], help="for Headrace")
     parser.add_argument("--rounds", type=int, default=3, help="turns of each side")
-    parser.add_argument("--seconds", type=float, default=1.5, help="of a peer's turn")
+    parser.add_argument("--seconds", type=float, default=1.5, help="of a turn")
     given = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     peer, workload = PEERS[given.peer], WORKLOADS[given.workload]
@@ -298,6 +298,7 @@ def main() -> None:
     job += [f"--shuffle={peer.shuffle}", *given.flag]
     rate_of([*job, "--steps=1"])  # Headrace's index is made untimed too.
     warm_cache(shards)
+    job.append(f"--epochs={max(round(given.seconds / run(job).summary['seconds']), 1)}")
 
     trials = {name: timer() for name, timer in timers.items()}
     best = max(trials, key=trials.__getitem__)

@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from timing import print_heading, print_row, run, warm_cache
+from timing import FIO_VARIABLES, print_heading, print_row, run, warm_cache
 from workloads import SHARDS, WORKLOADS
 
 TOKENS = WORKLOADS["tokens"]
@@ -123,7 +123,8 @@ class Bench:
                     "--ioengine=io_uring",
                     "--output-format=json",
                     f"--filename={':'.join(shards)}",
-                ]
+                ],
+                env=os.environ | FIO_VARIABLES,
             )
             return float(json.loads(output)["jobs"][0]["read"]["bw_bytes"])
 

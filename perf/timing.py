@@ -7,6 +7,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+# Headrace reads into huge pages, which makes larger requests of a disk. This gives fio the same.
+FIO_VARIABLES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+
 
 @dataclass(frozen=True)
 class Result:
