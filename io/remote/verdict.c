@@ -68,7 +68,8 @@ static enum hr_verdict judge_refusal(const struct hr_request *request, struct hr
     long status = request->response.status;
     char code[48];
     copy_element(request->response.body, "<Code>", code, sizeof code);
-    const char *words = hr_url_is_plain_name(code, strlen(code)) ? code : "";
+    bool leaks = object->bucket && quotes_keys(code, &object->remote->account->keys);
+    const char *words = !leaks && hr_url_is_plain_name(code, strlen(code)) ? code : "";
     for (size_t i = 0; !*words && i < HR_COUNT_OF(phrases); i++)
         words = phrases[i].status == status ? phrases[i].words : "";
     hr_error_set(error, status == 404 || status == 410 ? HR_NOT_FOUND : HR_IO,
