@@ -1,14 +1,9 @@
 #include "engine/find_shards.h"
 
 #include "base/clock.h"
+#include "engine/launcher.h"
 #include "engine/machine.h"
 #include "engine/threads.h"
-
-static enum hr_status start_thread(pthread_t *thread, void *(*run)(void *), void *argument,
-                                   struct hr_error *error)
-{
-    return hr_thread_start(thread, run, argument, 0, 1, error);
-}
 
 static bool keep_waiting(const void *context)
 {
@@ -22,7 +17,8 @@ enum hr_status hr_find_shards(const struct hr_options *options, struct hr_memory
 {
     struct hr_remote_config remote = {
         .shared = shared,
-        .start_thread = start_thread,
+        .start_thread = hr_thread_start,
+        .threads_max = hr_rank_threads(options),
         .memory = memory,
         .connections_max = hr_machine_descriptors() / 4,
         .timeout_ns = options->remote_timeout * HR_SECOND_NS,

@@ -192,7 +192,8 @@ void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
     reader->newest = read;
     reader->pending++;
     if (read->shard->object) {
-        /* The faults of a new buffer are better taken here than on the one thread that fills it. */
+        /* The faults of new buffers are better taken here than on the few threads that fill them.
+         */
         for (size_t at = 0; at < read->size; at += HR_PAGE_BYTES)
             read->data[at] = 0;
         read->next = reader->unsent;

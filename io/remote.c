@@ -1,16 +1,13 @@
 /* The side of a remote that other threads call. */
-#include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/process.h"
 #include "base/random.h"
-#include "io/remote/object.h"
-#include "io/remote/transfers.h"
+#include "io/remote/courier.h"
 
 /* Enough is kept in flight for this rate, at the latency that has been seen. */
 #define WINDOW_BYTES_PER_NS 8
@@ -20,16 +17,38 @@
 #define REQUEST_BYTES_MIN (4 * HR_MIB)
 #define REQUEST_BYTES_MAX (8 * HR_MIB)
 
+#define CONNECTIONS_SHARE_OF_MEMORY 8
+#define COURIER_CONNECTIONS_MIN 16
+
 #define ASKING_INTERVAL_NS (100 * HR_MILLISECOND_NS)
 
-static void ring(struct hr_remote *remote)
+static void ring(const struct hr_courier *courier)
 {
-    (void)eventfd_write(remote->bell, 1);
+    (void)eventfd_write(courier->bell, 1);
+}
+
+void hr_remote_sweep(struct hr_remote *remote)
+{
+    for (size_t i = 0; i < remote->courier_count; i++) {
+        atomic_store(&remote->couriers[i]->sweep, true);
+        ring(remote->couriers[i]);
+    }
+}
+
+static void ask_for_sweep(struct hr_remote *remote, _Atomic bool *flag)
+{
+    atomic_store(flag, true);
+    hr_remote_sweep(remote);
 }
 
 static void destroy(struct hr_remote *remote)
 {
-    hr_transfers_destroy(remote->transfers);
+    if (remote->thread_count)
+        ask_for_sweep(remote, &remote->closing);
+    while (remote->thread_count)
+        pthread_join(remote->threads[--remote->thread_count], NULL);
+    for (size_t i = 0; i < remote->courier_count; i++)
+        hr_courier_destroy(remote->couriers[i]);
     for (struct hr_object *next, *object = remote->objects; object; object = next) {
         next = object->next;
         free(object->failure);
@@ -41,11 +60,31 @@ static void destroy(struct hr_remote *remote)
     }
     if (remote->account)
         hr_account_close(remote->account);
-    if (remote->bell >= 0)
-        close(remote->bell);
+    pthread_mutex_destroy(&remote->lock);
     free(remote->account);
     free(remote->environment);
     free(remote);
+}
+
+static enum hr_status start_couriers(struct hr_remote *remote, struct hr_error *error)
+{
+    const struct hr_remote_config *config = &remote->config;
+    uint64_t connections = hr_min(config->connections_max, HR_CONNECTIONS_MAX);
+    if (config->memory)
+        connections = hr_min(connections, hr_memory_usage(config->memory).limit_bytes /
+                                              CONNECTIONS_SHARE_OF_MEMORY / HR_CONNECTION_BYTES);
+    size_t count = remote->courier_count = hr_clamp(
+        hr_min(connections / COURIER_CONNECTIONS_MIN, config->threads_max), 1, HR_COURIERS_MAX);
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; status == HR_OK && i < count; i++)
+        status =
+            hr_courier_create(remote, hr_max(connections / count, 1), &remote->couriers[i], error);
+    for (size_t i = 0; status == HR_OK && i < count; i++) {
+        status = config->start_thread(&remote->threads[i], hr_courier_run, remote->couriers[i], i,
+                                      count, error);
+        remote->thread_count += status == HR_OK;
+    }
+    return status;
 }
 
 enum hr_status hr_remote_open(const struct hr_remote_config *config, struct hr_remote **remote,
@@ -65,14 +104,11 @@ enum hr_status hr_remote_open(const struct hr_remote_config *config, struct hr_r
     made->opener = pthread_self();
     made->ask_at_ns = hr_deadline_ns(ASKING_INTERVAL_NS);
     made->environment = hr_environment_copy();
-    made->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    enum hr_status status = made->bell < 0 ? hr_fail(error, HR_IO, "cannot make an eventfd: %m")
-                            : made->environment ? hr_curl_load(&made->curl, error)
-                                                : hr_fail_no_memory(error);
+    pthread_mutex_init(&made->lock, NULL);
+    enum hr_status status =
+        made->environment ? hr_curl_load(&made->curl, error) : hr_fail_no_memory(error);
     if (status == HR_OK)
-        status = hr_transfers_create(made, &made->transfers, error);
-    if (status == HR_OK)
-        status = config->start_thread(&made->thread, hr_transfers_run, made->transfers, error);
+        status = start_couriers(made, error);
     if (status == HR_OK)
         *remote = made;
     else
@@ -80,21 +116,11 @@ enum hr_status hr_remote_open(const struct hr_remote_config *config, struct hr_r
     return status;
 }
 
-static void ask_for_sweep(struct hr_remote *remote, _Atomic bool *flag)
-{
-    atomic_store(flag, true);
-    atomic_store(&remote->sweep, true);
-    ring(remote);
-}
-
 void hr_remote_close(struct hr_remote *remote)
 {
-    /* A forked child has no thread to join, and its connections are the parent's. */
-    if (!remote || remote->process != hr_process_id() || --remote->users)
-        return;
-    ask_for_sweep(remote, &remote->closing);
-    pthread_join(remote->thread, NULL);
-    destroy(remote);
+    /* A forked child has no threads to join, and its connections are the parent's. */
+    if (remote && remote->process == hr_process_id() && --remote->users == 0)
+        destroy(remote);
 }
 
 size_t hr_remote_users(const struct hr_remote *remote)
@@ -123,6 +149,7 @@ struct hr_object *hr_object_create(struct hr_remote *remote, struct hr_bucket *b
     end = stpcpy(end, target) + 1;
     object->login = end;
     stpcpy(end, login);
+    object->number = atomic_fetch_add_explicit(&remote->object_count, 1, memory_order_relaxed);
     object->next = atomic_exchange_explicit(&remote->objects, object, memory_order_relaxed);
     return object;
 }
@@ -153,32 +180,45 @@ static bool push(_Atomic(struct hr_read *) *list, struct hr_read *first, struct 
     return !head;
 }
 
+/* An object is dealt out in stripes, so that neighbours can still share a request. */
+static size_t courier_for(const struct hr_read *read)
+{
+    const struct hr_object *object = read->shard->object;
+    uint64_t stripe = hr_object_ignores_range(object) ? 0 : read->offset / REQUEST_BYTES_MAX;
+    return (object->number + stripe) % object->remote->courier_count;
+}
+
 void hr_remote_send(struct hr_mailbox *mailbox, struct hr_read *reads)
 {
     struct hr_remote *remote = mailbox->remote = reads->shard->object->remote;
-    struct hr_read *last = reads;
-    for (; last->next; last = last->next)
-        last->file = mailbox;
-    last->file = mailbox;
-    if (push(&remote->inbox, reads, last))
-        ring(remote);
+    struct hr_read *first[HR_COURIERS_MAX] = {0};
+    struct hr_read *last[HR_COURIERS_MAX] = {0};
+    for (struct hr_read *read = reads; read; read = read->next) {
+        size_t i = courier_for(read);
+        read->file = mailbox;
+        *(last[i] ? &last[i]->next : &first[i]) = read;
+        last[i] = read;
+    }
+    for (size_t i = 0; i < HR_COURIERS_MAX; i++) {
+        if (last[i] && push(&remote->couriers[i]->inbox, first[i], last[i]))
+            ring(remote->couriers[i]);
+    }
 }
 
-void hr_remote_return(struct hr_read *read, const struct hr_error *cause)
+void hr_remote_return(struct hr_read **outbox, struct hr_read *read, const struct hr_error *cause)
 {
-    struct hr_remote *remote = read->shard->object->remote;
     read->cause = cause;
-    read->next = remote->outbox;
-    remote->outbox = read;
+    read->next = *outbox;
+    *outbox = read;
 }
 
-void hr_remote_deliver(struct hr_remote *remote)
+void hr_remote_deliver(struct hr_read **outbox)
 {
-    while (remote->outbox) {
-        struct hr_mailbox *mailbox = remote->outbox->file;
+    while (*outbox) {
+        struct hr_mailbox *mailbox = (*outbox)->file;
         struct hr_read *first = NULL;
-        struct hr_read *last = remote->outbox;
-        for (struct hr_read *read, **link = &remote->outbox; (read = *link);) {
+        struct hr_read *last = *outbox;
+        for (struct hr_read *read, **link = outbox; (read = *link);) {
             if (read->file != mailbox) {
                 link = &read->next;
                 continue;
@@ -188,10 +228,10 @@ void hr_remote_deliver(struct hr_remote *remote)
             read->next = first;
             first = read;
         }
-        atomic_store(&mailbox->visited, true);
+        atomic_fetch_add(&mailbox->visitors, 1);
         if (push(&mailbox->returned, first, last))
             hr_event_notify(&mailbox->event, 1);
-        atomic_store(&mailbox->visited, false);
+        atomic_fetch_sub(&mailbox->visitors, 1);
     }
 }
 
@@ -202,7 +242,7 @@ void hr_mailbox_cancel(struct hr_mailbox *mailbox)
 
 void hr_mailbox_close(struct hr_mailbox *mailbox)
 {
-    while (atomic_load(&mailbox->visited))
+    while (atomic_load(&mailbox->visitors))
         sched_yield();
 }
 

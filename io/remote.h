@@ -1,6 +1,6 @@
 /*
- * Shards behind URLs. One thread, which the engine lends, makes all requests for a pipeline.
- * Readers send it their reads and get them back through a mailbox, with no lock either way.
+ * Shards behind URLs. A few threads, which the engine lends, make all requests for a pipeline.
+ * Readers send them their reads and get them back through a mailbox, with no lock either way.
  */
 #ifndef HR_IO_REMOTE_H
 #define HR_IO_REMOTE_H
@@ -18,9 +18,10 @@ struct hr_shards;
 struct hr_remote_config {
     struct hr_remote *shared; /* If set, it is opened once more, and the rest is ignored. */
 
-    /* The thread must block every signal: a write to a closed connection raises SIGPIPE. */
+    /* A thread must block every signal: a write to a closed connection raises SIGPIPE. */
     enum hr_status (*start_thread)(pthread_t *thread, void *(*run)(void *), void *argument,
-                                   struct hr_error *error);
+                                   size_t number, size_t count, struct hr_error *error);
+    uint64_t threads_max;
     struct hr_memory *memory; /* Connections count against it. May be NULL. */
     uint64_t connections_max;
     uint64_t timeout_ns; /* A request is given up after so long without progress. */
@@ -38,8 +39,8 @@ struct hr_mailbox {
 
     /* Edge RETURNED: a push releases a read and its bytes; taking the list acquires them. */
     _Atomic(struct hr_read *) returned;
-    /* Edge VISITING, seq_cst: set from before a push until its notification is over. */
-    _Atomic bool visited;
+    /* Edge VISITING, seq_cst: counted from before a push until its notification is over. */
+    _Atomic unsigned visitors;
     _Atomic bool cancelled; /* See edge SWEEP. */
 };
 

@@ -16,7 +16,7 @@ struct hr_account {
     enum { HR_KEYS_NONE, HR_KEYS_VARIABLES, HR_KEYS_FILES, HR_KEYS_PROCESS } source;
     char origin[160]; /* Of the keys, as a message says it. */
 
-    /* The transfer thread's. */
+    /* Under the remote's lock. */
     struct hr_keys keys;
     struct hr_keys fresh_keys;
     time_t renew_at;

@@ -9,10 +9,11 @@
 #include "io/remote/curl.h"
 
 #define HR_REGION_BYTES 64
+#define HR_COURIERS_MAX 8
 
 struct hr_bucket {
     struct hr_bucket *next;
-    char region[HR_REGION_BYTES]; /* The transfer thread's: a server may correct it. */
+    char region[HR_REGION_BYTES]; /* Under the remote's lock: a server may correct it. */
     char name[];
 };
 
@@ -22,7 +23,7 @@ struct hr_version {
     uint64_t date;
 };
 
-/* While a read of it is out, what is not const belongs to the transfer thread. */
+/* Until it is known, one read of it is out at most, and its courier may change it. */
 struct hr_object {
     struct hr_remote *remote;
     struct hr_object *next;
@@ -30,6 +31,7 @@ struct hr_object {
     const char *name;         /* For people: decoded, and with no secret. */
     const char *target;       /* Encoded: a URL without its login, or "/key?query" in a bucket. */
     const char *login;        /* "user:password", or empty. */
+    size_t number;
 
     enum hr_object_state {
         HR_OBJECT_UNSEEN, /* A read learns its size and version, and gets no bytes. */
@@ -38,11 +40,19 @@ struct hr_object {
     } state;
     uint64_t size_bytes;
     struct hr_version version;
-    bool ignores_range;
-    bool may_be_absent;       /* It was refused in a way that a missing key is. */
-    struct hr_error *failure; /* Once set, every read of it fails so. */
+    bool
+        may_be_absent; /* Under the remote's lock. It was refused in a way that a missing key is. */
+
+    _Atomic bool ignores_range; /* Relaxed: it steers the speed, and guards no data. */
+    /* Once set, every read of it fails so. Edge FAILED, seq_cst: setting it releases its text. */
+    _Atomic(struct hr_error *) failure;
     char text[];
 };
+
+static inline bool hr_object_ignores_range(const struct hr_object *object)
+{
+    return atomic_load_explicit(&object->ignores_range, memory_order_relaxed);
+}
 
 struct hr_remote {
     /* Fixed once it is open. */
@@ -51,28 +61,33 @@ struct hr_remote {
     char **environment;
     pid_t process;
     pthread_t opener;
-    pthread_t thread;
-    struct hr_transfers *transfers;
-    int bell; /* An eventfd that wakes the thread. */
+    size_t courier_count;
+    struct hr_courier *couriers[HR_COURIERS_MAX];
 
     /* The opener's. The first two are made before any request that needs them is sent. */
     struct hr_account *account;
     struct hr_bucket *buckets;
     uint64_t ask_at_ns;
     size_t users;
+    size_t thread_count;
+    pthread_t threads[HR_COURIERS_MAX];
 
-    _Atomic(struct hr_object *) objects; /* Relaxed: it is only walked once all threads are gone. */
+    /* A courier holds it to set up a try and to judge one, never while bytes move. */
+    pthread_mutex_t lock;
 
-    struct hr_read *outbox; /* The transfer thread's: reads that are over, and not yet delivered. */
+    /* Relaxed: the list is only walked once all threads are gone. */
+    _Atomic(struct hr_object *) objects;
+    _Atomic size_t object_count;
 
-    /* Edge SENT: a push releases reads and their objects; the thread's exchange acquires them. */
-    _Atomic(struct hr_read *) inbox;
-    /* Edge SWEEP, seq_cst: set after a cancelled flag, and cleared before those are looked at. */
-    _Atomic bool sweep;
+    /* Each is set before a sweep: see edge SWEEP. */
     _Atomic bool cancelled;
-    _Atomic bool closing; /* Likewise. */
+    _Atomic bool closing;
+    /* Why a request was given up. The rest then fail too, and do not each wait as long again. */
+    _Atomic(const struct hr_error *) outage;
 
-    _Atomic uint64_t latency_ns; /* Relaxed: it steers the speed, and guards no data. */
+    /* Relaxed: they steer speed and patience, and guard no data. */
+    _Atomic uint64_t latency_ns;
+    _Atomic bool has_succeeded;
 };
 
 /* The strings are copied, and the remote owns the result. NULL without memory. */
@@ -88,10 +103,13 @@ void hr_remote_await(struct hr_read *reads, size_t count);
 /* How long a request may grow. */
 uint64_t hr_remote_request_bytes(const struct hr_remote *remote);
 
-/* Give a read back, from the transfer thread. cause is NULL on success, and outlives the read. */
-void hr_remote_return(struct hr_read *read, const struct hr_error *cause);
+/* Have every courier look for reads that are to be refused. */
+void hr_remote_sweep(struct hr_remote *remote);
+
+/* Put a read in a courier's outbox. cause is NULL on success, and outlives the read. */
+void hr_remote_return(struct hr_read **outbox, struct hr_read *read, const struct hr_error *cause);
 
 /* Put those in their mailboxes. Once a turn is enough, and wakes each reader once. */
-void hr_remote_deliver(struct hr_remote *remote);
+void hr_remote_deliver(struct hr_read **outbox);
 
 #endif

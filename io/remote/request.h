@@ -51,6 +51,7 @@ struct hr_request {
     uint64_t due_at_ns;
     uint64_t weight_bytes; /* Its part of the window. */
 
+    struct hr_read **outbox; /* Its courier's. */
     CURL *handle;
     struct curl_slist *headers;
     uint64_t position; /* In the object, of the body's next byte. */

@@ -79,6 +79,11 @@ static bool differ(struct hr_version a, struct hr_version b)
     return a.etag && b.etag ? a.etag != b.etag : a.date && b.date && a.date != b.date;
 }
 
+static void note_ignored_range(struct hr_object *object)
+{
+    atomic_store_explicit(&object->ignores_range, true, memory_order_relaxed);
+}
+
 static const char *learn_object(struct hr_request *request, uint64_t size)
 {
     struct hr_object *object = request->object;
@@ -86,7 +91,8 @@ static const char *learn_object(struct hr_request *request, uint64_t size)
         return UNSIZED;
     object->size_bytes = size;
     object->version = request->response.version;
-    object->ignores_range = request->response.status == 200 && size > 1;
+    if (request->response.status == 200 && size > 1)
+        note_ignored_range(object);
     object->state = HR_OBJECT_KNOWN;
     request->has_gained = true;
     request->end_offset = HR_UNKNOWN_SIZE;
@@ -106,8 +112,9 @@ static const char *check_object(struct hr_request *request, uint64_t size)
         return CHANGED;
     if (request->position > request->first->offset + request->first->received)
         return "the server sent another range than was asked for";
-    object->ignores_range |= response->status == 200 &&
-                             request->end_offset - request->first->offset < object->size_bytes;
+    if (response->status == 200 &&
+        request->end_offset - request->first->offset < object->size_bytes)
+        note_ignored_range(object);
     return NULL;
 }
 
@@ -169,7 +176,7 @@ size_t hr_response_body(char *bytes, size_t one, size_t size, void *context)
     if (request->end_offset == HR_UNKNOWN_SIZE && end > 1)
         return 0;
     if (end > request->end_offset && !request->first) {
-        request->is_paused = request->object->ignores_range;
+        request->is_paused = hr_object_ignores_range(request->object);
         return request->is_paused ? CURL_WRITEFUNC_PAUSE : 0;
     }
     request->position = end;

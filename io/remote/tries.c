@@ -1,0 +1,196 @@
+#include "io/remote/tries.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+/* Silence for this share of the timeout is a stall, and no pause between tries is longer. */
+#define STALLS_IN_TIMEOUT 8
+#define BACKOFF_NS_MIN (50 * HR_MILLISECOND_NS)
+/* Even after the process was stopped for longer than the timeout, a request has these tries. */
+#define TRIES_MIN 5
+#define KEYS_POLL_NS (5 * HR_MILLISECOND_NS)
+
+static const struct hr_error no_memory = {HR_NO_MEMORY, -1, -1, "", "out of memory"};
+
+static uint64_t stall_ns(const struct hr_courier *courier)
+{
+    return courier->remote->config.timeout_ns / STALLS_IN_TIMEOUT;
+}
+
+static void halt(struct hr_courier *courier, struct hr_request *request)
+{
+    if (request->is_running)
+        courier->remote->curl->multi_remove_handle(courier->sockets.multi, request->handle);
+    request->is_running = request->is_paused = false;
+}
+
+static void forget_redirects(struct hr_request *request)
+{
+    free(request->location);
+    request->location = NULL;
+    request->redirects = 0;
+}
+
+void hr_tries_end(struct hr_courier *courier, struct hr_request *request,
+                  const struct hr_error *cause)
+{
+    halt(courier, request);
+    while (request->first)
+        hr_request_return_first(request, cause);
+    forget_redirects(request);
+    courier->weight_bytes -= request->weight_bytes;
+    request->weight_bytes = 0;
+    request->object = NULL;
+}
+
+static const struct hr_error *fail(struct hr_courier *courier, struct hr_request *request,
+                                   struct hr_error *error)
+{
+    struct hr_object *object = request->object;
+    hr_error_locate(error, object->name, -1, -1);
+    struct hr_error *kept = malloc(sizeof *kept);
+    struct hr_error *earlier = NULL;
+    if (kept)
+        *kept = *error;
+    if (!atomic_compare_exchange_strong(&object->failure, &earlier, kept)) {
+        free(kept);
+        kept = earlier;
+    }
+    const struct hr_error *cause = kept ? kept : &no_memory;
+    hr_tries_end(courier, request, cause);
+    return cause;
+}
+
+static void schedule(struct hr_courier *courier, struct hr_request *request, uint64_t delay_ns)
+{
+    request->due_at_ns = hr_deadline_ns(delay_ns);
+    courier->tend_at_ns = hr_min(courier->tend_at_ns, request->due_at_ns);
+}
+
+static void back_off(struct hr_courier *courier, struct hr_request *request,
+                     enum hr_verdict verdict, struct hr_error *error)
+{
+    struct hr_remote *remote = courier->remote;
+    uint64_t timeout_ns = remote->config.timeout_ns;
+    uint64_t waited_ns = hr_now_ns() - request->progress_at_ns;
+    bool is_mistake = verdict == HR_VERDICT_UNREACHED &&
+                      !atomic_load_explicit(&remote->has_succeeded, memory_order_relaxed);
+    if (++request->failures >= TRIES_MIN && (is_mistake || waited_ns >= timeout_ns)) {
+        hr_error_append(error, "; gave up after %u tries in %.1f s", request->failures,
+                        (double)waited_ns / (double)HR_SECOND_NS);
+        atomic_store(&remote->outage, fail(courier, request, error));
+        hr_remote_sweep(remote);
+        return;
+    }
+    /* A signed address that a redirect gave may have expired meanwhile. */
+    forget_redirects(request);
+    uint64_t most_ns = hr_min(BACKOFF_NS_MIN << hr_min(request->failures, 24), stall_ns(courier));
+    uint64_t asked_ns =
+        hr_min(request->response.retry_after_ns, timeout_ns - hr_min(timeout_ns, waited_ns));
+    schedule(courier, request,
+             asked_ns + most_ns / 4 + hr_random_below(&courier->jitter, most_ns - most_ns / 4));
+}
+
+static void launch(struct hr_courier *courier, struct hr_request *request)
+{
+    struct hr_remote *remote = courier->remote;
+    struct hr_error error;
+    pthread_mutex_lock(&remote->lock);
+    enum hr_status keys =
+        request->object->bucket ? hr_account_prepare(remote->account, &error) : HR_OK;
+    enum hr_status status = keys == HR_OK ? hr_request_prepare(request, &error) : keys;
+    pthread_mutex_unlock(&remote->lock);
+    if (keys == HR_TIMEOUT) {
+        schedule(courier, request, KEYS_POLL_NS);
+        return;
+    }
+    if (keys != HR_OK) {
+        back_off(courier, request, HR_VERDICT_UNREACHED, &error);
+        return;
+    }
+    if (status == HR_OK &&
+        remote->curl->multi_add_handle(courier->sockets.multi, request->handle) != CURLM_OK)
+        status = hr_fail_no_memory(&error);
+    request->is_running = status == HR_OK;
+    if (status == HR_OK)
+        schedule(courier, request, stall_ns(courier));
+    else
+        fail(courier, request, &error);
+}
+
+static void conclude(struct hr_courier *courier, struct hr_request *request, CURLcode result)
+{
+    struct hr_remote *remote = courier->remote;
+    struct hr_error error;
+    pthread_mutex_lock(&remote->lock);
+    enum hr_verdict verdict = hr_request_judge(request, result, &error);
+    pthread_mutex_unlock(&remote->lock);
+    halt(courier, request);
+    if (request->has_gained) {
+        atomic_store_explicit(&remote->has_succeeded, true, memory_order_relaxed);
+        request->failures = request->redirects = 0;
+        request->progress_at_ns = request->heard_at_ns;
+    }
+    if (verdict == HR_VERDICT_DONE)
+        hr_tries_end(courier, request, NULL);
+    else if (verdict == HR_VERDICT_AGAIN)
+        launch(courier, request);
+    else if (verdict == HR_VERDICT_FINAL)
+        fail(courier, request, &error);
+    else
+        back_off(courier, request, verdict, &error);
+}
+
+void hr_tries_conclude(struct hr_courier *courier)
+{
+    const struct hr_curl *curl = courier->remote->curl;
+    int left;
+    for (const CURLMsg *message;
+         (message = curl->multi_info_read(courier->sockets.multi, &left));) {
+        char *request = NULL;
+        curl->easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &request);
+        conclude(courier, (struct hr_request *)request, message->data.result);
+    }
+}
+
+void hr_tries_tend(struct hr_courier *courier)
+{
+    uint64_t now_ns = hr_now_ns();
+    if (now_ns < courier->tend_at_ns)
+        return;
+    courier->tend_at_ns = HR_WAIT_FOREVER;
+    for (size_t i = 0; i < courier->count; i++) {
+        struct hr_request *request = courier->requests[i];
+        if (!request->object || request->is_paused)
+            continue;
+        uint64_t due_ns =
+            request->is_running ? request->heard_at_ns + stall_ns(courier) : request->due_at_ns;
+        if (now_ns < due_ns)
+            courier->tend_at_ns = hr_min(courier->tend_at_ns, due_ns);
+        else if (request->is_running)
+            conclude(courier, request, CURLE_OPERATION_TIMEDOUT);
+        else
+            launch(courier, request);
+    }
+}
+
+void hr_tries_begin(struct hr_courier *courier, struct hr_request *request, uint64_t weight_bytes)
+{
+    request->failures = 0;
+    request->progress_at_ns = hr_now_ns();
+    request->weight_bytes = weight_bytes;
+    courier->weight_bytes += weight_bytes;
+    launch(courier, request);
+}
+
+void hr_tries_resume(struct hr_courier *courier, struct hr_request *request)
+{
+    request->progress_at_ns = request->heard_at_ns = hr_now_ns();
+    request->is_paused = false;
+    schedule(courier, request, stall_ns(courier));
+    CURLcode result = courier->remote->curl->easy_pause(request->handle, CURLPAUSE_CONT);
+    if (result != CURLE_OK)
+        conclude(courier, request, result);
+}

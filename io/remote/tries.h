@@ -1,0 +1,24 @@
+/* Seeing a courier's requests through faults, one try after another. */
+#ifndef HR_IO_REMOTE_TRIES_H
+#define HR_IO_REMOTE_TRIES_H
+
+#include "io/remote/courier.h"
+
+/* Make the first try of a request that has been given reads. It counts as weight_bytes in flight.
+ */
+void hr_tries_begin(struct hr_courier *courier, struct hr_request *request, uint64_t weight_bytes);
+
+/* Go on with a paused request that has been given another read. */
+void hr_tries_resume(struct hr_courier *courier, struct hr_request *request);
+
+/* Give its reads back, with cause as their failure, and leave it free. */
+void hr_tries_end(struct hr_courier *courier, struct hr_request *request,
+                  const struct hr_error *cause);
+
+/* Judge the tries that libcurl has finished. */
+void hr_tries_conclude(struct hr_courier *courier);
+
+/* Start the tries that are due, and end those that have stalled. */
+void hr_tries_tend(struct hr_courier *courier);
+
+#endif
