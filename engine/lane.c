@@ -183,6 +183,20 @@ static enum hr_lane_result receive(struct hr_lane *lane, enum hr_scan_result res
     return fail(lane);
 }
 
+static void look_ahead(struct hr_lane *lane, struct hr_reader *reader)
+{
+    struct hr_passage *passage = &lane->passage;
+    if (!hr_passage_looks_ahead(passage))
+        return;
+    struct hr_walk walk = lane->cursor.walk;
+    struct hr_stretch next;
+    for (unsigned seen = 0; hr_walk_next(&walk, &next); seen++) {
+        if (seen == passage->foreseen &&
+            !(hr_passage_foresee(passage, &next, reader) && hr_passage_looks_ahead(passage)))
+            return;
+    }
+}
+
 static enum hr_lane_result scan(struct hr_lane *lane, struct hr_reader *reader, enum hr_need need,
                                 uint64_t ticket)
 {
@@ -194,12 +208,7 @@ static enum hr_lane_result scan(struct hr_lane *lane, struct hr_reader *reader, 
             return end_epoch(lane);
         hr_passage_start(passage, stretch);
     }
-    if (hr_passage_looks_ahead(passage)) {
-        struct hr_walk walk = lane->cursor.walk;
-        struct hr_stretch next;
-        if (hr_walk_next(&walk, &next))
-            hr_passage_foresee(passage, &next, reader);
-    }
+    look_ahead(lane, reader);
     struct hr_run run;
     enum hr_scan_result found =
         hr_passage_next(passage, reader, need, parcel->records + parcel->count,

@@ -269,11 +269,6 @@ enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *r
     return HR_INPUT_MOVED;
 }
 
-bool hr_input_nears_end(const struct hr_input *input)
-{
-    return input->fetch.shard->object && hr_fetch_submitted_all(&input->fetch);
-}
-
 void hr_input_follow(struct hr_input *input, const struct hr_input *before,
                      struct hr_reader *reader)
 {

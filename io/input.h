@@ -94,10 +94,11 @@ struct hr_view hr_input_view(const struct hr_input *input);
 enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *reader,
                                      enum hr_need need, uint64_t wanted_bytes);
 
-/* Whether it reads a URL, and has asked for the last of it. */
-bool hr_input_nears_end(const struct hr_input *input);
+/* Once it has asked for the last of a URL: how much further it would have read. Else 0. */
+uint64_t hr_input_bytes_past_end(const struct hr_input *input);
 
-/* Right after starting, begin to read as far ahead as the input before it did, if there is room. */
+/* Before its first slice, begin to read as far ahead as the input before it did, if there is room.
+ */
 void hr_input_follow(struct hr_input *input, const struct hr_input *before,
                      struct hr_reader *reader);
 

@@ -37,6 +37,16 @@ static struct hr_pace pace_of(const struct hr_input *input)
     return pace;
 }
 
+uint64_t hr_input_bytes_past_end(const struct hr_input *input)
+{
+    const struct hr_fetch *fetch = &input->fetch;
+    if (!hr_fetch_submitted_all(fetch))
+        return 0;
+    uint64_t ahead_bytes = pace_of(input).ahead_bytes;
+    uint64_t held_bytes = fetch->count ? fetch->shard->size_bytes - hr_fetch_offset(fetch) : 0;
+    return ahead_bytes - hr_min(ahead_bytes, held_bytes);
+}
+
 /* It doubles, so that the pool sees few sizes. */
 static uint64_t grown_chunk_bytes(const struct hr_input *input)
 {

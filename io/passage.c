@@ -12,15 +12,20 @@ enum hr_status hr_passage_open(struct hr_passage *passage, const struct hr_shard
     passage->shards = shards;
     passage->seeker.index = index;
     passage->damage_is_fatal = damage_is_fatal;
-    enum hr_status status =
-        shards->remote ? hr_scanner_create(config, &passage->spare, error) : HR_OK;
-    return status == HR_OK ? hr_scanner_create(config, &passage->scanner, error) : status;
+    if (shards->remote)
+        passage->spare_count =
+            (unsigned)hr_divide_up(HR_PASSAGE_SPARES_MAX, hr_max(config->side_by_side, 1));
+    enum hr_status status = hr_scanner_create(config, &passage->scanner, error);
+    for (unsigned i = 0; status == HR_OK && i < passage->spare_count; i++)
+        status = hr_scanner_create(config, &passage->spares[i].scanner, error);
+    return status;
 }
 
 void hr_passage_close(struct hr_passage *passage)
 {
     hr_scanner_destroy(passage->scanner);
-    hr_scanner_destroy(passage->spare);
+    for (unsigned i = 0; i < passage->spare_count; i++)
+        hr_scanner_destroy(passage->spares[i].scanner);
 }
 
 void hr_passage_start(struct hr_passage *passage, const struct hr_stretch *stretch)
@@ -29,36 +34,59 @@ void hr_passage_start(struct hr_passage *passage, const struct hr_stretch *stret
     passage->left = *stretch;
 }
 
-void hr_passage_foresee(struct hr_passage *passage, const struct hr_stretch *next,
+bool hr_passage_looks_ahead(const struct hr_passage *passage)
+{
+    if (passage->foreseen == passage->spare_count || passage->phase != HR_PASSAGE_SCANNING)
+        return false;
+    uint64_t room_bytes = hr_scanner_bytes_past_end(passage->scanner);
+    for (unsigned i = 0; room_bytes && i < passage->foreseen; i++)
+        room_bytes -= hr_min(room_bytes, passage->spares[i].shard->size_bytes);
+    return room_bytes &&
+           (!passage->foreseen ||
+            hr_scanner_bytes_past_end(passage->spares[passage->foreseen - 1].scanner));
+}
+
+bool hr_passage_foresee(struct hr_passage *passage, const struct hr_stretch *next,
                         struct hr_reader *reader)
 {
     const struct hr_shard *shard = &passage->shards->items[next->shard];
     if (!shard->object || next->first)
-        return;
-    hr_scanner_start(passage->spare, shard, 0);
-    hr_scanner_follow(passage->spare, passage->scanner, reader);
-    passage->foreseen = shard;
+        return false;
+    struct hr_spare *spare = &passage->spares[passage->foreseen++];
+    spare->shard = shard;
+    hr_scanner_start(spare->scanner, shard, 0);
+    hr_scanner_follow(spare->scanner, passage->scanner, reader);
+    return true;
 }
 
-static void start_scanner(struct hr_passage *passage)
+bool hr_passage_busy(const struct hr_passage *passage)
+{
+    bool busy = hr_scanner_busy(passage->scanner);
+    for (unsigned i = 0; !busy && i < passage->foreseen; i++)
+        busy = hr_scanner_busy(passage->spares[i].scanner);
+    return busy;
+}
+
+static void start_scanner(struct hr_passage *passage, struct hr_reader *reader)
 {
     const struct hr_shard *shard = &passage->shards->items[passage->left.shard];
     struct hr_scanner *last = passage->scanner;
-    if (shard != passage->foreseen || passage->left.first) {
+    struct hr_spare *spares = passage->spares;
+    if (!passage->foreseen || shard != spares->shard || passage->left.first) {
         hr_scanner_start(last, shard, passage->left.first);
         return;
     }
     hr_scanner_stop(last);
-    passage->scanner = passage->spare;
-    passage->spare = last;
-    passage->foreseen = NULL;
+    passage->scanner = spares->scanner;
+    memmove(spares, spares + 1, --passage->foreseen * sizeof *spares);
+    spares[passage->foreseen].scanner = last;
+    hr_scanner_follow(passage->scanner, last, reader);
 }
 
 void hr_passage_stop(struct hr_passage *passage)
 {
-    if (passage->foreseen)
-        hr_scanner_stop(passage->spare);
-    passage->foreseen = NULL;
+    while (passage->foreseen)
+        hr_scanner_stop(passage->spares[--passage->foreseen].scanner);
     hr_scanner_stop(passage->scanner);
     passage->phase = HR_PASSAGE_IDLE;
 }
@@ -96,7 +124,7 @@ static enum hr_scan_result begin(struct hr_passage *passage, struct hr_reader *r
     if (result != HR_SCAN_RECORDS)
         return result;
 
-    start_scanner(passage);
+    start_scanner(passage, reader);
     if (first.count) {
         struct hr_shard_kind kind = hr_index_summary_kind(summary);
         hr_scanner_seek(passage->scanner, &kind, first.frame, first.offset);

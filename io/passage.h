@@ -7,6 +7,8 @@
 
 #include "io/index/seek.h"
 
+#define HR_PASSAGE_SPARES_MAX 32
+
 enum hr_passage_phase { HR_PASSAGE_IDLE, HR_PASSAGE_DUE, HR_PASSAGE_SCANNING };
 
 struct hr_passage {
@@ -15,14 +17,18 @@ struct hr_passage {
     struct hr_seeker seeker; /* Its index may be NULL. */
     struct hr_scanner *scanner;
 
-    /* With URLs, a second scanner starts on the next shard while the first ends its own. */
-    struct hr_scanner *spare;
-    const struct hr_shard *foreseen; /* NULL unless the spare has started. */
+    /* With URLs, spare scanners start on the next shards while this one ends its own. */
+    unsigned spare_count;
+    unsigned foreseen; /* How many have started. */
+    struct hr_spare {
+        struct hr_scanner *scanner;
+        const struct hr_shard *shard;
+    } spares[HR_PASSAGE_SPARES_MAX];
 
     enum hr_passage_phase phase;
     struct hr_stretch left;
-    uint64_t
-        end_offset; /* Where the index says that it ends, if that is inside a seekable shard. */
+    /* Where the index says that it ends, if that is inside a seekable shard. */
+    uint64_t end_offset;
 };
 
 /* The passage must be zeroed. The arguments are borrowed, and index may be NULL. */
@@ -50,21 +56,14 @@ static inline bool hr_passage_is_closing(const struct hr_passage *passage)
     return passage->phase != HR_PASSAGE_IDLE && passage->left.count == 0;
 }
 
-/* Whether it is time to tell it the stretch that comes next. */
-static inline bool hr_passage_looks_ahead(const struct hr_passage *passage)
-{
-    return passage->spare && !passage->foreseen && passage->phase == HR_PASSAGE_SCANNING &&
-           hr_scanner_nears_end(passage->scanner);
-}
+/* Whether it is time to tell it the stretch that comes after those that it has foreseen. */
+bool hr_passage_looks_ahead(const struct hr_passage *passage);
 
-void hr_passage_foresee(struct hr_passage *passage, const struct hr_stretch *next,
+/* False if that stretch cannot be started early. */
+bool hr_passage_foresee(struct hr_passage *passage, const struct hr_stretch *next,
                         struct hr_reader *reader);
 
-static inline bool hr_passage_busy(const struct hr_passage *passage)
-{
-    return hr_scanner_busy(passage->scanner) ||
-           (passage->foreseen && hr_scanner_busy(passage->spare));
-}
+bool hr_passage_busy(const struct hr_passage *passage);
 
 /* Leave the stretch and give back all memory. It must not be busy. */
 void hr_passage_stop(struct hr_passage *passage);

@@ -14,6 +14,7 @@
 #define WINDOW_BYTES_MIN (64 * HR_MIB)
 #define WINDOW_BYTES_MAX (256 * HR_MIB)
 #define REQUESTS_IN_WINDOW 16
+#define REQUESTS_IN_SHARE_MIN 4
 #define REQUEST_BYTES_MIN (4 * HR_MIB)
 #define REQUEST_BYTES_MAX (8 * HR_MIB)
 
@@ -296,5 +297,8 @@ struct hr_pace hr_remote_pace(const struct hr_object *object, size_t side_by_sid
 {
     uint64_t request_bytes = hr_remote_request_bytes(object->remote);
     uint64_t share = hr_remote_window_bytes(object->remote) / side_by_side;
+    /* Each shard holds a request's worth or two beyond its share. */
+    if (share < REQUESTS_IN_SHARE_MIN * request_bytes)
+        request_bytes = REQUEST_BYTES_MIN;
     return (struct hr_pace){request_bytes, hr_max(share, 2 * request_bytes)};
 }

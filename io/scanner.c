@@ -81,9 +81,9 @@ bool hr_scanner_next_offset(const struct hr_scanner *scanner, uint64_t *offset)
     return scanner->phase == TAKING;
 }
 
-bool hr_scanner_nears_end(const struct hr_scanner *scanner)
+uint64_t hr_scanner_bytes_past_end(const struct hr_scanner *scanner)
 {
-    return hr_input_nears_end(&scanner->input);
+    return hr_input_bytes_past_end(&scanner->input);
 }
 
 void hr_scanner_follow(struct hr_scanner *scanner, const struct hr_scanner *before,

@@ -85,10 +85,10 @@ void hr_scanner_on_frame(struct hr_scanner *scanner,
  * find. */
 bool hr_scanner_next_offset(const struct hr_scanner *scanner, uint64_t *offset);
 
-/* Whether its shard is a URL that is all on its way, so that the next one should be asked for. */
-bool hr_scanner_nears_end(const struct hr_scanner *scanner);
+/* Once its shard is a URL that is all on its way: how much further it would have read. Else 0. */
+uint64_t hr_scanner_bytes_past_end(const struct hr_scanner *scanner);
 
-/* Right after starting, set reads going, to carry on from another scanner without a pause. */
+/* Before its first step, set reads going, to carry on from another scanner without a pause. */
 void hr_scanner_follow(struct hr_scanner *scanner, const struct hr_scanner *before,
                        struct hr_reader *reader);
 

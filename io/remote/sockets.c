@@ -1,5 +1,6 @@
 #include "io/remote/sockets.h"
 
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -7,17 +8,36 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-#define EVENTS_PER_TURN 16
+#define EVENTS_PER_TURN 64
+/*
+ * Served equally, requests end together, and their successors all wait for the server together.
+ * So most turns serve only the oldest of the sockets that are ready.
+ */
+#define FAVOURED_SOCKETS 4
+#define TURNS_PER_FULL_TURN 16
+
+/* An event's data is its socket, below a ticket that grows each time that one is watched anew. */
+static int socket_of(const struct epoll_event *event)
+{
+    return (int)(event->data.u64 & UINT32_MAX);
+}
+
+static int compare_ages(const void *a, const void *b)
+{
+    const struct epoll_event *one = a;
+    const struct epoll_event *other = b;
+    return (one->data.u64 > other->data.u64) - (one->data.u64 < other->data.u64);
+}
 
 /* A socket that cannot be watched shows as a stall, and its request is tried again. */
 static int watch(CURL *handle, curl_socket_t socket, int wanted, void *context, void *unused)
 {
     (void)handle;
     (void)unused;
-    const struct hr_sockets *sockets = context;
+    struct hr_sockets *sockets = context;
     struct epoll_event event = {.events = (wanted & CURL_POLL_IN ? EPOLLIN : 0U) |
                                           (wanted & CURL_POLL_OUT ? EPOLLOUT : 0U),
-                                .data.fd = socket};
+                                .data.u64 = (uint64_t)++sockets->tickets << 32 | (uint32_t)socket};
     if (!event.events)
         (void)epoll_ctl(sockets->epoll, EPOLL_CTL_DEL, socket, NULL);
     else if (epoll_ctl(sockets->epoll, EPOLL_CTL_ADD, socket, &event) != 0)
@@ -37,8 +57,11 @@ static int set_timer(CURLM *multi, long milliseconds, void *context)
 enum hr_status hr_sockets_open(struct hr_sockets *sockets, const struct hr_curl *curl, int bell,
                                size_t connections_max, struct hr_error *error)
 {
-    *sockets = (struct hr_sockets){curl, NULL, epoll_create1(EPOLL_CLOEXEC), bell, HR_WAIT_FOREVER};
-    struct epoll_event event = {.events = EPOLLIN, .data.fd = bell};
+    *sockets = (struct hr_sockets){.curl = curl,
+                                   .epoll = epoll_create1(EPOLL_CLOEXEC),
+                                   .bell = bell,
+                                   .timer_at_ns = HR_WAIT_FOREVER};
+    struct epoll_event event = {.events = EPOLLIN, .data.u64 = (uint32_t)bell};
     if (sockets->epoll < 0 || epoll_ctl(sockets->epoll, EPOLL_CTL_ADD, bell, &event) != 0)
         return hr_fail(error, HR_IO, "cannot set up epoll: %m");
     CURLM *multi = sockets->multi = curl->multi_init();
@@ -61,14 +84,18 @@ void hr_sockets_turn(struct hr_sockets *sockets, uint64_t deadline_ns)
     struct epoll_event events[EVENTS_PER_TURN];
     int count =
         epoll_wait(sockets->epoll, events, EVENTS_PER_TURN, (int)hr_min(wait_ms, INT32_MAX));
+    if (count > FAVOURED_SOCKETS && ++sockets->turns % TURNS_PER_FULL_TURN) {
+        qsort(events, (size_t)count, sizeof *events, compare_ages);
+        count = FAVOURED_SOCKETS;
+    }
     int running;
     for (int i = 0; i < count; i++) {
         eventfd_t rings;
         uint32_t ready = events[i].events;
-        if (events[i].data.fd == sockets->bell)
+        if (socket_of(&events[i]) == sockets->bell)
             (void)eventfd_read(sockets->bell, &rings);
         else
-            sockets->curl->multi_socket_action(sockets->multi, events[i].data.fd,
+            sockets->curl->multi_socket_action(sockets->multi, socket_of(&events[i]),
                                                (ready & ~EPOLLOUT ? CURL_CSELECT_IN : 0) |
                                                    (ready & EPOLLOUT ? CURL_CSELECT_OUT : 0),
                                                &running);

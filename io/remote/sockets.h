@@ -10,6 +10,8 @@ struct hr_sockets {
     int epoll;
     int bell;
     uint64_t timer_at_ns;
+    uint32_t tickets;
+    uint32_t turns;
 };
 
 /* It must stay where it is. bell is a borrowed eventfd that ends a wait. Close it in any case. */
