@@ -51,6 +51,18 @@ static inline uint64_t hr_multiply_saturating(uint64_t a, uint64_t b)
     return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
+enum { HR_COUNTED_AT_ONCE = 8 };
+
+/* Writes whole groups, which the compiler vectorises, and so may pass count by part of one. */
+static inline void hr_count_up(uint32_t *out, uint32_t first, uint32_t count)
+{
+    for (uint32_t group = 0; group < count;
+         group += HR_COUNTED_AT_ONCE, out += HR_COUNTED_AT_ONCE) {
+        for (uint32_t i = 0; i < HR_COUNTED_AT_ONCE; i++)
+            out[i] = first + group + i;
+    }
+}
+
 static inline uint32_t hr_load32(const void *bytes)
 {
     uint32_t value;

@@ -2,22 +2,11 @@
 
 #include "base/numbers.h"
 
-enum { NUMBERED_AT_ONCE = 8 };
-
-/* Writes whole groups, which the compiler vectorises, and so may pass count by part of one. */
-static void number_rows(uint32_t *order, uint32_t first, uint32_t count)
-{
-    for (uint32_t group = 0; group < count; group += NUMBERED_AT_ONCE, order += NUMBERED_AT_ONCE) {
-        for (uint32_t i = 0; i < NUMBERED_AT_ONCE; i++)
-            order[i] = first + group + i;
-    }
-}
-
 static void list_in_order(struct hr_window *window)
 {
     for (uint32_t i = 0, row = 0, lead = window->lead; i < window->parcel_count; i++, lead = 0) {
         uint32_t count = (uint32_t)hr_min(window->parcels[i]->count - lead, window->rows - row);
-        number_rows(window->order + row, i << HR_PARCEL_BITS | lead, count);
+        hr_count_up(window->order + row, i << HR_PARCEL_BITS | lead, count);
         row += count;
     }
 }
@@ -47,7 +36,7 @@ enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_t lead, uint32
         parcel_count++;
     }
     size_t order_at = sizeof **window + parcel_count * sizeof parcels;
-    size_t size = order_at + ((size_t)rows + NUMBERED_AT_ONCE) * sizeof(uint32_t);
+    size_t size = order_at + ((size_t)rows + HR_COUNTED_AT_ONCE) * sizeof(uint32_t);
     struct hr_buffer *home;
     enum hr_status status = hr_memory_take(parcels->home->memory, HR_POOL_WORK, size, need, &home);
     if (status != HR_OK)

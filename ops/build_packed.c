@@ -3,8 +3,6 @@
 #include "ops/pad.h"
 #include "ops/walk.h"
 
-enum { COUNTED_AT_ONCE = 8 };
-
 struct pass {
     struct build *build;
     const struct hr_packing *packing;
@@ -34,15 +32,6 @@ static void mark(const struct pass *pass, const struct feature *feature, uint64_
         memset(item_at(++column, pass->at), real, count);
 }
 
-/* Writes whole groups, which the compiler vectorises, and so may pass count by part of one. */
-static void count_up(int32_t *out, int32_t count)
-{
-    for (int32_t group = 0; group < count; group += COUNTED_AT_ONCE, out += COUNTED_AT_ONCE) {
-        for (int32_t i = 0; i < COUNTED_AT_ONCE; i++)
-            out[i] = group + i;
-    }
-}
-
 /* Move on over places whose values are written: a segment in each row, or else padding. */
 static void label(struct pass *pass, uint64_t end, bool real)
 {
@@ -56,7 +45,7 @@ static void label(struct pass *pass, uint64_t end, bool real)
         if (pass->segment_ids)
             hr_pad_fill(pass->segment_ids + pass->at, count, &segment, sizeof segment);
         if (pass->position_ids && real)
-            count_up(pass->position_ids + pass->at, (int32_t)count);
+            hr_count_up((uint32_t *)pass->position_ids + pass->at, 0, (uint32_t)count);
         else if (pass->position_ids)
             memset(pass->position_ids + pass->at, 0, count * sizeof *pass->position_ids);
         pass->at += count;
@@ -76,16 +65,6 @@ static void pad_until(struct pass *pass, uint64_t end)
                     hr_type_size(column->type));
     }
     label(pass, end, false);
-}
-
-static bool write_scalar(struct hr_item_decoder *decoder, const struct hr_spec *spec,
-                         const struct hr_cell *cell, uint64_t count, uint8_t *out)
-{
-    _Alignas(int64_t) uint8_t item[sizeof(int64_t) + HR_ITEMS_SPILL_BYTES];
-    if (!hr_cell_write(decoder, spec, cell, &(struct hr_sink){.values = item}, NULL))
-        return false;
-    hr_pad_fill(out, count, item, hr_type_size(spec->type));
-    return true;
 }
 
 static bool write_sequence(const struct pass *pass, const struct hr_spec *spec,
@@ -118,7 +97,7 @@ static bool write_record(const struct pass *pass, size_t record, struct hr_extra
         uint8_t *out = item_at(&pass->columns[feature->column], pass->at);
         if (hr_spec_varies(feature->spec)
                 ? !write_sequence(pass, feature->spec, cell, extract, out)
-                : !write_scalar(&builder->decoder, feature->spec, cell, extract.count, out))
+                : !hr_cell_repeat(&builder->decoder, feature->spec, cell, extract.count, out))
             return false;
     }
     return true;

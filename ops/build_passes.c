@@ -17,15 +17,12 @@ static void prefetch(const uint8_t *data, uint64_t size)
     }
 }
 
-/* Written in place, the item would spill over its neighbours. */
-static bool write_stacked(struct hr_builder *builder, const struct hr_spec *spec,
-                          const struct hr_cell *cell, uint8_t *out)
+/* A tar sample's small members, such as its label, tend to follow the large one. */
+static void prefetch_record(struct hr_record record)
 {
-    _Alignas(struct hr_bytes) uint8_t item[sizeof(struct hr_bytes) + HR_ITEMS_SPILL_BYTES];
-    if (!hr_cell_write(&builder->decoder, spec, cell, &(struct hr_sink){.values = item}, NULL))
-        return false;
-    memcpy(out, item, hr_type_size(spec->type));
-    return true;
+    prefetch(record.data, record.size);
+    if (record.kind == HR_RECORD_SAMPLE && record.size > PREFETCH_BYTES_MAX)
+        prefetch(record.data + record.size - PREFETCH_BYTES_MAX, PREFETCH_BYTES_MAX);
 }
 
 bool hr_scan_field(struct build *build, size_t index, size_t row, const struct hr_field *field)
@@ -44,7 +41,7 @@ bool hr_scan_field(struct build *build, size_t index, size_t row, const struct h
     if (feature->spec->image)
         return hr_write_image(build, index, row, cell, out, NULL);
     if (feature->spec->is_stacked)
-        return write_stacked(builder, feature->spec, cell, out + feature->lead_bytes);
+        return hr_cell_repeat(&builder->decoder, feature->spec, cell, 1, out + feature->lead_bytes);
     return hr_cell_write(&builder->decoder, feature->spec, cell, &(struct hr_sink){.values = out},
                          NULL);
 }
@@ -75,8 +72,7 @@ static enum hr_status scan_rows(struct build *build)
     }
     for (size_t row = 0; row < build->rows; row++) {
         if (row + PREFETCH_ROWS < build->rows)
-            prefetch(build->records[row + PREFETCH_ROWS].data,
-                     build->records[row + PREFETCH_ROWS].size);
+            prefetch_record(build->records[row + PREFETCH_ROWS]);
         if (!build->records[row].data) {
             mark_filler(build, row);
             continue;

@@ -64,4 +64,8 @@ HR_MUST_CHECK bool hr_cell_write(struct hr_item_decoder *decoder, const struct h
                                  const struct hr_cell *cell, struct hr_sink *sink,
                                  struct hr_error *error);
 
+/* Write a cell of one item count times, and nothing beyond. */
+HR_MUST_CHECK bool hr_cell_repeat(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+                                  const struct hr_cell *cell, uint64_t count, uint8_t *out);
+
 #endif

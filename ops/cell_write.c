@@ -137,3 +137,13 @@ struct hr_sink hr_sink_open(const struct hr_spec *spec, const struct hr_column *
     }
     return sink;
 }
+
+bool hr_cell_repeat(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+                    const struct hr_cell *cell, uint64_t count, uint8_t *out)
+{
+    _Alignas(struct hr_bytes) uint8_t item[sizeof(struct hr_bytes) + HR_ITEMS_SPILL_BYTES];
+    if (!hr_cell_write(decoder, spec, cell, &(struct hr_sink){.values = item}, NULL))
+        return false;
+    hr_pad_fill(out, count, item, hr_type_size(spec->type));
+    return true;
+}
