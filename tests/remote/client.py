@@ -7,6 +7,7 @@ from servers import private_environment
 
 SHARDS = "part-{00000..00002}-of-00003.tfrecord"
 JOB = ["--feature", "id:int64", "--feature", "input_ids:int64[-1],truncate=4", "--batch-size", 50]
+LONG_JOB = ["--feature", "image:int64,hash=1000000007", "--batch-size", 20, "--print"]
 SHUFFLES = ["none", "stream", "blocks", "full"]
 
 

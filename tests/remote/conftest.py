@@ -8,6 +8,7 @@ DATASETS = {
     "gzip": "--records 1500 --compression gzip",
     "zstd": "--records 1500 --compression zstd",
     "blobs": "--kind blobs --records 150",
+    "long": "--kind blobs --records 540",  # Several threads fetch parts of each shard.
 }
 
 

@@ -9,7 +9,7 @@ import time
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from client import SHARDS, SHUFFLES
+from client import LONG_JOB, SHARDS, SHUFFLES
 from harness import started, wait_until
 from proxy import Exchange, proxy
 
@@ -57,6 +57,13 @@ def test_passing_faults_change_no_byte(client, site, web, folder):
     with proxy(web, unreliable(2)) as server:
         found = client.digest(f"{server.url}/{folder}/{SHARDS}", "--remote-timeout", 8)
     assert found == client.digest(site / "blobs")
+
+
+def test_passing_faults_on_many_threads(client, site, web):
+    flags = [*LONG_JOB, "--shuffle", "blocks", "--threads", 8, "--remote-timeout", 8]
+    with proxy(web, unreliable(3)) as server:
+        found = client("run", f"{server.url}/long/{SHARDS}", *flags)
+    assert found.stdout == client("run", site / "long", *flags).stdout
 
 
 def test_a_stalled_request_is_made_again(client, site, web):

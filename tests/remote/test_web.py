@@ -7,8 +7,8 @@ import tarfile
 import threading
 
 import pytest
-from client import JOB, SHARDS, SHUFFLES
-from harness import limited, write_shard
+from client import JOB, LONG_JOB, SHARDS, SHUFFLES
+from harness import limited, wait_until, write_shard
 from proxy import proxy
 from servers import make_certificate, nginx
 
@@ -73,6 +73,35 @@ def test_neighbours_share_requests_and_requests_share_connections(client, site, 
     connections = {address for _, _, address in server.requests}
     assert len(server.requests) < 8 * 1500 / 2
     assert len(connections) < len(server.requests) / 2
+
+
+@pytest.mark.parametrize(
+    ("folder", "shuffle"), [("long", "none"), ("long", "full"), ("rangeless/long", "stream")]
+)
+def test_the_number_of_threads_changes_no_batch(client, site, web, folder, shuffle):
+    flags = [*LONG_JOB, "--shuffle", shuffle]
+    expected = client("run", site / "long", *flags).stdout
+    for threads in (1, 3, 8):
+        assert client("run", f"{web}/{folder}/{SHARDS}", *flags, "--threads", threads).stdout == expected
+
+
+def test_small_shards_are_asked_for_side_by_side(client, site, web):
+    """The server answers for none of the middle shards until it has been asked for eight."""
+    (site / "small").mkdir()
+    for number in range(60):
+        (site / f"small/{number:02}").write_text(f"{number:0100000}\n" * 3)
+    flags = ["--feature", "line:int64,hash=1000003", "--print"]
+    asked = set()
+
+    def hold_the_middle(exchange):
+        if 40 <= int(exchange.path[-2:]) < 48 and exchange.headers["Range"] != "bytes=0-0":
+            asked.add(exchange.path)
+            wait_until(lambda: len(asked) == 8)
+        exchange.forward()
+
+    with proxy(web, hold_the_middle) as server:
+        found = client("run", f"{server.url}/small/{{00..59}}", *flags, timeout=30)
+    assert found.stdout == client("run", site / "small", *flags).stdout
 
 
 def test_odd_names_and_empty_shards(client, site, web):
