@@ -22,7 +22,7 @@ int consumer_open(struct consumer *consumer, const struct arguments *arguments)
     consumer->epochs = argument_or(arguments, "epochs", 1);
     consumer->steps = argument_or(arguments, "steps", 0);
     struct progress indexing = progress_start("indexing");
-    hr_options_set_progress(options, progress_of_index, &indexing);
+    hr_options_set_progress(options, progress_of_opening, &indexing);
     consumer->status = hr_pipeline_open(options, &consumer->pipeline, &consumer->error);
     hr_options_destroy(options);
     status_line_clear();
@@ -72,7 +72,7 @@ const struct hr_batch_info *consumer_next(struct consumer *consumer)
     uint64_t waited_ns = 0;
     do {
         if (waited_ns >= warning_ns && *consumer->error.shard) {
-            say("still waiting: %s", consumer->error.message);
+            say_stall(&consumer->error);
             warning_ns = 2 * waited_ns;
         }
         waited_ns += PROGRESS_INTERVAL_NS;

@@ -10,11 +10,11 @@ struct indexing {
     uint64_t total_bytes;
 };
 
-static bool note_progress(void *context, uint64_t done_bytes, uint64_t total_bytes)
+static bool note_progress(void *context, const struct hr_progress *progress)
 {
     struct indexing *indexing = context;
-    indexing->total_bytes = total_bytes;
-    return progress_of_index(&indexing->progress, done_bytes, total_bytes);
+    indexing->total_bytes = progress->total_bytes;
+    return progress_of_opening(&indexing->progress, progress);
 }
 
 static int build_index(const struct arguments *arguments)

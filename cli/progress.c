@@ -50,10 +50,18 @@ void progress_draw(struct progress *progress, uint64_t records, double done, dou
          format_number(per_second(progress, records)).text);
 }
 
-bool progress_of_index(void *progress, uint64_t done_bytes, uint64_t total_bytes)
+bool progress_of_opening(void *progress, const struct hr_progress *opening)
 {
-    if (total_bytes && progress_is_due(progress))
-        draw(progress, (double)done_bytes, (double)total_bytes, format_size(done_bytes).text,
-             format_size(per_second(progress, done_bytes)).text);
+    if (opening->stall)
+        say_stall(opening->stall);
+    uint64_t done_bytes = opening->done_bytes;
+    if (opening->total_bytes && progress_is_due(progress))
+        draw(progress, (double)done_bytes, (double)opening->total_bytes,
+             format_size(done_bytes).text, format_size(per_second(progress, done_bytes)).text);
     return !interrupted();
+}
+
+void say_stall(const struct hr_error *stall)
+{
+    say("still waiting: %s", stall->message);
 }

@@ -2,8 +2,7 @@
 #ifndef HR_CLI_PROGRESS_H
 #define HR_CLI_PROGRESS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <headrace.h>
 
 #define PROGRESS_INTERVAL_NS UINT64_C(200000000)
 
@@ -23,6 +22,8 @@ bool progress_is_due(const struct progress *progress);
 void progress_draw(struct progress *progress, uint64_t records, double done, double total);
 
 /* For hr_options_set_progress(), with a struct progress as its context. An interrupt cancels. */
-bool progress_of_index(void *progress, uint64_t done_bytes, uint64_t total_bytes);
+bool progress_of_opening(void *progress, const struct hr_progress *opening);
+
+void say_stall(const struct hr_error *stall);
 
 #endif

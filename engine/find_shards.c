@@ -4,11 +4,11 @@
 #include "engine/launcher.h"
 #include "engine/machine.h"
 #include "engine/threads.h"
+#include "engine/watch.h"
 
 static bool keep_waiting(const void *context)
 {
-    const struct hr_options *options = context;
-    return !options->progress || options->progress(options->progress_context, 0, 0);
+    return hr_watch_report(&(struct hr_watch){.options = context}, 0, 0, (struct hr_slow_read){0});
 }
 
 enum hr_status hr_find_shards(const struct hr_options *options, struct hr_memory *memory,

@@ -8,11 +8,11 @@
 #include "engine/launcher.h"
 #include "engine/machine.h"
 #include "engine/threads.h"
+#include "engine/watch.h"
 #include "io/index/beside.h"
 #include "io/index/folder.h"
 #include "io/index/scan.h"
 
-#define PROGRESS_INTERVAL_NS (100 * HR_MILLISECOND_NS)
 #define RETRY_NS_MIN HR_MILLISECOND_NS
 #define RETRY_NS_MAX (500 * HR_MILLISECOND_NS)
 
@@ -42,7 +42,8 @@ struct work {
     size_t step;
     size_t count;
     uint64_t total_bytes;
-    uint64_t reported_bytes; /* The calling thread's, like the next. */
+    uint64_t reported_bytes; /* The calling thread's, like the next two. */
+    struct hr_watch watch;
     bool trusts_manifest;
     struct entry *entries; /* Each is the thread's that drew it; joining hands them back. */
 
@@ -177,15 +178,15 @@ static void *run_hand(void *argument)
 
 static bool report(struct work *work, const struct hand *hands, size_t count)
 {
-    const struct hr_options *options = work->options;
+    struct hr_slow_read slowest = {0};
     uint64_t done = atomic_load_explicit(&work->done_bytes, memory_order_relaxed);
     for (size_t i = 0; i < count; i++) {
         uint64_t read = hr_counter_read(&hands[i].counters.read_bytes);
         done += read - hr_min(read, hr_counter_read(&hands[i].counted_bytes));
+        hr_slow_read_consider(&slowest, &hands[i].counters);
     }
     work->reported_bytes = hr_clamp(done, work->reported_bytes, work->total_bytes);
-    return !options->progress ||
-           options->progress(options->progress_context, work->reported_bytes, work->total_bytes);
+    return hr_watch_report(&work->watch, work->reported_bytes, work->total_bytes, slowest);
 }
 
 static enum hr_status cancel(struct hr_error *error)
@@ -194,24 +195,28 @@ static enum hr_status cancel(struct hr_error *error)
                    "indexing was cancelled; the shards that are done are kept");
 }
 
-/* Returns once the threads have ended, or are to stop. */
+/* Returns once the threads have ended. They are stopped unless status is HR_OK and stays so. */
 static enum hr_status watch(struct work *work, const struct hand *hands, size_t count,
-                            struct hr_error *error)
+                            enum hr_status status, struct hr_error *error)
 {
-    uint64_t due_ns = hr_deadline_ns(PROGRESS_INTERVAL_NS);
+    uint64_t due_ns = hr_deadline_ns(HR_WATCH_INTERVAL_NS);
     for (;;) {
+        if (status != HR_OK)
+            set(&work->stop, true);
         uint32_t seen = hr_event_read(&work->ended);
         if (atomic_load(&work->running) == 0)
-            return HR_OK;
+            return status;
         hr_event_wait(&work->ended, seen, due_ns);
         if (hr_now_ns() < due_ns)
             continue;
-        if (!report(work, hands, count))
-            return cancel(error);
+        if (!report(work, hands, count) && status == HR_OK) {
+            hr_remote_cancel(work->index->shards->remote);
+            status = cancel(error);
+        }
         /* Whoever finishes first spares the others a look at every shard's file. */
-        if (work->trusts_manifest && hr_index_has_manifest(work->index))
-            return HR_END;
-        due_ns = hr_deadline_ns(PROGRESS_INTERVAL_NS);
+        if (status == HR_OK && work->trusts_manifest && hr_index_has_manifest(work->index))
+            status = HR_END;
+        due_ns = hr_deadline_ns(HR_WATCH_INTERVAL_NS);
     }
 }
 
@@ -231,11 +236,8 @@ static enum hr_status run_hands(struct work *work, size_t count, struct hr_error
         status = hr_thread_start(&hand->thread, run_hand, hand, started, count, error);
         started += status == HR_OK;
     }
-    if (status == HR_OK)
-        status = watch(work, hands, count, error);
-    set(&work->stop, true);
-    if (status == HR_CANCELLED)
-        hr_remote_cancel(work->index->shards->remote);
+    atomic_fetch_sub(&work->running, count - started);
+    status = watch(work, hands, started, status, error);
     for (size_t i = 0; i < started; i++) {
         pthread_join(hands[i].thread, NULL);
         if (status == HR_OK && hands[i].error.status != HR_OK)
@@ -304,6 +306,7 @@ enum hr_status hr_index_complete(struct hr_index *index, const struct hr_options
         .options = options,
         .reading = reading,
         .output = only_share ? options->index_output : NULL,
+        .watch.options = options,
         .trusts_manifest = !only_share,
         .entries = calloc(index->shards->count, sizeof *work.entries),
     };

@@ -81,7 +81,7 @@ static enum hr_status open_sampler(const struct hr_options *options, struct samp
     struct hr_reader_config reading = {.kind = choice.kind, .depth = 4, .descriptors_max = 1};
     sampler->scan = hr_scan_config_of(options, sampler->memory, CHUNK_BYTES);
     sampler->scan.options.assumed_length = length_to_assume(shards->items);
-    status = hr_probe(shards, &reading, &sampler->scan, error);
+    status = hr_probe(shards, &reading, NULL, &sampler->scan, error);
     if (status == HR_OK)
         status = list_shards(sampler, error);
     if (status == HR_OK)

@@ -9,6 +9,7 @@
 #include "engine/indexer.h"
 #include "engine/launcher.h"
 #include "engine/scan_config.h"
+#include "engine/watch.h"
 #include "io/index/scan.h"
 #include "io/probe.h"
 
@@ -72,14 +73,13 @@ static void note_unseekable(struct hr_source *source, size_t shard, const struct
     source->unseekable_codec = codec;
 }
 
-static enum hr_status measure_records(struct hr_source *source,
-                                      const struct hr_reader_config *reading,
+static enum hr_status measure_records(struct hr_source *source, struct hr_io_counters *counters,
                                       struct hr_error *error)
 {
     struct sample sample = {0};
     struct hr_reader *reader = NULL;
     struct hr_scanner *scanner = NULL;
-    enum hr_status status = hr_reader_open(reading, NULL, &reader, error);
+    enum hr_status status = hr_reader_open(source->reading, counters, &reader, error);
     if (status == HR_OK)
         status = hr_scanner_create(&source->scan, &scanner, error);
     for (size_t i = 0; i < hr_min(source->shards.count, SAMPLE_SHARDS_MAX); i++) {
@@ -105,8 +105,10 @@ static enum hr_status measure_records(struct hr_source *source,
 }
 
 /* Under a tiny limit too it must learn enough to say which limit would do. */
-static enum hr_status take_first_look(struct hr_source *source, struct hr_error *error)
+static enum hr_status take_first_look(void *context, struct hr_io_counters *counters,
+                                      struct hr_error *error)
 {
+    struct hr_source *source = context;
     struct hr_memory *budget = source->scan.memory;
     struct hr_memory *own = NULL;
     enum hr_status status = HR_OK;
@@ -114,9 +116,9 @@ static enum hr_status take_first_look(struct hr_source *source, struct hr_error 
         status = hr_memory_create(SAMPLING_BYTES_MIN, source->options->direct, &own, error);
     source->scan.memory = own ? own : budget;
     if (status == HR_OK)
-        status = hr_probe(&source->shards, source->reading, &source->scan, error);
+        status = hr_probe(&source->shards, source->reading, counters, &source->scan, error);
     if (status == HR_OK)
-        status = measure_records(source, source->reading, error);
+        status = measure_records(source, counters, error);
     source->scan.memory = budget;
     if (own && status == HR_LIMIT)
         (void)hr_memory_could_hold(budget, source->lane_bytes);
@@ -242,7 +244,7 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
     };
     enum hr_status status = hr_find_shards(options, memory, shared, &source->shards, error);
     if (status == HR_OK)
-        status = take_first_look(source, error);
+        status = hr_watch_run(options, source->shards.remote, take_first_look, source, error);
     if (status != HR_OK)
         return status;
     for (size_t i = 0; i < source->shards.count; i++)

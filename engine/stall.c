@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "engine/watch.h"
 #include "engine/worker.h"
 
 /* How long a stall lasts before it is reported: another consumer may be about to release. */
@@ -82,20 +83,11 @@ void hr_advise_limit(const struct hr_pipeline *pipeline, struct hr_error *error)
 
 enum hr_status hr_explain_timeout(const struct hr_pipeline *pipeline, struct hr_error *error)
 {
-    const struct hr_shard *slowest = NULL;
-    uint64_t longest_ns = SLOW_READ_NS;
-    for (size_t i = 0; i < pipeline->worker_count; i++) {
-        uint64_t waited_ns;
-        const struct hr_shard *shard = hr_awaited_shard(&pipeline->workers[i].io, &waited_ns);
-        slowest = waited_ns > longest_ns ? shard : slowest;
-        longest_ns = hr_max(longest_ns, waited_ns);
-    }
-    if (!slowest)
-        return hr_fail(error, HR_TIMEOUT, "no batch was ready in time");
-    hr_error_set(error, HR_TIMEOUT, "a read has had no answer for %" PRIu64 " s",
-                 longest_ns / HR_SECOND_NS);
-    hr_error_locate(error, slowest->path, -1, -1);
-    return HR_TIMEOUT;
+    struct hr_slow_read slowest = {.waited_ns = SLOW_READ_NS};
+    for (size_t i = 0; i < pipeline->worker_count; i++)
+        hr_slow_read_consider(&slowest, &pipeline->workers[i].io);
+    return slowest.shard ? hr_slow_read_explain(slowest, error)
+                         : hr_fail(error, HR_TIMEOUT, "no batch was ready in time");
 }
 
 static bool is_stalled(const struct hr_pipeline *pipeline)

@@ -255,12 +255,21 @@ HR_API size_t hr_pipeline_position(struct hr_pipeline *pipeline, char *text, siz
 /* The same, just after this batch: for consumers that take batches before they use them. */
 HR_API size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t capacity);
 
-/* total_bytes is 0 while waiting for a server. Return false to fail the call with HR_CANCELLED. */
-typedef bool hr_progress_function(void *context, uint64_t done_bytes, uint64_t total_bytes);
+/* Later releases may add fields at the end. */
+struct hr_progress {
+    uint64_t done_bytes;
+    uint64_t total_bytes; /* 0 unless the index is being built. */
+
+    /* Mostly NULL. It names a read that hangs: after 5 s, and each time that the wait doubles. */
+    const struct hr_error *stall;
+};
+
+/* progress is borrowed. False fails the call with HR_CANCELLED, once no read hangs. */
+typedef bool hr_progress_function(void *context, const struct hr_progress *progress);
 
 /*
- * Have progress called, about ten times a second and on the calling thread, while a call with
- * these options builds the index or waits for a server. NULL ends that.
+ * Have progress called, about ten times a second and on the calling thread, while a call with these
+ * options builds the index, or waits for a server or for a read that hangs. NULL ends that.
  */
 HR_API void hr_options_set_progress(struct hr_options *options, hr_progress_function *progress,
                                     void *context);

@@ -57,7 +57,8 @@ static enum hr_status check_options(const struct hr_format_options *options, str
 }
 
 enum hr_status hr_probe(struct hr_shards *shards, const struct hr_reader_config *reading,
-                        struct hr_scan_config *config, struct hr_error *error)
+                        struct hr_io_counters *counters, struct hr_scan_config *config,
+                        struct hr_error *error)
 {
     enum hr_status status = check_options(&config->options, error);
     if (status == HR_OK)
@@ -67,7 +68,7 @@ enum hr_status hr_probe(struct hr_shards *shards, const struct hr_reader_config 
     if (status != HR_OK || config->usual)
         return status;
     struct prober prober = {0};
-    status = hr_reader_open(reading, NULL, &prober.reader, error);
+    status = hr_reader_open(reading, counters, &prober.reader, error);
     if (status == HR_OK)
         status = hr_scanner_create(config, &prober.scanner, error);
     if (status == HR_OK)

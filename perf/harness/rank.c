@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/console.h"
+#include "cli/progress.h"
 #include "perf/harness/data.h"
 #include "perf/harness/series.h"
 
@@ -270,9 +271,11 @@ json_t *rank_measure(const struct run *run, const struct hr_options *options, ui
     return meter.result;
 }
 
-static bool goes_on(void *context, uint64_t done_bytes, uint64_t total_bytes)
+static bool goes_on(void *context, const struct hr_progress *progress)
 {
-    (void)context, (void)done_bytes, (void)total_bytes;
+    (void)context;
+    if (progress->stall)
+        say_stall(progress->stall);
     return !interrupted();
 }
 

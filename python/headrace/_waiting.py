@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from . import _native
+from ._streams import warn
 
 T = TypeVar("T")
 
@@ -62,6 +63,9 @@ def wait_for(
         while not (results or errors):
             thread.join(_POLL_S)
             check()
+            if stall := options.take_stall():
+                bar.erase()
+                warn(RuntimeWarning(f"still waiting: {stall}"))
             bar.draw(*options.progress())
     except BaseException:
         options.cancel()

@@ -10,6 +10,9 @@ struct options {
     _Atomic uint64_t done_bytes;
     _Atomic uint64_t total_bytes;
     atomic_bool cancelled;
+    /* Edge TOLD, seq_cst: that thread fills stall and sets this; take_stall() reads and clears. */
+    atomic_bool has_stall;
+    struct hr_error stall;
 };
 
 const struct hr_options *options_of(PyObject *object)
@@ -17,11 +20,15 @@ const struct hr_options *options_of(PyObject *object)
     return ((struct options *)object)->options;
 }
 
-static bool note_progress(void *context, uint64_t done_bytes, uint64_t total_bytes)
+static bool note_progress(void *context, const struct hr_progress *progress)
 {
     struct options *self = context;
-    atomic_store(&self->done_bytes, done_bytes);
-    atomic_store(&self->total_bytes, total_bytes);
+    atomic_store(&self->done_bytes, progress->done_bytes);
+    atomic_store(&self->total_bytes, progress->total_bytes);
+    if (progress->stall && !atomic_load(&self->has_stall)) {
+        self->stall = *progress->stall;
+        atomic_store(&self->has_stall, true);
+    }
     return !atomic_load(&self->cancelled);
 }
 
@@ -68,6 +75,16 @@ static PyObject *options_progress(PyObject *object, PyObject *Py_UNUSED(unused))
                          (unsigned long long)atomic_load(&self->total_bytes));
 }
 
+static PyObject *options_take_stall(PyObject *object, PyObject *Py_UNUSED(unused))
+{
+    struct options *self = (struct options *)object;
+    if (!atomic_load(&self->has_stall))
+        return Py_NewRef(Py_None);
+    PyObject *message = PyUnicode_FromFormat("%s", self->stall.message);
+    atomic_store(&self->has_stall, false);
+    return message;
+}
+
 static PyObject *options_epoch_batches(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct hr_error error;
@@ -94,6 +111,7 @@ PyObject *list_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 static PyMethodDef methods[] = {
     {"cancel", options_cancel, METH_NOARGS, NULL},
     {"progress", options_progress, METH_NOARGS, NULL},
+    {"take_stall", options_take_stall, METH_NOARGS, NULL},
     {"epoch_batches", options_epoch_batches, METH_NOARGS, NULL},
     {0},
 };

@@ -249,12 +249,13 @@ struct watcher {
     uint64_t total_bytes;
 };
 
-static bool watch_progress(void *context, uint64_t done_bytes, uint64_t total_bytes)
+static bool watch_progress(void *context, const struct hr_progress *progress)
 {
     struct watcher *watcher = context;
-    ck_assert(done_bytes >= watcher->done_bytes && done_bytes <= total_bytes);
-    watcher->done_bytes = done_bytes;
-    watcher->total_bytes = total_bytes;
+    ck_assert(progress->done_bytes >= watcher->done_bytes &&
+              progress->done_bytes <= progress->total_bytes);
+    watcher->done_bytes = progress->done_bytes;
+    watcher->total_bytes = progress->total_bytes;
     if (++watcher->calls == 2 && !watcher->cancels)
         close(watcher->locks);
     return !watcher->cancels;

@@ -9,7 +9,7 @@ import signal
 import struct
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from harness import NUMBERED, headrace, limited, names_in, started, summary, write_shard
@@ -54,6 +54,25 @@ def test_a_stall_is_named_while_it_lasts_and_loses_nothing(data):
             command.send_signal(signal.SIGINT)
             assert "Interrupted after" in command.communicate(timeout=20)[0]
         assert f"RuntimeWarning: {words}" in python.stderr.readline()
+    assert python.communicate(timeout=60)[0] == "50\n"
+
+
+@pytest.mark.parametrize(
+    ("shard", "shuffle"), [("part-0", "none"), ("part-4", "full")], ids=["sampling", "indexing"]
+)
+def test_a_stall_while_opening_is_named(data, shard, shuffle):
+    loader = f"headrace.Loader({str(data)!r}, batch_size=10, shuffle={shuffle!r})"
+    loop = f"import headrace; print(sum(1 for _ in {loader}))"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    words = f"still waiting: {data}/{shard}: a read has had no answer for "
+    own_index = ["--index-dir", data.parent / "own-index"]
+    with ExitStack() as stack:
+        with leased(data / shard):
+            python = subprocess.Popen([sys.executable, "-c", loop], **pipes)
+            command = stack.enter_context(started("run", data, "--shuffle", shuffle, *own_index))
+            assert words in command.stderr.readline()
+            assert f"RuntimeWarning: {words}" in python.stderr.readline()
+        assert "500 records" in command.communicate(timeout=60)[0]
     assert python.communicate(timeout=60)[0] == "50\n"
 
 
