@@ -28,7 +28,7 @@ static struct hr_request *add_request(struct hr_courier *courier)
         return NULL;
     struct hr_request *request = calloc(1, sizeof *request);
     if (request && (request->handle = courier->remote->curl->easy_init())) {
-        request->outbox = &courier->outbox;
+        request->traffic = &courier->traffic;
         return courier->requests[courier->count++] = request;
     }
     free(request);
@@ -110,8 +110,9 @@ static void start_request(struct hr_courier *courier, struct hr_request *request
         else
             link = &(*link)->next;
     }
-    uint64_t weight_bytes = hr_max(request->end_offset - start, REQUEST_WEIGHT_BYTES);
-    hr_tries_begin(courier, request, hr_object_ignores_range(request->object) ? 0 : weight_bytes);
+    if (!hr_object_ignores_range(request->object))
+        hr_request_weigh(request, hr_max(request->end_offset - start, REQUEST_WEIGHT_BYTES));
+    hr_tries_begin(courier, request);
 }
 
 static const struct hr_error *reason_to_refuse(const struct hr_courier *courier,
@@ -130,10 +131,10 @@ static void start_queued(struct hr_courier *courier)
     while (courier->queue) {
         const struct hr_error *cause = reason_to_refuse(courier, courier->queue);
         if (cause || hr_read_end(courier->queue) <= courier->queue->offset) {
-            hr_remote_return(&courier->outbox, unqueue(courier, &courier->queue), cause);
+            hr_remote_return(&courier->traffic.outbox, unqueue(courier, &courier->queue), cause);
         } else if (!join_stream(courier)) {
-            bool is_full =
-                courier->weight_bytes >= hr_remote_window_bytes(remote) / remote->courier_count;
+            bool is_full = courier->traffic.weight_bytes >=
+                           hr_remote_window_bytes(remote) / remote->courier_count;
             struct hr_request *request = is_full ? NULL : find_request(courier);
             if (!request)
                 return;
@@ -160,7 +161,7 @@ static void sweep(struct hr_courier *courier)
     const struct hr_error *cause;
     for (struct hr_read **link = &courier->queue; *link;) {
         if ((cause = reason_to_refuse(courier, *link)))
-            hr_remote_return(&courier->outbox, unqueue(courier, link), cause);
+            hr_remote_return(&courier->traffic.outbox, unqueue(courier, link), cause);
         else
             link = &(*link)->next;
     }
@@ -201,7 +202,7 @@ void *hr_courier_run(void *argument)
             sweep(courier);
         hr_tries_tend(courier);
         start_queued(courier);
-        hr_remote_deliver(&courier->outbox);
+        hr_remote_deliver(&courier->traffic.outbox);
         hr_sockets_turn(&courier->sockets, courier->tend_at_ns);
         hr_tries_conclude(courier);
     }

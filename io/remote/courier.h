@@ -29,8 +29,7 @@ struct hr_courier {
     struct hr_random jitter;
     struct hr_read *queue; /* Oldest first. */
     struct hr_read **queue_end;
-    struct hr_read *outbox; /* Reads that are over, and not yet delivered. */
-    uint64_t weight_bytes;
+    struct hr_traffic traffic;
     uint64_t tend_at_ns; /* No try is due and none stalls before then. */
     size_t count;
     struct hr_request *requests[HR_CONNECTIONS_MAX];

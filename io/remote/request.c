@@ -202,5 +202,5 @@ void hr_request_return_first(struct hr_request *request, const struct hr_error *
 {
     struct hr_read *read = request->first;
     request->first = read->next;
-    hr_remote_return(request->outbox, read, cause);
+    hr_remote_return(&request->traffic->outbox, read, cause);
 }

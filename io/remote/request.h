@@ -32,6 +32,12 @@ struct hr_response {
     char curl_error[CURL_ERROR_SIZE];
 };
 
+/* What a courier's requests have in common. */
+struct hr_traffic {
+    struct hr_read *outbox; /* Reads that are over, and not yet delivered. */
+    uint64_t weight_bytes;
+};
+
 struct hr_request {
     struct hr_object *object; /* NULL while it is free. */
     struct hr_read *first;    /* In rising order, not overlapping, and of one mailbox. */
@@ -51,7 +57,7 @@ struct hr_request {
     uint64_t due_at_ns;
     uint64_t weight_bytes; /* Its part of the window. */
 
-    struct hr_read **outbox; /* Its courier's. */
+    struct hr_traffic *traffic;
     CURL *handle;
     struct curl_slist *headers;
     uint64_t position; /* In the object, of the body's next byte. */
@@ -77,6 +83,12 @@ void hr_response_begin(struct hr_request *request);
 
 /* Give the first read back. */
 void hr_request_return_first(struct hr_request *request, const struct hr_error *cause);
+
+static inline void hr_request_weigh(struct hr_request *request, uint64_t bytes)
+{
+    request->traffic->weight_bytes += bytes - request->weight_bytes;
+    request->weight_bytes = bytes;
+}
 
 static inline uint64_t hr_read_end(const struct hr_read *read)
 {

@@ -176,6 +176,8 @@ size_t hr_response_body(char *bytes, size_t one, size_t size, void *context)
     if (request->end_offset == HR_UNKNOWN_SIZE && end > 1)
         return 0;
     if (end > request->end_offset && !request->first) {
+        /* It may never be resumed, and would then keep others out of the window for ever. */
+        hr_request_weigh(request, 0);
         request->is_paused = hr_object_ignores_range(request->object);
         return request->is_paused ? CURL_WRITEFUNC_PAUSE : 0;
     }

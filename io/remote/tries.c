@@ -40,8 +40,7 @@ void hr_tries_end(struct hr_courier *courier, struct hr_request *request,
     while (request->first)
         hr_request_return_first(request, cause);
     forget_redirects(request);
-    courier->weight_bytes -= request->weight_bytes;
-    request->weight_bytes = 0;
+    hr_request_weigh(request, 0);
     request->object = NULL;
 }
 
@@ -176,12 +175,10 @@ void hr_tries_tend(struct hr_courier *courier)
     }
 }
 
-void hr_tries_begin(struct hr_courier *courier, struct hr_request *request, uint64_t weight_bytes)
+void hr_tries_begin(struct hr_courier *courier, struct hr_request *request)
 {
     request->failures = 0;
     request->progress_at_ns = hr_now_ns();
-    request->weight_bytes = weight_bytes;
-    courier->weight_bytes += weight_bytes;
     launch(courier, request);
 }
 

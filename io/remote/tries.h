@@ -4,9 +4,8 @@
 
 #include "io/remote/courier.h"
 
-/* Make the first try of a request that has been given reads. It counts as weight_bytes in flight.
- */
-void hr_tries_begin(struct hr_courier *courier, struct hr_request *request, uint64_t weight_bytes);
+/* Make the first try of a request that has been given reads. */
+void hr_tries_begin(struct hr_courier *courier, struct hr_request *request);
 
 /* Go on with a paused request that has been given another read. */
 void hr_tries_resume(struct hr_courier *courier, struct hr_request *request);

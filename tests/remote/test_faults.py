@@ -66,6 +66,21 @@ def test_passing_faults_on_many_threads(client, site, web):
     assert found.stdout == client("run", site / "long", *flags).stdout
 
 
+@pytest.mark.parametrize("threads", [2, 8])
+def test_a_server_may_turn_out_late_to_ignore_range(client, site, web, threads):
+    """Requests that are already out then run past their reads, and are left paused."""
+
+    def honour_only_looks(exchange):
+        exchange.forward(without=() if exchange.headers["Range"] == "bytes=0-0" else ("Range",))
+
+    copies = f"long/{SHARDS}?copy={{1..4}}"
+    with proxy(web, honour_only_looks) as server:
+        found = client(
+            "run", f"{server.url}/{copies}", *LONG_JOB, "--threads", threads, timeout=120
+        )
+    assert found.stdout == client("run", f"{web}/{copies}", *LONG_JOB).stdout
+
+
 def test_a_stalled_request_is_made_again(client, site, web):
     turns = itertools.count()
 
