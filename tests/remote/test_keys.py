@@ -9,6 +9,7 @@ import time
 import pytest
 from benching import job_file, needs_bench
 from client import SHARDS
+from harness import started, wait_until
 from proxy import proxy
 
 BUCKET = f"s3://tokens/{SHARDS}"
@@ -103,13 +104,13 @@ def test_a_process_is_asked_again_before_its_keys_expire(client, server):
     )
     seen = {}
 
-    def slowly(exchange):
+    def note_signer(exchange):
         seen.setdefault(signer(exchange.headers), time.time())
-        time.sleep(0.1 * (len(seen) < 2))
         exchange.forward()
 
-    server.behave = slowly
-    client.batches(BUCKET, "--epochs", 15)
+    server.behave = note_signer
+    with started("run", BUCKET, "--epochs=0", "--sleep-ms=1", env=client.environment) as running:
+        wait_until(lambda: len(seen) > 1 or running.poll() is not None)
     (first, _), (second, first_used_at) = list(seen.items())[:2]
     assert first_used_at < int(first[0]) < int(second[0])
     assert first[2] == "a/b+"
