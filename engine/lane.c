@@ -32,6 +32,15 @@ static bool next_stretch(void *context, struct hr_stretch *stretch)
     return true;
 }
 
+/* A rank's lanes share the shards that may be started early. */
+static unsigned count_spares(const struct hr_source *source)
+{
+    if (!source->shards.remote || hr_plan_seeks(&source->plan))
+        return 0;
+    return (unsigned)hr_divide_up(HR_PASSAGE_SPARES_MAX,
+                                  source->plan.lanes * source->splits_at_once);
+}
+
 enum hr_status hr_lane_open(struct hr_lane *lane, const struct hr_source *source,
                             struct hr_part part, uint32_t number, uint64_t parcels,
                             struct hr_error *error)
@@ -42,7 +51,7 @@ enum hr_status hr_lane_open(struct hr_lane *lane, const struct hr_source *source
     start_epoch(lane, part.epoch, parcels);
     enum hr_status status = hr_passage_open(
         &lane->passage, &source->shards, source->shard_starts ? &source->index : NULL,
-        &source->scan, source->options->on_error == HR_ON_ERROR_FAIL, error);
+        &source->scan, source->options->on_error == HR_ON_ERROR_FAIL, count_spares(source), error);
     if (status != HR_OK || !hr_plan_seeks(&source->plan))
         return status;
     struct hr_gather_config config = {&lane->passage, &source->scan, GATHERED_RANGES_MAX,
@@ -264,6 +273,7 @@ static void rewind_to(struct hr_lane *lane, struct hr_parcel *parcel)
 
 void hr_lane_shed(struct hr_lane *lane)
 {
+    hr_passage_forget(&lane->passage);
     uint64_t kept = hr_max(load(&lane->parcels_needed), hr_spsc_popped(&lane->ring));
     if (hr_spsc_pushed(&lane->ring) < kept)
         return;

@@ -7,14 +7,12 @@
 
 enum hr_status hr_passage_open(struct hr_passage *passage, const struct hr_shards *shards,
                                const struct hr_index *index, const struct hr_scan_config *config,
-                               bool damage_is_fatal, struct hr_error *error)
+                               bool damage_is_fatal, unsigned spare_count, struct hr_error *error)
 {
     passage->shards = shards;
     passage->seeker.index = index;
     passage->damage_is_fatal = damage_is_fatal;
-    if (shards->remote)
-        passage->spare_count =
-            (unsigned)hr_divide_up(HR_PASSAGE_SPARES_MAX, hr_max(config->side_by_side, 1));
+    passage->spare_count = spare_count;
     enum hr_status status = hr_scanner_create(config, &passage->scanner, error);
     for (unsigned i = 0; status == HR_OK && i < passage->spare_count; i++)
         status = hr_scanner_create(config, &passage->spares[i].scanner, error);
@@ -83,10 +81,15 @@ static void start_scanner(struct hr_passage *passage, struct hr_reader *reader)
     hr_scanner_follow(passage->scanner, last, reader);
 }
 
-void hr_passage_stop(struct hr_passage *passage)
+void hr_passage_forget(struct hr_passage *passage)
 {
     while (passage->foreseen)
         hr_scanner_stop(passage->spares[--passage->foreseen].scanner);
+}
+
+void hr_passage_stop(struct hr_passage *passage)
+{
+    hr_passage_forget(passage);
     hr_scanner_stop(passage->scanner);
     passage->phase = HR_PASSAGE_IDLE;
 }

@@ -32,11 +32,10 @@ struct hr_passage {
 };
 
 /* The passage must be zeroed. The arguments are borrowed, and index may be NULL. */
-HR_MUST_CHECK enum hr_status hr_passage_open(struct hr_passage *passage,
-                                             const struct hr_shards *shards,
-                                             const struct hr_index *index,
-                                             const struct hr_scan_config *config,
-                                             bool damage_is_fatal, struct hr_error *error);
+HR_MUST_CHECK enum hr_status
+hr_passage_open(struct hr_passage *passage, const struct hr_shards *shards,
+                const struct hr_index *index, const struct hr_scan_config *config,
+                bool damage_is_fatal, unsigned spare_count, struct hr_error *error);
 void hr_passage_close(struct hr_passage *passage);
 
 /* The stretch has at least one place. It may be busy with an earlier one. */
@@ -64,6 +63,9 @@ bool hr_passage_foresee(struct hr_passage *passage, const struct hr_stretch *nex
                         struct hr_reader *reader);
 
 bool hr_passage_busy(const struct hr_passage *passage);
+
+/* Give up the shards that it has foreseen. It must not be busy. */
+void hr_passage_forget(struct hr_passage *passage);
 
 /* Leave the stretch and give back all memory. It must not be busy. */
 void hr_passage_stop(struct hr_passage *passage);
