@@ -209,7 +209,7 @@ static enum hr_status watch(struct work *work, const struct hand *hands, size_t 
         hr_event_wait(&work->ended, seen, due_ns);
         if (hr_now_ns() < due_ns)
             continue;
-        if (!report(work, hands, count) && status == HR_OK) {
+        if (!report(work, hands, count) && (status == HR_OK || status == HR_END)) {
             hr_remote_cancel(work->index->shards->remote);
             status = cancel(error);
         }

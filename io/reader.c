@@ -138,7 +138,8 @@ void hr_reader_await(struct hr_reader *reader, struct hr_read *read)
         read->awaited_at_ns = reader->advanced_at_ns;
     atomic_store_explicit(&reader->counters->awaited_at_ns, read->awaited_at_ns,
                           memory_order_relaxed);
-    atomic_store_explicit(&reader->counters->awaited, read->shard, memory_order_release);
+    const struct hr_shard *shard = read->shard->parent ? read->shard->parent : read->shard;
+    atomic_store_explicit(&reader->counters->awaited, shard, memory_order_release);
 }
 
 static void await_nothing(struct hr_reader *reader)

@@ -8,9 +8,10 @@
 struct hr_shard {
     char *path; /* A URL is decoded, and has no login or query. */
     uint64_t size_bytes;
-    uint64_t modified_ns;     /* For a URL, a digest of its version. */
-    struct hr_object *object; /* NULL unless it is a URL. */
-    struct hr_shard *sidecar; /* Owned, and mostly NULL: see io/sidecar.h. */
+    uint64_t modified_ns;          /* For a URL, a digest of its version. */
+    struct hr_object *object;      /* NULL unless it is a URL. */
+    struct hr_shard *sidecar;      /* Owned, and mostly NULL: see io/sidecar.h. */
+    const struct hr_shard *parent; /* If this one is short-lived: the one that a stall names. */
 };
 
 struct hr_shards {

@@ -35,8 +35,8 @@ static enum hr_status describe_file(char *path, struct hr_shard *file, struct hr
 
 /* The file and the samples are read together, which from a server takes one round trip. */
 static enum hr_status read_copy(const struct hr_index *index, const struct hr_shard *shard,
-                                const struct hr_shard *file, struct hr_reader *reader,
-                                struct copy *copy, struct hr_error *error)
+                                struct hr_shard *file, struct hr_reader *reader, struct copy *copy,
+                                struct hr_error *error)
 {
     uint64_t file_bytes = hr_round_up(file->size_bytes, HR_READ_ALIGNMENT);
     enum hr_status status =
@@ -49,6 +49,7 @@ static enum hr_status read_copy(const struct hr_index *index, const struct hr_sh
     struct hr_read reads[1 + 2 * SAMPLES] = {
         {.shard = file, .data = copy->buffer->data, .size = file_bytes}};
     size_t count = 1;
+    file->parent = shard;
     copy->size = file->size_bytes;
     copy->digest = HR_INDEX_VERSION;
     for (const struct hr_shard *part = shard; part; part = part->sidecar) {
@@ -114,7 +115,7 @@ static bool take_over(const struct hr_index *index, size_t shard, const struct c
     return strcmp(scan->compression, kind.codec ? kind.codec->name : "none") == 0;
 }
 
-static bool import_from(struct hr_index *index, size_t shard, const struct hr_shard *file,
+static bool import_from(struct hr_index *index, size_t shard, struct hr_shard *file,
                         struct hr_reader *reader)
 {
     struct copy copy = {0};
