@@ -128,8 +128,7 @@ enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layou
     if (status != HR_OK)
         return status;
 
-    /* An epoch's beginning takes no index if it is the current one, or if steps cannot be counted.
-     */
+    /* An epoch's start takes no index if it is the current one, or if steps cannot be counted. */
     struct hr_standing *progress = &start->progress;
     bool grouped = hr_layout_cursors(layout) > 0;
     bool moves = options->start_step || options->start_epoch != HR_COORDINATE_UNSET;
@@ -146,6 +145,10 @@ enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layou
         status = hr_identity_make(identity, sources, layout, schema, error);
     if (status == HR_OK && options->resume)
         status = hr_position_restore(&saved, identity, start->cursors, error);
+    if (status == HR_OK && !needs_index && !rewinds && start->cursors->record > 0)
+        status =
+            hr_fail(error, HR_MISMATCH,
+                    "resume: the cursor is inside an epoch, but the position at its beginning");
     if (status == HR_OK && moves && !rewinds)
         status = jump(sources, layout, progress, error);
     if (status == HR_OK && (!grouped || rewinds))

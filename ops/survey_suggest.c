@@ -124,7 +124,11 @@ bool hr_survey_suggest(const struct hr_survey *survey, struct tally *tally)
 {
     const struct hr_feature_info *info = &tally->info;
     bool has_several_kinds = __builtin_popcount(tally->kinds & ~(1U << HR_KIND_NONE)) > 1;
-    if (has_several_kinds || has_zero_byte(tally->key))
+    /* It is an error, whatever the default, to ask for a list and find a plain key, or the reverse.
+     */
+    bool may_change_form = info->present < survey->totals.records &&
+                           hr_survey_find(survey, tally->key, !info->is_list);
+    if (has_several_kinds || may_change_form || has_zero_byte(tally->key))
         return true;
     bool needs_default = info->present < survey->totals.records || empty_is_missing(tally) ||
                          (info->without_kind && !info->is_list);

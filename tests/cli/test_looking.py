@@ -43,6 +43,14 @@ def test_inspect_describes_features(tmp_path):
     assert run_suggested(tmp_path)["records"] == 2
 
 
+def test_a_key_that_is_a_list_only_in_some_records_gets_no_suggestion(tmp_path):
+    records = [example({"id": [0], "n": [1]}), example({"id": [1]}, {"n": [[2], [3]]})]
+    shard = write_shard(tmp_path / "a", *records)
+    (report,) = json_lines("inspect", shard, "--json")
+    assert [feature["suggestion"] for feature in report["features"]] == ["id:int64", None, None]
+    assert run_suggested(shard)["records"] == 2
+
+
 def test_the_suggested_line_survives_a_shell(tmp_path):
     write_shard(tmp_path / "-it's here", example({name: [1] for name in AWKWARD_NAMES}))
     assert headrace("inspect", tmp_path).stdout.count("--feature") == len(AWKWARD_NAMES)
