@@ -14,6 +14,19 @@ static void retire_job(struct hr_pipeline *pipeline)
     hr_workers_wake(pipeline, 1);
 }
 
+/* A record that is cut between rows counts with its first piece, delivered or dropped. */
+static uint64_t count_dropped(const struct hr_pipeline *pipeline, const struct hr_job *job)
+{
+    const struct hr_slices *slices = &job->assignment.slices;
+    uint64_t records = slices->rows - job->skips.count;
+    for (size_t i = 0; pipeline->layout.grouping.kind == HR_GROUPING_SPLIT && i < slices->count;
+         i++) {
+        struct hr_slice row = slices->items[i];
+        records -= row.window && row.count && row.window->groups.pieces[row.first].first > 0;
+    }
+    return records;
+}
+
 /* Counting in step order makes the batch at which skip_limit strikes independent of timing. */
 static void count_skips(struct hr_pipeline *pipeline, struct hr_job *job)
 {
@@ -33,7 +46,7 @@ static void count_skips(struct hr_pipeline *pipeline, struct hr_job *job)
     }
     hr_counter_add(&delivery->records_skipped, job->skips.count);
     if (job->assignment.dropped)
-        hr_counter_add(&delivery->records_dropped, job->assignment.slices.rows - job->skips.count);
+        hr_counter_add(&delivery->records_dropped, count_dropped(pipeline, job));
     hr_skip_log_put(&delivery->skips, &job->skips);
 }
 

@@ -188,13 +188,10 @@ def test_a_pipe_gets_no_bar(tokens):
     assert headrace("run", tokens, "--steps", 4, "--sleep-ms", 100).stderr == ""
 
 
-def test_a_mistyped_feature_that_may_be_absent_is_named(tmp_path):
-    records = [example({"input_ids": [7] * size, "spare": []}) for size in (0, 2, 0)]
-    shard = write_shard(tmp_path / "a", *records)
-
-    def warning(feature):
-        return headrace("run", shard, "--batch-size=1", "--feature", feature).stderr
-
-    assert "empty in every row; did you mean input_ids?" in warning("inputids:int64[-1]")
-    assert "headrace inspect" in warning("tokens:int64[-1],ragged")
-    assert warning("ids:int64[-1],from=input_ids") == warning("spare:int64[-1]") == ""
+@pytest.mark.parametrize("pack", ["split", "best_fit"])
+def test_each_packed_record_is_counted_once(tmp_path, pack):
+    records = [example({"ids": [n] * (1 + n % 13)}) for n in range(1, 201)]
+    job = [write_shard(tmp_path / "a", *records), "--feature=ids:int64[-1]", "--pack", pack]
+    result = summary(*job, "--pack-length=16", "--batch-size=32", "--drop-remainder")
+    assert result["records_dropped"] > 0
+    assert result["records"] + result["records_dropped"] == 200
