@@ -51,8 +51,10 @@ static void draw_progress(struct consumer *consumer)
     progress_draw(&consumer->progress, stats.records, done, total);
 }
 
-static void pass_on_skipped(struct consumer *consumer)
+static void pass_on_reports(struct consumer *consumer)
 {
+    for (struct hr_error warning; hr_pipeline_take_warning(consumer->pipeline, &warning);)
+        say("warning: %s", warning.message);
     struct hr_error skipped;
     while (hr_pipeline_take_skipped(consumer->pipeline, &skipped)) {
         if (consumer->on_skipped)
@@ -84,7 +86,7 @@ const struct hr_batch_info *consumer_next(struct consumer *consumer)
                                                   &consumer->batch, &consumer->error);
     } while (consumer->status == HR_TIMEOUT);
 
-    pass_on_skipped(consumer);
+    pass_on_reports(consumer);
     return hr_batch_info(consumer->batch);
 }
 

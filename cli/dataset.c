@@ -148,7 +148,7 @@ static int write_shard(struct dataset *dataset, uint64_t shard, const char *comp
         status = fail(EXIT_FAILED, "interrupted");
     if (status == EXIT_DONE && hr_writer_commit(writer, &error) != HR_OK)
         status = fail_with(&error);
-    hr_writer_close(writer);
+    hr_writer_destroy(writer);
     if (status != EXIT_DONE && shard > 0)
         say("%s is incomplete: only %s of %s were written", dataset->folder,
             format_number(shard).text, format_count(dataset->shard_count, "shard").text);

@@ -10,7 +10,7 @@ struct indexing {
     uint64_t total_bytes;
 };
 
-static bool note_progress(void *context, const struct hr_progress *progress)
+static bool note_progress(void *context, const struct hr_progress_info *progress)
 {
     struct indexing *indexing = context;
     indexing->total_bytes = progress->total_bytes;

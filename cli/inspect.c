@@ -195,12 +195,9 @@ static void print_feature_json(const struct hr_feature_info *feature)
     json_put_number(&object, "without_kind", feature->without_kind);
     json_put_number(&object, "length_min", feature->length_min);
     json_put_number(&object, "length_max", feature->length_max);
-    if (feature->images)
-        json_put_number(&object, "images", feature->images);
-    if (feature->is_list) {
-        json_put_number(&object, "steps_min", feature->steps_min);
-        json_put_number(&object, "steps_max", feature->steps_max);
-    }
+    json_put_number(&object, "steps_min", feature->steps_min);
+    json_put_number(&object, "steps_max", feature->steps_max);
+    json_put_number(&object, "images", feature->images);
     json_close(&object);
 }
 
@@ -208,8 +205,8 @@ static void print_report_json(const struct hr_report *report)
 {
     struct json_group object = json_open_object();
     json_put_string(&object, "content", report->content);
-    if (report->sequence_length)
-        json_put_number(&object, "sequence_length", report->sequence_length);
+    json_put_string(&object, "format", report->format);
+    json_put_number(&object, "sequence_length", report->sequence_length);
     json_put_bool(&object, "complete", is_complete(report));
     json_put_number(&object, "records", report->records);
     json_put_number(&object, "payload_bytes", report->payload_bytes);
@@ -267,7 +264,7 @@ const struct command inspect_command = {
         "64 MiB is read whole; of a larger one a sample is read, and the report says so.",
     .example = "headrace inspect 'train-*.tfrecord'",
     .flags = flags,
-    .options = (const char *const[]){FORMAT_OPTIONS, "compression", "record_size_limit",
-                                     "remote_timeout", NULL},
+    .options = (const char *const[]){FORMAT_OPTIONS, "token_feature", "compression",
+                                     "record_size_limit", "remote_timeout", NULL},
     .main = inspect,
 };

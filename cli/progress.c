@@ -50,7 +50,7 @@ void progress_draw(struct progress *progress, uint64_t records, double done, dou
          format_number(per_second(progress, records)).text);
 }
 
-bool progress_of_opening(void *progress, const struct hr_progress *opening)
+bool progress_of_opening(void *progress, const struct hr_progress_info *opening)
 {
     if (opening->stall)
         say_stall(opening->stall);

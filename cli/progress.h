@@ -22,7 +22,7 @@ bool progress_is_due(const struct progress *progress);
 void progress_draw(struct progress *progress, uint64_t records, double done, double total);
 
 /* For hr_options_set_progress(), with a struct progress as its context. An interrupt cancels. */
-bool progress_of_opening(void *progress, const struct hr_progress *opening);
+bool progress_of_opening(void *progress, const struct hr_progress_info *opening);
 
 void say_stall(const struct hr_error *stall);
 

@@ -4,7 +4,6 @@
 
 #include "cli/console.h"
 #include "cli/consumer.h"
-#include "cli/empty_columns.h"
 #include "cli/json.h"
 #include "cli/state.h"
 #include "cli/summary.h"
@@ -23,14 +22,12 @@ static void print_batch(const struct hr_batch_info *batch)
 }
 
 /* Returns when the last batch came, or 0 if none did. */
-static uint64_t consume(struct consumer *consumer, bool prints, uint64_t sleep_ms,
-                        struct empty_columns *empty)
+static uint64_t consume(struct consumer *consumer, bool prints, uint64_t sleep_ms)
 {
     uint64_t last_batch_ns = 0;
     const struct hr_batch_info *batch;
     while ((batch = consumer_next(consumer))) {
         last_batch_ns = now_ns();
-        empty_columns_note(empty, batch);
         if (prints) {
             print_batch(batch);
             if (!output_is_open())
@@ -89,14 +86,10 @@ static int run(const struct arguments *arguments)
     status = consumer_open(&consumer, arguments);
     free(position);
     if (status == EXIT_DONE) {
-        struct empty_columns empty = {0};
-        uint64_t end_ns = consume(&consumer, prints, sleep_ms, &empty);
+        uint64_t end_ns = consume(&consumer, prints, sleep_ms);
         status = consumer_exit_status(&consumer);
         if (status == EXIT_DONE && consumer.pipeline)
             summarize(arguments, &consumer, (end_ns ? end_ns : now_ns()) - start_ns);
-        if (consumer.status == HR_END)
-            empty_columns_warn(&empty, consumer.pipeline, arguments);
-        empty_columns_free(&empty);
     }
     if (state_path && consumer.pipeline && state_save(state_path, consumer.pipeline) != EXIT_DONE)
         status = EXIT_FAILED;

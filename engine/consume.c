@@ -88,6 +88,12 @@ size_t hr_pipeline_position(struct hr_pipeline *pipeline, char *text, size_t cap
                     : 0;
 }
 
+bool hr_pipeline_take_warning(struct hr_pipeline *pipeline, struct hr_error *warning)
+{
+    return pipeline && hr_is_own_process(pipeline) &&
+           hr_warnings_take(&pipeline->warnings, warning);
+}
+
 bool hr_pipeline_take_skipped(struct hr_pipeline *pipeline, struct hr_error *skipped)
 {
     return pipeline && pipeline->options->on_error == HR_ON_ERROR_SKIP &&

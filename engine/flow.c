@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "engine/warnings.h"
 
 /* No window has this number, so that the groups' keys are apart from the windows'. */
 #define GROUP_KEYS UINT64_MAX
@@ -109,10 +110,26 @@ static bool make_window(struct hr_flow *flow, enum hr_need need)
     return flow->window != NULL;
 }
 
+static void watch_buckets(struct hr_flow *flow, const struct hr_window *window)
+{
+    for (uint32_t i = 0; i < window->groups.kept + window->groups.dropped; i++) {
+        const struct hr_group *group = hr_window_group(window, i);
+        uint64_t *word = &flow->filled_buckets[group->bucket / 64];
+        uint64_t bit = (uint64_t)1 << group->bucket % 64;
+        if (i < window->groups.kept)
+            *word |= bit;
+        else if (!(*word & bit))
+            hr_warn_of_starved_bucket(flow->mixer.sources->items, flow->grouping, group->bucket,
+                                      group->piece_count);
+    }
+}
+
 /* Once its last group is taken. False if memory is refused. */
 static bool leave_window(struct hr_flow *flow)
 {
     struct hr_window *window = flow->window;
+    if (flow->grouping->drops_leftovers)
+        watch_buckets(flow, window);
     bool listed = true;
     for (uint32_t i = 0; i < window->groups.dropped && listed; i++)
         listed = hr_slices_add(&flow->dropped, hr_group_slice(window, window->groups.kept + i));

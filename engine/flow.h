@@ -13,9 +13,10 @@ struct hr_flow {
     uint64_t split;
     struct hr_cursor cursor; /* Only its epoch moves unless records are grouped. */
 
-    struct hr_slices gathered; /* For the next window. */
-    bool epoch_ends;           /* After those. */
-    bool epoch_gave;           /* A group, here or before a resume. */
+    struct hr_slices gathered;                    /* For the next window. */
+    bool epoch_ends;                              /* After those. */
+    uint64_t filled_buckets[HR_BUCKETS_MAX / 64]; /* A bit for each that has ever given a batch. */
+    bool epoch_gave;                              /* A group, here or before a resume. */
     struct hr_window *window;
     struct hr_slices dropped; /* Leftovers, for the caller to take away. */
 };

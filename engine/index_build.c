@@ -23,7 +23,7 @@ enum hr_status hr_index_build(const struct hr_options *options, struct hr_error 
     struct hr_sources sources;
     status = hr_sources_create(&sources, options, error);
     if (status == HR_OK)
-        status = hr_sources_open(&sources, memory, &reading, error);
+        status = hr_sources_open(&sources, memory, &reading, NULL, error);
     for (size_t i = 0; status == HR_OK && i < sources.count; i++)
         status = hr_source_index_share(&sources.items[i], error);
     hr_sources_close(&sources);

@@ -28,6 +28,7 @@ struct report {
 
 struct sampler {
     struct report *report;
+    const char *token_key;
     struct hr_memory *memory;
     struct hr_scan_config scan;
     bool has_assumed_length;
@@ -43,7 +44,7 @@ static enum hr_status list_shards(struct sampler *sampler, struct hr_error *erro
     struct report *report = sampler->report;
     report->infos = calloc(report->shards.count, sizeof *report->infos);
     report->info_pointers = calloc(report->shards.count, sizeof *report->info_pointers);
-    report->survey = hr_survey_create();
+    report->survey = hr_survey_create(sampler->token_key);
     sampler->unfinished = calloc(report->shards.count, sizeof *sampler->unfinished);
     if (!report->infos || !report->info_pointers || !report->survey || !sampler->unfinished)
         return hr_fail_no_memory(error);
@@ -166,7 +167,8 @@ static enum hr_status run_round(struct sampler *sampler, uint64_t visits_max,
 static enum hr_status sample(const struct hr_options *options, uint64_t records_max,
                              struct report *report, struct hr_error *error)
 {
-    struct sampler sampler = {.report = report, .records_left = records_max};
+    struct sampler sampler = {
+        .report = report, .token_key = options->token_feature, .records_left = records_max};
     enum hr_status status = open_sampler(options, &sampler, error);
     if (status == HR_OK && records_max)
         status = run_round(&sampler, records_max, error);

@@ -1,6 +1,7 @@
 #include "engine/lane.h"
 
 #include "base/error.h"
+#include "engine/warnings.h"
 
 /* Enough to keep a reader's queue full of single records. */
 #define GATHERED_RANGES_MAX 256
@@ -223,6 +224,8 @@ static enum hr_lane_result scan(struct hr_lane *lane, struct hr_reader *reader, 
         hr_passage_next(passage, reader, need, parcel->records + parcel->count,
                         lane->source->plan.parcel_records - parcel->count, &run, &lane->error);
     *stretch = passage->left;
+    if (found == HR_SCAN_END && stretch->first == 0)
+        hr_warn_of_barren_shard(lane->source, stretch->shard);
     enum hr_lane_result result = receive(lane, found, stretch->shard, &run, ticket);
     /* A stretch is checked against the index before its last records go out. */
     if (result == HR_LANE_WORKED && is_full(lane) && !hr_passage_is_closing(passage))

@@ -121,7 +121,11 @@ static enum hr_status create(const struct hr_options *options, struct hr_pipelin
 
 static enum hr_status open_sources(struct hr_pipeline *pipeline, struct hr_error *error)
 {
-    return hr_sources_open(&pipeline->sources, pipeline->estate->memory, &pipeline->reading, error);
+    /* A decoder's keys are its own. */
+    hr_warnings_init(&pipeline->warnings,
+                     pipeline->options->decoder.function ? NULL : pipeline->estate->schema);
+    return hr_sources_open(&pipeline->sources, pipeline->estate->memory, &pipeline->reading,
+                           &pipeline->warnings, error);
 }
 
 static enum hr_status open_stepper(struct hr_pipeline *pipeline, const struct hr_start *start,
@@ -273,6 +277,7 @@ static void *dismantle(void *argument)
     hr_inlet_close(&pipeline->inlet);
     hr_stepper_close(&pipeline->dispatch.stepper);
     hr_sources_close(&pipeline->sources);
+    hr_warnings_destroy(&pipeline->warnings);
     free(pipeline->consumers.bookmark.cursors);
     if (pipeline->estate)
         hr_memory_stop_pooling(pipeline->estate->memory);

@@ -22,6 +22,7 @@
 #include "engine/mpmc.h"
 #include "engine/role.h"
 #include "engine/stepper.h"
+#include "engine/warnings.h"
 
 struct hr_worker;
 
@@ -95,6 +96,7 @@ struct hr_pipeline {
     size_t job_count;
 
     _Atomic bool cancelled;
+    struct hr_warnings warnings;
 
     _Alignas(HR_CACHE_LINE) _Atomic size_t workers_idle;
     _Atomic size_t workers_in_reader;

@@ -142,6 +142,8 @@ static enum hr_status check_order(struct hr_position_line head, const struct hr_
             status = hr_fail(error, HR_MISMATCH, "resume: the position belongs to another order");
         hr_error_append(error, "; it has %.*s=%.*s, but this run has %.*s", name_size, name,
                         saved_size, saved, own_size, own);
+        if (strncmp(name, "length_feature=", (size_t)name_size + 1) == 0)
+            hr_error_append(error, " (the feature that is measured has another key or modifiers)");
     }
     return status;
 }

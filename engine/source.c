@@ -9,6 +9,7 @@
 #include "engine/indexer.h"
 #include "engine/launcher.h"
 #include "engine/scan_config.h"
+#include "engine/warnings.h"
 #include "engine/watch.h"
 #include "io/index/scan.h"
 #include "io/probe.h"
@@ -37,11 +38,22 @@ struct sample {
     uint64_t records;
     uint64_t bytes;
     uint64_t digest;
+    struct hr_survey *survey; /* Only for warnings, so it is NULL after any trouble. */
 };
 
 static bool is_complete(const struct sample *sample)
 {
     return sample->records == SAMPLE_RECORDS_MAX || sample->bytes >= SAMPLE_BYTES_MAX;
+}
+
+static void survey(struct sample *sample, struct hr_record record)
+{
+    /* In lines and tokens, a wrong key is an error. */
+    bool has_keys = record.kind == HR_RECORD_MESSAGE || record.kind == HR_RECORD_SAMPLE;
+    if (sample->survey && (!has_keys || hr_survey_add(sample->survey, record, NULL) != HR_OK)) {
+        hr_survey_destroy(sample->survey);
+        sample->survey = NULL;
+    }
 }
 
 /* Damage just ends the shard's part in the sample; the run will report it in its turn. */
@@ -55,6 +67,7 @@ static enum hr_status sample_shard(struct hr_scanner *scanner, struct hr_reader 
         struct hr_run run;
         result = hr_scanner_wait_next(scanner, reader, &record, 1, &run, &failure);
         if (result == HR_SCAN_RECORDS && run.count == 1) {
+            survey(sample, record);
             sample->records++;
             sample->bytes += record.size;
             sample->digest =
@@ -76,7 +89,8 @@ static void note_unseekable(struct hr_source *source, size_t shard, const struct
 static enum hr_status measure_records(struct hr_source *source, struct hr_io_counters *counters,
                                       struct hr_error *error)
 {
-    struct sample sample = {0};
+    struct sample sample = {
+        .survey = hr_warnings_want_keys(source->warnings) ? hr_survey_create(NULL) : NULL};
     struct hr_reader *reader = NULL;
     struct hr_scanner *scanner = NULL;
     enum hr_status status = hr_reader_open(source->reading, counters, &reader, error);
@@ -98,6 +112,9 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
     }
     hr_reader_close(reader);
     hr_scanner_destroy(scanner);
+    if (sample.survey)
+        hr_warn_of_absent_keys(source, sample.survey);
+    hr_survey_destroy(sample.survey);
     source->sample_digest =
         hr_format_derive(sample.digest, source->scan.usual, &source->scan.options);
     source->record_bytes = sample.records ? hr_max(sample.bytes / sample.records, 1) : HR_KIB;
@@ -158,6 +175,8 @@ static enum hr_status use_index(struct hr_source *source, struct hr_error *error
     for (size_t i = 0; i < source->shards.count; i++) {
         const struct hr_index_summary *summary = &source->index.summaries[i];
         source->shard_starts[i + 1] = source->shard_starts[i] + summary->places;
+        if (!summary->places)
+            hr_warn_of_barren_shard(source, i);
         if (!summary->seekable)
             note_unseekable(source, i, hr_index_summary_kind(summary).codec);
     }
@@ -235,11 +254,13 @@ static size_t chunk_bytes(const struct hr_source *source)
 
 enum hr_status hr_source_open(struct hr_source *source, const struct hr_options *options,
                               struct hr_memory *memory, const struct hr_reader_config *reading,
-                              struct hr_remote *shared, struct hr_error *error)
+                              struct hr_warnings *warnings, struct hr_remote *shared,
+                              struct hr_error *error)
 {
     *source = (struct hr_source){
         .options = options,
         .reading = reading,
+        .warnings = warnings,
         .scan = hr_scan_config_of(options, memory, CHUNK_BYTES_MIN),
     };
     enum hr_status status = hr_find_shards(options, memory, shared, &source->shards, error);

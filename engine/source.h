@@ -6,6 +6,8 @@
 #include "engine/options.h"
 #include "io/index.h"
 
+struct hr_warnings;
+
 /* It does not change once it is open, so all threads may read it. */
 struct hr_source {
     const struct hr_options *options;
@@ -17,6 +19,7 @@ struct hr_source {
     const struct hr_shard *unseekable; /* One that is known not to seek, and its codec. */
     const struct hr_codec *unseekable_codec;
     const struct hr_reader_config *reading;
+    struct hr_warnings *warnings; /* May be NULL. */
     struct hr_scan_config scan;
     struct hr_index index; /* Complete if there are shard_starts, and else unused. */
     uint64_t *shard_starts;
@@ -26,11 +29,10 @@ struct hr_source {
 
 /* List and sample the shards. The arguments are borrowed.
  * Close the source whether or not this succeeds. */
-HR_MUST_CHECK enum hr_status hr_source_open(struct hr_source *source,
-                                            const struct hr_options *options,
-                                            struct hr_memory *memory,
-                                            const struct hr_reader_config *reading,
-                                            struct hr_remote *shared, struct hr_error *error);
+HR_MUST_CHECK enum hr_status
+hr_source_open(struct hr_source *source, const struct hr_options *options, struct hr_memory *memory,
+               const struct hr_reader_config *reading, struct hr_warnings *warnings,
+               struct hr_remote *shared, struct hr_error *error);
 
 /* Make the plan. It gets shard_starts, from the index, if needs_index or the shuffle says so. */
 HR_MUST_CHECK enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits,

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "engine/schedule.h"
 #include "engine/source_options.h"
+#include "engine/warnings.h"
 
 enum hr_status hr_sources_create(struct hr_sources *sources, const struct hr_options *options,
                                  struct hr_error *error)
@@ -27,6 +28,19 @@ enum hr_status hr_sources_create(struct hr_sources *sources, const struct hr_opt
     return HR_OK;
 }
 
+/* Tokens are cut into rows or into documents, so a source that asks for one is spared the other. */
+static void prefer_own_cut(struct hr_options *own, const struct hr_options *shared)
+{
+    bool has_rows = own->sequence_length != shared->sequence_length;
+    bool has_documents = own->split_at_token != shared->split_at_token;
+    if (has_rows && !has_documents)
+        own->split_at_token = HR_COORDINATE_UNSET;
+    if (has_documents && !has_rows) {
+        own->sequence_length = 0;
+        own->overlap &= !shared->overlap;
+    }
+}
+
 static enum hr_status make_own_options(struct hr_sources *sources, size_t index, double *weight,
                                        struct hr_error *error)
 {
@@ -41,8 +55,10 @@ static enum hr_status make_own_options(struct hr_sources *sources, size_t index,
     enum hr_status status = hr_options_copy(&shared, &sources->own_options[index], error);
     if (status != HR_OK)
         return status;
-    return hr_source_text_apply(sources->options->sources.items[index], sources->own_options[index],
-                                weight, error);
+    struct hr_options *own = sources->own_options[index];
+    status = hr_source_text_apply(sources->options->sources.items[index], own, weight, error);
+    prefer_own_cut(own, &shared);
+    return status;
 }
 
 static enum hr_status read_source_options(struct hr_sources *sources, struct hr_error *error)
@@ -64,7 +80,8 @@ static enum hr_status read_source_options(struct hr_sources *sources, struct hr_
 }
 
 enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *memory,
-                               const struct hr_reader_config *reading, struct hr_error *error)
+                               const struct hr_reader_config *reading, struct hr_warnings *warnings,
+                               struct hr_error *error)
 {
     bool described = sources->options->sources.count > 0;
     enum hr_status status = described ? read_source_options(sources, error) : HR_OK;
@@ -72,11 +89,13 @@ enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *mem
     for (size_t i = 0; status == HR_OK && i < sources->count; i++) {
         struct hr_source *source = &sources->items[i];
         status = hr_source_open(source, described ? sources->own_options[i] : sources->options,
-                                memory, reading, remote, error);
+                                memory, reading, warnings, remote, error);
         remote = source->shards.remote ? source->shards.remote : remote;
         sources->shard_count += source->shards.count;
         sources->shard_bytes += source->shard_bytes;
     }
+    if (status == HR_OK)
+        hr_warn_of_formats(sources);
     return status;
 }
 

@@ -34,7 +34,7 @@ HR_MUST_CHECK enum hr_status hr_sources_create(struct hr_sources *sources,
 /* As hr_source_open() and hr_source_plan(), for each. */
 HR_MUST_CHECK enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *memory,
                                              const struct hr_reader_config *reading,
-                                             struct hr_error *error);
+                                             struct hr_warnings *warnings, struct hr_error *error);
 HR_MUST_CHECK enum hr_status hr_sources_plan(struct hr_sources *sources, uint64_t splits,
                                              bool needs_index, struct hr_error *error);
 

@@ -63,7 +63,7 @@ static enum hr_status write_readings(const char *path, struct hr_error *error)
         status = hr_writer_write(writer, records[i].bytes, records[i].size, error);
     if (status == HR_OK)
         status = hr_writer_commit(writer, error);
-    hr_writer_close(writer);
+    hr_writer_destroy(writer);
     return status;
 }
 

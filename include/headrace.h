@@ -177,6 +177,12 @@ HR_API HR_MUST_CHECK enum hr_status hr_pipeline_next(struct hr_pipeline *pipelin
 HR_API bool hr_pipeline_take_skipped(struct hr_pipeline *pipeline, struct hr_error *skipped);
 
 /*
+ * Take the oldest warning of a likely mistake, such as a key that no record seems to have. Returns
+ * false if none is waiting, which is cheap: call it after each hr_pipeline_next().
+ */
+HR_API bool hr_pipeline_take_warning(struct hr_pipeline *pipeline, struct hr_error *warning);
+
+/*
  * Make every waiting and later hr_pipeline_next() return HR_CANCELLED. It does not wait, and is
  * safe from any thread and from a signal handler.
  */
@@ -255,8 +261,7 @@ HR_API size_t hr_pipeline_position(struct hr_pipeline *pipeline, char *text, siz
 /* The same, just after this batch: for consumers that take batches before they use them. */
 HR_API size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t capacity);
 
-/* Later releases may add fields at the end. */
-struct hr_progress {
+struct hr_progress_info {
     uint64_t done_bytes;
     uint64_t total_bytes; /* 0 unless the index is being built. */
 
@@ -265,7 +270,7 @@ struct hr_progress {
 };
 
 /* progress is borrowed. False fails the call with HR_CANCELLED, once no read hangs. */
-typedef bool hr_progress_function(void *context, const struct hr_progress *progress);
+typedef bool hr_progress_function(void *context, const struct hr_progress_info *progress);
 
 /*
  * Have progress called, about ten times a second and on the calling thread, while a call with these
@@ -581,7 +586,7 @@ HR_API HR_MUST_CHECK enum hr_status hr_writer_commit(struct hr_writer *writer,
                                                      struct hr_error *error);
 
 /* Free the writer. A shard that was not committed is discarded. */
-HR_API void hr_writer_close(struct hr_writer *writer);
+HR_API void hr_writer_destroy(struct hr_writer *writer);
 
 /* ---- Tensors ------------------------------------------------------------------------------- */
 

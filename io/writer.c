@@ -74,7 +74,7 @@ enum hr_status hr_writer_open(const char *path, const char *compression, struct 
     if (status == HR_OK)
         *writer = made;
     else
-        hr_writer_close(made);
+        hr_writer_destroy(made);
     return status;
 }
 
@@ -175,7 +175,7 @@ enum hr_status hr_writer_commit(struct hr_writer *writer, struct hr_error *error
     return HR_OK;
 }
 
-void hr_writer_close(struct hr_writer *writer)
+void hr_writer_destroy(struct hr_writer *writer)
 {
     if (!writer)
         return;

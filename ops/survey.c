@@ -14,9 +14,12 @@
 
 enum { NAME_BYTES_MAX = 16 << 20 /* Of all keys together. */ };
 
-struct hr_survey *hr_survey_create(void)
+struct hr_survey *hr_survey_create(const char *token_key)
 {
-    return calloc(1, sizeof(struct hr_survey));
+    struct hr_survey *survey = calloc(1, sizeof *survey);
+    if (survey)
+        survey->token_key = token_key;
+    return survey;
 }
 
 static int compare_tallies(const void *first, const void *second)
@@ -160,6 +163,8 @@ static enum hr_status add_tokens(struct hr_survey *survey, struct hr_record reco
     struct hr_bytes name, tokens;
     hr_spans_start(&spans, record);
     (void)hr_spans_next(&spans, &name, &tokens);
+    if (survey->token_key)
+        name = (struct hr_bytes){(const uint8_t *)survey->token_key, strlen(survey->token_key)};
     enum hr_type type = record.kind - HR_RECORD_TOKENS;
     int64_t length = (int64_t)(tokens.size / hr_type_size(type));
     for (size_t at = 0; type == HR_UINT64 && at < tokens.size; at += sizeof(uint64_t))

@@ -10,8 +10,8 @@
 
 struct hr_survey;
 
-/* NULL if memory is refused. */
-struct hr_survey *hr_survey_create(void);
+/* token_key, which is borrowed and may be NULL, renames "tokens". NULL if memory is refused. */
+struct hr_survey *hr_survey_create(const char *token_key);
 
 /* A record that is no Example is not a failure. Too many distinct keys are HR_LIMIT. */
 HR_MUST_CHECK enum hr_status hr_survey_add(struct hr_survey *survey, struct hr_record record,

@@ -26,6 +26,7 @@ struct tally {
 };
 
 struct hr_survey {
+    const char *token_key;
     struct hr_report totals;
     bool has_other;    /* Some record is no Example, so no feature reads them all. */
     unsigned kind;     /* Of the records, which one source has all alike. */

@@ -271,7 +271,7 @@ json_t *rank_measure(const struct run *run, const struct hr_options *options, ui
     return meter.result;
 }
 
-static bool goes_on(void *context, const struct hr_progress *progress)
+static bool goes_on(void *context, const struct hr_progress_info *progress)
 {
     (void)context;
     if (progress->stall)

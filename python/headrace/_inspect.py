@@ -26,7 +26,9 @@ class Report:
         content: "example", "sequence_example", "samples", "lines", "tokens" or else "bytes".
         sequence_length: For tokens that nothing cuts into records, the one that was assumed, which
             a Loader needs too. Otherwise None.
+        format: The one that all shards must have, or None if none shows any.
         records: How many were read.
+        complete: Whether those are all.
         payload_bytes: Their size in all.
         record_bytes_max: The size of the largest.
         shards: For each, a dict of path, format, compression, size_bytes, records and complete.
@@ -37,10 +39,12 @@ class Report:
     def __init__(self, found: dict[str, Any]) -> None:
         self.content: str = found["content"]
         self.sequence_length: int | None = found["sequence_length"] or None
+        self.format: str | None = found["format"]
         self.records: int = found["records"]
         self.payload_bytes: int = found["payload_bytes"]
         self.record_bytes_max: int = found["record_bytes_max"]
         self.shards: list[dict[str, Any]] = found["shards"]
+        self.complete: bool = all(shard["complete"] for shard in self.shards)
         self.keys: list[dict[str, Any]] = found["keys"]
         self.features: dict[str, str] = dict(
             _split(key["name"], key["suggestion"]) for key in self.keys if key["suggestion"]
@@ -64,16 +68,17 @@ class Report:
         return "\n".join(lines)
 
 
-def inspect(files: Files, *, records: int | None = 10_000, **options: Any) -> Report:
+def inspect(files: Files, *, records_max: int | None = 10_000, **options: Any) -> Report:
     """Describe shards. `Loader(files, features=inspect(files).features)` reads them.
+
+    A run of tokens also needs a `sequence_length`, or `split_at_token`.
 
     Args:
         files: As for a Loader.
-        records: The most to read, drawn across the shards. None reads all of them.
+        records_max: The most to read, drawn across the shards. None reads all of them.
         options: Those of a Loader that say how shards are read, such as format.
     """
     checked = make_options(settings_from({"files": files, **options}))
-    most = (
-        _ALL_RECORDS if records is None else min(whole_number("records", records, 0), _ALL_RECORDS)
-    )
+    most = _ALL_RECORDS if records_max is None else whole_number("records_max", records_max, 0)
+    most = min(most, _ALL_RECORDS)
     return Report(wait_for(lambda given: _native.inspect_shards(given, most), checked))

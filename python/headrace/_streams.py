@@ -52,6 +52,8 @@ class Batches:
         try:
             taken = self._pipeline.next()
         finally:
+            while warning := self._pipeline.take_warning():
+                warn(UserWarning(warning))
             while skipped := self._pipeline.take_skipped():
                 warn(_skip_warning(skipped))
         if taken is None:

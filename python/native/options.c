@@ -20,7 +20,7 @@ const struct hr_options *options_of(PyObject *object)
     return ((struct options *)object)->options;
 }
 
-static bool note_progress(void *context, const struct hr_progress *progress)
+static bool note_progress(void *context, const struct hr_progress_info *progress)
 {
     struct options *self = context;
     atomic_store(&self->done_bytes, progress->done_bytes);

@@ -161,6 +161,14 @@ static PyObject *pipeline_take_skipped(PyObject *self, PyObject *Py_UNUSED(unuse
                : Py_NewRef(Py_None);
 }
 
+static PyObject *pipeline_take_warning(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct hr_error warning;
+    return hr_pipeline_take_warning(((struct pipeline *)self)->pipeline, &warning)
+               ? PyUnicode_FromFormat("%s", warning.message)
+               : Py_NewRef(Py_None);
+}
+
 static PyObject *pipeline_close(PyObject *object, PyObject *Py_UNUSED(unused))
 {
     struct pipeline *self = (struct pipeline *)object;
@@ -179,6 +187,7 @@ static PyMethodDef methods[] = {
     {"position", pipeline_position, METH_NOARGS, NULL},
     {"stats", pipeline_stats, METH_NOARGS, NULL},
     {"take_skipped", pipeline_take_skipped, METH_NOARGS, NULL},
+    {"take_warning", pipeline_take_warning, METH_NOARGS, NULL},
     {"close", pipeline_close, METH_NOARGS, NULL},
     {0},
 };

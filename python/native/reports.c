@@ -78,6 +78,7 @@ static const struct field feature_fields[] = {
 
 static const struct field report_fields[] = {
     TEXT(hr_report, content),
+    TEXT(hr_report, format),
     NUMBER(hr_report, records),
     NUMBER(hr_report, payload_bytes),
     NUMBER(hr_report, record_bytes_max),

@@ -51,7 +51,7 @@ static void close_writer(struct writer *self)
 {
     /* A forked child must not remove the file that its parent is writing. */
     if (self->process == getpid())
-        hr_writer_close(self->writer);
+        hr_writer_destroy(self->writer);
     self->writer = NULL;
 }
 

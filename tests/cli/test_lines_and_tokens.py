@@ -3,7 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
-from harness import headrace, json_lines, payloads, run_suggested
+from harness import example, headrace, json_lines, payloads, run_suggested, write_shard
 from shards import column, npy_bytes, write, write_megatron
 
 TOKENS = "ids:int64[-1],from=tokens,ragged"
@@ -138,3 +138,20 @@ def test_a_wrong_size(tmp_path, form, change, cause, good_rows):
 def test_bare_tokens_need_telling(tmp_path, flags, status, advice):
     path = write(tmp_path / "a.npy", np.arange(100, dtype=np.uint16).tobytes())
     assert advice in headrace("run", path, *flags, status=status).stderr
+
+
+def test_inspect_calls_tokens_what_the_run_will(tmp_path):
+    path = write(tmp_path / "a.npy", npy_bytes(np.arange(12, dtype=np.uint16)))
+    job = [path, "--token-feature=ids", "--sequence-length=4"]
+    (report,) = json_lines("inspect", *job, "--json")
+    assert [feature["suggestion"] for feature in report["features"]] == ["ids:int32[4]"]
+    assert run_suggested(*job)["records"] == 3
+
+
+def test_a_report_has_the_same_fields_whatever_the_data(tmp_path):
+    tokens = write(tmp_path / "a.npy", npy_bytes(np.arange(5000, dtype=np.uint16)))
+    steps = write_shard(tmp_path / "b", example({}, {"n": [[2], [3]]}))
+    first, second = (json_lines("inspect", path, "--json")[0] for path in (tokens, steps))
+    assert (first["format"], second["format"]) == ("npy", "tfrecord")
+    assert first.keys() == second.keys()
+    assert first["features"][0].keys() == second["features"][0].keys()

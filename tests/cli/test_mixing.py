@@ -1,9 +1,10 @@
 """Sources and cursors, as the command's users meet them."""
 
+import numpy as np
 import pytest
 from benching import bench, needs_bench, results
 from harness import example, json_lines, write_shard
-from shards import column, write_megatron
+from shards import column, npy_bytes, write, write_megatron
 
 IDS = "ids:int32[-1]"
 
@@ -25,6 +26,18 @@ def test_sources_keep_their_weights_and_shuffles(sources):
     books = [n for n in firsts if n > 100]
     assert sorted(books) == list(range(101, 111)) != books
     assert sum(n > 100 for n in firsts[:20]) == 5
+
+
+@pytest.mark.parametrize(
+    ("shared", "own", "expected"),
+    [
+        (["--sequence-length=2", "--overlap"], "split_at_token=0", [[1, 2, 0], [3, 4, 0]]),
+        (["--split-at-token=0"], "sequence_length=2", [[1, 2], [0, 3], [4, 0]]),
+    ],
+)
+def test_a_source_cuts_its_tokens_its_own_way(tmp_path, shared, own, expected):
+    tokens = write(tmp_path / "a.npy", npy_bytes(np.array([1, 2, 0, 3, 4, 0], np.uint16)))
+    assert column(f"{IDS},ragged", *flags([f"{tokens},{own}"]), *shared) == expected
 
 
 def test_other_ranks_resume_from_all_the_states(sources, tmp_path):

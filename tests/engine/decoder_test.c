@@ -56,7 +56,7 @@ static void write_numbers(void)
     for (int64_t id = 0; id < RECORDS; id++)
         assert_ok(hr_writer_write(writer, &id, sizeof id, &error));
     assert_ok(hr_writer_commit(writer, &error));
-    hr_writer_close(writer);
+    hr_writer_destroy(writer);
 }
 
 static struct hr_options *decoding(struct hr_options *options, struct script *script)

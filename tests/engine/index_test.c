@@ -163,7 +163,7 @@ static void write_records(size_t count, size_t size)
     while (count-- > 0)
         assert_ok(hr_writer_write(writer, zeros, size, &error));
     assert_ok(hr_writer_commit(writer, &error));
-    hr_writer_close(writer);
+    hr_writer_destroy(writer);
     set_time("shard", (struct timespec){1, 0});
 }
 
@@ -249,7 +249,7 @@ struct watcher {
     uint64_t total_bytes;
 };
 
-static bool watch_progress(void *context, const struct hr_progress *progress)
+static bool watch_progress(void *context, const struct hr_progress_info *progress)
 {
     struct watcher *watcher = context;
     ck_assert(progress->done_bytes >= watcher->done_bytes &&

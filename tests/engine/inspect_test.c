@@ -96,7 +96,7 @@ static void write_shard(const char *path, size_t records,
     for (size_t i = 0; i < records; i++)
         write_one(writer, i);
     assert_ok(hr_writer_commit(writer, &error));
-    hr_writer_close(writer);
+    hr_writer_destroy(writer);
 }
 
 START_TEST(suggestions_read_every_record)

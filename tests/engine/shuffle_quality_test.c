@@ -18,7 +18,7 @@ static void write_sorted_classes(void)
                 ck_abort_msg("%s", error.message);
         }
         assert_ok(hr_writer_commit(writer, &error));
-        hr_writer_close(writer);
+        hr_writer_destroy(writer);
     }
 }
 

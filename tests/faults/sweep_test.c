@@ -158,7 +158,7 @@ static enum hr_status write_shard(const char *compression)
         status = hr_writer_write_example(writer, &feature, 1, &error);
     if (status == HR_OK)
         status = hr_writer_commit(writer, &error);
-    hr_writer_close(writer);
+    hr_writer_destroy(writer);
     return status;
 }
 

@@ -160,7 +160,7 @@ static void read_as_asked(const struct hr_options *options, const struct records
 
 static void read_as_suggested(const struct records *records)
 {
-    struct hr_survey *survey = hr_survey_create();
+    struct hr_survey *survey = hr_survey_create(NULL);
     struct hr_report report = {0};
     for (size_t i = 0; i < records->count; i++)
         require_ok(hr_survey_add(survey, records->items[i], &cause));

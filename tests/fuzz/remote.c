@@ -147,13 +147,13 @@ static void answer(struct hr_bytes input)
         reads[i] =
             (struct hr_read){&shard, malloc(size), offset + i * size, size, .file = &mailbox};
     reads[0].next = is_known ? &reads[1] : NULL;
-    struct hr_read *outbox = NULL;
+    struct hr_traffic traffic = {0};
     struct hr_request request = {&object,
                                  reads,
                                  &reads[is_known],
                                  hr_read_end(&reads[is_known]),
                                  .url = "https://server/key",
-                                 .outbox = &outbox};
+                                 .traffic = &traffic};
     location = take_line(&input);
     send_headers(&request, take_part(&input));
     send_body(&request, input, step_bytes);

@@ -53,7 +53,7 @@ static void write_shards(void)
         for (size_t record = 0; record < RECORDS; record++)
             require_ok(hr_writer_write(writer, text + record, 7 * record, &cause));
         require_ok(hr_writer_commit(writer, &cause));
-        hr_writer_close(writer);
+        hr_writer_destroy(writer);
     }
 }
 

@@ -79,7 +79,7 @@ static size_t write_shard(const char *compression, size_t records)
     struct hr_writer *writer = start_shard(compression, records);
     assert_ok(hr_writer_commit(writer, &error));
     assert_fails(hr_writer_write(writer, "x", 1, &error), HR_INVALID, "already been committed");
-    hr_writer_close(writer);
+    hr_writer_destroy(writer);
     return load_shard();
 }
 
@@ -131,14 +131,14 @@ START_TEST(only_a_commit_changes_the_folder)
 {
     refuses_unnamed_files = _i;
     umask(027);
-    hr_writer_close(start_shard(NULL, 600));
+    hr_writer_destroy(start_shard(NULL, 600));
     ck_assert_uint_eq(count_files("*") + count_files(".h*"), 0);
     size_t size = write_shard(NULL, 5);
     struct hr_writer *writer = start_shard(NULL, 600);
     ck_assert_uint_eq(load_shard(), size);
     ck_assert(!refuses_unnamed_files || count_files(".h*") == 1);
     assert_ok(hr_writer_commit(writer, &error));
-    hr_writer_close(writer);
+    hr_writer_destroy(writer);
     assert_expected(stored, load_shard());
     ck_assert_uint_eq(count_files("*") + count_files(".h*"), 1);
     struct stat facts;
@@ -172,7 +172,7 @@ START_TEST(a_failed_write_cannot_be_committed)
     enum hr_status status = hr_writer_write(writer, expected, LARGE_BYTES, NULL);
     ck_assert(setrlimit(RLIMIT_FSIZE, &usual) == 0 && status == HR_IO);
     assert_fails(hr_writer_commit(writer, &error), HR_IO, "shard: cannot write");
-    hr_writer_close(writer);
+    hr_writer_destroy(writer);
     ck_assert_uint_eq(count_files("*"), 0);
 }
 END_TEST

@@ -116,8 +116,16 @@ def test_inspect_suggests_features_that_read_any_names(tmp_path):
     assert {name: column.tolist() for name, column in batch.items()} == values
 
 
+def test_a_likely_mistake_is_a_warning_at_the_loop(data):
+    with pytest.warns(UserWarning, match='did you mean "ids"') as caught:
+        list(headrace.Loader(data, {"idss": "int64[-1]"}))
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 def test_inspect_takes_options_and_a_limit(data):
-    assert headrace.inspect(data, records=10, format="tfrecord").records == 10
+    report = headrace.inspect(data, records_max=10, format="tfrecord")
+    assert (report.records, report.format, report.complete) == (10, "tfrecord", False)
+    assert headrace.inspect(data).complete
     assert [shard["records"] for shard in headrace.inspect(data).shards] == [50, 3, 0, 47]
     with pytest.raises(TypeError, match="fromat; did you mean format"):
         headrace.inspect(data, fromat="tfrecord")

@@ -56,7 +56,7 @@ size_t make_shards(const char *folder, const size_t *counts, size_t shard_count,
         for (size_t i = 0; i < counts[shard]; i++)
             write_record(writer, (int64_t)total++, text, text_bytes);
         assert_ok(hr_writer_commit(writer, &error));
-        hr_writer_close(writer);
+        hr_writer_destroy(writer);
     }
     free(text);
     return total;

@@ -1,0 +1,81 @@
+"""Likely mistakes are named, and what resembles them but is sound is not."""
+
+import tarfile
+
+import numpy as np
+import pytest
+from harness import example, headrace, write_shard
+from shards import npy_bytes, tar_bytes, write
+
+IDS = "--feature=ids:int64[-1]"
+
+
+def warnings(*arguments):
+    lines = headrace("run", "--batch-size=2", *arguments).stderr.splitlines()
+    assert all("warning: " in line for line in lines)
+    return lines
+
+
+def test_a_mistyped_key_that_may_be_absent(tmp_path):
+    records = [example({"input_ids": [7] * size, "spare": []}) for size in (0, 2, 0)]
+    shard = write_shard(tmp_path / "a", *records)
+    (close,) = warnings(shard, "--feature=inputids:int64[-1]")
+    assert 'did you mean "input_ids"?' in close
+    (far,) = warnings(shard, "--feature=tokens:int64[-1],ragged")
+    assert "headrace inspect" in far
+    for meant in ("ids:int64[-1],from=input_ids", "spare:int64[-1]", "ids:int64[-1],default=[]"):
+        assert warnings(shard, "--feature", meant) == []
+
+
+def test_a_key_that_one_source_lacks(tmp_path):
+    right = write_shard(tmp_path / "right", example({"ids": [1]}))
+    wrong = write_shard(tmp_path / "wrong", example({"text": [2]}))
+    (line,) = warnings("--source", right, "--source", wrong, IDS)
+    assert str(wrong) in line
+
+
+def test_a_bucket_that_never_fills(tmp_path):
+    records = [example({"ids": [1] * (9 if n % 50 == 7 else 1)}) for n in range(400)]
+    job = [write_shard(tmp_path / "a", *records), IDS, "--bucket-boundaries=5", "--batch-size=4"]
+    job += ["--shuffle=stream", "--file-parallelism=1"]
+    (line,) = warnings(*job, "--drop-remainder", "--shuffle-buffer=50")
+    assert "lengths from 5" in line
+    assert warnings(*job, "--drop-remainder", "--shuffle-buffer=4000") == []
+    assert warnings(*job, "--remainder=pad", "--shuffle-buffer=50") == []
+
+
+@pytest.mark.parametrize("shuffle", ["none", "full"])
+def test_a_tar_shard_with_no_sample(tmp_path, shuffle):
+    sound = write(tmp_path / "a.tar", tar_bytes([("0.cls", b"1"), ("1.cls", b"2")]))
+    assert warnings(sound, "--shuffle", shuffle) == []
+    write(tmp_path / "b.tar", tar_bytes([("README", b"x"), ("d", {"type": tarfile.DIRTYPE})]))
+    (line,) = warnings(tmp_path, "--shuffle", shuffle)
+    assert "b.tar: it gives no record" in line
+
+
+@pytest.mark.parametrize("shuffle", ["none", "full"])
+def test_a_token_shard_shorter_than_a_row(tmp_path, shuffle):
+    write(tmp_path / "a.npy", npy_bytes(np.arange(64, dtype=np.uint16)))
+    write(tmp_path / "b.npy", npy_bytes(np.arange(8, dtype=np.uint16)))
+    assert warnings(tmp_path, "--sequence-length=8", "--shuffle", shuffle) == []
+    (line,) = warnings(tmp_path, "--sequence-length=9", "--shuffle", shuffle)
+    assert "b.npy: it gives no record" in line
+
+
+def test_a_stray_file_among_bare_tokens(tmp_path):
+    job = [tmp_path, "--token-type=uint16", "--sequence-length=4"]
+    for name in ("train.bin.0", "train.bin.1"):
+        write(tmp_path / name, np.arange(64, dtype=np.uint16).tobytes())
+    assert warnings(*job) == []
+    write(tmp_path / "meta.pkl", bytes(range(16)))
+    (line,) = warnings(*job)
+    assert "meta.pkl: it is named unlike" in line
+
+
+def test_token_options_with_no_token_file(tmp_path):
+    examples = write_shard(tmp_path / "a", example({"ids": [1, 2, 3]}))
+    tokens = write(tmp_path / "b.npy", npy_bytes(np.arange(8)))
+    (line,) = warnings(examples, IDS, "--sequence-length=2")
+    assert "sequence_length has no effect" in line
+    both = ["--source", examples, "--source", tokens, "--token-feature=ids"]
+    assert warnings(*both, IDS, "--sequence-length=2") == []
