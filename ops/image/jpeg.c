@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "ops/image/format.h"
+#include "ops/image/jpeg_entropy.h"
 #include "ops/image/jpeg_memory.h"
 
 #include <jerror.h>
@@ -26,6 +27,8 @@ struct hr_jpeg {
     struct jpeg_progress_mgr progress;
     struct hr_jpeg_memory memory;
     struct hr_image_task *task;
+    enum hr_cpu_level level;
+    bool has_own_entropy; /* For this image. */
     jmp_buf escape;
 };
 
@@ -102,7 +105,10 @@ static bool start_libjpeg(struct hr_jpeg *jpeg)
 struct hr_jpeg *hr_jpeg_create(void)
 {
     struct hr_jpeg *jpeg = calloc(1, sizeof *jpeg);
-    if (!jpeg || start_libjpeg(jpeg))
+    if (!jpeg)
+        return NULL;
+    jpeg->level = hr_cpu_level();
+    if (start_libjpeg(jpeg))
         return jpeg;
     hr_jpeg_destroy(jpeg);
     return NULL;
@@ -134,7 +140,8 @@ static void inks_to_rgb(uint8_t *row, size_t count)
     }
 }
 
-static void read_rows(struct hr_image_task *task, j_decompress_ptr info, uint8_t *row)
+static void read_rows(struct hr_image_task *task, j_decompress_ptr info, enum hr_cpu_level level,
+                      uint8_t *row)
 {
     const struct hr_filter *across = &task->resizer.across;
     const struct hr_filter *down = &task->resizer.down;
@@ -142,6 +149,7 @@ static void read_rows(struct hr_image_task *task, j_decompress_ptr info, uint8_t
     JDIMENSION right = across->first_input + across->input_count + MARGIN_PIXELS;
     JDIMENSION width = hr_min(right, info->output_width) - left;
     jpeg_crop_scanline(info, &left, &width);
+    task->jpeg->has_own_entropy = hr_jpeg_replace_entropy(info, left, level);
     uint8_t *pixels = row + (size_t)(across->first_input - left) * (size_t)info->output_components;
     if (down->first_input)
         jpeg_skip_scanlines(info, down->first_input);
@@ -156,7 +164,7 @@ static void read_rows(struct hr_image_task *task, j_decompress_ptr info, uint8_t
     }
 }
 
-static bool decode(struct hr_image_task *task, j_decompress_ptr info)
+static bool decode(struct hr_image_task *task, j_decompress_ptr info, enum hr_cpu_level level)
 {
     jpeg_read_header(info, TRUE);
     if (!has_end_marker(info->src))
@@ -173,14 +181,15 @@ static bool decode(struct hr_image_task *task, j_decompress_ptr info)
     info->scale_denom = 1U << task->halvings;
     info->dct_method = JDCT_ISLOW; /* The only one that is the same on every processor. */
     jpeg_start_decompress(info);
-    read_rows(task, info, row + MISALIGNMENT_BYTES);
+    read_rows(task, info, level, row + MISALIGNMENT_BYTES);
     return true;
 }
 
-bool hr_jpeg_decode(struct hr_image_task *task)
+static bool try_decoding(struct hr_image_task *task, enum hr_cpu_level level)
 {
     struct hr_jpeg *jpeg = task->jpeg;
     jpeg->task = task;
+    jpeg->has_own_entropy = false;
     jpeg->memory = hr_jpeg_memory(task->room);
     jpeg->source.next_input_byte = task->encoded.data;
     jpeg->source.bytes_in_buffer = task->encoded.size;
@@ -190,5 +199,19 @@ bool hr_jpeg_decode(struct hr_image_task *task)
     jpeg->info.progress = &jpeg->progress;
     if (setjmp(jpeg->escape))
         return false;
-    return decode(task, &jpeg->info);
+    return decode(task, &jpeg->info, level);
+}
+
+bool hr_jpeg_decode(struct hr_image_task *task)
+{
+    struct hr_image_task untouched = *task;
+    struct hr_room unused = *task->room;
+    if (try_decoding(task, task->jpeg->level))
+        return true;
+    if (!task->jpeg->has_own_entropy)
+        return false;
+    /* Only libjpeg says what is damage, so that every processor gives the same row or error. */
+    *task = untouched;
+    *task->room = unused;
+    return try_decoding(task, HR_CPU_PORTABLE);
 }

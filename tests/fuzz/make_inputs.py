@@ -139,6 +139,7 @@ def write_records():
     records("sample", SAMPLE, "cls:int8 x:float32 npy:float16[-1,3] __key__:bytes", [tar(sample)])
     pictures = {
         "jpeg": (image("RGB", "JPEG", optimize=True), "uint8[4,5,3],random_crop,flip"),
+        "restarts": (image("RGB", "JPEG", restart_marker_blocks=1), "uint8[3,3,3],center_crop=9"),
         "progressive": (image("L", "JPEG", progressive=True), "float32[3,9,9],mean=0.5,std=2"),
         "cmyk": (image("CMYK", "JPEG", optimize=True), "float16[6,6],center_crop=8"),
         "png": (image("RGBA", "PNG"), "uint8[30,7,3],center_crop"),

@@ -132,8 +132,18 @@ static void mend_checksums(struct file file)
     }
 }
 
+static char *show_alone_and_portably(const char *feature, struct file file)
+{
+    require(!setenv("HEADRACE_CPU", "portable", 1));
+    struct rig rig = rig_open(feature, true, 8 * HR_MIB);
+    char *shown = show_image(&rig, file.data, file.size);
+    rig_close(&rig);
+    require(!unsetenv("HEADRACE_CPU"));
+    return shown;
+}
+
 /* One builder sees every image, and a new one only the last, so no state may be left behind. */
-START_TEST(a_damaged_image_gives_the_same_row_or_error_whatever_came_before)
+START_TEST(a_damaged_image_gives_the_same_row_or_error_on_any_processor_whatever_came_before)
 {
     struct hr_random random = {(uint64_t)_i};
     struct rig used = rig_open(FEATURE ",pixel_limit=100000", true, 8 * HR_MIB);
@@ -147,8 +157,7 @@ START_TEST(a_damaged_image_gives_the_same_row_or_error_whatever_came_before)
             file.data[hr_random_below(&random, reach)] ^= 1U << hr_random_below(&random, 8);
         if (_i >= PNG)
             mend_checksums(file);
-        struct rig fresh = rig_open(FEATURE ",pixel_limit=100000", true, 8 * HR_MIB);
-        char *expected = show_image(&fresh, file.data, file.size);
+        char *expected = show_alone_and_portably(FEATURE ",pixel_limit=100000", file);
         char *shown = show_image(&used, file.data, file.size);
         if (strcmp(shown, expected) != 0)
             ck_abort_msg("trial %zu: %.300s, but alone %.300s", trial, shown, expected);
@@ -156,7 +165,6 @@ START_TEST(a_damaged_image_gives_the_same_row_or_error_whatever_came_before)
         require(!strstr(shown, "row 0") == !strstr(shown, "__valid__[1] 0"));
         free(shown);
         free(expected);
-        rig_close(&fresh);
     }
     ck_assert_uint_gt(refused, MUTATIONS / 20);
     ck_assert_uint_lt(refused, MUTATIONS);
@@ -258,8 +266,9 @@ static void add_decoding_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, an_image_that_is_cut_anywhere_is_refused_whatever_the_crop, 0,
                         KIND_COUNT);
-    tcase_add_loop_test(tests, a_damaged_image_gives_the_same_row_or_error_whatever_came_before, 0,
-                        KIND_COUNT);
+    tcase_add_loop_test(
+        tests, a_damaged_image_gives_the_same_row_or_error_on_any_processor_whatever_came_before, 0,
+        KIND_COUNT);
     tcase_add_loop_test(tests, a_build_without_room_fails_cleanly_and_can_be_run_again, 0,
                         KIND_COUNT);
     tcase_add_test(tests, the_steady_state_does_not_grow);
