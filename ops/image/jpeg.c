@@ -15,6 +15,8 @@ enum {
     MARGIN_PIXELS = 4,
     /* libjpeg-turbo writes an aligned row past the cache, from where it is slow to read back. */
     MISALIGNMENT_BYTES = 8,
+    /* In a shorter scan, building our entropy decoder's tables takes more than they save. */
+    OWN_ENTROPY_BYTES_MIN = 1024,
     INKS = 4
 };
 
@@ -149,7 +151,8 @@ static void read_rows(struct hr_image_task *task, j_decompress_ptr info, enum hr
     JDIMENSION right = across->first_input + across->input_count + MARGIN_PIXELS;
     JDIMENSION width = hr_min(right, info->output_width) - left;
     jpeg_crop_scanline(info, &left, &width);
-    task->jpeg->has_own_entropy = hr_jpeg_replace_entropy(info, left, level);
+    task->jpeg->has_own_entropy = info->src->bytes_in_buffer >= OWN_ENTROPY_BYTES_MIN &&
+                                  hr_jpeg_replace_entropy(info, left, level);
     uint8_t *pixels = row + (size_t)(across->first_input - left) * (size_t)info->output_components;
     if (down->first_input)
         jpeg_skip_scanlines(info, down->first_input);

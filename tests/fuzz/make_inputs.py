@@ -137,9 +137,10 @@ def write_records():
     records("tokens", TOKENS + 1, "tokens:int32[-1]", documents, f"pack=best_fit {packing}")
     sample = {"k.cls": b" 12\n", "k.x": b"-1.5e3", "k.npy": npy(np.ones((2, 3), "<f4"))}
     records("sample", SAMPLE, "cls:int8 x:float32 npy:float16[-1,3] __key__:bytes", [tar(sample)])
+    long_enough_for_our_decoder = image("RGB", "JPEG", restart_marker_blocks=1) + bytes(1024)
     pictures = {
         "jpeg": (image("RGB", "JPEG", optimize=True), "uint8[4,5,3],random_crop,flip"),
-        "restarts": (image("RGB", "JPEG", restart_marker_blocks=1), "uint8[3,3,3],center_crop=9"),
+        "restarts": (long_enough_for_our_decoder, "uint8[3,3,3],center_crop=9"),
         "progressive": (image("L", "JPEG", progressive=True), "float32[3,9,9],mean=0.5,std=2"),
         "cmyk": (image("CMYK", "JPEG", optimize=True), "float16[6,6],center_crop=8"),
         "png": (image("RGBA", "PNG"), "uint8[30,7,3],center_crop"),

@@ -7,7 +7,7 @@
 #include <spng.h>
 #include <zlib.h>
 
-enum { WIDTH = 75, HEIGHT = 53, MUTATIONS = 500 };
+enum { WIDTH = 155, HEIGHT = 107, MUTATIONS = 500 };
 enum kind { BASELINE, PROGRESSIVE, ARITHMETIC, RESTARTS, INKS, PNG, INTERLACED_PNG, KIND_COUNT };
 
 #define FEATURE "x:uint8[12,10,3],image,random_crop,flip"
