@@ -12,6 +12,7 @@
 
 enum { FREEZES = 200, CAPACITY = 3, RUN_US = 50 };
 
+static sem_t started;
 static sem_t frozen;
 static sem_t thawed;
 static atomic_bool stopping; /* Carries no data. */
@@ -31,6 +32,7 @@ static void freeze(int number)
 
 static void *repeat(void *call)
 {
+    sem_post(&started);
     while (!stopping)
         (*(void (**)(void))call)();
     return NULL;
@@ -39,10 +41,11 @@ static void *repeat(void *call)
 /* If while_frozen() waits for the victim, the test runs out of time. */
 static void freeze_often(void (*victim)(void), void (*while_frozen)(void))
 {
-    ck_assert(sem_init(&frozen, 0, 0) == 0 && sem_init(&thawed, 0, 0) == 0);
+    ck_assert(!sem_init(&started, 0, 0) && !sem_init(&frozen, 0, 0) && !sem_init(&thawed, 0, 0));
     ck_assert_int_eq(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = freeze}, NULL), 0);
     pthread_t thread;
     ck_assert_int_eq(pthread_create(&thread, NULL, repeat, &victim), 0);
+    take(&started); /* Until then it may hold the allocator's lock. */
     for (int i = 0; i < FREEZES; i++) {
         usleep(RUN_US);
         ck_assert_int_eq(pthread_kill(thread, SIGUSR1), 0);

@@ -24,7 +24,14 @@ def find_program(name: str) -> str | None:
 
 def private_environment(home: Path) -> dict[str, str]:
     """Nothing of the user's: no keys, profiles, proxies or authorities."""
-    kept = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", *(f"{kind}SAN_OPTIONS" for kind in ("A", "T", "UB")))
+    kept = [
+        "PATH",
+        "PYTHONPATH",
+        "LD_LIBRARY_PATH",
+        "ASAN_OPTIONS",
+        "TSAN_OPTIONS",
+        "UBSAN_OPTIONS",
+    ]
     return {name: os.environ[name] for name in kept if name in os.environ} | {
         "HOME": str(home),
         "AWS_CONFIG_FILE": str(home / "config"),

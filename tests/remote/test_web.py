@@ -82,7 +82,8 @@ def test_the_number_of_threads_changes_no_batch(client, site, web, folder, shuff
     flags = [*LONG_JOB, "--shuffle", shuffle]
     expected = client("run", site / "long", *flags).stdout
     for threads in (1, 3, 8):
-        assert client("run", f"{web}/{folder}/{SHARDS}", *flags, "--threads", threads).stdout == expected
+        result = client("run", f"{web}/{folder}/{SHARDS}", *flags, "--threads", threads)
+        assert result.stdout == expected
 
 
 def test_small_shards_are_asked_for_side_by_side(client, site, web):
