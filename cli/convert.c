@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <string.h>
 
 #include "cli/console.h"
@@ -14,8 +15,27 @@ struct conversion {
     uint64_t total;           /* Its records. */
 };
 
-static int copy_record(enum content content, struct hr_bytes record, struct hr_writer *writer)
+/* When resharding, one pipeline reads all inputs, and its batches do not say from which. */
+static int fail_to_store(const struct dataset *dataset, const struct consumer *consumer,
+                         const struct fields *fields, const struct hr_error *error)
 {
+    if (error->status != HR_INVALID)
+        return fail_with(error);
+    const char *input = consumer->only_shard ? consumer->only_shard : "the input";
+    const struct hr_tensor *first = fields->items[0].values;
+    if (first->type != HR_BYTES)
+        return fail(EXIT_FAILED, "%s: after %" PRIu64 " records in all: %s", input,
+                    dataset->records, error->message);
+    const struct hr_bytes *key = first->data;
+    return fail(EXIT_FAILED, "%s: sample \"%.*s\": %s", input, (int)key->size,
+                (const char *)key->data, error->message);
+}
+
+static int copy_record(const struct dataset *dataset, const struct consumer *consumer,
+                       struct hr_writer *writer)
+{
+    enum content content = ((const struct conversion *)dataset->context)->content;
+    struct hr_bytes record = consumer->record;
     struct hr_error error;
     if (content == CONTENT_MESSAGES || content == CONTENT_LINES)
         return hr_writer_write(writer, record.data, record.size, &error) == HR_OK
@@ -25,7 +45,7 @@ static int copy_record(enum content content, struct hr_bytes record, struct hr_w
     int status = fields_read(&fields, content, record);
     if (status == EXIT_DONE &&
         hr_writer_write_example(writer, fields.items, fields.count, &error) != HR_OK)
-        status = fail_with(&error);
+        status = fail_to_store(dataset, consumer, &fields, &error);
     fields_free(&fields);
     return status;
 }
@@ -33,10 +53,8 @@ static int copy_record(enum content content, struct hr_bytes record, struct hr_w
 static int copy_records(struct dataset *dataset, struct consumer *consumer, uint64_t count,
                         struct hr_writer *writer)
 {
-    const struct conversion *conversion = dataset->context;
-    const struct hr_bytes *record;
-    for (; count > 0 && (record = consumer_next_record(consumer)); count--) {
-        int status = copy_record(conversion->content, *record, writer);
+    for (; count > 0 && consumer_next_record(consumer); count--) {
+        int status = copy_record(dataset, consumer, writer);
         if (status != EXIT_DONE)
             return status;
         dataset->records++;

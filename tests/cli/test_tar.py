@@ -91,6 +91,14 @@ def test_numbers_and_arrays(tmp_path):
     assert column("cls:int8", tmp_path / "out") == [-12, 7]
 
 
+@pytest.mark.parametrize("value", [np.uint64(2**63), np.float64(1e300)])
+def test_convert_names_the_sample_that_no_example_can_hold(tmp_path, value):
+    members = [("fine.npy", npy_bytes(np.ones(2))), ("huge.npy", npy_bytes(np.array([value])))]
+    path = write(tmp_path / "a.tar", tar_bytes(members))
+    message = headrace("convert", path, "--output", tmp_path / "out", status=1).stderr
+    assert 'a.tar: sample "huge": feature "npy" has a value that does not fit' in message
+
+
 @pytest.mark.parametrize(
     ("member", "feature", "cause"),
     [
