@@ -298,7 +298,9 @@ def main() -> None:
     job += [f"--shuffle={peer.shuffle}", *given.flag]
     rate_of([*job, "--steps=1"])  # Headrace's index is made untimed too.
     warm_cache(shards)
-    job.append(f"--epochs={max(round(given.seconds / run(job).summary['seconds']), 1)}")
+    # The faster of two, since a first run can take several times as long to get its memory.
+    epoch_seconds = min(run(job).summary["seconds"] for _ in range(2))
+    job.append(f"--epochs={max(round(given.seconds / epoch_seconds), 1)}")
 
     trials = {name: timer() for name, timer in timers.items()}
     best = max(trials, key=trials.__getitem__)
