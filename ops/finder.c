@@ -213,6 +213,23 @@ static bool walk_plainly(struct hr_finder *finder, struct hr_record record, size
     return cursor.at == end;
 }
 
+/* The same with nothing stored, and only if every entry is plain too. */
+static bool sight_plainly(struct hr_finder *finder, struct hr_record record)
+{
+    struct hr_bytes map, body, key, value;
+    if (!unwrap((struct hr_bytes){record.data, record.size}, HR_FIRST_TAG, &map))
+        return false;
+    finder->walk++;
+    for (const uint8_t *at = map.data, *end = at + map.size; at < end;) {
+        if (!take_field(&at, end, HR_FIRST_TAG, &body) || !split_entry(body, &key, &value))
+            return false;
+        struct hr_slot *slot = *look_up(finder, key);
+        if (slot)
+            slot->sightings[false] = (struct hr_sighting){finder->walk, body};
+    }
+    return true;
+}
+
 static bool walk_generally(struct hr_finder *finder, struct hr_record record, bool with_lists)
 {
     struct hr_entries entries = hr_entries_start(record.data, record.size, with_lists);
@@ -228,8 +245,9 @@ static bool walk_generally(struct hr_finder *finder, struct hr_record record, bo
 const struct hr_pending *hr_finder_walk(struct hr_finder *finder, struct hr_record record,
                                         size_t row)
 {
-    size_t stored;
-    if (row != HR_NO_ROW && walk_plainly(finder, record, row, &stored)) {
+    size_t stored = 0;
+    if (row == HR_NO_ROW ? sight_plainly(finder, record)
+                         : walk_plainly(finder, record, row, &stored)) {
         if (stored == finder->direct_count)
             return &finder->indirect;
     } else if (!walk_generally(finder, record, true) &&
