@@ -135,13 +135,19 @@ void print_base64(struct hr_bytes bytes)
 {
     static const char letters[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    char text[4096];
+    size_t length = 0;
     for (size_t start = 0; start < bytes.size; start += 3) {
         size_t left = bytes.size - start;
         uint32_t bits = 0;
         for (size_t i = 0; i < 3; i++)
             bits = bits << 8 | (i < left ? bytes.data[start + i] : 0U);
         for (size_t i = 0; i < 4; i++)
-            putchar_unlocked(i <= left ? letters[bits >> (18 - 6 * i) & 63] : '=');
+            text[length++] = (char)(i <= left ? letters[bits >> (18 - 6 * i) & 63] : '=');
+        if (length == sizeof text || left <= 3) {
+            (void)fwrite_unlocked(text, 1, length, stdout);
+            length = 0;
+        }
     }
 }
 

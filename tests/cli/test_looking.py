@@ -99,6 +99,11 @@ def test_cat_raw_and_limit(tmp_path):
     assert payloads(shard, "--limit", 0) == []
 
 
+def test_cat_raw_prints_long_records_whole(tmp_path):
+    records = [(bytes(range(251)) * 400)[:size] for size in (*range(3069, 3076), 100_000)]
+    assert payloads(write_shard(tmp_path / "shard", *records)) == records
+
+
 def test_cat_prints_what_comes_before_damage(tmp_path):
     shard = write_damaged(tmp_path / "shard", 41)
     assert payloads(shard, status=1) == NUMBERED[:41]
