@@ -11,6 +11,11 @@ LONG_JOB = ["--feature", "image:int64,hash=1000000007", "--batch-size", 20, "--p
 SHUFFLES = ["none", "stream", "blocks", "full"]
 
 
+def digest_of(result):
+    assert result.stdout
+    return hashlib.sha256(result.stdout.encode()).hexdigest()
+
+
 class Client:
     def __init__(self, home, endpoint):
         self.home = home
@@ -29,9 +34,7 @@ class Client:
 
     def digest(self, *arguments):
         """Of every byte of every record."""
-        output = self("cat", "--raw", *arguments).stdout
-        assert output
-        return hashlib.sha256(output.encode()).hexdigest()
+        return digest_of(self("cat", "--raw", *arguments))
 
     def refusal(self, *arguments, status=1):
         return self("run", *arguments, status=status).stderr

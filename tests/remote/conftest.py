@@ -1,5 +1,5 @@
 import pytest
-from client import Client
+from client import Client, digest_of
 from harness import headrace
 from servers import closed_port, find_program, nginx
 
@@ -19,6 +19,11 @@ def site(tmp_path_factory):
     for name, flags in DATASETS.items():
         headrace("generate", folder / name, "--shards", 3, *flags.split())
     return folder
+
+
+@pytest.fixture(scope="session")
+def blobs_digest(site):
+    return digest_of(headrace("cat", "--raw", site / "blobs"))
 
 
 @pytest.fixture(scope="session")

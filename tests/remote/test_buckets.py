@@ -59,8 +59,8 @@ def test_a_rank_resumes_in_the_bucket_from_the_files(client, site, shuffle, tmp_
     )
 
 
-def test_large_records(client, site):
-    assert client.digest(f"s3://data/blobs/{SHARDS}") == client.digest(site / "blobs")
+def test_large_records(client, blobs_digest):
+    assert client.digest(f"s3://data/blobs/{SHARDS}") == blobs_digest
 
 
 @pytest.mark.parametrize(

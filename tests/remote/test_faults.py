@@ -53,10 +53,10 @@ def test_passing_faults_change_no_batch(client, site, web, shuffle):
 
 
 @pytest.mark.parametrize("folder", ["blobs", "rangeless/blobs"])
-def test_passing_faults_change_no_byte(client, site, web, folder):
+def test_passing_faults_change_no_byte(client, blobs_digest, web, folder):
     with proxy(web, unreliable(2)) as server:
         found = client.digest(f"{server.url}/{folder}/{SHARDS}", "--remote-timeout", 8)
-    assert found == client.digest(site / "blobs")
+    assert found == blobs_digest
 
 
 def test_passing_faults_on_many_threads(client, site, web):
@@ -81,7 +81,7 @@ def test_a_server_may_turn_out_late_to_ignore_range(client, site, web, threads):
     assert found.stdout == client("run", f"{web}/{copies}", *LONG_JOB).stdout
 
 
-def test_a_stalled_request_is_made_again(client, site, web):
+def test_a_stalled_request_is_made_again(client, blobs_digest, web):
     turns = itertools.count()
 
     def stall_twice(exchange):
@@ -89,17 +89,17 @@ def test_a_stalled_request_is_made_again(client, site, web):
 
     with proxy(web, in_last_shard(stall_twice)) as server:
         found = client.digest(f"{server.url}/blobs/{SHARDS}", "--remote-timeout", 4)
-    assert found == client.digest(site / "blobs")
+    assert found == blobs_digest
     assert next(turns) > 2
 
 
-def test_a_server_may_send_less_than_was_asked_for(client, site, web):
+def test_a_server_may_send_less_than_was_asked_for(client, blobs_digest, web):
     def shorten(exchange):
         first, last = map(int, exchange.headers["Range"].removeprefix("bytes=").split("-"))
         exchange.forward(Range=f"bytes={first}-{min(last, first + 300_000)}")
 
     with proxy(web, shorten) as server:
-        assert client.digest(f"{server.url}/blobs/{SHARDS}") == client.digest(site / "blobs")
+        assert client.digest(f"{server.url}/blobs/{SHARDS}") == blobs_digest
 
 
 def test_retry_after_is_obeyed(client, web):

@@ -28,8 +28,8 @@ def test_compressed_shards(client, site, web, name, ending):
 
 
 @pytest.mark.parametrize("folder", ["blobs", "rangeless/blobs"])
-def test_large_records_cross_requests_whole(client, site, web, folder):
-    assert client.digest(f"{web}/{folder}/{SHARDS}") == client.digest(site / "blobs")
+def test_large_records_cross_requests_whole(client, blobs_digest, web, folder):
+    assert client.digest(f"{web}/{folder}/{SHARDS}") == blobs_digest
 
 
 @pytest.mark.parametrize("shuffle", ["none", "full"])
@@ -124,14 +124,14 @@ def test_urls_that_differ_only_in_their_queries_are_different_shards(client, sit
     assert found == client.batches(site / "tokens", "--shuffle", "full")
 
 
-def test_certificates_are_verified(client, site, tmp_path, web):
+def test_certificates_are_verified(client, site, blobs_digest, tmp_path, web):
     authority = make_certificate(tmp_path)
     with nginx(tmp_path, f"root {site}; location /down {{ return 302 {web}/; }}", tls=True) as url:
         message = client.refusal(f"{url}/tokens/{SHARDS}")
         assert "certificate" in message
         assert "SSL_CERT_FILE" in message
         client.set(AWS_ENDPOINT_URL=url, AWS_CA_BUNDLE=authority)
-        assert client.digest(f"s3://blobs/{SHARDS}") == client.digest(site / "blobs")
+        assert client.digest(f"s3://blobs/{SHARDS}") == blobs_digest
         client.set(SSL_CERT_FILE=authority)
         assert client.batches(f"{url}/tokens/{SHARDS}") == client.batches(site / "tokens")
         assert "not https://" in client.refusal(f"{url}/down")
@@ -194,7 +194,7 @@ def test_sources_mix_as_they_do_from_files(client, site, web):
     assert mix(f"{web}/tokens/{SHARDS}", site / "gzip", f"{web}/zstd/{SHARDS}.zst") == expected
 
 
-def test_the_next_shard_is_asked_for_before_the_last_has_arrived(client, site, web):
+def test_the_next_shard_is_asked_for_before_the_last_has_arrived(client, blobs_digest, web):
     asked, in_time = threading.Event(), []
 
     def hold_second(exchange):
@@ -205,7 +205,7 @@ def test_the_next_shard_is_asked_for_before_the_last_has_arrived(client, site, w
         exchange.forward()
 
     with proxy(web, hold_second) as server:
-        assert client.digest(f"{server.url}/blobs/{SHARDS}") == client.digest(site / "blobs")
+        assert client.digest(f"{server.url}/blobs/{SHARDS}") == blobs_digest
     assert set(in_time) == {True}
 
 

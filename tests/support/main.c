@@ -9,11 +9,7 @@
 enum { AUTOMAKE_SKIPPED = 77, TEST_SECONDS_MAX = 300, OPEN_FOLDERS_MAX = 16 };
 
 /* A prime, since tests choose their options by a seed's remainders. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { SEED_STRIDE = 7 };
-#else
-enum { SEED_STRIDE = 1 };
-#endif
+enum { SEED_STRIDE = SANITIZED ? 7 : 1 };
 
 struct hr_error error;
 static char scratch[4096];

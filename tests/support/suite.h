@@ -6,6 +6,13 @@
 #include <headrace.h>
 #include <string.h>
 
+/* A sanitizer makes a test up to ten times as slow, so the longest loops are cut short. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { SANITIZED = 1 };
+#else
+enum { SANITIZED = 0 };
+#endif
+
 /* Each suite defines this. */
 void add_tests(TCase *tests);
 
