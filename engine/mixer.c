@@ -29,10 +29,9 @@ enum hr_status hr_mixer_open(struct hr_mixer *mixer, const struct hr_sources *so
         return hr_fail_no_memory(error);
     mixer->sources = sources;
     if (hr_sources_mix(sources)) {
-        uint64_t row = start.epoch * sources->mixed_split_rows + start.record;
+        uint64_t row = hr_sources_mixed_row(sources, start.epoch, start.record);
         mixer->schedule = hr_schedule_start(eras, split, row, mixer->schedule.halvings);
-        mixer->epoch_rows_left =
-            sources->mixed_split_rows - hr_min(sources->mixed_split_rows, start.record);
+        mixer->epoch_rows_left = hr_sources_mixed_row(sources, start.epoch + 1, 0) - row;
         hr_schedule_count(eras, split, row, mixer->counts);
     }
     enum hr_status status = HR_OK;

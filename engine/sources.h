@@ -53,6 +53,16 @@ static inline bool hr_sources_are_counted(const struct hr_sources *sources)
 /* They must be counted. */
 uint64_t hr_sources_epoch_records(const struct hr_sources *sources);
 
+/*
+ * The rows that a split of a mix has given before a record of an epoch. An epoch's last step may be
+ * short, so a record that is counted in whole steps can lie past the epoch's end.
+ */
+static inline uint64_t hr_sources_mixed_row(const struct hr_sources *sources, uint64_t epoch,
+                                            uint64_t record)
+{
+    return epoch * sources->mixed_split_rows + hr_min(record, sources->mixed_split_rows);
+}
+
 /* Where a split stands after so many rows of epochs that are spanned. Only 0 needs no counts. */
 struct hr_cursor hr_sources_locate(const struct hr_sources *sources, uint64_t split, uint64_t row);
 struct hr_cursor hr_source_locate(const struct hr_source *source, uint64_t split, uint64_t row);

@@ -57,7 +57,7 @@ static void place_cursors(const struct hr_sources *sources, const struct hr_layo
 static uint64_t first_free_row(const struct hr_sources *sources, struct hr_cursor cursor)
 {
     uint64_t record = cursor.record + (cursor.group ? hr_sources_group_window(sources) : 0);
-    return cursor.epoch * sources->mixed_split_rows + hr_min(record, sources->mixed_split_rows);
+    return hr_sources_mixed_row(sources, cursor.epoch, record);
 }
 
 /* Begin an era, unless the last one has these weights. */

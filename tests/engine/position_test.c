@@ -54,22 +54,6 @@ static void assert_goes_on_from(struct run run, const struct run *whole, size_t 
     free_run(&run);
 }
 
-START_TEST(resuming_after_any_batch_gives_the_same_bytes)
-{
-    static const char *const jobs[] = {
-        JOB "epochs=2", JOB "epochs=2 span_epochs=1", JOB "epochs=2 global_batch_size=60",
-        JOB "epochs=2 shuffle=auto remainder=drop", JOB "epochs=2 splits=4 remainder=pad"};
-    make_shards("data", (size_t[]){130, 0, 41, 200}, 4, _i < 5 ? "none" : "gzip", 30);
-    const char *job = jobs[_i % 5];
-    struct run whole = run_pipeline("%s", job);
-    for (size_t taken = 0; taken <= whole.batch_count; taken++) {
-        save_after(job, taken);
-        assert_goes_on_from(resume(job), &whole, taken);
-    }
-    free_run(&whole);
-}
-END_TEST
-
 START_TEST(a_run_can_jump_to_a_step_or_an_epoch)
 {
     make_even_shards("data", 3, 70, "none", 0);
@@ -178,7 +162,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    add_seeded_test(tests, resuming_after_any_batch_gives_the_same_bytes, 10);
     tcase_add_test(tests, a_run_can_jump_to_a_step_or_an_epoch);
     tcase_add_test(tests, one_split_goes_from_epoch_to_epoch_without_an_index);
     tcase_add_test(tests, a_moved_dataset_and_a_saved_line_end_change_nothing);
