@@ -64,10 +64,10 @@ void hr_fetch_submit(struct hr_fetch *fetch, struct hr_reader *reader, struct hr
     size_t size = hr_min(room, fetch->shard->size_bytes - fetch->next_offset);
     *slice = (struct hr_read_slice){
         .read = {.shard = fetch->shard,
+                 .buffer = buffer,
                  .data = data,
                  .offset = fetch->next_offset,
                  .size = hr_round_up(hr_max(size, 1), HR_READ_ALIGNMENT)},
-        .buffer = buffer,
         .data = data + fetch->lead_bytes,
         .size = size - fetch->lead_bytes,
     };
@@ -95,7 +95,7 @@ struct hr_read_slice *hr_fetch_arrived(struct hr_fetch *fetch)
 
 static void drop_oldest(struct hr_fetch *fetch)
 {
-    hr_buffer_release(fetch->slices[fetch->first].buffer);
+    hr_buffer_release(fetch->slices[fetch->first].read.buffer);
     fetch->first = position(fetch, 1);
     fetch->count--;
 }

@@ -10,8 +10,7 @@
 #define HR_FETCH_REMOTE_SLICES 64
 
 struct hr_read_slice {
-    struct hr_read read;
-    struct hr_buffer *buffer;
+    struct hr_read read; /* Its buffer is retained. */
     const uint8_t *data; /* What has not been consumed, once the read is done. */
     size_t size;
 };

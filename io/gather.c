@@ -193,6 +193,7 @@ static enum hr_status submit_group(struct hr_gather *gather, struct hr_reader *r
             range->read.data = first->chunk->data + used.read_bytes;
             range->data = range->read.data + (range->span.offset - range->read.offset);
         }
+        range->read.buffer = range->is_staged ? first->staging : first->chunk;
         add_room(&used, range);
         hr_reader_submit(reader, &range->read);
     }

@@ -86,8 +86,8 @@ static void find_chunk_ahead(struct hr_input *input, uint64_t wanted_bytes)
     const struct hr_read_slice *slice;
     for (unsigned age = 0; !input->ahead.buffer && (slice = hr_fetch_slice(&input->fetch, age));
          age++) {
-        uint64_t lead_bytes = (uint64_t)(slice->read.data - slice->buffer->data);
-        struct hr_chunk held = {slice->buffer, slice->read.offset - lead_bytes};
+        uint64_t lead_bytes = (uint64_t)(slice->read.data - slice->read.buffer->data);
+        struct hr_chunk held = {slice->read.buffer, slice->read.offset - lead_bytes};
         if (hr_chunk_end(&held) > hr_chunk_end(&input->chunk) &&
             hr_chunk_covers(&held, input->offset, wanted_bytes)) {
             hr_buffer_retain(held.buffer);

@@ -186,8 +186,11 @@ static void queue_again(struct hr_reader *reader, struct hr_read *read)
 
 void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
 {
-    *read = (struct hr_read){
-        .shard = read->shard, .data = read->data, .offset = read->offset, .size = read->size};
+    *read = (struct hr_read){.shard = read->shard,
+                             .buffer = read->buffer,
+                             .data = read->data,
+                             .offset = read->offset,
+                             .size = read->size};
     read->older = reader->newest;
     *(reader->newest ? &reader->newest->newer : &reader->oldest) = read;
     reader->newest = read;

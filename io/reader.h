@@ -21,6 +21,8 @@ struct hr_reader_kind;
 /* One request. It and its bytes must stay where they are until it is done. */
 struct hr_read {
     const struct hr_shard *shard;
+    struct hr_buffer
+        *buffer; /* It holds data, and is kept for good if a failed ring may yet write. */
     uint8_t *data;
     uint64_t offset;
     size_t size; /* May pass the end of the shard, for alignment's sake. */

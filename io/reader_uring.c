@@ -109,11 +109,18 @@ static void start(void *state, const struct hr_transfer *transfer)
     io_uring_sqe_set_data(entry, &ring->slots[ring->next_slot]);
 }
 
-/* After these three, entries stay queued and a later call submits them. */
+/* After EINTR, EAGAIN and EBUSY, entries stay queued and a later call submits them. */
 static void note_entering(struct ring *ring, int result)
 {
-    if (result < 0 && result != -EINTR && result != -EAGAIN && result != -EBUSY)
-        ring->failure = -result;
+    if (result >= 0 || result == -EINTR || result == -EAGAIN || result == -EBUSY)
+        return;
+    ring->failure = -result;
+    /* The reads in flight go on, and only the ring could tell when they end. Their buffers are
+     * leaked, or the kernel would write into whatever used that memory next. */
+    for (unsigned i = 0; i < ring->depth; i++) {
+        if (ring->slots[i] && ring->slots[i]->buffer)
+            hr_buffer_retain(ring->slots[i]->buffer);
+    }
 }
 
 static void end_transfer(struct ring *ring, struct hr_read **slot, int result)

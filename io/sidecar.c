@@ -189,6 +189,7 @@ enum hr_input_result hr_sidecar_load(struct hr_sidecar *sidecar, struct hr_reade
         return HR_INPUT_FAILED;
     }
     sidecar->read = (struct hr_read){.shard = sidecar->file,
+                                     .buffer = sidecar->buffer,
                                      .data = sidecar->buffer->data,
                                      .offset = sidecar->wanted_offset -
                                                sidecar->wanted_offset % HR_READ_ALIGNMENT,

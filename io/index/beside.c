@@ -47,7 +47,7 @@ static enum hr_status read_copy(const struct hr_index *index, const struct hr_sh
                        "%s: there is no room for its index of %s; raise memory_limit", shard->path,
                        hr_format_size(file_bytes).text);
     struct hr_read reads[1 + 2 * SAMPLES] = {
-        {.shard = file, .data = copy->buffer->data, .size = file_bytes}};
+        {.shard = file, .buffer = copy->buffer, .data = copy->buffer->data, .size = file_bytes}};
     size_t count = 1;
     file->parent = shard;
     copy->size = file->size_bytes;
@@ -58,6 +58,7 @@ static enum hr_status read_copy(const struct hr_index *index, const struct hr_sh
         for (size_t i = 0; i < SAMPLES; i++, count++)
             reads[count] = (struct hr_read){
                 .shard = part,
+                .buffer = copy->buffer,
                 .data = reads[count - 1].data + reads[count - 1].size,
                 .offset = hr_round_up(last_offset * i / (SAMPLES - 1), HR_READ_ALIGNMENT),
                 .size = SAMPLE_BYTES};
