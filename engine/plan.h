@@ -25,8 +25,7 @@ const char *hr_shuffle_name(enum hr_shuffle shuffle);
 
 #define HR_LANES_MAX 1024
 #define HR_WINDOW_RECORDS_MAX ((uint64_t)1 << 30)
-#define HR_PARCEL_BITS 12
-#define HR_PARCEL_RECORDS_MAX ((uint64_t)1 << HR_PARCEL_BITS)
+#define HR_PARCEL_RECORDS_MAX ((uint64_t)1 << 12)
 
 struct hr_plan {
     /* These fix the order. */

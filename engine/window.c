@@ -2,11 +2,20 @@
 
 #include "base/numbers.h"
 
+/*
+ * An entry of the order fits 32 bits. A full parcel uses over half of the numbers that index_bits
+ * give it, and all parcels are full but each lane's last and the two at the window's edges.
+ */
+_Static_assert(2 * (HR_WINDOW_RECORDS_MAX + HR_WINDOW_RECORDS_MAX / 8) +
+                       (HR_LANES_MAX + 2) * HR_PARCEL_RECORDS_MAX <=
+                   UINT32_MAX,
+               "a window's rows can be numbered");
+
 static void list_in_order(struct hr_window *window)
 {
     for (uint32_t i = 0, row = 0, lead = window->lead; i < window->parcel_count; i++, lead = 0) {
         uint32_t count = (uint32_t)hr_min(window->parcels[i]->count - lead, window->rows - row);
-        hr_count_up(window->order + row, i << HR_PARCEL_BITS | lead, count);
+        hr_count_up(window->order + row, i << window->index_bits | lead, count);
         row += count;
     }
 }
@@ -30,10 +39,13 @@ enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_t lead, uint32
                                 const uint64_t *key, enum hr_need need, struct hr_window **window)
 {
     uint32_t parcel_count = 0;
+    uint32_t index_bits = 0;
     uint64_t covered = 0;
     for (const struct hr_parcel *parcel = parcels; covered < lead + rows; parcel = parcel->next) {
         covered += parcel->count;
         parcel_count++;
+        while (parcel->count > 1U << index_bits)
+            index_bits++;
     }
     size_t order_at = sizeof **window + parcel_count * sizeof parcels;
     size_t size = order_at + ((size_t)rows + HR_COUNTED_AT_ONCE) * sizeof(uint32_t);
@@ -50,6 +62,7 @@ enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_t lead, uint32
                                .key = key ? *key : 0,
                                .lead = lead,
                                .parcel_count = parcel_count,
+                               .index_bits = index_bits,
                                .order = (uint32_t *)(home->data + order_at)};
     for (uint32_t i = 0; i < parcel_count; i++, parcels = parcels->next) {
         hr_retain(&parcels->references);

@@ -36,7 +36,8 @@ struct hr_window {
     uint64_t key;
     uint32_t lead;
     uint32_t parcel_count;
-    uint32_t *order; /* For each row, a parcel's number above HR_PARCEL_BITS of index in it. */
+    uint32_t index_bits; /* Just enough for the largest parcel's records. */
+    uint32_t *order; /* For each row, its parcel's number above index_bits of its index there. */
     struct hr_parcel *parcels[];
 };
 
@@ -68,7 +69,8 @@ static inline struct hr_row hr_window_row(const struct hr_window *window, uint32
     if (window->drawn)
         return window->drawn[window->groups.pieces ? window->groups.pieces[row].record : row];
     uint32_t entry = window->order[row];
-    return (struct hr_row){window->parcels[entry >> HR_PARCEL_BITS], entry % HR_PARCEL_RECORDS_MAX};
+    uint32_t parcel = entry >> window->index_bits;
+    return (struct hr_row){window->parcels[parcel], entry - (parcel << window->index_bits)};
 }
 
 static inline const struct hr_group *hr_window_group(const struct hr_window *window,
