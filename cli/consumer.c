@@ -23,7 +23,13 @@ int consumer_open(struct consumer *consumer, const struct arguments *arguments)
     consumer->steps = argument_or(arguments, "steps", 0);
     struct progress indexing = progress_start("indexing");
     hr_options_set_progress(options, progress_of_opening, &indexing);
-    consumer->status = hr_pipeline_open(options, &consumer->pipeline, &consumer->error);
+    /* Only positions need it, and it may take a read of every shard. */
+    bool has_position =
+        argument_text(arguments, "resume") || argument_text(arguments, "save_state");
+    consumer->status =
+        has_position ? HR_OK : hr_options_set(options, "fingerprint", "false", &consumer->error);
+    if (consumer->status == HR_OK)
+        consumer->status = hr_pipeline_open(options, &consumer->pipeline, &consumer->error);
     hr_options_destroy(options);
     status_line_clear();
     return EXIT_DONE;

@@ -5,6 +5,7 @@ void hr_bookmark_init(struct hr_bookmark *bookmark, const struct hr_layout *layo
 {
     *bookmark = (struct hr_bookmark){
         .step_rows = hr_layout_rank_rows(layout),
+        .first_step = start.progress.step,
         .cursor_count = hr_layout_cursors(layout),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .cursors = start.cursors,
@@ -16,7 +17,8 @@ void hr_bookmark_init(struct hr_bookmark *bookmark, const struct hr_layout *layo
 /* False if it is further on already. */
 static bool raise_rows(struct hr_bookmark *bookmark, struct hr_standing progress)
 {
-    uint64_t rows = progress.step * bookmark->step_rows + progress.rank_rows;
+    uint64_t rows =
+        (progress.step - bookmark->first_step) * bookmark->step_rows + progress.rank_rows;
     uint64_t old = atomic_load(&bookmark->rows);
     while (old < rows && !atomic_compare_exchange_weak(&bookmark->rows, &old, rows))
         continue;
@@ -48,7 +50,7 @@ size_t hr_bookmark_write(struct hr_bookmark *bookmark, const struct hr_identity 
 {
     pthread_mutex_lock(&bookmark->lock);
     uint64_t rows = atomic_load(&bookmark->rows);
-    uint64_t step = rows / bookmark->step_rows;
+    uint64_t step = bookmark->first_step + rows / bookmark->step_rows;
     struct hr_standing progress = {step, atomic_load(&bookmark->epoch),
                                    step - bookmark->epoch_first_step, rows % bookmark->step_rows};
     size_t size = hr_position_write(identity, progress, bookmark->cursors, text, capacity);

@@ -10,6 +10,8 @@
 /* Moving it takes the lock only when the epoch changes, or if it has cursors. */
 struct hr_bookmark {
     uint64_t step_rows; /* What a rank has of each step. */
+    uint64_t
+        first_step; /* The pipeline's. Rows are counted from it, so that they cannot overflow. */
     size_t cursor_count;
 
     /* Edge BOOKMARK, seq_cst: rows moves before epoch does, so rows is never behind the epoch

@@ -24,7 +24,7 @@ HR_PRINTF(2, 3) static void add(struct words words, const char *format, ...)
     va_end(arguments);
 }
 
-uint64_t hr_fingerprint_data(const struct hr_sources *sources)
+uint64_t hr_digest_listing(const struct hr_sources *sources)
 {
     uint64_t key = 0;
     for (const struct hr_source *source = sources->items; source < sources->items + sources->count;
@@ -37,6 +37,21 @@ uint64_t hr_fingerprint_data(const struct hr_sources *sources)
         }
     }
     return key;
+}
+
+static uint64_t fold_part(uint64_t so_far, uint64_t part)
+{
+    return so_far && part ? hr_derive(so_far, part) : 0;
+}
+
+struct hr_fingerprint hr_fingerprint_data(const struct hr_sources *sources)
+{
+    struct hr_fingerprint all = {1, 1};
+    for (size_t i = 0; i < sources->count; i++) {
+        all.heads = fold_part(all.heads, sources->items[i].fingerprint.heads);
+        all.tails = fold_part(all.tails, sources->items[i].fingerprint.tails);
+    }
+    return all;
 }
 
 /* Only what shapes this mode's order is named, so the other options may change. */
@@ -119,6 +134,7 @@ enum hr_status hr_identity_make(struct hr_identity *identity, const struct hr_so
     struct words words = {.capacity = WORDS_BYTES + sources->count * SOURCE_WORD_BYTES};
     *identity = (struct hr_identity){
         .words = words.text = calloc(words.capacity, 1),
+        .fingerprint = hr_fingerprint_data(sources),
         .world_size = layout->world_size,
         .first_split = hr_layout_first_split(layout),
         .cursor_count = hr_layout_cursors(layout),
@@ -129,7 +145,7 @@ enum hr_status hr_identity_make(struct hr_identity *identity, const struct hr_so
     bool spans = sources->options->span_epochs;
     enum hr_grouping_kind kind = layout->grouping.kind;
     add(words, " sources=%zu shards=%" PRIu64 " shard_bytes=%" PRIu64 " data=%" PRIu64,
-        sources->count, sources->shard_count, sources->shard_bytes, hr_fingerprint_data(sources));
+        sources->count, sources->shard_count, sources->shard_bytes, hr_digest_listing(sources));
     add(words, " global_batch_size=%" PRIu64 " splits=%" PRIu64 " span_epochs=%s",
         layout->global_batch_size, layout->splits, spans ? "true" : "false");
     if (!spans || kind == HR_GROUPING_BUCKETS)

@@ -9,7 +9,8 @@
 struct hr_schema;
 
 struct hr_identity {
-    char *words;         /* Each is " name=value". NULL for pushed records. */
+    char *words; /* Each is " name=value". NULL for pushed records. */
+    struct hr_fingerprint fingerprint;
     uint64_t world_size; /* It matters only in the middle of a step. */
     uint64_t first_split;
     size_t cursor_count;
@@ -47,6 +48,9 @@ static inline struct hr_eras hr_identity_eras(const struct hr_identity *identity
 }
 
 /* Names and sizes, and the first records. Not folders or times, which change when data moves. */
-uint64_t hr_fingerprint_data(const struct hr_sources *sources);
+uint64_t hr_digest_listing(const struct hr_sources *sources);
+
+/* That of all the sources. A part is 0 if any source lacks it. */
+struct hr_fingerprint hr_fingerprint_data(const struct hr_sources *sources);
 
 #endif

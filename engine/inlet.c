@@ -40,6 +40,7 @@ enum hr_status hr_inlet_plan(struct hr_source *source, const struct hr_options *
                                : hr_min(options->batch_size, HR_WINDOW_RECORDS_MAX);
     *source = (struct hr_source){
         .options = options,
+        .first_record_bytes = HR_KIB,
         .record_bytes = HR_KIB,
         .scan = {.memory = memory,
                  .format = options->format,

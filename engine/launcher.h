@@ -1,4 +1,4 @@
-/* What torchrun, Slurm or Open MPI says of this process, through its environment. */
+/* This process's rank, and its share of the node. hr_find_launch() asks the launcher. */
 #ifndef HR_ENGINE_LAUNCHER_H
 #define HR_ENGINE_LAUNCHER_H
 

@@ -1,5 +1,6 @@
 #include "engine/machine.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -11,13 +12,18 @@
 
 #define UNLIMITED UINT64_MAX
 
+static FILE *open_in(const char *folder, const char *name)
+{
+    char path[PATH_MAX + 64];
+    (void)snprintf(path, sizeof path, "%s/%s", folder, name);
+    return fopen(path, "re");
+}
+
 /* A number in a cgroup's file. "max", -1 and a missing file all mean that there is no limit. */
 static uint64_t read_number(const char *folder, const char *name, int column)
 {
-    char path[PATH_MAX + 64];
     char line[64];
-    (void)snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
+    FILE *file = open_in(folder, name);
     if (!file)
         return UNLIMITED;
     const char *word = fgets(line, sizeof line, file);
@@ -35,6 +41,28 @@ static uint64_t cpu_limit(const char *folder)
     uint64_t period =
         hr_min(read_number(folder, "cpu.max", 1), read_number(folder, "cpu.cfs_period_us", 0));
     return quota == UNLIMITED ? UNLIMITED : hr_divide_up(quota, period);
+}
+
+/* The file lists ranges, as in "0-3,8". */
+static uint64_t count_listed(const char *folder, const char *name)
+{
+    char line[4096];
+    FILE *file = open_in(folder, name);
+    if (!file)
+        return UNLIMITED;
+    uint64_t count = 0;
+    for (char *at = fgets(line, sizeof line, file); at && isdigit(*at); at += *at == ',') {
+        uint64_t first = strtoull(at, &at, 10);
+        count += (*at == '-' ? strtoull(at + 1, &at, 10) - first : 0) + 1;
+    }
+    (void)fclose(file);
+    return count ? count : UNLIMITED;
+}
+
+static uint64_t job_cpu_limit(const char *folder)
+{
+    return hr_min(cpu_limit(folder), hr_min(count_listed(folder, "cpuset.cpus.effective"),
+                                            count_listed(folder, "cpuset.effective_cpus")));
 }
 
 static uint64_t memory_limit(const char *folder)
@@ -75,6 +103,11 @@ uint64_t hr_machine_cpus(void)
     long cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
                                                                     : sysconf(_SC_NPROCESSORS_ONLN);
     return hr_min(cpus > 0 ? (uint64_t)cpus : 1, cgroup_limit(cpu_limit));
+}
+
+uint64_t hr_machine_job_cpus(void)
+{
+    return hr_min((uint64_t)sysconf(_SC_NPROCESSORS_ONLN), cgroup_limit(job_cpu_limit));
 }
 
 uint64_t hr_machine_memory_bytes(void)

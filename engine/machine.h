@@ -7,6 +7,9 @@
 /* The CPUs that affinity and the cgroup allow; at least 1. */
 uint64_t hr_machine_cpus(void);
 
+/* The CPUs that the cgroup allows, which is all that the job has on this node. */
+uint64_t hr_machine_job_cpus(void);
+
 /* The memory that the machine or the cgroup has. */
 uint64_t hr_machine_memory_bytes(void);
 

@@ -1,4 +1,4 @@
-/* The options that are the program's own functions, and so cannot be set from text. */
+/* The options that are the program's own functions or memory, and so cannot be set from text. */
 #include "base/error.h"
 #include "engine/options.h"
 
@@ -35,4 +35,10 @@ enum hr_status hr_options_add_transform(struct hr_options *options,
     options->transforms[options->transform_count++] =
         (struct hr_transform_stage){transform, context};
     return HR_OK;
+}
+
+void hr_options_set_listing(struct hr_options *options, struct hr_bytes listing)
+{
+    if (options)
+        options->listing = listing;
 }

@@ -146,6 +146,10 @@ static const struct hr_option table[] = {
     {{"resume", "STATE", NULL, "Start and end",
       .help = "Go on from a saved position: its text or, for the command, its file."},
      HR_OPTION_TEXT, FIELD(resume)},
+    {{"fingerprint", NULL, "true", "Start and end",
+      .help = "Sample every shard, so that a position is refused for data that was made again "
+              "under the same names and sizes."},
+     HR_OPTION_FLAG, FIELD(fingerprint)},
     {{"start_step", "N", "0", "Start and end",
       .help = "Jump to this step, counted from the start of training."},
      HR_OPTION_COUNT, FIELD(start_step), .max = (uint64_t)1 << 48},
@@ -154,8 +158,8 @@ static const struct hr_option table[] = {
      HR_OPTION_COUNT, FIELD(start_epoch), .max = UINT32_MAX},
 
     {{"rank", "N|auto", NULL, "Ranks",
-      .help = "This process's place among the data-parallel ranks, from 0. auto asks torchrun, "
-              "Slurm or Open MPI, in that order, for world_size too."},
+      .help = "This process's place among the data-parallel ranks, from 0. auto asks the launcher "
+              "(torchrun, mpirun or srun), for world_size too."},
      HR_OPTION_COUNT_OR_AUTO, FIELD(rank), .max = RANKS_MAX},
     {{"world_size", "N|auto", NULL, "Ranks", .help = "The data-parallel ranks; 1 by default."},
      HR_OPTION_COUNT_OR_AUTO, FIELD(world_size), .min = 1, .max = RANKS_MAX},

@@ -35,6 +35,7 @@ struct hr_options {
     struct hr_text_list files;
     struct hr_text_list sources;
     struct hr_text_list features;
+    struct hr_bytes listing; /* Borrowed. Unless it is empty, it says which shards are read. */
     char *format;
     char *compression;
     bool keep_blank_lines;
@@ -71,6 +72,7 @@ struct hr_options {
     bool span_epochs;
 
     char *resume;
+    bool fingerprint;
     uint64_t start_step;
     uint64_t start_epoch; /* A coordinate. */
 

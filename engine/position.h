@@ -2,7 +2,7 @@
  * A position as text: where a run stands, and what its order was made from. docs/order.md has the
  * format. If records are grouped, a line follows for each of the rank's splits.
  *
- *     headrace-position version=1 step=40 ... shuffle=blocks seed=1 ... checksum=9a2f01c4
+ *     headrace-position version=2 step=40 ... shuffle=blocks seed=1 ... checksum=9a2f01c4
  *     headrace-cursor split=3 step=40 ... record=20000 group=17 checksum=5be0d213
  */
 #ifndef HR_ENGINE_POSITION_H
@@ -13,7 +13,7 @@
 
 #define HR_POSITION_HEADING "headrace-position"
 #define HR_CURSOR_HEADING "headrace-cursor"
-#define HR_POSITION_VERSION 1
+#define HR_POSITION_VERSION 2
 
 /* As snprintf(). */
 size_t hr_position_write(const struct hr_identity *identity, struct hr_standing progress,

@@ -50,11 +50,30 @@ static enum hr_status find_head(struct hr_saved *saved, struct hr_error *error)
                             : hr_fail(error, HR_DAMAGED, "resume: the position is truncated");
 }
 
+/* Either side may lack a part: version 1 had neither. */
+static bool agrees(struct hr_position_line head, const char *name, uint64_t own)
+{
+    uint64_t saved = hr_position_number(head, name);
+    return !saved || !own || saved == own;
+}
+
+static enum hr_status check_contents(struct hr_position_line head, const struct hr_sources *sources,
+                                     struct hr_error *error)
+{
+    struct hr_fingerprint own = hr_fingerprint_data(sources);
+    if (agrees(head, "heads", own.heads) && agrees(head, "tails", own.tails))
+        return HR_OK;
+    return hr_fail(error, HR_MISMATCH,
+                   "resume: the position is for other data: the shards have the same names and "
+                   "sizes, but other bytes, so records would be lost or repeated. Bring back the "
+                   "old shards; or, if each record has kept its place, set fingerprint=false");
+}
+
 static enum hr_status check_data(struct hr_position_line head, const struct hr_sources *sources,
                                  struct hr_error *error)
 {
-    if (hr_position_number(head, "data") == hr_fingerprint_data(sources))
-        return HR_OK;
+    if (hr_position_number(head, "data") == hr_digest_listing(sources))
+        return check_contents(head, sources, error);
     uint64_t source_count = hr_position_number(head, "sources");
     uint64_t shards = hr_position_number(head, "shards");
     uint64_t bytes = hr_position_number(head, "shard_bytes");

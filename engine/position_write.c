@@ -36,6 +36,8 @@ size_t hr_position_write(const struct hr_identity *identity, struct hr_standing 
                     HR_POSITION_VERSION, progress.step, progress.epoch, progress.epoch_step,
                     progress.rank_rows, progress.rank_rows ? identity->world_size : 0);
     hr_scribe_put(&scribe, identity->words ? identity->words : "");
+    hr_scribe_print(&scribe, " heads=%" PRIu64 " tails=%" PRIu64, identity->fingerprint.heads,
+                    identity->fingerprint.tails);
     write_weights(&scribe, identity);
     if (identity->cursor_count == 0)
         write_era_starts(&scribe, identity, 0);

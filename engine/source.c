@@ -34,9 +34,16 @@
 /* A server takes many more, which its sources and splits share. */
 #define REMOTE_LANES 128
 
+struct sizes {
+    uint64_t count;
+    uint64_t total_bytes;
+    uint64_t largest_bytes;
+};
+
 struct sample {
     uint64_t records;
     uint64_t bytes;
+    struct sizes sizes; /* Of those records, and maybe of some more. */
     uint64_t digest;
     struct hr_survey *survey; /* Only for warnings, so it is NULL after any trouble. */
 };
@@ -44,6 +51,35 @@ struct sample {
 static bool is_complete(const struct sample *sample)
 {
     return sample->records == SAMPLE_RECORDS_MAX || sample->bytes >= SAMPLE_BYTES_MAX;
+}
+
+static void add_size(struct sizes *sizes, uint64_t bytes)
+{
+    sizes->count++;
+    sizes->total_bytes += bytes;
+    sizes->largest_bytes = hr_max(sizes->largest_bytes, bytes);
+}
+
+/* The largest is left out: one outsized record, such as a header line, says nothing of the rest. */
+static uint64_t typical_bytes(struct sizes sizes)
+{
+    if (sizes.count < 2)
+        return sizes.count ? hr_max(sizes.total_bytes, 1) : HR_KIB;
+    return hr_max((sizes.total_bytes - sizes.largest_bytes) / (sizes.count - 1), 1);
+}
+
+/* Make up for the record that typical_bytes() leaves out. Any trouble is the run's to report. */
+static void measure_more(struct hr_scanner *scanner, struct hr_reader *reader, struct sizes *sizes)
+{
+    struct hr_record record;
+    struct hr_run run;
+    struct hr_error ignored;
+    while (sizes->count < SAMPLE_RECORDS_MAX &&
+           sizes->total_bytes - sizes->largest_bytes < SAMPLE_BYTES_MAX / 2 &&
+           hr_scanner_wait_next(scanner, reader, &record, 1, &run, &ignored) == HR_SCAN_RECORDS) {
+        if (run.count == 1)
+            add_size(sizes, record.size);
+    }
 }
 
 static void survey(struct sample *sample, struct hr_record record)
@@ -70,10 +106,13 @@ static enum hr_status sample_shard(struct hr_scanner *scanner, struct hr_reader 
             survey(sample, record);
             sample->records++;
             sample->bytes += record.size;
+            add_size(&sample->sizes, record.size);
             sample->digest =
                 hr_derive_bytes(sample->digest, record.data, hr_min(record.size, SAMPLE_BYTES_MAX));
         }
     }
+    if (result == HR_SCAN_RECORDS)
+        measure_more(scanner, reader, &sample->sizes);
     hr_scanner_settle(scanner, reader);
     return result == HR_SCAN_FAILED ? hr_error_copy(error, &failure) : HR_OK;
 }
@@ -117,14 +156,16 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
     hr_survey_destroy(sample.survey);
     source->sample_digest =
         hr_format_derive(sample.digest, source->scan.usual, &source->scan.options);
-    source->record_bytes = sample.records ? hr_max(sample.bytes / sample.records, 1) : HR_KIB;
+    source->first_record_bytes = sample.records ? hr_max(sample.bytes / sample.records, 1) : HR_KIB;
+    source->record_bytes = typical_bytes(sample.sizes);
     return status;
 }
 
 /* Under a tiny limit too it must learn enough to say which limit would do. */
 static enum hr_status take_first_look(void *context, struct hr_io_counters *counters,
-                                      struct hr_error *error)
+                                      const _Atomic bool *stop, struct hr_error *error)
 {
+    (void)stop;
     struct hr_source *source = context;
     struct hr_memory *budget = source->scan.memory;
     struct hr_memory *own = NULL;
@@ -141,6 +182,24 @@ static enum hr_status take_first_look(void *context, struct hr_io_counters *coun
         (void)hr_memory_could_hold(budget, source->lane_bytes);
     hr_memory_close(own);
     return status;
+}
+
+static enum hr_status sample_shards(void *context, struct hr_io_counters *counters,
+                                    const _Atomic bool *stop, struct hr_error *error)
+{
+    struct hr_source *source = context;
+    struct hr_reader *reader;
+    enum hr_status status = hr_reader_open(source->reading, counters, &reader, error);
+    if (status == HR_OK)
+        status = hr_fingerprint_take(&source->shards, &source->scan, source->options->index_dir,
+                                     reader, stop, &source->fingerprint, error);
+    hr_reader_close(reader);
+    return status;
+}
+
+enum hr_status hr_source_take_fingerprint(struct hr_source *source, struct hr_error *error)
+{
+    return hr_watch_run(source->options, source->shards.remote, sample_shards, source, error);
 }
 
 /* ---- The index ---- */
@@ -172,14 +231,19 @@ static enum hr_status use_index(struct hr_source *source, struct hr_error *error
     source->shard_starts = calloc(source->shards.count + 1, sizeof *source->shard_starts);
     if (!source->shard_starts)
         return hr_fail_no_memory(error);
+    uint64_t decoded_bytes = 0;
     for (size_t i = 0; i < source->shards.count; i++) {
         const struct hr_index_summary *summary = &source->index.summaries[i];
         source->shard_starts[i + 1] = source->shard_starts[i] + summary->places;
+        decoded_bytes = hr_add_saturating(decoded_bytes, summary->decoded_bytes);
         if (!summary->places)
             hr_warn_of_barren_shard(source, i);
         if (!summary->seekable)
             note_unseekable(source, i, hr_index_summary_kind(summary).codec);
     }
+    uint64_t records = source->shard_starts[source->shards.count];
+    if (records > 0)
+        source->record_bytes = hr_max(decoded_bytes / records, 1);
     return HR_OK;
 }
 
@@ -201,7 +265,7 @@ static enum hr_status refuse_to_seek(const struct hr_source *source, struct hr_e
 
 static uint64_t buffer_records(const struct hr_source *source)
 {
-    return hr_buffer_records(source->options->shuffle_buffer, source->record_bytes);
+    return hr_buffer_records(source->options->shuffle_buffer, source->first_record_bytes);
 }
 
 static void plan_stream(const struct hr_source *source, struct hr_plan *plan)

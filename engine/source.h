@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "engine/options.h"
 #include "io/index.h"
+#include "io/index/fingerprint.h"
 
 struct hr_warnings;
 
@@ -13,9 +14,11 @@ struct hr_source {
     const struct hr_options *options;
     struct hr_shards shards;
     uint64_t shard_bytes;
-    uint64_t record_bytes;  /* The mean of the first records: a function of the data alone. */
-    uint64_t lane_bytes;    /* What reading those records held: a chunk, and any decoder. */
-    uint64_t sample_digest; /* Of their bytes, and of the options that cut them. */
+    uint64_t first_record_bytes; /* The first records' mean. It fixes a buffer given in bytes. */
+    uint64_t record_bytes;       /* The best estimate of the mean. It only portions the work. */
+    uint64_t lane_bytes;         /* What reading those records held: a chunk, and any decoder. */
+    uint64_t sample_digest;      /* Of their bytes, and of the options that cut them. */
+    struct hr_fingerprint fingerprint; /* Zero until it is taken. */
     const struct hr_shard *unseekable; /* One that is known not to seek, and its codec. */
     const struct hr_codec *unseekable_codec;
     const struct hr_reader_config *reading;
@@ -33,6 +36,9 @@ HR_MUST_CHECK enum hr_status
 hr_source_open(struct hr_source *source, const struct hr_options *options, struct hr_memory *memory,
                const struct hr_reader_config *reading, struct hr_warnings *warnings,
                struct hr_remote *shared, struct hr_error *error);
+
+HR_MUST_CHECK enum hr_status hr_source_take_fingerprint(struct hr_source *source,
+                                                        struct hr_error *error);
 
 /* Make the plan. It gets shard_starts, from the index, if needs_index or the shuffle says so. */
 HR_MUST_CHECK enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits,

@@ -4,29 +4,10 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "engine/listing.h"
 #include "engine/schedule.h"
 #include "engine/source_options.h"
 #include "engine/warnings.h"
-
-enum hr_status hr_sources_create(struct hr_sources *sources, const struct hr_options *options,
-                                 struct hr_error *error)
-{
-    *sources = (struct hr_sources){.options = options};
-    size_t count = hr_max(options->sources.count, 1);
-    if (options->sources.count > 0 && options->files.count > 0)
-        return hr_fail(error, HR_INVALID,
-                       "there are both files and sources; make the files a source too");
-    if (count > HR_SOURCES_MAX)
-        return hr_fail(error, HR_INVALID, "there are %zu sources, but at most %d can be mixed",
-                       count, HR_SOURCES_MAX);
-    sources->items = calloc(count, sizeof *sources->items);
-    sources->own_options = calloc(count, sizeof(struct hr_options *));
-    sources->weights = calloc(count, sizeof *sources->weights);
-    if (!sources->items || !sources->own_options || !sources->weights)
-        return hr_fail_no_memory(error);
-    sources->count = count;
-    return HR_OK;
-}
 
 /* Tokens are cut into rows or into documents, so a source that asks for one is spared the other. */
 static void prefer_own_cut(struct hr_options *own, const struct hr_options *shared)
@@ -65,10 +46,12 @@ static enum hr_status read_source_options(struct hr_sources *sources, struct hr_
 {
     double weights[HR_SOURCES_MAX];
     long double total = 0;
+    struct hr_bytes listing = sources->options->listing;
     for (size_t i = 0; i < sources->count; i++) {
         enum hr_status status = make_own_options(sources, i, &weights[i], error);
         if (status != HR_OK)
             return status;
+        sources->own_options[i]->listing = hr_listing_take(&listing, i);
         total += weights[i];
     }
     if (total == 0)
@@ -79,17 +62,36 @@ static enum hr_status read_source_options(struct hr_sources *sources, struct hr_
     return HR_OK;
 }
 
+enum hr_status hr_sources_create(struct hr_sources *sources, const struct hr_options *options,
+                                 struct hr_error *error)
+{
+    *sources = (struct hr_sources){.options = options};
+    size_t count = hr_max(options->sources.count, 1);
+    if (options->sources.count > 0 && options->files.count > 0)
+        return hr_fail(error, HR_INVALID,
+                       "there are both files and sources; make the files a source too");
+    if (count > HR_SOURCES_MAX)
+        return hr_fail(error, HR_INVALID, "there are %zu sources, but at most %d can be mixed",
+                       count, HR_SOURCES_MAX);
+    sources->items = calloc(count, sizeof *sources->items);
+    sources->own_options = calloc(count, sizeof(struct hr_options *));
+    sources->weights = calloc(count, sizeof *sources->weights);
+    if (!sources->items || !sources->own_options || !sources->weights)
+        return hr_fail_no_memory(error);
+    sources->count = count;
+    return options->sources.count > 0 ? read_source_options(sources, error) : HR_OK;
+}
+
 enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *memory,
                                const struct hr_reader_config *reading, struct hr_warnings *warnings,
                                struct hr_error *error)
 {
-    bool described = sources->options->sources.count > 0;
-    enum hr_status status = described ? read_source_options(sources, error) : HR_OK;
+    enum hr_status status = HR_OK;
     struct hr_remote *remote = NULL;
     for (size_t i = 0; status == HR_OK && i < sources->count; i++) {
         struct hr_source *source = &sources->items[i];
-        status = hr_source_open(source, described ? sources->own_options[i] : sources->options,
-                                memory, reading, warnings, remote, error);
+        status = hr_source_open(source, hr_sources_options(sources, i), memory, reading, warnings,
+                                remote, error);
         remote = source->shards.remote ? source->shards.remote : remote;
         sources->shard_count += source->shards.count;
         sources->shard_bytes += source->shard_bytes;
@@ -162,10 +164,10 @@ uint64_t hr_sources_group_window(const struct hr_sources *sources)
     if (!hr_sources_mix(sources))
         return hr_plan_shuffles_windows(&first->plan)
                    ? 0
-                   : hr_buffer_records(first->options->shuffle_buffer, first->record_bytes);
+                   : hr_buffer_records(first->options->shuffle_buffer, first->first_record_bytes);
     /* Not by weight, since weights may change and windows may not. */
     uint64_t record_bytes = 0;
     for (size_t i = 0; i < sources->count; i++)
-        record_bytes += sources->items[i].record_bytes;
+        record_bytes += sources->items[i].first_record_bytes;
     return hr_buffer_records(sources->options->shuffle_buffer, record_bytes / sources->count);
 }

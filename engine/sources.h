@@ -26,7 +26,7 @@ struct hr_cursor {
     uint64_t group;
 };
 
-/* Make room for zeroed sources. Close them whether or not this or the next call succeeds. */
+/* Read each source's options. Close them whether or not this or the next call succeeds. */
 HR_MUST_CHECK enum hr_status hr_sources_create(struct hr_sources *sources,
                                                const struct hr_options *options,
                                                struct hr_error *error);
@@ -39,6 +39,12 @@ HR_MUST_CHECK enum hr_status hr_sources_plan(struct hr_sources *sources, uint64_
                                              bool needs_index, struct hr_error *error);
 
 void hr_sources_close(struct hr_sources *sources);
+
+static inline const struct hr_options *hr_sources_options(const struct hr_sources *sources,
+                                                          size_t index)
+{
+    return sources->own_options[index] ? sources->own_options[index] : sources->options;
+}
 
 static inline bool hr_sources_mix(const struct hr_sources *sources)
 {

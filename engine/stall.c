@@ -28,7 +28,7 @@ static uint64_t source_need_bytes(const struct hr_source *source, uint64_t rows_
     const struct hr_plan *plan = &source->plan;
     uint64_t window = plan->window_records;
     if (!plan->lanes && options->shuffle != HR_SHUFFLE_NONE && options->shuffle != HR_SHUFFLE_FULL)
-        window = hr_buffer_records(options->shuffle_buffer, source->record_bytes);
+        window = hr_buffer_records(options->shuffle_buffer, source->first_record_bytes);
     uint64_t lanes = hr_max(plan->lanes, 1);
     if (!plan->lanes && (options->shuffle == HR_SHUFFLE_STREAM || source->unseekable))
         lanes = hr_min(source->shards.count, options->file_parallelism);

@@ -6,6 +6,10 @@
 #include "base/error.h"
 #include "base/text.h"
 
+/* Steps, and the rows of a run that is one long sequence, are counted in 64 bits. This leaves room.
+ */
+#define START_MAX ((uint64_t)1 << 62)
+
 static enum hr_status check_jump(const struct hr_options *options, const struct hr_layout *layout,
                                  struct hr_error *error)
 {
@@ -31,7 +35,8 @@ static enum hr_status jump(const struct hr_sources *sources, const struct hr_lay
     uint64_t step = options->start_step;
     uint64_t steps = hr_layout_epoch_steps(layout, hr_sources_epoch_records(sources));
     if (!step)
-        *start = (struct hr_standing){options->start_epoch * steps, options->start_epoch, 0, 0};
+        *start = (struct hr_standing){hr_multiply_saturating(options->start_epoch, steps),
+                                      options->start_epoch, 0, 0};
     else if (options->span_epochs)
         *start = (struct hr_standing){step, 0, step, 0};
     else if (steps > 0)
@@ -40,6 +45,20 @@ static enum hr_status jump(const struct hr_sources *sources, const struct hr_lay
         return hr_fail(error, HR_MISMATCH, "start_step is %" PRIu64 ", but an epoch has no step",
                        step);
     return HR_OK;
+}
+
+static enum hr_status check_countable(const struct hr_sources *sources,
+                                      const struct hr_layout *layout, uint64_t step,
+                                      struct hr_error *error)
+{
+    bool counts_rows = sources->options->span_epochs || hr_sources_mix(sources);
+    uint64_t step_max = START_MAX / (counts_rows ? layout->global_batch_size : 1);
+    if (step <= step_max)
+        return HR_OK;
+    return hr_fail(error, HR_LIMIT,
+                   "the run would start at step %" PRIu64 ", but with a global batch of %" PRIu64
+                   " rows it can start at step %" PRIu64 " at the latest",
+                   step, layout->global_batch_size, step_max);
 }
 
 /* Without groups, or at an epoch's beginning, the progress says where every split stands. */
@@ -121,6 +140,8 @@ enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layou
     const struct hr_options *options = sources->options;
     struct hr_saved saved = {0};
     enum hr_status status = check_jump(options, layout, error);
+    for (size_t i = 0; status == HR_OK && options->fingerprint && i < sources->count; i++)
+        status = hr_source_take_fingerprint(&sources->items[i], error);
     if (status == HR_OK && options->resume)
         status = hr_position_read(options->resume, sources, layout, &saved, error);
     if (status == HR_OK)
@@ -151,6 +172,8 @@ enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layou
                     "resume: the cursor is inside an epoch, but the position at its beginning");
     if (status == HR_OK && moves && !rewinds)
         status = jump(sources, layout, progress, error);
+    if (status == HR_OK)
+        status = check_countable(sources, layout, progress->step, error);
     if (status == HR_OK && (!grouped || rewinds))
         place_cursors(sources, layout, start);
     if (status == HR_OK && hr_sources_mix(sources))

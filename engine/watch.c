@@ -7,6 +7,8 @@
 #include "engine/threads.h"
 
 #define STALL_NS (5 * HR_SECOND_NS)
+/* Work on local files that ends sooner than this is not reported, and cannot be cancelled. */
+#define BRIEF_NS (2 * HR_SECOND_NS)
 
 void hr_slow_read_consider(struct hr_slow_read *slowest, const struct hr_io_counters *counters)
 {
@@ -48,6 +50,7 @@ struct errand {
     struct hr_io_counters counters;
     struct hr_error *error;
     enum hr_status status; /* Joining hands it back. */
+    _Atomic bool stop;     /* Relaxed: it guards no data. */
 
     /* Edge OVER: the thread sets is_over and then notifies; both are seq_cst. */
     _Atomic bool is_over;
@@ -58,7 +61,7 @@ static void *run_errand(void *argument)
 {
     struct errand *errand = argument;
     pthread_setname_np(pthread_self(), "headrace");
-    errand->status = errand->work(errand->context, &errand->counters, errand->error);
+    errand->status = errand->work(errand->context, &errand->counters, &errand->stop, errand->error);
     atomic_store(&errand->is_over, true);
     hr_event_notify(&errand->over, 1);
     return NULL;
@@ -69,6 +72,7 @@ static bool await_errand(struct errand *errand, const struct hr_options *options
                          struct hr_remote *remote)
 {
     struct hr_watch watch = {.options = options};
+    uint64_t report_from_ns = remote ? 0 : hr_deadline_ns(BRIEF_NS);
     for (;;) {
         uint32_t seen = hr_event_read(&errand->over);
         if (!atomic_load(&errand->is_over))
@@ -77,8 +81,10 @@ static bool await_errand(struct errand *errand, const struct hr_options *options
             return !watch.is_cancelled;
         struct hr_slow_read slowest = {0};
         hr_slow_read_consider(&slowest, &errand->counters);
-        if ((remote || slowest.waited_ns >= STALL_NS) && !hr_watch_report(&watch, 0, 0, slowest))
+        if (hr_now_ns() >= report_from_ns && !hr_watch_report(&watch, 0, 0, slowest)) {
+            atomic_store_explicit(&errand->stop, true, memory_order_relaxed);
             hr_remote_cancel(remote);
+        }
     }
 }
 
@@ -89,7 +95,7 @@ enum hr_status hr_watch_run(const struct hr_options *options, struct hr_remote *
     pthread_t thread;
     /* A thread only lets this one talk meanwhile, so the work can do without. */
     if (!options->progress || hr_thread_start(&thread, run_errand, &errand, 0, 1, NULL) != HR_OK)
-        return work(context, &errand.counters, error);
+        return work(context, &errand.counters, &errand.stop, error);
     bool is_wanted = await_errand(&errand, options, remote);
     pthread_join(thread, NULL);
     return is_wanted ? errand.status : hr_fail(error, HR_CANCELLED, "reading was cancelled");

@@ -33,11 +33,11 @@ struct hr_watch {
 bool hr_watch_report(struct hr_watch *watch, uint64_t done_bytes, uint64_t total_bytes,
                      struct hr_slow_read slowest);
 
-/* Work of no known length, whose readers are given the counters. */
+/* Work of no known length, whose readers are given the counters. If long, it should heed stop. */
 typedef enum hr_status hr_watched_function(void *context, struct hr_io_counters *counters,
-                                           struct hr_error *error);
+                                           const _Atomic bool *stop, struct hr_error *error);
 
-/* Do it, and report while it waits for remote, which may be NULL, or for a read that hangs. */
+/* Do it, and report if it takes long. remote may be NULL. */
 HR_MUST_CHECK enum hr_status hr_watch_run(const struct hr_options *options,
                                           struct hr_remote *remote, hr_watched_function *work,
                                           void *context, struct hr_error *error);

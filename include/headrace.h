@@ -295,6 +295,38 @@ HR_API HR_MUST_CHECK enum hr_status hr_epoch_length(const struct hr_options *opt
                                                     uint64_t *records, uint64_t *batches,
                                                     struct hr_error *error);
 
+/* ---- Clusters ------------------------------------------------------------------------------ */
+
+struct hr_launch {
+    uint64_t rank;
+    uint64_t world_size;
+    uint64_t node_ranks; /* Those that share this node's cores and memory. */
+};
+
+/*
+ * What torchrun, Slurm or an MPI launcher says of this process, which is what rank=auto takes.
+ * With no launcher it is rank 0 of 1. After a failure, *launch has what was found before it.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_find_launch(struct hr_launch *launch,
+                                                   struct hr_error *error);
+
+/*
+ * Find the shards that the options name, as they are now. For each, *listing has the text
+ * "SOURCE SIZE PATH" and a zero byte; SOURCE counts from 0. You own it until hr_listing_free().
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_listing_create(const struct hr_options *options,
+                                                      struct hr_bytes *listing,
+                                                      struct hr_error *error);
+
+HR_API void hr_listing_free(struct hr_bytes listing);
+
+/*
+ * Make calls with these options read the shards of a listing, whatever else their patterns have
+ * come to match. One that is gone, or has another size, fails the call. The listing is borrowed
+ * for as long as the options are used; an empty one ends that.
+ */
+HR_API void hr_options_set_listing(struct hr_options *options, struct hr_bytes listing);
+
 /* ---- Statistics ---------------------------------------------------------------------------- */
 
 /* Strings are borrowed until the pipeline is closed. Times are summed over threads. */

@@ -293,6 +293,11 @@ uint64_t hr_remote_request_bytes(const struct hr_remote *remote)
     return size;
 }
 
+bool hr_remote_serves_ranges(const struct hr_object *object)
+{
+    return !hr_object_ignores_range(object);
+}
+
 struct hr_pace hr_remote_pace(const struct hr_object *object, size_t side_by_side)
 {
     uint64_t request_bytes = hr_remote_request_bytes(object->remote);

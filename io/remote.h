@@ -96,6 +96,9 @@ void hr_mailbox_close(struct hr_mailbox *mailbox);
 /* How much to have in flight in all, so as to hide the latency that has been seen. */
 uint64_t hr_remote_window_bytes(const struct hr_remote *remote);
 
+/* False if its server has answered a request for a range with the whole object. */
+bool hr_remote_serves_ranges(const struct hr_object *object);
+
 /* For one of side_by_side shards that are read at once. */
 struct hr_pace hr_remote_pace(const struct hr_object *object, size_t side_by_side);
 

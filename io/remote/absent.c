@@ -47,6 +47,11 @@ uint64_t hr_remote_window_bytes(const struct hr_remote *remote)
     return 0;
 }
 
+bool hr_remote_serves_ranges(const struct hr_object *object)
+{
+    return false;
+}
+
 struct hr_pace hr_remote_pace(const struct hr_object *object, size_t side_by_side)
 {
     return (struct hr_pace){0};

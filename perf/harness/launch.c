@@ -23,20 +23,6 @@
 /* A file in the room for as long as no process has failed. */
 #define OPEN_NAME "open"
 
-/* In the order in which the library asks them. */
-static const struct launcher {
-    const char *rank;
-    const char *world_size;
-    const char *node_ranks;
-    const char *launch_name; /* It keeps launches that share a folder apart. */
-    bool may_be_script;      /* The first two are also set in a batch script, which runs once. */
-} launchers[] = {
-    {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_PORT", false},
-    {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_STEP_TASKS_PER_NODE", "SLURM_JOB_ID", true},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "PMIX_NAMESPACE",
-     false},
-};
-
 static const char *variable(const char *name)
 {
     const char *value = getenv(name);
@@ -45,27 +31,22 @@ static const char *variable(const char *name)
 
 int launch_find(struct launch *launch)
 {
-    *launch = (struct launch){.launcher = launchers, .process_count = 1, .node_processes = 1};
-    for (const struct launcher *row = launchers; row < launchers + COUNT_OF(launchers); row++) {
-        if (!*variable(row->rank) || (row->may_be_script && !*variable(row->node_ranks)))
-            continue;
-        launch->launcher = row;
-        if (!read_number(variable(row->world_size), 1, INT32_MAX, &launch->process_count) ||
-            !read_number(variable(row->rank), 0, launch->process_count - 1, &launch->process))
-            return fail(EXIT_USAGE, "$%s is \"%s\" and $%s is \"%s\", which is no rank of a launch",
-                        row->rank, variable(row->rank), row->world_size, variable(row->world_size));
-        if (*variable(row->node_ranks))
-            launch->node_processes = strtoull(variable(row->node_ranks), NULL, 10);
-        break;
-    }
+    struct hr_launch found;
+    struct hr_error error;
+    if (hr_find_launch(&found, &error) != HR_OK)
+        return fail(EXIT_USAGE, "%s", error.message);
+    *launch = (struct launch){.process = found.rank,
+                              .process_count = found.world_size,
+                              .node_processes = found.node_ranks};
     return EXIT_DONE;
 }
 
+/* These are torchrun's variables, which the library asks first. */
 void launch_share_node(const struct launch *launch, uint64_t rank, uint64_t ranks)
 {
-    (void)setenv(launch->launcher->rank, keep_text("%" PRIu64, rank), true);
-    (void)setenv(launch->launcher->node_ranks,
-                 keep_text("%" PRIu64, launch->node_processes * ranks), true);
+    (void)setenv("RANK", keep_text("%" PRIu64, rank), true);
+    (void)setenv("WORLD_SIZE", keep_text("%" PRIu64, launch->process_count * ranks), true);
+    (void)setenv("LOCAL_WORLD_SIZE", keep_text("%" PRIu64, launch->node_processes * ranks), true);
 }
 
 /* ---- Notes ---- */
@@ -207,7 +188,9 @@ int launch_join(struct launch *launch, const char *folder, uint64_t timeout_ns)
 {
     if (launch->process_count == 1)
         return EXIT_DONE;
-    char *name = keep_text("%.64s", variable(launch->launcher->launch_name));
+    /* Whichever of these the launcher sets keeps apart launches that share a folder. */
+    char *name = keep_text("%.16s%.16s%.64s", variable("MASTER_PORT"), variable("SLURM_JOB_ID"),
+                           variable("PMIX_NAMESPACE"));
     for (char *letter = name; *letter; letter++)
         *letter = isalnum((unsigned char)*letter) ? *letter : '_';
     launch->sign = keep_text("%s/.headrace-meeting%s%s", folder, *name ? "-" : "", name);

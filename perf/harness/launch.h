@@ -12,7 +12,6 @@
 #include <stdint.h>
 
 struct launch {
-    const struct launcher *launcher;
     uint64_t process; /* The launcher's rank. With numjobs, a process runs several of ours. */
     uint64_t process_count;
     uint64_t node_processes;

@@ -53,6 +53,7 @@ class Keywords:
         steps: int = 0,
         span_epochs: bool = False,
         resume: State | str | None = None,
+        fingerprint: bool = True,
         start_step: int = 0,
         start_epoch: int | None = None,
         rank: int | Literal["auto"] | None = None,
@@ -143,11 +144,13 @@ class Keywords:
             span_epochs: Fill an epoch's last batch from the next epoch. The whole run is then one
                 loop.
             resume: Go on from a state_dict(), or from the text of a position.
+            fingerprint: Sample every shard, so that a position is refused for data that was made
+                again under the same names and sizes.
             start_step: Jump to this step, counted from the start of training.
             start_epoch: Jump to the beginning of this epoch, counted from 0.
-            rank: This process's place among the data-parallel ranks, from 0. auto asks torchrun,
-                Slurm or Open MPI, in that order, for world_size too. torch.distributed is asked
-                before them. Among several processes, give this or group.
+            rank: This process's place among the data-parallel ranks, from 0. auto asks the launcher
+                (torchrun, mpirun or srun), for world_size too. torch.distributed is asked before
+                them. Among several processes, give this or group.
             world_size: The data-parallel ranks; 1 by default.
             global_batch_size: Rows in a step. By default batch_size x world_size; with gradient
                 accumulation, a multiple of that.

@@ -11,7 +11,8 @@ from ._errors import ClosedError, DamagedError, LimitError, MismatchError
 from ._keywords import Keywords
 from ._loop import Loop, LoopIterator
 from ._options import Settings, make_options, number_set, settings_from, whole_number
-from ._ranks import group_settings, with_rank
+from ._peers import compare_over_mpi, compare_over_torch, name_among_peers
+from ._ranks import group_settings, torch_members, torch_world_members, with_rank
 from ._source import take_sources
 from ._stages import Stages
 from ._state import State, advise_on_cursors, number_in, position_in, state_of
@@ -43,6 +44,10 @@ class Loader(Keywords):
     from the position.
     """
 
+    _listing = b""  # The shards that were first found.
+    _members: list[int] | None = None  # The global ranks of a torch group that was given.
+    _name_among_peers = ""  # Until they have compared their shards.
+
     def _configure(self, keywords: dict[str, Any]) -> None:
         self._stages = Stages(keywords)
         group = keywords.pop("group")
@@ -68,13 +73,22 @@ class Loader(Keywords):
         self._closed = False
         _torch.register_as_dataset(Loader)
         self._check_options()
+        self._name_among_peers, self._members = name_among_peers(settings), torch_members(group)
+        if hasattr(group, "allgather") and hasattr(group, "Get_rank"):
+            compare_over_mpi(group, self._list_shards())
 
     def _check_options(self) -> None:
         """Open a pipeline, but only as far as the index."""
-        options = make_options(with_rank(self._settings) | self._start)
-        options.cancel()
+        settings = with_rank(self._settings) | self._start
+
+        def briefly(call: Callable[[_native.Options], T]) -> T:
+            options = make_options(settings, self._listing)
+            options.cancel()
+            return wait_for(call, options)
+
         try:
-            wait_for(_open_and_close, options)
+            self._listing = briefly(_native.Options.list_shards)
+            briefly(_open_and_close)
         except ClosedError:
             pass
         except (DamagedError, MismatchError, LimitError) as error:
@@ -87,12 +101,25 @@ class Loader(Keywords):
         if self._closed:
             raise ClosedError("the loader is closed")
 
+    def _list_shards(self) -> bytes:
+        """The constructor has done it, unless a server was slow."""
+        if not self._listing:
+            self._listing = wait_for(_native.Options.list_shards, make_options(self._settings))
+        return self._listing
+
+    def _compare_shards(self) -> None:
+        members = self._members or torch_world_members(with_rank(self._settings))
+        if self._name_among_peers and members and len(members) > 1:
+            compare_over_torch(self._name_among_peers, members, self._list_shards())
+            self._name_among_peers = ""
+
     def _call(self, call: Callable[[_native.Options], T], more: Settings) -> T:
         settings = with_rank(self._settings) | more
         first_rank = settings.get("rank", ["0"]) in (["0"], ["auto"])
         check = (lambda: None) if self._closed else self._check_open
         try:
-            return wait_for(call, make_options(settings), check, show_progress=first_rank)
+            options = make_options(settings, self._list_shards())
+            return wait_for(call, options, check, show_progress=first_rank)
         except MismatchError as error:
             advise_on_cursors(error, more)
             raise
@@ -207,6 +234,7 @@ class Loader(Keywords):
     def __iter__(self) -> Iterator[Any]:
         self._check_open()
         _torch.refuse_in_worker()
+        self._compare_shards()
         start, finished = self._next_start(), bool(self._loop and self._loop.finished)
         epoch = int(start["start_epoch"][0]) if "start_epoch" in start else self.epoch
         self._begin_at(start, "another loop over its loader began")

@@ -158,7 +158,6 @@ def _encoded(name: str, text: str) -> bytes:
     return text.encode(errors="surrogateescape") if name == "feature" else os.fsencode(text)
 
 
-def make_options(settings: Settings) -> _native.Options:
-    return _native.Options(
-        *((name, _encoded(name, text)) for name, texts in settings.items() for text in texts)
-    )
+def make_options(settings: Settings, listing: bytes = b"") -> _native.Options:
+    pairs = ((name, _encoded(name, text)) for name, texts in settings.items() for text in texts)
+    return _native.Options(tuple(pairs), listing)

@@ -1,18 +1,11 @@
 """Which share of the data this process reads. It is never guessed."""
 
-import os
 import sys
 from typing import Any
 
+from . import _native
 from ._errors import InvalidError
 from ._options import Settings
-
-# As in the library, the first that gives this process a rank is its launcher.
-_LAUNCHERS = (
-    ("RANK", "WORLD_SIZE"),
-    ("SLURM_PROCID", "SLURM_NTASKS"),
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-)
 
 
 def _coordinates(rank: int, world_size: int) -> Settings:
@@ -30,22 +23,52 @@ def group_settings(group: Any) -> Settings:
     )
 
 
-def _torch_world() -> tuple[int, int] | None:
+def _torch_distributed() -> Any:
+    """The module, once this process has joined a group."""
     distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
+    joined = distributed and distributed.is_available() and distributed.is_initialized()
+    return distributed if joined else None
+
+
+def _jax_world() -> tuple[int, int] | None:
+    """Asking JAX starts its backends, after which it can join no cluster. So only ask if it has."""
+    jax, bridge = sys.modules.get("jax"), sys.modules.get("jax._src.xla_bridge")
+    joined = getattr(getattr(jax, "distributed", None), "is_initialized", bool)
+    started = getattr(bridge, "backends_are_initialized", bool)
+    if jax and (joined() or started()) and jax.process_count() > 1:
+        return jax.process_index(), jax.process_count()
+    return None
+
+
+def _framework_world() -> tuple[int, int] | None:
+    if distributed := _torch_distributed():
         return distributed.get_rank(), distributed.get_world_size()
+    return _jax_world()
+
+
+def torch_members(group: Any) -> list[int] | None:
+    """The global ranks of a ProcessGroup or a DeviceMesh; None for any other group."""
+    distributed = _torch_distributed()
+    group = group.get_group() if hasattr(group, "get_group") else group
+    if distributed and isinstance(group, distributed.ProcessGroup):
+        return list(distributed.get_process_group_ranks(group))
+    return None
+
+
+def torch_world_members(settings: Settings) -> list[int] | None:
+    """Every global rank, if these settled ranks are those of torch.distributed."""
+    if distributed := _torch_distributed():
+        size = distributed.get_world_size()
+        if _coordinates(distributed.get_rank(), size).items() <= settings.items():
+            return list(range(size))
     return None
 
 
 def _sign_of_peers() -> str | None:
-    world = _torch_world()
-    if world and world[1] > 1:
-        return f"torch.distributed has {world[1]}"
-    for rank, size in _LAUNCHERS:
-        if os.environ.get(rank):
-            count = os.environ.get(size, "")
-            return f"${size} is {count}" if count.isdecimal() and int(count) > 1 else None
-    return None
+    if (world := _framework_world()) and world[1] > 1:
+        return f"it is rank {world[0]} of {world[1]}"
+    rank, world_size = _native.find_launch()
+    return f"its launcher made it rank {rank}" if rank > 0 or world_size > 1 else None
 
 
 def with_rank(settings: Settings) -> Settings:
@@ -57,7 +80,7 @@ def with_rank(settings: Settings) -> Settings:
             'rank="auto" if each is a data-parallel rank, group= with the data-parallel process '
             "group, or rank= and world_size= (rank=0, world_size=1 reads everything)"
         )
-    if ["auto"] in given.values() and (world := _torch_world()):
+    if ["auto"] in given.values() and (world := _framework_world()):
         numbers = {name: value for name, value in given.items() if value != ["auto"]}
         return settings | _coordinates(*world) | numbers
     return settings

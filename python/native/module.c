@@ -72,6 +72,7 @@ static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)
 
 static PyMethodDef functions[] = {
     {"list_options", list_options, METH_NOARGS, NULL},
+    {"find_launch", find_launch, METH_NOARGS, NULL},
     {"view_memory", view_memory, METH_VARARGS, NULL},
     {"copy_strings", copy_strings, METH_O, NULL},
     {"inspect_shards", inspect_shards, METH_VARARGS, NULL},

@@ -55,6 +55,7 @@ PyObject *stats_object(const struct hr_pipeline *pipeline);
 
 /* Functions of the module. */
 PyObject *list_options(PyObject *module, PyObject *unused);
+PyObject *find_launch(PyObject *module, PyObject *unused);
 PyObject *view_memory(PyObject *module, PyObject *arguments);
 PyObject *copy_strings(PyObject *module, PyObject *references);
 PyObject *inspect_shards(PyObject *module, PyObject *arguments);

@@ -6,6 +6,7 @@
 struct options {
     PyObject base;
     struct hr_options *options; /* Fixed once made, so it is read without the GIL. */
+    PyObject *listing;          /* The bytes that options borrows, or NULL. */
     /* Shared with the thread that builds the index. Each stands alone, and publishes nothing. */
     _Atomic uint64_t done_bytes;
     _Atomic uint64_t total_bytes;
@@ -32,9 +33,12 @@ static bool note_progress(void *context, const struct hr_progress_info *progress
     return !atomic_load(&self->cancelled);
 }
 
-/* Options((name, value), ...) */
-static PyObject *options_new(PyTypeObject *type, PyObject *pairs, PyObject *Py_UNUSED(keywords))
+/* Options(((name, value), ...), listing) */
+static PyObject *options_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
+    PyObject *pairs, *listing;
+    if (!PyArg_ParseTuple(arguments, "O!S", &PyTuple_Type, &pairs, &listing))
+        return NULL;
     struct options *self = (struct options *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
@@ -53,12 +57,17 @@ static PyObject *options_new(PyTypeObject *type, PyObject *pairs, PyObject *Py_U
         return raise_error(&error);
     }
     hr_options_set_progress(self->options, note_progress, self);
+    self->listing = Py_NewRef(listing);
+    hr_options_set_listing(self->options,
+                           (struct hr_bytes){(const uint8_t *)PyBytes_AsString(listing),
+                                             (size_t)PyBytes_Size(listing)});
     return &self->base;
 }
 
 static void options_dealloc(struct options *self)
 {
     hr_options_destroy(self->options);
+    Py_XDECREF(self->listing);
     free_object(&self->base);
 }
 
@@ -95,6 +104,29 @@ static PyObject *options_epoch_batches(PyObject *self, PyObject *Py_UNUSED(unuse
     return status == HR_OK ? PyLong_FromUnsignedLongLong(batches) : raise_error(&error);
 }
 
+static PyObject *options_list_shards(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct hr_error error;
+    struct hr_bytes listing;
+    PyThreadState *thread = PyEval_SaveThread();
+    enum hr_status status = hr_listing_create(options_of(self), &listing, &error);
+    PyEval_RestoreThread(thread);
+    PyObject *bytes = status == HR_OK ? PyBytes_FromStringAndSize((const char *)listing.data,
+                                                                  (Py_ssize_t)listing.size)
+                                      : raise_error(&error);
+    hr_listing_free(listing);
+    return bytes;
+}
+
+PyObject *find_launch(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    struct hr_launch launch;
+    enum hr_status status = hr_find_launch(&launch, NULL);
+    (void)status; /* What was found before a failure still tells of other processes. */
+    return Py_BuildValue("KK", (unsigned long long)launch.rank,
+                         (unsigned long long)launch.world_size);
+}
+
 PyObject *list_options(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     PyObject *table = PyDict_New();
@@ -113,6 +145,7 @@ static PyMethodDef methods[] = {
     {"progress", options_progress, METH_NOARGS, NULL},
     {"take_stall", options_take_stall, METH_NOARGS, NULL},
     {"epoch_batches", options_epoch_batches, METH_NOARGS, NULL},
+    {"list_shards", options_list_shards, METH_NOARGS, NULL},
     {0},
 };
 

@@ -69,6 +69,17 @@ START_TEST(a_run_can_jump_to_a_step_or_an_epoch)
 }
 END_TEST
 
+START_TEST(the_latest_start_step_is_saved_or_refused)
+{
+#define LATE "files=data batch_size=65536 epochs=0 start_step=281474976710656 "
+    make_even_shards("data", 3, 70, "none", 0);
+    save_after(LATE, 2);
+    ck_assert_ptr_nonnull(strstr(position, " step=281474976710658 epoch=281474976710657 "));
+    assert_fails(run_pipeline(LATE "span_epochs=1").status, HR_LIMIT,
+                 "step 70368744177664 at the latest");
+}
+END_TEST
+
 START_TEST(one_split_goes_from_epoch_to_epoch_without_an_index)
 {
     make_even_shards("data", 3, 70, "none", 0);
@@ -138,10 +149,10 @@ START_TEST(a_cut_edited_or_newer_position_is_refused)
     *step = '3';
     assert_fails(resume(JOB).status, HR_DAMAGED, "checksum");
     *step = '2';
-    char *version = strstr(position, "version=1") + 8;
-    *version = '2';
+    char *version = strstr(position, "version=2") + 8;
+    *version = '3';
     assert_fails(resume(JOB).status, HR_UNSUPPORTED, "newer");
-    *version = '1';
+    *version = '2';
     for (size_t size = strlen(position); size-- > 0;) {
         position[size] = '\0';
         assert_fails(resume(JOB).status, HR_DAMAGED, "truncated");
@@ -163,6 +174,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_run_can_jump_to_a_step_or_an_epoch);
+    tcase_add_test(tests, the_latest_start_step_is_saved_or_refused);
     tcase_add_test(tests, one_split_goes_from_epoch_to_epoch_without_an_index);
     tcase_add_test(tests, a_moved_dataset_and_a_saved_line_end_change_nothing);
     tcase_add_test(tests, a_refusal_names_what_differs);

@@ -28,7 +28,7 @@ def figures(name, result):
 def one_node_allocation(folder):
     """Slurm's variables for one node with two GPUs, and an srun that starts its one task."""
     srun = folder / "srun"
-    srun.write_text('#!/bin/sh\nSLURM_PROCID=0 SLURM_NTASKS=1 exec "$@"\n')
+    srun.write_text('#!/bin/sh\nSLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1 exec "$@"\n')
     srun.chmod(0o755)
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]

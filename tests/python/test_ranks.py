@@ -2,12 +2,14 @@
 
 import json
 import os
+import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from harness import call
-from records import ID, ids, packed_mix, shuffled, torchrun, write_documents, write_numbered
+from records import ID, ids, packed_mix, python, shuffled, torchrun, write_documents, write_numbered
 
 import headrace
 
@@ -23,7 +25,8 @@ def share(data, rank, world_size):
     "launcher",
     [
         {"RANK": "1", "WORLD_SIZE": "2"},
-        {"SLURM_PROCID": "1", "SLURM_NTASKS": "2"},
+        {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2"},
+        {"PMI_RANK": "1", "PMI_SIZE": "2"},
         {"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "2"},
     ],
 )
@@ -39,34 +42,85 @@ def test_under_a_launcher_the_rank_is_never_guessed(data, monkeypatch, launcher)
     assert ids(shuffled(data, rank=0, world_size=1)) == everything
 
 
-def test_mpirun_gives_each_process_its_share(data, tmp_path):
+def test_a_batch_script_with_no_srun_reads_everything(data, monkeypatch):
+    everything = ids(shuffled(data))
+    monkeypatch.setenv("SLURM_PROCID", "0")
+    monkeypatch.setenv("SLURM_NTASKS", "8")
+    assert ids(shuffled(data, rank="auto")) == ids(shuffled(data)) == everything
+
+
+MPIRUN = {
+    "OMPI_COMM_WORLD_RANK": "mpirun.openmpi --allow-run-as-root --oversubscribe "
+    "--mca oob_tcp_if_include lo --mca plm isolated",
+    "PMI_RANK": "mpirun.mpich -launcher fork -iface lo",
+}
+
+
+@pytest.mark.parametrize("variable", MPIRUN)
+def test_mpirun_gives_each_process_its_share(data, tmp_path, variable):
     program = """
 import json, os, sys
 from records import ids, shuffled
-with open(os.environ["OMPI_COMM_WORLD_RANK"], "w") as file:
+with open(os.environ[sys.argv[2]], "w") as file:
     json.dump(ids(shuffled(sys.argv[1], rank="auto", remainder="drop")), file)
 """
-    local = ["--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo"]
     path = {"PYTHONPATH": os.pathsep.join(sys.path)}
-    call(
-        *(
-            "mpirun",
-            *local,
-            "--mca",
-            "plm",
-            "isolated",
-            "-n",
-            3,
-            sys.executable,
-            "-c",
-            program,
-            data,
-        ),
-        cwd=tmp_path,
-        env=os.environ | path,
-    )
+    command = [*MPIRUN[variable].split(), "-n", 3, sys.executable, "-c", program, data, variable]
+    call(*command, cwd=tmp_path, env=os.environ | path)
     for rank in range(3):
         assert json.loads((tmp_path / str(rank)).read_text()) == share(data, rank, 3)
+
+
+@pytest.mark.frameworks
+def test_the_processes_of_jax_are_noticed(data):
+    program = """
+import json, sys, jax, pytest
+from records import ids, shuffled
+data, address, rank = sys.argv[1:]
+made_before = shuffled(data, rank="auto", remainder="drop")
+jax.distributed.initialize(address, 2, int(rank), coordinator_bind_address=address)
+with pytest.raises(ValueError, match="several processes"):
+    shuffled(data)
+print(json.dumps(ids(made_before)))
+"""
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with ThreadPoolExecutor() as pool:
+        runs = list(
+            pool.map(lambda rank: python(program, data, address, rank, env=variables), (0, 1))
+        )
+    for rank, run in enumerate(runs):
+        assert json.loads(run.stdout.splitlines()[-1]) == share(data, rank, 2)
+
+
+@pytest.mark.frameworks
+def test_ranks_that_find_other_shards_all_fail_at_the_start(tmp_path):
+    for name, sizes in {
+        "same-0": [9, 9],
+        "same-1": [9, 9],
+        "other-0": [9, 9],
+        "other-1": [9],
+    }.items():
+        (tmp_path / name).mkdir()
+        write_numbered(tmp_path / name, sizes)
+    (tmp_path / "program.py").write_text("""
+import sys, pytest, torch.distributed as dist
+from records import ids, shuffled
+dist.init_process_group("gloo")
+def loader(name, **keywords):
+    return shuffled(f"{sys.argv[1]}/{name}-{dist.get_rank()}", remainder="pad", **keywords)
+assert len(ids(loader("same", rank="auto"))) == 2
+assert len(ids(loader("other", rank=0, world_size=1))) == 3 - dist.get_rank()
+for keywords in {"rank": "auto"}, {"group": dist.group.WORLD}:
+    dist.barrier()
+    with pytest.raises(ValueError, match="different data") as caught:
+        iter(loader("other", **keywords))
+    assert all(f"rank {n} found {2 - n} shards" in str(caught.value) for n in (0, 1))
+dist.barrier()
+dist.destroy_process_group()
+""")
+    torchrun(2, tmp_path / "program.py", tmp_path)
 
 
 def global_batches(log_folder):

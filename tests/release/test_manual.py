@@ -19,7 +19,7 @@ OURS = re.compile(r"(\w+=\S* )*(srun |mpirun -n \d+ )?(build/)?(headrace|cat) (?
 SMALLER = {
     r"(?<=[ =])/(data|shared)\b": r"root/\1",
     r"build/headrace": "headrace",
-    r"srun ": "SLURM_PROCID=0 SLURM_NTASKS=1 ",
+    r"srun ": "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1 ",
     r"mpirun -n \d+ ": "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1 ",
     r"(--records) \d+": r"\1 500",
     r"(runtime[ =])\w+": r"\g<1>20ms",
