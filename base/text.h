@@ -21,6 +21,9 @@ static inline size_t hr_bom_bytes(const uint8_t *text, size_t size)
     return size >= 3 && text[0] == 0xef && text[1] == 0xbb && text[2] == 0xbf ? 3 : 0;
 }
 
+/* A longer name is near no other. */
+enum { HR_COMPARED_BYTES_MAX = 96 };
+
 /* Finds the name that a mistyped one most likely meant. Start it as {.typed = NAME}. */
 struct hr_suggestion {
     const char *typed;
@@ -31,6 +34,12 @@ struct hr_suggestion {
 
 /* The candidate is borrowed, and need not end in a zero. */
 void hr_suggestion_consider(struct hr_suggestion *suggestion, const char *candidate, size_t size);
+
+/*
+ * The same, but strict enough to refuse a name by. The two differ only in case and punctuation, or
+ * by one or two slips, and are not of one series, as f1 and f2 or text_a and text_b are.
+ */
+void hr_misspelling_consider(struct hr_suggestion *suggestion, const char *candidate, size_t size);
 
 /* A size as people write it, such as "1.5 GiB". Use it as hr_format_size(n).text. */
 struct hr_size_text {

@@ -4,10 +4,9 @@
 
 #include "base/error.h"
 #include "base/tar.h"
-#include "base/text.h"
 #include "io/format_choice.h"
 
-enum { WAITING_MAX = 64 };
+enum { WAITING_MAX = 64, TELLING_RECORDS_MIN = 16 /* Fewer may be alike by chance. */ };
 
 void hr_warnings_init(struct hr_warnings *warnings, const struct hr_schema *schema)
 {
@@ -29,9 +28,7 @@ bool hr_warnings_take(struct hr_warnings *warnings, struct hr_error *warning)
     return is_taken;
 }
 
-/* shard may be NULL. Without memory the warning is lost, and the run goes on. */
-static void give(struct hr_warnings *warnings, const struct hr_shard *shard,
-                 struct hr_error *warning)
+void hr_warn(struct hr_warnings *warnings, const struct hr_shard *shard, struct hr_error *warning)
 {
     struct hr_skip_list list = {0};
     if (shard)
@@ -46,61 +43,6 @@ static bool is_first(_Atomic bool *named)
 {
     return !atomic_load_explicit(named, memory_order_relaxed) &&
            !atomic_exchange_explicit(named, true, memory_order_relaxed);
-}
-
-/* ---- Keys ---- */
-
-static bool may_be_empty(const struct hr_spec *spec)
-{
-    return hr_spec_varies(spec) && !spec->fallback.items && !spec->names[HR_COLUMN_PRESENT];
-}
-
-bool hr_warnings_want_keys(const struct hr_warnings *warnings)
-{
-    size_t count = 0;
-    const struct hr_spec *specs =
-        warnings && warnings->schema ? hr_schema_specs(warnings->schema, &count) : NULL;
-    while (count && !may_be_empty(&specs[count - 1]))
-        count--;
-    return count > 0;
-}
-
-static void warn_unless_stored(const struct hr_source *source, const struct hr_report *report,
-                               const struct hr_spec *spec)
-{
-    const char *key = (const char *)spec->key.data;
-    struct hr_suggestion suggestion = {.typed = key};
-    for (size_t i = 0; i < report->feature_count; i++) {
-        const char *name = report->features[i]->name;
-        struct hr_bytes stored = {(const uint8_t *)name, strlen(name)};
-        if (source->scan.usual == &hr_format_tar ? hr_tar_same_extension(stored, spec->key)
-                                                 : strcmp(name, key) == 0)
-            return;
-        hr_suggestion_consider(&suggestion, name, stored.size);
-    }
-    struct hr_error warning;
-    hr_error_set(&warning, HR_MISMATCH,
-                 "none of the first %" PRIu64
-                 " records has \"%s\", so '%s' is empty in their rows; ",
-                 report->records, key, spec->text);
-    if (suggestion.best)
-        hr_error_append(&warning, "did you mean \"%s\"?", suggestion.best);
-    else
-        hr_error_append(&warning, "`headrace inspect` lists the keys, and default=[] allows this");
-    give(source->warnings, source->shards.items, &warning);
-}
-
-void hr_warn_of_absent_keys(const struct hr_source *source, struct hr_survey *survey)
-{
-    struct hr_report report;
-    if (hr_survey_finish(survey, &report, NULL) != HR_OK || !report.feature_count)
-        return;
-    size_t count;
-    const struct hr_spec *specs = hr_schema_specs(source->warnings->schema, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (may_be_empty(&specs[i]))
-            warn_unless_stored(source, &report, &specs[i]);
-    }
 }
 
 /* ---- Formats ---- */
@@ -138,7 +80,7 @@ static void warn_of_stray_file(const struct hr_source *source)
                      "it is named unlike %s, but any binary file passes for bare tokens; if it "
                      "holds none, name the shards with a pattern",
                      largest->path);
-        give(source->warnings, &shards[i], &warning);
+        hr_warn(source->warnings, &shards[i], &warning);
         return;
     }
 }
@@ -171,7 +113,7 @@ void hr_warn_of_formats(const struct hr_sources *sources)
                  "%s has no effect, since it is for token files and these are %s files; to cut "
                  "other rows, use truncate or pack_length",
                  option, sources->items->scan.usual->title);
-    give(warnings, NULL, &warning);
+    hr_warn(warnings, NULL, &warning);
 }
 
 /* ---- Records that never come ---- */
@@ -188,7 +130,7 @@ void hr_warn_of_barren_shard(const struct hr_source *source, size_t shard)
     hr_error_set(&warning, HR_MISMATCH, "it gives no record, since %s; there may be more like it",
                  has_rows ? "its tokens do not fill one row of sequence_length"
                           : "none of its members is a file with an extension");
-    give(source->warnings, &source->shards.items[shard], &warning);
+    hr_warn(source->warnings, &source->shards.items[shard], &warning);
 }
 
 void hr_warn_of_starved_bucket(const struct hr_source *source, const struct hr_grouping *grouping,
@@ -203,5 +145,27 @@ void hr_warn_of_starved_bucket(const struct hr_source *source, const struct hr_g
         " rows in a whole window, and remainder=drop drops them, so such records may never "
         "come; raise shuffle_buffer, lower that bucket's batch size, or use remainder=pad",
         bucket ? grouping->boundaries[bucket - 1] : 0, records, grouping->batch_sizes[bucket]);
-    give(source->warnings, NULL, &warning);
+    hr_warn(source->warnings, NULL, &warning);
+}
+
+/* ---- Lengths that tell nothing ---- */
+
+void hr_warn_of_lone_values(const struct hr_source *source, const struct hr_grouping *grouping,
+                            const uint32_t *lengths, uint32_t count)
+{
+    if (!source->warnings || !hr_groups_batches(grouping) || grouping->unit != HR_LENGTH_COUNT ||
+        count < TELLING_RECORDS_MIN || !is_first(&source->warnings->saw_window))
+        return;
+    for (uint32_t i = 0; i < count; i++) {
+        if (lengths[i] != 1)
+            return;
+    }
+    struct hr_error warning;
+    hr_error_set(
+        &warning, HR_MISMATCH,
+        "'%s' has one value in each of the first window's %" PRIu32
+        " records, so every length is 1; to go by the value itself, or by a string's size, "
+        "drop the feature's shape and name it as length_feature",
+        hr_schema_measured(source->warnings->schema)->text, count);
+    hr_warn(source->warnings, NULL, &warning);
 }

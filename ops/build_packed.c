@@ -32,6 +32,17 @@ static void mark(const struct pass *pass, const struct feature *feature, uint64_
         memset(item_at(++column, pass->at), real, count);
 }
 
+/* Say in a feature's present column, which is its last, whether the next places had the key. */
+static void mark_present(const struct pass *pass, const struct feature *feature, uint64_t count,
+                         bool is_present)
+{
+    const char *const *names = feature->spec->names;
+    size_t column =
+        feature->column + 1 + (names[HR_COLUMN_LENGTHS] != NULL) + (names[HR_COLUMN_MASK] != NULL);
+    if (names[HR_COLUMN_PRESENT])
+        memset(item_at(&pass->columns[column], pass->at), is_present, count);
+}
+
 /* Move on over places whose values are written: a segment in each row, or else padding. */
 static void label(struct pass *pass, uint64_t end, bool real)
 {
@@ -63,6 +74,7 @@ static void pad_until(struct pass *pass, uint64_t end)
         const struct hr_column *column = &pass->columns[builder->features[i].column];
         hr_pad_fill(item_at(column, pass->at), end - pass->at, builder->features[i].spec->pad,
                     hr_type_size(column->type));
+        mark_present(pass, &builder->features[i], end - pass->at, false);
     }
     label(pass, end, false);
 }
@@ -99,6 +111,7 @@ static bool write_record(const struct pass *pass, size_t record, struct hr_extra
                 ? !write_sequence(pass, feature->spec, cell, extract, out)
                 : !hr_cell_repeat(&builder->decoder, feature->spec, cell, extract.count, out))
             return false;
+        mark_present(pass, feature, extract.count, cell->field.form != HR_FIELD_ABSENT);
     }
     return true;
 }

@@ -31,7 +31,7 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
             builder->late[builder->late_count++] = feature;
         for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
             column += spec->names[kind] != NULL;
-        if (spec->names[HR_COLUMN_PRESENT])
+        if (spec->names[HR_COLUMN_PRESENT] && !builder->packs)
             feature->present = add_early_column(builder, column - 1);
         builder->borrows_records |= spec->type == HR_BYTES && !spec->ragged && !spec->image;
     }

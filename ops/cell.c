@@ -51,18 +51,14 @@ static bool settle_presence(struct hr_cell_walk *walk, struct hr_cell *cell)
         hr_blame_feature(walk->error, spec);
         hr_error_append(walk->error,
                         "is missing: a token file has one feature, \"tokens\" unless token_feature "
-                        "renames it; set token_feature=%s, or give '%s' a default",
+                        "renames it; set token_feature=%s to read the tokens, or give '%s' a "
+                        "default and present=COLUMN",
                         (const char *)spec->key.data, spec->text);
         return false;
     }
     if (empty && spec->empty_is_missing)
         cell->field.form = HR_FIELD_ABSENT;
     return true;
-}
-
-static bool may_be_absent(const struct hr_spec *spec)
-{
-    return spec->fallback.items || (spec->is_list ? spec->wholly_varies : hr_spec_varies(spec));
 }
 
 static bool blame_absence(const struct hr_cell_walk *walk, const struct hr_field *field)
@@ -73,7 +69,10 @@ static bool blame_absence(const struct hr_cell_walk *walk, const struct hr_field
         hr_error_append(walk->error, "%s, and '%s' has no default",
                         field->form == HR_FIELD_ABSENT ? "is missing" : "has no value", spec->text);
     else if (spec->is_list)
-        hr_error_append(walk->error, "is not a feature list; drop 'list' from '%s'", spec->text);
+        hr_error_append(walk->error, "is not a feature list; drop 'list' from '%s'%s", spec->text,
+                        spec->steps_axis != HR_NO_AXIS && spec->length_axis != HR_NO_AXIS
+                            ? ", and the -1 of its steps"
+                            : "");
     else
         hr_error_append(walk->error,
                         "is a SequenceExample's feature list; add 'list' to '%s', and a first "
@@ -122,7 +121,7 @@ bool hr_cell_measure(struct hr_item_decoder *decoder, const struct hr_spec *spec
     if (!settle_presence(&walk, cell))
         return false;
     if (field->form == HR_FIELD_MISPLACED ||
-        (cell->field.form == HR_FIELD_ABSENT && !may_be_absent(spec)))
+        (cell->field.form == HR_FIELD_ABSENT && !hr_spec_may_be_absent(spec)))
         return blame_absence(&walk, field);
 
     uint64_t steps_max = spec->truncate && spec->steps_axis == 0 ? spec->truncate : UINT64_MAX;

@@ -14,8 +14,8 @@ static const char *unpackable_part(const struct hr_spec *spec)
         return "it is neither numbers of shape [-1] nor one number";
     if (spec->ragged || spec->pad_to || spec->multiple || spec->pad_left)
         return "pack_length fixes the padding; drop ragged, pad_to, multiple and pad_side";
-    if (spec->is_stacked || spec->names[HR_COLUMN_PRESENT])
-        return "stack and present need one record in a row";
+    if (spec->is_stacked)
+        return "stack needs one record in a row";
     return NULL;
 }
 
@@ -46,7 +46,13 @@ static size_t describe(const struct hr_packing *packing, struct hr_spec spec, in
 {
     spec.rank = 1;
     spec.shape[0] = packing->length;
-    return hr_describe_feature(&spec, rows, NULL, shelf, columns);
+    struct hr_spec present = {.names = {spec.names[HR_COLUMN_PRESENT]},
+                              .type = HR_BOOL,
+                              .rank = 1,
+                              .shape = {packing->length}};
+    spec.names[HR_COLUMN_PRESENT] = NULL;
+    size_t made = hr_describe_feature(&spec, rows, NULL, shelf, columns);
+    return made + hr_describe_feature(&present, rows, NULL, shelf, columns + made);
 }
 
 size_t hr_describe_packed(const struct hr_packing *packing, const struct hr_spec *specs,

@@ -83,6 +83,12 @@ static inline int hr_spec_first_varying_axis(const struct hr_spec *spec)
     return spec->steps_axis != HR_NO_AXIS ? spec->steps_axis : spec->length_axis;
 }
 
+/* A record without the key gives the default or an empty row, and no error. */
+static inline bool hr_spec_may_be_absent(const struct hr_spec *spec)
+{
+    return spec->fallback.items || (spec->is_list ? spec->wholly_varies : hr_spec_varies(spec));
+}
+
 /* Every row takes the same room, so it can be written as soon as it is found. */
 static inline bool hr_spec_is_fixed(const struct hr_spec *spec)
 {

@@ -16,15 +16,32 @@ def warnings(*arguments):
     return lines
 
 
-def test_a_mistyped_key_that_may_be_absent(tmp_path):
-    records = [example({"input_ids": [7] * size, "spare": []}) for size in (0, 2, 0)]
+@pytest.mark.parametrize("shape", ["[-1]", "[-1],ragged", "[-1],default=[]", ",default=0"])
+def test_an_absent_key_that_may_be_rare(tmp_path, shape):
+    records = [example({"input_ids": [7], "spare": None})] * 3
     shard = write_shard(tmp_path / "a", *records)
-    (close,) = warnings(shard, "--feature=inputids:int64[-1]")
+    (close,) = warnings(shard, f"--feature=ids:int64{shape}")
+    assert 'none of the first 3 records has "ids"' in close
     assert 'did you mean "input_ids"?' in close
-    (far,) = warnings(shard, "--feature=tokens:int64[-1],ragged")
+    (far,) = warnings(shard, f"--feature=tokens:int64{shape}")
     assert "headrace inspect" in far
-    for meant in ("ids:int64[-1],from=input_ids", "spare:int64[-1]", "ids:int64[-1],default=[]"):
-        assert warnings(shard, "--feature", meant) == []
+    for meant in ("ids:int64{},from=input_ids", "spare:int64{}", "ids:int64{},present=has"):
+        assert warnings(shard, "--feature", meant.format(shape)) == []
+
+
+def test_many_rare_keys_share_a_warning(tmp_path):
+    shard = write_shard(tmp_path / "a", example({"f0": [1]}))
+    lines = warnings(shard, *(f"--feature=f{n}:int64,default=0" for n in range(100)))
+    assert len(lines) == 9
+    assert all(f'"f{n}"' in "".join(lines) for n in range(1, 100))
+
+
+def test_buckets_by_a_feature_that_has_one_value(tmp_path):
+    shard = write_shard(tmp_path / "a", *(example({"seconds": [n / 2]}) for n in range(20)))
+    job = [shard, "--bucket-boundaries=5", "--length-feature=seconds"]
+    (line,) = warnings(*job, "--feature=seconds:float32[-1]")
+    assert "every length is 1" in line
+    assert warnings(*job, "--feature=seconds:float32") == []
 
 
 def test_a_key_that_one_source_lacks(tmp_path):
@@ -32,6 +49,9 @@ def test_a_key_that_one_source_lacks(tmp_path):
     wrong = write_shard(tmp_path / "wrong", example({"text": [2]}))
     (line,) = warnings("--source", right, "--source", wrong, IDS)
     assert str(wrong) in line
+    assert warnings("--source", right, "--source", wrong, f"{IDS},default=[]") == []
+    assert warnings("--source", right, "--source", f"{wrong},weight=0", IDS) == []
+    assert len(warnings("--source", right, "--source", wrong, "--feature=x:int64,default=0")) == 2
 
 
 def test_a_bucket_that_never_fills(tmp_path):
