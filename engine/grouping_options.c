@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/numbers.h"
+#include "ops/convert.h"
 #include "ops/items.h"
 
 /* Reads what a comma list holds, with spaces or without. An empty list is one too. */
@@ -131,6 +133,38 @@ enum hr_status hr_grouping_make(const struct hr_options *options, struct hr_grou
     return options->bucket_boundaries ? make_buckets(options, grouping, error) : HR_OK;
 }
 
+static enum hr_status refuse_padding(const struct hr_spec *measured, struct hr_error *error)
+{
+    bool is_bytes = measured->type == HR_BYTES;
+    hr_error_set(error, HR_INVALID,
+                 "pad_to_bucket_boundary pads to a number of values, but the buckets go by the %s "
+                 "of '%s'; drop it",
+                 is_bytes ? "size in bytes" : "value", measured->text);
+    if (is_bytes && hr_spec_varies(measured) && !measured->ragged)
+        hr_error_append(error, ", or count the strings: give the feature lengths=COLUMN, and set "
+                               "length_feature=COLUMN");
+    return HR_INVALID;
+}
+
+enum hr_status hr_grouping_set_unit(struct hr_grouping *grouping, const struct hr_schema *schema,
+                                    struct hr_error *error)
+{
+    const struct hr_spec *measured = hr_schema_measured(schema);
+    grouping->unit = hr_schema_length_unit(schema);
+    bool is_number = grouping->unit == HR_LENGTH_NUMBER;
+    bool has_fraction = is_number && hr_type_is_float(measured->type);
+    if (grouping->pads_to_boundary && (has_fraction || grouping->unit == HR_LENGTH_BYTES))
+        return refuse_padding(measured, error);
+    /* The bits that the budget leaves free, so that short durations are not all rounded to 1. */
+    if (has_fraction && grouping->kind == HR_GROUPING_BUDGET) {
+        grouping->fraction_bits = (unsigned)__builtin_clz(grouping->capacity) - 1;
+        grouping->length_max = grouping->capacity << grouping->fraction_bits;
+    }
+    if (is_number)
+        grouping->length_max = (uint32_t)hr_min(grouping->length_max, HR_LENGTH_MAX - 1);
+    return HR_OK;
+}
+
 struct hr_packing hr_packing_make(const struct hr_options *options)
 {
     return (struct hr_packing){
@@ -153,11 +187,34 @@ void hr_grouping_blame_length(const struct hr_grouping *grouping, const struct h
                                  "add a boundary"},
         [HR_GROUPING_BUDGET] = {"token_budget is", "raise the budget"},
     };
+    const char *const *limit = limits[grouping->kind];
+    uint32_t most = grouping->length_max >> grouping->fraction_bits;
     hr_blame_feature(error, measured);
-    hr_error_append(error,
-                    "has length %" PRIu32 "%s, but %s %" PRIu32 "; %s, or add truncate=%" PRIu32
-                    " to '%s'",
-                    length, packing->ends_documents ? " with end_of_document" : "",
-                    limits[grouping->kind][0], grouping->length_max, limits[grouping->kind][1],
-                    grouping->length_max - packing->ends_documents, measured->text);
+    if (grouping->unit == HR_LENGTH_NUMBER && length == HR_LENGTH_MAX) {
+        hr_error_append(error, "is the length_feature, but holds no number from 0 to %" PRIu32 "; ",
+                        most);
+        hr_error_append(error, "on_error=skip leaves such records out");
+        return;
+    }
+    hr_error_append(error, "has length %.10g%s%s, but %s %" PRIu32 "; %s",
+                    length / (double)((uint64_t)1 << grouping->fraction_bits),
+                    grouping->unit == HR_LENGTH_BYTES ? " in bytes" : "",
+                    packing->ends_documents ? " with end_of_document" : "", limit[0], most,
+                    limit[1]);
+    if (grouping->unit != HR_LENGTH_COUNT) {
+        hr_error_append(error, ", or leave such records out with on_error=skip");
+        return;
+    }
+    /* A budget counts the padding, so a row must be cut to a length that is still within it. */
+    uint64_t kept = most - packing->ends_documents;
+    if (grouping->kind == HR_GROUPING_BUDGET && measured->multiple)
+        kept -= kept % measured->multiple;
+    if (grouping->kind == HR_GROUPING_BUDGET && (measured->pad_to || !kept))
+        hr_error_append(error, ", or lower %s in '%s'", measured->pad_to ? "pad_to" : "multiple",
+                        measured->text);
+    else if (kept)
+        hr_error_append(error, ", or %s truncate=%" PRIu64 " %s '%s'%s",
+                        measured->truncate ? "set" : "add", kept, measured->truncate ? "in" : "to",
+                        measured->text,
+                        hr_groups_rows(grouping) ? " and to each sequence packed beside it" : "");
 }

@@ -3,7 +3,7 @@
 #define HR_ENGINE_GROUPING_OPTIONS_H
 
 #include "engine/options.h"
-#include "ops/packing.h"
+#include "ops/schema.h"
 
 /* Checks of one option's text, alone. */
 HR_MUST_CHECK enum hr_status hr_bucket_boundaries_check(const char *text, struct hr_error *error);
@@ -13,6 +13,11 @@ HR_MUST_CHECK enum hr_status hr_column_name_check(const char *text, struct hr_er
 /* Check the options against each other. It leaves drops_leftovers to the layout. */
 HR_MUST_CHECK enum hr_status hr_grouping_make(const struct hr_options *options,
                                               struct hr_grouping *grouping, struct hr_error *error);
+
+/* Finish a grouping, now that the schema has found the feature to measure. */
+HR_MUST_CHECK enum hr_status hr_grouping_set_unit(struct hr_grouping *grouping,
+                                                  const struct hr_schema *schema,
+                                                  struct hr_error *error);
 
 /* It borrows from the options. */
 struct hr_packing hr_packing_make(const struct hr_options *options);

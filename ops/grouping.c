@@ -141,9 +141,10 @@ static void fill_budgets(struct task *task)
 {
     const uint32_t *sorted = sort_by_length(task);
     uint32_t batch = open_group(task, 0);
+    uint64_t budget = (uint64_t)task->grouping->capacity << task->grouping->fraction_bits;
     uint64_t rows = 0;
     for (uint32_t i = 0; i < task->count; i++) {
-        if ((rows + 1) * hr_max(length_of(task, sorted[i]), 1) > task->grouping->capacity)
+        if ((rows + 1) * hr_max(length_of(task, sorted[i]), 1) > budget)
             batch = open_group(task, 0);
         rows = join(task, sorted[i], batch);
     }

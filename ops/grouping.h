@@ -17,6 +17,13 @@ enum hr_grouping_kind {
     HR_GROUPING_BUDGET
 };
 
+/* What a length is of. Positions digest these values. */
+enum hr_length_unit {
+    HR_LENGTH_COUNT = 0, /* The size of the feature's first -1. */
+    HR_LENGTH_BYTES = 1, /* The size of its strings together. */
+    HR_LENGTH_NUMBER = 2 /* Its value, such as a duration. */
+};
+
 /* The length of a record that could not be measured. */
 #define HR_NO_LENGTH UINT32_MAX
 #define HR_LENGTH_MAX (UINT32_MAX - 1)
@@ -26,6 +33,9 @@ enum { HR_BUCKETS_MAX = 256 };
 struct hr_grouping {
     enum hr_grouping_kind kind;
     uint32_t capacity; /* The tokens in a row, or in a batch. */
+
+    enum hr_length_unit unit;
+    unsigned fraction_bits; /* Lengths and length_max are in fixed point, and capacity is not. */
 
     /* A longer record is bad. It takes no room, but is in a group, so that it gets reported. */
     uint32_t length_max;

@@ -5,11 +5,14 @@
 
 #include "base/error.h"
 #include "base/references.h"
+#include "base/text.h"
+#include "ops/length_unit.h"
 
 struct hr_schema {
     hr_references references;
     bool valid_column;
     const struct hr_spec *measured;
+    enum hr_length_unit length_unit;
     struct hr_packing packing; /* Its names are the schema's own. */
     size_t description_bytes;
     size_t column_count;
@@ -113,23 +116,64 @@ static enum hr_status parse_features(struct hr_schema *schema,
     return HR_OK;
 }
 
-static enum hr_status find_measured(struct hr_schema *schema, const char *name,
-                                    struct hr_error *error)
+static enum hr_status measure_first_varying(struct hr_schema *schema, bool packs,
+                                            struct hr_error *error)
 {
-    for (size_t i = 0; i < schema->spec_count && !schema->measured; i++) {
+    for (size_t i = 0; i < schema->spec_count; i++) {
         const struct hr_spec *spec = &schema->specs[i];
-        if (hr_spec_varies(spec) && (!name || strcmp(spec->names[HR_COLUMN_VALUES], name) == 0))
+        if (hr_spec_varies(spec) && hr_length_unit_of(spec, &schema->length_unit)) {
             schema->measured = spec;
+            return HR_OK;
+        }
     }
-    if (schema->measured)
-        return HR_OK;
-    if (name)
-        return hr_fail(
-            error, HR_INVALID,
-            "length_feature is \"%s\", but no feature of that name has a -1 in its shape", name);
     return hr_fail(error, HR_INVALID,
                    "packing, buckets and token_budget go by length, so they need a feature with a "
-                   "-1 in its shape, such as input_ids:int64[-1]");
+                   "-1 in its shape, such as input_ids:int64[-1]%s",
+                   packs ? ""
+                         : "; or set length_feature to a bytes feature, which counts by its size, "
+                           "or to a stored number, such as duration:float32");
+}
+
+static bool is_named(const struct hr_spec *spec, enum hr_column_kind kind, const char *name)
+{
+    return spec->names[kind] && strcmp(spec->names[kind], name) == 0;
+}
+
+static enum hr_status measure_named(struct hr_schema *schema, const char *name, bool packs,
+                                    struct hr_error *error)
+{
+    struct hr_suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < schema->spec_count && !schema->measured; i++) {
+        const struct hr_spec *spec = &schema->specs[i];
+        const char *column = spec->names[HR_COLUMN_VALUES];
+        if (is_named(spec, HR_COLUMN_VALUES, name) || is_named(spec, HR_COLUMN_LENGTHS, name))
+            schema->measured = spec;
+        else if (column)
+            hr_suggestion_consider(&suggestion, column, strlen(column));
+    }
+    const struct hr_spec *spec = schema->measured;
+    if (!spec) {
+        hr_error_set(error, HR_INVALID, "length_feature is \"%s\", but no feature has that name; ",
+                     name);
+        if (suggestion.best)
+            hr_error_append(error, "did you mean \"%s\"?", suggestion.best);
+        else
+            hr_error_append(error, "add a feature that reads it");
+        return HR_INVALID;
+    }
+    if (packs && !hr_spec_varies(spec))
+        return hr_fail(error, HR_INVALID,
+                       "length_feature is \"%s\", but packing goes by the values that it joins; "
+                       "name a feature with a -1 in its shape",
+                       name);
+    if (is_named(spec, HR_COLUMN_LENGTHS, name))
+        schema->length_unit = HR_LENGTH_COUNT;
+    else if (spec->is_stacked || !hr_length_unit_of(spec, &schema->length_unit))
+        return hr_fail(error, HR_INVALID,
+                       "length_feature is \"%s\", but '%s' has no length; name a feature with a -1 "
+                       "in its shape, a bytes feature, or a column of one stored number",
+                       name, spec->text);
+    return HR_OK;
 }
 
 static enum hr_status take_packing(struct hr_schema *schema, const struct hr_packing *packing,
@@ -159,9 +203,12 @@ static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_sche
                                   struct hr_error *error)
 {
     enum hr_status status = parse_features(schema, config, error);
+    bool packs = config->packing.length > 0;
     if (status == HR_OK && config->measures)
-        status = find_measured(schema, config->length_feature, error);
-    if (status == HR_OK && schema->measured && config->packing.length)
+        status = config->length_feature
+                     ? measure_named(schema, config->length_feature, packs, error)
+                     : measure_first_varying(schema, packs, error);
+    if (status == HR_OK && schema->measured && packs)
         status = take_packing(schema, &config->packing, error);
     if (status != HR_OK)
         return status;
@@ -227,6 +274,11 @@ bool hr_schema_has_valid_column(const struct hr_schema *schema)
 const struct hr_spec *hr_schema_measured(const struct hr_schema *schema)
 {
     return schema->measured;
+}
+
+enum hr_length_unit hr_schema_length_unit(const struct hr_schema *schema)
+{
+    return schema->length_unit;
 }
 
 const struct hr_packing *hr_schema_packing(const struct hr_schema *schema)

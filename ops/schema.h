@@ -2,6 +2,7 @@
 #ifndef HR_OPS_SCHEMA_H
 #define HR_OPS_SCHEMA_H
 
+#include "ops/grouping.h"
 #include "ops/packing.h"
 
 struct hr_schema;
@@ -46,6 +47,9 @@ bool hr_schema_has_valid_column(const struct hr_schema *schema);
 
 /* The feature whose lengths count; NULL if records are not grouped. */
 const struct hr_spec *hr_schema_measured(const struct hr_schema *schema);
+
+/* What the measured feature's length is of. */
+enum hr_length_unit hr_schema_length_unit(const struct hr_schema *schema);
 
 /* Never NULL. */
 const struct hr_packing *hr_schema_packing(const struct hr_schema *schema);

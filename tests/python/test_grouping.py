@@ -233,3 +233,11 @@ def test_a_source_may_ask_for_the_default(data):
 def test_a_wrong_keyword_is_named(data, use, kind, words):
     with pytest.raises(kind, match=words):
         use(data)
+
+
+def test_buckets_by_a_stored_duration(tmp_path):
+    seconds = [0.5, 2.0, 1.75, 7.25]
+    records = (example({"id": [n], "seconds": [s]}) for n, s in enumerate(seconds))
+    features = ID | {"seconds": "float32"}
+    job = {"bucket_boundaries": [2], "length_feature": "seconds", "batch_size": 2}
+    assert flat(Loader(write_shard(tmp_path / "a", *records), features, **job)) == [0, 2, 1, 3]
