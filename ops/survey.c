@@ -100,6 +100,7 @@ static void count_key(struct tally *tally, const struct hr_example_key *key)
     info->steps_min = hr_min(info->steps_min, key->steps);
     info->steps_max = hr_max(info->steps_max, key->steps);
     tally->kinds |= key->kinds;
+    hr_signs_add_entry(&tally->values, &key->entry);
     tally->has_empty |= has_kind && !key->length_min;
     if (key->length_min)
         tally->nonempty_min = hr_min(tally->nonempty_min, key->length_min);
@@ -136,6 +137,7 @@ static enum hr_status add_span(struct hr_survey *survey, struct hr_bytes name,
     if (status != HR_OK)
         return status;
     merge_shape(tally, tensor, survey->kind >= HR_RECORD_TOKENS);
+    hr_signs_add_tensor(&tally->values, tensor);
     tally->info.present++;
     const struct hr_bytes *string = tensor->type == HR_BYTES ? tensor->data : NULL;
     tally->info.images += string && hr_looks_like_image(*string);
@@ -169,7 +171,8 @@ static enum hr_status add_tokens(struct hr_survey *survey, struct hr_record reco
     int64_t length = (int64_t)(tokens.size / hr_type_size(type));
     for (size_t at = 0; type == HR_UINT64 && at < tokens.size; at += sizeof(uint64_t))
         survey->passes_int64 |= hr_load64(tokens.data + at) > INT64_MAX;
-    return add_span(survey, name, &(struct hr_tensor){type, 1, &length, NULL}, error);
+    return add_span(survey, name, &(struct hr_tensor){type, 1, &length, (void *)tokens.data},
+                    error);
 }
 
 enum hr_status hr_survey_add(struct hr_survey *survey, struct hr_record record,

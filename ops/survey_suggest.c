@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/numbers.h"
+#include "ops/spec.h"
 #include "ops/tally.h"
 
 /* A write that fails sets the stream's error flag, which is checked once, at the end. */
@@ -68,17 +70,47 @@ static bool empty_is_missing(const struct tally *tally)
            tally->nonempty_min == tally->info.length_max;
 }
 
+static bool has_fixed_length(const struct tally *tally)
+{
+    const struct hr_feature_info *info = &tally->info;
+    return info->length_max &&
+           info->length_max == (info->is_list ? info->length_min : tally->nonempty_min);
+}
+
 static void put_shape(FILE *out, const struct tally *tally)
 {
     const struct hr_feature_info *info = &tally->info;
-    uint64_t length = info->length_max;
-    bool fixed = length && length == (info->is_list ? info->length_min : tally->nonempty_min);
-    if (!fixed)
+    if (!has_fixed_length(tally))
         put(out, info->is_list ? "[-1,-1]" : "[-1]");
-    else if (length > 1)
-        put(out, "[%s%" PRIu64 "]", info->is_list ? "-1," : "", length);
+    else if (info->length_max > 1)
+        put(out, "[%s%" PRIu64 "]", info->is_list ? "-1," : "", info->length_max);
     else if (info->is_list)
         put(out, "[-1]");
+}
+
+/* Whether the suggested shape has a -1. */
+static bool varies(const struct hr_survey *survey, const struct tally *tally)
+{
+    bool found =
+        survey->kind == HR_RECORD_MESSAGE && (tally->info.is_list || !has_fixed_length(tally));
+    for (uint32_t axis = 0; axis < tally->rank; axis++)
+        found |= tally->shape[axis] == HR_VARIES;
+    return found;
+}
+
+/* Whether the records bring a mask of their own, which is as long as this key. */
+static bool has_stored_mask(const struct hr_survey *survey, const struct tally *tally)
+{
+    static const char *const names[] = {"attention_mask", "input_mask"};
+    for (size_t i = 0; i < HR_COUNT_OF(names); i++) {
+        struct hr_bytes name = {(const uint8_t *)names[i], strlen(names[i])};
+        const struct tally *mask = hr_survey_find(survey, name, tally->info.is_list);
+        if (mask && mask->info.length_min == tally->info.length_min &&
+            mask->info.length_max == tally->info.length_max &&
+            mask->info.present == survey->totals.records)
+            return true;
+    }
+    return false;
 }
 
 static enum hr_type column_type(const struct hr_survey *survey, const struct tally *tally)
@@ -95,12 +127,11 @@ static enum hr_type column_type(const struct hr_survey *survey, const struct tal
     return kind == HR_KIND_NONE ? HR_BYTES : hr_kind_type(kind);
 }
 
-static void put_feature(FILE *out, const struct hr_survey *survey, const struct tally *tally,
-                        const char *column, const char *present_column)
+static void put_key(FILE *out, const struct hr_survey *survey, const struct tally *tally,
+                    const char *column)
 {
-    enum hr_type type = column_type(survey, tally);
     put_name(out, column, strlen(column));
-    put(out, ":%s", hr_type_name(type));
+    put(out, ":%s", hr_type_name(column_type(survey, tally)));
     if (survey->kind == HR_RECORD_MESSAGE)
         put_shape(out, tally);
     for (uint32_t axis = 0; axis < tally->rank; axis++)
@@ -112,12 +143,42 @@ static void put_feature(FILE *out, const struct hr_survey *survey, const struct 
         put(out, ",from=");
         put_name(out, tally->text, tally->key.size);
     }
-    if (present_column) {
-        put(out, ",default=%s,present=", type == HR_BYTES ? "\"\"" : "0");
-        put_name(out, present_column, strlen(present_column));
-    }
-    if (empty_is_missing(tally))
-        put(out, ",empty_is_missing");
+}
+
+/* As in ",mask=COLUMN_mask". False if memory is refused. */
+static bool put_marker(FILE *out, const struct hr_survey *survey, const char *column,
+                       const char *suffix)
+{
+    char *name = unused_name(survey, column, suffix);
+    if (!name)
+        return false;
+    put(out, ",%s=", suffix + 1);
+    put_name(out, name, strlen(name));
+    free(name);
+    return true;
+}
+
+/* Whatever the column holds that no record stores must be told apart from what they do. */
+static bool put_fillers(FILE *out, const struct hr_survey *survey, const struct tally *tally,
+                        const char *column)
+{
+    const struct hr_feature_info *info = &tally->info;
+    struct hr_fill fill = hr_choose_fill(tally->text, column_type(survey, tally), tally->values);
+    bool is_padded = varies(survey, tally);
+    if (is_padded && fill.pad)
+        put(out, ",pad=%s", fill.pad);
+    if (is_padded && fill.pad_looks_stored && !has_stored_mask(survey, tally) &&
+        !put_marker(out, survey, column, "_mask"))
+        return false;
+    if (info->present == survey->totals.records && !empty_is_missing(tally) &&
+        (!info->without_kind || info->is_list))
+        return true;
+    /* With a -1 the row is empty, since a default of one value would be a made-up item. */
+    put(out, ",default=%s", is_padded ? "[]" : fill.missing);
+    if (!put_marker(out, survey, column, "_present"))
+        return false;
+    put(out, "%s", empty_is_missing(tally) ? ",empty_is_missing" : "");
+    return true;
 }
 
 bool hr_survey_suggest(const struct hr_survey *survey, struct tally *tally)
@@ -130,19 +191,15 @@ bool hr_survey_suggest(const struct hr_survey *survey, struct tally *tally)
                            hr_survey_find(survey, tally->key, !info->is_list);
     if (has_several_kinds || may_change_form || has_zero_byte(tally->key))
         return true;
-    bool needs_default = info->present < survey->totals.records || empty_is_missing(tally) ||
-                         (info->without_kind && !info->is_list);
     char *column = column_name(survey, tally);
-    char *present_column = column && needs_default ? unused_name(survey, column, "_present") : NULL;
-    bool done = column && (present_column || !needs_default);
     size_t size;
-    FILE *out = done ? open_memstream(&tally->suggestion, &size) : NULL;
+    FILE *out = column ? open_memstream(&tally->suggestion, &size) : NULL;
+    bool done = out != NULL;
     if (out) {
-        put_feature(out, survey, tally, column, present_column);
-        done = !ferror(out);
+        put_key(out, survey, tally, column);
+        done = put_fillers(out, survey, tally, column) && !ferror(out);
         done &= fclose(out) == 0;
     }
-    free(present_column);
     free(column);
     return done && tally->suggestion;
 }

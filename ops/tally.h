@@ -7,6 +7,7 @@
 #include "base/npy.h"
 #include "base/record.h"
 #include "ops/example_keys.h"
+#include "ops/survey_fill.h"
 
 /* What has been seen of one key. */
 struct tally {
@@ -15,6 +16,8 @@ struct tally {
     unsigned kinds;
     bool has_empty;        /* Some record gives a kind but no values. */
     uint64_t nonempty_min; /* The shortest length above zero. */
+
+    struct hr_value_signs values;
 
     /* What the spans of a sample or of tokens have in common, with HR_VARIES for what differs. */
     enum hr_type type;
