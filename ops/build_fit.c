@@ -10,7 +10,8 @@ static bool fits_row(const struct build *build, const struct feature *feature, s
     const struct feature *measured = build->builder->measured;
     const struct hr_cell *cell = cell_at(build, feature, row);
     /* Else a mistyped name would give rows of nothing but padding. */
-    if (cell->field.form == HR_FIELD_ABSENT && !feature->spec->fallback.items) {
+    if (cell->field.form == HR_FIELD_ABSENT && !feature->spec->fallback.items &&
+        !feature->spec->names[HR_COLUMN_PRESENT]) {
         hr_blame_feature(error, feature->spec);
         hr_error_append(error, "is missing");
         return false;
@@ -21,6 +22,8 @@ static bool fits_row(const struct build *build, const struct feature *feature, s
     hr_blame_feature(error, feature->spec);
     hr_error_append(error, "has %" PRIu64 " value%s, but is packed beside the %" PRIu64 " of '%s'",
                     cell->length_max, hr_plural(cell->length_max), length, measured->spec->text);
+    if (feature->spec->truncate != measured->spec->truncate)
+        hr_error_append(error, "; give both the same truncate");
     return false;
 }
 
@@ -30,15 +33,20 @@ static bool fits_boundary(const struct build *build, const struct feature *featu
     const struct hr_spec *spec = feature->spec;
     const struct hr_cell *cell = cell_at(build, feature, row);
     uint64_t longest = spec->pad_to ? 0 : hr_cell_first_length(spec, cell);
-    if (spec->steps_axis != HR_NO_AXIS && spec->length_axis != HR_NO_AXIS)
+    bool both_vary = spec->steps_axis != HR_NO_AXIS && spec->length_axis != HR_NO_AXIS;
+    if (both_vary)
         longest = hr_max(longest, cell->length_max);
     if (spec->ragged || longest < build->hooks->boundary)
         return true;
     hr_blame_feature(error, spec);
-    hr_error_append(error,
-                    "has length %" PRIu64 ", but pad_to_bucket_boundary pads its bucket to %" PRIu32
-                    "; give '%s' a pad_to of its own",
-                    longest, build->hooks->boundary - 1, spec->text);
+    hr_error_append(
+        error, "has length %" PRIu64 ", but pad_to_bucket_boundary pads its bucket to %" PRIu32,
+        longest, build->hooks->boundary - 1);
+    /* pad_to reaches only the first -1. */
+    if (both_vary && cell->length_max >= build->hooks->boundary)
+        hr_error_append(error, "; make '%s' ragged, or drop pad_to_bucket_boundary", spec->text);
+    else
+        hr_error_append(error, "; give '%s' a pad_to of its own", spec->text);
     return false;
 }
 

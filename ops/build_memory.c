@@ -31,10 +31,13 @@ static enum hr_status take_buffer(struct build *build, size_t index, uint64_t si
     build->built->no_room = size <= limit;
     return hr_fail(build->error, HR_LIMIT,
                    "a batch of %zu rows needs %s%s at once, and memory_limit is %s; raise that, "
-                   "or lower batch_size",
+                   "or lower %s",
                    build->builder->packs ? build->hooks->packed->rows : build->rows,
                    size == UINT64_MAX ? "over " : "", hr_format_size(size).text,
-                   hr_format_size(limit).text);
+                   hr_format_size(limit).text,
+                   build->builder->measured && !build->builder->packs
+                       ? "batch_size, bucket_batch_sizes or token_budget"
+                       : "batch_size");
 }
 
 /* The early buffer holds the columns' description, the rows' states and the early columns. */
@@ -105,18 +108,22 @@ static uint64_t place_late_columns(const struct hr_built *built, uint8_t *base)
 static void blame_largest_column(const struct build *build)
 {
     const struct hr_column *largest = NULL;
+    bool has_pad_to = false;
     for (size_t i = 0; i < build->builder->late_count; i++) {
         const struct hr_column *column = &build->built->columns[build->builder->late[i]->column];
         if (!largest ||
-            hr_tensor_bytes_from(&column->values, 0) > hr_tensor_bytes_from(&largest->values, 0))
+            hr_tensor_bytes_from(&column->values, 0) > hr_tensor_bytes_from(&largest->values, 0)) {
             largest = column;
+            has_pad_to = build->builder->late[i]->spec->pad_to > 0;
+        }
     }
     if (!largest || largest->ragged_rank || build->builder->packs)
         return;
     hr_error_append(build->error, ". Column \"%s\" would be padded to ", largest->name);
     for (uint32_t axis = 0; axis < largest->values.rank; axis++)
         hr_error_append(build->error, "%s%" PRId64, axis ? " x " : "", largest->values.shape[axis]);
-    hr_error_append(build->error, "; truncate=N or ragged would make it smaller");
+    hr_error_append(build->error, "; %s would make it smaller",
+                    has_pad_to ? "a lower pad_to" : "truncate=N or ragged");
 }
 
 enum hr_status hr_take_late_buffer(struct build *build)

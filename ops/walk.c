@@ -24,8 +24,10 @@ static bool check_kind(const struct hr_cell_walk *walk, enum hr_kind kind)
     hr_error_append(walk->error, "holds %s values, but '%s' asks for %s", hr_type_name(type),
                     spec->text, hr_kind_name(spec->kind));
     if (kind == HR_KIND_BYTES)
-        hr_error_append(walk->error, "; if the bytes are an array of numbers, add raw=TYPE, and if "
-                                     "they name a category, hash=N");
+        hr_error_append(walk->error,
+                        "; if the bytes are an array of numbers, add raw=TYPE, and if "
+                        "they name a category, hash=N%s",
+                        spec->kind == HR_KIND_FLOAT ? " to an integer type" : "");
     return false;
 }
 
@@ -173,9 +175,11 @@ static enum hr_walked blame_count(const struct hr_cell_walk *walk, uint64_t unit
     hr_error_append(walk->error, "holds %" PRIu64 " value%s, but '%s' asks for %s%" PRIu64, count,
                     hr_plural(count), spec->text, varies ? "a multiple of " : "", unit);
     if (!varies && !count && !spec->is_list)
-        hr_error_append(walk->error, "; add empty_is_missing and a default to fill such rows");
+        hr_error_append(walk->error, "; add empty_is_missing and a default to fill such rows, and "
+                                     "present=COLUMN to mark them");
     else if (!varies && !spec->image)
-        hr_error_append(walk->error, "; if the length varies, use the shape %s",
+        hr_error_append(walk->error, "; if the length varies, %suse the shape %s",
+                        spec->is_stacked ? "drop stack and " : "",
                         spec->is_list ? "[-1,-1]" : "[-1]");
     return HR_WALKED_BAD;
 }
