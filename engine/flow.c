@@ -102,6 +102,7 @@ static bool make_window(struct hr_flow *flow, enum hr_need need)
         hr_window_draw(memory, count, flow->gathered.count, &room, need, &flow->window) == HR_OK) {
         list_rows(&flow->gathered, flow->window->drawn, NULL);
         hr_slices_become_parents(&flow->gathered, flow->window);
+        hr_warn_of_lone_values(flow->mixer.sources->items, flow->grouping, lengths, count);
         hr_group(flow->grouping, lengths, count, group_key(flow), (uint32_t *)scratch->data,
                  &flow->window->groups);
     }

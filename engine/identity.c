@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "ops/length_unit.h"
 #include "ops/schema.h"
 
 enum { WORDS_BYTES = 768, SOURCE_WORD_BYTES = 32 };
@@ -85,7 +86,8 @@ static void describe_sources(struct words words, const struct hr_sources *source
 }
 
 /* What a record's length depends on. */
-static uint32_t digest_measured(const struct hr_spec *spec, enum hr_grouping_kind kind)
+static uint32_t digest_measured(const struct hr_spec *spec, enum hr_grouping_kind kind,
+                                enum hr_length_unit unit)
 {
     bool pads = kind == HR_GROUPING_BUDGET;
     const uint64_t facts[] = {spec->is_list,
@@ -96,8 +98,18 @@ static uint32_t digest_measured(const struct hr_spec *spec, enum hr_grouping_kin
                               spec->fallback.count,
                               pads ? spec->pad_to : 0,
                               pads ? spec->multiple : 0};
-    return (uint32_t)hr_derive_bytes(hr_derive_bytes(0, facts, sizeof facts), spec->key.data,
-                                     spec->key.size);
+    uint64_t digest =
+        hr_derive_bytes(hr_derive_bytes(0, facts, sizeof facts), spec->key.data, spec->key.size);
+    return (uint32_t)hr_length_unit_derive(digest, spec, unit);
+}
+
+void hr_identity_keep_length_unit(const char *saved_digest, const struct hr_schema *schema,
+                                  struct hr_grouping *grouping)
+{
+    const struct hr_spec *spec = hr_schema_measured(schema);
+    if (grouping->unit == HR_LENGTH_BYTES && hr_spec_varies(spec) &&
+        strtoul(saved_digest, NULL, 16) == digest_measured(spec, grouping->kind, HR_LENGTH_COUNT))
+        grouping->unit = HR_LENGTH_COUNT;
 }
 
 static void describe_grouping(struct words words, const struct hr_sources *sources,
@@ -110,7 +122,7 @@ static void describe_grouping(struct words words, const struct hr_sources *sourc
     if (hr_sources_group_window(sources))
         add(words, " shuffle_buffer=%" PRIu64, hr_sources_group_window(sources));
     add(words, " length_feature=%08" PRIx32,
-        digest_measured(hr_schema_measured(schema), grouping->kind));
+        digest_measured(hr_schema_measured(schema), grouping->kind, grouping->unit));
     size_t size = grouping->bucket_count * sizeof(uint32_t);
     if (hr_groups_rows(grouping))
         add(words, " pack_length=%" PRIu32 " end_of_document=%s", grouping->capacity,

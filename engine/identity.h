@@ -31,6 +31,10 @@ HR_MUST_CHECK enum hr_status hr_identity_make(struct hr_identity *identity,
                                               struct hr_error *error);
 void hr_identity_free(struct hr_identity *identity);
 
+/* A position whose length_feature counted a feature's strings goes on counting them. */
+void hr_identity_keep_length_unit(const char *saved_digest, const struct hr_schema *schema,
+                                  struct hr_grouping *grouping);
+
 /* Make room for so many eras, which all start at row 0. */
 HR_MUST_CHECK enum hr_status hr_identity_reserve_eras(struct hr_identity *identity, uint32_t count,
                                                       struct hr_error *error);

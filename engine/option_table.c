@@ -104,7 +104,8 @@ static const struct hr_option table[] = {
               "padded length are at most this."},
      HR_OPTION_COUNT, FIELD(token_budget), .min = 1, .max = INT32_MAX},
     {{"length_feature", "COLUMN", NULL, "Packing and buckets",
-      .help = "The feature whose length counts. By default, the first with a -1 in its shape."},
+      .help = "The feature whose length counts: its number of values, its size if it is bytes, or "
+              "its value if it is one number. By default, the first with a -1 in its shape."},
      HR_OPTION_TEXT, FIELD(length_feature)},
 
     {{"shuffle", "none|stream|blocks|full|auto", "none", "Order",

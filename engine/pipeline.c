@@ -42,6 +42,8 @@ static enum hr_status open_estate(struct hr_pipeline *pipeline, struct hr_error 
         .packing = hr_packing_make(options),
     };
     enum hr_status status = hr_schema_create(&schema, &estate->schema, error);
+    if (status == HR_OK)
+        status = hr_grouping_set_unit(&pipeline->layout.grouping, estate->schema, error);
     if (status != HR_OK)
         return status;
     status =

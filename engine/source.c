@@ -13,6 +13,7 @@
 #include "engine/watch.h"
 #include "io/index/scan.h"
 #include "io/probe.h"
+#include "ops/key_census.h"
 
 /* The sample turns a shuffle_buffer in bytes into records, so these three fix the order. */
 #define SAMPLE_RECORDS_MAX 256
@@ -45,7 +46,7 @@ struct sample {
     uint64_t bytes;
     struct sizes sizes; /* Of those records, and maybe of some more. */
     uint64_t digest;
-    struct hr_survey *survey; /* Only for warnings, so it is NULL after any trouble. */
+    struct hr_key_census *census;
 };
 
 static bool is_complete(const struct sample *sample)
@@ -82,16 +83,6 @@ static void measure_more(struct hr_scanner *scanner, struct hr_reader *reader, s
     }
 }
 
-static void survey(struct sample *sample, struct hr_record record)
-{
-    /* In lines and tokens, a wrong key is an error. */
-    bool has_keys = record.kind == HR_RECORD_MESSAGE || record.kind == HR_RECORD_SAMPLE;
-    if (sample->survey && (!has_keys || hr_survey_add(sample->survey, record, NULL) != HR_OK)) {
-        hr_survey_destroy(sample->survey);
-        sample->survey = NULL;
-    }
-}
-
 /* Damage just ends the shard's part in the sample; the run will report it in its turn. */
 static enum hr_status sample_shard(struct hr_scanner *scanner, struct hr_reader *reader,
                                    struct sample *sample, struct hr_error *error)
@@ -103,7 +94,8 @@ static enum hr_status sample_shard(struct hr_scanner *scanner, struct hr_reader 
         struct hr_run run;
         result = hr_scanner_wait_next(scanner, reader, &record, 1, &run, &failure);
         if (result == HR_SCAN_RECORDS && run.count == 1) {
-            survey(sample, record);
+            if (hr_key_census_add(sample->census, record, &failure) != HR_OK)
+                result = HR_SCAN_FAILED;
             sample->records++;
             sample->bytes += record.size;
             add_size(&sample->sizes, record.size);
@@ -128,8 +120,7 @@ static void note_unseekable(struct hr_source *source, size_t shard, const struct
 static enum hr_status measure_records(struct hr_source *source, struct hr_io_counters *counters,
                                       struct hr_error *error)
 {
-    struct sample sample = {
-        .survey = hr_warnings_want_keys(source->warnings) ? hr_survey_create(NULL) : NULL};
+    struct sample sample = {.census = source->census};
     struct hr_reader *reader = NULL;
     struct hr_scanner *scanner = NULL;
     enum hr_status status = hr_reader_open(source->reading, counters, &reader, error);
@@ -151,9 +142,6 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
     }
     hr_reader_close(reader);
     hr_scanner_destroy(scanner);
-    if (sample.survey)
-        hr_warn_of_absent_keys(source, sample.survey);
-    hr_survey_destroy(sample.survey);
     source->sample_digest =
         hr_format_derive(sample.digest, source->scan.usual, &source->scan.options);
     source->first_record_bytes = sample.records ? hr_max(sample.bytes / sample.records, 1) : HR_KIB;
@@ -328,6 +316,8 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
         .scan = hr_scan_config_of(options, memory, CHUNK_BYTES_MIN),
     };
     enum hr_status status = hr_find_shards(options, memory, shared, &source->shards, error);
+    if (status == HR_OK && warnings)
+        status = hr_key_census_create(warnings->schema, &source->census, error);
     if (status == HR_OK)
         status = hr_watch_run(options, source->shards.remote, take_first_look, source, error);
     if (status != HR_OK)
@@ -381,6 +371,7 @@ enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits, bool ne
 
 void hr_source_close(struct hr_source *source)
 {
+    hr_key_census_destroy(source->census);
     free(source->shard_starts);
     hr_index_close(&source->index);
     hr_shards_free(&source->shards);

@@ -7,6 +7,7 @@
 #include "io/index.h"
 #include "io/index/fingerprint.h"
 
+struct hr_key_census;
 struct hr_warnings;
 
 /* It does not change once it is open, so all threads may read it. */
@@ -23,6 +24,7 @@ struct hr_source {
     const struct hr_codec *unseekable_codec;
     const struct hr_reader_config *reading;
     struct hr_warnings *warnings; /* May be NULL. */
+    struct hr_key_census *census; /* Of the first records, until keys are checked; or NULL. */
     struct hr_scan_config scan;
     struct hr_index index; /* Complete if there are shard_starts, and else unused. */
     uint64_t *shard_starts;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "engine/key_check.h"
 #include "engine/listing.h"
 #include "engine/schedule.h"
 #include "engine/source_options.h"
@@ -96,6 +97,8 @@ enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *mem
         sources->shard_count += source->shards.count;
         sources->shard_bytes += source->shard_bytes;
     }
+    if (status == HR_OK)
+        status = hr_check_keys(sources, error);
     if (status == HR_OK)
         hr_warn_of_formats(sources);
     return status;

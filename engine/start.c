@@ -144,6 +144,10 @@ enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layou
         status = hr_source_take_fingerprint(&sources->items[i], error);
     if (status == HR_OK && options->resume)
         status = hr_position_read(options->resume, sources, layout, &saved, error);
+    if (status == HR_OK && options->resume)
+        hr_identity_keep_length_unit(
+            hr_position_value(saved.head, "length_feature", strlen("length_feature")), schema,
+            &layout->grouping);
     if (status == HR_OK)
         status = hr_layout_check_ends(options, layout, error);
     if (status != HR_OK)

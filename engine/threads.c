@@ -81,8 +81,7 @@ enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_error *e
             status =
                 hr_builder_use_decoder(worker->tools.builder, pipeline->options->decoder, error);
         if (status == HR_OK && hr_schema_measured(pipeline->estate->schema)) {
-            worker->gauge =
-                hr_gauge_create(pipeline->estate->schema, pipeline->layout.grouping.kind);
+            worker->gauge = hr_gauge_create(pipeline->estate->schema, &pipeline->layout.grouping);
             status = worker->gauge ? HR_OK : hr_fail_no_memory(error);
         }
         if (status == HR_OK)

@@ -85,7 +85,7 @@ static bool blame_misfit(struct hr_error *error, const struct hr_spec *spec, enu
     hr_blame_feature(error, spec);
     hr_error_append(error, "holds ");
     hr_error_append_number(error, type, item);
-    hr_error_append(error, ", which does not fit %s; ask for a wider type in '%s'",
+    hr_error_append(error, ", which does not fit %s; ask for a type that holds it in '%s'",
                     hr_type_name(spec->type), spec->text);
     return false;
 }

@@ -149,9 +149,10 @@ void hr_span_field(unsigned kind, struct hr_bytes span, const struct hr_spec *sp
 {
     bool is_tokens = kind >= HR_RECORD_TOKENS;
     /* As an empty row, a whole source would be lost without a word. */
-    if (!span.data && is_tokens && !spec->fallback.items)
+    bool is_unmarked = !span.data && !spec->fallback.items && !spec->names[HR_COLUMN_PRESENT];
+    if (is_unmarked && is_tokens)
         *field = (struct hr_field){.form = HR_FIELD_NOT_TOKENS};
-    else if (!span.data && kind == HR_RECORD_LINE && !spec->fallback.items && hr_spec_varies(spec))
+    else if (is_unmarked && kind == HR_RECORD_LINE && hr_spec_varies(spec))
         *field = (struct hr_field){.form = HR_FIELD_UNREADABLE};
     else if (!span.data)
         *field = (struct hr_field){.form = HR_FIELD_ABSENT};

@@ -84,7 +84,8 @@ def test_numbers_and_arrays(tmp_path):
     padded = [[[0, 1, 2], [3, 4, 5]], [[0, 1, 2], [0, 0, 0]]]
     assert column("npy:int64[-1,3]", path) == column("npy:int32[-1,-1],list", path) == padded
     (report,) = json_lines("inspect", path, "--json")
-    assert "npy:int16[-1,3]" in [feature["suggestion"] for feature in report["features"]]
+    suggestions = [feature["suggestion"] for feature in report["features"]]
+    assert "npy:int16[-1,3],mask=npy_mask" in suggestions
     assert run_suggested(path)["records"] == 2
     headrace("convert", path, "--output", tmp_path / "out")
     assert column("npy:int64[-1,3]", tmp_path / "out") == padded

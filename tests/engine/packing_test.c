@@ -165,7 +165,7 @@ START_TEST(unfit_options_are_refused_at_open)
         {"pack=split", "pack needs pack_length"},
         {"pack_length=8", "need pack=split"},
         {"pack=split pack_length=8 token_budget=9", "only one of"},
-        {"pack=split pack_length=8 length_feature=id", "no feature of that name has a -1"},
+        {"pack=split pack_length=8 length_feature=id", "name a feature with a -1"},
         {"pack=split pack_length=8 feature=text:bytes", "'text:bytes' cannot be packed"},
         {"pack=split pack_length=8 feature=x:int32[-1],ragged", "drop ragged"},
         {"pack=split pack_length=8 end_of_document=4294967296", "does not fit"},

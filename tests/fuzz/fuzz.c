@@ -108,7 +108,12 @@ struct hr_schema *make_schema(const struct hr_options *options, struct hr_groupi
                                       .length_feature = options->length_feature,
                                       .packing = hr_packing_make(options)};
     struct hr_schema *schema;
-    return accepted(hr_schema_create(&config, &schema, &cause)) ? schema : NULL;
+    if (!accepted(hr_schema_create(&config, &schema, &cause)))
+        return NULL;
+    if (accepted(hr_grouping_set_unit(grouping, schema, &cause)))
+        return schema;
+    hr_schema_release(schema);
+    return NULL;
 }
 
 uint8_t *copy_bytes(struct hr_bytes bytes, size_t slack_bytes)

@@ -117,8 +117,8 @@ def test_inspect_suggests_features_that_read_any_names(tmp_path):
 
 
 def test_a_likely_mistake_is_a_warning_at_the_loop(data):
-    with pytest.warns(UserWarning, match='did you mean "ids"') as caught:
-        list(headrace.Loader(data, {"idss": "int64[-1]"}))
+    with pytest.warns(UserWarning, match='has "token_ids"') as caught:
+        list(headrace.Loader(data, {"token_ids": "int64[-1]"}))
     assert [warning.filename for warning in caught] == [__file__]
 
 
