@@ -7,30 +7,9 @@
 #include "base/numbers.h"
 #include "base/random.h"
 
-#define LFS_MAGIC "version https://git-lfs"
-
 static const struct hr_format *const formats[] = {
     &hr_format_tfrecord, &hr_format_tar,      &hr_format_jsonl, &hr_format_lines,
     &hr_format_npy,      &hr_format_megatron, &hr_format_flat};
-
-static const struct {
-    const char *magic;
-    const char *description;
-} foreign_files[] = {
-    {LFS_MAGIC, "a Git LFS pointer, which stands in for the data; fetch that with `git lfs pull`"},
-    {"PAR1", "a Parquet file"},
-    {"ARROW1", "an Arrow file"},
-    {"MMIDIDX", "a Megatron index, which needs its .bin file beside it"},
-    {"\xff\xfe", "text in UTF-16; convert it to UTF-8"},
-    {"\xfe\xff", "text in UTF-16; convert it to UTF-8"},
-    {"\x89HDF", "an HDF5 file"},
-    {"\x89PNG", "a PNG image"},
-    {"\xff\xd8\xff", "a JPEG image"},
-    {"PK\x03\x04", "a zip archive; unpack it first"},
-    {"BZh9", "compressed with bzip2; decompress it first"},
-    {"\xfd\x37zXZ", "compressed with xz; decompress it first"},
-    {"\x04\x22\x4d\x18", "compressed with LZ4; decompress it first"},
-};
 
 const struct hr_format *hr_format_at(size_t index)
 {
@@ -59,25 +38,6 @@ const struct hr_format *hr_format_detect(const uint8_t *head, size_t size)
             return formats[i];
     }
     return NULL;
-}
-
-static bool starts_with(struct hr_bytes head, const char *magic)
-{
-    return strlen(magic) <= head.size && memcmp(head.data, magic, strlen(magic)) == 0;
-}
-
-const char *hr_format_describe_foreign(const uint8_t *head, size_t size)
-{
-    for (size_t i = 0; i < HR_COUNT_OF(foreign_files); i++) {
-        if (starts_with((struct hr_bytes){head, size}, foreign_files[i].magic))
-            return foreign_files[i].description;
-    }
-    return NULL;
-}
-
-bool hr_is_lfs_pointer(struct hr_bytes head)
-{
-    return starts_with(head, LFS_MAGIC);
 }
 
 uint64_t hr_format_derive(uint64_t key, const struct hr_format *format,

@@ -13,9 +13,17 @@
 #include "base/cpu.h"
 #include "base/error.h"
 #include "base/record.h"
+#include "base/text.h"
+#include "io/format_json.h"
 
 /* How much of a shard's start detection sees, unless the shard is shorter. */
 #define HR_FORMAT_HEAD_BYTES 512
+
+/*
+ * Raise it when the same text or tokens come to give other places. It is in the names of cached
+ * indexes, which would otherwise go on giving the former records.
+ */
+#define HR_FORMAT_REVISION 2
 
 #define HR_UNKNOWN_END UINT64_MAX
 
@@ -40,6 +48,13 @@ enum hr_cut {
     HR_CUT_LISTED /* By the lengths in a sidecar. */
 };
 
+/* How a token file differs from the usual. They are bits. */
+enum hr_token_layout {
+    HR_LAYOUT_BIG_ENDIAN = 1,
+    HR_LAYOUT_FORTRAN = 2, /* Offsets are those of the array in C order, so it cannot seek. */
+    HR_LAYOUT_FAIRSEQ = 4  /* The sidecar has no count of documents before its lengths. */
+};
+
 /* What a format makes of a shard's start and of the options. The index stores it as it is. */
 struct hr_framing {
     uint64_t start_offset;
@@ -53,13 +68,21 @@ struct hr_framing {
     uint8_t cut;
     uint8_t token_type;
     uint8_t keeps_blank_lines;
-    uint8_t unused;
+    uint8_t layout;
 };
 
-/* What the header of a Megatron index says. */
+/* The kind of the records that a framing of tokens gives. */
+static inline unsigned hr_framing_record_kind(const struct hr_framing *framing)
+{
+    return HR_RECORD_TOKENS + framing->token_type +
+           (framing->layout & HR_LAYOUT_BIG_ENDIAN ? HR_RECORD_BIG_ENDIAN : 0);
+}
+
+/* What the header of a Megatron or fairseq index says. */
 struct hr_megatron {
     const char *problem; /* NULL if it is sound. */
     enum hr_type type;
+    bool is_fairseq;
     uint64_t count;
     uint64_t data_bytes;
 };
@@ -67,6 +90,9 @@ struct hr_megatron {
 /* The start of a shard. */
 struct hr_head {
     struct hr_bytes bytes;
+    const char *path;
+    uint64_t size_bytes;    /* Of the whole shard; HR_UNKNOWN_END if it is compressed. */
+    enum hr_json_file json; /* Telling that can take more bytes than these. */
     const struct hr_megatron *megatron; /* NULL unless it has such an index beside it. */
     const struct hr_format_options *options;
 };
@@ -152,11 +178,20 @@ HR_MUST_CHECK enum hr_status hr_format_find(const char *name, const struct hr_fo
 /* The format whose mark these first bytes bear; NULL if none. */
 const struct hr_format *hr_format_detect(const uint8_t *head, size_t size);
 
-/* What a file that starts so is, as in "it is ...", with the way out. NULL if it bears no mark. */
-const char *hr_format_describe_foreign(const uint8_t *head, size_t size);
+static inline size_t hr_count_spaces(const uint8_t *text, size_t size)
+{
+    size_t count = 0;
+    while (count < size && hr_is_space(text[count]))
+        count++;
+    return count;
+}
 
-bool hr_is_lfs_pointer(struct hr_bytes head);
+/* What follows any BOM and white space. */
+struct hr_bytes hr_first_content(struct hr_bytes head);
+
+/* Text has no control characters but the usual ones, or is UTF-8 with a few strays such as NUL. */
 bool hr_is_text(struct hr_bytes head);
+size_t hr_count_stray_controls(struct hr_bytes head);
 bool hr_is_json_line(struct hr_bytes head);
 
 /* Mix into a key the options that move the format's places. format may be NULL. */

@@ -3,6 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "io/format_foreign.h"
+#include "io/format_tokens.h"
+
 /* Fewer bytes than this may be tokens that happen to be printable. */
 enum { SURELY_TEXT_BYTES = 32 };
 
@@ -21,7 +24,7 @@ static size_t find_ending(const char *text, size_t size, const char *endings)
 size_t hr_path_decoded_length(const char *path)
 {
     size_t size = strlen(path);
-    return size - find_ending(path, size, ".gz .gzip .bgz .zz .zlib .zst .zstd");
+    return size - find_ending(path, size, ".gz .gzip .bgz .zz .zlib .zst .zstd .xz .bz2 .lz4");
 }
 
 bool hr_path_ends_with(const char *path, const char *endings)
@@ -34,12 +37,23 @@ static bool promises_binary(const char *path)
 {
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
-    if (hr_path_ends_with(name, ".tfrec .tfr .record .records .tar .tgz .npy .bin"))
+    if (hr_path_ends_with(name, ".tfrec .tfr .record .records .tar .tgz .npy .bin .npz .parquet "
+                                ".arrow .zip .pt .safetensors .h5 .mds"))
         return true;
     /* Shard numbers often follow these, as in train.tfrecords-00001-of-00008. */
     return (strcasestr(name, ".tfrec") || strcasestr(name, ".tf_record") ||
             strcasestr(name, ".record-")) &&
            !hr_path_ends_with(name, ".txt .json .jsonl .csv .tsv");
+}
+
+/* HTML may be what a text file holds, but not under these names, nor where it should be packed. */
+static bool is_error_page(const struct hr_head *head)
+{
+    bool lacks_compression = hr_path_decoded_length(head->path) < strlen(head->path) &&
+                             head->size_bytes != HR_UNKNOWN_END;
+    return hr_is_web_page(head->bytes) &&
+           (lacks_compression || promises_binary(head->path) ||
+            hr_path_ends_with(head->path, ".json .jsonl .ndjson .csv .tsv"));
 }
 
 static bool may_be_tokens(const struct hr_head *head)
@@ -48,69 +62,89 @@ static bool may_be_tokens(const struct hr_head *head)
     enum hr_type type = head->options->token_type;
     if (type == HR_BOOL)
         return false;
+    /* A stray control character speaks for tokens, unless a whole head of text outweighs it. */
     return hr_type_size(type) == 1 || !hr_is_text(bytes) ||
+           (bytes.size < HR_FORMAT_HEAD_BYTES && hr_count_stray_controls(bytes) &&
+            bytes.data[bytes.size - 1] != '\n') ||
            (bytes.size < SURELY_TEXT_BYTES && bytes.data[bytes.size - 1] != '\n');
 }
 
-static const struct hr_format *identify(const struct hr_shard *shard, const struct hr_head *head)
+static const struct hr_format *identify(const struct hr_head *head, struct hr_foreign foreign)
 {
     struct hr_bytes bytes = head->bytes;
     if (head->megatron)
         return &hr_format_megatron;
     const struct hr_format *marked = hr_format_detect(bytes.data, bytes.size);
-    if (marked || !bytes.size)
+    if (marked || !bytes.size || foreign.is_certain)
         return marked;
-    /* A first token can spell a short mark. */
-    if (may_be_tokens(head) && !hr_is_lfs_pointer(bytes))
+    if (hr_token_header_maker(bytes) || may_be_tokens(head))
         return &hr_format_flat;
-    if (!hr_is_text(bytes) || promises_binary(shard->path) ||
-        hr_format_describe_foreign(bytes.data, bytes.size))
+    /* A lone letter also starts zlib and zstd, so only the name can speak for it. */
+    if (bytes.size == 1 && !hr_count_stray_controls(bytes) && hr_path_ends_with(head->path, ".txt"))
+        return &hr_format_lines;
+    if (!hr_is_text(bytes) || foreign.description || promises_binary(head->path) ||
+        is_error_page(head))
         return NULL;
     return hr_is_json_line(bytes) ? &hr_format_jsonl : &hr_format_lines;
+}
+
+/* ---- Saying what a file is ---- */
+
+/* Word why a file cannot be read in that format. False if it is binary data of no known kind. */
+static bool describe(const struct hr_format *format, const struct hr_head *head,
+                     struct hr_error *error)
+{
+    const struct hr_format *marked = hr_format_detect(head->bytes.data, head->bytes.size);
+    const char *maker = hr_token_header_maker(head->bytes);
+    const char *foreign = hr_foreign_find(head).description;
+    if (marked || maker)
+        hr_error_set(error, HR_DAMAGED,
+                     "it is %s%s file, where a %s file is expected; leave it out, or set format=%s",
+                     marked ? "a " : maker, marked ? marked->title : "", format->title,
+                     marked ? marked->name : hr_format_flat.name);
+    else if (foreign)
+        hr_error_set(error, HR_DAMAGED, "it is %s", foreign);
+    else if (hr_is_web_page(head->bytes))
+        hr_error_set(error, HR_DAMAGED,
+                     "it is a web page or a server's error, as a failed download leaves; fetch the "
+                     "file again, or set format=lines to read it as text");
+    else if (hr_is_text(head->bytes))
+        hr_error_set(error, HR_DAMAGED,
+                     "it is text, where its name, the other shards or the options promise binary "
+                     "data; leave it out, fetch it again if a download failed, or set format=lines "
+                     "to read it");
+    else
+        return false;
+    return true;
 }
 
 bool hr_format_blame_foreign(const struct hr_format *format, struct hr_bytes head,
                              struct hr_error *error)
 {
-    const struct hr_format *marked = hr_format_detect(head.data, head.size);
-    const char *foreign = hr_format_describe_foreign(head.data, head.size);
-    if (!marked && !foreign && !hr_is_text(head))
-        return false;
-    hr_error_set(error, HR_DAMAGED, "this is not a %s file: it is ", format->title);
-    if (marked)
-        hr_error_append(error, "a %s file", marked->title);
-    else
-        hr_error_append(error, "%s", foreign ? foreign : "text, which format=lines would read");
-    return true;
+    return describe(
+        format, &(struct hr_head){.bytes = head, .path = "", .size_bytes = HR_UNKNOWN_END}, error);
 }
 
-static enum hr_status refuse(const struct hr_format *format, struct hr_bytes head,
+static enum hr_status refuse(const struct hr_format *format, const struct hr_head *head,
                              struct hr_error *error)
 {
-    if (format->is_text && hr_is_text(head) && !hr_format_describe_foreign(head.data, head.size))
-        hr_error_set(error, HR_DAMAGED,
-                     "this is text, but its name promises otherwise; set "
-                     "format=lines to read it anyway");
-    else if (!hr_format_blame_foreign(format, head, error))
-        hr_error_set(error, HR_DAMAGED,
-                     "this is not a %s file like the other shards: it holds binary data; set "
-                     "format=lines to read it anyway",
-                     format->title);
+    if (!describe(format, head, error))
+        hr_error_set(
+            error, HR_DAMAGED,
+            "it is binary data of no known format, among %s files; leave it out, or set %s",
+            format->title,
+            format->is_text ? "format=lines to read it anyway"
+                            : "token_type if it is tokens with no header");
     return HR_DAMAGED;
 }
+
+/* ---- Choosing ---- */
 
 /* Such a file would be one long line. */
 static bool ends_lines_with_cr(struct hr_bytes head)
 {
     return head.size && memchr(head.data, '\r', head.size - 1) &&
            !memchr(head.data, '\n', head.size);
-}
-
-/* A JSON array or object that was saved with indentation. */
-static bool spreads_json(struct hr_bytes head)
-{
-    return head.size > 1 && (head.data[0] == '[' || head.data[0] == '{') &&
-           (head.data[1] == '\n' || head.data[1] == '\r');
 }
 
 static enum hr_status check_detected(const struct hr_head *head,
@@ -127,23 +161,58 @@ static enum hr_status check_detected(const struct hr_head *head,
                        shown->title, expected->model->path, format->title);
     bool needs_showing = format->is_text || format == &hr_format_flat;
     if (shown ? shown->is_text != format->is_text : needs_showing && head->bytes.size)
-        return refuse(format, head->bytes, error);
+        return refuse(format, head, error);
     if (format->is_text && ends_lines_with_cr(head->bytes))
         return hr_fail(error, HR_DAMAGED,
-                       "its lines seem to end with CR alone; convert them to LF, or set "
-                       "format=lines if CR is part of a line");
-    if (format->is_text && spreads_json(head->bytes))
-        return hr_fail(error, HR_DAMAGED,
-                       "it is one JSON value spread over lines, not JSON Lines; leave it out, or "
-                       "write each record on a line of its own, as `jq -c '.[]'` does");
+                       "it is text whose lines seem to end with CR alone; convert them to LF, or "
+                       "set format=lines if CR is part of a line");
     return HR_OK;
 }
 
-enum hr_status hr_format_choose(const struct hr_shard *shard, const struct hr_head *head,
-                                const struct hr_expectation *expected,
+/* Stating a format vouches for much, but not for a file that bears the mark of another. */
+static bool bears_other_mark(const struct hr_head *head, struct hr_foreign foreign,
+                             const struct hr_format_choice *choice)
+{
+    const struct hr_format *format = choice->format;
+    if (choice->shown && choice->shown->detect)
+        return choice->shown != format;
+    if (foreign.is_certain || (hr_token_header_maker(head->bytes) && format != &hr_format_flat))
+        return true;
+    /* Tokens of one byte may well spell HTML. */
+    bool has_wide_tokens = !format->is_text && hr_type_size(head->options->token_type) > 1;
+    if (hr_is_web_page(head->bytes))
+        return has_wide_tokens || (format != &hr_format_lines && format != &hr_format_flat);
+    return format == &hr_format_npy && (foreign.description || hr_is_text(head->bytes));
+}
+
+static enum hr_status refuse_json(enum hr_json_file json, struct hr_error *error)
+{
+    if (json == HR_JSON_ARRAY)
+        return hr_fail(
+            error, HR_DAMAGED,
+            "it is one JSON array, not JSON Lines; write each row on a line of its own, "
+            "as `jq -c '.[]'` does, or set format=lines if each line is a record already");
+    return hr_fail(
+        error, HR_DAMAGED,
+        "it is one JSON object spread over lines, not JSON Lines; leave it out, or write "
+        "each record on a line of its own, as `jq -c` does");
+}
+
+bool hr_format_minds_json(const struct hr_expectation *expected,
+                          const struct hr_format_options *options)
+{
+    if (expected->stated)
+        return expected->stated == &hr_format_jsonl;
+    /* Text passes for tokens of one byte, whatever it says. */
+    bool has_byte_tokens = options->token_type == HR_INT8 || options->token_type == HR_UINT8;
+    return expected->usual ? expected->usual->is_text : !has_byte_tokens;
+}
+
+enum hr_status hr_format_choose(const struct hr_head *head, const struct hr_expectation *expected,
                                 struct hr_format_choice *choice, struct hr_error *error)
 {
-    *choice = (struct hr_format_choice){.shown = identify(shard, head)};
+    struct hr_foreign foreign = hr_foreign_find(head);
+    *choice = (struct hr_format_choice){.shown = identify(head, foreign)};
     const struct hr_format *format = expected->stated ? expected->stated : expected->usual;
     if (!format)
         format = choice->shown;
@@ -154,9 +223,9 @@ enum hr_status hr_format_choose(const struct hr_shard *shard, const struct hr_he
         expected->stated ? HR_OK : check_detected(head, expected, choice, error);
     if (status != HR_OK || !format->open)
         return status;
-    /* Stating a format with no mark vouches for much, but not for these. */
-    bool bears_mark = choice->shown && choice->shown->detect;
-    if (hr_is_lfs_pointer(head->bytes) || (bears_mark && choice->shown != format))
-        return refuse(format, head->bytes, error);
+    if (bears_other_mark(head, foreign, choice))
+        return refuse(format, head, error);
+    if (format->is_text && head->json != HR_JSON_NONE)
+        return refuse_json(head->json, error);
     return format->open(head, &choice->framing, error);
 }

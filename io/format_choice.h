@@ -18,12 +18,15 @@ struct hr_format_choice {
     struct hr_framing framing;
 };
 
+/* Whether hr_format_choose() needs the head's json; if not, that must be HR_JSON_NONE. */
+bool hr_format_minds_json(const struct hr_expectation *expected,
+                          const struct hr_format_options *options);
+
 /*
  * Always chooses a format. HR_DAMAGED means that the whole shard is one bad place, and any other
  * failure that the source cannot be read as it stands. error gets no place.
  */
-HR_MUST_CHECK enum hr_status hr_format_choose(const struct hr_shard *shard,
-                                              const struct hr_head *head,
+HR_MUST_CHECK enum hr_status hr_format_choose(const struct hr_head *head,
                                               const struct hr_expectation *expected,
                                               struct hr_format_choice *choice,
                                               struct hr_error *error);

@@ -1,115 +1,13 @@
-/* Token files: an array of integers, whose type a header, a sidecar or the user states. */
+/* Token files: cutting an array of numbers into records, as its framing says. */
 #include <inttypes.h>
 
 #include "base/npy.h"
 #include "base/numbers.h"
-#include "io/format.h"
+#include "io/format_tokens.h"
 
 #define NOT_FOUND UINT64_MAX
 
 enum { LENGTH_BYTES = sizeof(int32_t), BLOCK_BYTES = 64 };
-
-/* ---- Framings ---- */
-
-static uint64_t highest_token(enum hr_type type)
-{
-    return UINT64_MAX >> (64 - 8 * hr_type_size(type) + (type <= HR_INT64));
-}
-
-static void cut_into_rows(struct hr_framing *framing, enum hr_cut cut, uint64_t tokens)
-{
-    framing->cut = cut;
-    framing->row_bytes = tokens * hr_type_size(framing->token_type);
-}
-
-/* The options come before the cut that the file has of its own, which may be HR_CUT_NONE. */
-static enum hr_status apply_options(const struct hr_format_options *options, enum hr_type type,
-                                    struct hr_framing *framing, struct hr_error *error)
-{
-    if (options->token_type != HR_BOOL && options->token_type != type)
-        return hr_fail(error, HR_MISMATCH,
-                       "its tokens are %s, but token_type is %s; leave that out",
-                       hr_type_name(type), hr_type_name(options->token_type));
-    if (options->sequence_length) {
-        cut_into_rows(framing, HR_CUT_ROWS, options->sequence_length);
-        framing->overhang_bytes = options->overlap ? (uint32_t)hr_type_size(type) : 0;
-    } else if (options->splits_at_token) {
-        if (options->split_at_token > highest_token(type))
-            return hr_fail(error, HR_INVALID,
-                           "split_at_token is %" PRIu64 ", but its tokens are %s",
-                           options->split_at_token, hr_type_name(type));
-        framing->cut = HR_CUT_DOCUMENT_END;
-        framing->split_at_token = options->split_at_token;
-    } else if (framing->cut == HR_CUT_NONE) {
-        if (!options->assumed_length)
-            return hr_fail(error, HR_INVALID,
-                           "it is one run of tokens; set sequence_length to read it in rows, or "
-                           "split_at_token to the token that ends each document");
-        cut_into_rows(framing, HR_CUT_ASSUMED_ROWS, options->assumed_length);
-    }
-    return HR_OK;
-}
-
-static bool detect_npy(const uint8_t *head, size_t size)
-{
-    return hr_npy_has_magic((struct hr_bytes){head, size});
-}
-
-static enum hr_status open_npy(const struct hr_head *head, struct hr_framing *framing,
-                               struct hr_error *error)
-{
-    if (!hr_npy_has_magic(head->bytes))
-        return hr_fail(error, HR_DAMAGED,
-                       "it has no NumPy header; bare tokens need format=flat and a token_type");
-    struct hr_npy array;
-    const char *problem = hr_npy_read(head->bytes, &array);
-    if (problem)
-        return hr_fail(error, HR_DAMAGED, "it is a NumPy array %s", problem);
-    if (array.type < HR_INT8 || array.type > HR_UINT64)
-        return hr_fail(error, HR_DAMAGED, "it is a NumPy array of %s, but tokens are integers",
-                       hr_type_name(array.type));
-    framing->token_type = array.type;
-    framing->start_offset = array.data_offset;
-    framing->end_offset = array.data_offset + array.data_bytes;
-    if (!array.data_bytes) {
-        cut_into_rows(framing, HR_CUT_FIRST_AXIS, 1);
-    } else if (array.rank > 1) {
-        framing->cut = HR_CUT_FIRST_AXIS;
-        framing->row_bytes = array.data_bytes / (uint64_t)array.shape[0];
-    }
-    return apply_options(head->options, array.type, framing, error);
-}
-
-static enum hr_status open_megatron(const struct hr_head *head, struct hr_framing *framing,
-                                    struct hr_error *error)
-{
-    const struct hr_megatron *index = head->megatron;
-    if (!index)
-        return hr_fail(error, HR_DAMAGED,
-                       "it has no Megatron index beside it, named as it is with .idx for .bin");
-    if (index->problem)
-        return hr_fail(error, HR_DAMAGED, "its .idx file %s", index->problem);
-    *framing = (struct hr_framing){.end_offset = index->data_bytes,
-                                   .listed_count = index->count,
-                                   .cut = HR_CUT_LISTED,
-                                   .token_type = index->type};
-    return apply_options(head->options, index->type, framing, error);
-}
-
-static enum hr_status open_flat(const struct hr_head *head, struct hr_framing *framing,
-                                struct hr_error *error)
-{
-    enum hr_type type = head->options->token_type;
-    if (type == HR_BOOL)
-        return hr_fail(error, HR_INVALID,
-                       "it has no header to give its tokens a type; set token_type, which is often "
-                       "uint16 or uint32");
-    framing->token_type = type;
-    framing->end_offset = HR_UNKNOWN_END;
-    return apply_options(head->options, type, framing, error);
-}
-
-/* ---- Records ---- */
 
 /* The bytes of the view that are tokens, and whether they are the last. */
 static uint64_t usable_bytes(const struct hr_view *view, bool *are_last)
@@ -198,13 +96,13 @@ static uint32_t take(struct hr_view *view, enum hr_cpu_level level, uint64_t siz
         hr_view_advance(view, hr_min(framing->start_offset - view->offset, view->size));
     bool are_last;
     uint64_t usable = usable_bytes(view, &are_last);
+    unsigned kind = hr_framing_record_kind(framing);
     uint32_t count = 0;
     for (; count < capacity; count++) {
         uint64_t size = measure(view, usable, are_last);
         if (size > usable || (size > size_limit && !has_stated_rows(framing)))
             break;
-        records[count] =
-            (struct hr_record){view->data, size, HR_RECORD_TOKENS + framing->token_type};
+        records[count] = (struct hr_record){view->data, size, kind};
         hr_view_advance(view, size - framing->overhang_bytes);
         usable -= size - framing->overhang_bytes;
         if (framing->cut == HR_CUT_LISTED)
@@ -267,10 +165,15 @@ static bool search(struct hr_view *view, struct hr_search *state)
     return size != NOT_FOUND;
 }
 
+static bool detect_npy(const uint8_t *head, size_t size)
+{
+    return hr_npy_has_magic((struct hr_bytes){head, size});
+}
+
 #define TOKEN_MEMBERS .has_gaps = true, .take = take, .examine = examine, .search = search
 
-const struct hr_format hr_format_npy = {"npy", "NumPy", .detect = detect_npy, .open = open_npy,
+const struct hr_format hr_format_npy = {"npy", "NumPy", .detect = detect_npy, .open = hr_open_npy,
                                         TOKEN_MEMBERS};
-const struct hr_format hr_format_megatron = {"megatron", "Megatron", .open = open_megatron,
+const struct hr_format hr_format_megatron = {"megatron", "Megatron", .open = hr_open_megatron,
                                              TOKEN_MEMBERS};
-const struct hr_format hr_format_flat = {"flat", "flat token", .open = open_flat, TOKEN_MEMBERS};
+const struct hr_format hr_format_flat = {"flat", "flat token", .open = hr_open_flat, TOKEN_MEMBERS};

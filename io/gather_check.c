@@ -41,7 +41,7 @@ static bool unstage(struct hr_gather *gather, const struct range *range, bool co
 
 /* The index knows what a sidecar lists, and is at hand. */
 static bool take_listed(struct hr_gather *gather, struct hr_reader *reader,
-                        const struct range *range, unsigned token_type, struct hr_record *records)
+                        const struct range *range, unsigned record_kind, struct hr_record *records)
 {
     struct hr_seek_span one = range->span;
     struct hr_error ignored;
@@ -54,8 +54,8 @@ static bool take_listed(struct hr_gather *gather, struct hr_reader *reader,
         if (size > gather->config.scan->record_size_limit || one.offset < range->span.offset ||
             one.end_offset > range->span.end_offset)
             return false;
-        records[i] = (struct hr_record){range->data + (one.offset - range->span.offset), size,
-                                        HR_RECORD_TOKENS + token_type};
+        records[i] =
+            (struct hr_record){range->data + (one.offset - range->span.offset), size, record_kind};
     }
     return true;
 }
@@ -78,7 +78,7 @@ bool hr_gather_check(struct hr_gather *gather, const struct range *range,
                            .framing = &kind->framing};
     bool is_good =
         kind->framing.cut == HR_CUT_LISTED
-            ? take_listed(gather, reader, range, kind->framing.token_type, records)
+            ? take_listed(gather, reader, range, hr_framing_record_kind(&kind->framing), records)
             : kind->format->take(&view, gather->level, gather->config.scan->record_size_limit,
                                  records, (uint32_t)span->count) == span->count &&
                   view.offset == span->end_offset;

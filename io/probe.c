@@ -14,15 +14,8 @@ struct prober {
 static void look_at(struct prober *prober, const struct hr_shard *shard,
                     struct hr_scan_config *config)
 {
-    struct hr_record none;
-    struct hr_run run;
     struct hr_error failure = {HR_OK};
-    hr_scanner_start(prober->scanner, shard, 0);
-    while (!hr_scanner_format(prober->scanner) &&
-           hr_scanner_wait_next(prober->scanner, prober->reader, &none, 0, &run, &failure) ==
-               HR_SCAN_RECORDS)
-        continue;
-    hr_scanner_settle(prober->scanner, prober->reader);
+    (void)hr_scanner_detect(prober->scanner, shard, prober->reader, &failure);
     if (failure.status == HR_IO || failure.status == HR_NO_MEMORY)
         prober->failure = failure;
     const struct hr_format *shown = hr_scanner_shown_format(prober->scanner);

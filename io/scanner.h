@@ -112,6 +112,13 @@ enum hr_scan_result hr_scanner_wait_next(struct hr_scanner *scanner, struct hr_r
                                          struct hr_record *records, uint32_t capacity,
                                          struct hr_run *run, struct hr_error *error);
 
+/*
+ * Start on a shard, and sleep until its kind is known and no read is in flight. Any result other
+ * than HR_SCAN_RECORDS means that the shard gives no record.
+ */
+enum hr_scan_result hr_scanner_detect(struct hr_scanner *scanner, const struct hr_shard *shard,
+                                      struct hr_reader *reader, struct hr_error *error);
+
 /* Sleep until it is not busy. It never is after HR_SCAN_END or HR_SCAN_FAILED. */
 void hr_scanner_settle(struct hr_scanner *scanner, struct hr_reader *reader);
 

@@ -8,6 +8,7 @@
 
 enum phase {
     DETECTING,
+    TRANSPOSING, /* A whole array in Fortran order. */
     TAKING,
     SKIPPING,  /* The rest of a bad place, up to resume_offset. */
     SEARCHING, /* For the end of a stretch of broken framing. */
@@ -31,5 +32,12 @@ struct hr_scanner {
     struct hr_input input;
     struct hr_sidecar sidecar;
 };
+
+/* HR_LIMIT if the array in Fortran order that was detected could never be held. */
+HR_MUST_CHECK enum hr_status hr_scanner_admit_fortran(const struct hr_scanner *scanner,
+                                                      struct hr_error *error);
+
+/* Put it in C order. The view must hold it all. It fails as hr_memory_take() does. */
+HR_MUST_CHECK enum hr_status hr_scanner_transpose(struct hr_scanner *scanner, enum hr_need need);
 
 #endif

@@ -11,9 +11,18 @@ struct call {
     uint32_t capacity;
     struct hr_run *run;
     struct hr_error *error;
+    enum hr_need need;
 };
 
-enum step { STEP_AGAIN, STEP_STARVED, STEP_NEEDS_SIDECAR, STEP_RECORDS, STEP_DAMAGE, STEP_FAILED };
+enum step {
+    STEP_AGAIN,
+    STEP_STARVED,
+    STEP_NEEDS_SIDECAR,
+    STEP_NO_ROOM,
+    STEP_RECORDS,
+    STEP_DAMAGE,
+    STEP_FAILED
+};
 
 /* ---- Bad places ---- */
 
@@ -122,34 +131,81 @@ static enum step recover(struct hr_scanner *scanner, struct call *call, struct h
 
 /* ---- Scanning ---- */
 
+static enum step fail(struct hr_scanner *scanner, const struct hr_error *cause)
+{
+    struct hr_input *input = &scanner->input;
+    hr_error_copy(&input->error, cause);
+    hr_error_locate(&input->error, input->fetch.shard->path, -1, -1);
+    return STEP_FAILED;
+}
+
 static enum step detect(struct hr_scanner *scanner, struct call *call, const struct hr_view *view)
 {
     struct hr_input *input = &scanner->input;
     struct hr_sidecar *sidecar = &scanner->sidecar;
+    const struct hr_shard *shard = input->fetch.shard;
     bool is_short = view->size < HR_FORMAT_HEAD_BYTES;
     if (is_short && !view->ends)
         return starve(scanner, HR_FORMAT_HEAD_BYTES);
     if (!hr_sidecar_learn(sidecar))
         return STEP_NEEDS_SIDECAR;
-    struct hr_head head = {{view->data, hr_min(view->size, HR_FORMAT_HEAD_BYTES)},
-                           sidecar->is_megatron ? &sidecar->megatron : NULL,
-                           &scanner->options};
+    struct hr_head head = {.bytes = {view->data, hr_min(view->size, HR_FORMAT_HEAD_BYTES)},
+                           .path = shard->path,
+                           .size_bytes = input->codec ? HR_UNKNOWN_END : shard->size_bytes,
+                           .megatron = sidecar->is_megatron ? &sidecar->megatron : NULL,
+                           .options = &scanner->options};
+    if (hr_format_minds_json(&scanner->expected, &scanner->options))
+        head.json = hr_json_file_judge((struct hr_bytes){view->data, view->size},
+                                       view->ends && !input->damaged);
+    if (head.json == HR_JSON_UNDECIDED && !view->ends)
+        return starve(scanner, hr_min(2 * view->size, HR_JSON_LOOK_BYTES_MAX));
+    /* Decompression failed before there was an answer, and that is the fault to report. */
+    if (head.json == HR_JSON_UNDECIDED)
+        head.json = HR_JSON_NONE;
     struct hr_error cause;
-    enum hr_status status =
-        hr_format_choose(input->fetch.shard, &head, &scanner->expected, &scanner->choice, &cause);
+    enum hr_status status = hr_format_choose(&head, &scanner->expected, &scanner->choice, &cause);
     if (status == HR_OK) {
-        scanner->phase = TAKING;
+        scanner->phase = scanner->choice.framing.layout & HR_LAYOUT_FORTRAN ? TRANSPOSING : TAKING;
         return STEP_AGAIN;
     }
     if (is_short && input->damaged)
         return end(scanner, call);
-    if (status == HR_DAMAGED) {
-        hr_error_copy(call->error, &cause);
+    if (status != HR_DAMAGED)
+        return fail(scanner, &cause);
+    hr_error_copy(call->error, &cause);
+    return report(scanner, call, ENDED, 0);
+}
+
+static enum step transpose(struct hr_scanner *scanner, struct call *call,
+                           const struct hr_view *view)
+{
+    const struct hr_input *input = &scanner->input;
+    uint64_t size = scanner->choice.framing.end_offset;
+    /* Whoever wants no record only asks for the format. */
+    if (!call->capacity)
+        return STEP_RECORDS;
+    if (view->size < size && view->ends && input->damaged)
+        return end(scanner, call);
+    if (input->codec ? view->size < size && view->ends : input->fetch.shard->size_bytes < size) {
+        hr_error_set(call->error, HR_DAMAGED,
+                     "it is a NumPy array in Fortran order that is cut short, so none of its rows "
+                     "is whole; fetch it again");
         return report(scanner, call, ENDED, 0);
     }
-    hr_error_copy(&input->error, &cause);
-    hr_error_locate(&input->error, input->fetch.shard->path, -1, -1);
-    return STEP_FAILED;
+    struct hr_error cause;
+    if (hr_scanner_admit_fortran(scanner, &cause) != HR_OK)
+        return fail(scanner, &cause);
+    if (view->size < size)
+        return starve(scanner, size);
+    enum hr_status status = hr_scanner_transpose(scanner, call->need);
+    if (status == HR_LIMIT)
+        return STEP_NO_ROOM;
+    if (status != HR_OK) {
+        (void)hr_fail_no_memory(&cause);
+        return fail(scanner, &cause);
+    }
+    scanner->phase = TAKING;
+    return STEP_AGAIN;
 }
 
 static enum step take(struct hr_scanner *scanner, struct call *call, struct hr_view whole)
@@ -158,8 +214,7 @@ static enum step take(struct hr_scanner *scanner, struct call *call, struct hr_v
     const struct hr_format *format = scanner->choice.format;
     struct hr_view view = format_view(scanner, whole);
     if (view.framing->cut == HR_CUT_LISTED &&
-        !hr_sidecar_lengths(&scanner->sidecar, scanner->place, view.framing->listed_count,
-                            &view.lengths))
+        !hr_sidecar_lengths(&scanner->sidecar, view.framing, scanner->place, &view.lengths))
         return STEP_NEEDS_SIDECAR;
     bool silent = scanner->place < scanner->first_place;
     uint32_t capacity = call->capacity;
@@ -198,6 +253,8 @@ static enum step scan_view(struct hr_scanner *scanner, struct call *call,
             step = take(scanner, call, view);
         else if (scanner->phase == DETECTING)
             step = detect(scanner, call, &view);
+        else if (scanner->phase == TRANSPOSING)
+            step = transpose(scanner, call, &view);
         else
             step = recover(scanner, call, view);
     }
@@ -225,7 +282,7 @@ enum hr_scan_result hr_scanner_next(struct hr_scanner *scanner, struct hr_reader
                                     struct hr_run *run, struct hr_error *error)
 {
     struct hr_io_counters *counters = hr_reader_counters(reader);
-    struct call call = {.records = records, .capacity = capacity, .run = run, .error = error};
+    struct call call = {records, capacity, run, error, need};
     *run = (struct hr_run){.first_place = hr_max(scanner->place, scanner->first_place)};
     enum step step = scan_view(scanner, &call, counters);
     struct hr_input *input = &scanner->input;
@@ -243,6 +300,8 @@ enum hr_scan_result hr_scanner_next(struct hr_scanner *scanner, struct hr_reader
             step = scan_view(scanner, &call, counters);
         }
     }
+    if (step == STEP_NO_ROOM)
+        return HR_SCAN_NO_ROOM;
     if (step == STEP_AGAIN || step == STEP_FAILED)
         return conclude(scanner, step == STEP_AGAIN ? HR_SCAN_END : HR_SCAN_FAILED, error);
     return step == STEP_DAMAGE ? HR_SCAN_DAMAGE : HR_SCAN_RECORDS;
@@ -267,6 +326,19 @@ enum hr_scan_result hr_scanner_wait_next(struct hr_scanner *scanner, struct hr_r
     hr_error_locate(error, input->fetch.shard->path, (int64_t)scanner->place,
                     (int64_t)input->offset);
     return HR_SCAN_FAILED;
+}
+
+enum hr_scan_result hr_scanner_detect(struct hr_scanner *scanner, const struct hr_shard *shard,
+                                      struct hr_reader *reader, struct hr_error *error)
+{
+    struct hr_record none;
+    struct hr_run run;
+    enum hr_scan_result result = HR_SCAN_RECORDS;
+    hr_scanner_start(scanner, shard, 0);
+    while (result == HR_SCAN_RECORDS && scanner->phase == DETECTING)
+        result = hr_scanner_wait_next(scanner, reader, &none, 0, &run, error);
+    hr_scanner_settle(scanner, reader);
+    return result;
 }
 
 void hr_scanner_settle(struct hr_scanner *scanner, struct hr_reader *reader)

@@ -2,6 +2,8 @@
  * The file is a magic, a 64-bit version, a byte for the type, and 64-bit counts of sequences and
  * of documents. Then come each sequence's 32-bit length, each one's 64-bit offset in the .bin
  * file, and each document's first sequence. Sequences lie one after another.
+ *
+ * fairseq's has the same magic and version, but neither the count nor the table of documents.
  */
 #include "io/sidecar.h"
 
@@ -10,11 +12,14 @@
 
 #include "base/numbers.h"
 #include "io/format_choice.h"
+#include "io/format_tokens.h"
 
 #define MAGIC "MMIDIDX\0"
+#define CUT_SHORT "is cut short; fetch it again"
 #define WINDOW_BYTES (64 * HR_KIB)
 
 enum { VERSION_AT = 9, TYPE_AT = 17, COUNT_AT = 18, DOCUMENTS_AT = 26, HEADER_BYTES = 34 };
+enum { FAIRSEQ_HEADER_BYTES = DOCUMENTS_AT, FAIRSEQ_UINT32 = 9, FAIRSEQ_UINT64 = 10 };
 enum { LENGTH_BYTES = 4, START_BYTES = 8, ENDING_BYTES = 4 };
 
 /* ---- Finding ---- */
@@ -103,24 +108,53 @@ static bool look(struct hr_sidecar *sidecar, uint64_t offset, size_t size, struc
     return true;
 }
 
+static uint64_t lengths_offset(bool is_fairseq)
+{
+    return is_fairseq ? FAIRSEQ_HEADER_BYTES : HEADER_BYTES;
+}
+
 static const char *read_header(struct hr_bytes header, uint64_t file_bytes,
                                struct hr_megatron *megatron)
 {
-    static const enum hr_type types[] = {[1] = HR_UINT8, [2] = HR_INT8,  [3] = HR_INT16,
-                                         [4] = HR_INT32, [5] = HR_INT64, [8] = HR_UINT16};
-    if (header.size < HEADER_BYTES)
-        return "is cut short";
+    if (header.size < FAIRSEQ_HEADER_BYTES)
+        return CUT_SHORT;
     if (hr_load64(header.data + VERSION_AT) != 1)
-        return "is of an unknown version";
-    uint8_t code = header.data[TYPE_AT];
-    if (code >= HR_COUNT_OF(types) || types[code] == HR_BOOL)
-        return "gives the tokens a type that is no integer";
-    megatron->type = types[code];
+        return "is of an unknown version; save the tokens as a .npy file";
     megatron->count = hr_load64(header.data + COUNT_AT);
-    uint64_t table_bytes = hr_add_saturating(
-        hr_multiply_saturating(megatron->count, LENGTH_BYTES + START_BYTES),
-        hr_multiply_saturating(hr_load64(header.data + DOCUMENTS_AT), START_BYTES));
-    return table_bytes > file_bytes - HEADER_BYTES ? "is cut short" : NULL;
+    uint64_t sequences_bytes = hr_multiply_saturating(megatron->count, LENGTH_BYTES + START_BYTES);
+    /* Only the size tells the two apart. */
+    megatron->is_fairseq = sequences_bytes == file_bytes - FAIRSEQ_HEADER_BYTES;
+    uint8_t code = header.data[TYPE_AT];
+    megatron->type = hr_token_type_of_code(code);
+    if (megatron->is_fairseq && (code == FAIRSEQ_UINT32 || code == FAIRSEQ_UINT64))
+        megatron->type = code == FAIRSEQ_UINT32 ? HR_UINT32 : HR_UINT64;
+    if (!megatron->is_fairseq &&
+        (header.size < HEADER_BYTES ||
+         hr_add_saturating(sequences_bytes,
+                           hr_multiply_saturating(hr_load64(header.data + DOCUMENTS_AT),
+                                                  START_BYTES)) > file_bytes - HEADER_BYTES))
+        return CUT_SHORT;
+    return megatron->type == HR_BOOL
+               ? "gives the tokens a type that is no known integer; save them "
+                 "as a .npy file"
+               : NULL;
+}
+
+static void learn_header(struct hr_sidecar *sidecar, struct hr_bytes header)
+{
+    struct hr_megatron *megatron = &sidecar->megatron;
+    /* The tokens under these two are shifted by one or compressed, so they are not bare tokens. */
+    bool is_unreadable = memcmp(header.data, "TNTIDX\0", sizeof "TNTIDX\0") == 0 ||
+                         memcmp(header.data, "HUFFIDX", sizeof "HUFFIDX") == 0;
+    sidecar->is_megatron = is_unreadable || memcmp(header.data, MAGIC, sizeof MAGIC) == 0;
+    megatron->problem = is_unreadable
+                            ? "is in fairseq's lazy, cached or Huffman layout; write the dataset "
+                              "again with --dataset-impl mmap"
+                            : read_header(header, sidecar->file->size_bytes, megatron);
+    if (!sidecar->is_megatron || megatron->problem || !megatron->count)
+        sidecar->stage = HR_SIDECAR_KNOWN;
+    else
+        sidecar->stage = megatron->is_fairseq ? HR_SIDECAR_FIRST_START : HR_SIDECAR_LAST_LENGTH;
 }
 
 bool hr_sidecar_learn(struct hr_sidecar *sidecar)
@@ -132,13 +166,17 @@ bool hr_sidecar_learn(struct hr_sidecar *sidecar)
     if (sidecar->stage == HR_SIDECAR_HEADER) {
         if (!look(sidecar, 0, sizeof MAGIC, &bytes))
             return false;
-        sidecar->is_megatron = memcmp(bytes.data, MAGIC, sizeof MAGIC) == 0;
-        megatron->problem = read_header(bytes, sidecar->file->size_bytes, megatron);
-        bool has_last = sidecar->is_megatron && !megatron->problem && megatron->count;
-        sidecar->stage = has_last ? HR_SIDECAR_LAST_LENGTH : HR_SIDECAR_KNOWN;
+        learn_header(sidecar, bytes);
+    }
+    uint64_t starts_at = lengths_offset(megatron->is_fairseq) + megatron->count * LENGTH_BYTES;
+    /* A Megatron index that is cut to the size of fairseq's has lengths where this 0 belongs. */
+    if (sidecar->stage == HR_SIDECAR_FIRST_START) {
+        if (!look(sidecar, starts_at, START_BYTES, &bytes))
+            return false;
+        megatron->problem = hr_load64(bytes.data) ? CUT_SHORT : NULL;
+        sidecar->stage = megatron->problem ? HR_SIDECAR_KNOWN : HR_SIDECAR_LAST_LENGTH;
     }
     /* Where the last sequence ends is the size that the .bin file must have. */
-    uint64_t starts_at = HEADER_BYTES + megatron->count * LENGTH_BYTES;
     if (sidecar->stage == HR_SIDECAR_LAST_LENGTH) {
         if (!look(sidecar, starts_at - LENGTH_BYTES, LENGTH_BYTES, &bytes))
             return false;
@@ -157,13 +195,15 @@ bool hr_sidecar_learn(struct hr_sidecar *sidecar)
     return true;
 }
 
-bool hr_sidecar_lengths(struct hr_sidecar *sidecar, uint64_t first, uint64_t end,
-                        struct hr_bytes *lengths)
+bool hr_sidecar_lengths(struct hr_sidecar *sidecar, const struct hr_framing *framing,
+                        uint64_t first, struct hr_bytes *lengths)
 {
+    uint64_t end = framing->listed_count;
+    uint64_t offset = lengths_offset(framing->layout & HR_LAYOUT_FAIRSEQ) + first * LENGTH_BYTES;
     *lengths = (struct hr_bytes){0};
     if (first >= end)
         return true;
-    if (!look(sidecar, HEADER_BYTES + first * LENGTH_BYTES, LENGTH_BYTES, lengths))
+    if (!look(sidecar, offset, LENGTH_BYTES, lengths))
         return false;
     lengths->size = hr_min(lengths->size / LENGTH_BYTES, end - first) * LENGTH_BYTES;
     return true;

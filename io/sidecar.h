@@ -1,4 +1,4 @@
-/* Megatron's NAME.idx, which lies beside NAME.bin and gives its type and its documents' lengths. */
+/* The NAME.idx of Megatron or fairseq, which gives the type and the lengths of NAME.bin. */
 #ifndef HR_IO_SIDECAR_H
 #define HR_IO_SIDECAR_H
 
@@ -12,6 +12,7 @@ HR_MUST_CHECK enum hr_status hr_sidecars_find(struct hr_shards *shards, struct h
 
 enum hr_sidecar_stage {
     HR_SIDECAR_HEADER,
+    HR_SIDECAR_FIRST_START,
     HR_SIDECAR_LAST_LENGTH,
     HR_SIDECAR_LAST_START,
     HR_SIDECAR_KNOWN
@@ -39,8 +40,8 @@ void hr_sidecar_start(struct hr_sidecar *sidecar, const struct hr_shard *file);
 
 /* These two return false when they need hr_sidecar_load() first. */
 bool hr_sidecar_learn(struct hr_sidecar *sidecar);
-bool hr_sidecar_lengths(struct hr_sidecar *sidecar, uint64_t first, uint64_t end,
-                        struct hr_bytes *lengths);
+bool hr_sidecar_lengths(struct hr_sidecar *sidecar, const struct hr_framing *framing,
+                        uint64_t first, struct hr_bytes *lengths);
 
 enum hr_input_result hr_sidecar_load(struct hr_sidecar *sidecar, struct hr_reader *reader,
                                      struct hr_memory *memory, enum hr_need need,

@@ -31,6 +31,12 @@ enum hr_status hr_scan_spans(struct build *build, size_t row)
             return status;
         struct hr_field field;
         hr_span_field(record.kind, span, builder->features[i].spec, &field);
+        status =
+            hr_span_make_native(record.kind, span, &field, &build->built->strings, build->error);
+        if (status != HR_OK) {
+            build->built->no_room = build->built->strings.no_room;
+            return status;
+        }
         if (!hr_scan_field(build, i, row, &field)) {
             mark_bad(build, row);
             return HR_OK;

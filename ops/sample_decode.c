@@ -46,9 +46,9 @@ static struct hr_feature decode_member(struct hr_bytes name, struct hr_bytes val
     struct hr_npy *array = &member->array;
     if (!hr_span_array(value, array)) {
         /* The copy is aligned. */
-        struct hr_bytes items = {value.data + array->data_offset, array->data_bytes};
-        member->tensor =
-            (struct hr_tensor){array->type, array->rank, array->shape, keep(free_space, items)};
+        member->tensor = (struct hr_tensor){array->type, array->rank, array->shape, *free_space};
+        hr_npy_copy_native(array, value.data + array->data_offset, *free_space);
+        *free_space += room_for(array->data_bytes);
     } else if (names_a_number(name) && hr_span_integer(value, &member->number)) {
         member->tensor = (struct hr_tensor){HR_INT64, 0, array->shape, &member->number};
     } else {

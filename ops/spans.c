@@ -158,11 +158,33 @@ void hr_span_field(unsigned kind, struct hr_bytes span, const struct hr_spec *sp
     else if (spec->is_list && (is_tokens || spec->kind == HR_KIND_BYTES))
         *field = (struct hr_field){.form = HR_FIELD_MISPLACED};
     else if (is_tokens)
-        *field = array_field(kind - HR_RECORD_TOKENS, span, 1);
+        *field = array_field(hr_record_token_type(kind), span, 1);
     else if (spec->kind == HR_KIND_BYTES)
         *field = (struct hr_field){.form = HR_FIELD_RUN, .kind = HR_KIND_BYTES, .bytes = span};
     else if (!read_numbers(span, spec, field))
         *field = (struct hr_field){.form = HR_FIELD_UNREADABLE, .bytes = span};
+}
+
+enum hr_status hr_span_make_native(unsigned kind, struct hr_bytes span, struct hr_field *field,
+                                   struct hr_arena *arena, struct hr_error *error)
+{
+    bool is_tokens = kind >= HR_RECORD_TOKENS;
+    if (field->form != HR_FIELD_ARRAY || !field->bytes.size ||
+        (is_tokens && kind < HR_RECORD_BIG_ENDIAN))
+        return HR_OK;
+    struct hr_npy array = {
+        .type = field->array.type, .is_big_endian = true, .data_bytes = field->bytes.size};
+    if (!is_tokens)
+        (void)hr_npy_read(span, &array);
+    if (!array.is_big_endian && !array.is_fortran)
+        return HR_OK;
+    void *copy;
+    enum hr_status status = hr_arena_take(arena, array.data_bytes, &copy, error);
+    if (status != HR_OK)
+        return status;
+    hr_npy_copy_native(&array, field->bytes.data, copy);
+    field->bytes.data = copy;
+    return HR_OK;
 }
 
 void hr_span_explain(struct hr_bytes span, const struct hr_spec *spec, struct hr_error *error)

@@ -1,10 +1,11 @@
 /*
  * Finds the requested features in tar samples, lines and tokens: what the finder is to Examples.
- * Such a record is a few named spans of its own bytes, and nothing is copied out of it.
+ * Such a record is a few named spans of its own bytes.
  */
 #ifndef HR_OPS_SPANS_H
 #define HR_OPS_SPANS_H
 
+#include "base/arena.h"
 #include "base/npy.h"
 #include "base/record.h"
 #include "base/tar.h"
@@ -35,9 +36,17 @@ static inline bool hr_spans_holds(const struct hr_spans *spans, struct hr_bytes 
     return span.data == spans->first.joined;
 }
 
-/* Read a span of a record of that kind in the way that the feature asks. */
+/*
+ * Read a span of a record of that kind in the way that the feature asks. A field that is big-endian
+ * or in Fortran order can be measured, but needs hr_span_make_native() before its values are read.
+ */
 void hr_span_field(unsigned kind, struct hr_bytes span, const struct hr_spec *spec,
                    struct hr_field *field);
+
+/* If the span's field is so, point it at a copy in the arena. It fails as hr_arena_take() does. */
+HR_MUST_CHECK enum hr_status hr_span_make_native(unsigned kind, struct hr_bytes span,
+                                                 struct hr_field *field, struct hr_arena *arena,
+                                                 struct hr_error *error);
 
 /* Read one decimal number, which may have white space around it. */
 bool hr_span_integer(struct hr_bytes span, int64_t *value);

@@ -100,31 +100,58 @@ static enum hr_status write_copy(const struct copy *copy, const char *path, bool
 }
 
 /* One made by detection also suits a compression that names what was detected. */
-static bool take_over(const struct hr_index *index, size_t shard, const struct copy *copy)
+static bool take_over(const struct hr_index *index, size_t shard, const struct copy *copy,
+                      struct hr_index_summary *summary)
 {
     const struct hr_scan_config *scan = &index->scan;
     uint64_t stamp = hr_index_stamp(index, shard);
-    struct hr_index_summary summary;
     if (hr_index_file_restamp(copy->buffer->data, copy->size,
-                              travelling_stamp(index, copy, scan->compression), stamp, &summary))
+                              travelling_stamp(index, copy, scan->compression), stamp, summary))
         return true;
     if (!hr_index_file_restamp(copy->buffer->data, copy->size,
-                               travelling_stamp(index, copy, "auto"), stamp, &summary))
+                               travelling_stamp(index, copy, "auto"), stamp, summary))
         return false;
-    struct hr_shard_kind kind = hr_index_summary_kind(&summary);
+    struct hr_shard_kind kind = hr_index_summary_kind(summary);
     return strcmp(scan->compression, kind.codec ? kind.codec->name : "none") == 0;
+}
+
+/*
+ * The file's maker may have taken the shard for something else, such as a container for bare
+ * tokens. Text and tokens have no checksums that would show this later.
+ */
+static bool starts_as_indexed(const struct hr_index *index, size_t shard,
+                              const struct hr_index_summary *summary, struct hr_reader *reader)
+{
+    struct hr_shard_kind indexed = hr_index_summary_kind(summary);
+    if (!indexed.format || !indexed.format->open)
+        return true;
+    struct hr_scan_config config = index->scan;
+    config.chunk_bytes = SAMPLE_BYTES;
+    struct hr_scanner *scanner;
+    if (hr_scanner_create(&config, &scanner, NULL) != HR_OK)
+        return false;
+    enum hr_scan_result result =
+        hr_scanner_detect(scanner, &index->shards->items[shard], reader, &(struct hr_error){HR_OK});
+    struct hr_shard_kind found = hr_scanner_kind(scanner);
+    hr_scanner_destroy(scanner);
+    return result == HR_SCAN_RECORDS && found.format == indexed.format &&
+           found.codec == indexed.codec && summary->first_damage > 0 &&
+           memcmp(&found.framing, &indexed.framing, sizeof found.framing) == 0;
 }
 
 static bool import_from(struct hr_index *index, size_t shard, struct hr_shard *file,
                         struct hr_reader *reader)
 {
     struct copy copy = {0};
+    struct hr_index_summary summary;
     char cached[PATH_MAX];
     hr_index_path(index, shard, cached);
     bool is_copied =
         !hr_index_has_disagreed(index, shard) &&
         read_copy(index, &index->shards->items[shard], file, reader, &copy, NULL) == HR_OK &&
-        take_over(index, shard, &copy) && write_copy(&copy, cached, true, NULL) == HR_OK;
+        take_over(index, shard, &copy, &summary) &&
+        starts_as_indexed(index, shard, &summary, reader) &&
+        write_copy(&copy, cached, true, NULL) == HR_OK;
     hr_buffer_release(copy.buffer);
     return is_copied && hr_index_load_shard(index, shard);
 }

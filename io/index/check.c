@@ -8,7 +8,8 @@
 
 static bool cuts_tokens(const struct hr_framing *framing, uint64_t sidecar_bytes)
 {
-    if (framing->token_type < HR_INT8 || framing->token_type > HR_UINT64)
+    if (framing->token_type >= HR_BYTES ||
+        framing->layout > (HR_LAYOUT_BIG_ENDIAN | HR_LAYOUT_FORTRAN | HR_LAYOUT_FAIRSEQ))
         return false;
     size_t token_bytes = hr_type_size(framing->token_type);
     if (framing->overhang_bytes &&
@@ -35,10 +36,12 @@ bool hr_index_summary_fits(const struct hr_index_summary *summary, const struct 
     uint64_t sidecar_bytes = shard->sidecar ? shard->sidecar->size_bytes : 0;
     if (kind.codec ? summary->decoded_bytes > decoded_max : summary->decoded_bytes != size)
         return false;
+    bool may_seek =
+        !(kind.framing.layout & HR_LAYOUT_FORTRAN) && (!kind.codec || kind.codec->has_frames);
     /* A place takes a byte or an entry in the sidecar, except for damage at the end. */
     if (summary->places > summary->decoded_bytes + sidecar_bytes + 1 ||
         summary->frame_bytes_max > size ||
-        (kind.codec ? summary->seekable && !kind.codec->has_frames : !summary->seekable))
+        (summary->seekable ? !may_seek : may_seek && !kind.codec))
         return false;
     /* A shard that is one bad place has no framing, and is only ever scanned. */
     if (summary->places == 1 && summary->first_damage == 0)

@@ -229,8 +229,8 @@ enum hr_status hr_index_scan(const struct hr_index *index, size_t shard,
     scan_places(&draft, tools);
     hr_scanner_settle(tools->scanner, tools->reader);
     hr_scanner_on_frame(tools->scanner, NULL, NULL);
-    const struct hr_codec *codec = hr_scanner_kind(tools->scanner).codec;
-    if (codec && !codec->has_frames)
+    struct hr_shard_kind kind = hr_scanner_kind(tools->scanner);
+    if ((kind.codec && !kind.codec->has_frames) || kind.framing.layout & HR_LAYOUT_FORTRAN)
         draft.summary.seekable = false;
     if (draft.status == HR_OK)
         finish(&draft, &index->shards->items[shard], tools->scanner);

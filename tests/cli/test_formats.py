@@ -118,9 +118,9 @@ STRAYS = [
     *((form, NOTES, "it is text") for form in ("tfrecord", "tar", "flat")),
     ("jsonl", NOTES, "no JSON object"),
     ("jsonl", b'{\n  "shards": 1\n}\n', "spread over lines"),
-    ("lines", b'[\n  {"text": "words"}\n]\n', "spread over lines"),
+    ("lines", b'[\n  {"text": "words"}\n]\n', "one JSON array"),
     ("lines", bytes(range(99)), "binary data"),
-    ("lines", "words\n".encode("utf-16"), "UTF-16"),
+    ("lines", "words\n".encode("utf-32"), "UTF-32"),
     ("lines", b"one\rtwo\r", "CR alone"),
 ]
 
@@ -165,5 +165,5 @@ def test_text_may_be_named_after_a_shard(tmp_path):
 )
 def test_a_failed_download_is_not_lines(tmp_path, name):
     path = write(tmp_path / name, b"<html>\nNot found\n</html>\n")
-    assert "it is text" in headrace("run", path, status=1).stderr
+    assert "it is a web page" in headrace("run", path, status=1).stderr
     assert len(payloads(path, "--format=lines")) == 3

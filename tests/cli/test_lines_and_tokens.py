@@ -21,10 +21,10 @@ def test_lines(tmp_path):
     assert payloads(tmp_path / "out") == payloads(path)
 
 
-def test_control_characters_need_the_format_stated(tmp_path):
-    path = write(tmp_path / "a", b"one field\x01another\x00\nnext line\n")
+def test_many_control_characters_need_the_format_stated(tmp_path):
+    path = write(tmp_path / "a", b"one\x01field\x01another\x00\nnext line\n")
     assert "set format=lines" in headrace("run", path, status=1).stderr
-    assert payloads(path, "--format=lines") == [b"one field\x01another\x00", b"next line"]
+    assert payloads(path, "--format=lines") == [b"one\x01field\x01another\x00", b"next line"]
 
 
 def test_half_a_line_is_no_record(tmp_path):

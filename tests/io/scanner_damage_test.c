@@ -227,10 +227,11 @@ START_TEST(other_files_are_named)
     static const char *const files[][2] = {
         {"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n",
          "Git LFS pointer, which stands in for the data; fetch that with `git lfs pull`"},
-        {"id,label\n1,cat\n2,dog\n", "not a TFRecord file: it is text"},
-        {"hello\n", "not a TFRecord file: it is text"},
+        {"id,label\n1,cat\n2,dog\n", "offset 0: it is text"},
+        {"hello\n", "offset 0: it is text"},
         {"PAR1\x15\x04\x15\x10\x15\x14\x4c\x15\x02", "a Parquet file"},
-        {"\x01\x02\x03\x04\x05\x06\x07\x08\x09\x0a\x0b\x0c\x0d", "may not be a TFRecord file"},
+        {"\x01\x02\x03\x04\x05\x06\x07\x08\x09\x0a\x0b\x0c\x0d",
+         "offset 0: it is binary data of no known format"},
     };
     rig.config.format = "tfrecord";
     for (size_t i = 0; i < HR_COUNT_OF(files); i++) {
