@@ -86,7 +86,7 @@ static int print_fields(enum content content, struct hr_bytes record, bool as_te
 
 static int print_record(enum content content, struct hr_bytes record, bool as_text)
 {
-    if (content == CONTENT_SAMPLES || content == CONTENT_TOKENS)
+    if (content == CONTENT_SAMPLES || content >= CONTENT_TOKENS)
         return print_fields(content, record, as_text);
     struct hr_feature *features = NULL;
     size_t count = 0;
@@ -135,12 +135,12 @@ static int cat(const struct arguments *arguments)
         status = arguments_inspect(arguments, 0, &report);
     if (status != EXIT_DONE)
         return status;
-    enum content content = content_of(report);
+    enum content content = content_of(arguments, report);
     hr_report_destroy(report);
 
     /* A larger batch would go down with its first bad record, and take good ones with it. */
-    static const char *const presets[] = {TOKENS_PRESET, "batch_size", "1", NULL};
-    bool wants_tokens = content == CONTENT_TOKENS && !argument_is_true(arguments, "raw");
+    const char *const presets[] = {"feature", content_feature(content), "batch_size", "1", NULL};
+    bool wants_tokens = content >= CONTENT_TOKENS && !argument_is_true(arguments, "raw");
     struct consumer consumer = {.presets = wants_tokens ? presets : presets + 2};
     status = consumer_open(&consumer, arguments);
     if (status == EXIT_DONE)

@@ -4,13 +4,39 @@
 
 #include "cli/console.h"
 
-enum content content_of(const struct hr_report *report)
+/* If the first row cannot be read, the run will say why. */
+static enum content content_of_arrays(const struct arguments *arguments)
+{
+    struct hr_options *options;
+    struct hr_report *report = NULL;
+    enum content content = CONTENT_TOKENS;
+    if (arguments_to_options(arguments, NULL, NULL, &options) == EXIT_DONE &&
+        hr_inspect(options, 1, &report, NULL) == HR_OK && report->feature_count) {
+        const char *type = report->features[0]->type;
+        if (strncmp(type, "float", strlen("float")) == 0)
+            content = strcmp(type, "float64") == 0 ? CONTENT_DOUBLES : CONTENT_FLOATS;
+    }
+    hr_report_destroy(report);
+    hr_options_destroy(options);
+    return content;
+}
+
+const char *content_feature(enum content content)
+{
+    return content == CONTENT_DOUBLES  ? "tokens:float64[-1],ragged"
+           : content == CONTENT_FLOATS ? "tokens:float32[-1],ragged"
+                                       : "tokens:int64[-1],ragged";
+}
+
+enum content content_of(const struct arguments *arguments, const struct hr_report *report)
 {
     const char *format = report->format;
     if (!format || strcmp(format, "tfrecord") == 0)
         return CONTENT_MESSAGES;
     if (strcmp(format, "jsonl") == 0 || strcmp(format, "lines") == 0)
         return CONTENT_LINES;
+    if (strcmp(format, "npy") == 0)
+        return content_of_arrays(arguments);
     return strcmp(format, "tar") == 0 ? CONTENT_SAMPLES : CONTENT_TOKENS;
 }
 
@@ -22,12 +48,15 @@ int fields_read(struct fields *fields, enum content content, struct hr_bytes rec
             hr_sample_decode(record.data, record.size, &fields->items, &fields->count, &error);
         return status == HR_OK ? EXIT_DONE : fail_with(&error);
     }
+    enum hr_type type = content == CONTENT_DOUBLES  ? HR_FLOAT64
+                        : content == CONTENT_FLOATS ? HR_FLOAT32
+                                                    : HR_INT64;
     *fields = (struct fields){
         .items = &fields->tokens,
         .count = 1,
         .tokens = {{(const uint8_t *)"tokens", strlen("tokens")}, false, 1, &fields->tensor},
-        .tensor = {HR_INT64, 1, &fields->length, (void *)record.data},
-        .length = (int64_t)(record.size / sizeof(int64_t)),
+        .tensor = {type, 1, &fields->length, (void *)record.data},
+        .length = (int64_t)(record.size / hr_type_size(type)),
     };
     return EXIT_DONE;
 }

@@ -4,12 +4,22 @@
 
 #include <headrace.h>
 
-enum content { CONTENT_MESSAGES, CONTENT_LINES, CONTENT_SAMPLES, CONTENT_TOKENS };
+#include "cli/arguments.h"
 
-/* Only a pipeline knows the type of a shard's tokens, so they are asked for as this feature. */
-#define TOKENS_PRESET "feature", "tokens:int64[-1],ragged"
+enum content {
+    CONTENT_MESSAGES,
+    CONTENT_LINES,
+    CONTENT_SAMPLES,
+    CONTENT_TOKENS, /* It and the rest are rows of numbers. */
+    CONTENT_FLOATS,
+    CONTENT_DOUBLES
+};
 
-enum content content_of(const struct hr_report *report);
+/* The report is of the same arguments. */
+enum content content_of(const struct arguments *arguments, const struct hr_report *report);
+
+/* Only a pipeline knows the type of a shard's numbers, so they are asked for as this feature. */
+const char *content_feature(enum content content);
 
 /* A record of samples or of tokens, as features. It points into itself and into the record. */
 struct fields {

@@ -158,7 +158,6 @@ static int recompress(struct dataset *dataset, struct conversion *conversion)
 }
 
 static const char *const tar_presets[] = {"format", "tar", NULL};
-static const char *const token_presets[] = {TOKENS_PRESET, NULL};
 
 static int convert(const struct arguments *arguments)
 {
@@ -169,10 +168,12 @@ static int convert(const struct arguments *arguments)
     int status = arguments_inspect(arguments, 0, &inputs);
     if (status != EXIT_DONE)
         return status;
-    struct conversion conversion = {.arguments = arguments, .content = content_of(inputs)};
+    struct conversion conversion = {.arguments = arguments,
+                                    .content = content_of(arguments, inputs)};
+    const char *const token_presets[] = {"feature", content_feature(conversion.content), NULL};
     /* A tar file whose start is damaged does not show its format. */
     bool is_tar = conversion.content == CONTENT_SAMPLES;
-    if (is_tar || conversion.content == CONTENT_TOKENS)
+    if (is_tar || conversion.content >= CONTENT_TOKENS)
         conversion.presets = is_tar ? tar_presets : token_presets;
     struct dataset dataset = {.folder = folder, .inputs = inputs, .context = &conversion};
     status = (argument_text(arguments, "shards") ? reshard : recompress)(&dataset, &conversion);

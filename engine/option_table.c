@@ -28,7 +28,8 @@ static const struct hr_option table[] = {
      HR_OPTION_LIST, FIELD(features), .check = hr_feature_check},
     {{"format", "auto|tfrecord|tar|jsonl|lines|npy|megatron|flat", "auto", "Data",
       .help = "How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as "
-              ".npy, as .bin with .idx, or with no header. auto decides by content.",
+              ".npy, as .bin with .idx, or flat: bare, or as llm.c and lit-llama write them. "
+              "auto decides by content.",
       .per_source = true},
      HR_OPTION_WORD, FIELD(format)},
     {{"compression", "auto|none|gzip|zlib|zstd", "auto", "Data",

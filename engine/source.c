@@ -226,8 +226,9 @@ static enum hr_status use_index(struct hr_source *source, struct hr_error *error
         decoded_bytes = hr_add_saturating(decoded_bytes, summary->decoded_bytes);
         if (!summary->places)
             hr_warn_of_barren_shard(source, i);
+        bool is_fortran = summary->framing.layout & HR_LAYOUT_FORTRAN;
         if (!summary->seekable)
-            note_unseekable(source, i, hr_index_summary_kind(summary).codec);
+            note_unseekable(source, i, is_fortran ? NULL : hr_index_summary_kind(summary).codec);
     }
     uint64_t records = source->shard_starts[source->shards.count];
     if (records > 0)
@@ -239,8 +240,9 @@ static enum hr_status refuse_to_seek(const struct hr_source *source, struct hr_e
 {
     const struct hr_codec *codec = source->unseekable_codec;
     hr_error_set(error, HR_INVALID, "shuffle=%s needs shards that can seek, and this is %s",
-                 hr_shuffle_name(source->options->shuffle), codec->name);
-    if (codec->has_frames)
+                 hr_shuffle_name(source->options->shuffle),
+                 codec ? codec->name : "a NumPy array in Fortran order");
+    if (codec && codec->has_frames)
         hr_error_append(error, " in frames of over %s",
                         hr_format_size(HR_FRAME_LEAD_BYTES_MAX).text);
     hr_error_append(error, "; use shuffle=stream or auto, or rewrite the shards with "

@@ -19,24 +19,30 @@ static void say_if_foreign(const struct hr_fault *fault, struct hr_error *error)
 {
     const struct hr_format *format = fault->format;
     struct hr_bytes head = {fault->view->data, hr_min(fault->view->size, HR_FORMAT_HEAD_BYTES)};
-    if (fault->view->offset > 0 || !head.size || !format->detect ||
+    if (!error || fault->view->offset > 0 || !head.size || !format->detect ||
         format->detect(head.data, head.size) || hr_format_blame_foreign(format, head, error))
         return;
     const struct hr_codec *codec = hr_input_detect_codec(head.data, head.size);
+    struct hr_error damage;
+    hr_error_copy(&damage, error);
     if (codec && fault->codec)
-        hr_error_append(error, "; it seems to be compressed twice, first with %s", codec->name);
+        hr_error_set(error, HR_DAMAGED,
+                     "it seems to be compressed twice, first with %s; decompress it once",
+                     codec->name);
     else if (codec)
-        hr_error_append(error, "; it looks like %s data, so try compression=auto", codec->name);
+        hr_error_set(error, HR_DAMAGED, "it looks like %s data, so try compression=auto",
+                     codec->name);
     else
-        hr_error_append(error, "; it may not be a %s file", format->title);
+        hr_error_set(error, HR_DAMAGED, "it is binary data of no known format");
     /* What bears no mark is taken for TFRecord. */
-    if (codec || format != &hr_format_tfrecord)
-        return;
-    if (is_mostly_printable(head))
-        hr_error_append(error, " (if it is text with control characters, set format=lines)");
-    else
-        hr_error_append(error, " (if it is tokens with no header, set token_type, which is often "
-                               "uint16 or uint32)");
+    if (!codec && format == &hr_format_tfrecord)
+        hr_error_append(error, "; if it is %s",
+                        is_mostly_printable(head)
+                            ? "text with control characters, set format=lines"
+                            : "tokens with no header, set token_type, which is often uint16 or "
+                              "uint32");
+    hr_error_append(error, "; if it should be a %s file, fetch it again, since %s", format->title,
+                    damage.message);
 }
 
 void hr_fault_say_cut(const struct hr_fault *fault, uint64_t left_bytes, struct hr_error *error)

@@ -111,6 +111,10 @@ static void diagnose(struct build *build, size_t row, struct hr_error *error)
             hr_span_field(build->records[row].kind, builder->found[i], spec, &field);
         else
             hr_finder_field(builder->finder, i, &field);
+        if (has_spans(build, row) &&
+            hr_span_make_native(build->records[row].kind, builder->found[i], &field,
+                                &build->built->strings, NULL) != HR_OK)
+            return;
         if (hr_cell_measure(&builder->decoder, spec, &field, &cell, error) &&
             (spec->image ? hr_write_image(build, i, row, &cell, NULL, error)
                          : hr_cell_write(&builder->decoder, spec, &cell, &nowhere, error)))

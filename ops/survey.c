@@ -114,7 +114,8 @@ static void merge_shape(struct tally *tally, const struct hr_tensor *tensor, boo
         tally->rank = tensor->rank;
         memcpy(tally->shape, tensor->shape, tensor->rank * sizeof *tensor->shape);
     } else if (tally->type != tensor->type) {
-        tally->type = is_tokens ? HR_INT64 : HR_BYTES;
+        enum hr_type widest = hr_type_is_float(tensor->type) ? HR_FLOAT64 : HR_INT64;
+        tally->type = is_tokens ? widest : HR_BYTES;
     }
     unsigned varying = tally->rank == tensor->rank ? 0 : 2;
     for (uint32_t axis = 0; axis < tally->rank && varying < 2; axis++) {
@@ -137,7 +138,7 @@ static enum hr_status add_span(struct hr_survey *survey, struct hr_bytes name,
     if (status != HR_OK)
         return status;
     merge_shape(tally, tensor, survey->kind >= HR_RECORD_TOKENS);
-    hr_signs_add_tensor(&tally->values, tensor);
+    hr_signs_add_tensor(&tally->values, tensor, survey->kind >= HR_RECORD_BIG_ENDIAN);
     tally->info.present++;
     const struct hr_bytes *string = tensor->type == HR_BYTES ? tensor->data : NULL;
     tally->info.images += string && hr_looks_like_image(*string);
@@ -167,10 +168,11 @@ static enum hr_status add_tokens(struct hr_survey *survey, struct hr_record reco
     (void)hr_spans_next(&spans, &name, &tokens);
     if (survey->token_key)
         name = (struct hr_bytes){(const uint8_t *)survey->token_key, strlen(survey->token_key)};
-    enum hr_type type = record.kind - HR_RECORD_TOKENS;
+    enum hr_type type = hr_record_token_type(record.kind);
     int64_t length = (int64_t)(tokens.size / hr_type_size(type));
-    for (size_t at = 0; type == HR_UINT64 && at < tokens.size; at += sizeof(uint64_t))
-        survey->passes_int64 |= hr_load64(tokens.data + at) > INT64_MAX;
+    size_t top_byte = record.kind >= HR_RECORD_BIG_ENDIAN ? 0 : sizeof(uint64_t) - 1;
+    for (size_t at = top_byte; type == HR_UINT64 && at < tokens.size; at += sizeof(uint64_t))
+        survey->passes_int64 |= tokens.data[at] > INT8_MAX;
     return add_span(survey, name, &(struct hr_tensor){type, 1, &length, (void *)tokens.data},
                     error);
 }

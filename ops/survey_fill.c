@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/npy.h"
 #include "base/numbers.h"
 #include "ops/convert.h"
 #include "ops/tensor.h"
@@ -64,10 +65,20 @@ void hr_signs_add_entry(struct hr_value_signs *signs, const struct hr_entry *ent
         add_values(signs, values);
 }
 
-void hr_signs_add_tensor(struct hr_value_signs *signs, const struct hr_tensor *tensor)
+void hr_signs_add_tensor(struct hr_value_signs *signs, const struct hr_tensor *tensor,
+                         bool is_big_endian)
 {
-    if (tensor->type != HR_BYTES)
-        add_numbers(signs, tensor->type, tensor->data, hr_tensor_items(tensor));
+    if (tensor->type == HR_BYTES)
+        return;
+    size_t size = hr_type_size(tensor->type);
+    for (size_t done = 0, count = hr_tensor_items(tensor); done < count; done += CHUNK_ITEMS) {
+        size_t chunk = hr_min(count - done, CHUNK_ITEMS);
+        uint8_t native[CHUNK_ITEMS * sizeof(uint64_t)];
+        struct hr_npy stored = {
+            .type = tensor->type, .is_big_endian = is_big_endian, .data_bytes = chunk * size};
+        hr_npy_copy_native(&stored, (const uint8_t *)tensor->data + done * size, native);
+        add_numbers(signs, tensor->type, native, chunk);
+    }
 }
 
 /* Whether the key's last words are these, as "image/class/label" and "lm_labels.npy" end. */

@@ -15,7 +15,8 @@ struct hr_value_signs {
 void hr_signs_add_entry(struct hr_value_signs *signs, const struct hr_entry *entry);
 
 /* The items need not be aligned. */
-void hr_signs_add_tensor(struct hr_value_signs *signs, const struct hr_tensor *tensor);
+void hr_signs_add_tensor(struct hr_value_signs *signs, const struct hr_tensor *tensor,
+                         bool is_big_endian);
 
 /* Values as a feature spells them. */
 struct hr_fill {

@@ -117,6 +117,8 @@ static enum hr_type column_type(const struct hr_survey *survey, const struct tal
 {
     if (survey->passes_int64)
         return HR_UINT64;
+    if (survey->kind >= HR_RECORD_TOKENS && (tally->type < HR_INT8 || tally->type > HR_UINT64))
+        return tally->type;
     /* Frameworks look embeddings up by these two types only. */
     if (survey->kind >= HR_RECORD_TOKENS)
         return hr_type_size(tally->type) < 4 || tally->type == HR_INT32 ? HR_INT32 : HR_INT64;

@@ -109,9 +109,8 @@ def test_convert_names_the_sample_that_no_example_can_hold(tmp_path, value):
         (("b.cls", b"9" * 19), "cls:int64", "a whole number"),
         (("b.cls", b"300"), "cls:uint8", "300, which does not fit"),
         (("b.cls", npy_bytes(np.int64(1))[:-1]), "cls:int64", "size is not"),
-        (("b.cls", npy_bytes(np.array(1, ">i4"))), "cls:int64", "big-endian"),
+        (("b.cls", npy_bytes(np.array(300, ">i4"))), "cls:int8", "holds 300,"),
         (("b.cls", npy_bytes(np.array("text"))), "cls:int64", "a type that no column has"),
-        (("b.cls", npy_bytes(np.ones((2, 3), int).T)), "cls:int64", "Fortran"),
         (("b.cls", npy_bytes(np.ones((2, 3), int))), "cls:int64[-1,1]", "shape [2,3]"),
     ],
 )

@@ -82,9 +82,9 @@ static void check_summary(const struct hr_scanner *scanner, const struct hr_shar
                           const struct outcome *outcome)
 {
     struct hr_shard_kind kind = hr_scanner_kind(scanner);
-    struct hr_index_summary summary = {outcome->places, outcome->first_damage,
-                                       .decoded_bytes = hr_scanner_decoded_bytes(scanner),
-                                       .seekable = !kind.codec};
+    struct hr_index_summary summary = {
+        outcome->places, outcome->first_damage, .decoded_bytes = hr_scanner_decoded_bytes(scanner),
+        .seekable = !kind.codec && !(kind.framing.layout & HR_LAYOUT_FORTRAN)};
     hr_index_summary_set_kind(&summary, &kind);
     require(hr_index_summary_fits(&summary, shard));
 }
