@@ -1,5 +1,7 @@
 #include "base/tar.h"
 
+#include <stdio.h>
+
 #include "base/numbers.h"
 
 struct header {
@@ -26,6 +28,7 @@ _Static_assert(sizeof(struct header) == HR_TAR_BLOCK_BYTES, "a header is one blo
 /* What earlier headers say of the member that follows them. */
 struct overrides {
     struct hr_bytes name;
+    struct hr_bytes target;
     uint64_t data_bytes;
     bool is_sparse;
 };
@@ -55,16 +58,24 @@ static uint64_t read_number(const uint8_t *field, size_t size)
     return !text.size || !*text.data || *text.data == ' ' ? value : NOT_A_NUMBER;
 }
 
-/* The checksum counts as spaces. Old writers summed signed bytes. */
-static bool is_sealed(const struct header *header)
+/* The checksum itself counts as spaces. */
+static uint32_t sum_header(const struct header *header)
 {
     const uint8_t *bytes = (const uint8_t *)header;
-    uint64_t stored = read_number(header->checksum, sizeof header->checksum);
     uint32_t sum = 0;
     for (size_t i = 0; i < sizeof *header; i++)
         sum += bytes[i];
     for (size_t i = 0; i < sizeof header->checksum; i++)
         sum += (uint32_t)' ' - header->checksum[i];
+    return sum;
+}
+
+/* Old writers summed signed bytes. */
+static bool is_sealed(const struct header *header)
+{
+    const uint8_t *bytes = (const uint8_t *)header;
+    uint64_t stored = read_number(header->checksum, sizeof header->checksum);
+    uint32_t sum = sum_header(header);
     if (sum == stored)
         return true;
     for (size_t i = 0; i < sizeof *header; i++)
@@ -98,6 +109,8 @@ static bool read_attributes(struct hr_bytes text, struct overrides *overrides)
         rest.size -= text.size + 1;
         if (take_prefix(&rest, "path=")) {
             overrides->name = rest;
+        } else if (take_prefix(&rest, "linkpath=")) {
+            overrides->target = rest;
         } else if (take_prefix(&rest, "size=")) {
             overrides->data_bytes = take_digits(&rest, 10);
             if (rest.size || overrides->data_bytes == NOT_A_NUMBER)
@@ -145,11 +158,19 @@ static void split_name(struct hr_bytes name, struct hr_tar_member *member)
     member->extension = (struct hr_bytes){dot + 1, (size_t)(end - dot - 1)};
 }
 
+static enum hr_tar_kind kind_of(char type)
+{
+    if (type == '0' || type == '\0' || type == '7' || type == 'S')
+        return HR_TAR_FILE;
+    return type == '1' ? HR_TAR_HARD_LINK : type == '2' ? HR_TAR_SYMBOLIC_LINK : HR_TAR_OTHER;
+}
+
 static void describe(const struct header *header, const struct overrides *overrides,
                      struct hr_tar_member *member)
 {
     char type = header->type;
-    if (overrides->data_bytes != NOT_A_NUMBER)
+    member->has_size_attribute = overrides->data_bytes != NOT_A_NUMBER;
+    if (member->has_size_attribute)
         member->data_bytes = overrides->data_bytes;
     /* Links, devices, folders and pipes have no data, whatever size they state. */
     if (type >= '1' && type <= '6')
@@ -157,16 +178,21 @@ static void describe(const struct header *header, const struct overrides *overri
     member->extent_bytes =
         member->data_offset + hr_round_up(member->data_bytes, HR_TAR_BLOCK_BYTES);
     member->is_sparse = overrides->is_sparse || type == 'S';
-    if (type == '0' || type == '\0' || type == '7' || type == 'S')
-        split_name(overrides->name.size ? overrides->name : stored_name(header, member->joined),
-                   member);
+    member->kind = kind_of(type);
+    member->name = overrides->name.size ? overrides->name : stored_name(header, member->joined);
+    if (member->kind == HR_TAR_OTHER)
+        return;
+    split_name(member->name, member);
+    if (member->kind != HR_TAR_FILE)
+        member->target = overrides->target.size ? overrides->target
+                                                : up_to_zero(header->link, sizeof header->link);
 }
 
 static enum hr_tar_found read_headers(struct hr_bytes bytes, bool checks,
                                       struct hr_tar_member *member)
 {
     struct overrides overrides = {.data_bytes = NOT_A_NUMBER};
-    member->key = member->extension = (struct hr_bytes){bytes.data, 0};
+    member->key = member->extension = member->target = (struct hr_bytes){bytes.data, 0};
     for (uint64_t at = 0; at <= HEADERS_BYTES_MAX;) {
         member->extent_bytes = member->data_offset = at + HR_TAR_BLOCK_BYTES;
         if (member->extent_bytes > bytes.size)
@@ -186,7 +212,9 @@ static enum hr_tar_found read_headers(struct hr_bytes bytes, bool checks,
             continue;
         if (header->type == 'L')
             overrides.name = up_to_zero(data.data, data.size);
-        else if (has_attributes && !read_attributes(data, &overrides))
+        else if (header->type == 'K')
+            overrides.target = up_to_zero(data.data, data.size);
+        else if (!read_attributes(data, &overrides))
             break;
     }
     return HR_TAR_BROKEN;
@@ -197,15 +225,36 @@ enum hr_tar_found hr_tar_read(struct hr_bytes bytes, struct hr_tar_member *membe
     return read_headers(bytes, true, member);
 }
 
+bool hr_tar_next_member(struct hr_bytes *sample, struct hr_tar_member *member,
+                        struct hr_bytes *data)
+{
+    if (read_headers(*sample, false, member) != HR_TAR_MEMBER ||
+        member->extent_bytes > sample->size)
+        return false;
+    *data = (struct hr_bytes){sample->data + member->data_offset, member->data_bytes};
+    sample->data += member->extent_bytes;
+    sample->size -= member->extent_bytes;
+    return true;
+}
+
 bool hr_tar_next(struct hr_bytes *sample, struct hr_tar_member *member, struct hr_bytes *data)
 {
-    do {
-        if (read_headers(*sample, false, member) != HR_TAR_MEMBER ||
-            member->extent_bytes > sample->size)
-            return false;
-        *data = (struct hr_bytes){sample->data + member->data_offset, member->data_bytes};
-        sample->data += member->extent_bytes;
-        sample->size -= member->extent_bytes;
-    } while (!member->key.size);
-    return true;
+    while (hr_tar_next_member(sample, member, data)) {
+        if (member->key.size && member->kind == HR_TAR_FILE)
+            return true;
+    }
+    return false;
+}
+
+void hr_tar_make_file(uint8_t *block, uint64_t data_bytes)
+{
+    struct header *header = (struct header *)block;
+    header->type = '0';
+    memset(header->link, 0, sizeof header->link);
+    /* Base 256 holds any size. */
+    for (size_t i = sizeof header->size; i-- > 1; data_bytes >>= 8)
+        header->size[i] = (uint8_t)data_bytes;
+    header->size[0] = 0x80;
+    (void)snprintf((char *)header->checksum, sizeof header->checksum, "%07o",
+                   sum_header(header) & 07777777);
 }

@@ -2,19 +2,24 @@
  * WebDataset. A record is a sample's members as they lie, with any that belong to no sample, up to
  * the next sample's first header. Only that header or the end of the archive shows that a sample
  * is whole, so a broken header takes the samples on both sides of it.
+ *
+ * What one sample's bytes cannot show is left to the scanner: see io/tar_links.h and io/tar_keys.h.
  */
+#include "io/format_tar.h"
+
 #include <inttypes.h>
 
 #include "base/numbers.h"
 #include "base/random.h"
 #include "base/tar.h"
 #include "base/text.h"
-#include "io/format.h"
 
 enum { BLOCK_BYTES = HR_TAR_BLOCK_BYTES, MEMBERS_MAX = 4096, FEW_MEMBERS = 4 };
 
 /* Writers pad an archive to 10 KiB or so. Far more zeros are a hole that a download left. */
 #define PADDING_BYTES_MAX HR_MIB
+
+static const char has_links[] = "a member is a link";
 
 enum verdict { WHOLE, SHORT, BROKEN, HOLLOW, SPARSE, REPEATED, CROWDED, OVERSIZED };
 
@@ -23,6 +28,7 @@ struct sample {
     uint64_t wanted_bytes; /* After SHORT. */
     uint64_t gap_bytes;    /* After WHOLE: the zeros that follow. */
     uint32_t count;
+    bool has_links;
     struct hr_tar_member first;
     struct hr_tar_member later;
     uint32_t extensions[MEMBERS_MAX]; /* Their hashes. */
@@ -74,19 +80,11 @@ static enum verdict measure_end(const struct hr_view *view, uint64_t at, uint64_
     return found == HR_TAR_MEMBER ? WHOLE : found == HR_TAR_SHORT ? SHORT : BROKEN;
 }
 
-static uint32_t hash_extension(struct hr_bytes extension)
-{
-    uint32_t hash = 0;
-    for (size_t i = 0; i < extension.size; i++)
-        hash = (hash ^ hr_tar_lower(extension.data[i])) * 0x01000193U;
-    return hash;
-}
-
 static bool has_extension(struct hr_bytes members, struct hr_bytes extension)
 {
     struct hr_tar_member member;
-    for (struct hr_bytes data; hr_tar_next(&members, &member, &data);) {
-        if (hr_tar_same_extension(member.extension, extension))
+    for (struct hr_bytes data; hr_tar_next_member(&members, &member, &data);) {
+        if (member.key.size && hr_tar_same_extension(member.extension, extension))
             return true;
     }
     return false;
@@ -97,13 +95,14 @@ static enum verdict add_member(const struct hr_view *view, struct sample *sample
 {
     if (sample->count == MEMBERS_MAX)
         return CROWDED;
-    uint32_t hash = hash_extension(member->extension);
+    uint32_t hash = hr_tar_hash_extension(member->extension);
     bool seen = false;
     for (uint32_t i = 0; i < sample->count; i++)
         seen |= sample->extensions[i] == hash;
     sample->extensions[sample->count++] = hash;
     if (seen && has_extension((struct hr_bytes){view->data, sample->bytes}, member->extension))
         return REPEATED;
+    sample->has_links |= member->kind != HR_TAR_FILE;
     return member->is_sparse ? SPARSE : WHOLE;
 }
 
@@ -117,6 +116,7 @@ static bool starts_another(const struct sample *sample, struct hr_bytes key)
 static enum verdict measure(const struct hr_view *view, uint64_t size_limit, struct sample *sample)
 {
     sample->bytes = sample->gap_bytes = sample->count = 0;
+    sample->has_links = false;
     while (sample->bytes <= size_limit) {
         struct hr_bytes rest = bytes_from(view, sample->bytes);
         if (view->is_bounded && sample->count && sample->bytes == view->size)
@@ -146,7 +146,7 @@ static uint32_t take(struct hr_view *view, enum hr_cpu_level level, uint64_t siz
     struct sample sample;
     uint32_t count = 0;
     while (view->size && measure(view, size_limit, &sample) == WHOLE) {
-        if (sample.count && count == capacity)
+        if (sample.has_links || (sample.count && count == capacity))
             break;
         if (sample.count)
             records[count++] = (struct hr_record){view->data, sample.bytes, HR_RECORD_SAMPLE};
@@ -173,6 +173,8 @@ static struct hr_place examine(const struct hr_view *view, uint64_t size_limit)
         [CROWDED] = "over 4096 members share one key, which is a name up to its first dot"};
     struct sample sample;
     enum verdict verdict = measure(view, size_limit, &sample);
+    if (verdict == WHOLE && sample.has_links)
+        return (struct hr_place){.extent_bytes = sample.bytes, .fault = has_links};
     struct hr_place place = {.fault = faults[verdict], .lost = true, .is_owed = !view->offset};
     if (verdict == SHORT) {
         place.extent_bytes = sample.wanted_bytes;
@@ -188,6 +190,11 @@ static struct hr_place examine(const struct hr_view *view, uint64_t size_limit)
     if (sample.count)
         note_name(&place, " (sample ", sample.first.key, ")");
     return place;
+}
+
+bool hr_tar_is_linked(const struct hr_place *place)
+{
+    return place->fault == has_links;
 }
 
 /* Pass over the first sample that it meets, whose key's hash is the memo. */

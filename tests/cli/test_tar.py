@@ -30,7 +30,7 @@ def test_samples_equal_those_of_webdataset(tmp_path, flavour):
             for key in ["a", "./b", f"{deep}c", f"{deep}d", "é ü", "a"]
             for member in [
                 (f"{key}.JPG", key.encode() * 99),
-                (f"{key}.link", {"type": tarfile.SYMTYPE}),
+                (f"{key}.pipe", {"type": tarfile.FIFOTYPE}),
                 (f"{key}.seg.png", b""),
             ]
         ),
