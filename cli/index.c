@@ -20,7 +20,8 @@ static bool note_progress(void *context, const struct hr_progress_info *progress
 static int build_index(const struct arguments *arguments)
 {
     struct hr_options *options;
-    int exit_status = arguments_to_options(arguments, NULL, NULL, &options);
+    static const char *const presets[] = {"include_held_out", "true", NULL};
+    int exit_status = arguments_to_options(arguments, presets, NULL, &options);
     if (exit_status != EXIT_DONE)
         return exit_status;
     struct indexing indexing = {.progress = progress_start("indexing")};

@@ -12,6 +12,7 @@ enum {
     SAMPLE_RECORDS_MIN = 32,
     SAMPLE_RECORDS_MAX = 50000,
     NAME_COLUMNS_MAX = 40,
+    LEFT_OUT_LINES_MAX = 10,
 };
 
 static uint64_t stored_bytes(const struct hr_report *report)
@@ -74,6 +75,19 @@ static void print_formats(const struct hr_report *report)
     }
 }
 
+static void print_left_out(const struct hr_report *report)
+{
+    size_t shown = 0;
+    for (; shown < report->left_out_count && shown < LEFT_OUT_LINES_MAX; shown++) {
+        printf("%-10s", shown ? "" : "Left out");
+        print_escaped(report->left_out[shown]);
+        putchar('\n');
+    }
+    if (shown < report->left_out_count)
+        printf("          and %s more, which --json lists\n",
+               format_number(report->left_out_count - shown).text);
+}
+
 static void print_range(uint64_t least, uint64_t most, const char *noun)
 {
     if (least != most)
@@ -130,13 +144,18 @@ static bool may_hold_secret(const char *operand)
 
 static void print_run_line(const struct arguments *arguments, const struct hr_report *report)
 {
+    /* Of several operands there is no telling which to replace. The run's error will say. */
+    bool narrows = report->training_files && arguments->operand_count == 1 &&
+                   !strchr(arguments->operands[0], ',') && !strstr(arguments->operands[0], "::") &&
+                   !strchr(arguments->operands[0], '{');
     printf("\nTo read it:\n  headrace run");
     for (size_t i = 0; i < arguments->operand_count; i++) {
-        printf(" %s", arguments->operands[i][0] == '-' ? "./" : "");
-        if (may_hold_secret(arguments->operands[i]))
+        const char *operand = narrows ? report->training_files : arguments->operands[i];
+        printf(" %s", operand[0] == '-' ? "./" : "");
+        if (may_hold_secret(operand))
             printf("\"$URL\"");
         else
-            print_shell_word(arguments->operands[i]);
+            print_shell_word(operand);
     }
     for (size_t i = 0; i < arguments->setting_count; i++)
         if (arguments->settings[i].is_option)
@@ -154,6 +173,9 @@ static void print_report(const struct arguments *arguments, const struct hr_repo
 {
     printf("Shards    %s, %s in all\n", format_number(report->shard_count).text,
            format_size(stored_bytes(report)).text);
+    if (report->training_files)
+        printf("          both training and held-out data, which a run takes one at a time\n");
+    print_left_out(report);
     print_formats(report);
     if (is_complete(report))
         printf("Records   %s\n", format_number(report->records).text);
@@ -225,6 +247,15 @@ static void print_report_json(const struct hr_report *report)
         print_shard_json(report->shards[i]);
     }
     json_close(&shards);
+    json_key(&object, "left_out");
+    struct json_group left_out = json_open_array();
+    for (size_t i = 0; i < report->left_out_count; i++) {
+        json_item(&left_out);
+        const char *path = report->left_out[i];
+        json_text((struct hr_bytes){(const uint8_t *)path, strlen(path)});
+    }
+    json_close(&left_out);
+    json_put_string(&object, "training_files", report->training_files);
     json_close(&object);
     putchar('\n');
 }

@@ -23,9 +23,9 @@ struct findings {
 };
 
 /* The order does not matter: shuffling is what makes the pipeline read shards side by side. */
-static const char *const presets[] = {"on_error",       "skip",    "skip_limit",
-                                      "1000000",        "shuffle", "stream",
-                                      "shuffle_buffer", "16MiB",   NULL};
+static const char *const presets[] = {
+    "on_error",       "skip",  "skip_limit",       "1000000", "shuffle", "stream",
+    "shuffle_buffer", "16MiB", "include_held_out", "true",    NULL};
 
 static void add_fault(void *context, const struct hr_error *error)
 {

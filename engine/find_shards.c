@@ -1,6 +1,7 @@
 #include "engine/find_shards.h"
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "engine/launcher.h"
 #include "engine/machine.h"
 #include "engine/threads.h"
@@ -11,7 +12,7 @@ static bool keep_waiting(const void *context)
     return hr_watch_report(&(struct hr_watch){.options = context}, 0, 0, (struct hr_slow_read){0});
 }
 
-enum hr_status hr_find_shards(const struct hr_options *options, struct hr_memory *memory,
+enum hr_status hr_list_shards(const struct hr_options *options, struct hr_memory *memory,
                               struct hr_remote *shared, struct hr_shards *shards,
                               struct hr_error *error)
 {
@@ -27,4 +28,17 @@ enum hr_status hr_find_shards(const struct hr_options *options, struct hr_memory
     };
     return hr_shards_find((const char *const *)options->files.items, options->files.count, &remote,
                           shards, error);
+}
+
+enum hr_status hr_find_shards(const struct hr_options *options, struct hr_memory *memory,
+                              struct hr_remote *shared, struct hr_shards *shards,
+                              struct hr_error *error)
+{
+    enum hr_status status = hr_list_shards(options, memory, shared, shards, error);
+    if (status == HR_OK && shards->notes.held_out && !options->include_held_out) {
+        status = hr_fail(error, HR_INVALID, "%s", shards->notes.held_out);
+        hr_shards_free(shards);
+    }
+    hr_listing_notes_clear(&shards->notes);
+    return status;
 }

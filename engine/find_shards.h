@@ -11,4 +11,9 @@ HR_MUST_CHECK enum hr_status hr_find_shards(const struct hr_options *options,
                                             struct hr_memory *memory, struct hr_remote *shared,
                                             struct hr_shards *shards, struct hr_error *error);
 
+/* The same for looking at data: it takes held-out data too, and keeps the listing's notes. */
+HR_MUST_CHECK enum hr_status hr_list_shards(const struct hr_options *options,
+                                            struct hr_memory *memory, struct hr_remote *shared,
+                                            struct hr_shards *shards, struct hr_error *error);
+
 #endif

@@ -20,8 +20,11 @@ enum hr_status hr_index_build(const struct hr_options *options, struct hr_error 
                                        .depth = HR_FETCH_SLICES,
                                        .descriptors_max = 1,
                                        .may_fall_back = strcmp(options->io_engine, "auto") == 0};
+    /* An index serves whichever of the files are read later. The copy borrows every string. */
+    struct hr_options whole = *options;
+    whole.include_held_out = true;
     struct hr_sources sources;
-    status = hr_sources_create(&sources, options, error);
+    status = hr_sources_create(&sources, &whole, error);
     if (status == HR_OK)
         status = hr_sources_open(&sources, memory, &reading, NULL, error);
     for (size_t i = 0; status == HR_OK && i < sources.count; i++)

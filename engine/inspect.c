@@ -6,6 +6,7 @@
 #include "engine/find_shards.h"
 #include "engine/scan_config.h"
 #include "engine/source_options.h"
+#include "engine/tar_order.h"
 #include "io/probe.h"
 #include "ops/survey.h"
 
@@ -15,7 +16,9 @@ enum {
     CHUNK_BYTES = 256 << 10,
     /* Opening a shard costs as much as many records, so a small sample opens only so many. */
     SHARDS_PER_ROUND_MIN = 64,
-    RECORDS_PER_VISIT = 64
+    RECORDS_PER_VISIT = 64,
+    /* Whoever asks for fewer records wants a glance, not a pass over a shard. */
+    ORDER_CHECK_RECORDS_MIN = 256
 };
 
 struct report {
@@ -71,7 +74,7 @@ static enum hr_status open_sampler(const struct hr_options *options, struct samp
 {
     struct hr_shards *shards = &sampler->report->shards;
     struct hr_reader_choice choice;
-    enum hr_status status = hr_find_shards(options, NULL, NULL, shards, error);
+    enum hr_status status = hr_list_shards(options, NULL, NULL, shards, error);
     if (status == HR_OK)
         status = hr_reader_choose(options->io_engine, &choice, error);
     /* One record is held at a time, so record_size_limit is the bound that matters. */
@@ -164,6 +167,21 @@ static enum hr_status run_round(struct sampler *sampler, uint64_t visits_max,
     return HR_OK;
 }
 
+/* Samples of one member, or of differing members, may be the halves of an unsorted archive's. */
+static enum hr_status check_tar_order(struct sampler *sampler, struct hr_error *error)
+{
+    const struct report *report = sampler->report;
+    const struct hr_report *found = &report->public;
+    size_t key_and_one_member = 2;
+    bool has_doubt = found->feature_count <= key_and_one_member;
+    for (size_t i = 0; i < found->feature_count; i++)
+        has_doubt |= found->features[i]->present < found->records;
+    if (sampler->scan.usual != &hr_format_tar || !has_doubt || report->infos->complete)
+        return HR_OK;
+    hr_scanner_start(sampler->scanner, report->shards.items, 0);
+    return hr_tar_order_read_on(sampler->scanner, sampler->reader, error);
+}
+
 static enum hr_status sample(const struct hr_options *options, uint64_t records_max,
                              struct report *report, struct hr_error *error)
 {
@@ -176,6 +194,8 @@ static enum hr_status sample(const struct hr_options *options, uint64_t records_
         status = run_round(&sampler, UINT64_MAX, error);
     if (status == HR_OK)
         status = hr_survey_finish(report->survey, &report->public, error);
+    if (status == HR_OK && records_max >= ORDER_CHECK_RECORDS_MIN)
+        status = check_tar_order(&sampler, error);
     report->public.format = sampler.scan.usual ? sampler.scan.usual->name : NULL;
     if (sampler.has_assumed_length)
         report->public.sequence_length = sampler.scan.options.assumed_length;
@@ -194,13 +214,49 @@ static enum hr_status list_sources(const struct hr_options *options, uint64_t re
     for (size_t i = 0; status == HR_OK && i < options->sources.count; i++)
         status = hr_source_text_apply(options->sources.items[i], all, &(double){0}, error);
     if (status == HR_OK)
-        status = hr_find_shards(all, NULL, NULL, &report->shards, error);
+        status = hr_list_shards(all, NULL, NULL, &report->shards, error);
     hr_options_destroy(all);
     struct sampler sampler = {.report = report};
     if (status == HR_OK)
         status = list_shards(&sampler, error);
     close_sampler(&sampler);
     return status == HR_OK ? hr_survey_finish(report->survey, &report->public, error) : status;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* A file may have been passed over twice, or be read after all: by its name, or as a sidecar. */
+static enum hr_status list_left_out(struct report *report, struct hr_error *error)
+{
+    struct hr_listing_notes *notes = &report->shards.notes;
+    if (!notes->left_out_count)
+        return HR_OK;
+    const char **used = calloc(2 * report->shards.count, sizeof *used);
+    if (!used)
+        return hr_fail_no_memory(error);
+    size_t used_count = 0;
+    for (size_t i = 0; i < report->shards.count; i++) {
+        for (const struct hr_shard *file = &report->shards.items[i]; file; file = file->sidecar)
+            used[used_count++] = file->path;
+    }
+    qsort(used, used_count, sizeof *used, compare_texts);
+    char **paths = notes->left_out;
+    qsort(paths, notes->left_out_count, sizeof *paths, compare_texts);
+    size_t kept = 0;
+    for (size_t i = 0; i < notes->left_out_count; i++) {
+        if ((kept && strcmp(paths[kept - 1], paths[i]) == 0) ||
+            bsearch(&paths[i], used, used_count, sizeof *used, compare_texts))
+            free(paths[i]);
+        else
+            paths[kept++] = paths[i];
+    }
+    free(used);
+    report->public.left_out_count = notes->left_out_count = kept;
+    report->public.left_out = (const char *const *)paths;
+    return HR_OK;
 }
 
 enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max,
@@ -216,12 +272,15 @@ enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max
     enum hr_status status = options->sources.count > 0
                                 ? list_sources(options, records_max, made, error)
                                 : sample(options, records_max, made, error);
+    if (status == HR_OK)
+        status = list_left_out(made, error);
     if (status != HR_OK) {
         hr_report_destroy(&made->public);
         return status;
     }
     made->public.shard_count = made->shards.count;
     made->public.shards = made->info_pointers;
+    made->public.training_files = made->shards.notes.training_pattern;
     *report = &made->public;
     return HR_OK;
 }

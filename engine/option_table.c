@@ -12,8 +12,8 @@
 /* clang-format off */
 static const struct hr_option table[] = {
     {{"files", "PATTERN", NULL, "Data",
-      .help = "Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128. "
-              "It may be an s3://, https:// or http:// URL.",
+      .help = "Shards to read: a path, folder, glob, Megatron prefix, name-{000..127}, name@128, "
+              "or a list joined by commas or by ::. It may be an s3://, https:// or http:// URL.",
       .repeatable = true, .alias = "file_pattern"},
      HR_OPTION_LIST, FIELD(files)},
     {{"source", "PATTERN,NAME=VALUE,...", NULL, "Data",
@@ -26,6 +26,11 @@ static const struct hr_option table[] = {
               "one bytes column, record.",
       .repeatable = true},
      HR_OPTION_LIST, FIELD(features), .check = hr_feature_check},
+    {{"include_held_out", NULL, "false", "Data",
+      .help = "Read a folder or glob whole although it holds test or validation files beside "
+              "training files.",
+      .per_source = true},
+     HR_OPTION_FLAG, FIELD(include_held_out)},
     {{"format", "auto|tfrecord|tar|jsonl|lines|npy|megatron|flat", "auto", "Data",
       .help = "How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as "
               ".npy, as .bin with .idx, or with no header. auto decides by content.",

@@ -35,6 +35,7 @@ struct hr_options {
     struct hr_text_list files;
     struct hr_text_list sources;
     struct hr_text_list features;
+    bool include_held_out;
     char *format;
     char *compression;
     bool keep_blank_lines;

@@ -512,6 +512,16 @@ struct hr_report {
 
     /* Not 0 if nothing cuts the tokens into records, so that this value was assumed. */
     uint64_t sequence_length;
+
+    /* What folders and globs passed over as holding no records, in name order. */
+    size_t left_out_count;
+    const char *const *left_out;
+
+    /*
+     * NULL unless a folder or glob gave test or validation files beside training files, which a
+     * pipeline refuses. Then it is a value of "files" for the training files of the first such.
+     */
+    const char *training_files;
 };
 
 /*

@@ -11,11 +11,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "io/companions.h"
 #include "io/names.h"
 
 /* A file is known by its folder and its name there. So a link is a shard of its own. */
 struct entry {
-    struct hr_shard shard;
+    const struct hr_shard *shard;
     const char *name;
     dev_t folder_device;
     ino_t folder_inode;
@@ -30,10 +31,8 @@ struct ancestor {
 
 struct hr_local_search {
     const struct ancestor *ancestors;
-    struct entry *entries;
-    size_t count;
-    size_t capacity;
-    size_t left_out;     /* Companions that the current name matched. */
+    struct hr_shards files;
+    struct hr_listing_notes *notes;
     char path[PATH_MAX]; /* Where the walk stands. */
     struct hr_error *error;
 };
@@ -100,34 +99,50 @@ static enum hr_status add_file(struct hr_local_search *search, const struct stat
         hr_error_locate(search->error, search->path, -1, -1);
         return HR_INVALID;
     }
-    if (search->count == search->capacity) {
-        size_t capacity = hr_max(64, 2 * search->capacity);
-        struct entry *entries = reallocarray(search->entries, capacity, sizeof *entries);
-        if (!entries)
-            return hr_fail_no_memory(search->error);
-        search->entries = entries;
-        search->capacity = capacity;
+    struct hr_shards *files = &search->files;
+    enum hr_status status = hr_shards_add(files, search->path, NULL, search->error);
+    if (status == HR_OK) {
+        files->items[files->count - 1].size_bytes = (uint64_t)facts->st_size;
+        files->items[files->count - 1].modified_ns = hr_timespec_ns(facts->st_mtim);
     }
-    char *path = strdup(search->path);
-    if (!path)
-        return hr_fail_no_memory(search->error);
-    const char *slash = strrchr(path, '/');
-    search->entries[search->count++] = (struct entry){
-        .shard = {path, (uint64_t)facts->st_size, hr_timespec_ns(facts->st_mtim), NULL, NULL},
-        .name = slash ? slash + 1 : path};
-    return HR_OK;
+    return status;
 }
 
-/* Neither reading a sub-folder nor passing over it is a safe guess, unless it is empty. */
-static enum hr_status refuse_sub_folder(struct hr_local_search *search, size_t folder_size)
+static enum hr_status leave_out(struct hr_local_search *search)
 {
+    return hr_leave_out(search->notes, search->path, strlen(search->path), search->error);
+}
+
+/* Whether anything but companions and folders lies below. Links are not followed. */
+static enum hr_status look_for_files(struct hr_local_search *search, bool *has_files)
+{
+    size_t folder_size = strlen(search->path);
     struct listing listing;
     enum hr_status status = list(search, &listing);
-    bool is_empty = true;
-    for (int i = 0; is_empty && i < listing.count; i++)
-        is_empty = hr_is_companion(listing.items[i]->d_name);
+    for (int i = 0; status == HR_OK && !*has_files && i < listing.count; i++) {
+        const char *name = listing.items[i]->d_name;
+        struct stat facts;
+        status = enter(search, folder_size, name, strlen(name));
+        if (status != HR_OK)
+            break;
+        if (hr_is_companion(name))
+            status = leave_out(search);
+        else if (lstat(search->path, &facts) == 0 && S_ISDIR(facts.st_mode))
+            status = look_for_files(search, has_files);
+        else
+            *has_files = true;
+    }
+    search->path[folder_size] = '\0';
     free_listing(&listing);
-    if (status != HR_OK || is_empty)
+    return status;
+}
+
+/* Neither reading a sub-folder nor passing over it is a safe guess, unless it has no files. */
+static enum hr_status refuse_sub_folder(struct hr_local_search *search, size_t folder_size)
+{
+    bool has_files = false;
+    enum hr_status status = look_for_files(search, &has_files);
+    if (status != HR_OK || !has_files)
         return status;
     int size = (int)folder_size - (folder_size && search->path[folder_size - 1] == '/');
     const char *path = search->path;
@@ -144,15 +159,13 @@ static enum hr_status add_folder(struct hr_local_search *search)
     enum hr_status status = list(search, &listing);
     for (int i = 0; status == HR_OK && i < listing.count; i++) {
         const char *name = listing.items[i]->d_name;
-        if (hr_is_companion(name)) {
-            search->left_out++;
-            continue;
-        }
         struct stat facts;
         status = enter(search, folder_size, name, strlen(name));
         if (status != HR_OK)
             break;
-        if (stat(search->path, &facts) != 0)
+        if (hr_is_companion(name))
+            status = leave_out(search);
+        else if (stat(search->path, &facts) != 0)
             status = fail_here(search, errno, "open");
         else if (S_ISDIR(facts.st_mode))
             status = refuse_sub_folder(search, folder_size);
@@ -177,13 +190,10 @@ static enum hr_status walk_matches(struct hr_local_search *search, const char *p
         const char *name = listing.items[i]->d_name;
         if (fnmatch(part, name, 0) != 0 && strcmp(part, name) != 0)
             continue;
-        if (!wants_companions && hr_is_companion(name)) {
-            search->left_out++;
-            continue;
-        }
         status = enter(search, folder_size, name, strlen(name));
         if (status == HR_OK)
-            status = walk(search, rest, in_tree);
+            status = !wants_companions && hr_is_companion(name) ? leave_out(search)
+                                                                : walk(search, rest, in_tree);
     }
     search->path[folder_size] = '\0';
     free_listing(&listing);
@@ -246,35 +256,53 @@ static enum hr_status walk(struct hr_local_search *search, const char *rest, boo
     return status == HR_OK ? walk(search, rest + size, in_tree) : status;
 }
 
+static bool has_file(struct hr_local_search *search, const char *prefix, const char *ending,
+                     struct stat *facts)
+{
+    int size = snprintf(search->path, sizeof search->path, "%s%s", prefix, ending);
+    return (size_t)size < sizeof search->path && stat(search->path, facts) == 0;
+}
+
 enum hr_status hr_local_search_add(struct hr_local_search *search, const char *name,
                                    size_t literal_size)
 {
     struct hr_error *error = search->error;
-    size_t count_before = search->count;
-    search->left_out = 0;
+    size_t count_before = search->files.count;
+    size_t left_out_before = search->notes->left_out_count;
     if (!*name)
         return hr_fail(error, HR_INVALID, "a file name is empty");
     enum hr_status status = enter(search, 0, name, literal_size);
     if (status == HR_OK)
         status = walk(search, name + literal_size, false);
-    if (status != HR_OK || search->count > count_before)
+    if (status != HR_OK)
         return status;
+    if (search->files.count > count_before)
+        return hr_judge_matches(name, &search->files, count_before, search->notes, error);
+
+    /* A prefix may also be a folder, in which Megatron keeps nothing but its cache. */
+    struct stat facts;
+    if (has_file(search, name, HR_PREFIX_INDEX, &facts) &&
+        has_file(search, name, HR_PREFIX_DATA, &facts))
+        return add_file(search, &facts);
 
     bool has_wildcard = strpbrk(name + literal_size, HR_WILDCARDS);
     if (!has_wildcard && name[literal_size])
         return hr_fail_system(error, ENOENT, "open", name);
-    return hr_fail_no_match(name, has_wildcard, search->left_out, error);
+    return hr_fail_no_match(name, has_wildcard, search->notes->left_out_count > left_out_before,
+                            error);
 }
 
-static enum hr_status identify_folders(struct hr_local_search *search)
+static enum hr_status identify_folders(struct hr_local_search *search, struct entry *entries)
 {
     struct stat facts = {0};
-    for (size_t i = 0; i < search->count; i++) {
-        struct entry *entry = &search->entries[i];
-        size_t size = (size_t)(entry->name - entry->shard.path);
+    for (size_t i = 0; i < search->files.count; i++) {
+        struct entry *entry = &entries[i];
+        entry->shard = &search->files.items[i];
+        entry->name = hr_base_name(entry->shard->path);
+        size_t size = (size_t)(entry->name - entry->shard->path);
         if (!i || strlen(search->path) != size ||
-            memcmp(search->path, entry->shard.path, size) != 0) {
-            memcpy(search->path, entry->shard.path, size);
+            memcmp(search->path, entry->shard->path, size) != 0) {
+            memcpy(search->path, entry->shard->path, size);
             search->path[size] = '\0';
             if (stat(current_path(search), &facts) != 0)
                 return fail_here(search, errno, "open");
@@ -299,39 +327,47 @@ static int compare_entries(const void *left, const void *right)
     const struct entry *a = left;
     const struct entry *b = right;
     int order = compare_identities(a, b);
-    return order ? order : strcmp(a->shard.path, b->shard.path);
+    return order ? order : strcmp(a->shard->path, b->shard->path);
 }
 
-struct hr_local_search *hr_local_search_create(struct hr_error *error)
+struct hr_local_search *hr_local_search_create(struct hr_listing_notes *notes,
+                                               struct hr_error *error)
 {
     struct hr_local_search *search = calloc(1, sizeof *search);
-    if (search)
+    if (search) {
+        search->notes = notes;
         search->error = error;
+    }
     return search;
 }
 
 enum hr_status hr_local_search_finish(struct hr_local_search *search, struct hr_shards *shards)
 {
-    enum hr_status status = identify_folders(search);
-    if (search->count)
-        qsort(search->entries, search->count, sizeof *search->entries, compare_entries);
-    for (size_t i = 0; status == HR_OK && i < search->count; i++) {
-        const struct entry *entry = &search->entries[i];
+    size_t count = search->files.count;
+    if (!count)
+        return HR_OK;
+    struct entry *entries = calloc(count, sizeof *entries);
+    if (!entries)
+        return hr_fail_no_memory(search->error);
+    enum hr_status status = identify_folders(search, entries);
+    if (status == HR_OK)
+        qsort(entries, count, sizeof *entries, compare_entries);
+    for (size_t i = 0; status == HR_OK && i < count; i++) {
+        const struct entry *entry = &entries[i];
         if (i && compare_identities(entry - 1, entry) == 0)
             continue;
-        status = hr_shards_add(shards, entry->shard.path, NULL, search->error);
+        status = hr_shards_add(shards, entry->shard->path, NULL, search->error);
         if (status == HR_OK) {
-            shards->items[shards->count - 1].size_bytes = entry->shard.size_bytes;
-            shards->items[shards->count - 1].modified_ns = entry->shard.modified_ns;
+            shards->items[shards->count - 1].size_bytes = entry->shard->size_bytes;
+            shards->items[shards->count - 1].modified_ns = entry->shard->modified_ns;
         }
     }
+    free(entries);
     return status;
 }
 
 void hr_local_search_destroy(struct hr_local_search *search)
 {
-    for (size_t i = 0; i < search->count; i++)
-        free(search->entries[i].shard.path);
-    free(search->entries);
+    hr_shards_free(&search->files);
     free(search);
 }

@@ -6,8 +6,9 @@
 
 struct hr_local_search;
 
-/* Its failures go to error, which is borrowed. NULL without memory. */
-struct hr_local_search *hr_local_search_create(struct hr_error *error);
+/* It adds to notes, and its failures go to error. Both are borrowed. NULL without memory. */
+struct hr_local_search *hr_local_search_create(struct hr_listing_notes *notes,
+                                               struct hr_error *error);
 
 /* The first literal_size bytes of name hold no wildcard. It must give at least one file. */
 HR_MUST_CHECK enum hr_status hr_local_search_add(struct hr_local_search *search, const char *name,

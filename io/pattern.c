@@ -1,5 +1,6 @@
 #include "io/pattern.h"
 
+#include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -227,15 +228,41 @@ static enum hr_status expand(struct expansion *expansion, const char *name)
     return status;
 }
 
-/* A URL may have commas of its own, so only another URL or a rooted path can follow one. */
+static const char *skip_separators(const char *text)
+{
+    if (strncmp(text, "::", 2) == 0)
+        text += 2;
+    return text + strspn(text, ", ");
+}
+
+/* Whether any path that exists starts with what the first size bytes of a pattern match. */
+static bool starts_a_path(const char *pattern, size_t size)
+{
+    char start[PATH_MAX];
+    glob_t found;
+    (void)snprintf(start, sizeof start, "%.*s*", (int)size, pattern);
+    bool has_any = glob(start, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
+    globfree(&found);
+    return has_any;
+}
+
+/* Whether the comma or colon at that place in an item separates it from the next. */
+static bool separates(const char *item, const char *at)
+{
+    if (*at == ':' && at[1] != ':')
+        return false;
+    if (!hr_url_scheme_size(item))
+        return *at == ',' || !starts_a_path(item, (size_t)(at + 2 - item));
+    /* A URL may hold either, so only another URL or a rooted path can follow one. */
+    const char *next = skip_separators(at);
+    return !*next || hr_url_scheme_size(next) || next[strspn(next, ".")] == '/';
+}
+
 static const char *find_item_end(const char *item)
 {
-    const char *end = find_outermost(item + existing_folders_size(item), ",");
-    for (; *end && hr_url_scheme_size(item); end = find_outermost(end + 1, ",")) {
-        const char *next = end + strspn(end, ", ");
-        if (!*next || hr_url_scheme_size(next) || next[strspn(next, ".")] == '/')
-            break;
-    }
+    const char *end = find_outermost(item + existing_folders_size(item), ",:");
+    while (*end && !separates(item, end))
+        end = find_outermost(end + 1, ",:");
     return end;
 }
 
@@ -252,7 +279,7 @@ enum hr_status hr_pattern_expand(const char *pattern, hr_name_visitor *visit, vo
         const char *end = find_item_end(item);
         if (end > item)
             status = expand_formatted(&expansion, "%.*s", (int)(end - item), item);
-        item = end + strspn(end, ", ");
+        item = skip_separators(end);
     }
     if (status == HR_OK && !expansion.names)
         return hr_fail(error, HR_INVALID, "a file name is empty");

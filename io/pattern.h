@@ -1,4 +1,4 @@
-/* The part of a file pattern that spells names out: comma lists, braces and name@128. */
+/* The part of a file pattern that spells names out: lists with "," or "::", braces and name@128. */
 #ifndef HR_IO_PATTERN_H
 #define HR_IO_PATTERN_H
 

@@ -61,7 +61,7 @@ enum hr_status hr_shards_find(const char *const *patterns, size_t pattern_count,
     *shards = (struct hr_shards){0};
     if (!pattern_count)
         return hr_fail(error, HR_INVALID, "no files were given");
-    struct finding finding = {shards, hr_local_search_create(error), remote};
+    struct finding finding = {shards, hr_local_search_create(&shards->notes, error), remote};
     if (!finding.local)
         return hr_fail_no_memory(error);
     enum hr_status status = HR_OK;
@@ -79,6 +79,16 @@ enum hr_status hr_shards_find(const char *const *patterns, size_t pattern_count,
     return status;
 }
 
+void hr_listing_notes_clear(struct hr_listing_notes *notes)
+{
+    for (size_t i = 0; i < notes->left_out_count; i++)
+        free(notes->left_out[i]);
+    free(notes->left_out);
+    free(notes->held_out);
+    free(notes->training_pattern);
+    *notes = (struct hr_listing_notes){0};
+}
+
 void hr_shard_free(struct hr_shard *shard)
 {
     if (shard->sidecar)
@@ -93,5 +103,6 @@ void hr_shards_free(struct hr_shards *shards)
     for (size_t i = 0; i < shards->count; i++)
         hr_shard_free(&shards->items[i]);
     free(shards->items);
+    hr_listing_notes_clear(&shards->notes);
     *shards = (struct hr_shards){0};
 }

@@ -14,17 +14,29 @@ struct hr_shard {
     const struct hr_shard *parent; /* If this one is short-lived: the one that a stall names. */
 };
 
+/* What expanding folders and globs showed, besides the shards. All of it is owned. */
+struct hr_listing_notes {
+    char **left_out; /* Companions, in no order and maybe more than once. */
+    size_t left_out_count;
+    size_t left_out_capacity;
+
+    /* NULL unless one folder or glob gave both training data and held-out data. */
+    char *held_out; /* The message that says so. */
+    char *training_pattern;
+};
+
 struct hr_shards {
     struct hr_shard *items;
     size_t count;
     size_t capacity;
     struct hr_remote *remote; /* NULL if no shard is a URL. */
+    struct hr_listing_notes notes;
 };
 
 /*
- * Expand paths, folders, globs, comma lists, {000..127} and name@128. The result is in name
- * order, comparing bytes, and has at least one shard. On failure it is empty. Without remote, URLs
- * are refused.
+ * Expand paths, folders, globs, lists, {000..127}, name@128 and Megatron prefixes. The result is in
+ * name order, comparing bytes, and has at least one shard. On failure it is empty. Without remote,
+ * URLs are refused.
  */
 HR_MUST_CHECK enum hr_status hr_shards_find(const char *const *patterns, size_t pattern_count,
                                             const struct hr_remote_config *remote,
@@ -34,6 +46,7 @@ HR_MUST_CHECK enum hr_status hr_shards_find(const char *const *patterns, size_t 
 HR_MUST_CHECK enum hr_status hr_shards_add(struct hr_shards *shards, const char *path,
                                            struct hr_object *object, struct hr_error *error);
 
+void hr_listing_notes_clear(struct hr_listing_notes *notes);
 void hr_shard_free(struct hr_shard *shard);
 void hr_shards_free(struct hr_shards *shards);
 

@@ -95,22 +95,47 @@ enum hr_status hr_remote_find(struct hr_remote *remote, const char *name, struct
     return HR_INVALID;
 }
 
-/* A key that names no object may be a folder. If it is not, the first answer says it best. */
-static enum hr_status try_as_folder(const struct hr_object *object, const struct hr_error *cause,
-                                    struct hr_shards *shards, struct hr_error *error)
+/* Returns HR_END if the key is no folder either. */
+static enum hr_status try_as_folder(const struct hr_object *object, struct hr_shards *shards,
+                                    struct hr_error *error)
 {
-    if (!object->bucket || !object->may_be_absent)
-        return hr_error_copy(error, cause);
     char folder[PATH_MAX];
     (void)snprintf(folder, sizeof folder, "%s/",
                    object->name + strlen("s3:///") + strlen(object->bucket->name));
+    size_t count_before = shards->count;
     enum hr_status status = hr_bucket_match(object->remote, object->bucket, folder, shards, error);
-    return status == HR_OK || status == HR_INVALID || status == HR_CANCELLED
-               ? status
-               : hr_error_copy(error, cause);
+    return shards->count > count_before || status == HR_INVALID || status == HR_CANCELLED ? status
+                                                                                          : HR_END;
 }
 
-/* Look at the unseen objects from *next on. One that is a folder is left unseen. */
+/* Returns HR_END if the URL is no Megatron prefix either. */
+static enum hr_status try_as_prefix(const struct hr_shard *absent, struct hr_shards *shards,
+                                    struct hr_error *error)
+{
+    struct hr_shards index = {0};
+    size_t count_before = shards->count;
+    enum hr_status status = hr_remote_find_beside(absent, "", HR_PREFIX_INDEX, &index, error);
+    if (status == HR_OK && index.count)
+        status = hr_remote_find_beside(absent, "", HR_PREFIX_DATA, shards, error);
+    hr_shards_free(&index);
+    return status == HR_OK && shards->count == count_before ? HR_END : status;
+}
+
+/* A URL that names no object may name several. If it does not, the first answer says it best. */
+static enum hr_status try_other_meanings(const struct hr_shard *absent,
+                                         const struct hr_error *cause, struct hr_shards *shards,
+                                         struct hr_error *error)
+{
+    const struct hr_object *object = absent->object;
+    enum hr_status status = HR_END;
+    if (object->may_be_absent && object->bucket)
+        status = try_as_folder(object, shards, error);
+    if (object->may_be_absent && status == HR_END)
+        status = try_as_prefix(absent, shards, error);
+    return status == HR_END ? hr_error_copy(error, cause) : status;
+}
+
+/* Look at the unseen objects from *next on. One that is a folder or a prefix is left unseen. */
 static enum hr_status look_at_some(struct hr_shards *shards, size_t *next, struct hr_read *reads,
                                    struct hr_shard *copies, struct hr_error *error)
 {
@@ -125,7 +150,7 @@ static enum hr_status look_at_some(struct hr_shards *shards, size_t *next, struc
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < count; i++) {
         if (reads[i].cause)
-            status = try_as_folder(copies[i].object, reads[i].cause, shards, error);
+            status = try_other_meanings(&copies[i], reads[i].cause, shards, error);
     }
     return status;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "io/companions.h"
 #include "io/names.h"
 #include "io/remote/listing.h"
 #include "io/remote/url.h"
@@ -17,7 +18,6 @@ struct search {
     const char *pattern;
     size_t literal_size; /* The leading folders, which have no wildcard. */
     struct hr_shards *shards;
-    size_t left_out;
     struct hr_error *error;
 };
 
@@ -101,6 +101,19 @@ static enum hr_status refuse_sub_folder(const struct search *search, const char 
                    search->listing.name, (int)(strrchr(key, '/') - key), key);
 }
 
+/* Note the companion that the key is, or the folder of that kind that it lies in. */
+static enum hr_status leave_out(const struct search *search, const char *key)
+{
+    char name[PART_BYTES] = "";
+    const char *end = key + search->literal_size;
+    while (*end && !hr_is_companion(name))
+        end = take_part(end, name);
+    char url[2 * PART_BYTES];
+    (void)snprintf(url, sizeof url, "s3://%s/%.*s", search->listing.bucket->name,
+                   (int)(end - key) - (end[-1] == '/'), key);
+    return hr_leave_out(&search->shards->notes, url, strlen(url), search->error);
+}
+
 static enum hr_status visit(void *context, const struct hr_listed *entry)
 {
     struct search *search = context;
@@ -110,9 +123,10 @@ static enum hr_status visit(void *context, const struct hr_listed *entry)
         return HR_OK;
     enum outcome outcome =
         match(search->pattern + search->literal_size, entry->key + search->literal_size, false);
-    search->left_out += outcome == LEFT_OUT;
-    if (outcome < IN_SUB_FOLDER)
+    if (outcome == MISSED)
         return HR_OK;
+    if (outcome == LEFT_OUT)
+        return leave_out(search, entry->key);
     if (entry->is_folder) {
         struct hr_listing inner = search->listing;
         inner.prefix = entry->key;
@@ -128,7 +142,11 @@ static enum hr_status visit(void *context, const struct hr_listed *entry)
         object->size_bytes = entry->size_bytes;
         object->version.etag = entry->etag;
     }
-    return hr_shards_add_object(search->shards, object, search->error);
+    struct hr_shards *shards = search->shards;
+    enum hr_status status = hr_shards_add_object(shards, object, search->error);
+    if (status == HR_OK)
+        shards->items[shards->count - 1].size_bytes = entry->size_bytes;
+    return status;
 }
 
 enum hr_status hr_bucket_match(struct hr_remote *remote, struct hr_bucket *bucket,
@@ -152,8 +170,11 @@ enum hr_status hr_bucket_match(struct hr_remote *remote, struct hr_bucket *bucke
         .error = error,
     };
     size_t count_before = shards->count;
+    size_t left_out_before = shards->notes.left_out_count;
     enum hr_status status = hr_remote_list(&search.listing, error);
-    if (status != HR_OK || shards->count > count_before)
+    if (status != HR_OK)
         return status;
-    return hr_fail_no_match(name, *wild, search.left_out, error);
+    if (shards->count > count_before)
+        return hr_judge_matches(name, shards, count_before, &shards->notes, error);
+    return hr_fail_no_match(name, *wild, shards->notes.left_out_count > left_out_before, error);
 }

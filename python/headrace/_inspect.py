@@ -8,6 +8,7 @@ from ._options import Files, make_options, settings_from, whole_number
 from ._waiting import wait_for
 
 _ALL_RECORDS = 2**64 - 1
+_SHOWN_PATHS_MAX = 5
 
 
 def _split(key: str, suggestion: str) -> tuple[str, str]:
@@ -16,6 +17,11 @@ def _split(key: str, suggestion: str) -> tuple[str, str]:
         return key, suggestion[quoted.end() :]
     name, _, rest = suggestion.partition(":")
     return name, rest
+
+
+def _some_of(paths: list[str]) -> str:
+    more = len(paths) - _SHOWN_PATHS_MAX
+    return ", ".join(paths[:_SHOWN_PATHS_MAX]) + (f" and {more:,} more" if more > 0 else "")
 
 
 class Report:
@@ -32,6 +38,9 @@ class Report:
         payload_bytes: Their size in all.
         record_bytes_max: The size of the largest.
         shards: For each, a dict of path, format, compression, size_bytes, records and complete.
+        left_out: The paths that folders and globs passed over as holding no records.
+        training_files: If a folder or glob gave test or validation files beside training files,
+            which a Loader refuses, the pattern for its training files. Otherwise None.
         keys: For each stored key, a dict of name, type, suggestion, is_list, present,
             without_kind, length_min, length_max, steps_min, steps_max and images.
     """
@@ -44,6 +53,8 @@ class Report:
         self.payload_bytes: int = found["payload_bytes"]
         self.record_bytes_max: int = found["record_bytes_max"]
         self.shards: list[dict[str, Any]] = found["shards"]
+        self.left_out: list[str] = found["left_out"]
+        self.training_files: str | None = found["training_files"]
         self.complete: bool = all(shard["complete"] for shard in self.shards)
         self.keys: list[dict[str, Any]] = found["keys"]
         self.features: dict[str, str] = dict(
@@ -54,6 +65,8 @@ class Report:
         size_bytes = sum(shard["size_bytes"] for shard in self.shards)
         lines = [
             f"shards: {len(self.shards):,} ({size_bytes:,} bytes)",
+            *([f"left out: {_some_of(self.left_out)}"] if self.left_out else []),
+            *([f"training files: {self.training_files!r}"] if self.training_files else []),
             f"records read: {self.records:,} ({self.content})",
             *([f"sequence_length={self.sequence_length},"] if self.sequence_length else []),
             "features={",

@@ -83,6 +83,7 @@ static const struct field report_fields[] = {
     NUMBER(hr_report, payload_bytes),
     NUMBER(hr_report, record_bytes_max),
     NUMBER(hr_report, sequence_length),
+    TEXT(hr_report, training_files),
     {0},
 };
 /* clang-format on */
@@ -124,12 +125,24 @@ PyObject *stats_object(const struct hr_pipeline *pipeline)
     return struct_object(stats_fields, &stats);
 }
 
+static PyObject *texts_object(const char *const *texts, size_t count)
+{
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *item = text_object(texts[i]);
+        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) != 0)
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
 static PyObject *report_object(const struct hr_report *report)
 {
     const void *const *shards = (const void *const *)report->shards;
     const void *const *features = (const void *const *)report->features;
     PyObject *dict = struct_object(report_fields, report);
     if (dict && set_item(dict, "shards", list_object(shard_fields, shards, report->shard_count)) &&
+        set_item(dict, "left_out", texts_object(report->left_out, report->left_out_count)) &&
         set_item(dict, "keys", list_object(feature_fields, features, report->feature_count)))
         return dict;
     Py_XDECREF(dict);

@@ -218,8 +218,27 @@ START_TEST(looking_and_writing_refuse_null)
 }
 END_TEST
 
+START_TEST(the_report_says_what_a_folder_holds_besides_training_data)
+{
+    static const char *const names[] = {"train.jsonl", "test.jsonl", "stats.json", "README"};
+    for (size_t i = 0; i < HR_COUNT_OF(names); i++) {
+        FILE *file = fopen(names[i], "w");
+        ck_assert(file && fputs("{}\n", file) >= 0 && fclose(file) == 0);
+    }
+    assert_ok(inspect("*", UINT64_MAX));
+    ck_assert_uint_eq(report->records, 2);
+    ck_assert_uint_eq(report->left_out_count, 2);
+    ck_assert_str_eq(report->left_out[0], "README");
+    ck_assert_str_eq(report->left_out[1], "stats.json");
+    ck_assert_str_eq(report->training_files, "train.jsonl");
+    assert_ok(inspect("train*", 0));
+    ck_assert(!report->left_out_count && !report->training_files);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, the_report_says_what_a_folder_holds_besides_training_data);
     tcase_add_test(tests, looking_and_writing_refuse_null);
     tcase_add_test(tests, suggestions_read_every_record);
     tcase_add_test(tests, the_sample_is_drawn_across_shards);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/pattern.h"
 #include "io/shards.h"
 #include "tests/support/suite.h"
 
@@ -70,6 +71,46 @@ START_TEST(lists_braces_and_counts_spell_names)
     assert_finds("u@1.rec", "u-00000-of-00001.rec");
     assert_finds("./u.rec@1", "./u-00000-of-00001.rec");
     assert_finds("v.rec@1", "v.rec-00000-of-00001");
+}
+END_TEST
+
+START_TEST(two_colons_separate_patterns_unless_a_name_has_them)
+{
+    make("a0 a1 b0 c:d std::vec-0 std::vec-1 x::y/p");
+    assert_finds("a{0..1}::b*", "a0 a1 b0");
+    assert_finds("b0::c:d,a0::", "a0 b0 c:d");
+    assert_finds("std::vec-0", "std::vec-0");
+    assert_finds("std::vec-{0..1}::a0", "a0 std::vec-0 std::vec-1");
+    assert_finds("a0::s*::vec-*", "a0 std::vec-0 std::vec-1");
+    assert_finds("x::y/*::b0", "b0 x::y/p");
+    assert_fails(find("a0::a2"), HR_NOT_FOUND, "a2: cannot open");
+}
+END_TEST
+
+static enum hr_status note_name(void *context, const char *name, size_t literal_size,
+                                struct hr_error *failure)
+{
+    (void)context, (void)literal_size, (void)failure;
+    size_t used = strlen(found);
+    (void)snprintf(found + used, sizeof found - used, "<%s>", name);
+    return HR_OK;
+}
+
+START_TEST(two_colons_inside_a_url_belong_to_it)
+{
+    *found = '\0';
+    assert_ok(
+        hr_pattern_expand("http://[::1]:80/a{0..1}::s3://b/c::d::/e", note_name, NULL, &error));
+    ck_assert_str_eq(found, "<http://[::1]:80/a0><http://[::1]:80/a1><s3://b/c::d></e>");
+}
+END_TEST
+
+START_TEST(a_prefix_names_a_megatron_dataset)
+{
+    make("a.bin a.idx a/cache/GPTDataset_indices/x.npy b.bin c c.bin c.idx d.bin d.idx d/x");
+    assert_finds("a", "a.bin");
+    assert_finds("{c,d}", "c d/x");
+    assert_fails(find("b"), HR_NOT_FOUND, "b: cannot open");
 }
 END_TEST
 
@@ -164,6 +205,9 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, folders_and_wildcards_leave_out_what_is_no_shard);
     tcase_add_test(tests, lists_braces_and_counts_spell_names);
+    tcase_add_test(tests, two_colons_separate_patterns_unless_a_name_has_them);
+    tcase_add_test(tests, two_colons_inside_a_url_belong_to_it);
+    tcase_add_test(tests, a_prefix_names_a_megatron_dataset);
     tcase_add_test(tests, a_path_that_exists_is_not_a_pattern);
     tcase_add_test(tests, a_missing_shard_is_an_error);
     tcase_add_test(tests, sub_folders_are_read_only_when_asked_for);

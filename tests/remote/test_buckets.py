@@ -71,7 +71,11 @@ def test_large_records(client, blobs_digest):
     ],
 )
 def test_patterns_mean_what_they_do_on_a_disk(client, site, pattern):
-    assert client.digest(f"s3://data/tree/{pattern}") == client.digest(f"{site}/tree/{pattern}")
+    remote, local = (
+        client.digest(f"{root}/tree/{pattern}", "--include-held-out")
+        for root in ("s3://data", site)
+    )
+    assert remote == local
 
 
 def test_a_listing_of_several_pages(client, store, tmp_path):

@@ -1,0 +1,82 @@
+"""A folder in a bucket is judged as the same folder on a disk is."""
+
+import json
+
+import pytest
+from layouts import COMPANIONS, HELD_OUT, numbered, write_named
+from servers import find_program, minio
+from shards import write_megatron
+
+pytestmark = pytest.mark.s3
+
+FOLDERS = {
+    **{f"beside/{name}": shards + others for name, (shards, others) in COMPANIONS.items()},
+    **{
+        f"kinds/{name}": [file for files in kinds.values() for file in files]
+        for name, (_, kinds) in HELD_OUT.items()
+    },
+    "hole": numbered([0, 1, 3], 4),
+    "totals": numbered(range(2), 2) + numbered(range(3), 3),
+    "prefix": ["d/cache/GPTDataset_indices/x.npy"],
+}
+
+
+@pytest.fixture(scope="module")
+def disk(tmp_path_factory):
+    root = tmp_path_factory.mktemp("layouts")
+    for folder, names in FOLDERS.items():
+        write_named(root / folder, names)
+    for stem in "d", "e":
+        write_megatron(root / "prefix" / stem, [[1, 2], [3]])
+    return root
+
+
+@pytest.fixture(scope="module")
+def store(disk, tmp_path_factory):
+    if not find_program("minio"):
+        pytest.skip("needs minio on the PATH, or micromamba for scripts/test to install it")
+    with minio(tmp_path_factory.mktemp("minio")) as running:
+        running.make_bucket("data")
+        paths = [path for path in disk.rglob("*") if path.is_file()]
+        running.upload({f"data/{path.relative_to(disk)}": path for path in paths})
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def sign_in(client, store):
+    client.set(**store.variables)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *(f"beside/{name}{end}" for name in COMPANIONS for end in ("", "/*")),
+        *("prefix/d", "prefix/e", "prefix/", "hole/*[03]-of-*", "kinds/tfds"),
+    ],
+)
+def test_the_same_files_are_read_and_left_out(client, disk, pattern):
+    remote, local = (
+        json.loads(client("inspect", f"{root}/{pattern}", "--json").stdout.replace(str(root), ""))
+        for root in ("s3://data", disk)
+    )
+    assert remote == local
+
+
+@pytest.mark.parametrize(
+    ("pattern", "status"),
+    [
+        *((f"kinds/{name}/{pattern}", 2) for name, (pattern, _) in HELD_OUT.items()),
+        *(("hole", 1), ("hole/x-*", 1), ("totals", 2)),
+    ],
+)
+def test_the_same_folders_are_refused(client, disk, pattern, status):
+    remote, local = (
+        client.refusal(f"{root}/{pattern}", status=status).replace(str(root), "")
+        for root in ("s3://data", disk)
+    )
+    assert remote == local
+
+
+def test_two_colons_join_urls_and_paths(client, disk):
+    joined = f"s3://data/beside/csv/0*::s3://data/beside/csv/1.csv.gz::{disk}/beside/parquet"
+    assert "OK: 4 records" in client("verify", joined).stdout
