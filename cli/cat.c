@@ -169,7 +169,8 @@ const struct command cat_command = {
                    "If a shard is damaged, the records before the damage are printed first.",
     .example = "headrace cat data --limit 3",
     .flags = flags,
-    .options = (const char *const[]){FORMAT_OPTIONS, "compression", "record_size_limit", "on_error",
-                                     "skip_limit", "remote_timeout", NULL},
+    .options = (const char *const[]){"include_held_out", FORMAT_OPTIONS, "compression",
+                                     "record_size_limit", "on_error", "skip_limit",
+                                     "remote_timeout", NULL},
     .main = cat,
 };

@@ -176,7 +176,14 @@ static int convert(const struct arguments *arguments)
     if (is_tar || conversion.content >= CONTENT_TOKENS)
         conversion.presets = is_tar ? tar_presets : token_presets;
     struct dataset dataset = {.folder = folder, .inputs = inputs, .context = &conversion};
-    status = (argument_text(arguments, "shards") ? reshard : recompress)(&dataset, &conversion);
+    /* The new shards are only numbered, so nothing would tell the kinds apart afterwards. */
+    if (inputs->training_files && !argument_is_true(arguments, "include_held_out"))
+        status = fail(EXIT_USAGE,
+                      "the input holds training data beside held-out data; convert each by itself, "
+                      "starting with '%s', or give --include-held-out",
+                      inputs->training_files);
+    else
+        status = (argument_text(arguments, "shards") ? reshard : recompress)(&dataset, &conversion);
     hr_report_destroy(inputs);
     return status;
 }
@@ -205,8 +212,8 @@ const struct command convert_command = {
                    "gets its name only once it is whole.",
     .example = "headrace convert data --output packed --compression zstd --shards 16",
     .flags = flags,
-    .options = (const char *const[]){FORMAT_OPTIONS, "batch_size", "record_size_limit", "threads",
-                                     "io_engine", "memory_limit", "on_error", "skip_limit",
-                                     "remote_timeout", NULL},
+    .options = (const char *const[]){"include_held_out", FORMAT_OPTIONS, "batch_size",
+                                     "record_size_limit", "threads", "io_engine", "memory_limit",
+                                     "on_error", "skip_limit", "remote_timeout", NULL},
     .main = convert,
 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "engine/launcher.h"
 #include "engine/listing.h"
 #include "engine/machine.h"
@@ -38,7 +39,7 @@ static enum hr_status find_listed(const struct hr_options *options,
     return status == HR_OK ? hr_listing_filter(options->listing, shards, error) : status;
 }
 
-enum hr_status hr_find_shards(const struct hr_options *options, struct hr_memory *memory,
+enum hr_status hr_list_shards(const struct hr_options *options, struct hr_memory *memory,
                               struct hr_remote *shared, struct hr_shards *shards,
                               struct hr_error *error)
 {
@@ -56,4 +57,18 @@ enum hr_status hr_find_shards(const struct hr_options *options, struct hr_memory
         return find_listed(options, &remote, shards, error);
     return hr_shards_find((const char *const *)options->files.items, options->files.count, &remote,
                           shards, error);
+}
+
+enum hr_status hr_find_shards(const struct hr_options *options, struct hr_memory *memory,
+                              struct hr_remote *shared, struct hr_shards *shards,
+                              struct hr_error *error)
+{
+    enum hr_status status = hr_list_shards(options, memory, shared, shards, error);
+    if (status == HR_OK && shards->notes.held_out && !options->include_held_out &&
+        !options->listing.size) {
+        status = hr_fail(error, HR_INVALID, "%s", shards->notes.held_out);
+        hr_shards_free(shards);
+    }
+    hr_listing_notes_clear(&shards->notes);
+    return status;
 }

@@ -36,6 +36,7 @@ struct hr_options {
     struct hr_text_list sources;
     struct hr_text_list features;
     struct hr_bytes listing; /* Borrowed. Unless it is empty, it says which shards are read. */
+    bool include_held_out;
     char *format;
     char *compression;
     bool keep_blank_lines;

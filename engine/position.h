@@ -37,6 +37,11 @@ HR_MUST_CHECK enum hr_status hr_position_read(const char *text, const struct hr_
                                               struct hr_layout *layout, struct hr_saved *saved,
                                               struct hr_error *error);
 
+/* Once the sources are planned: check that its version found the same records in them. */
+HR_MUST_CHECK enum hr_status hr_position_check_places(const struct hr_saved *saved,
+                                                      const struct hr_sources *sources,
+                                                      struct hr_error *error);
+
 /*
  * Check that it was saved under the same order, and read the rest: the cursors, if the identity
  * has any, and the eras, with room for one more.

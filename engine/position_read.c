@@ -285,6 +285,26 @@ static enum hr_status read_cursors(const struct hr_saved *saved, struct hr_ident
     return status;
 }
 
+enum hr_status hr_position_check_places(const struct hr_saved *saved,
+                                        const struct hr_sources *sources, struct hr_error *error)
+{
+    if (hr_position_number(saved->head, "version") > 1 || saved->progress.epoch_step == 0)
+        return HR_OK;
+    for (const struct hr_source *source = sources->items; source < sources->items + sources->count;
+         source++) {
+        for (size_t i = 0; source->scan.usual == &hr_format_tar && source->shard_starts &&
+                           i < source->shards.count;
+             i++) {
+            if (source->index.summaries[i].framing.linked_count > 0)
+                return hr_fail(error, HR_MISMATCH,
+                               "resume: the position is from a version that left out the links in "
+                               "%s, so it counts other records; in its place, set start_epoch",
+                               source->shards.items[i].path);
+        }
+    }
+    return HR_OK;
+}
+
 enum hr_status hr_position_restore(const struct hr_saved *saved, struct hr_identity *identity,
                                    struct hr_cursor *cursors, struct hr_error *error)
 {

@@ -9,6 +9,7 @@
 #include "engine/indexer.h"
 #include "engine/launcher.h"
 #include "engine/scan_config.h"
+#include "engine/tar_order.h"
 #include "engine/warnings.h"
 #include "engine/watch.h"
 #include "io/index/scan.h"
@@ -337,11 +338,11 @@ enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits, bool ne
     bool must_seek = shuffle == HR_SHUFFLE_BLOCKS || shuffle == HR_SHUFFLE_FULL;
     /* What the sample has seen can spare a pass over all the data. */
     bool may_seek = (must_seek || shuffle == HR_SHUFFLE_AUTO) && !source->unseekable;
-    if (may_seek || (!must_seek && (needs_index || splits > 1))) {
-        enum hr_status status = use_index(source, error);
-        if (status != HR_OK)
-            return status;
-    }
+    bool uses_index = may_seek || (!must_seek && (needs_index || splits > 1));
+    enum hr_status checked =
+        uses_index ? use_index(source, error) : hr_tar_order_check(source, error);
+    if (checked != HR_OK)
+        return checked;
     if (must_seek && source->unseekable)
         return refuse_to_seek(source, error);
     if (shuffle == HR_SHUFFLE_AUTO)

@@ -169,6 +169,8 @@ enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layou
     if (status == HR_OK)
         status = hr_identity_make(identity, sources, layout, schema, error);
     if (status == HR_OK && options->resume)
+        status = hr_position_check_places(&saved, sources, error);
+    if (status == HR_OK && options->resume)
         status = hr_position_restore(&saved, identity, start->cursors, error);
     if (status == HR_OK && !needs_index && !rewinds && start->cursors->record > 0)
         status =

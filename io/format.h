@@ -20,8 +20,8 @@
 #define HR_FORMAT_HEAD_BYTES 512
 
 /*
- * Raise it when the same text or tokens come to give other places. It is in the names of cached
- * indexes, which would otherwise go on giving the former records.
+ * Raise it when the same text, tokens or tar archives come to give other places. It is in the names
+ * of cached indexes, which would otherwise go on giving the former records.
  */
 #define HR_FORMAT_REVISION 2
 
@@ -63,6 +63,7 @@ struct hr_framing {
         uint64_t row_bytes; /* From the start of one row to that of the next. */
         uint64_t split_at_token;
         uint64_t listed_count;
+        uint64_t linked_count; /* Tar samples that have links, once a scan has ended. */
     };
     uint32_t overhang_bytes; /* How far a record reaches into the next place. */
     uint8_t cut;

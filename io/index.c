@@ -49,7 +49,7 @@ static enum hr_status name_shards(struct hr_index *index, struct hr_error *error
     const struct hr_format *usual = index->scan.usual;
     options_key = derive_text(options_key, usual ? usual->name : "");
     options_key = hr_format_derive(options_key, usual, &index->scan.options);
-    if (usual && usual->open)
+    if (usual && usual != &hr_format_tfrecord)
         options_key = hr_derive(options_key, HR_FORMAT_REVISION);
     uint64_t folder_key = 0;
     const char *previous = NULL;

@@ -38,7 +38,8 @@ enum hr_status hr_scanner_create(const struct hr_scan_config *config, struct hr_
 
 bool hr_scanner_busy(const struct hr_scanner *scanner)
 {
-    return hr_fetch_busy(&scanner->input.fetch) || hr_sidecar_busy(&scanner->sidecar);
+    return hr_fetch_busy(&scanner->input.fetch) || hr_sidecar_busy(&scanner->sidecar) ||
+           hr_tar_links_busy(&scanner->links);
 }
 
 void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
@@ -50,7 +51,8 @@ void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
     scanner->choice = (struct hr_format_choice){0};
     scanner->place = scanner->wanted_bytes = 0;
     scanner->first_place = first_place;
-    scanner->in_oversized = false;
+    scanner->in_oversized = scanner->has_sought = false;
+    hr_scanner_leave_archive(scanner);
 }
 
 void hr_scanner_seek(struct hr_scanner *scanner, const struct hr_shard_kind *kind,
@@ -61,6 +63,7 @@ void hr_scanner_seek(struct hr_scanner *scanner, const struct hr_shard_kind *kin
     scanner->choice = (struct hr_format_choice){.format = kind->format, .framing = kind->framing};
     scanner->place = scanner->first_place;
     scanner->resume_offset = offset;
+    scanner->has_sought = true;
 }
 
 void hr_scanner_aim(struct hr_scanner *scanner, uint64_t stored_end)
@@ -95,6 +98,7 @@ void hr_scanner_follow(struct hr_scanner *scanner, const struct hr_scanner *befo
 void hr_scanner_stop(struct hr_scanner *scanner)
 {
     hr_input_stop(&scanner->input);
+    hr_scanner_leave_archive(scanner);
     hr_sidecar_start(&scanner->sidecar, NULL);
     scanner->phase = ENDED;
 }

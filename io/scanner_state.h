@@ -5,6 +5,8 @@
 #include "io/format_choice.h"
 #include "io/scanner.h"
 #include "io/sidecar.h"
+#include "io/tar_keys.h"
+#include "io/tar_links.h"
 
 enum phase {
     DETECTING,
@@ -31,6 +33,10 @@ struct hr_scanner {
     uint64_t wanted_bytes; /* The view that the next step needs. */
     struct hr_input input;
     struct hr_sidecar sidecar;
+
+    bool has_sought; /* So an index vouches for the order of a tar archive. */
+    struct hr_tar_keys keys;
+    struct hr_tar_links links;
 };
 
 /* HR_LIMIT if the array in Fortran order that was detected could never be held. */
@@ -39,5 +45,11 @@ HR_MUST_CHECK enum hr_status hr_scanner_admit_fortran(const struct hr_scanner *s
 
 /* Put it in C order. The view must hold it all. It fails as hr_memory_take() does. */
 HR_MUST_CHECK enum hr_status hr_scanner_transpose(struct hr_scanner *scanner, enum hr_need need);
+
+static inline void hr_scanner_leave_archive(struct hr_scanner *scanner)
+{
+    hr_tar_keys_clear(&scanner->keys);
+    hr_tar_links_clear(&scanner->links);
+}
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/fault.h"
+#include "io/format_tar.h"
 #include "io/scanner_state.h"
 
 /* One call's arguments. */
@@ -11,6 +12,7 @@ struct call {
     uint32_t capacity;
     struct hr_run *run;
     struct hr_error *error;
+    struct hr_reader *reader;
     enum hr_need need;
 };
 
@@ -18,6 +20,7 @@ enum step {
     STEP_AGAIN,
     STEP_STARVED,
     STEP_NEEDS_SIDECAR,
+    STEP_WAITING,
     STEP_NO_ROOM,
     STEP_RECORDS,
     STEP_DAMAGE,
@@ -75,12 +78,105 @@ static struct hr_view format_view(const struct hr_scanner *scanner, struct hr_vi
     return view;
 }
 
+/* ---- Tar archives ---- */
+
+/* Note the key of the sample that is so many places ahead. STEP_RECORDS lets it pass. */
+static enum step note_key(struct hr_scanner *scanner, const struct call *call,
+                          struct hr_bytes sample, uint32_t ahead, uint64_t offset)
+{
+    struct hr_input *input = &scanner->input;
+    struct hr_error cause;
+    uint64_t place = scanner->place + ahead;
+    enum hr_status status = scanner->has_sought
+                                ? HR_OK
+                                : hr_tar_keys_note(&scanner->keys, sample, place, offset,
+                                                   input->config.memory, call->need, &cause);
+    if (status == HR_OK || status == HR_LIMIT)
+        return status == HR_OK ? STEP_RECORDS : STEP_NO_ROOM;
+    if (status == HR_NO_MEMORY)
+        (void)hr_fail_no_memory(&cause);
+    hr_error_locate(&cause, input->fetch.shard->path, (int64_t)place, (int64_t)offset);
+    /* A later sample fails again in its turn, after those before it have been yielded. */
+    if (!ahead)
+        hr_error_copy(&input->error, &cause);
+    return STEP_FAILED;
+}
+
+/* Cut the samples that were taken from a view down to those that pass. */
+static enum step note_keys(struct hr_scanner *scanner, const struct call *call,
+                           const struct hr_view *view, uint32_t *count)
+{
+    for (uint32_t i = 0; i < *count; i++) {
+        struct hr_bytes sample = {call->records[i].data, call->records[i].size};
+        uint64_t offset = view->offset + (uint64_t)(sample.data - view->data);
+        enum step step = note_key(scanner, call, sample, i, offset);
+        if (step != STEP_RECORDS) {
+            scanner->input.offset = offset;
+            *count = i;
+            return i ? STEP_RECORDS : step;
+        }
+    }
+    return STEP_RECORDS;
+}
+
+/* The view starts with a sample that has links. One that is passed over needs no targets. */
+static enum step take_linked(struct hr_scanner *scanner, struct call *call, struct hr_bytes sample)
+{
+    struct hr_input *input = &scanner->input;
+    struct hr_tar_links *links = &scanner->links;
+    struct hr_error cause;
+    bool silent = scanner->place < scanner->first_place;
+    enum hr_link_result result =
+        silent ? HR_LINK_FOLLOWED
+               : hr_tar_links_follow(links, input, sample.size, scanner->record_size_limit,
+                                     call->reader, call->need, &cause);
+    switch (result) {
+    case HR_LINK_MOVED:
+        return STEP_RECORDS;
+    case HR_LINK_WAITING:
+        return STEP_WAITING;
+    case HR_LINK_NO_ROOM:
+        return STEP_NO_ROOM;
+    case HR_LINK_FAILED:
+        hr_error_copy(&input->error, &cause);
+        return STEP_FAILED;
+    case HR_LINK_BROKEN:
+    case HR_LINK_OVERSIZED:
+        scanner->choice.framing.linked_count++;
+        hr_error_copy(call->error, &cause);
+        scanner->in_oversized = result == HR_LINK_OVERSIZED;
+        return report(scanner, call, SKIPPING, sample.size);
+    case HR_LINK_FOLLOWED:
+        break;
+    }
+    enum step step = note_key(scanner, call, sample, 0, input->offset);
+    if (step != STEP_RECORDS)
+        return step;
+    if (!silent) {
+        struct hr_bytes record = links->record.bytes;
+        call->records[0] = (struct hr_record){record.data, record.size, HR_RECORD_SAMPLE};
+        *call->run = (struct hr_run){.chunk = links->record.buffer,
+                                     .first_place = scanner->place,
+                                     .count = 1,
+                                     .anchor = record.data,
+                                     .offset = input->offset};
+    }
+    input->offset += sample.size;
+    scanner->choice.framing.linked_count++;
+    scanner->place++;
+    return STEP_RECORDS;
+}
+
+/* ---- Places that are no plain records ---- */
+
 /* The view starts with something other than a whole, good record. */
 static enum step examine(struct hr_scanner *scanner, struct call *call, const struct hr_view *view,
                          bool ends)
 {
     const struct hr_input *input = &scanner->input;
     struct hr_place place = scanner->choice.format->examine(view, scanner->record_size_limit);
+    if (hr_tar_is_linked(&place))
+        return take_linked(scanner, call, (struct hr_bytes){view->data, place.extent_bytes});
     struct hr_fault fault = {scanner->choice.format, input->codec, view, &place};
     uint64_t left_bytes =
         input->codec ? view->size : input->fetch.shard->size_bytes - input->offset;
@@ -225,6 +321,10 @@ static enum step take(struct hr_scanner *scanner, struct call *call, struct hr_v
     input->offset = view.offset;
     if (!count)
         return capacity ? examine(scanner, call, &view, whole.ends) : STEP_RECORDS;
+    enum step step =
+        format == &hr_format_tar ? note_keys(scanner, call, &whole, &count) : STEP_RECORDS;
+    if (step != STEP_RECORDS)
+        return step;
     if (!silent) {
         *call->run = (struct hr_run){.chunk = input->chunk.buffer,
                                      .first_place = scanner->place,
@@ -272,6 +372,7 @@ static enum hr_scan_result conclude(struct hr_scanner *scanner, enum hr_scan_res
         hr_error_copy(error, &scanner->input.error);
     } else {
         hr_input_drop_buffers(&scanner->input);
+        hr_scanner_leave_archive(scanner);
         hr_sidecar_start(&scanner->sidecar, NULL);
     }
     return result;
@@ -282,7 +383,7 @@ enum hr_scan_result hr_scanner_next(struct hr_scanner *scanner, struct hr_reader
                                     struct hr_run *run, struct hr_error *error)
 {
     struct hr_io_counters *counters = hr_reader_counters(reader);
-    struct call call = {records, capacity, run, error, need};
+    struct call call = {records, capacity, run, error, reader, need};
     *run = (struct hr_run){.first_place = hr_max(scanner->place, scanner->first_place)};
     enum step step = scan_view(scanner, &call, counters);
     struct hr_input *input = &scanner->input;
@@ -300,8 +401,8 @@ enum hr_scan_result hr_scanner_next(struct hr_scanner *scanner, struct hr_reader
             step = scan_view(scanner, &call, counters);
         }
     }
-    if (step == STEP_NO_ROOM)
-        return HR_SCAN_NO_ROOM;
+    if (step == STEP_WAITING || step == STEP_NO_ROOM)
+        return step == STEP_WAITING ? HR_SCAN_WAITING : HR_SCAN_NO_ROOM;
     if (step == STEP_AGAIN || step == STEP_FAILED)
         return conclude(scanner, step == STEP_AGAIN ? HR_SCAN_END : HR_SCAN_FAILED, error);
     return step == STEP_DAMAGE ? HR_SCAN_DAMAGE : HR_SCAN_RECORDS;

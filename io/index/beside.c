@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "io/index/vet.h"
 
 #define SUFFIX ".hridx"
 
@@ -20,6 +21,7 @@ struct copy {
     struct hr_buffer *buffer;
     size_t size;
     uint64_t digest;
+    bool vouches_for_tar; /* Its stamp says that the maker saw to links and to the order. */
 };
 
 static enum hr_status describe_file(char *path, struct hr_shard *file, struct hr_error *error)
@@ -52,6 +54,9 @@ static enum hr_status read_copy(const struct hr_index *index, const struct hr_sh
     file->parent = shard;
     copy->size = file->size_bytes;
     copy->digest = HR_INDEX_VERSION;
+    /* Vetting reads a smaller archive whole, so its index has no need to vouch for it. */
+    copy->vouches_for_tar =
+        index->scan.usual == &hr_format_tar && shard->size_bytes > HR_VETTED_TAR_BYTES;
     for (const struct hr_shard *part = shard; part; part = part->sidecar) {
         copy->digest = hr_derive(copy->digest, part->size_bytes);
         uint64_t last_offset = part->size_bytes - hr_min(part->size_bytes, SAMPLE_BYTES);
@@ -83,6 +88,7 @@ static uint64_t travelling_stamp(const struct hr_index *index, const struct copy
     const char *format = usual ? usual->name : "";
     uint64_t stamp = hr_derive_bytes(copy->digest, format, strlen(format));
     stamp = hr_derive_bytes(stamp, compression, strlen(compression));
+    stamp = copy->vouches_for_tar ? hr_derive(stamp, HR_VETTED_TAR_BYTES) : stamp;
     return hr_format_derive(stamp, usual, &index->scan.options);
 }
 
@@ -116,43 +122,28 @@ static bool take_over(const struct hr_index *index, size_t shard, const struct c
     return strcmp(scan->compression, kind.codec ? kind.codec->name : "none") == 0;
 }
 
-/*
- * The file's maker may have taken the shard for something else, such as a container for bare
- * tokens. Text and tokens have no checksums that would show this later.
- */
-static bool starts_as_indexed(const struct hr_index *index, size_t shard,
-                              const struct hr_index_summary *summary, struct hr_reader *reader)
+static bool can_use(const struct hr_index *index, size_t shard, struct copy *copy,
+                    struct hr_reader *reader)
 {
-    struct hr_shard_kind indexed = hr_index_summary_kind(summary);
-    if (!indexed.format || !indexed.format->open)
+    struct hr_index_summary summary;
+    if (copy->vouches_for_tar && take_over(index, shard, copy, &summary))
         return true;
-    struct hr_scan_config config = index->scan;
-    config.chunk_bytes = SAMPLE_BYTES;
-    struct hr_scanner *scanner;
-    if (hr_scanner_create(&config, &scanner, NULL) != HR_OK)
-        return false;
-    enum hr_scan_result result =
-        hr_scanner_detect(scanner, &index->shards->items[shard], reader, &(struct hr_error){HR_OK});
-    struct hr_shard_kind found = hr_scanner_kind(scanner);
-    hr_scanner_destroy(scanner);
-    return result == HR_SCAN_RECORDS && found.format == indexed.format &&
-           found.codec == indexed.codec && summary->first_damage > 0 &&
-           memcmp(&found.framing, &indexed.framing, sizeof found.framing) == 0;
+    copy->vouches_for_tar = false;
+    return take_over(index, shard, copy, &summary) &&
+           hr_index_vet_kind(index, shard, &summary, reader) &&
+           (index->scan.usual != &hr_format_tar || hr_index_vet_tar(index, shard, reader));
 }
 
 static bool import_from(struct hr_index *index, size_t shard, struct hr_shard *file,
                         struct hr_reader *reader)
 {
     struct copy copy = {0};
-    struct hr_index_summary summary;
     char cached[PATH_MAX];
     hr_index_path(index, shard, cached);
     bool is_copied =
         !hr_index_has_disagreed(index, shard) &&
         read_copy(index, &index->shards->items[shard], file, reader, &copy, NULL) == HR_OK &&
-        take_over(index, shard, &copy, &summary) &&
-        starts_as_indexed(index, shard, &summary, reader) &&
-        write_copy(&copy, cached, true, NULL) == HR_OK;
+        can_use(index, shard, &copy, reader) && write_copy(&copy, cached, true, NULL) == HR_OK;
     hr_buffer_release(copy.buffer);
     return is_copied && hr_index_load_shard(index, shard);
 }

@@ -143,7 +143,10 @@ struct stored {
 
 static uint64_t seal_of(const struct hr_index *index, struct hr_fingerprint fingerprint)
 {
-    return hr_derive_bytes(index->manifest_stamp, &fingerprint, sizeof fingerprint);
+    uint64_t seal = hr_derive_bytes(index->manifest_stamp, &fingerprint, sizeof fingerprint);
+    for (size_t i = 0; i < index->shards->count; i++)
+        seal = hr_derive(seal, index->shards->items[i].changed_ns);
+    return seal;
 }
 
 static bool load(const struct hr_index *index, const char *path, struct hr_fingerprint *fingerprint)

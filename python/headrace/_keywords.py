@@ -23,6 +23,7 @@ class Keywords:
         files: Files | Sources | None = None,
         features: Features | None = None,
         *,
+        include_held_out: bool = False,
         format: Literal["auto", "tfrecord", "tar", "jsonl", "lines", "npy", "megatron", "flat"] = "auto",
         compression: Literal["auto", "none", "gzip", "zlib", "zstd"] = "auto",
         keep_blank_lines: bool = False,
@@ -87,13 +88,16 @@ class Keywords:
         """Check the keywords and find the shards. Reading begins with the first loop.
 
         Args:
-            files: Shards to read: a path, folder, glob, comma list, name-{000..127} or name@128. It
-                may be an s3://, https:// or http:// URL. A list of those works too, and a list of
-                Source mixes them.
+            files: Shards to read: a path, folder, glob, Megatron prefix, name-{000..127}, name@128,
+                or a list joined by commas or by ::. It may be an s3://, https:// or http:// URL. A
+                list of those works too, and a list of Source mixes them.
             features: The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. inspect() suggests
                 them. With none, a batch has one bytes column, "record".
+            include_held_out: Read a folder or glob whole although it holds test or validation files
+                beside training files.
             format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as
-                .npy, as .bin with .idx, or with no header. auto decides by content.
+                .npy, as .bin with .idx, or flat: bare, or as llm.c and lit-llama write them. auto
+                decides by content.
             compression: How shards are compressed. auto decides for each shard, by its content.
             keep_blank_lines: Make records of lines that are empty or only white space.
             token_type: How a token file stores its tokens. One with no header or .idx file needs
@@ -126,7 +130,8 @@ class Keywords:
                 shapes.
             token_budget: In place of batch_size, batch records of similar length so that the rows
                 times the padded length are at most this.
-            length_feature: The feature whose length counts. By default, the first with a -1 in its
+            length_feature: The feature whose length counts: its number of values, its size if it is
+                bytes, or its value if it is one number. By default, the first with a -1 in its
                 shape.
             shuffle: none reads shards in name order. stream interleaves shuffled shards, and blocks
                 draws small ranges from all over the data; both then shuffle in windows. full
@@ -210,6 +215,7 @@ class SourceKeywords:
         files: Files,
         *,
         weight: float = 1,
+        include_held_out: bool | None = None,
         format: Literal["auto", "tfrecord", "tar", "jsonl", "lines", "npy", "megatron", "flat"] | None = None,
         compression: Literal["auto", "none", "gzip", "zlib", "zstd"] | None = None,
         keep_blank_lines: bool | None = None,
@@ -228,8 +234,11 @@ class SourceKeywords:
         Args:
             files: A path, a pattern or a list of them.
             weight: Its share of the records, relative to the others'.
+            include_held_out: Read a folder or glob whole although it holds test or validation files
+                beside training files.
             format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as
-                .npy, as .bin with .idx, or with no header. auto decides by content.
+                .npy, as .bin with .idx, or flat: bare, or as llm.c and lit-llama write them. auto
+                decides by content.
             compression: How shards are compressed. auto decides for each shard, by its content.
             keep_blank_lines: Make records of lines that are empty or only white space.
             token_type: How a token file stores its tokens. One with no header or .idx file needs

@@ -87,9 +87,9 @@ def test_a_stray_file_among_bare_tokens(tmp_path):
     for name in ("train.bin.0", "train.bin.1"):
         write(tmp_path / name, np.arange(64, dtype=np.uint16).tobytes())
     assert warnings(*job) == []
-    write(tmp_path / "meta.pkl", bytes(range(16)))
+    write(tmp_path / "lengths.dat", bytes(range(16)))
     (line,) = warnings(*job)
-    assert "meta.pkl: it is named unlike" in line
+    assert "lengths.dat: it is named unlike" in line
 
 
 def test_token_options_with_no_token_file(tmp_path):

@@ -40,9 +40,13 @@ static void write_line(FILE *file, size_t id, size_t size)
 
 static void write_member(FILE *file, size_t id, size_t size)
 {
-    enum { SIZE_AT = 124, SUM_AT = 148, SUM_BYTES = 8, MAGIC_AT = 257 };
+    enum { SIZE_AT = 124, SUM_AT = 148, SUM_BYTES = 8, TYPE_AT = 156, MAGIC_AT = 257 };
     char header[HR_TAR_BLOCK_BYTES] = {0};
-    size += id % 20;
+    /* Some members are hard links to the one before, which takes a second read of the shard. */
+    bool is_link = id % 16 == 5 && ftell(file) > 0;
+    size = is_link ? 0 : size + id % 20;
+    if (is_link)
+        (void)sprintf(header + TYPE_AT, "1%zu.txt", id - 1);
     (void)sprintf(header, "%zu.txt", id);
     (void)sprintf(header + SIZE_AT, "%011zo", size);
     (void)sprintf(header + MAGIC_AT, "ustar");
@@ -51,7 +55,8 @@ static void write_member(FILE *file, size_t id, size_t size)
         sum += (uint8_t)header[i];
     (void)sprintf(header + SUM_AT, "%06o", sum);
     (void)fwrite(header, 1, sizeof header, file);
-    (void)fprintf(file, "%-*zu", (int)hr_round_up(size, sizeof header), id);
+    if (!is_link)
+        (void)fprintf(file, "%-*zu", (int)hr_round_up(size, sizeof header), id);
 }
 
 static void write_shards(const char *folder, size_t count, size_t size, bool tar)
