@@ -107,7 +107,7 @@ def test_what_does_not_fit_is_refused_by_name(tokens, tmp_path):
     assert "other data" in refusal(data=min(tokens.iterdir()))
     assert "world_size" in refusal("--rank", 2, "--world-size", 2, status=2)
     text = state.read_text()
-    state.write_text(text.replace("version=1", "version=2"))
+    state.write_text(text.replace("version=2", "version=3"))
     assert "newer" in refusal()
     state.write_text(text[:100])
     assert "truncated" in refusal()

@@ -1,4 +1,4 @@
-"""The first release dropped links and took unsorted archives. What it stored of sound ones holds."""
+"""The first release dropped links and took unsorted archives. Its indexes of sound ones hold."""
 
 import random
 import tarfile
