@@ -34,6 +34,20 @@ HR_REQUIRE([ZLIB], [zlib], [zlib1g-dev])
 HR_REQUIRE([ZSTD], [libzstd], [libzstd-dev])
 HR_OPTIONAL([ISAL], [isal], [libisal], [faster inflating and checksums])
 AS_IF([test $have_isal = yes], [REQUIRED_MODULES="$REQUIRED_MODULES libisal"])
+HR_OPTIONAL([LZMA], [lzma], [liblzma], [xz compression])
+AS_IF([test $have_lzma = yes], [REQUIRED_MODULES="$REQUIRED_MODULES liblzma"])
+HR_OPTIONAL([LZ4], [lz4], [liblz4], [LZ4 compression])
+AS_IF([test $have_lz4 = yes], [REQUIRED_MODULES="$REQUIRED_MODULES liblz4"])
+
+dnl libbz2 comes with no pkg-config file.
+AC_ARG_WITH([bzip2], [AS_HELP_STRING([--without-bzip2], [do not use libbz2 (bzip2 compression)])])
+AS_IF([test "x$with_bzip2" != xno],
+  [AC_CHECK_HEADER([bzlib.h], [AC_CHECK_LIB([bz2], [BZ2_bzDecompressInit], [BZIP2_LIBS=-lbz2])])])
+AS_IF([test -n "$BZIP2_LIBS"], [AC_DEFINE([HAVE_BZIP2], [1], [Define if libbz2 is used.])],
+  [test "x$with_bzip2" = xyes], [AC_MSG_ERROR([libbz2 was asked for but not found])],
+  [AC_MSG_NOTICE([building without libbz2 (bzip2 compression)])])
+AC_SUBST([BZIP2_LIBS])
+
 HR_OPTIONAL([JPEG], [jpeg], [libjpeg], [JPEG images; it must be libjpeg-turbo])
 AS_IF([test $have_jpeg = yes], [REQUIRED_MODULES="$REQUIRED_MODULES libjpeg"])
 HR_OPTIONAL([SPNG], [spng], [spng], [PNG images])

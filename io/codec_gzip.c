@@ -98,6 +98,8 @@ static void *create_encoder(int level)
 
 const struct hr_codec hr_codec_gzip = {
     .name = "gzip",
+    .endings = {".gz", ".gzip", ".bgz"},
+    .has_short_magic = true,
     .detect = detect,
     .decoder_create = create_decoder,
     .encoder_create = create_encoder,

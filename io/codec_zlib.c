@@ -67,6 +67,8 @@ static void *create_encoder(int level)
 
 const struct hr_codec hr_codec_zlib = {
     .name = "zlib",
+    .endings = {".zlib", ".zz", ".deflate"},
+    .has_short_magic = true,
     .detect = detect,
     .decoder_create = create_decoder,
     .encoder_create = create_encoder,

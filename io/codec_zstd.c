@@ -7,12 +7,12 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "io/codec.h"
+#include "io/skippable.h"
 
 enum {
     WINDOW_LOG_MIN = 10,
     WINDOW_LOG_USUAL = 23, /* The most that levels up to 19 use. */
     WINDOW_LOG_MAX = 31,
-    SKIPPABLE_HEADER_BYTES = 8,
     SINGLE_SEGMENT = 0x20,
     PIECE_BYTES_MAX = ZSTD_BLOCKSIZE_MAX + 3, /* A block, and the header of the next. */
     BYTES_BESIDE_WINDOW = 768 << 10           /* Tables, and blocks on their way in and out. */
@@ -29,24 +29,18 @@ struct decoder {
     uint8_t gathered[PIECE_BYTES_MAX]; /* A piece that came in several slices. */
 };
 
-static bool is_skippable(const uint8_t *head)
-{
-    return (hr_load32(head) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
-}
-
 static bool detect(const uint8_t *head, size_t size)
 {
-    return size >= 4 && (hr_load32(head) == ZSTD_MAGICNUMBER || is_skippable(head));
+    struct hr_bytes frame = hr_after_skippable((struct hr_bytes){head, size});
+    uint32_t magic = frame.size < 4 ? 0 : hr_load32(frame.data);
+    return frame.size < size ? magic != HR_LZ4_MAGIC : magic == ZSTD_MAGICNUMBER;
 }
 
-/* The window of the first frame with data; 0 if these bytes do not show it. */
-static uint64_t first_window_bytes(const uint8_t *head, size_t size)
+/* The window of a frame; 0 if these bytes do not show it. */
+static uint64_t first_window_bytes(struct hr_bytes frame)
 {
-    while (size >= SKIPPABLE_HEADER_BYTES && is_skippable(head)) {
-        size_t skipped = hr_min(SKIPPABLE_HEADER_BYTES + (uint64_t)hr_load32(head + 4), size);
-        head += skipped;
-        size -= skipped;
-    }
+    const uint8_t *head = frame.data;
+    size_t size = frame.size;
     if (size < 6 || hr_load32(head) != ZSTD_MAGICNUMBER)
         return 0;
     if (head[4] & SINGLE_SEGMENT) {
@@ -65,7 +59,7 @@ static uint64_t bytes_for_window(int window_log)
 /* A later frame may need more than the first, so there is always room for the usual window. */
 static uint64_t decoder_bytes(const uint8_t *head, size_t size)
 {
-    uint64_t window_bytes = first_window_bytes(head, size);
+    uint64_t window_bytes = first_window_bytes(hr_after_skippable((struct hr_bytes){head, size}));
     int window_log = WINDOW_LOG_USUAL;
     while (window_log < WINDOW_LOG_MAX && (uint64_t)1 << window_log < window_bytes)
         window_log++;
@@ -229,6 +223,7 @@ static enum hr_status encode(void *context, struct hr_codec_io *io, struct hr_er
 
 const struct hr_codec hr_codec_zstd = {
     .name = "zstd",
+    .endings = {".zst", ".zstd"},
     .has_frames = true,
     .level_default = 3,
     .level_min = 1,

@@ -2,10 +2,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "io/format_choice.h"
 #include "io/input_chunks.h"
-
-#define CODEC_HEAD_BYTES 32
+#include "io/input_kind.h"
 
 void hr_decoder_drop(struct hr_kept_decoder *decoder, struct hr_memory *memory)
 {
@@ -23,20 +21,27 @@ void hr_input_drop_buffers(struct hr_input *input)
     hr_chunk_drop(&input->ahead);
 }
 
-void hr_input_stop(struct hr_input *input)
+static void leave_shard(struct hr_input *input)
 {
     hr_input_drop_buffers(input);
+    hr_transcoder_destroy(input->transcoder);
+    input->transcoder = NULL;
+}
+
+void hr_input_stop(struct hr_input *input)
+{
+    leave_shard(input);
     hr_decoder_drop(&input->decoder, input->config.memory);
 }
 
 void hr_input_start(struct hr_input *input, const struct hr_shard *shard)
 {
-    hr_input_drop_buffers(input);
+    leave_shard(input);
     input->fetch = (struct hr_fetch){.shard = shard};
     if (input->status != HR_END)
         input->run_bytes = 0;
     input->offset = input->end_offset = input->wanted_bytes_max = input->decoder_bytes = 0;
-    input->identified = input->damaged = input->awaits_decoder = false;
+    input->identified = input->damaged = input->awaits_decoder = input->awaits_head = false;
     input->codec = NULL;
     input->status = HR_OK;
 }
@@ -92,34 +97,12 @@ static void receive_plain(struct hr_input *input, const struct hr_read_slice *sl
     hr_fetch_consume(&input->fetch, size);
     hr_counter_add(&counters->decoded_bytes, size);
     input->end_offset += size;
+    input->run_bytes += size;
     if (input->end_offset == input->fetch.shard->size_bytes)
         input->status = HR_END;
 }
 
 /* ---- Decompressing ---- */
-
-const struct hr_codec *hr_input_detect_codec(const uint8_t *head, size_t size)
-{
-    const struct hr_codec *codec;
-    for (size_t i = 0; (codec = hr_codec_at(i)); i++) {
-        if (codec->detect(head, hr_min(size, CODEC_HEAD_BYTES)))
-            break;
-    }
-    return codec;
-}
-
-static const struct hr_codec *choose_codec(const struct hr_input_config *config,
-                                           const uint8_t *head, size_t size)
-{
-    if (!config->detects_codec)
-        return config->codec;
-    /* The format is asked first, because a record's length can look like a codec's magic. */
-    size = hr_min(size, HR_FORMAT_HEAD_BYTES);
-    const struct hr_format *format = config->format;
-    bool plain = format && format->detect ? format->detect(head, size)
-                                          : hr_format_detect(head, size) != NULL;
-    return plain ? NULL : hr_input_detect_codec(head, size);
-}
 
 enum hr_status hr_decoder_prepare(struct hr_kept_decoder *decoder, struct hr_memory *memory,
                                   const struct hr_codec *codec, uint64_t size, enum hr_need need)
@@ -146,56 +129,79 @@ static enum hr_status prepare_decoder(struct hr_input *input, const struct hr_co
     return status;
 }
 
-/*
- * One pair of bytes in 2,000 is a zlib header, so text and bare tokens do start with one. Unless
- * the name agrees with it, the header counts only if what follows can be inflated.
- */
-static bool is_false_start(struct hr_input *input, const struct hr_codec *codec,
-                           const struct hr_read_slice *first)
+/* Damage ends the view. Any other failure is the whole shard's, and is located here. */
+static void settle(struct hr_input *input, enum hr_status status)
 {
-    const struct hr_shard *shard = input->fetch.shard;
-    struct hr_bytes head = {first->data, hr_min(first->size, HR_FORMAT_HEAD_BYTES)};
-    bool holds_tokens = input->config.expects_tokens || shard->sidecar;
-    if (!input->config.detects_codec || codec->has_frames ||
-        hr_path_decoded_length(shard->path) < strlen(shard->path) ||
-        !(holds_tokens || hr_is_text(head)))
-        return false;
-    /* What a cut leaves of a zlib shard can look like text, but seldom like whole lines. */
-    bool may_be_cut = !holds_tokens && head.data[head.size - 1] != '\n';
-    uint8_t scrap[4 * HR_FORMAT_HEAD_BYTES];
-    struct hr_codec_io io = {.input = head.data,
-                             .input_size = head.size,
-                             .input_ends = head.size == shard->size_bytes && !may_be_cut,
-                             .output = scrap,
-                             .output_size = sizeof scrap};
-    enum hr_status status = HR_OK;
-    for (bool frame_ended = true; status == HR_OK && frame_ended && io.output_size;)
-        status = codec->decode(input->decoder.state, &io, &frame_ended, NULL);
-    codec->decoder_reset(input->decoder.state);
-    return status == HR_DAMAGED;
+    input->status = status;
+    input->damaged = status == HR_DAMAGED || status == HR_LIMIT;
+    if (status == HR_NO_MEMORY || status == HR_UNSUPPORTED)
+        hr_error_locate(&input->error, input->fetch.shard->path, -1, -1);
+}
+
+/* If the head is that of text in another encoding, start the view afresh with its UTF-8. */
+static void check_encoding(struct hr_input *input, struct hr_bytes head)
+{
+    const struct hr_encoding *encoding;
+    enum hr_status status = hr_input_choose_encoding(input, head, &encoding, &input->error);
+    if (status == HR_OK && !encoding)
+        return;
+    struct hr_text_source source = {0};
+    if (input->codec) {
+        source = (struct hr_text_source){input->codec, input->decoder.state, head, input->error};
+        source.outcome.status = input->status;
+    }
+    if (status == HR_OK)
+        status = hr_transcoder_create(encoding, &source, &input->transcoder, &input->error);
+    input->codec = hr_encoding_of(head)->codec;
+    input->end_offset = 0;
+    settle(input, status);
 }
 
 static enum hr_status identify(struct hr_input *input, const struct hr_read_slice *first,
                                enum hr_need need)
 {
-    const struct hr_codec *codec = choose_codec(&input->config, first->data, first->size);
+    struct hr_bytes head = {first->data, hr_min(first->size, HR_FORMAT_HEAD_BYTES)};
+    const struct hr_codec *codec = hr_input_choose_codec(input, head);
+    if (codec && hr_codec_require(codec, &input->error) != HR_OK) {
+        settle(input, HR_UNSUPPORTED);
+        return HR_OK;
+    }
     if (codec) {
-        input->decoder_bytes =
-            codec->decoder_bytes(first->data, hr_min(first->size, CODEC_HEAD_BYTES));
-        enum hr_status status = first->size ? prepare_decoder(input, codec, need) : HR_OK;
+        input->decoder_bytes = codec->decoder_bytes(head.data, head.size);
+        enum hr_status status = head.size ? prepare_decoder(input, codec, need) : HR_OK;
         if (status != HR_OK)
             return status;
-        if (first->size && is_false_start(input, codec, first))
+        if (head.size && hr_input_is_false_start(input, codec, head))
             codec = NULL;
     }
-    /* The slice keeps the buffer, which holds no records after all. */
-    if (codec)
-        hr_chunk_drop(&input->chunk);
-    if (!first->size)
-        input->status = HR_END;
     input->codec = codec;
+    input->awaits_head = codec != NULL;
+    if (!codec)
+        check_encoding(input, head);
+    /* The slice keeps the buffer, which holds no records after all. */
+    if (input->codec)
+        hr_chunk_drop(&input->chunk);
+    if (!head.size)
+        input->status = HR_END;
     input->identified = true;
     return HR_OK;
+}
+
+static enum hr_status decompress(struct hr_input *input, const struct hr_read_slice *slice,
+                                 struct hr_codec_io *io)
+{
+    uint64_t room_end_offset = input->end_offset + io->output_size;
+    enum hr_status status;
+    bool frame_ended;
+    do {
+        status = input->codec->decode(input->decoder.state, io, &frame_ended, &input->error);
+        if (frame_ended && slice && input->config.on_frame && input->codec->has_frames) {
+            struct hr_frame next = {hr_fetch_offset(&input->fetch) + slice->size - io->input_size,
+                                    room_end_offset - io->output_size};
+            input->config.on_frame(input->config.context, next);
+        }
+    } while (status == HR_OK && frame_ended && io->output_size);
+    return status;
 }
 
 /* Without a slice, the decoder gives what it still holds. */
@@ -203,7 +209,9 @@ static void receive_compressed(struct hr_input *input, const struct hr_read_slic
                                struct hr_io_counters *counters)
 {
     uint64_t start_ns = hr_now_ns();
-    size_t room = hr_min(HR_SLICE_BYTES, hr_chunk_end(&input->chunk) - input->end_offset);
+    /* The head comes alone. Formats wait for a whole one, so none sees it before conversion. */
+    size_t room = input->awaits_head ? HR_FORMAT_HEAD_BYTES - input->end_offset : HR_SLICE_BYTES;
+    room = hr_min(room, hr_chunk_end(&input->chunk) - input->end_offset);
     struct hr_codec_io io = {
         .input = slice ? slice->data : NULL,
         .input_size = slice ? slice->size : 0,
@@ -211,23 +219,17 @@ static void receive_compressed(struct hr_input *input, const struct hr_read_slic
         .output = hr_chunk_address(&input->chunk, input->end_offset),
         .output_size = room,
     };
-    bool frame_ended;
-    do {
-        input->status =
-            input->codec->decode(input->decoder.state, &io, &frame_ended, &input->error);
-        if (frame_ended && slice && input->config.on_frame && input->codec->has_frames) {
-            struct hr_frame next = {hr_fetch_offset(&input->fetch) + slice->size - io.input_size,
-                                    input->end_offset + room - io.output_size};
-            input->config.on_frame(input->config.context, next);
-        }
-    } while (input->status == HR_OK && frame_ended && io.output_size);
-
+    settle(input, input->transcoder ? hr_transcode(input->transcoder, &io, &input->error)
+                                    : decompress(input, slice, &io));
     if (slice)
         hr_fetch_consume(&input->fetch, slice->size - io.input_size);
     input->end_offset += room - io.output_size;
-    input->damaged = input->status == HR_DAMAGED || input->status == HR_LIMIT;
-    if (input->status == HR_NO_MEMORY)
-        refuse(input, HR_NO_MEMORY);
+    input->run_bytes += room - io.output_size;
+    if (input->awaits_head && (input->end_offset == HR_FORMAT_HEAD_BYTES || has_ended(input))) {
+        input->awaits_head = false;
+        check_encoding(input,
+                       (struct hr_bytes){hr_chunk_address(&input->chunk, 0), input->end_offset});
+    }
     hr_counter_add(&counters->decoded_bytes, room - io.output_size);
     hr_counter_add(&counters->decompress_ns, hr_now_ns() - start_ns);
 }
@@ -260,12 +262,10 @@ enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *r
         status = identify(input, slice, need);
         return status == HR_OK ? HR_INPUT_MOVED : refuse(input, status);
     }
-    uint64_t end_before = input->end_offset;
     if (input->codec)
         receive_compressed(input, slice, hr_reader_counters(reader));
     else if (slice)
         receive_plain(input, slice, hr_reader_counters(reader));
-    input->run_bytes += input->end_offset - end_before;
     return HR_INPUT_MOVED;
 }
 

@@ -12,6 +12,7 @@
 #include "io/codec.h"
 #include "io/fetch.h"
 #include "io/format.h"
+#include "io/transcoder.h"
 
 struct hr_chunk {
     struct hr_buffer *buffer;
@@ -57,6 +58,7 @@ struct hr_input_config {
 struct hr_input {
     struct hr_input_config config;
     struct hr_kept_decoder decoder;
+    struct hr_transcoder *transcoder; /* If set, it drives any decoder, and codec is its row. */
     struct hr_fetch fetch;
 
     struct hr_chunk chunk;
@@ -70,6 +72,7 @@ struct hr_input {
     const struct hr_codec *codec;
     uint64_t decoder_bytes;
     bool awaits_decoder;
+    bool awaits_head; /* Too little has been decompressed to tell the encoding. */
 
     /* HR_OK while bytes may follow, then HR_END; or a failure, which error describes. */
     enum hr_status status;

@@ -7,11 +7,13 @@ jobs=$(nproc)
 
 build_packages=(build-essential autoconf automake libtool pkg-config liburing-dev zlib1g-dev
     libzstd-dev libisal-dev libjemalloc-dev check libjansson-dev libinih-dev libjpeg-dev libspng-dev
-    libcurl4-openssl-dev libexpat1-dev)
+    libcurl4-openssl-dev libexpat1-dev liblzma-dev libbz2-dev liblz4-dev)
 python_packages=(python3 python3-dev python3-venv)
 # shellcheck disable=SC2034
 {
-    test_packages=("${python_packages[@]}" groff-base git openmpi-bin nginx-light curl openssl)
+    # With both installed, Debian's mpirun is Open MPI's, and MPICH's is mpirun.mpich.
+    test_packages=("${python_packages[@]}" groff-base git openmpi-bin mpich nginx-light curl openssl
+        xz-utils bzip2 lz4)
     lint_packages=("${python_packages[@]}" clang-format clang-tidy git libck-dev shellcheck)
     model_packages=(spin)
     aarch64_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)

@@ -1,6 +1,8 @@
 """Small files that ask for huge amounts. Each is refused under a cap on memory and CPU time."""
 
+import bz2
 import gzip
+import lzma
 import resource
 import struct
 import tarfile
@@ -47,6 +49,29 @@ def zstd_bomb(head, window_log=17):
     return start + (len(head) << 3).to_bytes(3, "little") + head + run * 2**19
 
 
+def streams_bomb(compress, head, filler=b"\0"):
+    """8 GiB behind head."""
+    return compress(head) + compress(filler * MIB) * 8192
+
+
+def xz(data):
+    return lzma.compress(data, preset=0)
+
+
+def xz_with_a_huge_dictionary():
+    """The block's header asks for 3 GiB."""
+    stored = xz(header(9))
+    block = stored[12:16] + bytes([39]) + stored[17:20]
+    return stored[:12] + block + struct.pack("<I", zlib.crc32(block)) + stored[24:]
+
+
+def lz4_bomb(head):
+    """One frame: head as it is, and then 1 GiB as blocks that repeat a zero."""
+    run = b"\x1f\0\1\0" + b"\xff" * 16000 + b"\0\xc0" + bytes(12)
+    start = b"\x04\x22\x4d\x18\x60\x70\x73" + struct.pack("<I", len(head) | 2**31) + head
+    return start + (struct.pack("<I", len(run)) + run) * 264
+
+
 def npy(count):
     text = f"{{'descr': '<u2', 'fortran_order': False, 'shape': ({count},), }}".ljust(117) + "\n"
     return b"\x93NUMPY\1\0" + struct.pack("<H", len(text)) + text.encode() + bytes(4096)
@@ -67,6 +92,20 @@ FILES = {
     "zstd, above the limit": (lambda: zstd_bomb(header(60 * 2**30)), "record_size_limit"),
     "zstd, no framing": (lambda: zstd_bomb(framed(*NUMBERED)), "record 100"),
     "zstd, a huge window": (lambda: zstd_bomb(header(9), window_log=31), "memory_limit"),
+    "xz, one record": (lambda: streams_bomb(xz, header(900 * MIB)), "memory_limit"),
+    "xz, a huge dictionary": (xz_with_a_huge_dictionary, "memory_limit"),
+    "xz, a huge dictionary later": (
+        lambda: xz(framed(*NUMBERED)) + xz_with_a_huge_dictionary(),
+        "an xz block needs 3.0 GiB",
+    ),
+    "bzip2, one line": (lambda: streams_bomb(bz2.compress, b"a line\n" * 9, b"x"), "memory_limit"),
+    "bzip2, no framing": (lambda: streams_bomb(bz2.compress, framed(*NUMBERED)), "record 100"),
+    "lz4, one record": (lambda: lz4_bomb(header(900 * MIB)), "memory_limit"),
+    "lz4, no framing": (lambda: lz4_bomb(framed(*NUMBERED)), "record 100"),
+    "UTF-16 in gzip, one line": (
+        lambda: gzip_bomb("a line\n".encode("utf-16") * 50, b"x"),
+        "memory_limit",
+    ),
 }
 
 

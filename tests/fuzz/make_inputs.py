@@ -1,7 +1,9 @@
 """Write the first inputs of each target under inputs/. The others there once made a target fail."""
 
+import bz2
 import gzip
 import io
+import lzma
 import struct
 import tarfile
 import zlib
@@ -14,7 +16,8 @@ INPUTS = Path(__file__).parent / "inputs"
 PART = b"\n--\n"
 FORMATS = ["tfrecord", "tar", "jsonl", "lines", "npy", "megatron", "flat", "auto"]
 OVERLAP, BLANK_LINES, ROWS, DOCUMENTS, DETECTED = 1, 2, 4, 8, 16
-GZIP, ZLIB, ZSTD, PLAIN = range(4)
+GZIP, ZSTD, ZLIB, XZ, BZIP2, LZ4 = range(6)
+PLAIN = 255
 MESSAGE, LINE, SAMPLE, TOKENS = range(4)
 UINT16 = 6
 
@@ -49,6 +52,14 @@ def zstd(content):
     return b"\x50\x2a\x4d\x18\1\0\0\0x" + b"\x28\xb5\x2f\xfd\0\0" + blocks
 
 
+def lz4(content):
+    """A skippable frame, then one with a block of these bytes and a block with a match."""
+    blocks = (
+        struct.pack("<I", len(content) | 1 << 31) + content + b"\x11\0\0\0\x14z\1\0\xc0twelve bytes"
+    )
+    return b"\x50\x2a\x4d\x18\1\0\0\0x" + b"\x04\x22\x4d\x18\x60\x40\x82" + blocks + bytes(4)
+
+
 def write_shards():
     def shard(name, content, kind="auto", flags=0, token_type=0, number=0, codec=PLAIN, repeats=0):
         settings = [FORMATS.index(kind), flags, token_type, number, 0, codec, 1, repeats]
@@ -77,6 +88,13 @@ def write_shards():
     shard("gzip", named.getvalue(), flags=DETECTED, repeats=1)
     shard("zlib", zlib.compress(npy(tokens.reshape(2, 12))), flags=DETECTED)
     shard("zstd", zstd(lines), flags=DETECTED, repeats=1)
+    shard("xz", lzma.compress(lines, preset=0) + bytes(4), flags=DETECTED, repeats=1)
+    shard("bzip2", bz2.compress(lines, 1), flags=DETECTED, repeats=1)
+    shard("lz4", lz4(lines), flags=DETECTED, repeats=1)
+    wide = "é 😀\r\nlast\n"
+    shard("utf-16", wide.encode("utf-16"), codec=LZ4, repeats=60)
+    shard("utf-32", wide.encode("utf-32"), "lines", codec=BZIP2)
+    shard("utf-16-xz", wide.encode("utf-16"), codec=XZ)
 
 
 def varint(value):

@@ -1,9 +1,12 @@
 #include <stdlib.h>
 #include <zlib.h>
+#ifdef HAVE_LZ4
+#include <lz4frame.h>
+#endif
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "io/codec.h"
+#include "io/streams.h"
 #include "tests/support/suite.h"
 
 enum { DATA_BYTES_MAX = 1 << 20 };
@@ -13,7 +16,20 @@ struct data {
     uint8_t bytes[DATA_BYTES_MAX];
 };
 
-static const char *const names[] = {"gzip", "zlib", "zstd"};
+static const char *const names[] = {
+    "gzip",  "zlib", "zstd",
+#ifdef HAVE_LZMA
+    "xz",
+#endif
+#ifdef HAVE_BZIP2
+    "bzip2",
+#endif
+#ifdef HAVE_LZ4
+    "lz4",
+#endif
+};
+enum { ALWAYS_BUILT = 3 };
+
 static const size_t slices[] = {1, 2, 3, 7, 100, DATA_BYTES_MAX};
 static struct data plain, packed, unpacked;
 static size_t frames; /* That the last unpack() saw end. */
@@ -94,7 +110,9 @@ static void assert_any_slices_give_plain(const struct hr_codec *codec, size_t fr
         enum hr_status status = unpack(codec, packed.size, slices[i % HR_COUNT_OF(slices)],
                                        slices[i / HR_COUNT_OF(slices)]);
         ck_assert_msg(status == HR_END, "%s, slices %zu: %s", codec->name, i, error.message);
-        ck_assert_uint_eq(frames, frame_count);
+        /* The codecs of streams.h do not stop at the ends of their streams. */
+        if (codec->decode != hr_streams_decode)
+            ck_assert_uint_eq(frames, frame_count);
         assert_plain();
     }
 }
@@ -111,8 +129,10 @@ START_TEST(every_member_is_read_however_it_is_sliced)
     add_member(codec, 70000, codec->level_min);
     ck_assert_int_eq(unpack(codec, packed.size, 1, 777), HR_END);
     assert_plain();
-    for (size_t i = 0; hr_codec_at(i); i++)
-        ck_assert(hr_codec_at(i)->detect(packed.bytes, 32) == (hr_codec_at(i) == codec));
+    for (size_t i = 0; hr_codec_at(i); i++) {
+        const struct hr_codec *row = hr_codec_at(i);
+        ck_assert((row->detect && row->detect(packed.bytes, 32)) == (row == codec));
+    }
 }
 END_TEST
 
@@ -178,11 +198,12 @@ START_TEST(everything_before_a_fault_comes_out)
 {
     const struct hr_codec *codec = codec_named(names[_i]);
     add_member(codec, 300000, codec->level_default);
-    packed.bytes[packed.size - 1] ^= 1;
+    /* bzip2 fills up the last byte's low bits. */
+    packed.bytes[packed.size - 1] ^= 0x80;
     assert_fails(unpack_whole(codec), HR_DAMAGED, "corrupt");
     assert_plain();
-    packed.bytes[packed.size - 1] ^= 1;
-    put(&packed, "trailing", 8);
+    packed.bytes[packed.size - 1] ^= 0x80;
+    put(&packed, "trailing bytes", 14);
     assert_fails(unpack_whole(codec), HR_DAMAGED, "followed by bytes of another kind");
     assert_plain();
 }
@@ -281,6 +302,75 @@ START_TEST(a_large_zstd_window_is_budgeted_or_refused)
 }
 END_TEST
 
+START_TEST(damage_far_into_a_stream_has_one_outcome_however_it_is_sliced)
+{
+    const struct hr_codec *codec = codec_named(names[_i]);
+    add_member(codec, 300000, codec->level_min);
+    struct hr_random random = {1};
+    for (int trial = 0; trial < 5; trial++) {
+        size_t at = hr_random_below(&random, packed.size);
+        packed.bytes[at] ^= 0x55;
+        ck_assert_int_eq(unpack_whole(codec), HR_DAMAGED);
+        uint64_t digest = hr_derive_bytes(0, unpacked.bytes, unpacked.size);
+        ck_assert_int_eq(unpack(codec, packed.size, 4099, 777), HR_DAMAGED);
+        ck_assert_uint_eq(hr_derive_bytes(0, unpacked.bytes, unpacked.size), digest);
+        packed.bytes[at] ^= 0x55;
+    }
+}
+END_TEST
+
+START_TEST(zeros_may_end_a_file_but_part_streams_only_as_xz_allows)
+{
+    const struct hr_codec *codec = codec_named(names[_i]);
+    for (size_t zeros = 39999; zeros <= 40000; zeros++) {
+        memset(&packed, 0, sizeof packed);
+        plain.size = 0;
+        add_member(codec, 100, codec->level_min);
+        packed.size += zeros;
+        assert_any_slices_give_plain(codec, 1);
+        add_member(codec, 100, codec->level_min);
+        if (strcmp(codec->name, "xz") == 0 && zeros % 4 == 0)
+            assert_any_slices_give_plain(codec, 2);
+        else
+            assert_fails(unpack_whole(codec), HR_DAMAGED, "followed by");
+    }
+}
+END_TEST
+
+#ifdef HAVE_LZ4
+START_TEST(an_unfinished_lz4_frame_leaves_its_stated_size_to_no_other)
+{
+    const struct hr_codec *lz4 = codec_named("lz4");
+    void *decoder = lz4->decoder_create(lz4->decoder_bytes(packed.bytes, 0));
+    LZ4F_preferences_t sized = {.frameInfo.contentSize = 1000};
+    packed.size = LZ4F_compressFrame(packed.bytes, DATA_BYTES_MAX, plain.bytes, 1000, &sized);
+    assert_fails(unpack_with(lz4, decoder, 20, 100, 100), HR_DAMAGED, "cut short");
+    lz4->decoder_reset(decoder);
+    packed.size = 0;
+    add_member(lz4, 300, lz4->level_default);
+    ck_assert_int_eq(unpack_with(lz4, decoder, packed.size, 100, 100), HR_END);
+    assert_plain();
+    lz4->decoder_destroy(decoder);
+}
+END_TEST
+#endif
+
+START_TEST(an_optional_codec_is_built_or_names_its_package)
+{
+    static const char *const packages[][2] = {
+        {"xz", "liblzma-dev"}, {"bzip2", "libbz2-dev"}, {"lz4", "liblz4-dev"}};
+    bool is_built = false;
+    for (size_t i = 0; i < HR_COUNT_OF(names); i++)
+        is_built |= strcmp(names[i], packages[_i][0]) == 0;
+    const struct hr_codec *codec;
+    if (is_built)
+        assert_ok(hr_codec_find(packages[_i][0], &codec, &error));
+    else
+        assert_fails(hr_codec_find(packages[_i][0], &codec, &error), HR_UNSUPPORTED,
+                     packages[_i][1]);
+}
+END_TEST
+
 START_TEST(names_are_found_in_any_case)
 {
     ck_assert_str_eq(codec_named("GZIP")->name, "gzip");
@@ -303,5 +393,15 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, zeros_may_end_a_gzip_file_but_hide_nothing);
     tcase_add_test(tests, zstd_frames_may_be_skippable_or_unchecked);
     tcase_add_test(tests, a_large_zstd_window_is_budgeted_or_refused);
+    if (count > ALWAYS_BUILT) {
+        tcase_add_loop_test(tests, damage_far_into_a_stream_has_one_outcome_however_it_is_sliced,
+                            ALWAYS_BUILT, count);
+        tcase_add_loop_test(tests, zeros_may_end_a_file_but_part_streams_only_as_xz_allows,
+                            ALWAYS_BUILT, count);
+    }
+#ifdef HAVE_LZ4
+    tcase_add_test(tests, an_unfinished_lz4_frame_leaves_its_stated_size_to_no_other);
+#endif
+    tcase_add_loop_test(tests, an_optional_codec_is_built_or_names_its_package, 0, 3);
     tcase_add_test(tests, names_are_found_in_any_case);
 }
