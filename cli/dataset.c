@@ -17,10 +17,13 @@
 
 #define NUMBER_PATTERN "[0-9][0-9][0-9][0-9][0-9]"
 
+/* Shards get the first suffix that their compression has here. */
 static const struct {
     const char *compression;
     const char *suffix;
-} suffixes[] = {{"none", ""}, {"gzip", ".gz"}, {"zlib", ".zlib"}, {"zstd", ".zst"}};
+} suffixes[] = {{"none", ""},    {"gzip", ".gz"},      {"zlib", ".zlib"}, {"zstd", ".zst"},
+                {"xz", ".xz"},   {"bzip2", ".bz2"},    {"lz4", ".lz4"},   {"gzip", ".gzip"},
+                {"zlib", ".zz"}, {"zlib", ".deflate"}, {"zstd", ".zstd"}, {"bzip2", ".bzip2"}};
 
 struct path {
     char text[PATH_MAX];
@@ -38,6 +41,21 @@ static const char *suffix_of(const char *compression)
         if (!strncasecmp(compression, suffixes[i].compression, strlen(suffixes[i].compression)))
             return suffixes[i].suffix;
     return "";
+}
+
+/* The compression that an ending of the folder's name asks for; NULL if it has none. */
+static const char *compression_in_name(const char *folder)
+{
+    size_t size = strlen(folder);
+    while (size && folder[size - 1] == '/')
+        size--;
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        size_t length = strlen(suffixes[i].suffix);
+        if (length && length <= size &&
+            !strncasecmp(folder + size - length, suffixes[i].suffix, length))
+            return suffixes[i].compression;
+    }
+    return NULL;
 }
 
 static struct short_text shard_name(const struct dataset *dataset, uint64_t shard,
@@ -175,6 +193,14 @@ static int remove_stale(const struct dataset *dataset, const struct earlier *ear
 int dataset_write(struct dataset *dataset, const struct arguments *arguments)
 {
     const char *compression = argument_text(arguments, "compression");
+    const char *named = compression_in_name(dataset->folder);
+    if (!compression)
+        compression = named ? named : "none";
+    if (named && strcmp(suffix_of(compression), suffix_of(named)) != 0)
+        return fail(EXIT_USAGE,
+                    "the name %s says %s, but --compression is %s; change one of them, or leave "
+                    "--compression out",
+                    dataset->folder, named, compression);
     if (strstr(dataset->folder, "://"))
         return fail(EXIT_USAGE, "cannot write to a URL; write to a folder, and upload that");
     bool is_new = false;

@@ -9,8 +9,9 @@ enum { DATASET_SHARDS_MAX = 99999, DATASET_RECORD_BYTES_MAX = 512 << 20 };
 /* The rows that dataset_write() looks for in a command's flags. */
 #define DATASET_COMPRESSION_FLAG                                                                   \
     {                                                                                              \
-        .name = "compression", .value_name = "none|gzip|zlib|zstd", .default_value = "none",       \
-        .help = "How to compress what is written. A level may follow, as in zstd:9."               \
+        .name = "compression", .value_name = "none|gzip|zlib|zstd|xz|bzip2|lz4",                   \
+        .help = "How to compress what is written. A level may follow, as in zstd:9. By default "   \
+                "none, unless the folder's name has an ending such as .zst."                       \
     }
 #define DATASET_OVERWRITE_FLAG                                                                     \
     {                                                                                              \

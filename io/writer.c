@@ -50,6 +50,45 @@ static enum hr_status parse_compression(const char *text, const struct hr_codec 
     return HR_OK;
 }
 
+/* The length of a path without the shard numbers in train.tfrecord.gz-00001-of-00008. */
+static size_t unnumbered_length(const char *path)
+{
+    for (const char *dash = path; (dash = strchr(dash, '-')); dash++) {
+        int length = 0;
+        (void)sscanf(dash, "-%*[0-9]%n-of-%*[0-9]%n", &length, &length);
+        if (length && !dash[length])
+            return (size_t)(dash - path);
+    }
+    return strlen(path);
+}
+
+/* Other tools go by a file's ending, so the content must agree with it. */
+static enum hr_status choose_codec(const char *path, const char *compression,
+                                   const struct hr_codec **codec, int *level,
+                                   struct hr_error *error)
+{
+    static const char *const unwritable[] = {".7z",     ".bgz", ".br",   ".lz",  ".lzma", ".lzo",
+                                             ".snappy", ".sz",  ".tbz2", ".tgz", ".txz",  ".zip"};
+    size_t size = unnumbered_length(path);
+    for (size_t i = 0; i < HR_COUNT_OF(unwritable); i++) {
+        if (hr_has_ending(path, size, unwritable[i]))
+            return hr_fail(error, HR_INVALID,
+                           "%s: Headrace does not write %s files; end the name with .gz, .zst, "
+                           ".xz, .bz2 or .lz4, or with none of them for no compression",
+                           path, unwritable[i]);
+    }
+    const struct hr_codec *named = hr_codec_strip_ending(path, &size);
+    if (!compression)
+        compression = named ? named->name : "none";
+    enum hr_status status = parse_compression(compression, codec, level, error);
+    if (status == HR_OK && named && *codec != named)
+        return hr_fail(error, HR_INVALID,
+                       "%s: the name says %s, but compression is \"%s\"; change one of them, or "
+                       "leave compression out",
+                       path, named->name, compression);
+    return status;
+}
+
 enum hr_status hr_writer_open(const char *path, const char *compression, struct hr_writer **writer,
                               struct hr_error *error)
 {
@@ -58,8 +97,8 @@ enum hr_status hr_writer_open(const char *path, const char *compression, struct 
     *writer = NULL;
     const struct hr_codec *codec;
     int level;
-    enum hr_status status =
-        parse_compression(compression ? compression : "", &codec, &level, error);
+    path = path ? path : "";
+    enum hr_status status = choose_codec(path, compression, &codec, &level, error);
     if (status != HR_OK)
         return status;
     struct hr_writer *made = calloc(1, sizeof *made);
@@ -70,7 +109,7 @@ enum hr_status hr_writer_open(const char *path, const char *compression, struct 
     if (codec && !made->encoder)
         status = hr_fail_no_memory(error);
     else
-        status = hr_atomic_file_open(path ? path : "", &made->file, error);
+        status = hr_atomic_file_open(path, &made->file, error);
     if (status == HR_OK)
         *writer = made;
     else

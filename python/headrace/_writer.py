@@ -119,7 +119,9 @@ class Writer:
 
     Args:
         path: The shard. A file that has this name is replaced on closing.
-        compression: "gzip", "zlib" or "zstd", with an optional level as in "zstd:9".
+        compression: "none", "gzip", "zlib", "zstd", "xz", "bzip2" or "lz4", with an optional
+            level as in "zstd:9". By default the path's ending, such as ".zst", decides. One that
+            contradicts the ending is an error.
     """
 
     _writer: _native.Writer | None = None

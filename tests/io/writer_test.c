@@ -177,10 +177,38 @@ START_TEST(a_failed_write_cannot_be_committed)
 }
 END_TEST
 
+START_TEST(the_ending_of_the_name_chooses_the_compression)
+{
+    static const char *const cases[][2] = {{"a.tfrecord.zst", "\x28\xb5"},
+                                           {"a.ZSTD", "\x28\xb5"},
+                                           {"a-00001-of-00002.gz", "\x1f\x8b"},
+                                           {"a-1.gz-00001-of-00002", "\x1f\x8b"},
+                                           {"a.gzip-007", "\x1f\x8b"},
+                                           {"a.zz", "\x78\x9c"},
+                                           {"a.gz.tfrecord", "\3\0"},
+                                           {"a.gz-old", "\3\0"},
+                                           {"gz", "\3\0"}};
+    for (size_t i = 0; i < HR_COUNT_OF(cases); i++) {
+        struct hr_writer *writer;
+        assert_ok(hr_writer_open(cases[i][0], NULL, &writer, &error));
+        assert_ok(hr_writer_write(writer, "one", 3, &error));
+        assert_ok(hr_writer_commit(writer, &error));
+        hr_writer_destroy(writer);
+        ck_assert_int_eq(rename(cases[i][0], "shard"), 0);
+        ck_assert_msg(load_shard() > 2 && !memcmp(stored, cases[i][1], 2), "%s", cases[i][0]);
+    }
+}
+END_TEST
+
 START_TEST(bad_arguments_are_refused_at_the_start)
 {
     struct hr_writer *writer;
-    assert_fails(hr_writer_open("a", "lz4", &writer, &error), HR_INVALID, "lz4");
+    assert_fails(hr_writer_open("a", "brotli", &writer, &error), HR_INVALID, "brotli");
+    assert_fails(hr_writer_open("a", "utf-16", &writer, &error), HR_INVALID, "unknown");
+    assert_fails(hr_writer_open("a.zst", "gzip", &writer, &error), HR_INVALID, "name says zstd");
+    assert_fails(hr_writer_open("a.gz-0-of-2", "none", &writer, &error), HR_INVALID, "says gzip");
+    assert_fails(hr_writer_open("a.br", NULL, &writer, &error), HR_INVALID, "not write .br");
+    assert_fails(hr_writer_open("a.bgz", "gzip", &writer, &error), HR_INVALID, "not write .bgz");
     assert_fails(hr_writer_open("a", "gzip:10", &writer, &error), HR_INVALID, "0 to 9");
     assert_fails(hr_writer_open("a", "zstd:", &writer, &error), HR_INVALID, "1 to 19");
     assert_fails(hr_writer_open("a", "none:1", &writer, &error), HR_INVALID, "no levels");
@@ -198,5 +226,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, only_a_commit_changes_the_folder, 0, 2);
     tcase_add_loop_test(tests, a_killed_writer_leaves_no_shard, 0, 2);
     tcase_add_test(tests, a_failed_write_cannot_be_committed);
+    tcase_add_test(tests, the_ending_of_the_name_chooses_the_compression);
     tcase_add_test(tests, bad_arguments_are_refused_at_the_start);
 }

@@ -75,6 +75,24 @@ def test_a_refused_value_is_named_and_leaves_the_shard_sound(tmp_path, value, ki
     assert same_features(tmp_path / "shard", example({"good": [2]}))
 
 
+@pytest.mark.parametrize(
+    ("ending", "magic"),
+    [
+        (".zst", b"\x28\xb5"),
+        (".gz", b"\x1f\x8b"),
+        (".xz", b"\xfd7"),
+        (".bz2", b"BZ"),
+        (".lz4", b'\4"'),
+    ],
+)
+def test_the_name_chooses_the_compression(tmp_path, ending, magic):
+    path = tmp_path / f"a.tfrecord{ending}"
+    with headrace.Writer(path) as writer:
+        writer.write({"id": 7})
+    assert path.read_bytes().startswith(magic)
+    assert [batch["id"].tolist() for batch in headrace.Loader(path, {"id": "int64"})] == [[7]]
+
+
 def test_only_closing_makes_the_shard(tmp_path):
     with pytest.raises(TypeError, match="mapping"), headrace.Writer(tmp_path / "a") as writer:
         writer.write(3)
@@ -82,8 +100,10 @@ def test_only_closing_makes_the_shard(tmp_path):
         writer.write(b"")
     with pytest.warns(RuntimeWarning, match="never closed"):
         headrace.Writer(tmp_path / "b").write(b"")
-    with pytest.raises(ValueError, match="lz4"):
-        headrace.Writer(tmp_path / "c", "lz4")
+    with pytest.raises(ValueError, match="brotli"):
+        headrace.Writer(tmp_path / "c", "brotli")
+    with pytest.raises(ValueError, match="the name says zstd"):
+        headrace.Writer(tmp_path / "c.zst", "gzip")
     with pytest.raises(OSError, match="absent"):
         headrace.Writer(tmp_path / "absent/d")
     assert names_in(tmp_path) == []
