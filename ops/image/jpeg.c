@@ -17,7 +17,10 @@ enum {
     MISALIGNMENT_BYTES = 8,
     /* In a shorter scan, building our entropy decoder's tables takes more than they save. */
     OWN_ENTROPY_BYTES_MIN = 1024,
-    INKS = 4
+    INKS = 4,
+    /* The markers that start a lossless frame. */
+    SOF_LOSSLESS_HUFFMAN = 0xc3,
+    SOF_LOSSLESS_ARITHMETIC = 0xcb
 };
 
 struct hr_jpeg {
@@ -40,9 +43,31 @@ static _Noreturn void escape(j_common_ptr info)
     longjmp(jpeg->escape, 1);
 }
 
+/*
+ * libjpeg-turbo 3 takes frames that 2 refuses, but cannot crop them or give them as 8-bit rows, and
+ * wider samples would overrun our memory manager's rows. Every release tells of the frame's marker
+ * in one of two messages, before it allocates for the frame.
+ */
+static void check_frame(j_common_ptr info)
+{
+    struct hr_jpeg *jpeg = info->client_data;
+    int code = info->err->msg_code;
+    if (code != JTRC_SOF && code != JERR_SOF_UNSUPPORTED)
+        return;
+    int marker = info->err->msg_parm.i[0];
+    if (marker == SOF_LOSSLESS_HUFFMAN || marker == SOF_LOSSLESS_ARITHMETIC)
+        hr_image_broken(jpeg->task, "it is lossless JPEG; convert it to PNG");
+    else if (code == JTRC_SOF && jpeg->info.data_precision != BITS_IN_JSAMPLE)
+        hr_image_broken(jpeg->task, "its samples do not have 8 bits; convert it to PNG");
+    else
+        return;
+    escape(info);
+}
+
 static _Noreturn void on_error(j_common_ptr info)
 {
     struct hr_jpeg *jpeg = info->client_data;
+    check_frame(info);
     char reason[JMSG_LENGTH_MAX];
     info->err->format_message(info, reason);
     hr_image_broken(jpeg->task, reason);
@@ -52,6 +77,7 @@ static _Noreturn void on_error(j_common_ptr info)
 /* After these warnings libjpeg would make up pixels. The others are about harmless oddities. */
 static void on_message(j_common_ptr info, int level)
 {
+    check_frame(info);
     int code = info->err->msg_code;
     if (level < 0 && (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
                       code == JWRN_ARITH_BAD_CODE || code == JWRN_MUST_RESYNC))

@@ -3,6 +3,7 @@
 #if HR_JPEG_HAS_OWN_ENTROPY
 #include <jerror.h>
 #include <jpegint.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "ops/image/huffman.h"
@@ -139,9 +140,21 @@ static bool is_one_sequential_scan(j_decompress_ptr info)
            info->Se == DCTSIZE2 - 1 && !info->unread_marker;
 }
 
+/*
+ * An upgrade replaces the shared library without a rebuild, and libjpeg-turbo has no call that
+ * gives its version. But its table of messages does: 2.1.5 is the only release that is both dated
+ * 2023 and without the messages that came with lossless JPEG in 3.0.
+ */
+bool hr_jpeg_is_tested_release(const struct jpeg_error_mgr *errors)
+{
+    return errors->last_jpeg_message == JMSG_LASTMSGCODE - 1 &&
+           strstr(errors->jpeg_message_table[JMSG_COPYRIGHT], "-2023 The libjpeg-turbo Project");
+}
+
 bool hr_jpeg_replace_entropy(j_decompress_ptr info, JDIMENSION left, enum hr_cpu_level level)
 {
-    if (level < HR_CPU_AVX2 || !is_one_sequential_scan(info))
+    if (level < HR_CPU_AVX2 || !hr_jpeg_is_tested_release(info->err) ||
+        !is_one_sequential_scan(info))
         return false;
     JDIMENSION unit_width = DCTSIZE * info->scale_num / info->scale_denom *
                             (info->num_components > 1 ? (JDIMENSION)info->max_h_samp_factor : 1);
@@ -161,6 +174,12 @@ bool hr_jpeg_replace_entropy(j_decompress_ptr info, JDIMENSION left, enum hr_cpu
 }
 
 #else
+
+bool hr_jpeg_is_tested_release(const struct jpeg_error_mgr *errors)
+{
+    (void)errors;
+    return false;
+}
 
 bool hr_jpeg_replace_entropy(j_decompress_ptr info, JDIMENSION left, enum hr_cpu_level level)
 {

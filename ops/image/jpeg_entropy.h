@@ -13,12 +13,15 @@
 
 #include "base/cpu.h"
 
-/* libjpeg installs its modules' interfaces but promises nothing, hence only known releases. */
-#if defined __x86_64__ && __has_include(<jpegint.h>) && LIBJPEG_TURBO_VERSION_NUMBER < 4000000
+/* libjpeg installs its modules' interfaces but promises nothing, so only the tested release. */
+#if defined __x86_64__ && __has_include(<jpegint.h>) && LIBJPEG_TURBO_VERSION_NUMBER == 2001005
 #define HR_JPEG_HAS_OWN_ENTROPY 1
 #else
 #define HR_JPEG_HAS_OWN_ENTROPY 0
 #endif
+
+/* Whether the library that filled in errors is the release whose jpegint.h we were built with. */
+bool hr_jpeg_is_tested_release(const struct jpeg_error_mgr *errors);
 
 /*
  * Call it just after jpeg_crop_scanline(), with the left edge that this gave. It returns false, and

@@ -85,16 +85,42 @@ static void free_pool(j_common_ptr info, int pool)
     (void)info, (void)pool;
 }
 
-/* Whole-image arrays of samples are left out: only quantising colours uses them. */
+static void destroy(j_common_ptr info)
+{
+    (void)info;
+}
+
+/* Whole images of samples serve only quantised colours and lossless JPEG, which we do not ask for.
+ */
+static jvirt_sarray_ptr refuse_request(j_common_ptr info, int pool, boolean zeroed,
+                                       JDIMENSION width, JDIMENSION height, JDIMENSION rows_at_once)
+{
+    (void)pool, (void)zeroed, (void)width, (void)height, (void)rows_at_once;
+    ERREXIT(info, JERR_NOTIMPL);
+    return NULL;
+}
+
+static JSAMPARRAY refuse_access(j_common_ptr info, jvirt_sarray_ptr array, JDIMENSION first_row,
+                                JDIMENSION count, boolean writable)
+{
+    (void)array, (void)first_row, (void)count, (void)writable;
+    ERREXIT(info, JERR_BAD_VIRTUAL_ACCESS);
+    return NULL;
+}
+
+/* libjpeg calls any member without a look, so none may be NULL. */
 struct hr_jpeg_memory hr_jpeg_memory(struct hr_room *room)
 {
     return (struct hr_jpeg_memory){.manager = {.alloc_small = take_object,
                                                .alloc_large = take_object,
                                                .alloc_sarray = take_samples,
                                                .alloc_barray = take_blocks,
+                                               .request_virt_sarray = refuse_request,
                                                .request_virt_barray = request_array,
                                                .realize_virt_arrays = realize_arrays,
+                                               .access_virt_sarray = refuse_access,
                                                .access_virt_barray = access_array,
-                                               .free_pool = free_pool},
+                                               .free_pool = free_pool,
+                                               .self_destruct = destroy},
                                    .room = room};
 }
