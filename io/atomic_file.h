@@ -15,6 +15,15 @@ struct hr_atomic_file;
 HR_MUST_CHECK enum hr_status hr_atomic_file_open(const char *path, struct hr_atomic_file **file,
                                                  struct hr_error *error);
 
+/*
+ * For a cache, which other users may share. folders ends with NULL and is borrowed. The file moves
+ * on to the next folder (made if missing) whenever one is full or closed to this user, and at last
+ * any file of its name in the folders after its own is removed. A link is replaced, not followed.
+ */
+HR_MUST_CHECK enum hr_status hr_atomic_file_open_cached(char *const *folders, const char *name,
+                                                        struct hr_atomic_file **file,
+                                                        struct hr_error *error);
+
 /* Append bytes, unbuffered. After a failure, only close it. */
 HR_MUST_CHECK enum hr_status hr_atomic_file_write(struct hr_atomic_file *file, const void *bytes,
                                                   size_t size, struct hr_error *error);

@@ -1,7 +1,6 @@
 #include "io/index.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +10,16 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "io/index/check.h"
-#include "io/index/folder.h"
+
+/*
+ * It is part of every name in the cache. Raise it when some file comes to be read differently, as
+ * by a new codec, so that no index of its old places is found.
+ */
+#define READING_REVISION 1
+
+struct file_name {
+    char text[32];
+};
 
 static uint64_t derive_text(uint64_t key, const char *text)
 {
@@ -46,6 +54,7 @@ static enum hr_status name_shards(struct hr_index *index, struct hr_error *error
 {
     uint64_t options_key =
         derive_text(derive_text(HR_INDEX_VERSION, index->scan.format), index->scan.compression);
+    options_key = hr_derive(options_key, READING_REVISION);
     const struct hr_format *usual = index->scan.usual;
     options_key = derive_text(options_key, usual ? usual->name : "");
     options_key = hr_format_derive(options_key, usual, &index->scan.options);
@@ -82,26 +91,81 @@ enum hr_status hr_index_open(struct hr_index *index, const struct hr_shards *sha
     index->scan.record_size_limit = hr_memory_usage(scan->memory).limit_bytes / 3;
     if (!index->names || !index->summaries)
         return hr_fail_no_memory(error);
-    enum hr_status status = hr_index_folder_find(folder, &index->folder, error);
-    return status == HR_OK ? name_shards(index, error) : status;
+    enum hr_status status = hr_index_folders_find(folder, &index->folders, error);
+    if (status != HR_OK)
+        return status;
+    index->folder = hr_index_folders_writable(&index->folders);
+    return name_shards(index, error);
 }
 
 void hr_index_close(struct hr_index *index)
 {
-    free(index->folder);
+    hr_index_folders_free(&index->folders);
     free(index->names);
     free(index->summaries);
 }
 
-void hr_index_path(const struct hr_index *index, size_t shard, char path[PATH_MAX])
+static struct file_name file_name(uint64_t key, const char *ending)
 {
-    (void)snprintf(path, PATH_MAX, "%s/%016" PRIx64 ".index", index->folder, index->names[shard]);
+    struct file_name name;
+    (void)snprintf(name.text, sizeof name.text, "%016" PRIx64 ".%s", key, ending);
+    return name;
 }
 
-static void manifest_path(const struct hr_index *index, char path[PATH_MAX])
+/* A file in a spare folder is there because the one before it could not be replaced, so it wins. */
+static void find_file(const struct hr_index *index, struct file_name name, char path[PATH_MAX])
 {
-    (void)snprintf(path, PATH_MAX, "%s/%016" PRIx64 ".manifest", index->folder,
-                   index->manifest_name);
+    for (size_t i = index->folders.count; i-- > 0;) {
+        (void)snprintf(path, PATH_MAX, "%s/%s", index->folders.paths[i], name.text);
+        if (i && access(path, F_OK) == 0)
+            return;
+    }
+}
+
+static void write_empty_file(const struct hr_index *index, struct file_name name)
+{
+    struct hr_atomic_file *file;
+    enum hr_status status =
+        hr_atomic_file_open_cached(index->folders.paths, name.text, &file, NULL);
+    if (status == HR_OK)
+        status = hr_atomic_file_publish(file, NULL);
+    (void)status;
+    hr_atomic_file_close(file);
+}
+
+/* Another user's file that cannot be removed is hidden behind an empty one. */
+static void remove_file(const struct hr_index *index, struct file_name name)
+{
+    bool remains = false;
+    for (size_t i = 0; i < index->folders.count; i++) {
+        char path[PATH_MAX];
+        (void)snprintf(path, sizeof path, "%s/%s", index->folders.paths[i], name.text);
+        remains |= unlink(path) != 0 && errno != ENOENT;
+    }
+    if (remains)
+        write_empty_file(index, name);
+}
+
+static struct file_name shard_file(const struct hr_index *index, size_t shard)
+{
+    return file_name(index->names[shard], "index");
+}
+
+static struct file_name manifest_file(const struct hr_index *index)
+{
+    return file_name(index->manifest_name, "manifest");
+}
+
+void hr_index_path(const struct hr_index *index, size_t shard, char path[PATH_MAX])
+{
+    find_file(index, shard_file(index, shard), path);
+}
+
+enum hr_status hr_index_create_file(const struct hr_index *index, size_t shard,
+                                    struct hr_atomic_file **file, struct hr_error *error)
+{
+    return hr_atomic_file_open_cached(index->folders.paths, shard_file(index, shard).text, file,
+                                      error);
 }
 
 uint64_t hr_index_stamp(const struct hr_index *index, size_t shard)
@@ -123,7 +187,7 @@ bool hr_index_load_shard(struct hr_index *index, size_t shard)
 static struct hr_index_summary *read_manifest(const struct hr_index *index)
 {
     char path[PATH_MAX];
-    manifest_path(index, path);
+    find_file(index, manifest_file(index), path);
     struct hr_index_summary *summaries = calloc(index->shards->count, sizeof *summaries);
     bool is_sound = summaries && hr_index_file_load(path, index->manifest_stamp, summaries,
                                                     index->shards->count);
@@ -155,10 +219,9 @@ bool hr_index_has_manifest(const struct hr_index *index)
 
 void hr_index_save_manifest(const struct hr_index *index)
 {
-    char path[PATH_MAX];
-    manifest_path(index, path);
     struct hr_atomic_file *file;
-    enum hr_status status = hr_atomic_file_open(path, &file, NULL);
+    enum hr_status status =
+        hr_atomic_file_open_cached(index->folders.paths, manifest_file(index).text, &file, NULL);
     if (status == HR_OK)
         status = hr_index_file_seal(file, index->manifest_stamp, index->summaries,
                                     index->shards->count, NULL);
@@ -168,34 +231,26 @@ void hr_index_save_manifest(const struct hr_index *index)
 
 void hr_index_discard(const struct hr_index *index, size_t shard)
 {
-    char path[PATH_MAX];
-    hr_index_path(index, shard, path);
-    (void)unlink(path);
-    manifest_path(index, path);
-    (void)unlink(path);
+    remove_file(index, shard_file(index, shard));
+    remove_file(index, manifest_file(index));
 }
 
-static void disagreement_path(const struct hr_index *index, size_t shard, char path[PATH_MAX])
+static struct file_name disagreement_file(const struct hr_index *index, size_t shard)
 {
-    (void)snprintf(path, PATH_MAX, "%s/%016" PRIx64 ".disagreed", index->folder,
-                   hr_index_stamp(index, shard));
+    return file_name(hr_index_stamp(index, shard), "disagreed");
 }
 
 bool hr_index_has_disagreed(const struct hr_index *index, size_t shard)
 {
     char path[PATH_MAX];
-    disagreement_path(index, shard, path);
+    find_file(index, disagreement_file(index, shard), path);
     return access(path, F_OK) == 0;
 }
 
 enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
                                   struct hr_error *error)
 {
-    char path[PATH_MAX];
-    disagreement_path(index, shard, path);
-    int mark = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (mark >= 0)
-        close(mark);
+    write_empty_file(index, disagreement_file(index, shard));
     hr_index_discard(index, shard);
     hr_error_append(error,
                     "; the shard disagrees with its index in %s, so it has changed while keeping "

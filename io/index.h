@@ -8,14 +8,16 @@
 #include <limits.h>
 
 #include "io/index/file.h"
+#include "io/index/folder.h"
 #include "io/scanner.h"
 
 /* Once every summary is filled in it does not change, and all threads may read it. */
 struct hr_index {
     const struct hr_shards *shards;
     struct hr_scan_config scan; /* For indexing. */
-    char *folder;
-    uint64_t *names; /* Of each shard's file: from its path and the options that move places. */
+    struct hr_index_folders folders;
+    const char *folder; /* The one of those that holds the locks, and that messages name. */
+    uint64_t *names;    /* Of each shard's file: from its path and the options that move places. */
     uint64_t manifest_name;
     uint64_t manifest_stamp;
     struct hr_index_summary *summaries;
@@ -27,7 +29,14 @@ HR_MUST_CHECK enum hr_status hr_index_open(struct hr_index *index, const struct 
                                            struct hr_error *error);
 void hr_index_close(struct hr_index *index);
 
+/* Where a shard's file is read from. */
 void hr_index_path(const struct hr_index *index, size_t shard, char path[PATH_MAX]);
+
+/* Start a new file for a shard, in the first folder that takes it. */
+HR_MUST_CHECK enum hr_status hr_index_create_file(const struct hr_index *index, size_t shard,
+                                                  struct hr_atomic_file **file,
+                                                  struct hr_error *error);
+
 uint64_t hr_index_stamp(const struct hr_index *index, size_t shard);
 
 /* Fill in one summary from its shard's file. False, with it spoiled, unless that is current. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/random.h"
+#include "io/permissions.h"
 #include "io/remote/url.h"
 
 enum { NAME_BYTES_MAX = 64 };
@@ -21,7 +24,30 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-/* These three return 0 or an errno value. */
+/*
+ * Whoever may write to the parent could replace the folder anyway, so they may share it. That does
+ * not hold in a sticky parent such as /tmp, where the umask alone decides.
+ */
+static void share_like_parent(const char *path)
+{
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0)
+        return;
+    struct stat parent;
+    if (fstatat(folder, "..", &parent, 0) == 0 && !(parent.st_mode & S_ISVTX))
+        hr_share_with_writers(folder, &parent, S_IRWXO);
+    close(folder);
+}
+
+/* These return 0 or an errno value. */
+static int make_folder(const char *path)
+{
+    if (mkdir(path, 0777) != 0)
+        return errno == EEXIST ? 0 : errno;
+    share_like_parent(path);
+    return 0;
+}
+
 static int make_folders(char *path)
 {
     struct stat facts;
@@ -29,28 +55,46 @@ static int make_folders(char *path)
         return S_ISDIR(facts.st_mode) ? 0 : ENOTDIR;
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        (void)mkdir(path, 0777);
+        (void)make_folder(path);
         *slash = '/';
     }
-    return mkdir(path, 0777) == 0 || errno == EEXIST ? 0 : errno;
+    return make_folder(path);
 }
 
-static int use_folder(const char *parent, const char *name, char **folder)
+static bool is_writable(const char *folder)
+{
+    return eaccess(folder, R_OK | W_OK | X_OK) == 0;
+}
+
+/* Only a folder that was chosen is of use when it is read-only. */
+static int add_folder(struct hr_index_folders *folders, const char *parent, const char *name,
+                      bool is_chosen)
 {
     char path[PATH_MAX];
+    char real[PATH_MAX];
     if (snprintf(path, sizeof path, "%s%s", parent, name) >= PATH_MAX)
         return ENAMETOOLONG;
     int failure = make_folders(path);
     if (failure)
         return failure;
-    *folder = realpath(path, NULL);
-    if (!*folder)
+    if (!realpath(path, real) || !(is_chosen || is_writable(real)))
         return errno;
-    return strlen(*folder) + NAME_BYTES_MAX < PATH_MAX ? 0 : ENAMETOOLONG;
+    if (strlen(real) + NAME_BYTES_MAX >= PATH_MAX)
+        return ENAMETOOLONG;
+    /* A spare serves one first folder, or what it holds would keep another from being filled. */
+    const char *first = folders->paths[0];
+    if (first)
+        (void)snprintf(real + strlen(real), NAME_BYTES_MAX, "/spare-%016" PRIx64,
+                       hr_derive_bytes(0, first, strlen(first)));
+    folders->paths[folders->count] = strdup(real);
+    if (!folders->paths[folders->count])
+        return ENOMEM;
+    folders->count++;
+    return 0;
 }
 
 /* Anyone can make a name there, so it must be a real folder of this user's alone. */
-static int use_temporary_folder(char **folder)
+static int add_temporary_folder(struct hr_index_folders *folders)
 {
     const char *parent = variable("TMPDIR");
     char path[PATH_MAX];
@@ -62,42 +106,43 @@ static int use_temporary_folder(char **folder)
         return errno;
     if (!S_ISDIR(facts.st_mode) || facts.st_uid != geteuid() || (facts.st_mode & 0022))
         return EPERM;
-    return use_folder(path, "", folder);
+    return add_folder(folders, path, "", false);
 }
 
-static bool use_cache_folder(char **folder)
+static int add_default_folders(struct hr_index_folders *folders)
 {
     const char *cache = variable("XDG_CACHE_HOME");
     const char *home = variable("HOME");
-    int failure = ENOENT;
     /* The XDG specification says to ignore a relative path. */
     if (cache && *cache == '/')
-        failure = use_folder(cache, "/headrace", folder);
+        (void)add_folder(folders, cache, "/headrace", false);
     else if (home)
-        failure = use_folder(home, "/.cache/headrace", folder);
-    if (!failure && *folder && eaccess(*folder, R_OK | W_OK | X_OK) == 0)
-        return true;
-    free(*folder);
-    *folder = NULL;
-    return false;
+        (void)add_folder(folders, home, "/.cache/headrace", false);
+    int failure = add_temporary_folder(folders);
+    return folders->count ? 0 : failure;
 }
 
-enum hr_status hr_index_folder_find(const char *chosen, char **folder, struct hr_error *error)
+static bool is_anothers(const char *folder)
 {
-    *folder = NULL;
+    struct stat facts;
+    return stat(folder, &facts) == 0 && facts.st_uid != geteuid();
+}
+
+enum hr_status hr_index_folders_find(const char *chosen, struct hr_index_folders *folders,
+                                     struct hr_error *error)
+{
+    *folders = (struct hr_index_folders){0};
     if (!chosen || !*chosen)
         chosen = variable("HEADRACE_INDEX_DIR");
     if (chosen && hr_url_scheme_size(chosen))
         return hr_fail(
             error, HR_INVALID,
             "cannot keep the index at a URL; set index_dir to a local or mounted folder");
-    if (!chosen && use_cache_folder(folder))
-        return HR_OK;
-    int failure = chosen ? use_folder(chosen, "", folder) : use_temporary_folder(folder);
+    int failure = chosen ? add_folder(folders, chosen, "", true) : 0;
+    if (!failure && (!chosen || is_anothers(chosen)))
+        failure = add_default_folders(folders);
     if (!failure)
         return HR_OK;
-    free(*folder);
-    *folder = NULL;
     errno = failure;
     hr_error_set(error, HR_IO,
                  "cannot keep the index in %s: %m; set index_dir to a folder that you can write to",
@@ -105,12 +150,50 @@ enum hr_status hr_index_folder_find(const char *chosen, char **folder, struct hr
     return HR_IO;
 }
 
+void hr_index_folders_free(struct hr_index_folders *folders)
+{
+    for (size_t i = 0; i < folders->count; i++)
+        free(folders->paths[i]);
+}
+
+const char *hr_index_folders_writable(const struct hr_index_folders *folders)
+{
+    if (!folders->paths[1] || is_writable(folders->paths[0]))
+        return folders->paths[0];
+    (void)mkdir(folders->paths[1], 0700);
+    return folders->paths[1];
+}
+
+void hr_index_folders_restore(const struct hr_index_folders *folders)
+{
+    /* It may be the temporary one, which must be private. */
+    if (mkdir(folders->paths[0], 0700) == 0)
+        share_like_parent(folders->paths[0]);
+}
+
+/* ---- Locks ---- */
+
+/* Taking a lock needs the right to write. Another user may have put anything under the name. */
+static void share_locks(int descriptor, const char *folder)
+{
+    struct stat facts;
+    if (fstat(descriptor, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_nlink == 1 &&
+        !facts.st_size && stat(folder, &facts) == 0)
+        hr_share_with_writers(descriptor, &facts, S_IROTH | S_IWOTH);
+}
+
 struct hr_index_locks hr_index_locks_open(const char *folder)
 {
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "%s/.locks", folder);
-    return (struct hr_index_locks){
-        open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW, 0666)};
+    int flags = O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW;
+    int descriptor = open(path, flags | O_CREAT, 0666);
+    /* In a sticky folder, fs.protected_regular refuses O_CREAT for another user's file. */
+    if (descriptor < 0 && errno == EACCES)
+        descriptor = open(path, flags);
+    if (descriptor >= 0)
+        share_locks(descriptor, folder);
+    return (struct hr_index_locks){descriptor};
 }
 
 void hr_index_locks_close(struct hr_index_locks locks)
