@@ -93,7 +93,7 @@ def test_tokens_that_start_like_a_mark_are_never_converted(tmp_path, first, kind
     flags = [f"--token-type={np.dtype(kind).name}", "--sequence-length=6"]
     assert column(TOKENS, path, *flags) == [tokens]
     assert "token_type if it is tokens" in headrace("run", path, status=1).stderr
-    like_text = [first, *b"a b\nc"]
+    like_text = [first, 464, ord(" "), 2068, 7586, 50256]
     write(path, codec(np.array(like_text, kind).tobytes()))
     assert column(TOKENS, path, *flags) == [like_text]
 
