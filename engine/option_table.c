@@ -37,7 +37,7 @@ static const struct hr_option table[] = {
               "auto decides by content.",
       .per_source = true},
      HR_OPTION_WORD, FIELD(format)},
-    {{"compression", "auto|none|gzip|zlib|zstd", "auto", "Data",
+    {{"compression", "auto|none|gzip|zlib|zstd|xz|bzip2|lz4", "auto", "Data",
       .help = "How shards are compressed. auto decides for each shard, by its content.",
       .alias = "compression_type",
       .per_source = true},

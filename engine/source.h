@@ -39,9 +39,6 @@ hr_source_open(struct hr_source *source, const struct hr_options *options, struc
                const struct hr_reader_config *reading, struct hr_warnings *warnings,
                struct hr_remote *shared, struct hr_error *error);
 
-HR_MUST_CHECK enum hr_status hr_source_take_fingerprint(struct hr_source *source,
-                                                        struct hr_error *error);
-
 /* Make the plan. It gets shard_starts, from the index, if needs_index or the shuffle says so. */
 HR_MUST_CHECK enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits,
                                             bool needs_index, struct hr_error *error);
@@ -51,6 +48,15 @@ HR_MUST_CHECK enum hr_status hr_source_index_share(struct hr_source *source,
                                                    struct hr_error *error);
 
 void hr_source_close(struct hr_source *source);
+
+static inline void hr_source_note_unseekable(struct hr_source *source, size_t shard,
+                                             const struct hr_codec *codec)
+{
+    if (source->unseekable)
+        return;
+    source->unseekable = &source->shards.items[shard];
+    source->unseekable_codec = codec;
+}
 
 static inline uint64_t hr_buffer_records(struct hr_amount buffer, uint64_t record_bytes)
 {

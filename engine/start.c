@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "engine/source_sample.h"
 
 /* Steps, and the rows of a run that is one long sequence, are counted in 64 bits. This leaves room.
  */

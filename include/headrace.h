@@ -510,7 +510,7 @@ HR_API HR_MUST_CHECK enum hr_status hr_options_set_allocator(struct hr_options *
 struct hr_shard_info {
     const char *path;
     const char *format;      /* Such as "tfrecord"; NULL if the shard was not opened. */
-    const char *compression; /* "none", "gzip", "zlib" or "zstd"; NULL likewise. */
+    const char *compression; /* Such as "none" or "gzip"; "utf-16" for such text. NULL likewise. */
     uint64_t size_bytes;
     uint64_t records; /* Those that were read. */
     bool complete;    /* The shard was read to its end, so that is all of them. */
@@ -604,8 +604,10 @@ HR_API void hr_features_free(struct hr_feature *features);
 struct hr_writer;
 
 /*
- * Start a shard. compression is "none", "gzip", "zlib" or "zstd", with an optional level as in
- * "zstd:9"; NULL is "none". Nothing appears under path until hr_writer_commit().
+ * Start a shard. compression is "none", "gzip", "zlib", "zstd", "xz", "bzip2" or "lz4", with an
+ * optional level as in "zstd:9". With NULL the ending of path decides, such as ".zst"; a
+ * compression that contradicts the ending is HR_INVALID.
+ * Nothing appears under path until hr_writer_commit().
  */
 HR_API HR_MUST_CHECK enum hr_status hr_writer_open(const char *path, const char *compression,
                                                    struct hr_writer **writer,

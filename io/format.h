@@ -19,12 +19,6 @@
 /* How much of a shard's start detection sees, unless the shard is shorter. */
 #define HR_FORMAT_HEAD_BYTES 512
 
-/*
- * Raise it when the same text, tokens or tar archives come to give other places. It is in the names
- * of cached indexes, which would otherwise go on giving the former records.
- */
-#define HR_FORMAT_REVISION 2
-
 #define HR_UNKNOWN_END UINT64_MAX
 
 /* What the user says of a source's formats. Zeros are the defaults. */

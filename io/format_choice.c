@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "io/codec.h"
 #include "io/format_foreign.h"
 #include "io/format_tokens.h"
 
@@ -24,7 +25,8 @@ static size_t find_ending(const char *text, size_t size, const char *endings)
 size_t hr_path_decoded_length(const char *path)
 {
     size_t size = strlen(path);
-    return size - find_ending(path, size, ".gz .gzip .bgz .zz .zlib .zst .zstd .xz .bz2 .lz4");
+    (void)hr_codec_strip_ending(path, &size);
+    return size;
 }
 
 bool hr_path_ends_with(const char *path, const char *endings)

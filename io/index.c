@@ -1,7 +1,6 @@
 #include "io/index.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +10,16 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "io/index/check.h"
-#include "io/index/folder.h"
+
+/*
+ * It is part of the names in the cache. Raise it when some file comes to be cut into other records,
+ * so that an index of its old ones is vetted first. TFRecord has always been cut the same way.
+ */
+#define READING_REVISION 1
+
+struct file_name {
+    char text[32];
+};
 
 static uint64_t derive_text(uint64_t key, const char *text)
 {
@@ -49,8 +57,6 @@ static enum hr_status name_shards(struct hr_index *index, struct hr_error *error
     const struct hr_format *usual = index->scan.usual;
     options_key = derive_text(options_key, usual ? usual->name : "");
     options_key = hr_format_derive(options_key, usual, &index->scan.options);
-    if (usual && usual != &hr_format_tfrecord)
-        options_key = hr_derive(options_key, HR_FORMAT_REVISION);
     uint64_t folder_key = 0;
     const char *previous = NULL;
     for (size_t i = 0; i < index->shards->count; i++) {
@@ -63,7 +69,8 @@ static enum hr_status name_shards(struct hr_index *index, struct hr_error *error
                 return status;
         }
         previous = path;
-        index->names[i] = derive_text(folder_key, path + length);
+        uint64_t name = index->unrevised_names[i] = derive_text(folder_key, path + length);
+        index->names[i] = usual == &hr_format_tfrecord ? name : hr_derive(name, READING_REVISION);
         index->manifest_name = hr_derive(index->manifest_name, index->names[i]);
         index->manifest_stamp = hr_derive(index->manifest_stamp, hr_index_stamp(index, i));
     }
@@ -78,40 +85,108 @@ enum hr_status hr_index_open(struct hr_index *index, const struct hr_shards *sha
         .shards = shards,
         .scan = *scan,
         .names = calloc(shards->count, sizeof *index->names),
+        .unrevised_names = calloc(shards->count, sizeof *index->unrevised_names),
         .summaries = calloc(shards->count, sizeof *index->summaries),
     };
     /* Every record that fits is checked. A larger one still has its place. */
     index->scan.record_size_limit = hr_memory_usage(scan->memory).limit_bytes / 3;
-    if (!index->names || !index->summaries)
+    if (!index->names || !index->unrevised_names || !index->summaries)
         return hr_fail_no_memory(error);
-    enum hr_status status = hr_index_folder_find(folder, &index->folder, error);
-    return status == HR_OK ? name_shards(index, error) : status;
+    enum hr_status status = hr_index_folders_find(folder, &index->folders, error);
+    if (status != HR_OK)
+        return status;
+    index->folder = hr_index_folders_writable(&index->folders);
+    return name_shards(index, error);
 }
 
 void hr_index_close(struct hr_index *index)
 {
-    free(index->folder);
+    hr_index_folders_free(&index->folders);
     free(index->names);
+    free(index->unrevised_names);
     free(index->summaries);
+}
+
+static struct file_name file_name(uint64_t key, const char *ending)
+{
+    struct file_name name;
+    (void)snprintf(name.text, sizeof name.text, "%016" PRIx64 ".%s", key, ending);
+    return name;
+}
+
+/* A file in a spare folder is there because the one before it could not be replaced, so it wins. */
+static void find_file(const struct hr_index *index, struct file_name name, char path[PATH_MAX])
+{
+    for (size_t i = index->folders.count; i-- > 0;) {
+        (void)snprintf(path, PATH_MAX, "%s/%s", index->folders.paths[i], name.text);
+        if (i && access(path, F_OK) == 0)
+            return;
+    }
+}
+
+static void write_empty_file(const struct hr_index *index, struct file_name name)
+{
+    struct hr_atomic_file *file;
+    enum hr_status status =
+        hr_atomic_file_open_cached(index->folders.paths, name.text, &file, NULL);
+    if (status == HR_OK)
+        status = hr_atomic_file_publish(file, NULL);
+    (void)status;
+    hr_atomic_file_close(file);
+}
+
+/* Another user's file that cannot be removed is hidden behind an empty one. */
+static void remove_file(const struct hr_index *index, struct file_name name)
+{
+    bool remains = false;
+    for (size_t i = 0; i < index->folders.count; i++) {
+        char path[PATH_MAX];
+        (void)snprintf(path, sizeof path, "%s/%s", index->folders.paths[i], name.text);
+        remains |= unlink(path) != 0 && errno != ENOENT;
+    }
+    if (remains)
+        write_empty_file(index, name);
+}
+
+static struct file_name shard_file(const struct hr_index *index, size_t shard)
+{
+    return file_name(index->names[shard], "index");
+}
+
+static struct file_name manifest_file(const struct hr_index *index)
+{
+    return file_name(index->manifest_name, "manifest");
 }
 
 void hr_index_path(const struct hr_index *index, size_t shard, char path[PATH_MAX])
 {
-    (void)snprintf(path, PATH_MAX, "%s/%016" PRIx64 ".index", index->folder, index->names[shard]);
+    find_file(index, shard_file(index, shard), path);
 }
 
-static void manifest_path(const struct hr_index *index, char path[PATH_MAX])
+enum hr_status hr_index_create_file(const struct hr_index *index, size_t shard,
+                                    struct hr_atomic_file **file, struct hr_error *error)
 {
-    (void)snprintf(path, PATH_MAX, "%s/%016" PRIx64 ".manifest", index->folder,
-                   index->manifest_name);
+    return hr_atomic_file_open_cached(index->folders.paths, shard_file(index, shard).text, file,
+                                      error);
+}
+
+static uint64_t stamp_of(uint64_t name, const struct hr_shard *shard)
+{
+    uint64_t stamp = name;
+    for (const struct hr_shard *file = shard; file; file = file->sidecar)
+        stamp = hr_derive(hr_derive(stamp, file->size_bytes), file->modified_ns);
+    return stamp;
 }
 
 uint64_t hr_index_stamp(const struct hr_index *index, size_t shard)
 {
-    uint64_t stamp = index->names[shard];
-    for (const struct hr_shard *file = &index->shards->items[shard]; file; file = file->sidecar)
-        stamp = hr_derive(hr_derive(stamp, file->size_bytes), file->modified_ns);
-    return stamp;
+    return stamp_of(index->names[shard], &index->shards->items[shard]);
+}
+
+uint64_t hr_index_find_unrevised(const struct hr_index *index, size_t shard, char path[PATH_MAX])
+{
+    find_file(index, file_name(index->unrevised_names[shard], "index"), path);
+    return stamp_of(index->unrevised_names[shard], &index->shards->items[shard]);
 }
 
 bool hr_index_load_shard(struct hr_index *index, size_t shard)
@@ -125,7 +200,7 @@ bool hr_index_load_shard(struct hr_index *index, size_t shard)
 static struct hr_index_summary *read_manifest(const struct hr_index *index)
 {
     char path[PATH_MAX];
-    manifest_path(index, path);
+    find_file(index, manifest_file(index), path);
     struct hr_index_summary *summaries = calloc(index->shards->count, sizeof *summaries);
     bool is_sound = summaries && hr_index_file_load(path, index->manifest_stamp, summaries,
                                                     index->shards->count);
@@ -157,10 +232,9 @@ bool hr_index_has_manifest(const struct hr_index *index)
 
 void hr_index_save_manifest(const struct hr_index *index)
 {
-    char path[PATH_MAX];
-    manifest_path(index, path);
     struct hr_atomic_file *file;
-    enum hr_status status = hr_atomic_file_open(path, &file, NULL);
+    enum hr_status status =
+        hr_atomic_file_open_cached(index->folders.paths, manifest_file(index).text, &file, NULL);
     if (status == HR_OK)
         status = hr_index_file_seal(file, index->manifest_stamp, index->summaries,
                                     index->shards->count, NULL);
@@ -170,34 +244,38 @@ void hr_index_save_manifest(const struct hr_index *index)
 
 void hr_index_discard(const struct hr_index *index, size_t shard)
 {
-    char path[PATH_MAX];
-    hr_index_path(index, shard, path);
-    (void)unlink(path);
-    manifest_path(index, path);
-    (void)unlink(path);
+    remove_file(index, shard_file(index, shard));
+    remove_file(index, manifest_file(index));
 }
 
-static void disagreement_path(const struct hr_index *index, size_t shard, char path[PATH_MAX])
+void hr_index_find_set_file(const struct hr_index *index, const char *ending, char path[PATH_MAX])
 {
-    (void)snprintf(path, PATH_MAX, "%s/%016" PRIx64 ".disagreed", index->folder,
-                   hr_index_stamp(index, shard));
+    find_file(index, file_name(index->manifest_name, ending), path);
+}
+
+enum hr_status hr_index_create_set_file(const struct hr_index *index, const char *ending,
+                                        struct hr_atomic_file **file)
+{
+    return hr_atomic_file_open_cached(index->folders.paths,
+                                      file_name(index->manifest_name, ending).text, file, NULL);
+}
+
+static struct file_name disagreement_file(const struct hr_index *index, size_t shard)
+{
+    return file_name(hr_index_stamp(index, shard), "disagreed");
 }
 
 bool hr_index_has_disagreed(const struct hr_index *index, size_t shard)
 {
     char path[PATH_MAX];
-    disagreement_path(index, shard, path);
+    find_file(index, disagreement_file(index, shard), path);
     return access(path, F_OK) == 0;
 }
 
 enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
                                   struct hr_error *error)
 {
-    char path[PATH_MAX];
-    disagreement_path(index, shard, path);
-    int mark = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (mark >= 0)
-        close(mark);
+    write_empty_file(index, disagreement_file(index, shard));
     hr_index_discard(index, shard);
     hr_error_append(error,
                     "; the shard disagrees with its index in %s, so it has changed while keeping "

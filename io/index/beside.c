@@ -92,16 +92,24 @@ static uint64_t travelling_stamp(const struct hr_index *index, const struct copy
     return hr_format_derive(stamp, usual, &index->scan.options);
 }
 
-static enum hr_status write_copy(const struct copy *copy, const char *path, bool is_cached,
-                                 struct hr_error *error)
+static bool cache_copy(const struct hr_index *index, size_t shard, const struct copy *copy)
+{
+    struct hr_atomic_file *file;
+    bool is_cached = hr_index_create_file(index, shard, &file, NULL) == HR_OK &&
+                     hr_atomic_file_write(file, copy->buffer->data, copy->size, NULL) == HR_OK &&
+                     hr_atomic_file_publish(file, NULL) == HR_OK;
+    hr_atomic_file_close(file);
+    return is_cached;
+}
+
+static enum hr_status write_copy(const struct copy *copy, const char *path, struct hr_error *error)
 {
     struct hr_atomic_file *file;
     enum hr_status status = hr_atomic_file_open(path, &file, error);
     if (status == HR_OK)
         status = hr_atomic_file_write(file, copy->buffer->data, copy->size, error);
     if (status == HR_OK)
-        status =
-            is_cached ? hr_atomic_file_publish(file, error) : hr_atomic_file_commit(file, error);
+        status = hr_atomic_file_commit(file, error);
     hr_atomic_file_close(file);
     return status;
 }
@@ -129,27 +137,44 @@ static bool can_use(const struct hr_index *index, size_t shard, struct copy *cop
     if (copy->vouches_for_tar && take_over(index, shard, copy, &summary))
         return true;
     copy->vouches_for_tar = false;
-    return take_over(index, shard, copy, &summary) &&
-           hr_index_vet_kind(index, shard, &summary, reader) &&
-           (index->scan.usual != &hr_format_tar || hr_index_vet_tar(index, shard, reader));
+    return take_over(index, shard, copy, &summary) && hr_index_vet(index, shard, &summary, reader);
 }
 
 static bool import_from(struct hr_index *index, size_t shard, struct hr_shard *file,
                         struct hr_reader *reader)
 {
     struct copy copy = {0};
-    char cached[PATH_MAX];
-    hr_index_path(index, shard, cached);
     bool is_copied =
         !hr_index_has_disagreed(index, shard) &&
         read_copy(index, &index->shards->items[shard], file, reader, &copy, NULL) == HR_OK &&
-        can_use(index, shard, &copy, reader) && write_copy(&copy, cached, true, NULL) == HR_OK;
+        can_use(index, shard, &copy, reader) && cache_copy(index, shard, &copy);
+    hr_buffer_release(copy.buffer);
+    return is_copied && hr_index_load_shard(index, shard);
+}
+
+/* Take over the file that the cache has of a shard under its name from before the revision. */
+static bool migrate(struct hr_index *index, size_t shard, struct hr_reader *reader)
+{
+    char path[PATH_MAX];
+    struct hr_shard file;
+    struct copy copy = {0};
+    struct hr_index_summary summary;
+    uint64_t stamp = hr_index_find_unrevised(index, shard, path);
+    bool is_copied =
+        stamp != hr_index_stamp(index, shard) && !hr_index_has_disagreed(index, shard) &&
+        describe_file(path, &file, NULL) == HR_OK &&
+        read_copy(index, &index->shards->items[shard], &file, reader, &copy, NULL) == HR_OK &&
+        hr_index_file_restamp(copy.buffer->data, copy.size, stamp, hr_index_stamp(index, shard),
+                              &summary) &&
+        hr_index_vet(index, shard, &summary, reader) && cache_copy(index, shard, &copy);
     hr_buffer_release(copy.buffer);
     return is_copied && hr_index_load_shard(index, shard);
 }
 
 bool hr_index_import(struct hr_index *index, size_t shard, struct hr_reader *reader)
 {
+    if (migrate(index, shard, reader))
+        return true;
     const struct hr_shard *listed = &index->shards->items[shard];
     if (!listed->object) {
         struct hr_shard file;
@@ -217,7 +242,7 @@ enum hr_status hr_index_export(const struct hr_index *index, size_t shard, const
         status = hr_fail(error, HR_IO, "%s was damaged, and has been removed; run again", cached);
     }
     if (status == HR_OK)
-        status = write_copy(&copy, path, false, error);
+        status = write_copy(&copy, path, error);
     hr_buffer_release(copy.buffer);
     return status;
 }

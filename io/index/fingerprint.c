@@ -1,8 +1,6 @@
 #include "io/index/fingerprint.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -12,6 +10,8 @@
 #include "base/random.h"
 #include "io/index.h"
 #include "io/index/folder.h"
+
+#define ENDING "fingerprint"
 
 /* Saved positions depend on the samples' size and places. */
 #define SAMPLE_BYTES (8 * HR_KIB)
@@ -149,8 +149,10 @@ static uint64_t seal_of(const struct hr_index *index, struct hr_fingerprint fing
     return seal;
 }
 
-static bool load(const struct hr_index *index, const char *path, struct hr_fingerprint *fingerprint)
+static bool load(const struct hr_index *index, struct hr_fingerprint *fingerprint)
 {
+    char path[PATH_MAX];
+    hr_index_find_set_file(index, ENDING, path);
     struct stored stored = {0};
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
@@ -162,11 +164,11 @@ static bool load(const struct hr_index *index, const char *path, struct hr_finge
 }
 
 /* It only saves time, so a failure is ignored. */
-static void save(const struct hr_index *index, const char *path, struct hr_fingerprint fingerprint)
+static void save(const struct hr_index *index, struct hr_fingerprint fingerprint)
 {
     struct stored stored = {fingerprint, seal_of(index, fingerprint)};
     struct hr_atomic_file *file;
-    enum hr_status status = hr_atomic_file_open(path, &file, NULL);
+    enum hr_status status = hr_index_create_set_file(index, ENDING, &file);
     if (status == HR_OK)
         status = hr_atomic_file_write(file, &stored, sizeof stored, NULL);
     if (status == HR_OK)
@@ -179,10 +181,7 @@ static void save(const struct hr_index *index, const char *path, struct hr_finge
 static enum hr_status load_or_sample(struct sampler *sampler, const struct hr_index *index,
                                      struct hr_error *error)
 {
-    char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/%016" PRIx64 ".fingerprint", index->folder,
-                   index->manifest_name);
-    if (load(index, path, sampler->fingerprint))
+    if (load(index, sampler->fingerprint))
         return HR_OK;
     struct hr_index_locks locks = hr_index_locks_open(index->folder);
     uint64_t deadline_ns =
@@ -193,13 +192,13 @@ static enum hr_status load_or_sample(struct sampler *sampler, const struct hr_in
         is_turn = hr_index_lock(locks, index->manifest_name) || hr_now_ns() > deadline_ns;
         struct timespec pause = hr_timespec(is_turn ? 0 : RETRY_NS);
         (void)nanosleep(&pause, NULL);
-        is_loaded = load(index, path, sampler->fingerprint);
+        is_loaded = load(index, sampler->fingerprint);
         status = check_stop(sampler, error);
     }
     if (status == HR_OK && !is_loaded)
         status = sample_all(sampler, index->shards, index->scan.memory, error);
     if (status == HR_OK && !is_loaded)
-        save(index, path, *sampler->fingerprint);
+        save(index, *sampler->fingerprint);
     hr_index_locks_close(locks);
     return status;
 }

@@ -36,7 +36,9 @@ struct draft {
     uint32_t mark_count;
     struct list directory;
 
-    char path[PATH_MAX];
+    const struct hr_index *index;
+    size_t shard;
+    bool failed_to_write;
     struct hr_atomic_file *file;
     size_t pending_size;
     uint8_t pending[PENDING_BYTES];
@@ -67,10 +69,14 @@ static void append(struct draft *draft, struct list *list, const void *item, siz
 
 static void write_out(struct draft *draft, const void *bytes, size_t size)
 {
-    if (draft->status == HR_OK && !draft->file)
-        draft->status = hr_atomic_file_open(draft->path, &draft->file, draft->error);
+    if (draft->status != HR_OK)
+        return;
+    if (!draft->file)
+        draft->status =
+            hr_index_create_file(draft->index, draft->shard, &draft->file, draft->error);
     if (draft->status == HR_OK)
         draft->status = hr_atomic_file_write(draft->file, bytes, size, draft->error);
+    draft->failed_to_write = draft->status != HR_OK;
 }
 
 static void add_page(struct draft *draft)
@@ -209,8 +215,10 @@ static void finish(struct draft *draft, const struct hr_shard *shard, struct hr_
         draft->file = NULL;
         write_out(draft, "", 0);
     }
-    if (draft->status == HR_OK)
-        draft->status = hr_index_file_seal(draft->file, draft->stamp, summary, 1, draft->error);
+    if (draft->status != HR_OK)
+        return;
+    draft->status = hr_index_file_seal(draft->file, draft->stamp, summary, 1, draft->error);
+    draft->failed_to_write = draft->status != HR_OK;
 }
 
 enum hr_status hr_index_scan(const struct hr_index *index, size_t shard,
@@ -222,8 +230,9 @@ enum hr_status hr_index_scan(const struct hr_index *index, size_t shard,
         .stamp = hr_index_stamp(index, shard),
         .summary = {.first_damage = HR_NO_DAMAGE, .seekable = true},
         .error = error,
+        .index = index,
+        .shard = shard,
     };
-    hr_index_path(index, shard, draft.path);
     hr_scanner_start(tools->scanner, &index->shards->items[shard], 0);
     hr_scanner_on_frame(tools->scanner, note_frame, &draft);
     scan_places(&draft, tools);
@@ -234,8 +243,7 @@ enum hr_status hr_index_scan(const struct hr_index *index, size_t shard,
         draft.summary.seekable = false;
     if (draft.status == HR_OK)
         finish(&draft, &index->shards->items[shard], tools->scanner);
-    if (draft.status != HR_OK && error &&
-        strncmp(error->shard, draft.path, sizeof error->shard) == 0)
+    if (draft.failed_to_write && draft.status != HR_NO_MEMORY)
         hr_error_append(error, "; set index_dir to a folder that you can write to");
 
     hr_atomic_file_close(draft.file);

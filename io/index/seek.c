@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -39,7 +38,7 @@ static enum hr_status rebuild(const struct hr_index *index, size_t shard, struct
     struct hr_index_tools tools = {.reader = reader};
     struct hr_index_summary found;
     /* The whole cache may have been cleared. */
-    (void)mkdir(index->folder, 0700);
+    hr_index_folders_restore(&index->folders);
     enum hr_status status = hr_scanner_create(&index->scan, &tools.scanner, error);
     if (status == HR_OK)
         status = hr_index_scan(index, shard, &tools, &found, error);

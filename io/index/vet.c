@@ -9,7 +9,7 @@
  * The file's maker may have taken the shard for something else, such as a container for bare
  * tokens. Text and tokens have no checksums that would show this later.
  */
-bool hr_index_vet_kind(const struct hr_index *index, size_t shard,
+static bool is_of_kind(const struct hr_index *index, size_t shard,
                        const struct hr_index_summary *summary, struct hr_reader *reader)
 {
     struct hr_shard_kind indexed = hr_index_summary_kind(summary);
@@ -30,7 +30,8 @@ bool hr_index_vet_kind(const struct hr_index *index, size_t shard,
            memcmp(&found.framing, &indexed.framing, sizeof found.framing) == 0;
 }
 
-bool hr_index_vet_tar(const struct hr_index *index, size_t shard, struct hr_reader *reader)
+static bool starts_as_sound_tar(const struct hr_index *index, size_t shard,
+                                struct hr_reader *reader)
 {
     struct hr_scanner *scanner;
     if (hr_scanner_create(&index->scan, &scanner, NULL) != HR_OK)
@@ -51,4 +52,11 @@ bool hr_index_vet_tar(const struct hr_index *index, size_t shard, struct hr_read
     hr_scanner_destroy(scanner);
     /* A scan that reached the end has checked the order itself. */
     return result != HR_SCAN_FAILED && !has_links && (result == HR_SCAN_END || common_extensions);
+}
+
+bool hr_index_vet(const struct hr_index *index, size_t shard,
+                  const struct hr_index_summary *summary, struct hr_reader *reader)
+{
+    return is_of_kind(index, shard, summary, reader) &&
+           (index->scan.usual != &hr_format_tar || starts_as_sound_tar(index, shard, reader));
 }

@@ -120,7 +120,6 @@ STRAYS = [
     ("jsonl", b'{\n  "shards": 1\n}\n', "spread over lines"),
     ("lines", b'[\n  {"text": "words"}\n]\n', "one JSON array"),
     ("lines", bytes(range(99)), "binary data"),
-    ("lines", "words\n".encode("utf-32"), "UTF-32"),
     ("lines", b"one\rtwo\r", "CR alone"),
 ]
 

@@ -67,7 +67,7 @@ def test_man_page_renders_without_warnings():
         ("generate x y", "one folder"),
         ("generate x --kind pictures", "pictures"),
         ("generate x --shards 0", "from 1 to"),
-        ("generate x --compression lz4", "lz4"),
+        ("generate x --compression brotli", "brotli"),
         ("convert x", "needs --output"),
     ],
 )

@@ -177,7 +177,7 @@ void fuzz_shards(struct hr_bytes input)
         return;
     require(second.places == first.places && second.records == first.records);
     require(second.faults == first.faults);
-    if (!codec || strcmp(config.compression, "none") != 0 || !bytes.size)
+    if (!codec || !codec->encode || strcmp(config.compression, "none") != 0 || !bytes.size)
         return;
 
     /* A plain shard's size is known ahead, so the same fault may get another name. */

@@ -123,6 +123,24 @@ dist.destroy_process_group()
     torchrun(2, tmp_path / "program.py", tmp_path)
 
 
+@pytest.mark.frameworks
+def test_ranks_of_a_communicator_compare_their_shards(tmp_path):
+    for rank, sizes in enumerate([[9, 9], [9]]):
+        (tmp_path / str(rank)).mkdir()
+        write_numbered(tmp_path / str(rank), sizes)
+    program = """
+import pytest
+from mpi4py.MPI import COMM_WORLD as world
+from records import flat, shuffled
+assert len(flat(shuffled("0", group=world, remainder="short"))) == 9
+with pytest.raises(ValueError, match="different data"):
+    shuffled(str(world.rank), group=world, remainder="short")
+"""
+    mpiexec = [Path(sys.executable).with_name("mpiexec"), "-launcher", "fork", "-iface", "lo"]
+    path = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    call(*mpiexec, "-n", 2, sys.executable, "-c", program, cwd=tmp_path, env=os.environ | path)
+
+
 def global_batches(log_folder):
     """By step, from the lines that each rank wrote. A step that some rank lacks is left out."""
     logs = [path.read_text().splitlines() for path in sorted(log_folder.glob("rank-*"))]
