@@ -144,8 +144,11 @@ static void answer(struct hr_bytes input)
 
     struct hr_read reads[READS];
     for (size_t i = 0; i < READS; i++)
-        reads[i] =
-            (struct hr_read){&shard, malloc(size), offset + i * size, size, .file = &mailbox};
+        reads[i] = (struct hr_read){.shard = &shard,
+                                    .data = malloc(size),
+                                    .offset = offset + i * size,
+                                    .size = size,
+                                    .file = &mailbox};
     reads[0].next = is_known ? &reads[1] : NULL;
     struct hr_traffic traffic = {0};
     struct hr_request request = {&object,
