@@ -43,6 +43,7 @@ static const struct counter counters[] = {
     {COUNTER(storage_wait_ns), "waiting for storage"},
     {COUNTER(backpressure_ns), "waiting for the consumer"},
     {COUNTER(consumer_wait_ns), NULL},
+    {COUNTER(image_ns), NULL},
 };
 
 static const struct {
@@ -52,6 +53,8 @@ static const struct {
     {"storage", "bound by storage: getting the bytes takes the most time"},
     {"decompression", "bound by decompression: more threads, or zstd, would speed it up"},
     {"parsing", "bound by parsing: more threads, or fewer features, would speed it up"},
+    {"decoding images",
+     "bound by decoding images: more threads, or smaller ones, would speed it up"},
     {"consumer", "bound by the consumer: batches are ready before they are asked for"},
 };
 

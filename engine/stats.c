@@ -39,6 +39,9 @@ static void add_worker(struct hr_stats *stats, const struct hr_worker *worker)
     stats->decompress_ns += hr_counter_read(&worker->io.decompress_ns);
     stats->check_ns += hr_counter_read(&worker->io.check_ns);
     stats->build_ns += hr_counter_read(&worker->build_ns);
+    /* A batch that is still being built has counted its images, but not yet itself. */
+    stats->image_ns =
+        hr_min(stats->image_ns + hr_builder_image_ns(worker->tools.builder), stats->build_ns);
     stats->backpressure_ns += hr_counter_read(&worker->backpressure_ns);
 }
 
@@ -54,7 +57,9 @@ static const char *bottleneck(const struct hr_stats *stats)
     uint64_t parsing_ns = stats->check_ns + stats->serial_ns + stats->build_ns;
     if (stats->decompress_ns > hr_max(storage_ns, parsing_ns))
         return "decompression";
-    return storage_ns > parsing_ns ? "storage" : "parsing";
+    if (storage_ns > parsing_ns)
+        return "storage";
+    return stats->image_ns > parsing_ns / 2 ? "decoding images" : "parsing";
 }
 
 void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stats)

@@ -359,7 +359,8 @@ struct hr_stats {
     uint64_t backpressure_ns;  /* Idle because consumers had not taken what was ready. */
     uint64_t consumer_wait_ns; /* Spent by consumers in hr_pipeline_next(). */
 
-    const char *bottleneck;       /* "storage", "decompression", "parsing" or "consumer". */
+    /* "storage", "decompression", "parsing", "decoding images" or "consumer". */
+    const char *bottleneck;
     const char *io_engine;        /* "io_uring" or "pread". */
     const char *io_engine_reason; /* Why that one. */
     const char *instruction_set;  /* "avx512", "avx2" or "portable". */
@@ -373,6 +374,8 @@ struct hr_stats {
     uint64_t window_records; /* Records that are shuffled together, on average; 0 if none are. */
     uint64_t window_places;  /* The separate places in the data that they come from. */
     const char *shuffle_warning; /* NULL unless those places are too few. */
+
+    uint64_t image_ns; /* The part of build_ns that went into decoding and resizing images. */
 };
 
 /* Fill *stats as far as stats->size. Safe from any thread while the pipeline runs. */

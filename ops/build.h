@@ -12,6 +12,7 @@
 #ifndef HR_OPS_BUILD_H
 #define HR_OPS_BUILD_H
 
+#include "base/counter.h"
 #include "base/error.h"
 #include "base/random.h"
 #include "ops/builder.h"
@@ -49,8 +50,9 @@ struct hr_builder {
     struct hr_finder *finder;
     struct hr_fields *fields;        /* Takes the finder's place if the program has a decoder. */
     struct hr_image_decoder *images; /* Made for the first image. */
-    struct hr_spans spans;           /* Finds features in the records that are not messages. */
-    struct hr_bytes *found;          /* Each feature's span in the latest of those. */
+    hr_counter image_ns;
+    struct hr_spans spans;  /* Finds features in the records that are not messages. */
+    struct hr_bytes *found; /* Each feature's span in the latest of those. */
     bool borrows_records;
     bool packs; /* Then every feature is late. */
     const struct feature *measured;

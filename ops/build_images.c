@@ -1,4 +1,5 @@
 /* The image features of a batch: their seeds, and the memory that they are decoded in. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "ops/build.h"
 #include "ops/image/modifiers.h"
@@ -88,6 +89,14 @@ bool hr_write_image(struct build *build, size_t index, size_t row, const struct 
     }
     struct hr_bytes encoded[1 + HR_ITEMS_SPILL_BYTES / sizeof(struct hr_bytes)];
     struct hr_sink sink = {.values = (uint8_t *)encoded};
-    return hr_cell_write(&build->builder->decoder, spec, cell, &sink, cause) &&
-           decode(build, index, row, encoded[0], out, cause);
+    uint64_t start_ns = hr_now_ns();
+    bool is_written = hr_cell_write(&build->builder->decoder, spec, cell, &sink, cause) &&
+                      decode(build, index, row, encoded[0], out, cause);
+    hr_counter_add(&build->builder->image_ns, hr_now_ns() - start_ns);
+    return is_written;
+}
+
+uint64_t hr_builder_image_ns(const struct hr_builder *builder)
+{
+    return builder ? hr_counter_read(&builder->image_ns) : 0;
 }

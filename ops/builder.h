@@ -63,6 +63,9 @@ HR_MUST_CHECK enum hr_status hr_builder_create(const struct hr_schema *schema,
                                                struct hr_memory *memory,
                                                struct hr_builder **builder, struct hr_error *error);
 
+/* The time that it has spent on images. Any thread may ask. */
+uint64_t hr_builder_image_ns(const struct hr_builder *builder);
+
 /* Take records to be the program's own, not Examples. A stage of zeros changes nothing. */
 HR_MUST_CHECK enum hr_status hr_builder_use_decoder(struct hr_builder *builder,
                                                     struct hr_decode_stage stage,

@@ -77,14 +77,21 @@ PYTHON_ONLY = [
         "transform",
         "Transform | None",
         "None",
-        "transform(batch, rng) runs on each batch, on a pool of threads, and the loop gets its "
-        "results in order. rng is a NumPy Generator that seed and step fix.",
+        "transform(batch, rng) runs on each batch, in parallel, and the loop gets its results in "
+        "order. Seed and step fix rng, a NumPy Generator, and draws from the global generators.",
     ),
     Keyword(
         "transform_threads",
         "int | None",
         "None",
-        "The size of that pool. By default the same as threads.",
+        "How many calls of it run at once. By default the same as threads.",
+    ),
+    Keyword(
+        "transform_processes",
+        "int | None",
+        "None",
+        "Run it in so many worker processes, or with 0 in none. By default it runs on threads, and "
+        "moves to processes if it draws from a global generator.",
     ),
 ]
 
@@ -100,7 +107,7 @@ from typing import TYPE_CHECKING, Any, Literal, Never
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ._ahead import Transform
+    from ._transform import Transform
     from ._options import Features, Files, Path
     from ._source import Sources
     from ._state import State

@@ -3,18 +3,16 @@
 import atexit
 import os
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
-import numpy as np
-
 from ._errors import ClosedError, InvalidError, LimitError
+from ._state import number_in
 from ._streams import END, Stream
-
-Transform = Callable[[Any, np.random.Generator], Any]
 
 # Given a batch and its seed.
 Work = Callable[[Any, int], Any]
@@ -29,6 +27,7 @@ class _Ticket:
         self.ahead = ahead
         self.value: Any = None
         self.seed = 0
+        self.work_ns = 0
         self.position = ""
         self.no_room = False
         self.error: BaseException | None = None
@@ -36,11 +35,26 @@ class _Ticket:
 
 
 class Ahead:
-    """A stream. Its threads take turns at the source, so tickets get batches in their order."""
+    """A stream. Its threads take turns at the source, so tickets get batches in their order.
 
-    def __init__(self, source: Stream, work: Work, threads: int) -> None:
+    Attributes:
+        waited_ns: How long takers have waited, from the first batch on.
+        running_ns: The time from the first batch to the latest.
+        work_ns: By name, what the batches taken so far have cost here and in the streams below.
+    """
+
+    def __init__(self, source: Stream, work: Work, threads: int, name: str) -> None:
         self._source = source
         self._work = work
+        self._name = name
+        self._is_outermost = True
+        self.work_ns: dict[str, int] = {}
+        if isinstance(source, Ahead):
+            source._is_outermost = False
+            self.work_ns = source.work_ns
+        self.work_ns[name] = 0
+        self._first_batch_at_ns: int | None = None
+        self.waited_ns = self.running_ns = 0
         self._position = source.position()
         self._process = os.getpid()
         self._tickets: deque[_Ticket] = deque()
@@ -69,14 +83,18 @@ class Ahead:
             if ticket is None or self._closed:
                 return False
             try:
+                before = self._source.position()
                 ticket.value, ticket.seed = self._source.take()
                 ticket.position = self._source.position()
             except BaseException as error:
                 ticket.error, ticket.no_room = error, isinstance(error, LimitError)
         try:
             if ticket.error is None and ticket.value is not END:
+                start_ns = time.monotonic_ns()
                 ticket.value = self._work(ticket.value, ticket.seed)
+                ticket.work_ns = time.monotonic_ns() - start_ns
         except BaseException as error:
+            error.add_note(f"in the {self._name} of step {number_in(before, 'step')}")
             ticket.error = error
         ticket.done.set()
         return True
@@ -87,24 +105,46 @@ class Ahead:
             self._tickets.append(ticket)
             self._unserved.put(ticket)
 
+    def _is_own_process(self) -> bool:
+        return self._process == os.getpid()
+
+    def tend(self, is_first_batch: bool) -> None:
+        """Work for the loop's own thread: it calls this on coming for a batch, and as it waits."""
+        if isinstance(self._source, Ahead):
+            self._source.tend(is_first_batch)
+
+    def _tend_if_outermost(self) -> None:
+        if self._is_outermost:
+            self.tend(self._first_batch_at_ns is None)
+
+    def _note_wait(self, since_ns: int) -> None:
+        now_ns = time.monotonic_ns()
+        if self._first_batch_at_ns is None:
+            self._first_batch_at_ns = since_ns = now_ns
+        self.waited_ns += now_ns - since_ns
+        self.running_ns = now_ns - self._first_batch_at_ns
+
     def _wait_for_oldest(self) -> _Ticket:
+        self._tend_if_outermost()
         self._request(1, ahead=False)
         self._request(self._depth, ahead=True)
         ticket = self._tickets[0]
         while not self._closed:
             if ticket.done.wait(_POLL_S) and not self._closed:
                 return ticket
+            self._tend_if_outermost()
         if self._exiting and threading.current_thread().daemon:
             raise SystemExit
         raise ClosedError("the pipeline is closed")
 
     def take(self) -> tuple[Any, int]:
-        if self._process != os.getpid():
+        if not self._is_own_process():
             raise InvalidError(
                 "this loop began before fork(), and its threads are not in this process; "
                 "begin another here"
             )
         with self._consumer_turn:
+            since_ns = time.monotonic_ns()
             ticket = self._wait_for_oldest()
             # Ahead of need, it may only mean that the batches before it filled the memory.
             while ticket.no_room and ticket.ahead:
@@ -118,6 +158,8 @@ class Ahead:
                 raise ticket.error
             self._request(self._depth, ahead=True)
             self._position = ticket.position
+            self._note_wait(since_ns)
+            self.work_ns[self._name] += ticket.work_ns
             value, ticket.value = ticket.value, None
             return value, ticket.seed
 
@@ -150,14 +192,3 @@ def _finish_all() -> None:
     """Python ends a daemon by unwinding it, which aborts the process if it is inside C++."""
     for stream in list(_alive):
         stream.finish_for_exit()
-
-
-def transformed(source: Stream, transform: Transform, threads: int) -> Stream:
-    def work(batch: Any, seed: int) -> Any:
-        try:
-            return transform(batch, np.random.default_rng(seed))
-        except StopIteration as error:
-            # As it is, this would read as the end of the loop.
-            raise RuntimeError("transform raised StopIteration") from error
-
-    return Ahead(source, work, threads)

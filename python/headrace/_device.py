@@ -4,9 +4,12 @@ Pinning is slow and unpinning stops the device, so the pool lasts as long as its
 the engine's memory, since a transform's results must pass through it too.
 """
 
+import copy
+import ctypes
+import dataclasses
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,8 @@ from ._torch import to_tensor
 _BUFFERS = 2
 _ALIGNMENT = 256
 
+_CU_STREAM_CAPTURE_MODE_RELAXED = 2
+
 
 class Cuda:
     """Every call that needs a GPU."""
@@ -30,6 +35,13 @@ class Cuda:
         index = torch.cuda.current_device() if device.index is None else device.index
         self._device = torch.device("cuda", index)
         self._side = torch.cuda.Stream(self._device)
+
+    def ignore_captures(self) -> None:
+        """By default, allocating or waiting on any thread breaks a CUDA graph that the loop is
+        capturing. This thread's work is on a stream of its own, and is no part of that graph."""
+        if torch.version.cuda:
+            mode = ctypes.c_int(_CU_STREAM_CAPTURE_MODE_RELAXED)
+            ctypes.CDLL("libcuda.so.1").cuThreadExchangeStreamCaptureMode(ctypes.byref(mode))
 
     def pin(self, size: int) -> torch.Tensor:
         with torch.cuda.device(self._device):
@@ -50,19 +62,37 @@ class Cuda:
             tensor.record_stream(stream)
 
 
-def _map_tensors(function: Callable[[torch.Tensor], Any], value: Any) -> Any:
+def _like(mapping: Any, items: dict[Any, Any]) -> Any:
+    """A copy keeps what a constructor may lose, such as a default factory."""
+    if not isinstance(mapping, MutableMapping):
+        return type(mapping)(items)
+    mapped = copy.copy(mapping)
+    for key, item in items.items():
+        mapped[key] = item
+    return mapped
+
+
+def map_tensors(function: Callable[[torch.Tensor], Any], value: Any) -> Any:
     """Reaches into containers. Strings, and whatever else is no array of numbers, stay."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
         value = to_tensor(value)
     if isinstance(value, torch.Tensor):
         return function(value) if value.is_cpu else value
     if isinstance(value, Ragged) and not value.is_bytes:
-        values, offsets = _map_tensors(function, (value.values, value.offsets))
+        values, offsets = map_tensors(function, (value.values, value.offsets))
         return Ragged(values, offsets)
     if isinstance(value, Mapping):
-        return {key: _map_tensors(function, item) for key, item in value.items()}
+        return _like(value, {key: map_tensors(function, item) for key, item in value.items()})
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        mapped = copy.copy(value)
+        for field in dataclasses.fields(value):
+            if hasattr(value, field.name):
+                # Its own __setattr__ may be frozen.
+                item = map_tensors(function, getattr(value, field.name))
+                object.__setattr__(mapped, field.name, item)
+        return mapped
     if isinstance(value, list | tuple):
-        items = [_map_tensors(function, item) for item in value]
+        items = [map_tensors(function, item) for item in value]
         return getattr(value, "_make", type(value))(items)
     return value
 
@@ -87,7 +117,12 @@ class Uploader:
 
     def upload(self, batch: Any, _seed: int) -> tuple[Any, list[torch.Tensor], Any]:
         tensors: list[torch.Tensor] = []
-        _map_tensors(tensors.append, batch)
+
+        def note(tensor: torch.Tensor) -> torch.Tensor:
+            tensors.append(tensor)
+            return tensor
+
+        batch = map_tensors(note, batch)
         starts = [0]
         for tensor in tensors:
             starts.append(starts[-1] + -(-tensor.nbytes // _ALIGNMENT) * _ALIGNMENT)
@@ -101,13 +136,17 @@ class Uploader:
             self._pool[0] = buffer, event
             self._pool.rotate(-1)
         in_turn = iter(copies)
-        return _map_tensors(lambda _: next(in_turn), batch), copies, event
+        return map_tensors(lambda _: next(in_turn), batch), copies, event
 
 
 class OnDevice(Ahead):
     def __init__(self, source: Stream, uploader: Uploader) -> None:
-        super().__init__(source, uploader.upload, threads=1)
         self._cuda = uploader.cuda
+        super().__init__(source, uploader.upload, 1, "copy to the device")
+
+    def _run(self) -> None:
+        self._cuda.ignore_captures()
+        super()._run()
 
     def take(self) -> tuple[Any, int]:
         uploaded, seed = super().take()

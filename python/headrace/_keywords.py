@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal, Never
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ._ahead import Transform
     from ._options import Features, Files, Path
     from ._source import Sources
     from ._state import State
+    from ._transform import Transform
 
 
 
@@ -77,6 +77,7 @@ class Keywords:
         device: object = None,
         transform: Transform | None = None,
         transform_threads: int | None = None,
+        transform_processes: int | None = None,
         feature: Features | None = None,
         file_pattern: Files | None = None,
         compression_type: Literal["auto", "none", "gzip", "zlib", "zstd", "xz", "bzip2", "lz4"] | None = None,
@@ -185,9 +186,12 @@ class Keywords:
             framework: "torch" gives tensors over the same memory. By default "numpy", unless there
                 is a device.
             device: A torch device such as "cuda". Batches are copied there ahead of the loop.
-            transform: transform(batch, rng) runs on each batch, on a pool of threads, and the loop
-                gets its results in order. rng is a NumPy Generator that seed and step fix.
-            transform_threads: The size of that pool. By default the same as threads.
+            transform: transform(batch, rng) runs on each batch, in parallel, and the loop gets its
+                results in order. Seed and step fix rng, a NumPy Generator, and draws from the
+                global generators.
+            transform_threads: How many calls of it run at once. By default the same as threads.
+            transform_processes: Run it in so many worker processes, or with 0 in none. By default
+                it runs on threads, and moves to processes if it draws from a global generator.
             feature: The command's name for features.
             file_pattern: RecordInput's name for files.
             compression_type: RecordInput's name for compression.

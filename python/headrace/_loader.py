@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from . import _native, _torch
+from . import _callers, _lightning, _native, _torch
 from ._columns import wrap_column
 from ._errors import ClosedError, DamagedError, LimitError, MismatchError
 from ._keywords import Keywords
@@ -13,8 +14,8 @@ from ._loop import Loop, LoopIterator
 from ._options import Settings, make_options, number_set, settings_from, whole_number
 from ._peers import compare_over_mpi, compare_over_torch, name_among_peers
 from ._ranks import group_settings, torch_members, torch_world_members, with_rank
-from ._source import take_sources
-from ._stages import Stages
+from ._source import is_shuffled, take_sources
+from ._stages import Stages, with_transform_time
 from ._state import State, advise_on_cursors, number_in, position_in, state_of
 from ._streams import warn
 from ._waiting import wait_for
@@ -23,6 +24,12 @@ T = TypeVar("T")
 
 _START_OPTIONS = ("resume", "start_step", "start_epoch")
 _GROUPING_OPTIONS = ("pack", "bucket_boundaries", "token_budget")
+
+# So many peeks in a row are most likely `next(iter(loader))` in a training loop.
+_PEEKS_TO_WARN = 20
+_SAME_BATCH = (
+    "every next(iter(loader)) is a peek at the same batch; call iter(loader) once, and keep it"
+)
 
 
 def _open(options: _native.Options) -> _native.Pipeline:
@@ -39,14 +46,20 @@ class Loader(Keywords):
     """Batches from shards. One `for` loop is one epoch, and the next loop is the next epoch.
 
     A batch is a dict of arrays over the engine's memory, valid for as long as you refer to them.
-    Bytes columns are `Bytes`, and ragged ones `Ragged`. A loop after `break` starts that epoch
-    again, unless it had given all `len()` batches; the first loop after `load_state_dict` goes on
-    from the position.
+    Bytes columns are `Bytes`, and ragged ones `Ragged`. A loop that is left early ends its epoch if
+    the data is shuffled, and otherwise the next loop starts over. A peek at the first batch changes
+    nothing. The first loop after `load_state_dict` goes on from the position.
     """
 
+    # A loader that an earlier version pickled lacks these.
     _listing = b""  # The shards that were first found.
     _members: list[int] | None = None  # The global ranks of a torch group that was given.
     _name_among_peers = ""  # Until they have compared their shards.
+    _is_placed = True  # The user chose where the next loop begins, and no loop has run since.
+    _cached_for: Settings | None = None  # The ranks that _length and _start_position are for.
+    _has_advised = False
+    _peeks = 0
+    _loops_begun = 0
 
     def _configure(self, keywords: dict[str, Any]) -> None:
         self._stages = Stages(keywords)
@@ -60,15 +73,16 @@ class Loader(Keywords):
 
         # The next loop begins at _start, unless there has been a _loop since that was set.
         self._start = {name: settings.pop(name) for name in _START_OPTIONS if name in settings}
+        self._is_placed = bool(self._start)
         self._start_position: str | None = None
         self._loop: Loop | None = None
-        self._latest: _native.Pipeline | None = None
+        self._latest: Loop | None = None
         self._settings = settings
         self._groups = any(name in settings for name in _GROUPING_OPTIONS)
         self._spans = "span_epochs" in settings or (
             self._groups and number_set(settings, "epochs") == 0
         )
-        self._length: int | None = None
+        self._length: tuple[int, int] | None = None
         self._length_was_asked = False
         self._closed = False
         _torch.register_as_dataset(Loader)
@@ -124,52 +138,100 @@ class Loader(Keywords):
             advise_on_cursors(error, more)
             raise
 
-    def _count_batches(self) -> int:
+    def _forget_other_ranks(self) -> None:
+        """What was learned before this process joined the others is of one rank alone."""
+        settings = with_rank(self._settings)
+        ranks = {name: settings.get(name, []) for name in ("rank", "world_size")}
+        ranks["launch"] = list(map(str, _native.find_launch()))
+        if ranks != self._cached_for:
+            self._cached_for, self._length, self._start_position = ranks, None, None
+
+    def _epoch_length(self) -> tuple[int, int]:
+        """An epoch's records over all ranks, and this rank's batches."""
+        self._forget_other_ranks()
         if self._length is None:
-            start = {"resume": [self._loop.stream.position()]} if self._loop else self._start
-            self._length = self._call(_native.Options.epoch_batches, start)
+            # The position has the splits. A peek's are not yet fixed.
+            loop = self._loop
+            start = {"resume": [loop.position()]} if loop and loop.given > 1 else self._start
+            self._length = self._call(_native.Options.epoch_length, start)
         return self._length
+
+    @property
+    def _batch_rows(self) -> int | None:
+        """None where batches differ in their rows."""
+        varies = "bucket_boundaries" in self._settings or "token_budget" in self._settings
+        return None if varies else number_set(self._settings, "batch_size")
+
+    @property
+    def _may_have_fillers(self) -> bool:
+        settings = self._settings
+        return settings.get("remainder") == ["pad"] or settings.get("on_error") == ["skip"]
+
+    @property
+    def _is_endless(self) -> bool:
+        return self._spans or number_set(self._settings, "epochs") == 0
+
+    def _batches_given(self, loop: Loop | None = None) -> int:
+        """This rank's batches so far in the epoch, counting a short last step as a whole one."""
+        position = loop.position() if loop else self._position()
+        stats = (loop.pipeline.stats() if loop else None) or self.stats()
+        step_rows = number_in(position, "global_batch_size") // stats["world_size"]
+        rows = number_in(position, "epoch_step") * step_rows + number_in(position, "rank_rows")
+        return int(rows // (self._batch_rows or 1))
 
     def _gave_whole_epoch(self, loop: Loop) -> bool:
         """Short of the loop's end, it takes the index to tell, and len() has paid for that."""
-        if not self._length_was_asked or self._spans or loop.finished:
+        if not self._length_was_asked or self._spans or loop.finished or not loop.given:
             return False
-        position, stats = loop.stream.position(), loop.pipeline.stats()
-        if stats is None:
+        if loop.pipeline.stats() is None:
             return False
-        step_rows = number_in(position, "global_batch_size") // stats["world_size"]
-        rows = number_in(position, "epoch_step") * step_rows + number_in(position, "rank_rows")
-        return bool(rows >= self._count_batches() * number_set(self._settings, "batch_size") > 0)
+        return self._batches_given(loop) >= self._epoch_length()[1] > 0
+
+    def _was_peek(self, loop: Loop) -> bool:
+        if loop.finished or loop.given > (0 if loop.is_epoch else 1):
+            return False
+        return not self._gave_whole_epoch(loop)
 
     def _position(self) -> str:
         loop = self._loop
         if loop and loop.abandoned and not loop.repeats and self._gave_whole_epoch(loop):
             self._begin_at(self._next_start(), "it was left")
-        if loop := self._loop:
-            return loop.stream.position()
+        if (loop := self._loop) and (loop.taken or not loop.abandoned):
+            return loop.position()
+        return self._position_at_start()
+
+    def _position_at_start(self) -> str:
+        self._forget_other_ranks()
         if self._start_position is None:
             self._start_position = self._call(_open_and_close, self._start).position()
         return self._start_position
 
     def _begin_at(self, start: Settings, because: str) -> None:
         loop = self._loop
+        self._is_placed &= loop is None or self._was_peek(loop)
         self._start, self._start_position, self._loop = start, None, None
         if loop:
             loop.stop(because)
 
     def _next_start(self) -> Settings:
         loop = self._loop
-        if loop is None:
+        if loop is None or self._was_peek(loop):
             return self._start
-        position = loop.stream.position()
+        position = loop.position()
         if loop.finished or self._spans:
             return {"resume": [position]}
-        epoch = number_in(position, "epoch") + (not loop.repeats and self._gave_whole_epoch(loop))
+        epoch = number_in(position, "epoch")
+        if not loop.repeats and self._gave_whole_epoch(loop):
+            epoch += 1
+        elif not loop.repeats and (loop.is_epoch or is_shuffled(self._settings)):
+            if self._is_endless:
+                return {"resume": [position]}
+            epoch += 1
         return {"resume": [position], "start_epoch": [str(epoch)]}
 
     @property
     def epoch(self) -> int:
-        """The epoch that is running or that the next loop reads, from 0. Spanning, it stays 0."""
+        """The epoch of the position, from 0. With span_epochs it stays 0."""
         if self._loop is None and "start_epoch" in self._start:
             return int(self._start["start_epoch"][0])
         return number_in(self._position(), "epoch") if self._loop or self._start else 0
@@ -180,11 +242,14 @@ class Loader(Keywords):
         return number_in(self._position(), "step") if self._loop or self._start else 0
 
     def set_epoch(self, epoch: int) -> None:
-        """Make the next loop read this epoch. If it is the current one, nothing changes."""
+        """Make the next loop read this epoch, and also a loop that has given no batch yet.
+
+        If it is the current one, a running loop and a loaded position stay as they are.
+        """
         epoch = whole_number("epoch", epoch, 0)
         if epoch == self.epoch:
             if loop := self._loop:
-                loop.repeats = self._gave_whole_epoch(loop)
+                loop.repeats_at = loop.taken
             return
         if self._spans:
             raise ValueError(
@@ -197,6 +262,7 @@ class Loader(Keywords):
             start["resume"] = resume
         make_options(start)
         self._begin_at(start, "set_epoch() was called")
+        self._is_placed = True
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the batches delivered so far, as a few lines of text.
@@ -218,12 +284,15 @@ class Loader(Keywords):
         start = {"resume": [position_in(state)]}
         position = self._call(_open_and_close, start).position()
         self._begin_at(start, "load_state_dict() was called")
-        self._start_position, self._length = position, None
+        self._forget_other_ranks()
+        self._start_position, self._length, self._is_placed = position, None, True
 
     def stats(self) -> dict[str, Any]:
         """Counts, times and the bottleneck of the loop that is running or ran last."""
-        stats = self._latest.stats() if self._latest else None
-        return stats or self._call(_open_and_close, self._next_start()).stats() or {}
+        loop = self._latest
+        if loop and (stats := loop.pipeline.stats()):
+            return with_transform_time(stats, loop.stream)
+        return with_transform_time(self._call(_open_and_close, self._start).stats() or {}, None)
 
     def close(self) -> None:
         """Stop the threads. Batches stay valid, and `state_dict` and `stats` still work."""
@@ -232,11 +301,35 @@ class Loader(Keywords):
             loop.stop("the loader was closed")
 
     def __iter__(self) -> Iterator[Any]:
+        return self._iterate(looks_ahead=False)
+
+    def _iterate(self, looks_ahead: bool) -> LoopIterator:
         self._check_open()
         _torch.refuse_in_worker()
+        _callers.refuse_wrong_trainer(is_at_beginning=not self._start and not self._loop)
         self._compare_shards()
+        if loop := self._loop:
+            self._peeks = self._peeks + loop.given if self._was_peek(loop) else 0
+            if self._peeks == _PEEKS_TO_WARN:
+                warn(UserWarning(_SAME_BATCH))
+        self._has_advised |= bool(self._latest and self._latest.taken)
+        loop = self._open_loop()
+        self._loops_begun += 1
+        return LoopIterator(
+            loop, partial(self._settle, self._loops_begun, looks_ahead), not self._has_advised
+        )
+
+    def _epoch_of(self, start: Settings) -> int:
+        if "start_epoch" in start:
+            return int(start["start_epoch"][0])
+        loop = self._loop
+        if loop and not self._was_peek(loop):
+            return number_in(loop.position(), "epoch")
+        return number_in(self._position_at_start(), "epoch") if start else 0
+
+    def _open_loop(self) -> Loop:
         start, finished = self._next_start(), bool(self._loop and self._loop.finished)
-        epoch = int(start["start_epoch"][0]) if "start_epoch" in start else self.epoch
+        epoch = self._epoch_of(start)
         self._begin_at(start, "another loop over its loader began")
         epochs = number_set(self._settings, "epochs")
         end = epochs and (epoch // epochs + 1) * epochs
@@ -244,11 +337,21 @@ class Loader(Keywords):
 
         if finished:
             self._warn_if_over(pipeline.position())
-        loop = Loop(pipeline, self._stages.stream(pipeline))
-        iterator = LoopIterator(loop, advises=self._latest is None)
-        self._loop, self._latest = loop, pipeline
+        loop = self._loop = self._latest = Loop(pipeline, self._stages.stream(pipeline))
         self._check_open()
-        return iterator
+        return loop
+
+    def _settle(self, number: int, looks_ahead: bool, loop: Loop) -> Loop:
+        """Just before the first batch of the loop with that number."""
+        if number != self._loops_begun or self._closed:
+            return loop
+        fit_loop = _callers.lightning_fit_loop()
+        if fit_loop:
+            _lightning.place(fit_loop, self)
+        loop = self._loop or self._open_loop()
+        loop.is_epoch = bool(fit_loop)
+        loop.looks_ahead = looks_ahead or (loop.is_epoch and _lightning.fetches_ahead(fit_loop))
+        return loop
 
     def _warn_if_over(self, position: str) -> None:
         steps = number_set(self._settings, "steps")
@@ -265,7 +368,7 @@ class Loader(Keywords):
                 "with packing, buckets or a token budget a Loader has no len(): only reading tells "
                 "how many batches an epoch makes"
             )
-        length = self._count_batches()
+        _, length = self._epoch_length()
         self._length_was_asked = True
         return length
 
@@ -273,6 +376,11 @@ class Loader(Keywords):
         return True
 
     if not TYPE_CHECKING:
+
+        @property
+        def dataset(self) -> None:
+            """Accelerate's skip_first_batches() asks for it."""
+            raise AttributeError(_callers.CANNOT_SKIP)
 
         def __getitem__(self, index: object) -> None:
             raise TypeError(
@@ -288,9 +396,10 @@ class Loader(Keywords):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy goes on from the position, as after `load_state_dict`."""
-        start = {"resume": [self._position()]} if self._loop else self._start
-        unset = dict.fromkeys(("_start_position", "_loop", "_latest", "_length"))
-        return vars(self) | unset | {"_start": start}
+        state = vars(self) | dict.fromkeys(("_start_position", "_loop", "_latest", "_length"))
+        if (loop := self._loop) and not (loop.abandoned and self._was_peek(loop)):
+            state |= {"_start": {"resume": [self._position()]}, "_is_placed": True}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

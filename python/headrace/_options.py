@@ -48,7 +48,7 @@ def _paths(keyword: str, value: Any) -> list[str]:
     return [os.fsdecode(path) for path in paths]
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     if name and all(letter.isalnum() or letter in "_/.-" for letter in name):
         return name
     escaped = (
@@ -65,7 +65,7 @@ def _features(keyword: str, value: Any) -> list[str]:
                 raise _wrong_type(f"a name in {keyword}", "a str", name)
             if not isinstance(kind, str):
                 raise _wrong_type(f"{keyword}[{name!r}]", 'a str such as "int64[-1]"', kind)
-        return [f"{_quoted(name)}:{kind}" for name, kind in value.items()]
+        return [f"{quoted(name)}:{kind}" for name, kind in value.items()]
     features = (
         list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     )

@@ -1,5 +1,6 @@
 """One of the sets of shards that a loader mixes."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -52,3 +53,13 @@ def take_sources(keywords: dict[str, Any]) -> Settings:
         raise TypeError("there are both paths and a Source; make the paths a Source too")
     del keywords["files"]
     return {"source": texts}
+
+
+def is_shuffled(settings: Settings) -> bool:
+    """Whether any source is, by its own option or by the loader's."""
+    shared = settings.get("shuffle", ["none"])
+    own = (
+        re.findall(r",shuffle=(\w+)", text.rpartition('"')[2])
+        for text in settings.get("source", [""])
+    )
+    return any((mode or shared) != ["none"] for mode in own)

@@ -94,14 +94,16 @@ static PyObject *options_take_stall(PyObject *object, PyObject *Py_UNUSED(unused
     return message;
 }
 
-static PyObject *options_epoch_batches(PyObject *self, PyObject *Py_UNUSED(unused))
+static PyObject *options_epoch_length(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct hr_error error;
-    uint64_t batches;
+    uint64_t records, batches;
     PyThreadState *thread = PyEval_SaveThread();
-    enum hr_status status = hr_epoch_length(options_of(self), NULL, &batches, &error);
+    enum hr_status status = hr_epoch_length(options_of(self), &records, &batches, &error);
     PyEval_RestoreThread(thread);
-    return status == HR_OK ? PyLong_FromUnsignedLongLong(batches) : raise_error(&error);
+    return status == HR_OK
+               ? Py_BuildValue("KK", (unsigned long long)records, (unsigned long long)batches)
+               : raise_error(&error);
 }
 
 static PyObject *options_list_shards(PyObject *self, PyObject *Py_UNUSED(unused))
@@ -144,7 +146,7 @@ static PyMethodDef methods[] = {
     {"cancel", options_cancel, METH_NOARGS, NULL},
     {"progress", options_progress, METH_NOARGS, NULL},
     {"take_stall", options_take_stall, METH_NOARGS, NULL},
-    {"epoch_batches", options_epoch_batches, METH_NOARGS, NULL},
+    {"epoch_length", options_epoch_length, METH_NOARGS, NULL},
     {"list_shards", options_list_shards, METH_NOARGS, NULL},
     {0},
 };

@@ -34,6 +34,7 @@ static const struct field stats_fields[] = {
     NUMBER(hr_stats, check_ns),
     NUMBER(hr_stats, serial_ns),
     NUMBER(hr_stats, build_ns),
+    NUMBER(hr_stats, image_ns),
     NUMBER(hr_stats, backpressure_ns),
     NUMBER(hr_stats, consumer_wait_ns),
     TEXT(hr_stats, bottleneck),

@@ -39,12 +39,66 @@ def test_a_loop_may_be_several_epochs_or_endless(data, epochs):
     assert endless == [batch for epoch in epochs for batch in epoch]
 
 
-def test_a_loop_after_break_starts_that_epoch_again(data, epochs):
+def test_a_shuffled_loop_that_is_left_early_ends_its_epoch(data, epochs):
     loader = shuffled(data)
-    for epoch in epochs[:2]:
-        for count in (5, 2):
-            assert ids(islice(loader, count)) == epoch[:count]
-        assert ids(loader) == epoch
+    assert [ids(islice(loader, 5)), ids(islice(loader, 2))] == [epochs[0][:5], epochs[1][:2]]
+    loader.set_epoch(1)
+    assert [ids(islice(loader, 3)), ids(loader)] == [epochs[1][:3], epochs[2]]
+
+
+def test_an_endless_shuffled_loop_goes_on_after_break(data, epochs):
+    loader = shuffled(data, epochs=0)
+    assert ids(islice(loader, 5)) + ids(islice(loader, 21)) == epochs[0] + epochs[1]
+
+
+def test_an_unshuffled_loop_starts_over(data):
+    sources = [headrace.Source(data, shuffle=False), headrace.Source(data, shuffle="none")]
+    for loader in shuffled(data, shuffle=False), shuffled(sources):
+        assert ids(islice(loader, 5)) == ids(islice(loader, 5))
+    loader = shuffled([sources[0], headrace.Source(data, shuffle=True)], shuffle=False)
+    assert ids(islice(loader, 5)) != ids(islice(loader, 5))
+
+
+@pytest.mark.parametrize("keywords", [{}, {"epochs": 0, "span_epochs": True}])
+@pytest.mark.parametrize("taken", [0, 4])
+def test_a_peek_changes_nothing(data, epochs, keywords, taken):
+    first = shuffled(data, **keywords)
+    batches = iter(first)
+    assert ids(islice(batches, taken)) == epochs[0][:taken]
+    loader = shuffled(data, **keywords)
+    loader.load_state_dict(first.state_dict())
+    iter(loader)
+    assert loader.state_dict() == first.state_dict()
+    for _ in range(2):
+        assert ids([next(iter(loader))]) == [epochs[0][taken]]
+    for each in pickle.loads(pickle.dumps(loader)), loader:
+        assert ids(islice(each, 5)) == epochs[0][taken : taken + 5]
+
+
+def test_training_on_peeks_is_warned_of(data):
+    loader = shuffled(data)
+    with pytest.warns(UserWarning, match="peek at the same batch"):
+        assert len({str(next(iter(loader))) for _ in range(30)}) == 1
+
+
+def test_a_loop_that_has_given_nothing_follows_the_loader(data, epochs):
+    loader = shuffled(data)
+    batches = iter(loader)
+    loader.set_epoch(2)
+    assert ids(islice(batches, 3)) == epochs[2][:3]
+    other = shuffled(data)
+    batches = iter(other)
+    other.load_state_dict(loader.state_dict())
+    assert ids(batches) == epochs[2][3:]
+
+
+def test_len_follows_the_ranks(data, monkeypatch):
+    loader = shuffled(data, rank="auto", remainder="pad")
+    next(iter(loader))
+    assert len(loader) == BATCHES
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert len(loader) == len(ids(loader)) == 7
 
 
 @pytest.mark.parametrize(
@@ -63,6 +117,7 @@ def test_a_loop_that_gave_len_batches_is_finished(data, keywords):
     loader = shuffled(data, **keywords)
     length = len(loader)
     assert ids(islice(loader, length - 1)) == expected[0][:-1]
+    loader.set_epoch(0)
     assert ids(islice(loader, length)) == expected[0]
     assert loader.epoch == shuffled(data, **keywords, resume=loader.state_dict()).epoch == 1
 

@@ -56,6 +56,7 @@ def test_each_loop_has_every_token_once_in_a_new_order(make, way):
     for number in (1, 0, 2):
         loader.set_epoch(number)
         assert lists(islice(loader, 3)) == epochs[number][:3]
+        loader.set_epoch(number)
         assert (loader.epoch, lists(loader)) == (number, epochs[number])
 
 

@@ -1,8 +1,11 @@
 """Tensors, DataLoader, and device="cuda" on a simulated GPU and on any real one."""
 
 import collections
+import dataclasses
 import pickle
 import threading
+import time
+import types
 from itertools import islice
 
 import numpy as np
@@ -94,6 +97,9 @@ def simulated_gpu(torch, monkeypatch):
         def __init__(self, device):
             assert device.type == "cuda"
 
+        def ignore_captures(self):
+            pass
+
         def pin(self, size):
             buffers.append(torch.empty(size, dtype=torch.uint8))
             return buffers[-1]
@@ -152,6 +158,50 @@ def test_a_transforms_results_go_to_the_device(data, torch, simulated_gpu):
     assert (flag.shape, flag.item(), text) == ((), True, "text")
 
 
+def test_containers_keep_their_types(data, torch, simulated_gpu):
+    from transformers import BatchEncoding
+
+    @dataclasses.dataclass(frozen=True, slots=True)
+    class Sample:
+        numbers: object
+        views: object
+
+    def transform(batch, rng):
+        numbers = batch["id"].numpy()
+        kinds = BatchEncoding, collections.OrderedDict, types.MappingProxyType
+        views = [kind({"id": numbers}) for kind in kinds]
+        return Sample(numbers, [*views, collections.defaultdict(list, id=numbers)])
+
+    expected = transform({"id": torch.arange(3)}, None)
+    sample = next(iter(headrace.Loader(data, ID, batch_size=3, device="cuda", transform=transform)))
+    assert type(sample) is Sample
+    assert list(map(type, sample.views)) == list(map(type, expected.views))
+    assert sample.views[-1].default_factory is list
+    for numbers in sample.numbers, *(view["id"] for view in sample.views):
+        assert numbers.equal(torch.arange(3))
+
+
+def test_a_stateful_dataloader_resumes_at_every_batch(data):
+    from torchdata.stateful_dataloader import StatefulDataLoader
+
+    def wrapped():
+        return StatefulDataLoader(shuffled(data), batch_size=None)
+
+    unbroken, batches, states = wrapped(), [], []
+    for _ in range(3):
+        for batch in unbroken:
+            batches.append(batch["id"].tolist())
+            states.append((len(batches), unbroken.state_dict()))
+        states.append((len(batches), unbroken.state_dict()))
+    assert batches == ids(shuffled(data, epochs=3))
+    for taken, state in states[:28]:
+        resumed = wrapped()
+        resumed.load_state_dict(state)
+        rest = ids(resumed) + ids(resumed)
+        assert len(rest) >= 13
+        assert rest[: 39 - taken] == batches[taken : taken + len(rest)]
+
+
 def test_the_position_leaves_out_batches_that_wait_on_the_device(data, simulated_gpu):
     loader = shuffled(data, device="cuda")
     begun = ids(islice(loader, 3))
@@ -165,3 +215,23 @@ def test_a_real_gpu(data, torch):
         batches = list(headrace.Loader(data, MIXED, batch_size=3, device="cuda"))
         assert all(batch["id"].is_cuda and batch["rows"].values.is_cuda for batch in batches)
         check_mixed(batches)
+
+
+def test_the_loop_may_capture_a_cuda_graph(data, torch):
+    """The copying thread allocates, and waits for events, while the capture is under way."""
+    if not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
+
+    def grow(batch, rng):
+        time.sleep(0.005)
+        return torch.full([(1 + int(batch["id"][0])) << 16], int(batch["id"][0]))
+
+    ones = torch.ones(8, device="cuda")
+    loader = headrace.Loader(data, ID, batch_size=1, steps=40, device="cuda", transform=grow)
+    for number, batch in enumerate(loader):
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            time.sleep(0.02)
+            twos = ones + 1
+        graph.replay()
+        assert (twos.sum().item(), batch.unique().tolist()) == (16, [number])

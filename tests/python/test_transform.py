@@ -63,7 +63,7 @@ def test_a_failure_comes_in_its_turn_and_stays(data, raised, seen):
     batches = iter(loader)
     assert flat(islice(batches, 3)) == list(range(30))
     for _ in range(2):
-        with pytest.raises(seen):
+        with pytest.raises(seen, match="in the transform of step 3"):
             next(batches)
     assert loader.step == 3
 
@@ -81,3 +81,16 @@ def test_working_ahead_gives_way_to_the_memory_limit(wide):
     assert flat(loader) == list(range(100))
     with pytest.raises(headrace.LimitError, match="you hold"):
         list(iter(loader))
+
+
+def test_stats_tell_a_slow_transform_from_a_slow_loop(data):
+    def stats(transform_s, step_s):
+        loader = shuffled(data, transform=lambda *_: time.sleep(transform_s), transform_threads=1)
+        for _ in loader:
+            time.sleep(step_s)
+        return loader.stats()
+
+    slow = stats(0.05, 0)
+    assert slow["bottleneck"] == "transform"
+    assert slow["transform_ns"] >= 13 * 0.05e9
+    assert stats(0, 0.05)["bottleneck"] == "consumer"

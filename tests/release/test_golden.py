@@ -1,5 +1,6 @@
 """What earlier versions made still means the same. A failure here breaks users' checkpoints."""
 
+import pickle
 import re
 
 import pytest
@@ -26,6 +27,13 @@ def test_the_order_stays_and_a_stored_position_goes_on_in_it(folder, name):
     before, position = save(name, folder)
     assert summarise(before + run(name, folder, "--resume", stored)) == order
     assert re.sub(ADDED_SINCE, "", position) == re.sub(ADDED_SINCE, "", stored.read_text())
+
+
+def test_a_pickled_loader_goes_on(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    loader = pickle.loads((GOLDEN / "blocks.pickle").read_bytes())
+    rest = [{"id": batch["id"].tolist()} for _ in range(2) for batch in loader]
+    assert rest == run("blocks", folder)[25:]
 
 
 @pytest.mark.parametrize("name", SHARDS)

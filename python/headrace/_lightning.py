@@ -1,0 +1,62 @@
+"""Keeps a loader in step with Lightning's fit loop, which is how a bare Loader is right there.
+
+Lightning restores a loader's state only in the middle of an epoch, tells only a `sampler` the
+epoch, and only after iter(). And from a loader with no len() it fetches one batch ahead.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from ._errors import InvalidError, MismatchError
+
+if TYPE_CHECKING:
+    from ._loader import Loader
+
+
+def _load_unused_states(fit_loop: Any, kind: type[Loader]) -> None:
+    """A checkpoint from an epoch's end has the loaders' states too, and Lightning ignores them."""
+    states = getattr(fit_loop, "_combined_loader_states_to_load", None)
+    if not states:
+        return
+    fit_loop._combined_loader_states_to_load = []
+    stateful = [each for each in fit_loop._combined_loader.flattened if hasattr(each, "state_dict")]
+    for each, state in zip(stateful, states, strict=False):
+        # torchdata's StatefulDataLoader keeps its dataset's state inside its own.
+        if not isinstance(each, kind):
+            each, state = getattr(each, "dataset", None), state.get("dataset_state")
+        # Between epochs the data and the batch size may change; the epoch's number is then enough.
+        if isinstance(each, kind) and state and "position" in state:
+            with suppress(MismatchError):
+                each.load_state_dict(state)
+
+
+def _go_to_trainers_epoch(fit_loop: Any, loader: Loader) -> None:
+    epoch = fit_loop.trainer.current_epoch
+    is_inside_epoch = fit_loop.restarting and fit_loop.epoch_loop.batch_progress.current.ready > 0
+    if is_inside_epoch or (epoch > 0 and loader._spans):
+        raise InvalidError(
+            "Lightning is resuming, but its checkpoint has no position that suits this Loader. "
+            "Give Lightning the Loader itself, as in `trainer.fit(model, loader)`, or a "
+            "StatefulDataLoader: a plain DataLoader hides the position. To go on from this "
+            "checkpoint all the same, make the Loader with start_step or start_epoch"
+        )
+    loader.set_epoch(epoch)
+
+
+def place(fit_loop: Any, loader: Loader) -> None:
+    """Before an epoch's first batch: move the loader to where an unbroken run would be."""
+    _load_unused_states(fit_loop, type(loader))
+    is_resuming = getattr(fit_loop.epoch_loop, "is_resuming", False)
+    if not loader._is_placed and (is_resuming or not loader._start):
+        _go_to_trainers_epoch(fit_loop, loader)
+    # The position may be after the last batch that len() or limit_train_batches allows.
+    may_be_spent = loader._is_placed and not loader._is_endless
+    if may_be_spent and loader._batches_given() >= fit_loop.trainer.num_training_batches:
+        loader.set_epoch(loader.epoch + 1)
+
+
+def fetches_ahead(fit_loop: Any) -> bool:
+    fetcher = fit_loop._data_fetcher
+    return bool(getattr(fetcher, "prefetch_batches", 0) and fetcher.length is None)

@@ -1,0 +1,189 @@
+"""Transformers: a Trainer that takes a Loader as its train_dataset or eval_dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import transformers
+from accelerate.utils import recursively_apply
+
+from .._errors import InvalidError, MismatchError
+from .._loader import Loader
+from .accelerate import VALID, PreparedLoader, gather_rows
+
+_USUAL_COLLATORS = (transformers.DataCollatorWithPadding, transformers.DefaultDataCollator)
+_DEFAULT_BATCH_SIZE = transformers.TrainingArguments.per_device_train_batch_size
+
+# A key of a batch in which every row is a filler. The process must still take part in the step.
+_ONLY_FILLERS = "__only_fillers__"
+
+
+class _Batches(PreparedLoader):
+    """As a model takes them: without filler rows, and without columns that it has no name for."""
+
+    def __init__(self, trainer: Trainer, loader: Loader) -> None:
+        super().__init__(trainer.accelerator, loader)
+        collator = trainer.data_collator
+        if (
+            collator is not transformers.default_data_collator
+            and type(collator) not in _USUAL_COLLATORS
+        ):
+            raise InvalidError(
+                "a Loader gives whole batches, so the data_collator would never run; leave it out, "
+                "and give what it does beyond padding to the Loader, as transform="
+            )
+        trainer._set_signature_columns_if_needed()
+        self._columns = trainer._signature_columns if trainer.args.remove_unused_columns else None
+        self._rows = self._records = 0  # Of the latest batch.
+
+    def set_epoch(self, epoch: int) -> None:
+        """The loader counts its own. With no len(), Trainer starts from 0 again when it resumes."""
+
+    def _finish(self, batch: Any) -> Any:
+        batch = super()._finish(batch)
+        if not isinstance(batch, Mapping):
+            raise TypeError(f"Trainer takes batches that are dicts, not {type(batch).__name__}")
+        valid = self._valid
+        if valid is None and self.loader._may_have_fillers:
+            raise InvalidError(f"the transform must keep the column {VALID}, which marks fillers")
+        wanted = self._columns or batch.keys() - {VALID}
+        inputs = {name: column for name, column in batch.items() if name in wanted}
+        self._rows = self._records = next(map(len, filter(torch.is_tensor, inputs.values())), 0)
+        if valid is None or valid.all():
+            return inputs
+        self._records = int(valid.sum())
+        self._rows = max(self._records, 1)
+        kept = valid.nonzero()[:, 0].tolist() or [0]
+        inputs = {
+            name: column[kept] if getattr(column, "shape", ())[:1] == valid.shape else column
+            for name, column in inputs.items()
+        }
+        return inputs if self._records else inputs | {_ONLY_FILLERS: True}
+
+    def gather_for_metrics(self, data: Any) -> Any:
+        def gather(tensor: torch.Tensor) -> Any:
+            # Trainer repeats the loss by its own batch size, as the weight of a whole batch.
+            if tensor.ndim == 1 and len(tensor) != self._rows:
+                tensor = tensor[:1].expand(self._rows)
+            return gather_rows(self.accelerator, torch.atleast_1d(tensor)[: self._records])
+
+        return recursively_apply(gather, data)
+
+
+class HeadracePosition(transformers.TrainerCallback):  # type: ignore[misc]
+    """Keeps the position in trainer_state.json, which is in every checkpoint."""
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+        if isinstance(batches := parts["train_dataloader"], _Batches):
+            state.stateful_callbacks[type(self).__name__] = batches.loader.state_dict()
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+        batches = parts["train_dataloader"]
+        if not isinstance(batches, _Batches) or state.global_step == 0:
+            return
+        loader = batches.loader
+        if args.ignore_data_skip:
+            if not loader._spans:
+                loader.set_epoch(int(state.epoch))
+            return
+        if not (position := state.stateful_callbacks.get(type(self).__name__)):
+            raise InvalidError(
+                "the checkpoint has no position of a Loader, so it is from a run on other data; "
+                "set ignore_data_skip=True to begin with a whole epoch"
+            )
+        loader.load_state_dict(position)
+        _check_step(loader, state.global_step, args.gradient_accumulation_steps)
+
+
+def _check_step(loader: Loader, step: int, accumulation: int) -> None:
+    """Trainer works out the rest of the epoch from its step, and would leave the surplus unread."""
+    if loader._groups or loader._is_endless:
+        return
+    expected = step % max(-(-len(loader) // accumulation), 1) * accumulation
+    if (given := loader._batches_given()) != expected:
+        raise MismatchError(
+            f"Trainer resumes {expected} batches into the epoch, but the Loader's position is "
+            f"{given} batches into it; keep the rows of an optimizer step as they were, which are "
+            "batch_size x processes x gradient_accumulation_steps"
+        )
+
+
+class Trainer(transformers.Trainer):  # type: ignore[misc]
+    """Transformers' Trainer, with every record once an epoch, and a resume that replays nothing.
+
+    Other datasets work as they always do. For another trainer of that family, list both as bases:
+
+        class MyTrainer(Trainer, transformers.Seq2SeqTrainer): ...
+    """
+
+    def get_train_dataloader(self) -> Any:
+        loader = self.train_dataset
+        if not isinstance(loader, Loader):
+            return super().get_train_dataloader()
+        if rows := loader._batch_rows:
+            self._take_batch_size(rows)
+        if not any(isinstance(each, HeadracePosition) for each in self.callback_handler.callbacks):
+            self.add_callback(HeadracePosition)
+        return self._batches(loader)
+
+    def _take_batch_size(self, rows: int) -> None:
+        """Trainer only reports its own, but DeepSpeed is configured from it."""
+        args = self.args
+        if (
+            rows != args.train_batch_size
+            and args.per_device_train_batch_size != _DEFAULT_BATCH_SIZE
+        ):
+            raise InvalidError(
+                f"the Loader has batch_size={rows}, but per_device_train_batch_size asks for "
+                f"{args.train_batch_size} rows; set only the Loader's"
+            )
+        args.per_device_train_batch_size = max(rows // max(args.n_gpu, 1), 1)
+        self._train_batch_size = rows
+
+    def _batches(self, loader: Loader) -> _Batches:
+        if self.args.world_size > 1 and loader._settings.get("remainder") == ["short"]:
+            raise InvalidError(
+                'with remainder="short" the processes may get unequal numbers of batches, and '
+                'Trainer would hang; use remainder="pad", whose filler rows it leaves out'
+            )
+        return _Batches(self, loader)
+
+    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        named = self.eval_dataset[eval_dataset] if isinstance(eval_dataset, str) else eval_dataset
+        loader = self.eval_dataset if named is None else named
+        if isinstance(loader, Loader):
+            return self._batches(loader)
+        return super().get_eval_dataloader(eval_dataset)
+
+    def get_test_dataloader(self, test_dataset: Any) -> Any:
+        if not isinstance(test_dataset, Loader):
+            return super().get_test_dataloader(test_dataset)
+        return self._batches(test_dataset)
+
+    def num_examples(self, dataloader: Any) -> int:
+        if isinstance(dataloader, _Batches):
+            return dataloader.loader._epoch_length()[0]
+        return int(super().num_examples(dataloader))
+
+    def evaluation_loop(self, *arguments: Any, **keywords: Any) -> Any:
+        # Trainer may have kept the method from before a loader was prepared.
+        if isinstance(arguments[0] if arguments else keywords["dataloader"], _Batches):
+            self.gather_function = self.accelerator.gather_for_metrics
+        return super().evaluation_loop(*arguments, **keywords)
+
+    def prediction_step(self, model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> Any:
+        inputs.pop(_ONLY_FILLERS, None)
+        return super().prediction_step(model, inputs, *arguments, **keywords)
+
+    def training_step(self, model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> Any:
+        if not inputs.pop(_ONLY_FILLERS, False):
+            return super().training_step(model, inputs, *arguments, **keywords)
+        # On the instance, so that it also wraps a subclass's compute_loss.
+        compute_loss = self.compute_loss
+        self.compute_loss: Any = lambda *given, **named: 0 * compute_loss(*given, **named)
+        try:
+            return super().training_step(model, inputs, *arguments, **keywords)
+        finally:
+            del self.compute_loss
