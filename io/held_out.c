@@ -6,14 +6,18 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "io/advice.h"
 #include "io/names.h"
 
-#define PATTERN_SYNTAX HR_WILDCARDS "]{},\\"
+enum { TRAINING_WORDS = 3, NO_WORD = -1 };
 
-enum { TRAINING_WORDS = 2, NO_WORD = -1 };
+static const char *const words[] = {"train",   "training", "trainval", "test",       "testing",
+                                    "testa",   "testb",    "val",      "valid",      "validation",
+                                    "dev",     "devtest",  "eval",     "evaluation", "holdout",
+                                    "heldout", "held"};
 
-static const char *const words[] = {"train", "training",   "test", "testing", "val",
-                                    "valid", "validation", "dev",  "eval"};
+/* As in "tests" and "testset". */
+static const char *const word_endings[] = {"", "s", "set", "data"};
 
 /* A file, and the word in its path that says which data it holds. */
 struct file {
@@ -30,14 +34,28 @@ static bool is_letter(char character)
     return (character & 0x80) || ((character | 0x20) >= 'a' && (character | 0x20) <= 'z');
 }
 
+/* A capital after a small letter starts a new word, as in "testData". */
+static size_t measure_word(const char *text)
+{
+    size_t size = is_letter(*text);
+    while (
+        size && is_letter(text[size]) &&
+        !(text[size - 1] >= 'a' && text[size - 1] <= 'z' && text[size] >= 'A' && text[size] <= 'Z'))
+        size++;
+    return size;
+}
+
 static int find_word(const char *text, size_t size)
 {
-    /* As in "testset". */
-    if (size > 3 && strncasecmp(text + size - 3, "set", 3) == 0)
-        size -= 3;
-    for (size_t i = 0; i < HR_COUNT_OF(words); i++) {
-        if (strlen(words[i]) == size && strncasecmp(text, words[i], size) == 0)
-            return (int)i;
+    for (size_t i = 0; size && i < HR_COUNT_OF(words); i++) {
+        size_t length = strlen(words[i]);
+        if (length > size || strncasecmp(text, words[i], length) != 0)
+            continue;
+        for (size_t j = 0; j < HR_COUNT_OF(word_endings); j++) {
+            if (strlen(word_endings[j]) == size - length &&
+                strncasecmp(text + length, word_endings[j], size - length) == 0)
+                return (int)i;
+        }
     }
     return NO_WORD;
 }
@@ -50,9 +68,7 @@ static struct file classify(const char *path, const char *from)
 {
     struct file file = {.path = path, .word = NO_WORD};
     for (const char *at = from; *at;) {
-        size_t size = 0;
-        while (is_letter(at[size]))
-            size++;
+        size_t size = measure_word(at);
         int word = find_word(at, size);
         if (word != NO_WORD && (file.word == NO_WORD || file.word_part == file.last_part)) {
             int before = at > path && at[-1] != '/';
@@ -81,12 +97,6 @@ static const char *part_of(const struct file *file, size_t part)
     return at;
 }
 
-static void put_literal(FILE *out, const char *text, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        (void)fputc(strchr(PATTERN_SYNTAX, text[i]) ? '?' : text[i], out);
-}
-
 static void put_context(FILE *out, const char *context)
 {
     for (; *context; context++) {
@@ -95,7 +105,7 @@ static void put_context(FILE *out, const char *context)
         else if (*context == '*')
             (void)fputc('*', out);
         else
-            put_literal(out, context, 1);
+            hr_put_literal(out, context, 1);
     }
 }
 
@@ -124,7 +134,7 @@ static void put_part(FILE *out, const struct file *files, size_t count, size_t p
         is_same &= other_size == size && head == size;
     }
     if (is_same) {
-        put_literal(out, first, size);
+        hr_put_literal(out, first, size);
         return;
     }
     /* Half of a number would leave out shards that are added later. */
@@ -140,12 +150,12 @@ static void put_part(FILE *out, const struct file *files, size_t count, size_t p
         /* The ending is kept where it cannot overlap the word. */
         const char *dot = memrchr(first + size - tail, '.', tail);
         if (dot && found && dot > found + strlen(word) && !strcasestr(dot, word))
-            put_literal(out, dot, (size_t)(first + size - dot));
+            hr_put_literal(out, dot, (size_t)(first + size - dot));
         return;
     }
-    put_literal(out, first, head);
+    hr_put_literal(out, first, head);
     (void)fputc('*', out);
-    put_literal(out, first + size - tail, tail);
+    hr_put_literal(out, first + size - tail, tail);
 }
 
 /* The files have the same word in the same part. */
@@ -165,7 +175,7 @@ static void put_glob(FILE *out, const struct file *files, size_t count)
     put_part(out, files, count, SIZE_MAX);
 }
 
-/* The two words for training data make one kind. */
+/* The words for training data make one kind. */
 static int kind_of(const struct file *file)
 {
     return file->word >= 0 && file->word < TRAINING_WORDS ? 0 : file->word;
@@ -200,14 +210,10 @@ static char *make_pattern(const char *folder, int folder_size, const struct file
         (void)fprintf(out, "%s%.*s", first == files ? "" : ",", folder_size, folder);
         put_glob(out, first, (size_t)(&files[*taken] - first));
     }
-    bool has_failed = ferror(out);
-    if (fclose(out) == 0 && !has_failed)
-        return text;
-    free(text);
-    return NULL;
+    return hr_close_text(out, &text);
 }
 
-/* The files are sorted, so those with no word come first and the training files next. */
+/* The files are sorted, so those with no word come first and any training files next. */
 static enum hr_status describe(const char *pattern, const char *folder, int folder_size,
                                const struct file *files, size_t count,
                                struct hr_listing_notes *notes, struct hr_error *error)
@@ -216,24 +222,63 @@ static enum hr_status describe(const char *pattern, const char *folder, int fold
     size_t unnamed = 0;
     while (files[unnamed].word == NO_WORD)
         unnamed++;
-    hr_error_set(&text, HR_INVALID, "%s holds training data beside held-out data; give", pattern);
+    bool has_rest = notes->training_pattern;
+    hr_error_set(&text, HR_INVALID,
+                 "%s holds %s data beside held-out data; to read them together, "
+                 "name each or set include_held_out, or else give",
+                 pattern, has_rest ? "other" : "training");
     for (size_t at = unnamed, taken; at < count; at += taken) {
         char *own = make_pattern(folder, folder_size, &files[at], count - at, &taken);
         if (!own)
             return hr_fail_no_memory(error);
-        hr_error_append(&text, "%s '%s' for %s", at == unnamed ? "" : ",", own,
-                        words[files[at].word]);
-        if (at == unnamed)
-            notes->training_pattern = own;
-        else
+        hr_error_append(&text, "%s", at == unnamed ? "" : ",");
+        hr_error_append_pattern(&text, own);
+        hr_error_append(&text, " for %s", words[files[at].word]);
+        if (notes->training_pattern)
             free(own);
+        else
+            notes->training_pattern = own;
     }
-    if (unnamed)
+    if (has_rest) {
+        hr_error_append(&text, ",");
+        hr_error_append_pattern(&text, notes->training_pattern);
+        hr_error_append(&text, " for the rest");
+    } else if (unnamed) {
         hr_error_append(&text, " (%zu more, such as %.*s%s, %s in none of these)", unnamed,
                         folder_size, folder, files->path, unnamed == 1 ? "is" : "are");
-    hr_error_append(&text, "; to read them together, name each or set include_held_out");
+    }
     notes->held_out = strdup(text.message);
     return notes->held_out ? HR_OK : hr_fail_no_memory(error);
+}
+
+/*
+ * Whether what the paths share says what all of the files are: eval/a beside eval/b_test, or test_a
+ * beside test_b_dev. Folders further up, such as /home/dev, are not about the data.
+ */
+static bool is_named_as_a_whole(const char *path, size_t folder_size, size_t shared_size)
+{
+    const char *slash = folder_size ? memrchr(path, '/', folder_size - 1) : NULL;
+    for (const char *at = slash ? slash : path; at < path + shared_size;) {
+        size_t size = measure_word(at);
+        int word = find_word(at, size);
+        if (word >= (at < path + folder_size ? 0 : TRAINING_WORDS))
+            return true;
+        at += hr_max(size, 1);
+    }
+    return false;
+}
+
+static char *make_pattern_for_unnamed(const struct hr_shard *shards, const struct file *files,
+                                      size_t count)
+{
+    bool *is_unnamed = calloc(count, sizeof *is_unnamed);
+    if (!is_unnamed)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        is_unnamed[i] = files[i].word == NO_WORD;
+    char *pattern = hr_pattern_for(shards, count, is_unnamed);
+    free(is_unnamed);
+    return pattern;
 }
 
 enum hr_status hr_held_out_note(const char *pattern, const struct hr_shard *shards, size_t count,
@@ -242,11 +287,7 @@ enum hr_status hr_held_out_note(const char *pattern, const struct hr_shard *shar
     if (notes->held_out)
         return HR_OK;
     const char *first = shards->path;
-    size_t shared = strlen(first);
-    for (size_t i = 1; i < count; i++) {
-        while (strncmp(first, shards[i].path, shared) != 0)
-            shared--;
-    }
+    size_t shared = hr_shared_start_size(shards, count);
     while (shared && is_letter(first[shared - 1]))
         shared--;
     const char *slash = memrchr(first, '/', shared);
@@ -257,12 +298,21 @@ enum hr_status hr_held_out_note(const char *pattern, const struct hr_shard *shar
         return hr_fail_no_memory(error);
     bool has_training = false;
     bool has_held_out = false;
+    bool has_unnamed = false;
     for (size_t i = 0; i < count; i++) {
         files[i] = classify(shards[i].path + folder_size, shards[i].path + shared);
         has_training |= kind_of(&files[i]) == 0;
         has_held_out |= kind_of(&files[i]) > 0;
+        has_unnamed |= files[i].word == NO_WORD;
     }
     enum hr_status status = HR_OK;
+    /* Training files need not say so: the Pile has 00.jsonl beside val.jsonl. */
+    if (has_held_out && !has_training && has_unnamed &&
+        !is_named_as_a_whole(first, (size_t)folder_size, shared)) {
+        notes->training_pattern = make_pattern_for_unnamed(shards, files, count);
+        has_training = notes->training_pattern;
+        status = has_training ? HR_OK : hr_fail_no_memory(error);
+    }
     if (has_training && has_held_out) {
         qsort(files, count, sizeof *files, compare_files);
         status = describe(pattern, first, folder_size, files, count, notes, error);

@@ -4,7 +4,9 @@
 
 #include "io/shards.h"
 
-/* If the files that one pattern gave are of both kinds, say so in notes, with a pattern for each.
+/*
+ * If the files that one pattern gave, which are in name order, are held-out data and other data,
+ * say so in notes, with a pattern for each kind.
  */
 HR_MUST_CHECK enum hr_status hr_held_out_note(const char *pattern, const struct hr_shard *shards,
                                               size_t count, struct hr_listing_notes *notes,

@@ -282,9 +282,12 @@ enum hr_status hr_local_search_add(struct hr_local_search *search, const char *n
 
     /* A prefix may also be a folder, in which Megatron keeps nothing but its cache. */
     struct stat facts;
-    if (has_file(search, name, HR_PREFIX_INDEX, &facts) &&
-        has_file(search, name, HR_PREFIX_DATA, &facts))
-        return add_file(search, &facts);
+    char ending[HR_PREFIX_ENDING_BYTES];
+    bool has_index = has_file(search, name, HR_PREFIX_INDEX, &facts);
+    for (size_t i = 0; has_index && hr_prefix_data_ending(i, ending); i++) {
+        if (has_file(search, name, ending, &facts))
+            return add_file(search, &facts);
+    }
 
     bool has_wildcard = strpbrk(name + literal_size, HR_WILDCARDS);
     if (!has_wildcard && name[literal_size])

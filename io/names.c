@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "io/advice.h"
+#include "io/codec.h"
 #include "io/companions.h"
 #include "io/held_out.h"
 #include "io/shard_sets.h"
@@ -32,19 +34,58 @@ enum hr_status hr_leave_out(struct hr_listing_notes *notes, const char *path, si
     return HR_OK;
 }
 
-static int compare_folders(const struct hr_shard *a, const struct hr_shard *b)
+bool hr_prefix_data_ending(size_t index, char ending[HR_PREFIX_ENDING_BYTES])
 {
-    size_t a_size = (size_t)(hr_base_name(a->path) - a->path);
-    size_t b_size = (size_t)(hr_base_name(b->path) - b->path);
-    return a_size == b_size ? memcmp(a->path, b->path, a_size) : a_size < b_size ? -1 : 1;
+    const char *packed = index ? NULL : "";
+    const struct hr_codec *codec;
+    for (size_t i = 0; !packed && (codec = hr_codec_at(i)); i++) {
+        if (codec->endings[0] && --index == 0)
+            packed = codec->endings[0];
+    }
+    return packed && snprintf(ending, HR_PREFIX_ENDING_BYTES, ".bin%s", packed) > 0;
 }
 
-static int by_folder_and_name(const void *left, const void *right)
+static int by_path(const void *a, const void *b)
 {
-    const struct hr_shard *a = left;
-    const struct hr_shard *b = right;
-    int order = compare_folders(a, b);
-    return order ? order : strcmp(a->path, b->path);
+    return strcmp(((const struct hr_shard *)a)->path, ((const struct hr_shard *)b)->path);
+}
+
+/* Append a pattern for the files with that role. */
+static bool advise(const struct hr_shard *files, size_t count, const enum hr_role *roles,
+                   enum hr_role role, struct hr_error *error)
+{
+    bool *is_chosen = calloc(count, sizeof *is_chosen);
+    for (size_t i = 0; is_chosen && i < count; i++)
+        is_chosen[i] = roles[i] == role;
+    char *pattern = is_chosen ? hr_pattern_for(files, count, is_chosen) : NULL;
+    bool is_made = pattern;
+    if (is_made)
+        hr_error_append_pattern(error, pattern);
+    free(pattern);
+    free(is_chosen);
+    return is_made;
+}
+
+static enum hr_status refuse_unclear(const struct hr_shard *files, size_t count,
+                                     const enum hr_role *roles, struct hr_error *error)
+{
+    size_t at = 0;
+    while (at < count && roles[at] == HR_ROLE_SHARD)
+        at++;
+    if (at == count)
+        return HR_OK;
+    struct hr_error text;
+    hr_error_set(&text, HR_INVALID, "%s %s; to leave such files out, give", files[at].path,
+                 roles[at] == HR_ROLE_COPY
+                     ? "has the name of another shard but for its compression, so its records may "
+                       "come twice"
+                     : "is unlike the shards beside it, and may or may not hold records");
+    if (!advise(files, count, roles, HR_ROLE_SHARD, &text))
+        return hr_fail_no_memory(error);
+    hr_error_append(&text, "; to read them, alone or with those, give");
+    if (!advise(files, count, roles, roles[at], &text))
+        return hr_fail_no_memory(error);
+    return hr_error_copy(error, &text);
 }
 
 static enum hr_status drop_companions(struct hr_shards *files, size_t first,
@@ -52,19 +93,15 @@ static enum hr_status drop_companions(struct hr_shards *files, size_t first,
 {
     struct hr_shard *matches = files->items + first;
     size_t count = files->count - first;
-    bool *is_companion = calloc(count, sizeof *is_companion);
-    if (!is_companion)
+    enum hr_role *roles = calloc(count, sizeof *roles);
+    if (!roles)
         return hr_fail_no_memory(error);
-    qsort(matches, count, sizeof *matches, by_folder_and_name);
-    for (size_t start = 0, end = 0; start < count; start = end) {
-        while (end < count && compare_folders(&matches[start], &matches[end]) == 0)
-            end++;
-        hr_companions_mark(&matches[start], end - start, &is_companion[start]);
-    }
-    enum hr_status status = HR_OK;
+    qsort(matches, count, sizeof *matches, by_path);
+    enum hr_status status = hr_companions_judge(matches, count, roles, error);
     files->count = first;
     for (size_t i = 0; i < count; i++) {
-        if (!is_companion[i]) {
+        if (roles[i] != HR_ROLE_COMPANION) {
+            roles[files->count - first] = roles[i];
             files->items[files->count++] = matches[i];
             continue;
         }
@@ -72,7 +109,9 @@ static enum hr_status drop_companions(struct hr_shards *files, size_t first,
             status = hr_leave_out(notes, matches[i].path, strlen(matches[i].path), error);
         hr_shard_free(&matches[i]);
     }
-    free(is_companion);
+    if (status == HR_OK)
+        status = refuse_unclear(matches, files->count - first, roles, error);
+    free(roles);
     return status;
 }
 

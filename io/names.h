@@ -7,8 +7,11 @@
 #define HR_WILDCARDS "*?["
 
 /* Megatron names a dataset by what its two files' paths share. */
-#define HR_PREFIX_DATA ".bin"
 #define HR_PREFIX_INDEX ".idx"
+#define HR_PREFIX_ENDING_BYTES 16
+
+/* The endings that its data may have: ".bin", then ".bin.gz" and so on. False past the last. */
+bool hr_prefix_data_ending(size_t index, char ending[HR_PREFIX_ENDING_BYTES]);
 
 /* What follows the last slash. */
 const char *hr_base_name(const char *path);
@@ -19,7 +22,7 @@ HR_MUST_CHECK enum hr_status hr_leave_out(struct hr_listing_notes *notes, const 
 
 /*
  * Judge what one folder or glob gave, which is the files from first on: take out the companions,
- * refuse a broken set, and note held-out data beside training data.
+ * refuse unclear files and a broken set, and note held-out data beside other data.
  */
 HR_MUST_CHECK enum hr_status hr_judge_matches(const char *pattern, struct hr_shards *files,
                                               size_t first, struct hr_listing_notes *notes,

@@ -12,7 +12,7 @@
 
 #define DIGITS "0123456789"
 
-enum { TOTAL_MAX = 1000000, SHOWN_RUNS_MAX = 40 };
+enum { TOTAL_MAX = 1000000, SHOWN_RUNS_MAX = 40, HASH_DIGITS_MIN = 4, HASH_DIGITS = 16 };
 
 /* The parts of FOLDER/NAME-00002-of-00008-HASH.ENDING, which point into its path. */
 struct member {
@@ -29,7 +29,9 @@ struct member {
 static bool parse(const char *path, struct member *member)
 {
     const char *name = hr_base_name(path);
-    for (const char *of = name; (of = strstr(of, "-of-")); of++) {
+    for (const char *of = name; (of = strpbrk(of, "-_")); of++) {
+        if (strncmp(of + 1, "of", 2) != 0 || of[3] != *of)
+            continue;
         const char *digits = of;
         while (digits > name && strchr(DIGITS, digits[-1]))
             digits--;
@@ -84,7 +86,9 @@ static int by_name(const void *left, const void *right)
         return order;
     if (a->total != b->total)
         return a->total < b->total ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
+    if (a->number != b->number)
+        return a->number < b->number ? -1 : 1;
+    return strcmp(a->path, b->path);
 }
 
 static int by_folder(const void *left, const void *right)
@@ -117,16 +121,23 @@ static int width_of(const struct member *member)
     return (int)(member->of - member->digits);
 }
 
-/* End a pattern for the member's set, after the number. */
-static void append_total(struct hr_error *error, const struct member *member)
+/* End a pattern for the member's set, after the number. It is one of the others. */
+static void append_total(struct hr_error *error, const struct member *member,
+                         const struct member *others, size_t count)
 {
-    hr_error_append(error, "%.*s%s%s'", (int)(member->tail - member->of), member->of,
-                    member->tail == member->ending ? "" : "*", member->ending);
+    bool is_mixed = false;
+    for (size_t i = 0; i < count; i++)
+        is_mixed |= strcmp(others[i].ending, member->ending) != 0;
+    const char *end = is_mixed ? end_of(member) : strchr(member->ending, '\0');
+    hr_error_append(error, "%.*s%s%.*s%s'", (int)(member->tail - member->of), member->of,
+                    member->tail == member->ending ? "" : "*", (int)(end - member->ending),
+                    member->ending, is_mixed ? "*" : "");
 }
 
-static enum hr_status refuse_totals(const struct member *a, const struct member *b,
-                                    struct hr_error *error)
+static enum hr_status refuse_totals(const struct member *set, size_t count, struct hr_error *error)
 {
+    const struct member *a = set;
+    const struct member *b = &set[count - 1];
     hr_error_set(error, HR_INVALID,
                  "%s and %s belong to two sets of one name, so one may be left from an earlier "
                  "run; remove it, or give one or both of",
@@ -135,7 +146,7 @@ static enum hr_status refuse_totals(const struct member *a, const struct member 
         const struct member *member = i ? b : a;
         hr_error_append(error, "%s '%.*s*", i ? " and" : "", (int)(member->digits - member->path),
                         member->path);
-        append_total(error, member);
+        append_total(error, member, set, count);
     }
     return HR_INVALID;
 }
@@ -158,9 +169,20 @@ static enum hr_status refuse_hole(const struct member *set, size_t count, const 
             hr_error_append(error, "..%.*s}", width_of(last), last->digits);
     }
     hr_error_append(error, "%s}", at < count ? ",AND SO ON" : "");
-    append_total(error, set);
+    append_total(error, set, set, count);
     hr_error_locate(error, missing, -1, -1);
     return HR_NOT_FOUND;
+}
+
+/* Other tails, such as "-en" or "-0001", tell apart files that belong together. */
+static bool has_hash(const struct member *member)
+{
+    const char *hash = member->tail + 1;
+    if (member->ending - hash < HASH_DIGITS_MIN)
+        return false;
+    size_t size = (size_t)(member->ending - hash);
+    return strspn(hash, DIGITS "abcdef") == size &&
+           (size >= HASH_DIGITS || strspn(hash, DIGITS) < size);
 }
 
 /* The members have one folder and one name. */
@@ -168,11 +190,17 @@ static enum hr_status check_set(const char *glob, const struct member *set, size
                                 struct hr_error *error)
 {
     if (set->total != set[count - 1].total)
-        return refuse_totals(set, &set[count - 1], error);
+        return refuse_totals(set, count, error);
     /* A glob that matches no member's name matched their folder, and so takes any name. */
     bool takes_any = fnmatch(glob, set->name, 0) != 0;
     for (const struct member *before = set; before + 1 < set + count; before++) {
-        for (unsigned long number = before->number + 1; number < before[1].number; number++) {
+        const struct member *after = before + 1;
+        if (before->number == after->number && (has_hash(before) || has_hash(after)))
+            return hr_fail(error, HR_INVALID,
+                           "%s and %s are the same shard of one set, so one may be left from an "
+                           "earlier run; remove the older files, or name each that you mean",
+                           before->path, after->path);
+        for (unsigned long number = before->number + 1; number < after->number; number++) {
             char missing[PATH_MAX];
             (void)snprintf(missing, sizeof missing, "%.*s%0*lu%.*s%s%s",
                            (int)(before->digits - before->path), before->path, width_of(before),

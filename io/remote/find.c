@@ -115,8 +115,11 @@ static enum hr_status try_as_prefix(const struct hr_shard *absent, struct hr_sha
     struct hr_shards index = {0};
     size_t count_before = shards->count;
     enum hr_status status = hr_remote_find_beside(absent, "", HR_PREFIX_INDEX, &index, error);
-    if (status == HR_OK && index.count)
-        status = hr_remote_find_beside(absent, "", HR_PREFIX_DATA, shards, error);
+    char ending[HR_PREFIX_ENDING_BYTES];
+    for (size_t i = 0; status == HR_OK && index.count && shards->count == count_before &&
+                       hr_prefix_data_ending(i, ending);
+         i++)
+        status = hr_remote_find_beside(absent, "", ending, shards, error);
     hr_shards_free(&index);
     return status == HR_OK && shards->count == count_before ? HR_END : status;
 }

@@ -1,5 +1,7 @@
 """Folders as public tools write them. Tests of disks and of buckets share them."""
 
+import gzip
+
 from harness import write_shard
 
 MEGATRON_CACHE = "d/cache/GPTDataset_indices"
@@ -29,21 +31,23 @@ COMPANIONS = {
         ["cache-0a1b.arrow", "dataset_info.json", "state.json"],
     ),
     "nemo": (["audio_0.tar"], ["metadata.yaml", "tarred_audio_manifest.json"]),
-    "nanogpt": (["train.bin"], ["meta.pkl", "prepare.py", "readme.md"]),
-    "statistics": (["a.json", "b.json"], ["stats.json"]),
-    "c4": (["c4-0.json.gz"], ["c4-0.json.gz.md5", "c4_stats.json"]),
+    "nanogpt": (["train.bin"], ["input.txt", "meta.pkl", "prepare.py", "readme.md"]),
+    "fairseq": (["train.bin"], ["dict.txt", "preprocess.log"]),
+    "object-detection": (["a.record", "b.tfr"], ["config.json", "label_map.pbtxt"]),
+    "no-ending": (["x-00000-of-00001"], ["labels.txt", "run.log"]),
     # Data that only looks like a companion
     "json": (["config.json", "player_stats.json", "state.json", "users.json"], []),
     "only-statistics": (["stats.json"], []),
     "csv": (["0.csv.gz", "1.csv.gz"], []),
     "parquet": (["0.parquet", "1.parquet"], []),
-    "unpaired": (["0.npy", "0.tar", "1.csv.gz", "1.parquet"], []),
+    "unpaired": (["0.npy", "0.tar", "1.parquet"], []),
     "manifests": (["a.jsonl", "manifest.jsonl"], []),
-    "source": (["a.py", "b.md", "c.txt"], []),
+    "source": (["a.py", "b.md"], []),
     "cached": (["cache-0.arrow", "cache-1.arrow"], []),
 }
 
-# By name: the pattern, and the files of each kind.
+# By name: the pattern, and the files of each kind. REST is what the message calls the others.
+REST = "the rest"
 HELD_OUT = {
     "tfds": (
         "",
@@ -73,8 +77,72 @@ HELD_OUT = {
         "",
         {"train": ["my_eval-train-0", "my_eval-train-1"], "test": ["my_eval-testset"]},
     ),
+    "capitals": ("", {"train": ["trainData0", "trainData1"], "test": ["myTest", "testData"]}),
+    "conll": ("", {"train": ["eng.train"], "testa": ["eng.testa"], "testb": ["eng.testb"]}),
+    "voc": ("", {"trainval": ["trainval"], "test": ["tests"]}),
+    "synonyms": ("", {kind: [kind] for kind in ("train", "holdout", "heldout", "evaluation")}),
+    "pile": ("", {REST: ["00.rec", "01.rec", "10.rec"], "val": ["val.rec"], "test": ["test.rec"]}),
+    "suffix": ("", {REST: ["train_a", "train_t", "train_tea"], "test": ["train_test"]}),
+    "deep-rest": ("**", {REST: ["0/a.rec", "0/b/c.rec", "1.rec", "d/e"], "dev": ["dev/0.rec"]}),
     "odd-names": ("", {"train": ["a,[1]-train-0", "a,[1]-train-1"], "test": ["a,[1]-test"]}),
 }
+
+ROWS = b'{"a": 1}\n{"a": 2}\n'
+OBJECT = b'{"rows": 2}'
+SPREAD = b'{\n"files": [\n{\n},\n{\n}\n]\n}\n'
+LINES = b"some words\nand more of them\n"
+NPY_HEADER = b"{'descr': '<u2', 'fortran_order': False, 'shape': (1, 2), }".ljust(117) + b"\n"
+TOKENS = b"\x93NUMPY\1\0\x76\0" + NPY_HEADER + bytes(4)
+
+# By name: the shards, then the files that are left out and those that are unclear, with contents.
+BY_CONTENT = {
+    "rows": (dict.fromkeys(["a_metadata.json", "b.jsonl", "player_stats.json"], ROWS), {}, {}),
+    "long-rows": ({"metadata.json": ROWS * 100_000, "reviews.json": ROWS}, {}, {}),
+    "only-descriptions": ({"features.json": ROWS}, {"config.json": OBJECT}, {}),
+    "short-shard": ({"part-0.json": ROWS, "part-1.json": OBJECT}, {}, {}),
+    "empty-binary": ({"manifest.jsonl": ROWS, "x.bin": b""}, {}, {}),
+    "spark": ({"part-0.json": ROWS}, {"part-0_stats.json": OBJECT, "stats.json": b""}, {}),
+    "ndjson": ({"a.ndjson": ROWS}, {"index.json": SPREAD, "checksums.txt": LINES}, {}),
+    "packed": (
+        {"a.txt.gz": gzip.compress(LINES)},
+        {"a.txt.gz.md5": LINES, "meta.json": OBJECT, "readme.md": LINES, "Readme.txt": LINES},
+        {},
+    ),
+    "described": (
+        {"a.jsonl": ROWS},
+        dict.fromkeys(["a.jsonl.meta", "a_stats.jsonl", "manifest.json", "summary.json"], OBJECT)
+        | {"prepare.py": LINES},
+        {},
+    ),
+    "above": ({"d/a.jsonl": ROWS}, {"metadata.json": OBJECT}, {}),
+    "many": ({"a.jsonl": ROWS}, {f"{i}_stats.json": OBJECT for i in range(300)}, {}),
+    "only-logs": ({"0.log": LINES, "1.log": LINES}, {"stats.json": OBJECT}, {}),
+    "logs": ({"x.jsonl": ROWS}, {}, {"app1.log": LINES, "app2.log": LINES}),
+    "notes": (
+        {"a.txt": LINES, "b": LINES},
+        {"config.json": OBJECT},
+        {"a.md": LINES, "c.py": LINES},
+    ),
+    "settings": ({"a.jsonl": ROWS}, {"stats.json": OBJECT}, {"args.json": OBJECT}),
+    "long-value": ({"a.jsonl": ROWS}, {}, {"vocab.json": b'{"a": "%s"}' % (b"x" * 300_000)}),
+    "copies": (
+        {"a.jsonl": ROWS, "b.jsonl.gz": gzip.compress(ROWS)},
+        {},
+        {"a.jsonl.gz": gzip.compress(ROWS)},
+    ),
+    "rows-beside-binary": ({"a.npy": TOKENS}, {}, {"a.jsonl": ROWS}),
+    "manifest-beside-little": ({"a.npy": TOKENS}, {}, {"manifest.jsonl": ROWS * 100}),
+    "text-beside-little": ({"a.npy": TOKENS}, {}, {"a.txt": LINES * 100}),
+    "many-texts": ({"a.npy": TOKENS}, {}, {f"{i}.txt": b"a text\n" for i in range(10)}),
+    "text-elsewhere": ({"a/0.npy": TOKENS}, {"dict.log": LINES}, {"b/0.txt": LINES}),
+}
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder
 
 
 def write_named(folder, names):

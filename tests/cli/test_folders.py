@@ -4,7 +4,7 @@ import re
 
 import pytest
 from harness import headrace, json_lines, payloads, run_suggested
-from layouts import COMPANIONS, HELD_OUT, numbered, write_named
+from layouts import COMPANIONS, HELD_OUT, REST, numbered, write_named
 
 USAGE = 2
 
@@ -23,6 +23,7 @@ def advised(message):
         ("x.tfrecord-{:05}-of-{:05}", "x.tfrecord-00003-of-00012"),
         ("train-{0:05}-of-{1:05}-{0:x}f3.rec", "train-00003-of-00012-*.rec"),
         ("x_{}-of-{}.rec", "x_3-of-12.rec"),
+        ("x-of-y_{:02}_of_{}.rec", "x-of-y_03_of_12.rec"),
     ],
 )
 @pytest.mark.parametrize("first", [0, 1])
@@ -57,6 +58,7 @@ def test_a_pattern_may_select_by_number(tmp_path, pattern, numbers):
     [
         numbered([3, 4, 5], 9),
         numbered([1, 2, 3], 3),
+        ["x-0-of-1-0001", "x-0-of-1-0002", "x-0-of-1-de", "x-0-of-1-en"],
         ["x-0-of-3.rec", "x-1-of-3.rec.gz", "x-2-of-3.rec"],
         [*numbered([0, 1], 2, "de/x-{}-of-{}"), *numbered([0, 1, 2], 3, "en/x-{}-of-{}")],
         [*numbered([0, 2], 4, "disk0/x-{}-of-{}"), *numbered([1, 3], 4, "disk1/x-{}-of-{}")],
@@ -73,6 +75,29 @@ def test_a_copy_in_another_folder_fills_no_hole(tmp_path):
     assert "de/x-1-of-3: this shard is missing" in message
 
 
+@pytest.mark.parametrize("packed", range(3))
+def test_the_way_past_a_hole_takes_compressed_shards_too(tmp_path, packed):
+    files = numbered([0, 1, 3], 4)
+    files[packed] += ".gz"
+    (pattern,) = advised(headrace("run", write_named(tmp_path, files), status=1).stderr)
+    assert names(pattern) == files
+
+
+def test_two_hashes_for_one_shard_are_refused(tmp_path):
+    files = [f"x-0000{i}-of-00002-{run}{i}.rec" for run in ("0a1b", "9f8e") for i in range(2)]
+    message = headrace("run", write_named(tmp_path, files), status=USAGE).stderr
+    assert f"{files[0]} and {tmp_path}/{files[2]} are the same shard" in message
+
+
+def test_a_corpus_with_a_test_among_hundreds_is_told_the_way_out(tmp_path):
+    files = [f"{word}{i}.rec" for word in ("test", "tesseract", "util") for i in range(100)]
+    folder = write_named(tmp_path / "d", files)
+    message = headrace("run", folder, status=USAGE).stderr
+    assert "include_held_out" in message
+    assert names(advised(message)[-1]) == sorted(files[100:])
+    assert names(folder, "--include-held-out") == sorted(files)
+
+
 def test_two_totals_are_refused_with_a_pattern_for_each(tmp_path):
     old, new = numbered(range(2), 2), numbered(range(3), 3)
     message = headrace("run", write_named(tmp_path, old + new), status=USAGE).stderr
@@ -86,15 +111,16 @@ def test_held_out_data_is_refused_with_a_pattern_for_each_kind(tmp_path, layout)
     everything = sorted(name for files in kinds.values() for name in files)
     whole = write_named(tmp_path / "d", everything) / pattern
     message = headrace("run", whole, status=USAGE).stderr
-    patterns = {kind: own for own, kind in re.findall(r"'([^']*)' for (\w+)", message)}
+    patterns = {kind: own for own, kind in re.findall(r"'([^']*)' for (the rest|\w+)", message)}
     assert {kind: names(own) for kind, own in patterns.items()} == kinds
     assert names(*patterns.values()) == names(whole, "--include-held-out") == everything
 
     assert f"OK: {len(everything)} records" in headrace("verify", whole).stdout
     assert f"{len(everything)} records" in headrace("index", whole).stdout
     (report,) = json_lines("inspect", whole, "--json")
-    assert (report["records"], report["training_files"]) == (len(everything), patterns["train"])
-    assert run_suggested(whole)["records"] == len(kinds["train"])
+    training = next(kind for kind in ("train", "trainval", REST) if kind in kinds)
+    assert (report["records"], report["training_files"]) == (len(everything), patterns[training])
+    assert run_suggested(whole)["records"] == len(kinds[training])
 
 
 def test_convert_does_not_merge_the_kinds_unasked(tmp_path):
@@ -126,7 +152,9 @@ def test_each_source_is_checked_and_may_opt_out(tmp_path):
 @pytest.mark.parametrize(
     ("pattern", "files"),
     [
-        ("", ["constraint-0", "test-0"]),
+        ("eval", ["eval/constraint-0", "eval/test-0"]),
+        ("d", ["d/test_a", "d/test_b_dev"]),
+        ("d", ["d/Contest", "d/DEVICE", "d/a", "d/attests"]),
         ("", ["devices", "latest", "medieval", "train-0", "values"]),
         ("", ["test-0", "validation-0"]),
         ("test", ["test/train-0", "test/train-1"]),
@@ -156,9 +184,3 @@ def test_a_companion_that_is_asked_for_is_read(tmp_path):
     assert names(tmp_path / "*.parquet") == ["0.parquet", "1.parquet"]
     (report,) = json_lines("inspect", tmp_path, tmp_path / "*", tmp_path / "0_stats.json", "--json")
     assert report["left_out"] == [f"{tmp_path}/0.parquet", f"{tmp_path}/1.parquet"]
-
-
-def test_a_large_file_beside_text_is_data_whatever_its_name(tmp_path):
-    (tmp_path / "a.jsonl").write_text('{"a":1}\n')
-    (tmp_path / "stats.json").write_text('{"a":2}\n' * 200_000)
-    assert "200,001 records" in headrace("verify", tmp_path).stdout

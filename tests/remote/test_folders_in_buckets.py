@@ -1,9 +1,10 @@
 """A folder in a bucket is judged as the same folder on a disk is."""
 
+import gzip
 import json
 
 import pytest
-from layouts import COMPANIONS, HELD_OUT, numbered, write_named
+from layouts import BY_CONTENT, COMPANIONS, HELD_OUT, numbered, write_files, write_named
 from servers import find_program, minio
 from shards import write_megatron
 
@@ -28,6 +29,11 @@ def disk(tmp_path_factory):
         write_named(root / folder, names)
     for stem in "d", "e":
         write_megatron(root / "prefix" / stem, [[1, 2], [3]])
+    data = root / "prefix/e.bin"
+    write_files(root, {"prefix/e.bin.gz": gzip.compress(data.read_bytes())})
+    data.unlink()
+    for name, (shards, left_out, unclear) in BY_CONTENT.items():
+        write_files(root / "content" / name, shards | left_out | unclear)
     return root
 
 
@@ -51,6 +57,7 @@ def sign_in(client, store):
     "pattern",
     [
         *(f"beside/{name}{end}" for name in COMPANIONS for end in ("", "/*")),
+        *(f"content/{name}/**" for name, (*_, unclear) in BY_CONTENT.items() if not unclear),
         *("prefix/d", "prefix/e", "prefix/", "hole/*[03]-of-*", "kinds/tfds"),
     ],
 )
@@ -66,6 +73,7 @@ def test_the_same_files_are_read_and_left_out(client, disk, pattern):
     ("pattern", "status"),
     [
         *((f"kinds/{name}/{pattern}", 2) for name, (pattern, _) in HELD_OUT.items()),
+        *((f"content/{name}/**", 2) for name, (*_, unclear) in BY_CONTENT.items() if unclear),
         *(("hole", 1), ("hole/x-*", 1), ("totals", 2)),
     ],
 )
