@@ -20,9 +20,15 @@ static void say_if_foreign(const struct hr_fault *fault, struct hr_error *error)
     const struct hr_format *format = fault->format;
     struct hr_bytes head = {fault->view->data, hr_min(fault->view->size, HR_FORMAT_HEAD_BYTES)};
     if (!error || fault->view->offset > 0 || !head.size || !format->detect ||
-        format->detect(head.data, head.size) || hr_format_blame_foreign(format, head, error))
+        format->detect(head.data, head.size))
         return;
     const struct hr_codec *codec = hr_input_detect_codec(head.data, head.size);
+    /* A codec's mark says more than a name. */
+    struct hr_head start = {.bytes = head,
+                            .path = codec ? "" : fault->shard->path,
+                            .size_bytes = fault->codec ? HR_UNKNOWN_END : fault->shard->size_bytes};
+    if (hr_format_blame_foreign(format, &start, error))
+        return;
     struct hr_error damage;
     hr_error_copy(&damage, error);
     if (codec && fault->codec)

@@ -4,8 +4,10 @@
 
 #include "io/codec.h"
 #include "io/format.h"
+#include "io/shards.h"
 
 struct hr_fault {
+    const struct hr_shard *shard;
     const struct hr_format *format;
     const struct hr_codec *codec; /* The shard's; NULL if it has none. */
     const struct hr_view *view;

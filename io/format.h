@@ -52,7 +52,10 @@ enum hr_token_layout {
 /* What a format makes of a shard's start and of the options. The index stores it as it is. */
 struct hr_framing {
     uint64_t start_offset;
-    uint64_t end_offset; /* Of tokens, where a header states it. */
+    union {
+        uint64_t end_offset;          /* Of tokens, where a header states it. */
+        uint64_t presumed_extensions; /* Of tar samples: see io/index/vet.h. 0 after a scan. */
+    };
     union {
         uint64_t row_bytes; /* From the start of one row to that of the next. */
         uint64_t split_at_token;
@@ -62,7 +65,10 @@ struct hr_framing {
     uint32_t overhang_bytes; /* How far a record reaches into the next place. */
     uint8_t cut;
     uint8_t token_type;
-    uint8_t keeps_blank_lines;
+    union {
+        uint8_t keeps_blank_lines;
+        uint8_t has_tangled_links; /* A tar link is broken, or several members fit it. */
+    };
     uint8_t layout;
 };
 

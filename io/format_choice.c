@@ -93,8 +93,8 @@ static const struct hr_format *identify(const struct hr_head *head, struct hr_fo
 /* ---- Saying what a file is ---- */
 
 /* Word why a file cannot be read in that format. False if it is binary data of no known kind. */
-static bool describe(const struct hr_format *format, const struct hr_head *head,
-                     struct hr_error *error)
+bool hr_format_blame_foreign(const struct hr_format *format, const struct hr_head *head,
+                             struct hr_error *error)
 {
     const struct hr_format *marked = hr_format_detect(head->bytes.data, head->bytes.size);
     const char *maker = hr_token_header_maker(head->bytes);
@@ -115,22 +115,21 @@ static bool describe(const struct hr_format *format, const struct hr_head *head,
                      "it is text, where its name, the other shards or the options promise binary "
                      "data; leave it out, fetch it again if a download failed, or set format=lines "
                      "to read it");
+    else if (hr_path_ends_with(head->path, ".txt .json .jsonl .ndjson .csv .tsv"))
+        hr_error_set(error, HR_DAMAGED,
+                     "it is named as text, but starts with binary data, such as many NULs; if it "
+                     "is UTF-16 or UTF-32 with no byte order mark, convert it to UTF-8; if a "
+                     "failed write left zeros, fetch it again; or set format=lines to read it as "
+                     "it is");
     else
         return false;
     return true;
 }
 
-bool hr_format_blame_foreign(const struct hr_format *format, struct hr_bytes head,
-                             struct hr_error *error)
-{
-    return describe(
-        format, &(struct hr_head){.bytes = head, .path = "", .size_bytes = HR_UNKNOWN_END}, error);
-}
-
 static enum hr_status refuse(const struct hr_format *format, const struct hr_head *head,
                              struct hr_error *error)
 {
-    if (!describe(format, head, error))
+    if (!hr_format_blame_foreign(format, head, error))
         hr_error_set(
             error, HR_DAMAGED,
             "it is binary data of no known format, among %s files; leave it out, or set %s",
@@ -189,7 +188,7 @@ static bool bears_other_mark(const struct hr_head *head, struct hr_foreign forei
 
 static enum hr_status refuse_json(enum hr_json_file json, struct hr_error *error)
 {
-    if (json == HR_JSON_ARRAY)
+    if (json != HR_JSON_SPREAD_OBJECT)
         return hr_fail(
             error, HR_DAMAGED,
             "it is one JSON array, not JSON Lines; write each row on a line of its own, "
@@ -198,6 +197,28 @@ static enum hr_status refuse_json(enum hr_json_file json, struct hr_error *error
         error, HR_DAMAGED,
         "it is one JSON object spread over lines, not JSON Lines; leave it out, or write "
         "each record on a line of its own, as `jq -c` does");
+}
+
+/* From the last dot of a file's name, before any ending of a codec. It may be empty. */
+static struct hr_bytes ending_of(const char *path)
+{
+    size_t end = hr_path_decoded_length(path);
+    const char *dot = memrchr(path, '.', end);
+    const char *start = dot && !strchr(dot, '/') ? dot : path + end;
+    return (struct hr_bytes){(const uint8_t *)start, (size_t)(path + end - start)};
+}
+
+/* Whether an array that is a shard's only line is a row, and not all of the rows. */
+static bool is_single_row(const struct hr_head *head, const struct hr_expectation *expected)
+{
+    if (expected->stated)
+        return !hr_path_ends_with(head->path, ".json");
+    /* Where rows are arrays the format is lines. A stray text file has another ending. */
+    if (expected->usual != &hr_format_lines || !expected->model)
+        return false;
+    struct hr_bytes own = ending_of(head->path);
+    struct hr_bytes usual = ending_of(expected->model->path);
+    return own.size == usual.size && memcmp(own.data, usual.data, own.size) == 0;
 }
 
 bool hr_format_minds_json(const struct hr_expectation *expected,
@@ -227,7 +248,12 @@ enum hr_status hr_format_choose(const struct hr_head *head, const struct hr_expe
         return status;
     if (bears_other_mark(head, foreign, choice))
         return refuse(format, head, error);
-    if (format->is_text && head->json != HR_JSON_NONE)
+    bool may_be_row = format->is_text && head->json == HR_JSON_ONE_LINE_ARRAY;
+    /* Such shards must not vouch for one another. */
+    if (may_be_row)
+        choice->shown = NULL;
+    if (format->is_text && head->json != HR_JSON_NONE &&
+        !(may_be_row && is_single_row(head, expected)))
         return refuse_json(head->json, error);
     return format->open(head, &choice->framing, error);
 }

@@ -13,7 +13,7 @@ struct hr_expectation {
 };
 
 struct hr_format_choice {
-    const struct hr_format *shown; /* What the shard itself shows; NULL if nothing. */
+    const struct hr_format *shown; /* What the shard itself shows; NULL if nothing for sure. */
     const struct hr_format *format;
     struct hr_framing framing;
 };
@@ -32,7 +32,7 @@ HR_MUST_CHECK enum hr_status hr_format_choose(const struct hr_head *head,
                                               struct hr_error *error);
 
 /* Reword a fault at the start of a shard that lacks its format's mark, if its kind is known. */
-bool hr_format_blame_foreign(const struct hr_format *format, struct hr_bytes head,
+bool hr_format_blame_foreign(const struct hr_format *format, const struct hr_head *head,
                              struct hr_error *error);
 
 /* Whether the path ends with one of the space-separated endings, before any of a codec. */

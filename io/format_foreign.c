@@ -21,6 +21,7 @@
 #define UNPACK "; unpack it first"
 #define COMPRESSED(codec)                                                                          \
     codec " data; try compression=auto, or decompress it first if it is compressed twice"
+#define UNREAD(codec) codec " data, which Headrace does not decompress; do that first"
 
 enum { CERTAIN_MAGIC_BYTES = 6 };
 
@@ -202,6 +203,40 @@ static bool confirms_lz4(const struct hr_head *head)
     return (number_at(head->bytes, 4, 2) & 0xcfc2) == 0x4040;
 }
 
+/*
+ * It has no magic: a byte of settings, a dictionary of 2 or 3 times a power of two, the size or all
+ * ones, and the zero that starts the range coder. Padded tokens come close to one with a size.
+ */
+static bool is_lzma(const struct hr_head *head)
+{
+    struct hr_bytes bytes = head->bytes;
+    uint64_t dictionary = number_at(bytes, 1, 4);
+    if (number_at(bytes, 13, 1) || dictionary < 4 * HR_KIB ||
+        dictionary >> __builtin_ctzll(dictionary) > 3)
+        return false;
+    if (HOLDS_AT(bytes, 5, "\xff\xff\xff\xff\xff\xff\xff\xff"))
+        return *bytes.data < 225;
+    return *bytes.data == 0x5d && dictionary >= HR_MIB && number_at(bytes, 5, 4) &&
+           number_at(bytes, 9, 4) < 64;
+}
+
+/* The dictionary's size, and the zero that starts the range coder. */
+static bool confirms_lzip(const struct hr_head *head)
+{
+    uint64_t bits = number_at(head->bytes, 5, 1) & 31;
+    return bits >= 12 && bits <= 29 && number_at(head->bytes, 6, 1) == 0;
+}
+
+/* The widest code has 9 to 16 bits. The first have 9, and each adds only one that may follow. */
+static bool confirms_compress(const struct hr_head *head)
+{
+    uint64_t flags = number_at(head->bytes, 2, 1);
+    bool fits = flags >= 0x89 && flags <= 0x90 && head->bytes.size >= 48;
+    for (unsigned i = 0; fits && i < 32; i++)
+        fits = (number_at(head->bytes, 3 + 9 * i / 8, 2) >> i % 8 & 511) <= 256 + i;
+    return fits;
+}
+
 /* ---- Text and media ---- */
 
 /* Whether nearly all that follows a BOM is printable ASCII, in units of the BOM's size. */
@@ -294,6 +329,14 @@ static const struct kind {
     {BYTES("BZh"), COMPRESSED("bzip2"), confirms_bzip2, ""},
     {BYTES("\x04\x22\x4d\x18"), COMPRESSED("LZ4"), confirms_lz4, ""},
 
+    {BYTES(""), UNREAD("LZMA"), is_lzma, ""},
+    {BYTES("LZIP\x01"), UNREAD("lzip"), confirms_lzip, ""},
+    {BYTES("\x89LZO\0\r\n"), UNREAD("lzop"), NULL, ""},
+    {BYTES("\x1f\x9d"), UNREAD("compress (.Z)"), confirms_compress, ""},
+    {BYTES("\xff\x06\0\0sNaPpY"), UNREAD("Snappy"), NULL, ""},
+    {BYTES("\x82SNAPPY\0"), UNREAD("Snappy"), NULL, ""},
+    {BYTES("\xff\x06\0\0S2sTwO"), UNREAD("S2"), NULL, ""},
+
     {BYTES("\xff\xfe\0\0"), "text in UTF-32; convert it to UTF-8", confirms_utf32, ".txt .jsonl"},
     {BYTES("\0\0\xfe\xff"), "text in UTF-32; convert it to UTF-8", confirms_utf32, ".txt .jsonl"},
     {BYTES("\xff\xfe"), "text in UTF-16; convert it to UTF-8", confirms_utf16, ".txt .jsonl"},
@@ -307,8 +350,33 @@ static const struct kind {
     {BYTES("OggS\0\x02"), "an Ogg recording" AS_SAMPLES, NULL, ""},
 };
 
+#define NAMED(kind) "named as " kind "; unpack it first, or rename it if that has been done"
+
+/* Brotli and Hadoop's Snappy have no mark at all, and that of the others may be damaged. */
+static const char *describe_by_name(const struct hr_head *head)
+{
+    static const char *const names[][2] = {
+        {".br", NAMED("Brotli data")},
+        {".snappy .sz", NAMED("Snappy data")},
+        {".lzma", NAMED("LZMA data")},
+        {".lz", NAMED("lzip data")},
+        {".lzo .lzo_deflate", NAMED("LZO data")},
+        {".z", NAMED("compress (.Z) data")},
+        {".7z .zip .rar .tgz .txz .tbz2", NAMED("a compressed archive")},
+    };
+    /* Text is plainly unpacked, as under .br for Breton, and so is what a codec has given. */
+    if (!head->bytes.size || head->size_bytes == HR_UNKNOWN_END || hr_is_text(head->bytes))
+        return NULL;
+    for (size_t i = 0; i < HR_COUNT_OF(names); i++) {
+        if (hr_path_ends_with(head->path, names[i][0]))
+            return names[i][1];
+    }
+    return NULL;
+}
+
 struct hr_foreign hr_foreign_find(const struct hr_head *head)
 {
+    const char *named = describe_by_name(head);
     for (const struct kind *kind = kinds; kind < kinds + HR_COUNT_OF(kinds); kind++) {
         if (!holds_at(head->bytes, 0, kind->magic))
             continue;
@@ -318,9 +386,9 @@ struct hr_foreign hr_foreign_find(const struct hr_head *head)
         /* Text may start with a word such as ORCID, but hardly with a BOM of UTF-16. */
         bool may_be_word = kind->magic.size && *kind->magic.data < 0x80 && hr_is_text(head->bytes);
         if (kind->magic.size && !may_be_word)
-            return (struct hr_foreign){kind->description, false};
+            return (struct hr_foreign){kind->description, named != NULL};
     }
-    return (struct hr_foreign){0};
+    return (struct hr_foreign){named, named != NULL};
 }
 
 static bool starts_in_any_case(struct hr_bytes text, const char *lower)

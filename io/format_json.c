@@ -78,24 +78,41 @@ static enum line_end follow_line(struct hr_bytes *text, uint8_t *last)
     return NO_MORE;
 }
 
+/*
+ * Most often the first line is a record, which is not ours to check. It is followed only if what
+ * stands on either side of its end could not lie between two records.
+ */
+static enum hr_json_file judge_object(struct hr_bytes text, bool is_final)
+{
+    const uint8_t *end = text.data + text.size;
+    const uint8_t *newline = memchr(text.data, '\n', text.size);
+    const uint8_t *after =
+        newline ? newline + hr_count_spaces(newline, (size_t)(end - newline)) : end;
+    if (!newline || (after == end && !is_final))
+        return is_final ? HR_JSON_NONE : HR_JSON_UNDECIDED;
+    const uint8_t *before = newline;
+    while (hr_is_space(*before))
+        before--;
+    uint8_t last;
+    bool goes_on = is_among(*before, "[{,:") || (after < end && is_among(*after, "]},"));
+    return goes_on && follow_line(&text, &last) == SPREAD ? HR_JSON_SPREAD_OBJECT : HR_JSON_NONE;
+}
+
 enum hr_json_file hr_json_file_judge(struct hr_bytes start, bool is_whole)
 {
     bool is_final = is_whole || start.size >= HR_JSON_LOOK_BYTES_MAX;
+    bool is_all_seen = is_whole && start.size < HR_JSON_LOOK_BYTES_MAX;
     start.size = hr_min(start.size, HR_JSON_LOOK_BYTES_MAX);
     struct hr_bytes text = hr_first_content(start);
     uint8_t last;
     if (!text.size)
         return is_final ? HR_JSON_NONE : HR_JSON_UNDECIDED;
-    if (*text.data == '{') {
-        /* Most often it is a record, which may be long, and is not ours to check. */
-        size_t head_left =
-            HR_FORMAT_HEAD_BYTES - hr_min(start.size - text.size, HR_FORMAT_HEAD_BYTES);
-        text.size = hr_min(text.size, head_left);
-        return follow_line(&text, &last) == SPREAD && is_among(last, "[{,") ? HR_JSON_SPREAD_OBJECT
-                                                                            : HR_JSON_NONE;
-    }
+    if (*text.data == '{')
+        return judge_object(text, is_final);
     enum line_end end = *text.data == '[' ? follow_line(&text, &last) : NOT_JSON;
     if (end == NOT_JSON || (end == CLOSED && hr_count_spaces(text.data, text.size) < text.size))
         return HR_JSON_NONE;
+    if (end == CLOSED && is_all_seen)
+        return HR_JSON_ONE_LINE_ARRAY;
     return end == SPREAD || is_final ? HR_JSON_ARRAY : HR_JSON_UNDECIDED;
 }

@@ -12,6 +12,7 @@
 enum hr_json_file {
     HR_JSON_NONE, /* It is not one value: it has a value on each line, or is no JSON. */
     HR_JSON_ARRAY,
+    HR_JSON_ONE_LINE_ARRAY, /* It may also be JSON Lines with a single row. */
     HR_JSON_SPREAD_OBJECT,
     HR_JSON_UNDECIDED /* More bytes will tell. They never change any other answer. */
 };

@@ -105,8 +105,10 @@ void hr_scanner_stop(struct hr_scanner *scanner)
 
 void hr_scanner_destroy(struct hr_scanner *scanner)
 {
-    if (scanner)
-        hr_scanner_stop(scanner);
+    if (!scanner)
+        return;
+    hr_scanner_stop(scanner);
+    hr_tar_links_free(&scanner->links);
     free(scanner);
 }
 

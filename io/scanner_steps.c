@@ -126,10 +126,12 @@ static enum step take_linked(struct hr_scanner *scanner, struct call *call, stru
     struct hr_tar_links *links = &scanner->links;
     struct hr_error cause;
     bool silent = scanner->place < scanner->first_place;
+    links->is_vouched = scanner->has_sought && !scanner->choice.framing.has_tangled_links;
     enum hr_link_result result =
         silent ? HR_LINK_FOLLOWED
                : hr_tar_links_follow(links, input, sample.size, scanner->record_size_limit,
                                      call->reader, call->need, &cause);
+    scanner->choice.framing.has_tangled_links |= links->is_tangled;
     switch (result) {
     case HR_LINK_MOVED:
         return STEP_RECORDS;
@@ -177,7 +179,8 @@ static enum step examine(struct hr_scanner *scanner, struct call *call, const st
     struct hr_place place = scanner->choice.format->examine(view, scanner->record_size_limit);
     if (hr_tar_is_linked(&place))
         return take_linked(scanner, call, (struct hr_bytes){view->data, place.extent_bytes});
-    struct hr_fault fault = {scanner->choice.format, input->codec, view, &place};
+    struct hr_fault fault = {input->fetch.shard, scanner->choice.format, input->codec, view,
+                             &place};
     uint64_t left_bytes =
         input->codec ? view->size : input->fetch.shard->size_bytes - input->offset;
     bool is_cut =

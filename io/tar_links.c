@@ -1,7 +1,10 @@
 #include "io/tar_links.h"
 
+#include <stdlib.h>
+
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/random.h"
 #include "base/tar.h"
 #include "base/text.h"
 #include "io/shards.h"
@@ -12,7 +15,7 @@
 #define ALLOWANCE_BYTES (256 * HR_MIB)
 #define ALLOWANCE_PASSES 16
 
-enum { BLOCK_BYTES = HR_TAR_BLOCK_BYTES };
+enum { BLOCK_BYTES = HR_TAR_BLOCK_BYTES, KNOWN_SLOTS = 2048, SLOTS_PER_KEY = 8 };
 
 static void drop(struct hr_held_bytes *held)
 {
@@ -33,6 +36,12 @@ void hr_tar_links_clear(struct hr_tar_links *links)
         end_search(links);
     drop(&links->record);
     links->spent_bytes = 0;
+    links->is_tangled = false;
+}
+
+void hr_tar_links_free(struct hr_tar_links *links)
+{
+    free(links->known);
 }
 
 /* ---- Names ---- */
@@ -73,11 +82,70 @@ static bool name_target(const struct hr_tar_member *link, char name[PATH_MAX])
     return walk_parts(name, link->target) && *name;
 }
 
-static bool is_target(const struct hr_link_search *search, const struct hr_tar_member *member)
+/* False if it has none that a link could lead to. */
+static bool name_member(const struct hr_tar_member *member, char name[PATH_MAX])
 {
-    char name[PATH_MAX];
     *name = '\0';
-    return walk_parts(name, member->name) && strcmp(name, search->name) == 0;
+    return walk_parts(name, member->name);
+}
+
+/* ---- Known targets ---- */
+
+/* The shard only shifts the keys, so which of its names share slots depends on them alone. */
+static uint64_t key_of(const struct hr_tar_links *links, const char *name)
+{
+    return hr_derive_bytes(0, name, strlen(name)) +
+           hr_derive(0, (uintptr_t)links->input.fetch.shard);
+}
+
+/* The slot that has the key; or else an empty one, or the one to give up for it. */
+static struct hr_known_target *slot_for(const struct hr_tar_links *links, uint64_t key)
+{
+    struct hr_known_target *spare = &links->known[key % KNOWN_SLOTS];
+    for (uint64_t i = 0; i < SLOTS_PER_KEY; i++) {
+        struct hr_known_target *slot = &links->known[(key + i) % KNOWN_SLOTS];
+        if (slot->key == key)
+            return slot;
+        spare = spare->key && !slot->key ? slot : spare;
+    }
+    return spare;
+}
+
+static void forget_namesake(struct hr_tar_links *links, uint64_t key, uint64_t offset)
+{
+    struct hr_known_target *known = slot_for(links, key);
+    if (known->key == key && known->offset != offset)
+        *known = (struct hr_known_target){0};
+}
+
+/* A search that went on past its match has checked all the known names on its way. */
+static void learn(struct hr_tar_links *links)
+{
+    const struct hr_link_search *search = &links->search;
+    struct hr_known_target *known = slot_for(links, search->key);
+    if (!search->problem && !search->is_repeated && known->key != search->key)
+        *known = (struct hr_known_target){search->key, search->match_offset, 0};
+    for (size_t i = 0; !search->stops_at_match && i < KNOWN_SLOTS; i++)
+        links->known[i].unique_until = hr_max(links->known[i].unique_until, search->end_offset);
+}
+
+/* Say which part of the shard the search must go through. */
+static void bound_search(struct hr_tar_links *links, const struct hr_input *from)
+{
+    struct hr_link_search *search = &links->search;
+    search->key = key_of(links, search->name);
+    const struct hr_known_target *known = slot_for(links, search->key);
+    bool is_known = known->key == search->key;
+    search->stops_at_match =
+        links->is_vouched || (is_known && known->unique_until >= search->limit_offset);
+    /* For a name that comes back it looks twice as far, so all such searches make a few passes. */
+    search->end_offset = hr_multiply_saturating(search->limit_offset, is_known ? 2 : 1);
+    if (!is_known || !search->stops_at_match || from->codec)
+        return;
+    search->start_offset = search->next_offset = known->offset;
+    hr_input_seek(&links->input, &(struct hr_shard_kind){0},
+                  (struct hr_frame){known->offset, known->offset});
+    links->input.fetch.goal_offset = known->offset + HR_PAGE_BYTES;
 }
 
 /* ---- Finding the target ---- */
@@ -92,7 +160,9 @@ static void note_match(struct hr_link_search *search, const struct hr_tar_member
         search->problem = "which is not a plain file";
     else
         search->problem = NULL;
+    search->is_repeated = search->has_match;
     search->has_match = true;
+    search->match_offset = search->next_offset;
     drop(&search->target);
     if (buffer)
         hr_buffer_retain(buffer);
@@ -104,7 +174,7 @@ static void start_search(struct hr_tar_links *links, const struct hr_input *from
 {
     struct hr_link_search *search = &links->search;
     bool is_symbolic = link->kind == HR_TAR_SYMBOLIC_LINK;
-    *search = (struct hr_link_search){.end_offset = is_symbolic ? UINT64_MAX : from->offset,
+    *search = (struct hr_link_search){.limit_offset = is_symbolic ? UINT64_MAX : from->offset,
                                       .problem = is_symbolic ? "which is not in the archive"
                                                              : "which does not come before it",
                                       .is_symbolic = is_symbolic};
@@ -122,10 +192,13 @@ static void start_search(struct hr_tar_links *links, const struct hr_input *from
     struct hr_tar_member member;
     struct hr_bytes left = {sample.data, is_symbolic ? sample.size : link_at};
     for (struct hr_bytes data; hr_tar_next_member(&left, &member, &data);) {
-        if (is_target(search, &member))
+        char name[PATH_MAX];
+        if (name_member(&member, name) && strcmp(name, search->name) == 0)
             note_match(search, &member, data.data, NULL);
     }
     search->is_over = search->has_match;
+    if (!search->is_over)
+        bound_search(links, from);
 }
 
 static bool is_zero_block(const uint8_t *block)
@@ -133,17 +206,29 @@ static bool is_zero_block(const uint8_t *block)
     return !*block && memcmp(block, block + 1, BLOCK_BYTES - 1) == 0;
 }
 
-/* Go through the headers that have arrived. Returns how large a view it takes to go on, or 0. */
-static uint64_t search_view(struct hr_link_search *search, struct hr_input *input,
-                            uint64_t size_limit)
+/* What lies beyond the limit is only looked at for the sake of later links. */
+static void cut_short(struct hr_link_search *search, const char *problem)
 {
+    if (search->next_offset < search->limit_offset)
+        search->problem = problem;
+    search->end_offset = search->next_offset;
+}
+
+/* Go through the headers that have arrived. Returns how large a view it takes to go on, or 0. */
+static uint64_t search_view(struct hr_tar_links *links, uint64_t size_limit)
+{
+    struct hr_link_search *search = &links->search;
+    struct hr_input *input = &links->input;
     struct hr_view view = hr_input_view(input);
     view.ends &= !input->damaged;
-    while (search->next_offset < search->end_offset) {
+    while (search->next_offset < search->end_offset &&
+           !(search->stops_at_match && search->has_match)) {
         hr_view_advance(&view, hr_min(search->next_offset - view.offset, view.size));
         input->offset = view.offset;
-        if (view.size < BLOCK_BYTES && view.ends && view.offset == search->next_offset)
+        if (view.size < BLOCK_BYTES && view.ends && view.offset == search->next_offset) {
+            search->end_offset = UINT64_MAX;
             return 0;
+        }
         if (view.size < BLOCK_BYTES)
             return BLOCK_BYTES;
         if (is_zero_block(view.data)) {
@@ -153,10 +238,19 @@ static uint64_t search_view(struct hr_link_search *search, struct hr_input *inpu
         struct hr_tar_member member;
         enum hr_tar_found found = hr_tar_read((struct hr_bytes){view.data, view.size}, &member);
         if (found == HR_TAR_BROKEN) {
-            search->problem = "which cannot be looked for past a broken header";
+            cut_short(search, "which cannot be looked for past a broken header");
             return 0;
         }
-        bool matches = found == HR_TAR_MEMBER && is_target(search, &member);
+        char name[PATH_MAX];
+        bool is_named = found == HR_TAR_MEMBER && name_member(&member, name);
+        bool matches = is_named && strcmp(name, search->name) == 0;
+        /* Past the limit, a namesake only ends what this search can say of the name. */
+        if (matches && search->next_offset >= search->limit_offset) {
+            search->end_offset = search->next_offset;
+            return 0;
+        }
+        if (is_named && !search->stops_at_match)
+            forget_namesake(links, key_of(links, name), search->next_offset);
         /* The size alone will refuse a target above the limit, so it need not be held. */
         bool is_wanted = found == HR_TAR_SHORT || (matches && member.data_bytes <= size_limit);
         if (is_wanted && member.extent_bytes > view.size)
@@ -174,14 +268,15 @@ static enum hr_link_result search_on(struct hr_tar_links *links, uint64_t size_l
 {
     struct hr_link_search *search = &links->search;
     struct hr_input *input = &links->input;
-    uint64_t wanted_bytes = search_view(search, input, size_limit);
+    uint64_t wanted_bytes = search_view(links, size_limit);
     if (wanted_bytes && hr_input_view(input).ends) {
-        search->problem = "which cannot be looked for in a shard that is cut short or damaged";
+        cut_short(search, "which cannot be looked for in a shard that is cut short or damaged");
         wanted_bytes = 0;
     }
     if (!wanted_bytes) {
         search->is_over = true;
-        links->spent_bytes += search->next_offset;
+        links->spent_bytes += search->next_offset - search->start_offset;
+        learn(links);
         return HR_LINK_MOVED;
     }
     switch (hr_input_extend(input, reader, need, wanted_bytes)) {
@@ -251,7 +346,7 @@ static enum hr_link_result fail_shard(const struct hr_input *from, enum hr_statu
         (void)hr_fail_no_memory(error);
     else
         hr_error_set(error, status,
-                     "it has too many links to follow, since each costs a pass "
+                     "it has too many links to follow, since each can cost a pass "
                      "over the archive; " ADVICE);
     hr_error_locate(error, from->fetch.shard->path, -1, -1);
     return HR_LINK_FAILED;
@@ -276,6 +371,12 @@ enum hr_link_result hr_tar_links_follow(struct hr_tar_links *links, const struct
     if (!links->is_searching) {
         if (links->spent_bytes > ALLOWANCE_BYTES + ALLOWANCE_PASSES * from->fetch.shard->size_bytes)
             return fail_shard(from, HR_LIMIT, error);
+        /* What is spent must not depend on what was read before, unless the index has passed it. */
+        if (links->known && !links->is_vouched && !links->spent_bytes)
+            memset(links->known, 0, KNOWN_SLOTS * sizeof *links->known);
+        links->known = links->known ? links->known : calloc(KNOWN_SLOTS, sizeof *links->known);
+        if (!links->known)
+            return fail_shard(from, HR_NO_MEMORY, error);
         start_search(links, from, sample, link_at, &link);
     }
     if (!search->is_over)
@@ -284,6 +385,7 @@ enum hr_link_result hr_tar_links_follow(struct hr_tar_links *links, const struct
         return HR_LINK_WAITING;
 
     enum hr_link_result result = HR_LINK_MOVED;
+    links->is_tangled |= search->problem || search->is_repeated;
     if (search->problem) {
         say_link(&link, HR_DAMAGED, search->problem, error);
         hr_error_append(error, "; " ADVICE);

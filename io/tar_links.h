@@ -4,6 +4,9 @@
  * A target outside the sample is found by reading the shard again from its start. That needs
  * nothing from the index or from earlier samples, so it works wherever a scan began and under any
  * compression. It is slow, so a shard may ask for only so much of it.
+ *
+ * Such a search must go on past the target, in case another member has the same name. Once a name
+ * is known to be unique, it stops at the target; and in a plain shard it starts there too.
  */
 #ifndef HR_IO_TAR_LINKS_H
 #define HR_IO_TAR_LINKS_H
@@ -21,13 +24,26 @@ struct hr_held_bytes {
 /* The look for one link's target. */
 struct hr_link_search {
     char name[PATH_MAX];
-    uint64_t end_offset;  /* A hard link's target lies before the link. */
-    uint64_t next_offset; /* Of a header. */
-    const char *problem;  /* NULL if the target is at hand. */
+    uint64_t key;          /* A hash of that and of the shard. */
+    uint64_t start_offset; /* Of the headers that it goes through. */
+    uint64_t end_offset;
+    uint64_t next_offset;
+    uint64_t limit_offset; /* A hard link's target lies before the link. */
+    uint64_t match_offset;
+    const char *problem; /* NULL if the target is at hand. */
     struct hr_held_bytes target;
     bool is_symbolic;
     bool has_match;
+    bool is_repeated;    /* A second member of that name has been seen. */
+    bool stops_at_match; /* None will be. */
     bool is_over;
+};
+
+/* A member that a link has led to. */
+struct hr_known_target {
+    uint64_t key; /* 0 in an empty slot. */
+    uint64_t offset;
+    uint64_t unique_until; /* No other member before this offset has its name. */
 };
 
 /* Zeroed, it is ready for use. */
@@ -35,6 +51,9 @@ struct hr_tar_links {
     struct hr_held_bytes record; /* The sample with the links so far replaced. */
     uint64_t sample_offset;
     uint64_t spent_bytes; /* Read again or copied for this shard. */
+    bool is_vouched; /* Set by the user: the index says that no link of the shard is tangled. */
+    bool is_tangled; /* A link so far was broken, or several members had its target's name. */
+    struct hr_known_target *known; /* A table of fixed size, from the first link on. */
     bool is_searching;
     struct hr_link_search search;
     struct hr_input input;
@@ -63,5 +82,8 @@ static inline bool hr_tar_links_busy(const struct hr_tar_links *links)
 
 /* Leave the shard, and give the memory back. It must not be busy. */
 void hr_tar_links_clear(struct hr_tar_links *links);
+
+/* After that, forget the known targets too. */
+void hr_tar_links_free(struct hr_tar_links *links);
 
 #endif

@@ -71,6 +71,13 @@ POLARS_STREAM = bytes.fromhex(
 PARQUET = bytes.fromhex("504152311504158040158a404c1580101500120000")
 OLD_TORCH = pickle.dumps(0x1950A86A20F9469CFC6C, 2)
 
+LZMA = lzma.compress(DATA, lzma.FORMAT_ALONE)
+# The start of what compress makes of the tokens.
+DOT_Z = bytes.fromhex(
+    "1f9d90640094016006c019006800a401a006c01a006c00b401e006c01b007000"
+    "c4012007c01c007400d4016007c01d007800e401a007c01e007c00f401e007c0"
+)
+
 FOREIGN = {
     "a zip archive": [zipped("tokens.bin")],
     "a NumPy .npz archive": [
@@ -95,6 +102,12 @@ FOREIGN = {
     "an ArrayRecord or Riegeli file": [bytes.fromhex("83af70d10d884a3f") + DATA],
     "a LitData chunk": [with_offsets(1), with_offsets(300)],
     "an MDS shard": [with_offsets(2, COLUMNS), with_offsets(300, COLUMNS)],
+    "LZMA data": [LZMA, LZMA[:5] + struct.pack("<Q", len(DATA)) + LZMA[13:]],
+    "lzip data": [b"LZIP\1\x0c" + LZMA[13:]],
+    "lzop data": [b"\x89LZO\0\r\n\x1a\n" + DATA],
+    "compress (.Z) data": [DOT_Z],
+    "Snappy data": [b"\xff\x06\0\0sNaPpY" + DATA, b"\x82SNAPPY\0" + DATA],
+    "S2 data": [b"\xff\x06\0\0S2sTwO" + DATA],
     "a WAV recording": [written(recording)],
 }
 
@@ -145,6 +158,7 @@ def test_what_is_left_encoded_is_no_tokens(tmp_path, data, kind):
         *(b"PAR1", b"PK\3\4", b"GGUF", b"BZh9", b"\x89HDF", b"Obj\1", b"ORC\0", b"RIFF"),
         *(b"\xff\xd8\xff\xe0", b"\x80\x04\x95\0", b"\x80\x02c\0", b"\xff\xff\xff\xff"),
         *(b"\x04\x22\x4d\x18", b"\x28\xb5\x2f\xfd", b"\x1f\x8b\x08\0", b"\xff\xfe", b"[1"),
+        *(b"\x1f\x9d\x90\0", b"LZIP\1\0", b"\x5d\0\0\x80" + bytes(10)),
         struct.pack("<2i", 20240520, 1),
         struct.pack("<3I", 1, 12, 500),
     ],
@@ -159,6 +173,22 @@ def test_tokens_may_spell_a_short_mark(tmp_path, start):
 def test_a_name_confirms_a_short_mark(tmp_path):
     path = write(tmp_path / "a.parquet", b"PAR1" + DATA + b"PAR1")
     assert "it is a Parquet file" in headrace("run", path, *AS_TOKENS, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "ending", [".br", ".snappy", ".sz", ".lz", ".lzma", ".lzo", ".Z", ".7z", ".zip", ".txz"]
+)
+def test_a_name_may_be_the_only_sign_of_compression(tmp_path, ending):
+    path = write(tmp_path / f"a.bin{ending}", DATA)
+    for flags in [], AS_TOKENS, [*AS_TOKENS, "--format=flat"]:
+        message = headrace("run", path, *flags, status=1).stderr
+        assert "unpack it first, or rename it" in message
+        assert "token_type" not in message
+    assert b"".join(payloads(write(path, gzip.compress(DATA)), *AS_TOKENS)) == DATA
+
+
+def test_text_in_breton_is_not_brotli(tmp_path):
+    assert payloads(write(tmp_path / "train.br", b"demat\n")) == [b"demat"]
 
 
 @pytest.mark.parametrize("line", [b"PAR1 is a gene", b"ORCID,name", b"BZh9", b"LITPKDS", b"GGUF"])

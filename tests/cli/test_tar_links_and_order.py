@@ -129,6 +129,40 @@ def test_too_many_links_are_refused(tmp_path):
         assert "too many links" in headrace("run", path, *flags, status=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("first", "codec", "shuffles"),
+    [(0, bytes, SHUFFLES), (0, gzip.compress, SHUFFLES[:1]), (1000, bytes, SHUFFLES)],
+)
+@pytest.mark.parametrize("make_link", [hard, soft])
+def test_many_links_may_lead_to_a_few_members(tmp_path, make_link, first, codec, shuffles):
+    members = [(f"{i}.a", b"%d" % (i % 10)) for i in range(first + 10)]
+    members += [(f"{i}.a", make_link(f"{first + i % 10}.a")) for i in range(first + 10, 3000)]
+    path = write(tmp_path / "a.tar", codec(linked_tar(members)))
+    expected = [{"__key__": b"%d" % i, "a": b"%d" % (i % 10)} for i in range(3000)]
+    for shuffle in shuffles:
+        found = rows(path, "--shuffle", shuffle, features=FEATURES[:2])
+        assert by_key(found) == by_key(expected)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_known_target_gives_way_to_a_later_namesake(tmp_path, seed):
+    rng = random.Random(seed)
+    latest = {f"blob{i}": b"first %d" % i for i in range(4)}
+    members, expected = list(latest.items()), []
+    for key in range(300):
+        name = rng.choice(list(latest))
+        if rng.random() < seed / 200:
+            latest[name] = b"%d" % key
+            members += [(f"{key}.a", b""), (name, latest[name]), (f"x{key}.a", b"")]
+            expected += [{"__key__": b"%s%d" % (x, key), "a": b""} for x in (b"", b"x")]
+        else:
+            members.append((f"{key}.a", hard(name)))
+            expected.append({"__key__": b"%d" % key, "a": latest[name]})
+    path = write(tmp_path / "a.tar", linked_tar(members))
+    for shuffle in SHUFFLES:
+        assert by_key(rows(path, "--shuffle", shuffle, features=FEATURES[:2])) == by_key(expected)
+
+
 def halves(count, part, size=1):
     return [(f"{i}.{part}", b"1" * size) for i in range(count)]
 

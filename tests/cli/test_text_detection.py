@@ -52,7 +52,15 @@ def test_a_huge_array_is_refused_without_room_for_it(tmp_path):
     assert "one JSON array" in headrace("run", path, "--memory-limit=64MiB", status=1).stderr
 
 
-@pytest.mark.parametrize("text", ['\ufeff\n{\n"a": 1}', '{"a": 1,\n"b": 2}', '{"rows": [\n{}]}'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *('\ufeff\n{\n"a": 1}', '{"a": 1,\n"b": 2}', '{"rows": [\n{}]}', '{"rows":\n[]}'),
+        *(a_row_a_line(LONG_ROWS, '{"rows": [', between) + "}" for between in (",\n", "\n,")),
+        json.dumps(LONG_ROWS[0])[:-1] + "\n}",
+    ],
+    ids=range(7),
+)
 def test_an_object_over_several_lines_is_refused(tmp_path, text):
     path = write(tmp_path / "a", text.encode())
     for flags in [], ["--format=jsonl"]:
@@ -64,6 +72,36 @@ def test_rows_may_be_arrays(tmp_path, rows):
     lines = [json.dumps(row).encode() for row in rows]
     path = write(tmp_path / "a.jsonl", b"\n\n".join(lines))
     assert payloads(path) == payloads(path, "--format=jsonl") == lines
+
+
+@pytest.mark.parametrize("single", ["a.jsonl", "c.jsonl.gz"])
+def test_a_shard_may_have_one_row_that_is_an_array(tmp_path, single):
+    row = json.dumps(ROWS).encode()
+    path = write(tmp_path / single, gzip.compress(row) if single.endswith("gz") else row)
+    assert payloads(path, "--format=jsonl") == [row]
+    write(tmp_path / "b.jsonl", b"[1]\n[2]\n")
+    assert sorted(payloads(tmp_path)) == [b"[1]", b"[2]", row]
+    assert "3 records" in headrace("index", tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [("b.jsonl", b"[1]\n"), ("b.jsonl", b"{}\n" * 99), ("b.txt", b"notes\n" * 99)],
+)
+def test_other_shards_may_not_show_that_rows_are_arrays(tmp_path, name, other):
+    paths = [write(tmp_path / "a.jsonl", json.dumps(ROWS).encode()), write(tmp_path / name, other)]
+    message = headrace("run", *paths, status=1).stderr
+    assert "a.jsonl: record 0 at offset 0: it is one JSON array" in message
+
+
+@pytest.mark.parametrize("data", ['{"a":0}\n'.encode("utf-16-le"), b'{"a":0}\n' + bytes(600)])
+def test_binary_data_under_a_text_name_gets_advice_for_text(tmp_path, data):
+    path = write(tmp_path / "a.jsonl", data)
+    for others in [], [write(tmp_path / "b.jsonl", b"{}\n" * 999)]:
+        message = headrace("run", path, *others, status=1).stderr
+        assert "convert it to UTF-8" in message
+        assert "format=lines" in message
+        assert "token_type" not in message
 
 
 def test_any_array_is_told_from_lines_of_arrays(tmp_path):
