@@ -37,6 +37,9 @@ HR_MUST_CHECK enum hr_status hr_position_read(const char *text, const struct hr_
                                               struct hr_layout *layout, struct hr_saved *saved,
                                               struct hr_error *error);
 
+/* Whether it stands inside an epoch, by the count of a version that read some files otherwise. */
+bool hr_position_has_old_places(const struct hr_saved *saved);
+
 /* Once the sources are planned: check that its version found the same records in them. */
 HR_MUST_CHECK enum hr_status hr_position_check_places(const struct hr_saved *saved,
                                                       const struct hr_sources *sources,

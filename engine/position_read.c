@@ -57,16 +57,38 @@ static bool agrees(struct hr_position_line head, const char *name, uint64_t own)
     return !saved || !own || saved == own;
 }
 
+/* A run that keeps a listing also goes from one pass to the next by a position. */
+static void say_other_data(const struct hr_sources *sources, struct hr_error *error)
+{
+    hr_error_set(error, HR_MISMATCH, "%s is for other data: ",
+                 sources->options->listing.size
+                     ? "the position to go on from, whether it was loaded or the last pass left it,"
+                     : "resume: the position");
+}
+
+/* What stands in for a position whose count of records no longer holds. */
+static void advise_restart(struct hr_position_line head, const struct hr_sources *sources,
+                           struct hr_error *error)
+{
+    if (sources->options->span_epochs)
+        hr_error_append(error, "start afresh, without the position");
+    else
+        hr_error_append(error, "set start_epoch=%" PRIu64 " in place of the position",
+                        hr_position_number(head, "epoch"));
+}
+
 static enum hr_status check_contents(struct hr_position_line head, const struct hr_sources *sources,
                                      struct hr_error *error)
 {
     struct hr_fingerprint own = hr_fingerprint_data(sources);
     if (agrees(head, "heads", own.heads) && agrees(head, "tails", own.tails))
         return HR_OK;
-    return hr_fail(error, HR_MISMATCH,
-                   "resume: the position is for other data: the shards have the same names and "
-                   "sizes, but other bytes, so records would be lost or repeated. Bring back the "
-                   "old shards; or, if each record has kept its place, set fingerprint=false");
+    say_other_data(sources, error);
+    hr_error_append(error,
+                    "the shards have the same names and sizes, but other bytes, so records would "
+                    "be lost or repeated. Bring back the old shards; or, if each record has kept "
+                    "its place, set fingerprint=false");
+    return HR_MISMATCH;
 }
 
 static enum hr_status check_data(struct hr_position_line head, const struct hr_sources *sources,
@@ -77,7 +99,7 @@ static enum hr_status check_data(struct hr_position_line head, const struct hr_s
     uint64_t source_count = hr_position_number(head, "sources");
     uint64_t shards = hr_position_number(head, "shards");
     uint64_t bytes = hr_position_number(head, "shard_bytes");
-    hr_error_set(error, HR_MISMATCH, "resume: the position is for other data: ");
+    say_other_data(sources, error);
     if (source_count != sources->count)
         hr_error_append(error,
                         "it has sources=%" PRIu64
@@ -93,6 +115,16 @@ static enum hr_status check_data(struct hr_position_line head, const struct hr_s
                         "the shards' names, sizes or first records differ, or the options that cut "
                         "them into records%s",
                         hr_sources_mix(sources) ? ", or the sources' order" : "");
+    if (hr_position_number(head, "version") > 1 || source_count != sources->count)
+        return HR_MISMATCH;
+    hr_error_append(error,
+                    ". Version 0.1 saved it, and may have read these files differently. If they "
+                    "are unchanged, %s",
+                    shards > sources->shard_count
+                        ? "name beside their folder the side files that are now left out, which "
+                          "`headrace inspect` lists, or "
+                        : "");
+    advise_restart(head, sources, error);
     return HR_MISMATCH;
 }
 
@@ -285,21 +317,49 @@ static enum hr_status read_cursors(const struct hr_saved *saved, struct hr_ident
     return status;
 }
 
+bool hr_position_has_old_places(const struct hr_saved *saved)
+{
+    return hr_position_number(saved->head, "version") <= 1 && saved->progress.epoch_step > 0;
+}
+
+/* What version 0.1 did otherwise with such a shard, to go before its path; NULL if nothing. */
+static const char *former_reading(const struct hr_index_summary *summary)
+{
+    struct hr_shard_kind kind = hr_index_summary_kind(summary);
+    const char *codec = kind.codec ? kind.codec->name : NULL;
+    if (codec && strcmp(codec, "gzip") != 0 && strcmp(codec, "zlib") != 0 &&
+        strcmp(codec, "zstd") != 0)
+        return "could not decode";
+    if (kind.format == &hr_format_tar)
+        return kind.framing.linked_count ? "left out the links in" : NULL;
+    /* With no mark to go by, it took files of other kinds for lines or tokens. */
+    if ((kind.format->is_text || kind.format == &hr_format_flat) && summary->places == 1 &&
+        summary->first_damage == 0)
+        return "may have found records in";
+    if (kind.format == &hr_format_flat)
+        return kind.framing.start_offset ? "read as tokens the header of" : NULL;
+    bool has_integers = kind.framing.token_type >= HR_INT8 && kind.framing.token_type <= HR_UINT64;
+    bool is_new_array = kind.framing.cut != HR_CUT_NONE && (kind.framing.layout || !has_integers);
+    return is_new_array ? "did not know the layout of" : NULL;
+}
+
 enum hr_status hr_position_check_places(const struct hr_saved *saved,
                                         const struct hr_sources *sources, struct hr_error *error)
 {
-    if (hr_position_number(saved->head, "version") > 1 || saved->progress.epoch_step == 0)
+    if (!hr_position_has_old_places(saved))
         return HR_OK;
     for (const struct hr_source *source = sources->items; source < sources->items + sources->count;
          source++) {
-        for (size_t i = 0; source->scan.usual == &hr_format_tar && source->shard_starts &&
-                           i < source->shards.count;
-             i++) {
-            if (source->index.summaries[i].framing.linked_count > 0)
-                return hr_fail(error, HR_MISMATCH,
-                               "resume: the position is from a version that left out the links in "
-                               "%s, so it counts other records; in its place, set start_epoch",
-                               source->shards.items[i].path);
+        for (size_t i = 0; source->shard_starts && i < source->shards.count; i++) {
+            const char *reading = former_reading(&source->index.summaries[i]);
+            if (!reading)
+                continue;
+            hr_error_set(error, HR_MISMATCH,
+                         "resume: the position is from version 0.1, which %s %s, so records would "
+                         "be lost or repeated; ",
+                         reading, source->shards.items[i].path);
+            advise_restart(saved->head, sources, error);
+            return HR_MISMATCH;
         }
     }
     return HR_OK;

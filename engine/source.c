@@ -34,6 +34,9 @@ static enum hr_status complete_index(struct hr_source *source, bool only_share,
 {
     enum hr_status status = hr_index_open(&source->index, &source->shards, &source->scan,
                                           source->options->index_dir, error);
+    /* An index that is written to travel vouches for its shard. */
+    source->index.needs_proof =
+        source->needs_proven_index || (only_share && source->options->index_output);
     if (status == HR_OK)
         status =
             hr_index_complete(&source->index, source->options, source->reading, only_share, error);

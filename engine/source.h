@@ -26,7 +26,8 @@ struct hr_source {
     struct hr_warnings *warnings; /* May be NULL. */
     struct hr_key_census *census; /* Of the first records, until keys are checked; or NULL. */
     struct hr_scan_config scan;
-    struct hr_index index; /* Complete if there are shard_starts, and else unused. */
+    struct hr_index index;   /* Complete if there are shard_starts, and else unused. */
+    bool needs_proven_index; /* Set before the plan, if the index must know of all links. */
     uint64_t *shard_starts;
     struct hr_plan plan;
     uint64_t splits_at_once; /* About how many a rank reads. */

@@ -164,6 +164,8 @@ enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layou
         *progress = (struct hr_standing){.step = progress->step - progress->epoch_step,
                                          .epoch = options->start_epoch};
     bool needs_index = (moves && !rewinds) || progress->epoch_step > 0 || layout->splits > 1;
+    for (size_t i = 0; options->resume && i < sources->count; i++)
+        sources->items[i].needs_proven_index = hr_position_has_old_places(&saved);
     start->cursors = calloc(hr_layout_rank_splits(layout), sizeof *start->cursors);
     status = start->cursors ? hr_sources_plan(sources, layout->splits, needs_index, error)
                             : hr_fail_no_memory(error);

@@ -82,6 +82,8 @@ bool hr_gather_check(struct hr_gather *gather, const struct range *range,
             : kind->format->take(&view, gather->level, gather->config.scan->record_size_limit,
                                  records, (uint32_t)span->count) == span->count &&
                   view.offset == span->end_offset;
+    is_good = is_good && !hr_seeker_doubts(&gather->config.passage->seeker, range->shard, false,
+                                           records, (uint32_t)span->count);
     hr_counter_add(&counters->decoded_bytes, bytes_of(range));
     hr_counter_add(&counters->check_ns, hr_now_ns() - start_ns);
     return is_good;

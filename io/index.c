@@ -189,12 +189,19 @@ uint64_t hr_index_find_unrevised(const struct hr_index *index, size_t shard, cha
     return stamp_of(index->unrevised_names[shard], &index->shards->items[shard]);
 }
 
+static bool is_usable(const struct hr_index *index, size_t shard,
+                      const struct hr_index_summary *summary)
+{
+    return hr_index_summary_fits(summary, &index->shards->items[shard]) &&
+           !(index->needs_proof && hr_index_summary_presumes(summary));
+}
+
 bool hr_index_load_shard(struct hr_index *index, size_t shard)
 {
     char path[PATH_MAX];
     hr_index_path(index, shard, path);
     return hr_index_file_load(path, hr_index_stamp(index, shard), &index->summaries[shard], 1) &&
-           hr_index_summary_fits(&index->summaries[shard], &index->shards->items[shard]);
+           is_usable(index, shard, &index->summaries[shard]);
 }
 
 static struct hr_index_summary *read_manifest(const struct hr_index *index)
@@ -205,7 +212,7 @@ static struct hr_index_summary *read_manifest(const struct hr_index *index)
     bool is_sound = summaries && hr_index_file_load(path, index->manifest_stamp, summaries,
                                                     index->shards->count);
     for (size_t i = 0; is_sound && i < index->shards->count; i++)
-        is_sound = hr_index_summary_fits(&summaries[i], &index->shards->items[i]);
+        is_sound = is_usable(index, i, &summaries[i]);
     if (is_sound)
         return summaries;
     free(summaries);
@@ -245,6 +252,11 @@ void hr_index_save_manifest(const struct hr_index *index)
 void hr_index_discard(const struct hr_index *index, size_t shard)
 {
     remove_file(index, shard_file(index, shard));
+    hr_index_discard_manifest(index);
+}
+
+void hr_index_discard_manifest(const struct hr_index *index)
+{
     remove_file(index, manifest_file(index));
 }
 
@@ -277,9 +289,12 @@ enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
 {
     write_empty_file(index, disagreement_file(index, shard));
     hr_index_discard(index, shard);
-    hr_error_append(error,
-                    "; the shard disagrees with its index in %s, so it has changed while keeping "
-                    "its size and time; run again to index it afresh",
-                    index->folder);
+    hr_error_append(error, "; the shard disagrees with its index in %s, %s", index->folder,
+                    hr_index_summary_presumes(&index->summaries[shard])
+                        ? "which came from a .hridx file of version 0.1, where links were left "
+                          "out; run again to index it afresh, from the start of an epoch, since "
+                          "its records may then be counted differently"
+                        : "so it has changed while keeping its size and time; run again to index "
+                          "it afresh");
     return HR_DAMAGED;
 }

@@ -22,6 +22,7 @@ struct hr_index {
     uint64_t manifest_name;
     uint64_t manifest_stamp;
     struct hr_index_summary *summaries;
+    bool needs_proof; /* A stored summary that presumes anything counts as missing. */
 };
 
 /* It reads no index yet. shards and scan's strings are borrowed. Close it in any case. */
@@ -63,6 +64,7 @@ void hr_index_save_manifest(const struct hr_index *index);
 
 /* Remove what is stored of a shard, so that the next run indexes it again. */
 void hr_index_discard(const struct hr_index *index, size_t shard);
+void hr_index_discard_manifest(const struct hr_index *index);
 
 /* Discard it, and say so after the cause that error has. Returns HR_DAMAGED. */
 enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,

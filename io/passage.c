@@ -30,6 +30,7 @@ void hr_passage_start(struct hr_passage *passage, const struct hr_stretch *stret
 {
     passage->phase = HR_PASSAGE_DUE;
     passage->left = *stretch;
+    passage->is_in_doubt = false;
 }
 
 bool hr_passage_looks_ahead(const struct hr_passage *passage)
@@ -120,7 +121,12 @@ static enum hr_scan_result begin(struct hr_passage *passage, struct hr_reader *r
     struct hr_seek_span first = {0};
     struct hr_seek_span last = {0};
     enum hr_scan_result result = HR_SCAN_RECORDS;
-    if (seeks && stretch->first > 0)
+    if (passage->is_in_doubt) {
+        hr_scanner_stop(passage->scanner);
+        result = hr_seeker_confirm(&passage->seeker, reader, stretch->shard, error);
+        passage->is_in_doubt = result != HR_SCAN_RECORDS;
+    }
+    if (seeks && result == HR_SCAN_RECORDS && stretch->first > 0)
         result = find_place(passage, reader, stretch->first, &first, error);
     if (seeks && result == HR_SCAN_RECORDS && stretch->first + stretch->count < summary->places)
         result = find_place(passage, reader, stretch->first + stretch->count - 1, &last, error);
@@ -221,6 +227,16 @@ enum hr_scan_result hr_passage_next(struct hr_passage *passage, struct hr_reader
                         (uint32_t)hr_min(capacity, passage->left.count), run, error);
     if (result == HR_SCAN_END)
         return end(passage, error);
+    /* These records are read again afterwards, since confirming may have to wait for room. */
+    if ((result == HR_SCAN_RECORDS || result == HR_SCAN_DAMAGE) &&
+        hr_seeker_doubts(&passage->seeker, passage->left.shard,
+                         hr_scanner_kind(passage->scanner).framing.linked_count > 0, records,
+                         result == HR_SCAN_RECORDS ? run->count : 0)) {
+        passage->is_in_doubt = true;
+        passage->phase = HR_PASSAGE_DUE;
+        *run = (struct hr_run){0};
+        return HR_SCAN_RECORDS;
+    }
     if (result == HR_SCAN_DAMAGE && passage->damage_is_fatal)
         return fail_on_damage(passage, run, error);
     if (result == HR_SCAN_RECORDS || result == HR_SCAN_DAMAGE) {

@@ -27,6 +27,7 @@ struct hr_passage {
 
     enum hr_passage_phase phase;
     struct hr_stretch left;
+    bool is_in_doubt; /* The shard's index must be confirmed before the stretch goes on. */
     /* Where the index says that it ends, if that is inside a seekable shard. */
     uint64_t end_offset;
 };

@@ -137,7 +137,11 @@ static bool can_use(const struct hr_index *index, size_t shard, struct copy *cop
     if (copy->vouches_for_tar && take_over(index, shard, copy, &summary))
         return true;
     copy->vouches_for_tar = false;
-    return take_over(index, shard, copy, &summary) && hr_index_vet(index, shard, &summary, reader);
+    if (!take_over(index, shard, copy, &summary) ||
+        !hr_index_vet(index, shard, copy->buffer->data, &summary, reader))
+        return false;
+    hr_index_file_amend(copy->buffer->data, copy->size, hr_index_stamp(index, shard), &summary);
+    return !(index->needs_proof && hr_index_summary_presumes(&summary));
 }
 
 static bool import_from(struct hr_index *index, size_t shard, struct hr_shard *file,
@@ -152,7 +156,10 @@ static bool import_from(struct hr_index *index, size_t shard, struct hr_shard *f
     return is_copied && hr_index_load_shard(index, shard);
 }
 
-/* Take over the file that the cache has of a shard under its name from before the revision. */
+/*
+ * Take over the file that the cache has of a shard under its name from before the revision. Not
+ * that of a tar archive: vetting proves too little, and whoever filled the cache can afford a scan.
+ */
 static bool migrate(struct hr_index *index, size_t shard, struct hr_reader *reader)
 {
     char path[PATH_MAX];
@@ -161,12 +168,13 @@ static bool migrate(struct hr_index *index, size_t shard, struct hr_reader *read
     struct hr_index_summary summary;
     uint64_t stamp = hr_index_find_unrevised(index, shard, path);
     bool is_copied =
-        stamp != hr_index_stamp(index, shard) && !hr_index_has_disagreed(index, shard) &&
-        describe_file(path, &file, NULL) == HR_OK &&
+        index->scan.usual != &hr_format_tar && stamp != hr_index_stamp(index, shard) &&
+        !hr_index_has_disagreed(index, shard) && describe_file(path, &file, NULL) == HR_OK &&
         read_copy(index, &index->shards->items[shard], &file, reader, &copy, NULL) == HR_OK &&
         hr_index_file_restamp(copy.buffer->data, copy.size, stamp, hr_index_stamp(index, shard),
                               &summary) &&
-        hr_index_vet(index, shard, &summary, reader) && cache_copy(index, shard, &copy);
+        hr_index_vet(index, shard, copy.buffer->data, &summary, reader) &&
+        cache_copy(index, shard, &copy);
     hr_buffer_release(copy.buffer);
     return is_copied && hr_index_load_shard(index, shard);
 }

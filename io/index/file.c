@@ -49,6 +49,12 @@ struct hr_shard_kind hr_index_summary_kind(const struct hr_index_summary *summar
     return kind;
 }
 
+bool hr_index_summary_presumes(const struct hr_index_summary *summary)
+{
+    return summary->framing.presumed_extensions &&
+           summary->format == name_checksum(hr_format_tar.name);
+}
+
 static struct seal make_seal(uint64_t stamp, const struct hr_index_summary *summaries, size_t count)
 {
     return (struct seal){stamp, hr_crc32c(summaries, count * sizeof *summaries), HR_INDEX_VERSION,
@@ -127,6 +133,22 @@ bool hr_index_file_read_page(int descriptor, uint64_t stamp, const struct hr_ind
            hr_index_page_unpack(bytes, size, hr_index_page_seed(stamp, page), places, marks);
 }
 
+uint32_t hr_index_file_unpack_page(const uint8_t *bytes, uint64_t stamp,
+                                   const struct hr_index_summary *summary, uint64_t page,
+                                   struct hr_mark *marks)
+{
+    uint64_t entry = hr_load64(bytes + summary->directory_offset + page * sizeof entry);
+    size_t size = (uint16_t)entry;
+    uint8_t packed[HR_INDEX_PAGE_BYTES_MAX];
+    uint32_t places =
+        (uint32_t)hr_min(summary->places - page * HR_INDEX_PAGE_PLACES, HR_INDEX_PAGE_PLACES);
+    if (size > sizeof packed || (entry >> 16) + size > summary->directory_offset)
+        return 0;
+    memcpy(packed, bytes + (entry >> 16), size);
+    uint64_t seed = hr_index_page_seed(stamp, page);
+    return hr_index_page_unpack(packed, size, seed, places, marks) ? places : 0;
+}
+
 static bool restamp_page(uint8_t *bytes, const struct hr_index_summary *summary, uint64_t page,
                          uint64_t from, uint64_t to)
 {
@@ -134,16 +156,19 @@ static bool restamp_page(uint8_t *bytes, const struct hr_index_summary *summary,
     size_t size = (uint16_t)entry;
     uint8_t packed[HR_INDEX_PAGE_BYTES_MAX];
     struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
-    uint32_t places =
-        (uint32_t)hr_min(summary->places - page * HR_INDEX_PAGE_PLACES, HR_INDEX_PAGE_PLACES);
-    if (size > sizeof packed || (entry >> 16) + size > summary->directory_offset)
-        return false;
-    memcpy(packed, bytes + (entry >> 16), size);
-    if (!hr_index_page_unpack(packed, size, hr_index_page_seed(from, page), places, marks) ||
-        hr_index_page_pack(marks, places, hr_index_page_seed(to, page), packed) != size)
+    uint32_t places = hr_index_file_unpack_page(bytes, from, summary, page, marks);
+    if (!places || hr_index_page_pack(marks, places, hr_index_page_seed(to, page), packed) != size)
         return false;
     memcpy(bytes + (entry >> 16), packed, size);
     return true;
+}
+
+void hr_index_file_amend(uint8_t *bytes, size_t size, uint64_t stamp,
+                         const struct hr_index_summary *summary)
+{
+    struct seal seal = make_seal(stamp, summary, 1);
+    memcpy(bytes + size - sizeof seal - sizeof *summary, summary, sizeof *summary);
+    memcpy(bytes + size - sizeof seal, &seal, sizeof seal);
 }
 
 bool hr_index_file_restamp(uint8_t *bytes, size_t size, uint64_t from, uint64_t to,
@@ -164,7 +189,6 @@ bool hr_index_file_restamp(uint8_t *bytes, size_t size, uint64_t from, uint64_t 
         if (!restamp_page(bytes, summary, page, from, to))
             return false;
     }
-    seal = make_seal(to, summary, 1);
-    memcpy(bytes + seal_offset, &seal, sizeof seal);
+    hr_index_file_amend(bytes, size, to, summary);
     return true;
 }

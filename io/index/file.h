@@ -30,6 +30,9 @@ void hr_index_summary_set_kind(struct hr_index_summary *summary, const struct hr
 /* Its format is NULL if this build lacks that, or the codec. */
 struct hr_shard_kind hr_index_summary_kind(const struct hr_index_summary *summary);
 
+/* Whether it is of a tar archive that was vetted and not scanned. See io/index/vet.h. */
+bool hr_index_summary_presumes(const struct hr_index_summary *summary);
+
 /* Shards and the manifest alike end with summaries and a seal. This writes both. */
 HR_MUST_CHECK enum hr_status hr_index_file_seal(struct hr_atomic_file *file, uint64_t stamp,
                                                 const struct hr_index_summary *summaries,
@@ -45,6 +48,15 @@ HR_MUST_CHECK bool hr_index_file_load(const char *path, uint64_t stamp,
  */
 HR_MUST_CHECK bool hr_index_file_restamp(uint8_t *bytes, size_t size, uint64_t from, uint64_t to,
                                          struct hr_index_summary *summary);
+
+/* Replace the summary of a shard's file that has been restamped. */
+void hr_index_file_amend(uint8_t *bytes, size_t size, uint64_t stamp,
+                         const struct hr_index_summary *summary);
+
+/* Give all the marks of a page of a file in memory. Returns its places, or 0 if it is damaged. */
+uint32_t hr_index_file_unpack_page(const uint8_t *bytes, uint64_t stamp,
+                                   const struct hr_index_summary *summary, uint64_t page,
+                                   struct hr_mark *marks);
 
 /* A page's entry in the directory. */
 static inline uint64_t hr_index_directory_entry(uint64_t offset, size_t size)

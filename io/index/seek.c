@@ -8,6 +8,7 @@
 #include "io/descriptors.h"
 #include "io/index/check.h"
 #include "io/index/scan.h"
+#include "io/index/vet.h"
 
 /* Returns 0, an errno value or HR_FILE_MUST_WAIT. A file that fails is closed. */
 static int read_page(struct hr_seeker *seeker, struct hr_reader *reader, bool *was_open)
@@ -32,6 +33,23 @@ static int read_page(struct hr_seeker *seeker, struct hr_reader *reader, bool *w
     return EBADMSG;
 }
 
+/* Hold what a scan found against the summary that this run goes by. */
+static enum hr_status compare(const struct hr_index *index, size_t shard,
+                              const struct hr_index_summary *found, struct hr_error *error)
+{
+    const struct hr_index_summary *known = &index->summaries[shard];
+    if (hr_index_summary_presumes(known) && found->framing.linked_count)
+        hr_error_set(error, HR_DAMAGED, "it has links");
+    else if (found->places != known->places || found->decoded_bytes != known->decoded_bytes ||
+             found->directory_offset != known->directory_offset)
+        hr_error_set(error, HR_DAMAGED, "its %" PRIu64 " records do not lie as the %" PRIu64 " did",
+                     found->places, known->places);
+    else
+        return HR_OK;
+    hr_error_locate(error, index->shards->items[shard].path, -1, -1);
+    return hr_index_disagrees(index, shard, error);
+}
+
 static enum hr_status rebuild(const struct hr_index *index, size_t shard, struct hr_reader *reader,
                               struct hr_error *error)
 {
@@ -43,15 +61,39 @@ static enum hr_status rebuild(const struct hr_index *index, size_t shard, struct
     if (status == HR_OK)
         status = hr_index_scan(index, shard, &tools, &found, error);
     hr_scanner_destroy(tools.scanner);
-    const struct hr_index_summary *known = &index->summaries[shard];
-    if (status != HR_OK ||
-        (found.places == known->places && found.decoded_bytes == known->decoded_bytes &&
-         found.directory_offset == known->directory_offset))
-        return status;
-    hr_error_set(error, HR_DAMAGED, "its %" PRIu64 " records do not lie as the %" PRIu64 " did",
-                 found.places, known->places);
-    hr_error_locate(error, index->shards->items[shard].path, -1, -1);
-    return hr_index_disagrees(index, shard, error);
+    /* The archive is unsorted. Without this index the next run fails before its first batch. */
+    if (status == HR_MISMATCH)
+        (void)hr_index_disagrees(index, shard, NULL);
+    return status == HR_OK ? compare(index, shard, &found, error) : status;
+}
+
+bool hr_seeker_doubts(const struct hr_seeker *seeker, size_t shard, bool met_links,
+                      const struct hr_record *records, uint32_t count)
+{
+    const struct hr_index *index = seeker->index;
+    return index && index->scan.usual == &hr_format_tar &&
+           hr_index_summary_presumes(&index->summaries[shard]) &&
+           seeker->confirmed != &index->shards->items[shard] &&
+           (met_links || !hr_samples_are_as_presumed(&index->summaries[shard], records, count));
+}
+
+enum hr_scan_result hr_seeker_confirm(struct hr_seeker *seeker, struct hr_reader *reader,
+                                      size_t shard, struct hr_error *error)
+{
+    const struct hr_index *index = seeker->index;
+    struct hr_index_summary stored;
+    char path[PATH_MAX];
+    hr_index_path(index, shard, path);
+    bool is_scanned = hr_index_file_load(path, hr_index_stamp(index, shard), &stored, 1) &&
+                      !hr_index_summary_presumes(&stored);
+    enum hr_status status =
+        is_scanned ? compare(index, shard, &stored, error) : rebuild(index, shard, reader, error);
+    if (status != HR_OK)
+        return status == HR_LIMIT ? HR_SCAN_NO_ROOM : HR_SCAN_FAILED;
+    if (!is_scanned)
+        hr_index_discard_manifest(index);
+    seeker->confirmed = &index->shards->items[shard];
+    return HR_SCAN_RECORDS;
 }
 
 static enum hr_scan_result fetch_page(struct hr_seeker *seeker, struct hr_reader *reader,
@@ -102,10 +144,9 @@ static enum hr_scan_result turn_to_page(struct hr_seeker *seeker, struct hr_read
     return result;
 }
 
-static void end_span(const struct hr_seeker *seeker, const struct hr_mark *end,
-                     struct hr_seek_span *span)
+void hr_span_end_at(struct hr_seek_span *span, const struct hr_mark *end,
+                    const struct hr_index_summary *summary, const struct hr_shard *shard)
 {
-    const struct hr_index_summary *summary = &seeker->index->summaries[seeker->shard];
     span->end_offset = end->offset;
     span->reach_offset = span->stored_end =
         hr_min(end->offset + summary->framing.overhang_bytes, summary->decoded_bytes);
@@ -115,8 +156,7 @@ static void end_span(const struct hr_seeker *seeker, const struct hr_mark *end,
     }
     span->stored_end = end->frame.stored_offset;
     if (span->reach_offset > end->frame.offset)
-        span->stored_end = hr_min(span->stored_end + summary->frame_bytes_max,
-                                  seeker->index->shards->items[seeker->shard].size_bytes);
+        span->stored_end = hr_min(span->stored_end + summary->frame_bytes_max, shard->size_bytes);
 }
 
 static enum hr_scan_result check_span(const struct hr_seeker *seeker, uint64_t place,
@@ -154,7 +194,8 @@ enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
              count--)
             fits = false;
         span->count += count;
-        end_span(seeker, &start[count], span);
+        hr_span_end_at(span, &start[count], &seeker->index->summaries[seeker->shard],
+                       &seeker->index->shards->items[seeker->shard]);
     }
     return span->count ? check_span(seeker, stretch->first, span, error) : HR_SCAN_RECORDS;
 }

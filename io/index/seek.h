@@ -12,6 +12,7 @@ struct hr_seeker {
     uint64_t page;
     uint32_t places; /* Of that page, from its first, whose marks are here. */
     struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
+    const struct hr_shard *confirmed; /* The last that passed hr_seeker_confirm(). */
 };
 
 /* Where some consecutive places lie. */
@@ -24,6 +25,10 @@ struct hr_seek_span {
     uint64_t stored_end;   /* Reading need go no further. */
 };
 
+/* Fill in the rest of a span that has the offset and the frame of its first mark. */
+void hr_span_end_at(struct hr_seek_span *span, const struct hr_mark *end,
+                    const struct hr_index_summary *summary, const struct hr_shard *shard);
+
 /*
  * Find a stretch: as many of its places as fit in bytes_max, and at least one. A page that is
  * missing or damaged is made again first, which takes a scan of the shard. The result is
@@ -32,5 +37,13 @@ struct hr_seek_span {
 enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
                             const struct hr_stretch *stretch, uint64_t bytes_max,
                             struct hr_seek_span *span, struct hr_error *error);
+
+/* Whether what was read of a shard is against what its summary presumes. The index may be NULL. */
+bool hr_seeker_doubts(const struct hr_seeker *seeker, size_t shard, bool met_links,
+                      const struct hr_record *records, uint32_t count);
+
+/* Settle that by a scan, unless the cache has one's result by now. Results are hr_seek()'s. */
+enum hr_scan_result hr_seeker_confirm(struct hr_seeker *seeker, struct hr_reader *reader,
+                                      size_t shard, struct hr_error *error);
 
 #endif

@@ -1,9 +1,14 @@
 #include "io/index/vet.h"
 
 #include "base/numbers.h"
+#include "base/random.h"
 #include "base/tar.h"
+#include "io/index/check.h"
 
 #define CHUNK_BYTES (16 * HR_KIB)
+
+/* So many places of a tar archive are looked at, at even steps up to the last. */
+enum { SPREAD_PLACES = 8 };
 
 /*
  * The file's maker may have taken the shard for something else, such as a container for bare
@@ -30,33 +35,160 @@ static bool is_of_kind(const struct hr_index *index, size_t shard,
            memcmp(&found.framing, &indexed.framing, sizeof found.framing) == 0;
 }
 
-static bool starts_as_sound_tar(const struct hr_index *index, size_t shard,
-                                struct hr_reader *reader)
-{
+/* ---- Tar archives ---- */
+
+struct look {
+    const struct hr_shard *shard;
+    const uint8_t *file;
+    uint64_t stamp;
+    struct hr_index_summary *summary;
     struct hr_scanner *scanner;
-    if (hr_scanner_create(&index->scan, &scanner, NULL) != HR_OK)
-        return false;
-    hr_scanner_start(scanner, &index->shards->items[shard], 0);
-    uint64_t common_extensions = UINT64_MAX;
-    struct hr_run run = {0};
-    enum hr_scan_result result = HR_SCAN_RECORDS;
-    while ((result == HR_SCAN_RECORDS || result == HR_SCAN_DAMAGE) &&
-           run.offset < HR_VETTED_TAR_BYTES) {
-        struct hr_record sample;
-        result = hr_scanner_wait_next(scanner, reader, &sample, 1, &run, &(struct hr_error){HR_OK});
-        if (result == HR_SCAN_RECORDS && run.count == 1)
-            common_extensions &= hr_tar_extension_bits((struct hr_bytes){sample.data, sample.size});
-    }
-    hr_scanner_settle(scanner, reader);
-    bool has_links = hr_scanner_kind(scanner).framing.linked_count > 0;
-    hr_scanner_destroy(scanner);
-    /* A scan that reached the end has checked the order itself. */
-    return result != HR_SCAN_FAILED && !has_links && (result == HR_SCAN_END || common_extensions);
+    struct hr_reader *reader;
+};
+
+struct extent {
+    uint64_t place;
+    uint64_t bytes;
+};
+
+/* The digest is never 0, and the members' order plays no part. */
+static uint64_t digest_extensions(struct hr_record sample, uint32_t *members)
+{
+    uint64_t sum = 0;
+    struct hr_tar_member member;
+    struct hr_bytes left = {sample.data, sample.size};
+    *members = 0;
+    for (struct hr_bytes data; hr_tar_next(&left, &member, &data); ++*members)
+        sum += hr_derive(0, hr_tar_hash_extension(member.extension));
+    return sum | 1;
 }
 
-bool hr_index_vet(const struct hr_index *index, size_t shard,
-                  const struct hr_index_summary *summary, struct hr_reader *reader)
+bool hr_samples_are_as_presumed(const struct hr_index_summary *summary,
+                                const struct hr_record *samples, uint32_t count)
 {
-    return is_of_kind(index, shard, summary, reader) &&
-           (index->scan.usual != &hr_format_tar || starts_as_sound_tar(index, shard, reader));
+    uint32_t members;
+    for (uint32_t i = 0; i < count; i++) {
+        if (digest_extensions(samples[i], &members) != summary->framing.presumed_extensions)
+            return false;
+    }
+    return true;
+}
+
+static bool has_met_links(const struct look *look)
+{
+    return hr_scanner_kind(look->scanner).framing.linked_count > 0;
+}
+
+static bool starts_soundly(const struct look *look)
+{
+    struct hr_framing *framing = &look->summary->framing;
+    uint64_t end = look->shard->size_bytes > HR_VETTED_TAR_BYTES ? HR_VETTED_TAR_BYTES : UINT64_MAX;
+    uint32_t members = 0;
+    bool are_alike = true;
+    struct hr_run run = {0};
+    enum hr_scan_result result = HR_SCAN_RECORDS;
+    hr_scanner_start(look->scanner, look->shard, 0);
+    while ((result == HR_SCAN_RECORDS || result == HR_SCAN_DAMAGE) && run.offset < end) {
+        struct hr_record sample;
+        result = hr_scanner_wait_next(look->scanner, look->reader, &sample, 1, &run,
+                                      &(struct hr_error){HR_OK});
+        if (result != HR_SCAN_RECORDS || !run.count)
+            continue;
+        if (!members)
+            framing->presumed_extensions = digest_extensions(sample, &members);
+        are_alike &= hr_samples_are_as_presumed(look->summary, &sample, 1);
+    }
+    hr_scanner_settle(look->scanner, look->reader);
+    if (result == HR_SCAN_FAILED || has_met_links(look))
+        return false;
+    /* A scan that reached the end has checked the order itself. */
+    if (result == HR_SCAN_END) {
+        framing->presumed_extensions = 0;
+        return true;
+    }
+    /* Lone members are how an archive in order of extension starts, so more must be seen. */
+    return are_alike && members >= (look->summary->seekable ? 1 : 2);
+}
+
+/* Whether one sample of the presumed kind fills the place. */
+static bool is_sound_place(const struct look *look, uint64_t place)
+{
+    const struct hr_index_summary *summary = look->summary;
+    struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
+    if (!hr_index_file_unpack_page(look->file, look->stamp, summary, place / HR_INDEX_PAGE_PLACES,
+                                   marks))
+        return false;
+    const struct hr_mark *mark = &marks[place % HR_INDEX_PAGE_PLACES];
+    struct hr_seek_span span = {.offset = mark->offset, .frame = mark->frame};
+    hr_span_end_at(&span, mark + 1, summary, look->shard);
+    if (!hr_span_fits(&span, summary, look->shard))
+        return false;
+    struct hr_shard_kind kind = hr_index_summary_kind(summary);
+    hr_scanner_start(look->scanner, look->shard, place);
+    hr_scanner_seek(look->scanner, &kind, span.frame, span.offset);
+    hr_scanner_aim(look->scanner, span.stored_end);
+    struct hr_record sample;
+    struct hr_run run = {0};
+    enum hr_scan_result result = HR_SCAN_RECORDS;
+    while (result == HR_SCAN_RECORDS && !run.count)
+        result = hr_scanner_wait_next(look->scanner, look->reader, &sample, 1, &run,
+                                      &(struct hr_error){HR_OK});
+    uint64_t end_offset;
+    bool is_sound = result == HR_SCAN_RECORDS && !has_met_links(look) &&
+                    hr_samples_are_as_presumed(summary, &sample, 1) &&
+                    hr_scanner_next_offset(look->scanner, &end_offset) &&
+                    end_offset == span.end_offset;
+    hr_scanner_settle(look->scanner, look->reader);
+    return is_sound;
+}
+
+/*
+ * A link has a header and no data. So the shortest place is the likeliest to have one for a member,
+ * and the longest to have taken in a sample that is all links. The last has the archive's padding.
+ */
+static bool has_sound_extremes(const struct look *look)
+{
+    struct extent shortest = {0, UINT64_MAX};
+    struct extent longest = {0, 0};
+    struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
+    for (uint64_t place = 0; place + 1 < look->summary->places; place++) {
+        size_t at = place % HR_INDEX_PAGE_PLACES;
+        if (!at && !hr_index_file_unpack_page(look->file, look->stamp, look->summary,
+                                              place / HR_INDEX_PAGE_PLACES, marks))
+            return false;
+        uint64_t bytes = marks[at + 1].offset - marks[at].offset;
+        if (bytes < shortest.bytes)
+            shortest = (struct extent){place, bytes};
+        if (bytes > longest.bytes)
+            longest = (struct extent){place, bytes};
+    }
+    return is_sound_place(look, shortest.place) && is_sound_place(look, longest.place);
+}
+
+static bool is_sound_tar(const struct look *look)
+{
+    const struct hr_index_summary *summary = look->summary;
+    if (!hr_index_summary_fits(summary, look->shard) || !starts_soundly(look))
+        return false;
+    if (!hr_index_summary_presumes(summary) || !summary->seekable)
+        return true;
+    bool is_sound = summary->places > 1;
+    for (uint64_t i = 1; is_sound && i <= SPREAD_PLACES; i++)
+        is_sound = is_sound_place(look, (summary->places - 1) * i / SPREAD_PLACES);
+    return is_sound && has_sound_extremes(look);
+}
+
+bool hr_index_vet(const struct hr_index *index, size_t shard, const uint8_t *file,
+                  struct hr_index_summary *summary, struct hr_reader *reader)
+{
+    if (!is_of_kind(index, shard, summary, reader))
+        return false;
+    if (index->scan.usual != &hr_format_tar)
+        return true;
+    struct look look = {&index->shards->items[shard], file, hr_index_stamp(index, shard), summary,
+                        .reader = reader};
+    bool is_sound =
+        hr_scanner_create(&index->scan, &look.scanner, NULL) == HR_OK && is_sound_tar(&look);
+    hr_scanner_destroy(look.scanner);
+    return is_sound;
 }

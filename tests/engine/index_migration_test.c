@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/tar.h"
 #include "engine/sources.h"
 #include "io/reader_kind.h"
 #include "tests/support/reading.h"
@@ -75,8 +76,28 @@ START_TEST(a_former_index_is_taken_over_unless_the_shard_starts_otherwise)
 }
 END_TEST
 
+START_TEST(a_former_index_of_a_tar_archive_is_built_again)
+{
+    enum { MEMBERS = 20, BLOCK_BYTES = HR_TAR_BLOCK_BYTES };
+    static uint8_t blocks[MEMBERS + 2][BLOCK_BYTES];
+    for (size_t i = 0; i < MEMBERS; i++) {
+        (void)snprintf((char *)blocks[i], BLOCK_BYTES, "%zu.cls", i);
+        hr_tar_make_file(blocks[i], 0);
+    }
+    store_shard("a.txt", blocks, sizeof blocks);
+    index_as_first_release();
+    overwrite_quietly((off_t)MEMBERS / 2 * BLOCK_BYTES, "x");
+
+    struct hr_options *options = make_options(JOB);
+    uint64_t records;
+    assert_fails(hr_epoch_length(options, &records, NULL, &error), HR_DAMAGED, "header is broken");
+    hr_options_destroy(options);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_former_index_of_a_tar_archive_is_built_again);
     tcase_add_loop_test(tests, a_former_index_is_taken_over_unless_the_shard_starts_otherwise, 0,
                         2);
 }

@@ -7,10 +7,10 @@ from golden import GOLDEN, tar_member
 from harness import headrace
 
 
-def member(name):
+def member(name, size=5000):
     info = tarfile.TarInfo(name)
-    info.size = 5000
-    return info.tobuf(tarfile.USTAR_FORMAT) + bytes(5120)
+    info.size = size
+    return info.tobuf(tarfile.USTAR_FORMAT) + bytes(size + -size % 512)
 
 
 def link(name, target):
