@@ -553,7 +553,7 @@ struct hr_report {
     const char *const *left_out;
 
     /*
-     * NULL unless a folder or glob gave test or validation files beside training files, which a
+     * NULL unless a folder or glob gave test or validation files beside other shards, which a
      * pipeline refuses. Then it is a value of "files" for the training files of the first such.
      */
     const char *training_files;

@@ -39,7 +39,7 @@ class Report:
         record_bytes_max: The size of the largest.
         shards: For each, a dict of path, format, compression, size_bytes, records and complete.
         left_out: The paths that folders and globs passed over as holding no records.
-        training_files: If a folder or glob gave test or validation files beside training files,
+        training_files: If a folder or glob gave test or validation files beside other shards,
             which a Loader refuses, the pattern for its training files. Otherwise None.
         keys: For each stored key, a dict of name, type, suggestion, is_list, present,
             without_kind, length_min, length_max, steps_min, steps_max and images.

@@ -11,7 +11,8 @@
 #include "tests/support/runs.h"
 
 #define VICTIM "data/part-002"
-#define JOB "files=data " ALL_FEATURES " threads=2 io_engine=%s"
+/* A fingerprint would meet the stall already in the opening call. */
+#define JOB "files=data " ALL_FEATURES " threads=2 fingerprint=false io_engine=%s"
 
 static const char *const engines[] = {"auto", "pread"};
 static const struct hr_reader_kind *real_kind;
