@@ -28,7 +28,7 @@ static const struct hr_option table[] = {
      HR_OPTION_LIST, FIELD(features), .check = hr_feature_check},
     {{"include_held_out", NULL, "false", "Data",
       .help = "Read a folder or glob whole although it holds test or validation files beside "
-              "training files.",
+              "other shards.",
       .per_source = true},
      HR_OPTION_FLAG, FIELD(include_held_out)},
     {{"format", "auto|tfrecord|tar|jsonl|lines|npy|megatron|flat", "auto", "Data",

@@ -19,6 +19,13 @@ GLOBAL_BATCH_SIZE = 96
 CHECKPOINT_STEPS = 20
 
 
+def classifier() -> torch.nn.Module:
+    return torch.nn.Sequential(
+        torch.nn.EmbeddingBag(1 + TOPICS * TOPIC_WORDS, 16, padding_idx=0),
+        torch.nn.Linear(16, TOPICS),
+    )
+
+
 def accuracy(model: torch.nn.Module, data: str, device: torch.device) -> float:
     """With remainder="pad" the ranks stay in step, and each record counts once."""
     loader = headrace.Loader(data, FEATURES, rank="auto", remainder="pad", device=device)
@@ -45,10 +52,7 @@ def main() -> None:
     dist.init_process_group("gloo" if device.type == "cpu" else "nccl")
     leads = dist.get_rank() == 0
 
-    model = torch.nn.Sequential(
-        torch.nn.EmbeddingBag(1 + TOPICS * TOPIC_WORDS, 16, padding_idx=0),
-        torch.nn.Linear(16, TOPICS),
-    ).to(device)
+    model = classifier().to(device)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
     loader = headrace.Loader(
         given.data,

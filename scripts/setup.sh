@@ -126,4 +126,6 @@ test_environment() {
         python_environment from_pypi "${packages[@]}" tensorflow torch jax torchvision \
             transformers accelerate lightning torchdata mpi4py mpich
     fi
+    # Only its loader's interface is tested, and what the rest depends on needs a GPU.
+    [[ $1 == small ]] || quietly "$environment/bin/python" -m pip install --no-deps torchtitan==0.4.0
 }

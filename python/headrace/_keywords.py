@@ -95,7 +95,7 @@ class Keywords:
             features: The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. inspect() suggests
                 them. With none, a batch has one bytes column, "record".
             include_held_out: Read a folder or glob whole although it holds test or validation files
-                beside training files.
+                beside other shards.
             format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as
                 .npy, as .bin with .idx, or flat: bare, or as llm.c and lit-llama write them. auto
                 decides by content.
@@ -239,7 +239,7 @@ class SourceKeywords:
             files: A path, a pattern or a list of them.
             weight: Its share of the records, relative to the others'.
             include_held_out: Read a folder or glob whole although it holds test or validation files
-                beside training files.
+                beside other shards.
             format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as
                 .npy, as .bin with .idx, or flat: bare, or as llm.c and lit-llama write them. auto
                 decides by content.

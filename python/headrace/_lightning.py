@@ -57,6 +57,13 @@ def place(fit_loop: Any, loader: Loader) -> None:
         loader.set_epoch(loader.epoch + 1)
 
 
+def asks_past_epochs_end(fit_loop: Any) -> bool:
+    """Under max_steps it resumes inside an epoch that had ended, and expects no batch of it."""
+    ready = fit_loop.epoch_loop.batch_progress.current.ready
+    # Until the fetcher has counted them, they may be about to be reset.
+    return bool(fit_loop._data_fetcher.fetched == ready >= fit_loop.trainer.num_training_batches)
+
+
 def fetches_ahead(fit_loop: Any) -> bool:
     fetcher = fit_loop._data_fetcher
     return bool(getattr(fetcher, "prefetch_batches", 0) and fetcher.length is None)

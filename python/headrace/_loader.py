@@ -348,6 +348,8 @@ class Loader(Keywords):
         fit_loop = _callers.lightning_fit_loop()
         if fit_loop:
             _lightning.place(fit_loop, self)
+            if _lightning.asks_past_epochs_end(fit_loop):
+                raise StopIteration
         loop = self._loop or self._open_loop()
         loop.is_epoch = bool(fit_loop)
         loop.looks_ahead = looks_ahead or (loop.is_epoch and _lightning.fetches_ahead(fit_loop))

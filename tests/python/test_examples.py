@@ -70,6 +70,26 @@ def test_the_language_model_learns_and_goes_on_with_fewer_ranks(folder, tmp_path
 
 
 @pytest.mark.frameworks
+@pytest.mark.parametrize(
+    ("trainer", "epoch_steps"), [("transformers", 42), ("accelerate", 41), ("lightning", 41)]
+)
+def test_a_trainers_example_learns_and_one_rank_goes_on(folder, tmp_path, trainer, epoch_steps):
+    job = (EXAMPLES / f"train_{trainer}.py", folder / "data", tmp_path / "checkpoints")
+    if trainer == "lightning":
+        # It starts its own processes, after the loaders have been made.
+        loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+        first = call(sys.executable, *job, "--epochs", 2, "--devices", 2, env=loopback)
+        second = call(sys.executable, *job, env=loopback)
+    else:
+        first = torchrun(2, *job, "--epochs", 2, "--cpu")
+        second = call(sys.executable, *job, "--cpu")
+    for epochs, result in (2, first), (3, second):
+        assert figures("step", result)[-1] == epochs * epoch_steps
+        assert figures("accuracy", result)[-1] > 0.9
+        assert figures("over", result) == [4020]
+
+
+@pytest.mark.frameworks
 def test_the_jax_model_learns(folder):
     losses = figures("loss", call(sys.executable, EXAMPLES / "train_jax.py", folder / "data"))
     assert losses[0] > losses[1] > losses[2]

@@ -417,3 +417,18 @@ def test_the_example_learns():
     lines = harness.call(sys.executable, harness.ROOT / "examples/images.py").stdout.splitlines()
     assert [line.split(":")[0] for line in lines] == ["epoch 0", "epoch 1", "epoch 2"]
     assert float(lines[-1].split()[-1]) > 0.9
+
+
+def test_the_time_for_images_is_told_apart(tmp_path):
+    picture = encode(photo(900, 900))
+    harness.write_shard(tmp_path / "a.tfrecord", *[harness.example({"image": [picture]})] * 64)
+
+    def stats(feature):
+        loader = headrace.Loader(tmp_path, {"image": feature}, batch_size=4, threads=1)
+        assert sum(1 for _ in loader) == 16
+        return loader.stats()
+
+    decoded = stats("uint8[64,64,3],image")
+    assert decoded["build_ns"] / 2 < decoded["image_ns"] <= decoded["build_ns"]
+    assert decoded["bottleneck"] == "decoding images"
+    assert stats("bytes")["image_ns"] == 0

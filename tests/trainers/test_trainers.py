@@ -162,6 +162,7 @@ def test_limited_epochs_of_lightning_differ(steps, ranks):
     assert steps("lightning", ranks, "limited to 1") == limited[::2]
     for start, step in ("after-3", 3), ("after-4", 4), ("end-4", 4):
         assert steps("lightning", ranks, f"limited {start}") == limited[step:]
+        assert steps("lightning", ranks, f"limited by steps {start}") == limited[step:]
 
 
 @pytest.mark.parametrize("name", ["packed", "endless"])

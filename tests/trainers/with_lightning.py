@@ -81,6 +81,8 @@ fit("stopped", loader(), max_epochs=-1, max_steps=7)
 report("stopped", fit("x", loader(), f"stopped-{RANKS}/end-7", max_epochs=-1, max_steps=15).rows)
 report("reloaded", fit("x", None, model=Reloading(), reload_dataloaders_every_n_epochs=1).rows)
 run_and_resume("limited", loader, ["after-3", "after-4", "end-4"], limit_train_batches=2)
+by_steps = {"limit_train_batches": 2, "max_epochs": -1, "max_steps": 6}
+run_and_resume("limited by steps", loader, ["after-3", "after-4", "end-4"], **by_steps)
 report("limited to 1", fit("x", loader(), limit_train_batches=1).rows)
 
 if RANKS == 1:

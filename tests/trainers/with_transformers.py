@@ -5,6 +5,9 @@ from recording import EPOCHS, FOLDER, RANKS, Recorder, loader, packed, refusal, 
 
 from headrace.integrations.transformers import Trainer
 
+# On several CPU processes Trainer loads its optimizer to "cpu:0", which torch does not know.
+torch.serialization.register_package(0, lambda _: None, lambda storage, _: storage)
+
 
 def make(name, kind=Trainer, data=None, arguments=None, **keywords):
     defaults = {"num_train_epochs": EPOCHS, "save_steps": 1, "use_cpu": True, "disable_tqdm": True}

@@ -68,6 +68,7 @@ class PreparedLoader:
     batch_size = None
     drop_last = False
     remainder = -1
+    prefetch_factor = None
     collate_fn = staticmethod(_as_it_is)
 
     def __init__(self, accelerator: Any, loader: Loader) -> None:

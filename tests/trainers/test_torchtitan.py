@@ -1,0 +1,55 @@
+"""The adapter, built and saved as torchtitan's trainer does it."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from harness import call, example, write_shard
+
+pytestmark = pytest.mark.frameworks
+
+# Token 100 * D + N is the Nth of document D, so a token tells what must follow it.
+DOCUMENTS = [[100 * number + place for place in range(1 + number % 13)] for number in range(1, 60)]
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("torchtitan")
+    (folder / "data").mkdir()
+    write_shard(folder / "data/part.tfrecord", *(example({"ids": ids}) for ids in DOCUMENTS))
+    program = Path(__file__).with_name("with_torchtitan.py")
+    return json.loads(call(sys.executable, program, folder).stdout)
+
+
+def test_a_label_is_the_documents_next_token(report):
+    for batch in report["epoch"]:
+        columns = [batch[name] for name in ("input", "labels", "positions", "padding_mask")]
+        assert list(map(len, columns)) == [24] * 4
+        for at, (token, label, position, is_padding) in enumerate(zip(*columns, strict=True)):
+            assert is_padding == (token == 0)
+            assert label == -100 or (label == token + 1 and not is_padding)
+            if not is_padding:
+                goes_on = at % 8 > 0 and batch["input"][at - 1] == token - 1
+                assert position == (batch["positions"][at - 1] + 1 if goes_on else 0)
+        assert batch["losses"] == 24 - batch["labels"].count(-100)
+        assert batch["routed"] == [batch["padding_mask"].count(False)]
+
+
+def test_an_epoch_trains_on_every_token_once(report):
+    labels = [label for batch in report["epoch"] for label in batch["labels"] if label != -100]
+    firsts = [token for batch in report["epoch"] for token in batch["input"][::8] if token]
+    assert len(set(labels + firsts)) == len(labels + firsts)
+    # Only a token that begins a document or a row is no label.
+    assert set(labels + firsts) >= {token for ids in DOCUMENTS for token in ids[1:]}
+
+
+def test_ranks_get_different_tokens(report):
+    first, second = ({token for b in rank for token in b["input"]} for rank in report["ranks"])
+    assert min(len(first), len(second)) > 80
+    assert first & second <= {0}
+
+
+def test_it_resumes_from_a_distributed_checkpoint(report):
+    assert report["resumed"] == report["unbroken"]
+    assert len(set(map(str, report["unbroken"]))) == 40
