@@ -14,7 +14,7 @@ from train_torch import FEATURES, GLOBAL_BATCH_SIZE, classifier
 import headrace
 
 
-class Classifier(lightning.LightningModule):
+class Classifier(lightning.LightningModule):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.model = classifier()

@@ -11,6 +11,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -54,7 +55,18 @@ def compare_rates(workload: Workload, given: argparse.Namespace) -> None:
     if any(ours["records"] != theirs["records"] for ours, theirs in rounds):
         raise SystemExit("the two sides read different numbers of records")
     ours, theirs = (median(pair[side]["records_per_s"] for pair in rounds) for side in (0, 1))
-    print_row(f"`{workload.name}`", f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.2f}")
+    # Round by round, since the machine's speed drifts.
+    ratio = median(ours["records_per_s"] / theirs["records_per_s"] for ours, theirs in rounds)
+    print_row(f"`{workload.name}`", f"{ours:,.0f}", f"{theirs:,.0f}", f"{ratio:.2f}")
+
+
+def import_seconds(rounds: int) -> list[float]:
+    """From bytecode, as an installed package has it. The first run writes that."""
+    with tempfile.TemporaryDirectory() as cache:
+        variables = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        command = [sys.executable, "-c", IMPORT]
+        outputs = [subprocess.check_output(command, env=variables) for _ in range(1 + rounds)]
+    return list(map(float, outputs[1:]))
 
 
 def interrupt_seconds(data: Path) -> float:
@@ -93,7 +105,7 @@ def main() -> None:
     for name in ("tokens", "clicks"):
         compare_rates(WORKLOADS[name], given)
     rounds = range(given.rounds)
-    imports = [float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in rounds]
+    imports = import_seconds(given.rounds)
     interrupts = [interrupt_seconds(given.data) for _ in rounds]
     print_heading("Delay", "Result")
     print_row("`import headrace` after NumPy, median", f"{median(imports) * 1e3:.1f} ms")

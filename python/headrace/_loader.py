@@ -94,6 +94,8 @@ class Loader(Keywords):
     def _check_options(self) -> None:
         """Open a pipeline, but only as far as the index."""
         settings = with_rank(self._settings) | self._start
+        if "resume" not in settings:
+            settings["fingerprint"] = ["false"]
 
         def briefly(call: Callable[[_native.Options], T]) -> T:
             options = make_options(settings, self._listing)

@@ -1,9 +1,9 @@
 """Checks that all ranks found the same shards. Otherwise they would run unequal steps, and hang."""
 
-import hashlib
 import os
 import sys
 import time
+import zlib
 from collections import Counter
 from typing import Any
 
@@ -18,7 +18,7 @@ _loaders_made: Counter[str] = Counter()
 
 
 def _digest(text: bytes) -> str:
-    return hashlib.sha256(text).hexdigest()[:12]
+    return f"{zlib.crc32(text):08x}"
 
 
 def _describe(listing: bytes, rank: int) -> str:
