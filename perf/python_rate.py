@@ -2,7 +2,7 @@
 """Measure a Python loop against `headrace run`, the import, and Ctrl-C. Prints Markdown.
 
 Each run is a process of its own, the two sides alternate, and both are timed from opening to the
-end of the epoch. Run it with the Python that has the package.
+last batch. Run it with the Python that has the package.
 """
 
 import argparse
@@ -28,7 +28,7 @@ IMPORT = (
 )
 
 
-def loop_once(workload: Workload, data: Path, threads: int) -> None:
+def loop_once(workload: Workload, data: Path, threads: int, epochs: int) -> None:
     loader = headrace.Loader(
         workload.shards(data),
         FEATURES[workload.kind],
@@ -38,6 +38,7 @@ def loop_once(workload: Workload, data: Path, threads: int) -> None:
         shuffle_buffer=workload.shuffle_buffer,
         seed=1,
         threads=threads,
+        epochs=epochs,
     )
     start = time.perf_counter()
     records = sum(len(batch["label"]) for batch in loader)
@@ -48,9 +49,9 @@ def loop_once(workload: Workload, data: Path, threads: int) -> None:
 
 def compare_rates(workload: Workload, given: argparse.Namespace) -> None:
     warm_cache(workload.shards(given.data))
-    threads = f"--threads={given.threads}"
-    command = [given.headrace, "run", *workload.run_arguments(given.data), "--json", threads]
-    loop = [sys.executable, "-Wignore", __file__, str(given.data), threads, "--once", workload.name]
+    both = [f"--threads={given.threads}", f"--epochs={given.epochs}"]
+    command = [given.headrace, "run", *workload.run_arguments(given.data), "--json", *both]
+    loop = [sys.executable, "-Wignore", __file__, str(given.data), *both, "--once", workload.name]
     rounds = [(run(loop).summary, run(command).summary) for _ in range(given.rounds)]
     if any(ours["records"] != theirs["records"] for ours, theirs in rounds):
         raise SystemExit("the two sides read different numbers of records")
@@ -94,11 +95,12 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that make_data.py wrote")
     parser.add_argument("--headrace", default=str(Path(__file__).parents[1] / "build/headrace"))
     parser.add_argument("--rounds", type=int, default=9, help="runs of each side")
+    parser.add_argument("--epochs", type=int, default=1, help="in each run")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--once", choices=WORKLOADS, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.once:
-        loop_once(WORKLOADS[given.once], given.data, given.threads)
+        loop_once(WORKLOADS[given.once], given.data, given.threads, given.epochs)
         return
 
     print_heading("Workload", "Python, records/s", "Command", "Ratio")

@@ -94,17 +94,18 @@ class Loader(Keywords):
     def _check_options(self) -> None:
         """Open a pipeline, but only as far as the index."""
         settings = with_rank(self._settings) | self._start
-        if "resume" not in settings:
-            settings["fingerprint"] = ["false"]
+        # Neither changes what is refused, unless there is a position or a limit to check.
+        cheaper = {} if "resume" in settings else {"fingerprint": ["false"]}
+        cheaper |= {} if "memory_limit" in settings else {"threads": ["1"]}
 
-        def briefly(call: Callable[[_native.Options], T]) -> T:
-            options = make_options(settings, self._listing)
+        def briefly(call: Callable[[_native.Options], T], more: Settings) -> T:
+            options = make_options(settings | more, self._listing)
             options.cancel()
             return wait_for(call, options)
 
         try:
-            self._listing = briefly(_native.Options.list_shards)
-            briefly(_open_and_close)
+            self._listing = briefly(_native.Options.list_shards, {})
+            briefly(_open_and_close, cheaper)
         except ClosedError:
             pass
         except (DamagedError, MismatchError, LimitError) as error:
