@@ -107,10 +107,10 @@ from typing import TYPE_CHECKING, Any, Literal, Never
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ._transform import Transform
     from ._options import Features, Files, Path
     from ._source import Sources
     from ._state import State
+    from ._transform import Transform
 '''
 
 CLASS = '''\
