@@ -8,11 +8,15 @@ from __future__ import annotations
 
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary, WeakSet
 
 from ._errors import InvalidError, MismatchError
 
 if TYPE_CHECKING:
     from ._loader import Loader
+
+# By fetcher, of which each fit() has a new one.
+_loaders_met: WeakKeyDictionary[Any, WeakSet[Loader]] = WeakKeyDictionary()
 
 
 def _load_unused_states(fit_loop: Any, kind: type[Loader]) -> None:
@@ -45,15 +49,28 @@ def _go_to_trainers_epoch(fit_loop: Any, loader: Loader) -> None:
     loader.set_epoch(epoch)
 
 
+def _is_between_epochs(fit_loop: Any) -> bool:
+    """Of a run that is resuming."""
+    progress = fit_loop.epoch_loop.batch_progress
+    is_inside = 0 < progress.current.ready < fit_loop.trainer.num_training_batches
+    return not (fit_loop.restarting and is_inside) or bool(progress.is_last_batch)
+
+
 def place(fit_loop: Any, loader: Loader) -> None:
-    """Before an epoch's first batch: move the loader to where an unbroken run would be."""
+    """Before a loop's first batch: move the loader to where an unbroken run would be."""
     _load_unused_states(fit_loop, type(loader))
     is_resuming = getattr(fit_loop.epoch_loop, "is_resuming", False)
-    if not loader._is_placed and (is_resuming or not loader._start):
+    # The shorter of several loaders comes again inside an epoch.
+    met = _loaders_met.setdefault(fit_loop._data_fetcher, WeakSet())
+    if loader not in met and not loader._is_placed and (is_resuming or not loader._start):
         _go_to_trainers_epoch(fit_loop, loader)
-    # The position may be after the last batch that len() or limit_train_batches allows.
-    may_be_spent = loader._is_placed and not loader._is_endless
-    if may_be_spent and loader._batches_given() >= fit_loop.trainer.num_training_batches:
+    met.add(loader)
+    if not loader._is_placed or loader._is_endless:
+        return
+    # The unbroken run left its loop here, at a limit or at the end of a longer loader.
+    given = loader._batches_given()
+    was_left = given > 0 and is_resuming and _is_between_epochs(fit_loop)
+    if was_left or given >= fit_loop.trainer.num_training_batches:
         loader.set_epoch(loader.epoch + 1)
 
 

@@ -234,7 +234,12 @@ class Loader(Keywords):
 
     @property
     def epoch(self) -> int:
-        """The epoch of the position, from 0. With span_epochs it stays 0."""
+        """The epoch of the running loop, or else of the next, from 0. With span_epochs it is 0."""
+        if self._loop and self._loop.abandoned:
+            return self._epoch_of(self._next_start())
+        return self._epoch_of_position()
+
+    def _epoch_of_position(self) -> int:
         if self._loop is None and "start_epoch" in self._start:
             return int(self._start["start_epoch"][0])
         return number_in(self._position(), "epoch") if self._loop or self._start else 0
@@ -250,7 +255,7 @@ class Loader(Keywords):
         If it is the current one, a running loop and a loaded position stay as they are.
         """
         epoch = whole_number("epoch", epoch, 0)
-        if epoch == self.epoch:
+        if epoch == self._epoch_of_position():
             if loop := self._loop:
                 loop.repeats_at = loop.taken
             return

@@ -144,7 +144,8 @@ class Transformed(Ahead):
             # The loop has not run yet, so all draws were the function's. Undo them.
             if is_first_batch and self._states_at_start:
                 _generators.restore(self._states_at_start)
-            self._workers = Workers(self._call, self._count)
+            own = _generators.reachable_from(self._transform)
+            self._workers = Workers(self._call, own, self._count)
             self._changed.notify_all()
 
     def close(self) -> None:

@@ -44,8 +44,8 @@ def _packed(outcome: Outcome) -> list[memoryview]:
         return _channel.pack(Outcome(None, Error(message), outcome.drew))
 
 
-def _answer(work: Work, batch: Any, seed: int) -> list[memoryview]:
-    _generators.seed(seed)
+def _answer(work: Work, own: list[Any], batch: Any, seed: int) -> list[memoryview]:
+    _generators.seed(seed, own)
     before = _generators.states()
     try:
         value, error = work(batch, seed), None
@@ -54,7 +54,7 @@ def _answer(work: Work, batch: Any, seed: int) -> list[memoryview]:
     return _packed(Outcome(value, error, bool(_generators.moved_since(before))))
 
 
-def _serve(work: Work, connection: socket.socket) -> NoReturn:
+def _serve(work: Work, own: list[Any], connection: socket.socket) -> NoReturn:
     """Until the parent has gone. It leaves by _exit, to run none of the parent's cleanups."""
     try:
         # Signals that go to the whole job are the parent's to handle.
@@ -66,7 +66,7 @@ def _serve(work: Work, connection: socket.socket) -> NoReturn:
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)
         while True:
-            answer = _answer(work, *_channel.unpack(_channel.receive(connection)))
+            answer = _answer(work, own, *_channel.unpack(_channel.receive(connection)))
             sys.stdout.flush()
             _channel.send(connection, answer)
     finally:
@@ -76,7 +76,7 @@ def _serve(work: Work, connection: socket.socket) -> NoReturn:
 class Workers:
     """Any thread may call(). Make it only while no other thread is inside the function."""
 
-    def __init__(self, work: Work, count: int) -> None:
+    def __init__(self, work: Work, own_generators: list[Any], count: int) -> None:
         self._parent = os.getpid()
         self._processes: dict[socket.socket, int] = {}
         self._idle: SimpleQueue[socket.socket] = SimpleQueue()
@@ -86,7 +86,7 @@ class Workers:
             if (process := os.fork()) == 0:
                 for connection in (ours, *self._processes):
                     connection.close()
-                _serve(work, theirs)
+                _serve(work, own_generators, theirs)
             theirs.close()
             self._processes[ours] = process
             self._idle.put(ours)

@@ -46,6 +46,15 @@ def test_a_shuffled_loop_that_is_left_early_ends_its_epoch(data, epochs):
     assert [ids(islice(loader, 3)), ids(loader)] == [epochs[1][:3], epochs[2]]
 
 
+def test_after_break_the_epoch_is_the_next_loops_but_the_position_stays(data, epochs):
+    loader, read = shuffled(data), []
+    while loader.epoch < 3:
+        read.append(ids(islice(loader, 2)))
+    assert read == [epoch[:2] for epoch in epochs[:3]]
+    loader.load_state_dict(loader.state_dict())
+    assert (loader.epoch, ids(loader)) == (2, epochs[2][2:])
+
+
 def test_an_endless_shuffled_loop_goes_on_after_break(data, epochs):
     loader = shuffled(data, epochs=0)
     assert ids(islice(loader, 5)) + ids(islice(loader, 21)) == epochs[0] + epochs[1]

@@ -48,6 +48,29 @@ def test_draws_follow_from_the_seed_and_the_step(data, draw, only_from):
     assert set(drawn).isdisjoint(number for _, number, _ in run(data, transform, seed=2))
 
 
+MODULES_OWN = np.random.RandomState(0)
+
+
+class Augmentation:
+    def __init__(self):
+        self.steps = [{"rng": random.Random(0)}]
+
+    def __call__(self, batch, rng):
+        return [self.steps[0]["rng"].random(), *(MODULES_OWN.rand() for _ in range(1))]
+
+
+def test_a_functions_own_generators_do_not_repeat_in_workers(data):
+    own, augment = np.random.default_rng(0), Augmentation()
+
+    def transform(batch, rng):
+        return random.random(), own.random(), *augment(batch, rng)
+
+    loader = run(data, transform, transform_threads=3)
+    results = list(loader)
+    assert len({number for result in results + list(loader) for number in result}) == 4 * 100
+    assert results == list(run(data, transform, transform_processes=2))
+
+
 def test_the_programs_own_draws_stay_as_they_are(data):
     def own_draws(transform):
         random.seed(1)

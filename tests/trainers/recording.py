@@ -25,11 +25,11 @@ RANKS = int(os.environ.get("WORLD_SIZE", 1))
 _report = {}
 
 
-def loader(**keywords):
+def loader(files="data", **keywords):
     defaults = {"batch_size": STEP_ROWS // RANKS, "remainder": "pad", "shuffle": True, "seed": 4}
     features = keywords.pop("features", {"id": "int64"})
     return headrace.Loader(
-        FOLDER / "data", features, rank="auto", framework="torch", **defaults | keywords
+        FOLDER / files, features, rank="auto", framework="torch", **defaults | keywords
     )
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from harness import call
+from harness import call, example, write_shard
 from records import torchrun, write_numbered
 
 pytestmark = pytest.mark.frameworks
@@ -24,6 +24,9 @@ def reports(tmp_path_factory):
         folder = tmp_path_factory.mktemp(trainer)
         (folder / "data").mkdir()
         write_numbered(folder / "data", [30, 19])
+        sentences = [example({"input_ids": list(range(n, n + 2 + n % 7))}) for n in range(1, 14)]
+        write_shard(folder / "13 sentences", *sentences)
+        write_shard(folder / "1 sentence", sentences[0])
         program = Path(__file__).with_name(f"with_{trainer}.py")
         # One process also resumes from the checkpoints of two.
         torchrun(2, program, folder)
@@ -84,6 +87,13 @@ def test_trainer_evaluates_each_record_once(reports, ranks):
         assert report["evaluated"] == [EVERY, RECORDS, pytest.approx(sum(EVERY) / RECORDS)]
 
 
+def test_fillers_change_no_loss_or_gradient_of_a_language_model(reports):
+    (alone,) = reports("transformers", 1)
+    assert len(alone["language model"]) == 13
+    for report in reports("transformers", 2):
+        assert report["language model"] == pytest.approx(alone["language model"], rel=1e-3)
+
+
 @both_sizes
 def test_trainer_resumes_with_accumulation(steps, ranks):
     unbroken = steps("transformers", ranks, "accumulated")
@@ -115,7 +125,7 @@ def test_trainer_resumes_a_run_with_no_len(steps, name):
 @both_sizes
 def test_accelerate_evaluates_accumulates_and_skips(reports, steps, ranks):
     for report in reports("accelerate", ranks):
-        assert report["evaluated"] == [EVERY, EVERY]
+        assert report["evaluated"] == [EVERY] * 5
         assert report["syncs"] == [False, True, False, True, True] * EPOCHS
     assert steps("accelerate", ranks, "skipped") == steps("accelerate", ranks, "unbroken")[7:]
 
@@ -152,6 +162,12 @@ def test_lightning_goes_on_after_max_steps_and_with_new_loaders(steps, ranks):
     unbroken = steps("lightning", ranks, "unbroken")
     assert steps("lightning", ranks, "stopped") == unbroken[7:]
     assert steps("lightning", ranks, "reloaded") == unbroken
+
+
+def test_lightning_resumes_a_short_loader_that_cycles_beside_a_long_one(reports):
+    (report,) = reports("lightning", 1)
+    for start in "after-2", "after-4", "after-5", "end-5", "after-7", "end-10":
+        assert report[f"cycling {start}"] == report["cycling"][int(start.partition("-")[2]) :]
 
 
 @both_sizes

@@ -35,11 +35,19 @@ report("skipped", train("resumed", f"unbroken-{RANKS}/7", skip=2))
 report("syncs", train("accumulated", accumulation=2))
 
 accelerator = Accelerator(cpu=True)
-tensors, objects = [], []
+gathered = [[] for _ in range(5)]
 for batch in prepare(accelerator, loader(shuffle=False)):
-    tensors += accelerator.gather_for_metrics({"id": batch["id"]})["id"].tolist()
-    objects += accelerator.gather_for_metrics(batch["id"].tolist())
-report("evaluated", [sorted(tensors), sorted(objects)])
+    gather, ids = accelerator.gather_for_metrics, batch["id"]
+    kinds = [
+        gather({"id": ids})["id"],
+        gather(ids.tolist()),
+        gather(ids.numpy()),
+        gather(tuple(map(str, ids.tolist()))),
+        gather(ids, use_gather_object=True),
+    ]
+    for rows, kind in zip(gathered, kinds, strict=True):
+        rows += map(int, kind)
+report("evaluated", list(map(sorted, gathered)))
 
 bare = accelerator.prepare(loader())
 report("bare", [batch["id"][batch["__valid__"]].tolist() for _ in range(EPOCHS) for batch in bare])

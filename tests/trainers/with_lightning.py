@@ -13,6 +13,8 @@ class Model(lightning.LightningModule):
         self.rows, self.validated = [], []
 
     def training_step(self, batch):
+        if isinstance(batch, list):
+            batch = {name: torch.cat([each[name] for each in batch]) for name in batch[0]}
         self.rows.append(batch["id"][batch["__valid__"]].tolist())
         return self.recorder(batch["id"])["loss"]
 
@@ -86,6 +88,8 @@ run_and_resume("limited by steps", loader, ["after-3", "after-4", "end-4"], **by
 report("limited to 1", fit("x", loader(), limit_train_batches=1).rows)
 
 if RANKS == 1:
+    starts = ["after-2", "after-4", "after-5", "end-5", "after-7", "end-10"]
+    run_and_resume("cycling", lambda: [loader(), loader(batch_size=25)], starts)
     steps = len(list(packed()))
     ends = [f"after-{step}" for step in range(1, 2 * steps + 1)]
     run_and_resume("packed", packed, [*ends, f"end-{steps}", f"end-{2 * steps}"])

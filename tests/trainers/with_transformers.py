@@ -1,3 +1,5 @@
+from functools import partial
+
 import recording
 import torch
 import transformers
@@ -9,14 +11,14 @@ from headrace.integrations.transformers import Trainer
 torch.serialization.register_package(0, lambda _: None, lambda storage, _: storage)
 
 
-def make(name, kind=Trainer, data=None, arguments=None, **keywords):
+def make(name, kind=Trainer, data=None, arguments=None, model=None, **keywords):
     defaults = {"num_train_epochs": EPOCHS, "save_steps": 1, "use_cpu": True, "disable_tqdm": True}
     args = transformers.TrainingArguments(
         FOLDER / f"{name}-{RANKS}",
         ddp_backend="gloo" if RANKS > 1 else None,
         **defaults | (arguments or {}),
     )
-    return kind(Recorder(), args, train_dataset=(data or loader)(), **keywords)
+    return kind(model or Recorder(), args, train_dataset=(data or loader)(), **keywords)
 
 
 def train(name, start=None, **keywords):
@@ -54,6 +56,31 @@ for ranks in {RANKS, 2}:
 
 metrics = make("evaluated", compute_metrics=keep).evaluate(labelled())
 report("evaluated", [metrics["eval_ids"], metrics["eval_logits"], metrics["eval_loss"]])
+
+
+def language_model(files, rows):
+    """The losses of an epoch's steps and of evaluation, with so many rows in a step."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
+    config = transformers.LlamaConfig(vocab_size=64, num_hidden_layers=1, use_cache=False, **sizes)
+    features = {
+        "input_ids": "int64[-1],mask=attention_mask",
+        "labels": "int64[-1],from=input_ids,pad=-100",
+    }
+    job = {"features": features, "shuffle": False, "splits": 2, "batch_size": rows // RANKS}
+    data = partial(loader, files, **job)
+    logging = {"num_train_epochs": 1, "logging_steps": 1, "learning_rate": 0.01}
+    model = transformers.LlamaForCausalLM(config)
+    trainer = make("language", data=data, arguments=logging, model=model)
+    trainer.train()
+    steps = [entry for entry in trainer.state.log_history if "loss" in entry]
+    figures = [entry[name] for entry in steps for name in ("loss", "grad_norm")]
+    return [*figures, trainer.evaluate(data())["eval_loss"]]
+
+
+# In the last step the second process has no record; then fewer than the first; then never had one.
+jobs = ("13 sentences", 12), ("13 sentences", 8), ("1 sentence", 4)
+report("language model", [figure for job in jobs for figure in language_model(*job)])
 
 accumulating = {"arguments": {"gradient_accumulation_steps": 2}}
 report("accumulated", train("accumulated", **accumulating))

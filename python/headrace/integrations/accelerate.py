@@ -6,15 +6,18 @@ from collections.abc import Iterator, Mapping
 from itertools import repeat
 from typing import Any
 
+import numpy as np
 import torch
 from accelerate.utils import recursively_apply
 
+from .._columns import Bytes
 from .._device import map_tensors
 from .._errors import InvalidError
 from .._loader import Loader
 from .._streams import END
 
 VALID = "__valid__"
+_ROWS = (list, tuple, np.ndarray, torch.Tensor, Bytes)
 
 
 def _check_ranks(accelerator: Any, loader: Loader) -> None:
@@ -62,6 +65,7 @@ class PreparedLoader:
     Attributes:
         loader: The Loader, which has `epoch`, `step` and `stats()`.
         end_of_dataloader: The epoch's last batch has been given. Accelerate then ends accumulation.
+        is_only_batch: That batch was its loop's first, too.
     """
 
     # What Accelerate reads of a DataLoader.
@@ -77,7 +81,7 @@ class PreparedLoader:
         _check_ranks(accelerator, loader)
         self.accelerator = accelerator
         self.loader = loader
-        self.end_of_dataloader = False
+        self.end_of_dataloader = self.is_only_batch = False
         self._valid: Any = None  # Of the latest batch.
         if not isinstance(accelerator.gather_for_metrics, _Gatherer):
             accelerator.gather_for_metrics = _Gatherer(accelerator)
@@ -105,9 +109,11 @@ class PreparedLoader:
         gradient_state._add_dataloader(self)
         try:
             following = next(batches, END)
+            self.is_only_batch = True
             while following is not END:
                 batch, following = following, next(batches, END)
                 self.end_of_dataloader = following is END
+                self.is_only_batch &= self.end_of_dataloader
                 yield self._finish(batch)
         finally:
             gradient_state._remove_dataloader(self)
@@ -125,10 +131,21 @@ class PreparedLoader:
         return recursively_apply(gather, data)
 
     def _without_fillers(self, objects: Any) -> Any:
-        has_rows = self._valid is not None and isinstance(objects, list)
+        has_rows = self._valid is not None and isinstance(objects, _ROWS)
         if not has_rows or len(objects) != len(self._valid):
             return objects
-        return [item for item, valid in zip(objects, self._valid.tolist(), strict=True) if valid]
+        kept = self._valid.nonzero()[:, 0].tolist()
+        if isinstance(objects, list | tuple):
+            return [objects[row] for row in kept]
+        return objects[kept]
+
+
+def _has_only_tensors(data: Any) -> bool:
+    try:
+        recursively_apply(_as_it_is, data, error_on_other_type=True)
+    except TypeError:
+        return False
+    return True
 
 
 class _Gatherer:
@@ -142,9 +159,7 @@ class _Gatherer:
         active = self._state.active_dataloader
         if not isinstance(active, PreparedLoader):
             return self._original(input_data, use_gather_object=use_gather_object)
-        if isinstance(input_data, list) and not all(map(torch.is_tensor, input_data)):
-            use_gather_object = True
-        if use_gather_object:
+        if use_gather_object or not _has_only_tensors(input_data):
             return self._original(active._without_fillers(input_data), use_gather_object=True)
         return active.gather_for_metrics(input_data)
 

@@ -7,17 +7,34 @@ from typing import Any
 
 import torch
 import transformers
-from accelerate.utils import recursively_apply
+from accelerate.utils import gather_object, recursively_apply
 
+from .._device import map_tensors
 from .._errors import InvalidError, MismatchError
 from .._loader import Loader
 from .accelerate import VALID, PreparedLoader, gather_rows
 
 _USUAL_COLLATORS = (transformers.DataCollatorWithPadding, transformers.DefaultDataCollator)
 _DEFAULT_BATCH_SIZE = transformers.TrainingArguments.per_device_train_batch_size
+_IGNORED_LABEL = -100
 
-# A key of a batch in which every row is a filler. The process must still take part in the step.
-_ONLY_FILLERS = "__only_fillers__"
+
+class _OnlyFillers(dict[str, Any]):
+    """One row that counts for nothing. A process with no records must still take its step."""
+
+
+def _select(inputs: dict[str, Any], valid: torch.Tensor, rows: list[int]) -> dict[str, Any]:
+    return {
+        name: column[rows] if getattr(column, "shape", ())[:1] == valid.shape else column
+        for name, column in inputs.items()
+    }
+
+
+def _uncounted(inputs: Any) -> Any:
+    if not isinstance(inputs, _OnlyFillers):
+        return inputs
+    labels = inputs.keys() & {"labels", "shift_labels"}
+    return inputs | {name: torch.full_like(inputs[name], _IGNORED_LABEL) for name in labels}
 
 
 class _Batches(PreparedLoader):
@@ -37,6 +54,7 @@ class _Batches(PreparedLoader):
         trainer._set_signature_columns_if_needed()
         self._columns = trainer._signature_columns if trainer.args.remove_unused_columns else None
         self._rows = self._records = 0  # Of the latest batch.
+        self._spare: dict[str, Any] | None = None
 
     def set_epoch(self, epoch: int) -> None:
         """The loader counts its own. With no len(), Trainer starts from 0 again when it resumes."""
@@ -51,16 +69,24 @@ class _Batches(PreparedLoader):
         wanted = self._columns or batch.keys() - {VALID}
         inputs = {name: column for name, column in batch.items() if name in wanted}
         self._rows = self._records = next(map(len, filter(torch.is_tensor, inputs.values())), 0)
-        if valid is None or valid.all():
+        if valid is None:
             return inputs
-        self._records = int(valid.sum())
-        self._rows = max(self._records, 1)
-        kept = valid.nonzero()[:, 0].tolist() or [0]
-        inputs = {
-            name: column[kept] if getattr(column, "shape", ())[:1] == valid.shape else column
-            for name, column in inputs.items()
-        }
-        return inputs if self._records else inputs | {_ONLY_FILLERS: True}
+        kept = valid.nonzero()[:, 0].tolist()
+        if self._spare is None or self.is_only_batch:
+            self._keep_spare(_select(inputs, valid, kept[:1]) if kept else None)
+        if len(kept) == len(valid):
+            return inputs
+        self._records, self._rows = len(kept), max(len(kept), 1)
+        if kept:
+            return _select(inputs, valid, kept)
+        return _OnlyFillers(self._spare or _select(inputs, valid, [0]))
+
+    def _keep_spare(self, row: dict[str, Any] | None) -> None:
+        """A record to run in place of fillers, which may have no tokens and so break a model."""
+        if self.is_only_batch:
+            rows = gather_object([map_tensors(torch.Tensor.cpu, row)])
+            row = next(filter(None, rows), None)
+        self._spare = row
 
     def gather_for_metrics(self, data: Any) -> Any:
         def gather(tensor: torch.Tensor) -> Any:
@@ -173,12 +199,22 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             self.gather_function = self.accelerator.gather_for_metrics
         return super().evaluation_loop(*arguments, **keywords)
 
+    def _get_num_items_in_batch(self, batch_samples: list[Any], device: Any) -> Any:
+        count = super()._get_num_items_in_batch(list(map(_uncounted, batch_samples)), device)
+        self._loss_is_a_share = count is not None and self.args.average_tokens_across_devices
+        return count
+
     def prediction_step(self, model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> Any:
-        inputs.pop(_ONLY_FILLERS, None)
-        return super().prediction_step(model, inputs, *arguments, **keywords)
+        self._loss_is_a_share = False
+        loss, *rest = super().prediction_step(model, inputs, *arguments, **keywords)
+        # Shares are weighed by their tokens already, and must not be again by their rows.
+        is_ours = isinstance(self.accelerator.gradient_state.active_dataloader, _Batches)
+        if is_ours and self._loss_is_a_share and loss is not None:
+            loss = self.accelerator.reduce(loss * (not isinstance(inputs, _OnlyFillers)), "mean")
+        return loss, *rest
 
     def training_step(self, model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> Any:
-        if not inputs.pop(_ONLY_FILLERS, False):
+        if not isinstance(inputs, _OnlyFillers):
             return super().training_step(model, inputs, *arguments, **keywords)
         # On the instance, so that it also wraps a subclass's compute_loss.
         compute_loss = self.compute_loss
