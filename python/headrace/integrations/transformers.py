@@ -9,7 +9,6 @@ import torch
 import transformers
 from accelerate.utils import gather_object, recursively_apply
 
-from .._device import map_tensors
 from .._errors import InvalidError, MismatchError
 from .._loader import Loader
 from .accelerate import VALID, PreparedLoader, gather_rows
@@ -84,8 +83,9 @@ class _Batches(PreparedLoader):
     def _keep_spare(self, row: dict[str, Any] | None) -> None:
         """A record to run in place of fillers, which may have no tokens and so break a model."""
         if self.is_only_batch:
-            rows = gather_object([map_tensors(torch.Tensor.cpu, row)])
-            row = next(filter(None, rows), None)
+            # A pickled tensor would come back on its sender's GPU.
+            row = row and {name: v.cpu() if torch.is_tensor(v) else v for name, v in row.items()}
+            row = next(filter(None, gather_object([row])), None)
         self._spare = row
 
     def gather_for_metrics(self, data: Any) -> Any:
