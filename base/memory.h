@@ -10,8 +10,8 @@
 
 #include <headrace.h>
 
-#include "base/event.h"
 #include "base/references.h"
+#include "base/sync/event.h"
 
 #define HR_PAGE_BYTES 4096
 #define HR_COLUMN_ALIGNMENT 256 /* Within a buffer. It is what DLPack asks for. */

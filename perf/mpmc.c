@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "engine/mpmc.h"
+#include "base/sync/mpmc.h"
 #include "perf/mpmc_moodycamel.h"
 
 enum { CAPACITY = 1024, PRODUCERS_MAX = 64, EXIT_USAGE = 2 };

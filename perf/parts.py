@@ -174,7 +174,12 @@ def mpmc(setup: Setup) -> Iterator[Measurement]:
     program = setup.compile(
         "mpmc",
         *("-O2", "-D_GNU_SOURCE", f"-I{PERF.parent}", f"-I{PERF.parent / 'include'}"),
-        *(PERF / "mpmc.c", PERF / "mpmc_moodycamel.cc", PERF.parent / "engine/mpmc.c", "-lstdc++"),
+        *(
+            PERF / "mpmc.c",
+            PERF / "mpmc_moodycamel.cc",
+            PERF.parent / "base/sync/mpmc.c",
+            "-lstdc++",
+        ),
     )
     others = {"moodycamel": "in order only for each producer", "Concurrency Kit": "`ck_ring`"}
 

@@ -2,7 +2,7 @@
  * Times the plan alone at the scale of a large cluster: from the shards' counts to knowing what a
  * rank reads first, in the middle of an epoch. Prints Markdown.
  */
-#include "engine/plan.h"
+#include "engine/order/plan.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #ifndef HR_IO_INDEX_BESIDE_H
 #define HR_IO_INDEX_BESIDE_H
 
-#include "io/index.h"
+#include "io/index/index.h"
 
 /* Copy the one beside the shard to the cache, and load it. False unless there is one that fits. */
 HR_MUST_CHECK bool hr_index_import(struct hr_index *index, size_t shard, struct hr_reader *reader);

@@ -5,8 +5,8 @@
 #ifndef HR_IO_INDEX_FILE_H
 #define HR_IO_INDEX_FILE_H
 
-#include "io/atomic_file.h"
 #include "io/index/page.h"
+#include "io/write/atomic_file.h"
 
 #define HR_INDEX_VERSION 1
 #define HR_NO_DAMAGE UINT64_MAX

@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "io/index.h"
 #include "io/index/folder.h"
+#include "io/index/index.h"
 
 #define ENDING "fingerprint"
 

@@ -5,7 +5,7 @@
 #ifndef HR_IO_INDEX_FINGERPRINT_H
 #define HR_IO_INDEX_FINGERPRINT_H
 
-#include "io/scanner.h"
+#include "io/scan/scanner.h"
 
 struct hr_fingerprint {
     uint64_t heads; /* Of each shard's first bytes. */

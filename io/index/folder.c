@@ -13,8 +13,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "io/permissions.h"
 #include "io/remote/url.h"
+#include "io/write/permissions.h"
 
 enum { NAME_BYTES_MAX = 64 };
 

@@ -3,7 +3,7 @@
 #define HR_IO_INDEX_SCAN_H
 
 #include "base/numbers.h"
-#include "io/index.h"
+#include "io/index/index.h"
 
 /* A compressed shard can seek if no place starts further than this into a frame. */
 #define HR_FRAME_LEAD_BYTES_MAX HR_MIB

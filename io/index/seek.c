@@ -5,10 +5,10 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "io/descriptors.h"
 #include "io/index/check.h"
 #include "io/index/scan.h"
 #include "io/index/vet.h"
+#include "io/read/descriptors.h"
 
 /* Returns 0, an errno value or HR_FILE_MUST_WAIT. A file that fails is closed. */
 static int read_page(struct hr_seeker *seeker, struct hr_reader *reader, bool *was_open)

@@ -3,7 +3,7 @@
 #define HR_IO_INDEX_SEEK_H
 
 #include "base/stretch.h"
-#include "io/index.h"
+#include "io/index/index.h"
 
 /* Zeroed and given an index, it is ready for use by one thread at a time. It keeps one page. */
 struct hr_seeker {

@@ -9,7 +9,7 @@
 #ifndef HR_IO_INDEX_VET_H
 #define HR_IO_INDEX_VET_H
 
-#include "io/index.h"
+#include "io/index/index.h"
 
 /* A tar archive of up to this size is vetted whole, and of a larger one so much of its start. */
 #define HR_VETTED_TAR_BYTES HR_MIB

@@ -1,7 +1,7 @@
 /* Stands in for the remote files in a build without libcurl's headers. No remote ever opens, so
  * the other functions have nothing to act on. */
 #include "base/error.h"
-#include "io/remote.h"
+#include "io/remote/remote.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "io/names.h"
+#include "io/list/names.h"
 #include "io/remote/match.h"
 #include "io/remote/url.h"
 

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "io/companions.h"
-#include "io/names.h"
+#include "io/list/companions.h"
+#include "io/list/names.h"
 #include "io/remote/listing.h"
 #include "io/remote/url.h"
 

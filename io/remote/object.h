@@ -3,10 +3,10 @@
 #define HR_IO_REMOTE_OBJECT_H
 
 #include "base/numbers.h"
-#include "io/reader.h"
-#include "io/remote.h"
+#include "io/read/reader.h"
 #include "io/remote/account.h"
 #include "io/remote/curl.h"
+#include "io/remote/remote.h"
 
 #define HR_REGION_BYTES 64
 #define HR_COURIERS_MAX 8

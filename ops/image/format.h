@@ -6,7 +6,7 @@
 #define HR_OPS_IMAGE_FORMAT_H
 
 #include "ops/image/resize.h"
-#include "ops/spec.h"
+#include "ops/schema/spec.h"
 
 struct hr_jpeg;
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "ops/convert.h"
+#include "ops/tensor/convert.h"
 
 enum { HALF = 1 << (HR_WEIGHT_BITS - 1), BLEND_BYTES = HR_RESIZE_SPILL_BYTES };
 

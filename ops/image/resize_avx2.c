@@ -4,7 +4,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#include "ops/convert.h"
+#include "ops/tensor/convert.h"
 
 #define ZERO (-128) /* As the index of a byte shuffle. */
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "ops/tensor.h"
+#include "ops/tensor/tensor.h"
 
 /* Far beyond any real use; they keep a stray number from sending us through memory. */
 enum { ATTRIBUTE_BYTES_MAX = 4096, COMPONENTS_MAX = 1 << 16 };

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "ops/queues/map.h"
-#include "ops/tensor.h"
+#include "ops/tensor/tensor.h"
 
 /* TensorFlow's charge for a string apart from its bytes, so that a limit means the same here. */
 enum { STRING_COST_BYTES = 24 };

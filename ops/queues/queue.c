@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "ops/tensor.h"
+#include "ops/tensor/tensor.h"
 
 static enum hr_status check_shape(const struct hr_shape *shape, size_t index,
                                   struct hr_error *error)

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "ops/queues/queue.h"
-#include "ops/tensor.h"
+#include "ops/tensor/tensor.h"
 
 enum dequeue { ONE, MANY, UP_TO };
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "ops/tensor.h"
+#include "ops/tensor/tensor.h"
 
 enum {
     CHUNK_BYTES = 64 << 10,

@@ -11,7 +11,7 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-#include "base/event.h"
+#include "base/sync/event.h"
 
 /* The first member of a call's own struct, on its stack. Starts zeroed. */
 struct hr_waiter {

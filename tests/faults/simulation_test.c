@@ -14,7 +14,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "io/reader_kind.h"
+#include "io/read/reader_kind.h"
 #include "tests/faults/jobs.h"
 
 enum { USUAL_SEEDS = SANITIZED ? 128 : 400, POSITION_BYTES = 4096 };

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "engine/pipeline.h"
-#include "io/reader_kind.h"
+#include "engine/run/pipeline.h"
+#include "io/read/reader_kind.h"
 #include "tests/support/runs.h"
 
 #define VICTIM "data/part-002"

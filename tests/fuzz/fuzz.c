@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "base/pages.h"
-#include "engine/grouping_options.h"
+#include "engine/options/grouping.h"
 
 const struct fuzz_target fuzz_targets[] = {
     {"shards", fuzz_shards, 2000},

@@ -11,9 +11,9 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "io/shards.h"
-#include "ops/grouping.h"
-#include "ops/schema.h"
+#include "io/list/shards.h"
+#include "ops/group/grouping.h"
+#include "ops/schema/schema.h"
 
 struct fuzz_target {
     const char *name;

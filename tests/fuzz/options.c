@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "engine/source_options.h"
-#include "io/pattern.h"
+#include "engine/options/source.h"
+#include "io/list/pattern.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { NAMES_MAX = 20 };

@@ -3,12 +3,12 @@
  * their kind, a part with options, and a part for each record. Every kernel must build the same
  * batch, and the survey and the gauge must agree with the builder.
  */
-#include "engine/options.h"
-#include "io/format.h"
-#include "ops/builder.h"
-#include "ops/example_encode.h"
-#include "ops/gauge.h"
-#include "ops/survey.h"
+#include "engine/options/options.h"
+#include "io/format/format.h"
+#include "ops/build/builder.h"
+#include "ops/fields/example/encode.h"
+#include "ops/prepare/prepare.h"
+#include "ops/survey/survey.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { RECORDS_MAX = 8, PIECES_MAX = 64, SUGGESTIONS_MAX = 4, PACK_LENGTH_MAX = 4096 };

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/crc32c.h"
-#include "engine/position_line.h"
+#include "engine/resume/position_line.h"
 #include "io/index/file.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,5 +1,5 @@
 /*
- * base/event.c: no notification is lost. Each notifier adds one piece of work and wakes one
+ * base/sync/event.c: no notification is lost. Each notifier adds one piece of work and wakes one
  * sleeper, and each waiter needs one piece, so a waiter that is left asleep has missed its own.
  */
 #define PAIRS 2

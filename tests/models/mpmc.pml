@@ -1,5 +1,5 @@
 /*
- * engine/mpmc.c: each call takes effect at one step, where it must agree with a plain queue, and
+ * base/sync/mpmc.c: each call takes effect at one step, where it must agree with a plain queue, and
  * "full" and "empty" are true when they are concluded.
  *
  * Each thread makes a fixed number of calls, and the scheduler may stop any thread for ever. So a

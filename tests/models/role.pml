@@ -1,4 +1,4 @@
-/* engine/role.h: one thread works at a time, none waits, and no request is left unserved. */
+/* base/sync/role.h: one thread works at a time, none waits, and no request is left unserved. */
 #define THREADS 3
 #define REQUESTS 2
 

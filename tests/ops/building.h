@@ -13,8 +13,8 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "ops/builder.h"
-#include "ops/convert.h"
+#include "ops/build/builder.h"
+#include "ops/tensor/convert.h"
 #include "tests/support/suite.h"
 
 /* Check's assertions cost a system call each, even when they hold. */

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
-#include "engine/grouping_options.h"
+#include "engine/options/grouping.h"
 #include "tests/runner/stream.h"
 
 static enum hr_status set_list(struct trial *trial, struct hr_options *options, const char *name,

@@ -1,6 +1,6 @@
 /* The example, example_batch and sequence_example cases, through the pipeline's batch builder. */
 #include "base/numbers.h"
-#include "ops/builder.h"
+#include "ops/build/builder.h"
 #include "tests/runner/feature_text.h"
 #include "tests/runner/values.h"
 

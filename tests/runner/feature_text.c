@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ops/tensor.h"
+#include "ops/tensor/tensor.h"
 #include "tests/runner/values.h"
 
 /* Errors in writing to the stream are caught once, when it is closed. */

@@ -1,7 +1,7 @@
 /* The staging_map cases. */
 #include <stdio.h>
 
-#include "ops/tensor.h"
+#include "ops/tensor/tensor.h"
 #include "tests/runner/script.h"
 
 /* The bytes that the parts staged so far under the step's key add up to, with its own. */

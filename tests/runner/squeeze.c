@@ -1,4 +1,4 @@
-#include "ops/squeeze.h"
+#include "ops/tensor/squeeze.h"
 #include "tests/runner/values.h"
 
 void run_squeeze(struct trial *trial)

@@ -2,7 +2,7 @@
 #ifndef HR_RUNNER_STREAM_H
 #define HR_RUNNER_STREAM_H
 
-#include "ops/tensor_batch.h"
+#include "ops/tensor/tensor_batch.h"
 #include "tests/runner/values.h"
 
 struct stream {

@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "base/record.h"
-#include "ops/tensor.h"
+#include "ops/tensor/tensor.h"
 
 static const char hex_digits[] = "0123456789abcdef";
 

@@ -12,7 +12,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "io/reader_kind.h"
+#include "io/read/reader_kind.h"
 #include "tests/support/suite.h"
 
 enum { DEPTH = 8 };

@@ -2,7 +2,7 @@
 #ifndef HR_TESTS_READING_H
 #define HR_TESTS_READING_H
 
-#include "io/reader.h"
+#include "io/read/reader.h"
 
 /* The last is pread made awkward: transfers end late, out of order, short or not at all. */
 enum way { WAY_PREAD, WAY_PREAD_DIRECT, WAY_URING, WAY_URING_DIRECT, WAY_AWKWARD, WAY_COUNT };

@@ -1,8 +1,8 @@
 #include "tests/support/scanning.h"
 
 #include "base/crc32c.h"
-#include "io/codec.h"
-#include "io/format_tfrecord.h"
+#include "io/codec/codec.h"
+#include "io/format/tfrecord.h"
 #include "tests/support/suite.h"
 
 #define DRAFT_BYTES_MAX (16 * HR_MIB)

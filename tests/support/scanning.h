@@ -2,7 +2,7 @@
 #ifndef HR_TESTS_SCANNING_H
 #define HR_TESTS_SCANNING_H
 
-#include "io/scanner.h"
+#include "io/scan/scanner.h"
 #include "tests/support/reading.h"
 
 #define PLACES_MAX 8192

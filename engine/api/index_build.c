@@ -1,0 +1,35 @@
+/* Indexing with no pipeline. */
+#include "base/error.h"
+#include "engine/options/launcher.h"
+#include "engine/source/sources.h"
+#include "io/scan/fetch.h"
+
+enum hr_status hr_index_build(const struct hr_options *options, struct hr_error *error)
+{
+    if (!options)
+        return hr_fail(error, HR_INVALID, "the options are NULL");
+    struct hr_reader_choice choice;
+    struct hr_memory *memory;
+    enum hr_status status = hr_reader_choose(options->io_engine, &choice, error);
+    if (status == HR_OK)
+        status = hr_memory_create(hr_rank_memory_bytes(options), options->direct, &memory, error);
+    if (status != HR_OK)
+        return status;
+    struct hr_reader_config reading = {.kind = choice.kind,
+                                       .direct = options->direct,
+                                       .depth = HR_FETCH_SLICES,
+                                       .descriptors_max = 1,
+                                       .may_fall_back = strcmp(options->io_engine, "auto") == 0};
+    /* An index serves whichever of the files are read later. The copy borrows every string. */
+    struct hr_options whole = *options;
+    whole.include_held_out = true;
+    struct hr_sources sources;
+    status = hr_sources_create(&sources, &whole, error);
+    if (status == HR_OK)
+        status = hr_sources_open(&sources, memory, &reading, NULL, error);
+    for (size_t i = 0; status == HR_OK && i < sources.count; i++)
+        status = hr_source_index_share(&sources.items[i], error);
+    hr_sources_close(&sources);
+    hr_memory_close(memory);
+    return status;
+}

@@ -1,0 +1,298 @@
+/* Describes shards from a sample of their records, on the caller's thread. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "engine/options/scan_config.h"
+#include "engine/options/source.h"
+#include "engine/source/find_shards.h"
+#include "engine/source/tar_order.h"
+#include "io/scan/probe.h"
+#include "ops/survey/survey.h"
+
+enum {
+    RUN_RECORDS_MAX = 256,
+    ASSUMED_LENGTH_MAX = 2048,
+    CHUNK_BYTES = 256 << 10,
+    /* Opening a shard costs as much as many records, so a small sample opens only so many. */
+    SHARDS_PER_ROUND_MIN = 64,
+    RECORDS_PER_VISIT = 64,
+    /* Whoever asks for fewer records wants a glance, not a pass over a shard. */
+    ORDER_CHECK_RECORDS_MIN = 256
+};
+
+struct report {
+    struct hr_report public;
+    struct hr_shards shards;
+    struct hr_shard_info *infos;
+    const struct hr_shard_info **info_pointers;
+    struct hr_survey *survey;
+};
+
+struct sampler {
+    struct report *report;
+    const char *token_key;
+    struct hr_memory *memory;
+    struct hr_scan_config scan;
+    bool has_assumed_length;
+    struct hr_reader *reader;
+    struct hr_scanner *scanner;
+    uint64_t records_left;
+    size_t *unfinished; /* The shards that may have more records. */
+    size_t unfinished_count;
+};
+
+static enum hr_status list_shards(struct sampler *sampler, struct hr_error *error)
+{
+    struct report *report = sampler->report;
+    report->infos = calloc(report->shards.count, sizeof *report->infos);
+    report->info_pointers = calloc(report->shards.count, sizeof *report->info_pointers);
+    report->survey = hr_survey_create(sampler->token_key);
+    sampler->unfinished = calloc(report->shards.count, sizeof *sampler->unfinished);
+    if (!report->infos || !report->info_pointers || !report->survey || !sampler->unfinished)
+        return hr_fail_no_memory(error);
+    for (size_t i = 0; i < report->shards.count; i++) {
+        report->infos[i].path = report->shards.items[i].path;
+        report->infos[i].size_bytes = report->shards.items[i].size_bytes;
+        report->info_pointers[i] = &report->infos[i];
+        sampler->unfinished[sampler->unfinished_count++] = i;
+    }
+    return HR_OK;
+}
+
+/* A usual length, or less if that would leave a small file with no rows. */
+static uint64_t length_to_assume(const struct hr_shard *shard)
+{
+    uint64_t length = ASSUMED_LENGTH_MAX;
+    while (length > 1 && length * sizeof(uint64_t) + HR_FORMAT_HEAD_BYTES > shard->size_bytes)
+        length /= 2;
+    return length;
+}
+
+static enum hr_status open_sampler(const struct hr_options *options, struct sampler *sampler,
+                                   struct hr_error *error)
+{
+    struct hr_shards *shards = &sampler->report->shards;
+    struct hr_reader_choice choice;
+    enum hr_status status = hr_list_shards(options, NULL, NULL, shards, error);
+    if (status == HR_OK)
+        status = hr_reader_choose(options->io_engine, &choice, error);
+    /* One record is held at a time, so record_size_limit is the bound that matters. */
+    if (status == HR_OK)
+        status = hr_memory_create(INT64_MAX, false, &sampler->memory, error);
+    if (status != HR_OK)
+        return status;
+    struct hr_reader_config reading = {.kind = choice.kind, .depth = 4, .descriptors_max = 1};
+    sampler->scan = hr_scan_config_of(options, sampler->memory, CHUNK_BYTES);
+    sampler->scan.options.assumed_length = length_to_assume(shards->items);
+    status = hr_probe(shards, &reading, NULL, &sampler->scan, error);
+    if (status == HR_OK)
+        status = list_shards(sampler, error);
+    if (status == HR_OK)
+        status = hr_reader_open(&reading, NULL, &sampler->reader, error);
+    return status == HR_OK ? hr_scanner_create(&sampler->scan, &sampler->scanner, error) : status;
+}
+
+static void close_sampler(struct sampler *sampler)
+{
+    hr_reader_close(sampler->reader);
+    hr_scanner_destroy(sampler->scanner);
+    if (sampler->memory)
+        hr_memory_close(sampler->memory);
+    free(sampler->unfinished);
+}
+
+/* Add up to quota records. It looks one further, to learn whether they were the last. */
+static enum hr_status take_records(struct sampler *sampler, struct hr_shard_info *info,
+                                   uint64_t quota, struct hr_error *error)
+{
+    for (;;) {
+        struct hr_record records[RUN_RECORDS_MAX];
+        struct hr_run run;
+        struct hr_error fault;
+        uint32_t capacity = (uint32_t)hr_clamp(quota, 1, RUN_RECORDS_MAX);
+        enum hr_scan_result result = hr_scanner_wait_next(sampler->scanner, sampler->reader,
+                                                          records, capacity, &run, &fault);
+        info->complete = result == HR_SCAN_END;
+        if (result != HR_SCAN_RECORDS)
+            return info->complete ? HR_OK : hr_error_copy(error, &fault);
+        if (run.count > quota)
+            return HR_OK;
+        for (uint32_t i = 0; i < run.count; i++, info->records++) {
+            enum hr_status status = hr_survey_add(sampler->report->survey, records[i], error);
+            if (status != HR_OK) {
+                hr_error_locate(error, info->path, (int64_t)info->records, -1);
+                return status;
+            }
+        }
+        quota -= run.count;
+        sampler->records_left -= run.count;
+    }
+}
+
+static enum hr_status visit(struct sampler *sampler, size_t shard, uint64_t quota,
+                            struct hr_error *error)
+{
+    struct hr_shard_info *info = &sampler->report->infos[shard];
+    hr_scanner_start(sampler->scanner, &sampler->report->shards.items[shard], info->records);
+    enum hr_status status = take_records(sampler, info, quota, error);
+    info->format = hr_scanner_format(sampler->scanner);
+    info->compression = hr_scanner_compression(sampler->scanner);
+    sampler->has_assumed_length |=
+        hr_scanner_kind(sampler->scanner).framing.cut == HR_CUT_ASSUMED_ROWS;
+    while (hr_reader_pending(sampler->reader))
+        hr_reader_wait(sampler->reader);
+    return status;
+}
+
+/* Share what is left among evenly spaced shards. Short ones leave some for another round. */
+static enum hr_status run_round(struct sampler *sampler, uint64_t visits_max,
+                                struct hr_error *error)
+{
+    size_t count = sampler->unfinished_count;
+    uint64_t visits = hr_max(SHARDS_PER_ROUND_MIN, sampler->records_left / RECORDS_PER_VISIT);
+    visits = hr_min(hr_min(visits, visits_max), count);
+    for (uint64_t i = 0; i < visits && sampler->records_left; i++) {
+        uint64_t quota = hr_divide_up(sampler->records_left, visits - i);
+        enum hr_status status =
+            visit(sampler, sampler->unfinished[i * count / visits], quota, error);
+        if (status != HR_OK)
+            return status;
+    }
+    sampler->unfinished_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!sampler->report->infos[sampler->unfinished[i]].complete)
+            sampler->unfinished[sampler->unfinished_count++] = sampler->unfinished[i];
+    }
+    return HR_OK;
+}
+
+/* Samples of one member, or of differing members, may be the halves of an unsorted archive's. */
+static enum hr_status check_tar_order(struct sampler *sampler, struct hr_error *error)
+{
+    const struct report *report = sampler->report;
+    const struct hr_report *found = &report->public;
+    size_t key_and_one_member = 2;
+    bool has_doubt = found->feature_count <= key_and_one_member;
+    for (size_t i = 0; i < found->feature_count; i++)
+        has_doubt |= found->features[i]->present < found->records;
+    if (sampler->scan.usual != &hr_format_tar || !has_doubt || report->infos->complete)
+        return HR_OK;
+    hr_scanner_start(sampler->scanner, report->shards.items, 0);
+    return hr_tar_order_read_on(sampler->scanner, sampler->reader, error);
+}
+
+static enum hr_status sample(const struct hr_options *options, uint64_t records_max,
+                             struct report *report, struct hr_error *error)
+{
+    struct sampler sampler = {
+        .report = report, .token_key = options->token_feature, .records_left = records_max};
+    enum hr_status status = open_sampler(options, &sampler, error);
+    if (status == HR_OK && records_max)
+        status = run_round(&sampler, records_max, error);
+    while (status == HR_OK && sampler.records_left && sampler.unfinished_count)
+        status = run_round(&sampler, UINT64_MAX, error);
+    if (status == HR_OK)
+        status = hr_survey_finish(report->survey, &report->public, error);
+    if (status == HR_OK && records_max >= ORDER_CHECK_RECORDS_MIN)
+        status = check_tar_order(&sampler, error);
+    report->public.format = sampler.scan.usual ? sampler.scan.usual->name : NULL;
+    if (sampler.has_assumed_length)
+        report->public.sequence_length = sampler.scan.options.assumed_length;
+    close_sampler(&sampler);
+    return status;
+}
+
+/* Sources may differ in format and content, so no one description would be true of them. */
+static enum hr_status list_sources(const struct hr_options *options, uint64_t records_max,
+                                   struct report *report, struct hr_error *error)
+{
+    if (records_max > 0)
+        return hr_fail(error, HR_INVALID, "inspect one source at a time, giving it as files");
+    struct hr_options *all;
+    enum hr_status status = hr_options_copy(options, &all, error);
+    for (size_t i = 0; status == HR_OK && i < options->sources.count; i++)
+        status = hr_source_text_apply(options->sources.items[i], all, &(double){0}, error);
+    if (status == HR_OK)
+        status = hr_list_shards(all, NULL, NULL, &report->shards, error);
+    hr_options_destroy(all);
+    struct sampler sampler = {.report = report};
+    if (status == HR_OK)
+        status = list_shards(&sampler, error);
+    close_sampler(&sampler);
+    return status == HR_OK ? hr_survey_finish(report->survey, &report->public, error) : status;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* A file may have been passed over twice, or be read after all: by its name, or as a sidecar. */
+static enum hr_status list_left_out(struct report *report, struct hr_error *error)
+{
+    struct hr_listing_notes *notes = &report->shards.notes;
+    if (!notes->left_out_count)
+        return HR_OK;
+    const char **used = calloc(2 * report->shards.count, sizeof *used);
+    if (!used)
+        return hr_fail_no_memory(error);
+    size_t used_count = 0;
+    for (size_t i = 0; i < report->shards.count; i++) {
+        for (const struct hr_shard *file = &report->shards.items[i]; file; file = file->sidecar)
+            used[used_count++] = file->path;
+    }
+    qsort(used, used_count, sizeof *used, compare_texts);
+    char **paths = notes->left_out;
+    qsort(paths, notes->left_out_count, sizeof *paths, compare_texts);
+    size_t kept = 0;
+    for (size_t i = 0; i < notes->left_out_count; i++) {
+        if ((kept && strcmp(paths[kept - 1], paths[i]) == 0) ||
+            bsearch(&paths[i], used, used_count, sizeof *used, compare_texts))
+            free(paths[i]);
+        else
+            paths[kept++] = paths[i];
+    }
+    free(used);
+    report->public.left_out_count = notes->left_out_count = kept;
+    report->public.left_out = (const char *const *)paths;
+    return HR_OK;
+}
+
+enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max,
+                          struct hr_report **report, struct hr_error *error)
+{
+    if (report)
+        *report = NULL;
+    if (!options || !report)
+        return hr_fail(error, HR_INVALID, "%s is NULL", options ? "report" : "options");
+    struct report *made = calloc(1, sizeof *made);
+    if (!made)
+        return hr_fail_no_memory(error);
+    enum hr_status status = options->sources.count > 0
+                                ? list_sources(options, records_max, made, error)
+                                : sample(options, records_max, made, error);
+    if (status == HR_OK)
+        status = list_left_out(made, error);
+    if (status != HR_OK) {
+        hr_report_destroy(&made->public);
+        return status;
+    }
+    made->public.shard_count = made->shards.count;
+    made->public.shards = made->info_pointers;
+    made->public.training_files = made->shards.notes.training_pattern;
+    *report = &made->public;
+    return HR_OK;
+}
+
+void hr_report_destroy(struct hr_report *report)
+{
+    struct report *whole = (struct report *)report;
+    if (!whole)
+        return;
+    hr_survey_destroy(whole->survey);
+    free(whole->info_pointers);
+    free(whole->infos);
+    hr_shards_free(&whole->shards);
+    free(whole);
+}

@@ -1,0 +1,307 @@
+/* Opening and closing a pipeline. */
+#include "engine/run/pipeline.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/machine.h"
+#include "engine/options/grouping.h"
+#include "engine/options/launcher.h"
+#include "engine/resume/start.h"
+#include "engine/run/delivery.h"
+#include "engine/run/dispatch.h"
+#include "engine/run/stall.h"
+#include "engine/run/threads.h"
+#include "engine/run/worker.h"
+
+#define DESCRIPTORS_PER_THREAD_MAX 256
+#define DESCRIPTORS_PER_RING 2
+
+static enum hr_status open_estate(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    const struct hr_options *options = pipeline->options;
+    struct hr_estate *estate = pipeline->estate = calloc(1, sizeof *estate);
+    if (!estate)
+        return hr_fail_no_memory(error);
+    atomic_init(&estate->references, 1);
+
+    enum hr_remainder remainder = pipeline->layout.remainder;
+    const struct hr_grouping *grouping = &pipeline->layout.grouping;
+    bool always_full = !hr_groups_batches(grouping) &&
+                       (remainder != HR_REMAINDER_SHORT || hr_never_has_remainder(options));
+    struct hr_schema_config schema = {
+        .features = (const char *const *)options->features.items,
+        .feature_count = options->features.count,
+        .token_feature = options->token_feature,
+        .rows = always_full ? (int64_t)pipeline->layout.batch_size : -1,
+        .valid_column = remainder == HR_REMAINDER_PAD || options->on_error == HR_ON_ERROR_SKIP,
+        .measures = grouping->kind != HR_GROUPING_NONE,
+        .length_feature = options->length_feature,
+        .packing = hr_packing_make(options),
+    };
+    enum hr_status status = hr_schema_create(&schema, &estate->schema, error);
+    if (status == HR_OK)
+        status = hr_grouping_set_unit(&pipeline->layout.grouping, estate->schema, error);
+    if (status != HR_OK)
+        return status;
+    status =
+        hr_memory_create(hr_rank_memory_bytes(options), options->direct, &estate->memory, error);
+    if (status == HR_OK)
+        hr_memory_use_allocator(estate->memory, options->allocator);
+    return status;
+}
+
+static enum hr_status choose_reader(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    const struct hr_options *options = pipeline->options;
+    /* Half of the descriptors are left to the host. */
+    uint64_t descriptors = hr_machine_descriptors() / 2 / pipeline->worker_count;
+    bool too_few = descriptors <= DESCRIPTORS_PER_RING && strcmp(options->io_engine, "auto") == 0;
+    struct hr_reader_choice *choice = &pipeline->reader_choice;
+    enum hr_status status = hr_reader_choose(too_few ? "pread" : options->io_engine, choice, error);
+    if (too_few)
+        (void)snprintf(choice->reason, sizeof choice->reason,
+                       "the limit on open files leaves no room for a ring on each thread");
+    pipeline->reading = (struct hr_reader_config){
+        .kind = choice->kind,
+        .may_fall_back = strcmp(options->io_engine, "auto") == 0,
+        .direct = options->direct,
+        .depth = (unsigned)options->io_depth,
+        .read_bytes = hr_round_up(options->read_size, HR_READ_ALIGNMENT),
+        .descriptors_max = (unsigned)hr_clamp(
+            descriptors - hr_min(descriptors, DESCRIPTORS_PER_RING), 1, DESCRIPTORS_PER_THREAD_MAX),
+    };
+    return status;
+}
+
+static enum hr_status open_jobs(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    /* Enough that a late consumer or one slow batch idles no thread; few, to stay in cache. */
+    size_t count = 2 * pipeline->busy_count + 2;
+    pipeline->jobs = aligned_alloc(_Alignof(struct hr_job), count * sizeof *pipeline->jobs);
+    if (!pipeline->jobs || !hr_mpmc_init(&pipeline->delivery.queue, count))
+        return hr_fail_no_memory(error);
+    memset(pipeline->jobs, 0, count * sizeof *pipeline->jobs);
+    pipeline->job_count = count;
+    for (size_t i = 0; i < count; i++) {
+        struct hr_cursor **cursors = &pipeline->jobs[i].assignment.cursors;
+        *cursors = calloc(hr_layout_cursors(&pipeline->layout) + 1, sizeof **cursors);
+        if (!*cursors)
+            return hr_fail_no_memory(error);
+    }
+    return HR_OK;
+}
+
+/* Everything that reads no data. Close the pipeline whether or not it succeeds. */
+static enum hr_status create(const struct hr_options *options, struct hr_pipeline **created,
+                             struct hr_error *error)
+{
+    *created = NULL;
+    if (!options)
+        return hr_fail(error, HR_INVALID, "the options are NULL");
+    struct hr_pipeline *pipeline = aligned_alloc(_Alignof(struct hr_pipeline), sizeof *pipeline);
+    if (!pipeline)
+        return hr_fail_no_memory(error);
+    *created = pipeline;
+    *pipeline = (struct hr_pipeline){.process = hr_process_id(), .opened_at_ns = hr_now_ns()};
+    pipeline->worker_count = hr_rank_threads(options);
+    /* Threads beyond the CPUs can read, but more batches at once would only crowd the cache. */
+    bool stage_may_block = options->decoder.function || options->transform_count > 0;
+    pipeline->busy_count = stage_may_block ? pipeline->worker_count
+                                           : hr_min(pipeline->worker_count, hr_machine_cpus());
+    enum hr_status status = hr_options_copy(options, &pipeline->options, error);
+    if (status == HR_OK)
+        status = hr_layout_make(pipeline->options, &pipeline->layout, error);
+    if (status == HR_OK)
+        status = hr_sources_create(&pipeline->sources, pipeline->options, error);
+    if (status == HR_OK)
+        status = open_estate(pipeline, error);
+    return status == HR_OK ? choose_reader(pipeline, error) : status;
+}
+
+static enum hr_status open_sources(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    /* A decoder's keys are its own. */
+    hr_warnings_init(&pipeline->warnings,
+                     pipeline->options->decoder.function ? NULL : pipeline->estate->schema);
+    return hr_sources_open(&pipeline->sources, pipeline->estate->memory, &pipeline->reading,
+                           &pipeline->warnings, error);
+}
+
+static enum hr_status open_stepper(struct hr_pipeline *pipeline, const struct hr_start *start,
+                                   struct hr_error *error)
+{
+    return hr_stepper_open(&pipeline->dispatch.stepper, &pipeline->sources, &pipeline->layout,
+                           &pipeline->estate->identity, start, error);
+}
+
+static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    struct hr_start start = {0};
+    enum hr_status status = open_sources(pipeline, error);
+    if (status == HR_OK)
+        status = hr_find_start(&pipeline->sources, &pipeline->layout, pipeline->estate->schema,
+                               &pipeline->estate->identity, &start, error);
+    struct hr_memory_usage usage = hr_memory_usage(pipeline->estate->memory);
+    if (status == HR_LIMIT && (usage.refused_bytes || usage.oversized_bytes))
+        hr_advise_limit(pipeline, error);
+    if (status != HR_OK) {
+        free(start.cursors);
+        return status;
+    }
+    hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, start);
+    return open_stepper(pipeline, &start, error);
+}
+
+static enum hr_status connect_inlet(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    enum hr_status status =
+        hr_inlet_plan(pipeline->sources.items, pipeline->options, pipeline->estate->memory, error);
+    if (status != HR_OK)
+        return status;
+    hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, (struct hr_start){0});
+    status = open_stepper(pipeline, &(struct hr_start){.cursors = &(struct hr_cursor){0}}, error);
+    if (status == HR_OK)
+        status = hr_inlet_open(&pipeline->inlet, pipeline->dispatch.stepper.lanes, error);
+    return status;
+}
+
+static enum hr_status start_running(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    enum hr_status status = open_jobs(pipeline, error);
+    if (status != HR_OK)
+        return status;
+    hr_skip_log_init(&pipeline->delivery.skips, pipeline->options->skip_limit);
+    /* Lanes get their first grant here, so that a push with no timeout finds room at once. */
+    hr_dispatch_request(pipeline);
+    hr_dispatch(pipeline);
+    return hr_workers_start(pipeline, error);
+}
+
+static enum hr_status open_with(const struct hr_options *options,
+                                enum hr_status (*connect)(struct hr_pipeline *, struct hr_error *),
+                                struct hr_pipeline **pipeline, struct hr_error *error)
+{
+    if (!pipeline)
+        return hr_fail(error, HR_INVALID, "there is no place for the pipeline");
+    enum hr_status status = create(options, pipeline, error);
+    if (status == HR_OK)
+        status = connect(*pipeline, error);
+    if (status == HR_OK)
+        status = start_running(*pipeline, error);
+    if (status != HR_OK) {
+        hr_pipeline_close(*pipeline);
+        *pipeline = NULL;
+    }
+    return status;
+}
+
+enum hr_status hr_pipeline_open(const struct hr_options *options, struct hr_pipeline **pipeline,
+                                struct hr_error *error)
+{
+    return open_with(options, connect_files, pipeline, error);
+}
+
+enum hr_status hr_pipeline_open_pushed(const struct hr_options *options,
+                                       struct hr_pipeline **pipeline, struct hr_error *error)
+{
+    return open_with(options, connect_inlet, pipeline, error);
+}
+
+enum hr_status hr_epoch_length(const struct hr_options *options, uint64_t *records,
+                               uint64_t *batches, struct hr_error *error)
+{
+    struct hr_pipeline *pipeline;
+    struct hr_saved saved;
+    enum hr_status status = create(options, &pipeline, error);
+    if (status == HR_OK && batches && pipeline->layout.grouping.kind != HR_GROUPING_NONE)
+        status = hr_fail(error, HR_INVALID,
+                         "with packing, buckets or a token budget an epoch's batches cannot be "
+                         "counted ahead");
+    if (status == HR_OK)
+        status = open_sources(pipeline, error);
+    if (status == HR_OK && options->resume)
+        status =
+            hr_position_read(options->resume, &pipeline->sources, &pipeline->layout, &saved, error);
+    if (status == HR_OK)
+        status = hr_sources_plan(&pipeline->sources, pipeline->layout.splits, true, error);
+    uint64_t found = status == HR_OK ? hr_sources_epoch_records(&pipeline->sources) : 0;
+    if (records)
+        *records = found;
+    if (batches)
+        *batches = found ? hr_layout_epoch_batches(&pipeline->layout, found) : 0;
+    hr_pipeline_close(pipeline);
+    return status;
+}
+
+const struct hr_column *hr_pipeline_columns(const struct hr_pipeline *pipeline, size_t *count)
+{
+    size_t found = 0;
+    const struct hr_column *columns =
+        pipeline ? hr_schema_columns(pipeline->estate->schema, &found) : NULL;
+    if (count)
+        *count = found;
+    return columns;
+}
+
+void hr_pipeline_cancel(struct hr_pipeline *pipeline)
+{
+    if (!pipeline || !hr_is_own_process(pipeline))
+        return;
+    atomic_store(&pipeline->cancelled, true);
+    hr_wake_callers(pipeline);
+    if (pipeline->workers)
+        hr_workers_wake(pipeline, HR_WAKE_ALL);
+}
+
+static void close_jobs(struct hr_pipeline *pipeline)
+{
+    struct hr_batch *batch;
+    while (pipeline->workers && (batch = hr_delivery_take(pipeline)))
+        hr_batch_discard(batch);
+    for (size_t i = 0; i < pipeline->job_count; i++) {
+        hr_job_undo(&pipeline->jobs[i]);
+        hr_slices_destroy(&pipeline->jobs[i].assignment.slices);
+        free(pipeline->jobs[i].assignment.cursors);
+    }
+    free(pipeline->jobs);
+    hr_mpmc_destroy(&pipeline->delivery.queue);
+    hr_skip_log_destroy(&pipeline->delivery.skips);
+}
+
+static void *dismantle(void *argument)
+{
+    struct hr_pipeline *pipeline = argument;
+    hr_workers_stop(pipeline);
+    close_jobs(pipeline);
+    hr_inlet_close(&pipeline->inlet);
+    hr_stepper_close(&pipeline->dispatch.stepper);
+    hr_sources_close(&pipeline->sources);
+    hr_warnings_destroy(&pipeline->warnings);
+    free(pipeline->consumers.bookmark.cursors);
+    if (pipeline->estate)
+        hr_memory_stop_pooling(pipeline->estate->memory);
+    hr_estate_release(pipeline->estate);
+    hr_options_destroy(pipeline->options);
+    free(pipeline->workers);
+    free(pipeline);
+    return NULL;
+}
+
+void hr_pipeline_close(struct hr_pipeline *pipeline)
+{
+    if (!pipeline || !hr_is_own_process(pipeline))
+        return;
+    hr_pipeline_cancel(pipeline);
+    bool joined = hr_workers_join(pipeline);
+    while (atomic_load(&pipeline->consumers.calls) > 0)
+        sched_yield();
+    /* A read cannot be called off, and its buffer must last: a thread stays behind to free it. */
+    pthread_t keeper;
+    if (!joined && hr_thread_start(&keeper, dismantle, pipeline, 0, 1, NULL) == HR_OK)
+        pthread_detach(keeper);
+    else
+        dismantle(pipeline);
+}

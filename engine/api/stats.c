@@ -1,0 +1,107 @@
+/* Adds up the threads' counters, and names the bottleneck. */
+#include "base/clock.h"
+#include "base/cpu.h"
+#include "engine/run/worker.h"
+
+/* With fewer places than this in a step's windows, sorted data is far from a uniform shuffle. */
+#define STEP_PLACES_MIN 256
+
+static void describe_shuffle(struct hr_stats *stats, const struct hr_feed *feed)
+{
+    const struct hr_plan *plan = feed->plan;
+    stats->window_records = stats->window_places = 0;
+    stats->shuffle = hr_shuffle_name(plan->shuffle);
+    if (plan->shuffle == HR_SHUFFLE_FULL)
+        stats->window_records = stats->window_places = hr_plan_epoch_records(plan);
+    uint64_t windows = hr_counter_read(&feed->windows);
+    if (windows == 0)
+        return;
+    stats->window_records = hr_counter_read(&feed->window_rows) / windows;
+    stats->window_places = (hr_counter_read(&feed->window_places) + windows / 2) / windows;
+    if (hr_counter_read(&feed->partial_windows) == 0 || plan->shard_count == 0 ||
+        stats->window_places * plan->splits >= STEP_PLACES_MIN)
+        return;
+    stats->shuffle_warning = plan->shuffle == HR_SHUFFLE_BLOCKS
+                                 ? "a window draws from few places, so sorted data is shuffled "
+                                   "poorly; raise shuffle_buffer"
+                                 : "a window draws from few places, so sorted data is shuffled "
+                                   "poorly; use shuffle=blocks, "
+                                   "or raise file_parallelism";
+}
+
+static void add_worker(struct hr_stats *stats, const struct hr_worker *worker)
+{
+    stats->reads += hr_counter_read(&worker->io.reads);
+    stats->read_bytes += hr_counter_read(&worker->io.read_bytes);
+    stats->decompressed_bytes += hr_counter_read(&worker->io.decoded_bytes);
+    stats->read_ns += hr_counter_read(&worker->io.read_ns);
+    stats->storage_wait_ns += hr_counter_read(&worker->storage_wait_ns);
+    stats->decompress_ns += hr_counter_read(&worker->io.decompress_ns);
+    stats->check_ns += hr_counter_read(&worker->io.check_ns);
+    stats->build_ns += hr_counter_read(&worker->build_ns);
+    /* A batch that is still being built has counted its images, but not yet itself. */
+    stats->image_ns =
+        hr_min(stats->image_ns + hr_builder_image_ns(worker->tools.builder), stats->build_ns);
+    stats->backpressure_ns += hr_counter_read(&worker->backpressure_ns);
+}
+
+static const char *bottleneck(const struct hr_stats *stats)
+{
+    /* Consumers that hardly wait once the first batch is there set the pace themselves. */
+    uint64_t running_ns = stats->elapsed_ns - hr_min(stats->elapsed_ns, stats->first_batch_ns);
+    uint64_t waited_ns =
+        stats->consumer_wait_ns - hr_min(stats->consumer_wait_ns, stats->first_batch_ns);
+    if (stats->batches > 1 && waited_ns < running_ns / 10)
+        return "consumer";
+    uint64_t storage_ns = stats->read_ns + stats->storage_wait_ns;
+    uint64_t parsing_ns = stats->check_ns + stats->serial_ns + stats->build_ns;
+    if (stats->decompress_ns > hr_max(storage_ns, parsing_ns))
+        return "decompression";
+    if (storage_ns > parsing_ns)
+        return "storage";
+    return stats->image_ns > parsing_ns / 2 ? "decoding images" : "parsing";
+}
+
+void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stats)
+{
+    if (!pipeline || !stats)
+        return;
+    const struct hr_consumers *consumers = &pipeline->consumers;
+    struct hr_memory_usage memory = hr_memory_usage(pipeline->estate->memory);
+    uint64_t first_batch_at_ns = hr_counter_read(&consumers->first_batch_at_ns);
+    uint64_t ended_at_ns = hr_counter_read(&consumers->ended_at_ns);
+    struct hr_stats all = {
+        .size = stats->size,
+        .batches = hr_counter_read(&consumers->batches),
+        .records = hr_counter_read(&consumers->records),
+        .records_skipped = hr_counter_read(&pipeline->delivery.records_skipped),
+        .records_dropped = hr_counter_read(&pipeline->delivery.records_dropped),
+        .epoch = hr_counter_read(&consumers->epoch),
+        .shards = pipeline->sources.shard_count,
+        .shard_bytes = pipeline->sources.shard_bytes,
+        .memory_bytes_peak = memory.peak_bytes,
+        .memory_limit_bytes = memory.limit_bytes,
+        .threads = pipeline->worker_count,
+        .elapsed_ns = (ended_at_ns ? ended_at_ns : hr_now_ns()) - pipeline->opened_at_ns,
+        .first_batch_ns = first_batch_at_ns ? first_batch_at_ns - pipeline->opened_at_ns : 0,
+        .consumer_wait_ns = hr_counter_read(&consumers->wait_ns),
+        .serial_ns = hr_counter_read(&pipeline->dispatch.held_ns) +
+                     hr_counter_read(&pipeline->delivery.held_ns),
+        .io_engine = pipeline->reader_choice.name,
+        .io_engine_reason = pipeline->reader_choice.reason,
+        .instruction_set = hr_cpu_level_name(hr_cpu_level()),
+        .rank = pipeline->layout.rank,
+        .world_size = pipeline->layout.world_size,
+        .splits = pipeline->layout.splits,
+        .global_batch_size = pipeline->layout.global_batch_size,
+    };
+    /* Of several sources, the first that is shuffled poorly is described, or else the first of all.
+     */
+    const struct hr_ingredient *ingredients = pipeline->dispatch.stepper.flows->mixer.ingredients;
+    for (size_t i = 0; i <= pipeline->sources.count && !all.shuffle_warning; i++)
+        describe_shuffle(&all, &ingredients[i % pipeline->sources.count].feed);
+    for (size_t i = 0; i < pipeline->worker_count; i++)
+        add_worker(&all, &pipeline->workers[i]);
+    all.bottleneck = bottleneck(&all);
+    memcpy(stats, &all, hr_min(stats->size, sizeof all));
+}

@@ -1,0 +1,108 @@
+#include "engine/batch/batch.h"
+
+#include <stdlib.h>
+
+void hr_estate_release(struct hr_estate *estate)
+{
+    if (!estate || !hr_drop(&estate->references))
+        return;
+    hr_schema_release(estate->schema);
+    hr_identity_free(&estate->identity);
+    hr_memory_close(estate->memory);
+    free(estate);
+}
+
+enum hr_status hr_batch_create(struct hr_estate *estate, const struct hr_assignment *assignment,
+                               enum hr_need need, struct hr_batch **batch)
+{
+    struct hr_buffer *home;
+    size_t cursors_at = sizeof **batch + assignment->slices.count * sizeof(struct hr_window *);
+    size_t cursors_bytes = estate->identity.cursor_count * sizeof *assignment->cursors;
+    enum hr_status status =
+        hr_memory_take(estate->memory, HR_POOL_WORK, cursors_at + cursors_bytes, need, &home);
+    if (status != HR_OK)
+        return status;
+    hr_retain(&estate->references);
+    *batch = (struct hr_batch *)home->data;
+    **batch = (struct hr_batch){
+        .info = {.rows = assignment->rows,
+                 .epoch = assignment->epoch,
+                 .step = assignment->step,
+                 .seed = hr_derive(assignment->step_key, assignment->first_row)},
+        .references = 1,
+        .after = assignment->after,
+        .cursors = memcpy(home->data + cursors_at, assignment->cursors, cursors_bytes),
+        .estate = estate,
+        .home = home,
+    };
+    return HR_OK;
+}
+
+void hr_batch_finish(struct hr_batch *batch, const struct hr_assignment *assignment)
+{
+    batch->info.valid_rows = batch->built.valid_rows;
+    batch->info.column_count = batch->built.column_count;
+    batch->info.columns = batch->built.columns;
+    for (size_t i = 0; batch->built.borrows_records && i < assignment->slices.count; i++) {
+        struct hr_window *window = assignment->slices.items[i].window;
+        if (window) {
+            hr_retain(&window->references);
+            batch->windows[batch->window_count++] = window;
+        }
+    }
+}
+
+const struct hr_batch_info *hr_batch_info(const struct hr_batch *batch)
+{
+    return batch ? &batch->info : NULL;
+}
+
+const struct hr_column *hr_batch_column(const struct hr_batch *batch, const char *name)
+{
+    for (size_t i = 0; batch && name && i < batch->info.column_count; i++) {
+        if (strcmp(batch->info.columns[i].name, name) == 0)
+            return &batch->info.columns[i];
+    }
+    return NULL;
+}
+
+size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t capacity)
+{
+    return batch ? hr_position_write(&batch->estate->identity, batch->after, batch->cursors, text,
+                                     capacity)
+                 : 0;
+}
+
+/* Returns the batch's reference to its estate. */
+static struct hr_estate *free_buffers(struct hr_batch *batch)
+{
+    struct hr_estate *estate = batch->estate;
+    for (size_t i = 0; i < batch->window_count; i++)
+        hr_window_release(batch->windows[i]);
+    for (size_t i = 0; i < HR_BUILT_BUFFERS_MAX; i++)
+        hr_buffer_release(batch->built.buffers[i]);
+    hr_arena_release(&batch->built.strings);
+    hr_arena_release(&batch->added);
+    hr_buffer_release(batch->home);
+    return estate;
+}
+
+void hr_batch_discard(struct hr_batch *batch)
+{
+    if (batch && hr_drop(&batch->references))
+        hr_estate_release(free_buffers(batch));
+}
+
+void hr_batch_retain(struct hr_batch *batch)
+{
+    hr_retain(&batch->references);
+}
+
+void hr_batch_release(struct hr_batch *batch)
+{
+    if (!batch || !hr_drop(&batch->references))
+        return;
+    struct hr_estate *estate = free_buffers(batch);
+    hr_memory_announce_room(estate->memory);
+    hr_estate_release(estate);
+}

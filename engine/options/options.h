@@ -1,0 +1,115 @@
+/* What the user set, parsed. option_table.c says what each field means. */
+#ifndef HR_ENGINE_OPTIONS_OPTIONS_H
+#define HR_ENGINE_OPTIONS_OPTIONS_H
+
+#include <headrace.h>
+
+#include "base/memory.h"
+#include "engine/order/plan.h"
+#include "ops/fields/custom_stage.h"
+#include "ops/group/grouping.h"
+
+enum { HR_TRANSFORMS_MAX = 64 };
+
+struct hr_text_list {
+    char **items;
+    size_t count;
+};
+
+/* A number of records, or of bytes. */
+struct hr_amount {
+    uint64_t value;
+    bool in_bytes;
+};
+
+/* The values of a choice are numbered in the order of its value_name. */
+enum hr_remainder { HR_REMAINDER_SHORT, HR_REMAINDER_DROP, HR_REMAINDER_PAD, HR_REMAINDER_UNSET };
+enum hr_on_error { HR_ON_ERROR_FAIL, HR_ON_ERROR_SKIP };
+
+/* Values of a coordinate that are no number. */
+#define HR_COORDINATE_UNSET UINT64_MAX
+#define HR_COORDINATE_AUTO (UINT64_MAX - 1)
+
+/* Any other number that has no default in the table is 0 until it is set. */
+struct hr_options {
+    struct hr_text_list files;
+    struct hr_text_list sources;
+    struct hr_text_list features;
+    struct hr_bytes listing; /* Borrowed. Unless it is empty, it says which shards are read. */
+    bool include_held_out;
+    char *format;
+    char *compression;
+    bool keep_blank_lines;
+    enum hr_type token_type; /* "auto" stands where HR_BOOL would. */
+    uint64_t sequence_length;
+    bool overlap;
+    uint64_t split_at_token; /* Like a coordinate. */
+    char *token_feature;
+
+    uint64_t batch_size;
+    uint64_t global_batch_size;
+    enum hr_remainder remainder;
+    bool drop_remainder;
+
+    enum hr_grouping_kind pack;
+    uint64_t pack_length;
+    uint64_t end_of_document; /* A coordinate. */
+    char *segment_ids;
+    char *position_ids;
+    char *bucket_boundaries;
+    char *bucket_batch_sizes;
+    bool pad_to_bucket_boundary;
+    uint64_t token_budget;
+    char *length_feature;
+
+    enum hr_shuffle shuffle;
+    struct hr_amount shuffle_buffer;
+    uint64_t seed;
+    uint64_t file_parallelism;
+    double file_shift_ratio;
+
+    uint64_t epochs;
+    uint64_t steps;
+    bool span_epochs;
+
+    char *resume;
+    bool fingerprint;
+    uint64_t start_step;
+    uint64_t start_epoch; /* A coordinate. */
+
+    uint64_t rank;       /* A coordinate. */
+    uint64_t world_size; /* A coordinate. */
+    uint64_t splits;
+
+    enum hr_on_error on_error;
+    uint64_t skip_limit;
+    uint64_t record_size_limit;
+
+    uint64_t threads;
+    char *io_engine;
+    uint64_t io_depth;
+    uint64_t read_size;
+    bool direct;
+    uint64_t memory_limit;
+    struct hr_allocator allocator;
+    char *index_dir;
+    char *index_output;
+    uint64_t remote_timeout;
+
+    hr_progress_function *progress;
+    void *progress_context;
+
+    struct hr_decode_stage decoder;
+    struct hr_transform_stage transforms[HR_TRANSFORMS_MAX];
+    size_t transform_count;
+};
+
+struct hr_option;
+
+/* The row of that name or alias; NULL, with a suggestion in error, if there is none. */
+const struct hr_option *hr_option_find(const char *name, struct hr_error *error);
+
+HR_MUST_CHECK enum hr_status hr_options_copy(const struct hr_options *options,
+                                             struct hr_options **copy, struct hr_error *error);
+
+#endif

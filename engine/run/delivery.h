@@ -1,0 +1,13 @@
+/* Moves finished jobs to the consumers' queue, in step order. */
+#ifndef HR_ENGINE_RUN_DELIVERY_H
+#define HR_ENGINE_RUN_DELIVERY_H
+
+#include "engine/run/pipeline.h"
+
+/* Call after a job is done. A later job waits in its slot until the earlier ones are done too. */
+void hr_deliver(struct hr_pipeline *pipeline);
+
+/* Take a batch from the queue; NULL if it is empty. */
+struct hr_batch *hr_delivery_take(struct hr_pipeline *pipeline);
+
+#endif

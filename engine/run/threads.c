@@ -1,0 +1,145 @@
+/* Starting, waking and stopping the workers. */
+#include "engine/run/threads.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "engine/run/worker.h"
+
+#define STALLED_READ_PATIENCE_NS (2 * HR_SECOND_NS)
+#define JOIN_SLICE_NS (20 * HR_MILLISECOND_NS)
+
+static void *run_thread(void *argument)
+{
+    struct hr_worker *worker = argument;
+    struct hr_pipeline *pipeline = worker->pipeline;
+    pthread_setname_np(pthread_self(), "headrace");
+    /* A ring must be made by the thread that drives it. */
+    enum hr_status status =
+        hr_reader_open(&pipeline->reading, &worker->io, &worker->reader, &worker->failure);
+    worker->failure.status = status;
+    atomic_store(&worker->started, true);
+    hr_event_notify(&pipeline->consumers.event, HR_WAKE_ALL);
+    if (status != HR_OK)
+        return NULL;
+
+    hr_worker_work(worker);
+    while (atomic_load(&worker->wakers) > 0)
+        sched_yield();
+    hr_reader_close(worker->reader);
+    return NULL;
+}
+
+enum hr_status hr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
+                               size_t number, size_t count, struct hr_error *error)
+{
+    /* The thread inherits this mask, so the host's signals never land on it. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    errno = pthread_create(thread, NULL, run, argument);
+    bool running = errno == 0;
+    if (!running)
+        hr_error_set(error, HR_NO_MEMORY, "cannot start thread %zu of %zu: %m; lower threads",
+                     number + 1, count);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return running ? HR_OK : HR_NO_MEMORY;
+}
+
+static enum hr_status await_thread(struct hr_worker *worker, struct hr_error *error)
+{
+    struct hr_event *event = &worker->pipeline->consumers.event;
+    for (;;) {
+        uint32_t seen = hr_event_read(event);
+        if (atomic_load(&worker->started))
+            return worker->failure.status == HR_OK ? HR_OK : hr_error_copy(error, &worker->failure);
+        hr_event_wait(event, seen, HR_WAIT_FOREVER);
+    }
+}
+
+enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    size_t size = pipeline->worker_count * sizeof *pipeline->workers;
+    pipeline->workers = aligned_alloc(_Alignof(struct hr_worker), size);
+    if (!pipeline->workers)
+        return hr_fail_no_memory(error);
+    memset(pipeline->workers, 0, size);
+
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; status == HR_OK && i < pipeline->worker_count; i++) {
+        struct hr_worker *worker = &pipeline->workers[i];
+        worker->pipeline = pipeline;
+        worker->number = i;
+        status = hr_builder_create(pipeline->estate->schema, pipeline->estate->memory,
+                                   &worker->tools.builder, error);
+        worker->tools.options = pipeline->options;
+        if (status == HR_OK)
+            status =
+                hr_builder_use_decoder(worker->tools.builder, pipeline->options->decoder, error);
+        if (status == HR_OK && hr_schema_measured(pipeline->estate->schema)) {
+            worker->gauge = hr_gauge_create(pipeline->estate->schema, &pipeline->layout.grouping);
+            status = worker->gauge ? HR_OK : hr_fail_no_memory(error);
+        }
+        if (status == HR_OK)
+            status = hr_thread_start(&worker->thread, run_thread, worker, i, pipeline->worker_count,
+                                     error);
+        worker->running = status == HR_OK;
+    }
+    for (size_t i = 0; status == HR_OK && i < pipeline->worker_count; i++)
+        status = await_thread(&pipeline->workers[i], error);
+    return status;
+}
+
+static bool join_unless_stalled(struct hr_worker *worker)
+{
+    for (uint64_t waited_ns = 0; waited_ns < STALLED_READ_PATIENCE_NS;) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        struct timespec deadline = hr_timespec(hr_timespec_ns(now) + JOIN_SLICE_NS);
+        if (pthread_timedjoin_np(worker->thread, NULL, &deadline) == 0)
+            return true;
+        (void)hr_awaited_shard(&worker->io, &waited_ns);
+    }
+    return false;
+}
+
+bool hr_workers_join(struct hr_pipeline *pipeline)
+{
+    bool all = true;
+    for (size_t i = 0; pipeline->workers && i < pipeline->worker_count; i++) {
+        struct hr_worker *worker = &pipeline->workers[i];
+        worker->running = worker->running && !join_unless_stalled(worker);
+        all &= !worker->running;
+    }
+    return all;
+}
+
+void hr_workers_stop(struct hr_pipeline *pipeline)
+{
+    for (size_t i = 0; pipeline->workers && i < pipeline->worker_count; i++) {
+        if (pipeline->workers[i].running)
+            pthread_join(pipeline->workers[i].thread, NULL);
+        hr_builder_destroy(pipeline->workers[i].tools.builder);
+        hr_gauge_destroy(pipeline->workers[i].gauge);
+    }
+}
+
+void hr_workers_wake(struct hr_pipeline *pipeline, unsigned pieces)
+{
+    hr_event_notify(hr_workers_event(pipeline), (int)hr_min(pieces, HR_WAKE_ALL));
+    if (atomic_load(&pipeline->workers_in_reader) == 0)
+        return;
+    for (size_t i = 0; pieces > 0 && i < pipeline->worker_count; i++) {
+        struct hr_worker *worker = &pipeline->workers[i];
+        atomic_fetch_add(&worker->wakers, 1);
+        if (atomic_load(&worker->in_reader) && atomic_exchange(&worker->in_reader, false)) {
+            hr_reader_wake(worker->reader);
+            pieces--;
+        }
+        atomic_fetch_sub(&worker->wakers, 1);
+    }
+}

@@ -1,0 +1,166 @@
+#include "engine/source/sample.h"
+
+#include "base/error.h"
+#include "engine/source/watch.h"
+#include "io/scan/probe.h"
+#include "ops/survey/key_census.h"
+
+/* The sample turns a shuffle_buffer in bytes into records, so these three fix the order. */
+#define SAMPLE_RECORDS_MAX 256
+#define SAMPLE_BYTES_MAX HR_MIB
+#define SAMPLE_SHARDS_MAX 16
+
+/* Enough for the usual zstd decoder and its buffers. */
+#define SAMPLING_BYTES_MIN (12 * HR_MIB)
+
+struct sizes {
+    uint64_t count;
+    uint64_t total_bytes;
+    uint64_t largest_bytes;
+};
+
+struct sample {
+    uint64_t records;
+    uint64_t bytes;
+    struct sizes sizes; /* Of those records, and maybe of some more. */
+    uint64_t digest;
+    struct hr_key_census *census;
+};
+
+static bool is_complete(const struct sample *sample)
+{
+    return sample->records == SAMPLE_RECORDS_MAX || sample->bytes >= SAMPLE_BYTES_MAX;
+}
+
+static void add_size(struct sizes *sizes, uint64_t bytes)
+{
+    sizes->count++;
+    sizes->total_bytes += bytes;
+    sizes->largest_bytes = hr_max(sizes->largest_bytes, bytes);
+}
+
+/* The largest is left out: one outsized record, such as a header line, says nothing of the rest. */
+static uint64_t typical_bytes(struct sizes sizes)
+{
+    if (sizes.count < 2)
+        return sizes.count ? hr_max(sizes.total_bytes, 1) : HR_KIB;
+    return hr_max((sizes.total_bytes - sizes.largest_bytes) / (sizes.count - 1), 1);
+}
+
+/* Make up for the record that typical_bytes() leaves out. Any trouble is the run's to report. */
+static void measure_more(struct hr_scanner *scanner, struct hr_reader *reader, struct sizes *sizes)
+{
+    struct hr_record record;
+    struct hr_run run;
+    struct hr_error ignored;
+    while (sizes->count < SAMPLE_RECORDS_MAX &&
+           sizes->total_bytes - sizes->largest_bytes < SAMPLE_BYTES_MAX / 2 &&
+           hr_scanner_wait_next(scanner, reader, &record, 1, &run, &ignored) == HR_SCAN_RECORDS) {
+        if (run.count == 1)
+            add_size(sizes, record.size);
+    }
+}
+
+/* Damage just ends the shard's part in the sample; the run will report it in its turn. */
+static enum hr_status sample_shard(struct hr_scanner *scanner, struct hr_reader *reader,
+                                   struct sample *sample, struct hr_error *error)
+{
+    struct hr_error failure;
+    enum hr_scan_result result = HR_SCAN_RECORDS;
+    while (result == HR_SCAN_RECORDS && !is_complete(sample)) {
+        struct hr_record record;
+        struct hr_run run;
+        result = hr_scanner_wait_next(scanner, reader, &record, 1, &run, &failure);
+        if (result == HR_SCAN_RECORDS && run.count == 1) {
+            if (hr_key_census_add(sample->census, record, &failure) != HR_OK)
+                result = HR_SCAN_FAILED;
+            sample->records++;
+            sample->bytes += record.size;
+            add_size(&sample->sizes, record.size);
+            sample->digest =
+                hr_derive_bytes(sample->digest, record.data, hr_min(record.size, SAMPLE_BYTES_MAX));
+        }
+    }
+    if (result == HR_SCAN_RECORDS)
+        measure_more(scanner, reader, &sample->sizes);
+    hr_scanner_settle(scanner, reader);
+    return result == HR_SCAN_FAILED ? hr_error_copy(error, &failure) : HR_OK;
+}
+
+static enum hr_status measure_records(struct hr_source *source, struct hr_io_counters *counters,
+                                      struct hr_error *error)
+{
+    struct sample sample = {.census = source->census};
+    struct hr_reader *reader = NULL;
+    struct hr_scanner *scanner = NULL;
+    enum hr_status status = hr_reader_open(source->reading, counters, &reader, error);
+    if (status == HR_OK)
+        status = hr_scanner_create(&source->scan, &scanner, error);
+    for (size_t i = 0; i < hr_min(source->shards.count, SAMPLE_SHARDS_MAX); i++) {
+        if (status != HR_OK || is_complete(&sample))
+            break;
+        hr_scanner_start(scanner, &source->shards.items[i], 0);
+        /* Positions hang on the sample, so it must not be cut short by what may not recur. */
+        enum hr_status sampled = sample_shard(scanner, reader, &sample, error);
+        bool is_final = sampled != HR_DAMAGED || source->shards.items[i].object;
+        status = source->options->shuffle_buffer.in_bytes || is_final ? sampled : HR_OK;
+        const struct hr_codec *codec = hr_scanner_kind(scanner).codec;
+        if (codec && !codec->has_frames)
+            hr_source_note_unseekable(source, i, codec);
+        struct hr_memory_usage usage = hr_memory_usage(source->scan.memory);
+        source->lane_bytes = hr_max(source->lane_bytes, usage.used_bytes + usage.refused_bytes);
+    }
+    hr_reader_close(reader);
+    hr_scanner_destroy(scanner);
+    source->sample_digest =
+        hr_format_derive(sample.digest, source->scan.usual, &source->scan.options);
+    source->first_record_bytes = sample.records ? hr_max(sample.bytes / sample.records, 1) : HR_KIB;
+    source->record_bytes = typical_bytes(sample.sizes);
+    return status;
+}
+
+/* Under a tiny limit too it must learn enough to say which limit would do. */
+static enum hr_status take_first_look(void *context, struct hr_io_counters *counters,
+                                      const _Atomic bool *stop, struct hr_error *error)
+{
+    (void)stop;
+    struct hr_source *source = context;
+    struct hr_memory *budget = source->scan.memory;
+    struct hr_memory *own = NULL;
+    enum hr_status status = HR_OK;
+    if (hr_memory_usage(budget).limit_bytes < SAMPLING_BYTES_MIN)
+        status = hr_memory_create(SAMPLING_BYTES_MIN, source->options->direct, &own, error);
+    source->scan.memory = own ? own : budget;
+    if (status == HR_OK)
+        status = hr_probe(&source->shards, source->reading, counters, &source->scan, error);
+    if (status == HR_OK)
+        status = measure_records(source, counters, error);
+    source->scan.memory = budget;
+    if (own && status == HR_LIMIT)
+        (void)hr_memory_could_hold(budget, source->lane_bytes);
+    hr_memory_close(own);
+    return status;
+}
+
+static enum hr_status sample_shards(void *context, struct hr_io_counters *counters,
+                                    const _Atomic bool *stop, struct hr_error *error)
+{
+    struct hr_source *source = context;
+    struct hr_reader *reader;
+    enum hr_status status = hr_reader_open(source->reading, counters, &reader, error);
+    if (status == HR_OK)
+        status = hr_fingerprint_take(&source->shards, &source->scan, source->options->index_dir,
+                                     reader, stop, &source->fingerprint, error);
+    hr_reader_close(reader);
+    return status;
+}
+
+enum hr_status hr_source_take_first_look(struct hr_source *source, struct hr_error *error)
+{
+    return hr_watch_run(source->options, source->shards.remote, take_first_look, source, error);
+}
+
+enum hr_status hr_source_take_fingerprint(struct hr_source *source, struct hr_error *error)
+{
+    return hr_watch_run(source->options, source->shards.remote, sample_shards, source, error);
+}

@@ -1,0 +1,67 @@
+/* A set of shards, and the plan for reading them. */
+#ifndef HR_ENGINE_SOURCE_SOURCE_H
+#define HR_ENGINE_SOURCE_SOURCE_H
+
+#include "base/numbers.h"
+#include "engine/options/options.h"
+#include "io/index/fingerprint.h"
+#include "io/index/index.h"
+
+struct hr_key_census;
+struct hr_warnings;
+
+/* It does not change once it is open, so all threads may read it. */
+struct hr_source {
+    const struct hr_options *options;
+    struct hr_shards shards;
+    uint64_t shard_bytes;
+    uint64_t first_record_bytes; /* The first records' mean. It fixes a buffer given in bytes. */
+    uint64_t record_bytes;       /* The best estimate of the mean. It only portions the work. */
+    uint64_t lane_bytes;         /* What reading those records held: a chunk, and any decoder. */
+    uint64_t sample_digest;      /* Of their bytes, and of the options that cut them. */
+    struct hr_fingerprint fingerprint; /* Zero until it is taken. */
+    const struct hr_shard *unseekable; /* One that is known not to seek, and its codec. */
+    const struct hr_codec *unseekable_codec;
+    const struct hr_reader_config *reading;
+    struct hr_warnings *warnings; /* May be NULL. */
+    struct hr_key_census *census; /* Of the first records, until keys are checked; or NULL. */
+    struct hr_scan_config scan;
+    struct hr_index index;   /* Complete if there are shard_starts, and else unused. */
+    bool needs_proven_index; /* Set before the plan, if the index must know of all links. */
+    uint64_t *shard_starts;
+    struct hr_plan plan;
+    uint64_t splits_at_once; /* About how many a rank reads. */
+};
+
+/* List and sample the shards. The arguments are borrowed.
+ * Close the source whether or not this succeeds. */
+HR_MUST_CHECK enum hr_status
+hr_source_open(struct hr_source *source, const struct hr_options *options, struct hr_memory *memory,
+               const struct hr_reader_config *reading, struct hr_warnings *warnings,
+               struct hr_remote *shared, struct hr_error *error);
+
+/* Make the plan. It gets shard_starts, from the index, if needs_index or the shuffle says so. */
+HR_MUST_CHECK enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits,
+                                            bool needs_index, struct hr_error *error);
+
+/* Index this rank's share of the shards, instead of making a plan. */
+HR_MUST_CHECK enum hr_status hr_source_index_share(struct hr_source *source,
+                                                   struct hr_error *error);
+
+void hr_source_close(struct hr_source *source);
+
+static inline void hr_source_note_unseekable(struct hr_source *source, size_t shard,
+                                             const struct hr_codec *codec)
+{
+    if (source->unseekable)
+        return;
+    source->unseekable = &source->shards.items[shard];
+    source->unseekable_codec = codec;
+}
+
+static inline uint64_t hr_buffer_records(struct hr_amount buffer, uint64_t record_bytes)
+{
+    return hr_clamp(buffer.value / (buffer.in_bytes ? record_bytes : 1), 1, HR_WINDOW_RECORDS_MAX);
+}
+
+#endif

@@ -1,0 +1,79 @@
+/*
+ * All of a pipeline's sources. One source has its own epochs. Several each run on for ever, and
+ * an epoch of their mix has as many records as they have together, rounded up to equal splits.
+ */
+#ifndef HR_ENGINE_SOURCE_SOURCES_H
+#define HR_ENGINE_SOURCE_SOURCES_H
+
+#include "engine/source/source.h"
+
+/* It does not change once it is planned, so all threads may read it. */
+struct hr_sources {
+    const struct hr_options *options;
+    size_t count;
+    struct hr_source *items;
+    struct hr_options **own_options; /* For each that a source option describes. */
+    uint32_t *weights;
+    uint64_t shard_count;
+    uint64_t shard_bytes;
+    uint64_t mixed_split_rows; /* What each split has of an epoch, if there are several. */
+};
+
+/* Where a split stands. Its next group is that one of the window that starts at the record. */
+struct hr_cursor {
+    uint64_t epoch;
+    uint64_t record;
+    uint64_t group;
+};
+
+/* Read each source's options. Close them whether or not this or the next call succeeds. */
+HR_MUST_CHECK enum hr_status hr_sources_create(struct hr_sources *sources,
+                                               const struct hr_options *options,
+                                               struct hr_error *error);
+
+/* As hr_source_open() and hr_source_plan(), for each. */
+HR_MUST_CHECK enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *memory,
+                                             const struct hr_reader_config *reading,
+                                             struct hr_warnings *warnings, struct hr_error *error);
+HR_MUST_CHECK enum hr_status hr_sources_plan(struct hr_sources *sources, uint64_t splits,
+                                             bool needs_index, struct hr_error *error);
+
+void hr_sources_close(struct hr_sources *sources);
+
+static inline const struct hr_options *hr_sources_options(const struct hr_sources *sources,
+                                                          size_t index)
+{
+    return sources->own_options[index] ? sources->own_options[index] : sources->options;
+}
+
+static inline bool hr_sources_mix(const struct hr_sources *sources)
+{
+    return sources->count > 1;
+}
+
+static inline bool hr_sources_are_counted(const struct hr_sources *sources)
+{
+    return sources->items->shard_starts != NULL;
+}
+
+/* They must be counted. */
+uint64_t hr_sources_epoch_records(const struct hr_sources *sources);
+
+/*
+ * The rows that a split of a mix has given before a record of an epoch. An epoch's last step may be
+ * short, so a record that is counted in whole steps can lie past the epoch's end.
+ */
+static inline uint64_t hr_sources_mixed_row(const struct hr_sources *sources, uint64_t epoch,
+                                            uint64_t record)
+{
+    return epoch * sources->mixed_split_rows + hr_min(record, sources->mixed_split_rows);
+}
+
+/* Where a split stands after so many rows of epochs that are spanned. Only 0 needs no counts. */
+struct hr_cursor hr_sources_locate(const struct hr_sources *sources, uint64_t split, uint64_t row);
+struct hr_cursor hr_source_locate(const struct hr_source *source, uint64_t split, uint64_t row);
+
+/* The records that are grouped together; 0 if that is each of the source's shuffle windows. */
+uint64_t hr_sources_group_window(const struct hr_sources *sources);
+
+#endif

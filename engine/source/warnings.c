@@ -1,0 +1,171 @@
+#include "engine/source/warnings.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/tar.h"
+#include "io/format/choice.h"
+
+enum { WAITING_MAX = 64, TELLING_RECORDS_MIN = 16 /* Fewer may be alike by chance. */ };
+
+void hr_warnings_init(struct hr_warnings *warnings, const struct hr_schema *schema)
+{
+    warnings->schema = schema;
+    hr_skip_log_init(&warnings->log, WAITING_MAX);
+}
+
+void hr_warnings_destroy(struct hr_warnings *warnings)
+{
+    hr_skip_log_destroy(&warnings->log);
+}
+
+bool hr_warnings_take(struct hr_warnings *warnings, struct hr_error *warning)
+{
+    if (!atomic_load_explicit(&warnings->waiting, memory_order_relaxed))
+        return false;
+    bool is_taken = hr_skip_log_take(&warnings->log, warning);
+    atomic_fetch_sub_explicit(&warnings->waiting, is_taken, memory_order_relaxed);
+    return is_taken;
+}
+
+void hr_warn(struct hr_warnings *warnings, const struct hr_shard *shard, struct hr_error *warning)
+{
+    struct hr_skip_list list = {0};
+    if (shard)
+        hr_error_locate(warning, shard->path, -1, -1);
+    if (!hr_skip_list_add(&list, warning))
+        return;
+    atomic_fetch_add_explicit(&warnings->waiting, 1, memory_order_relaxed);
+    hr_skip_log_put(&warnings->log, &list);
+}
+
+static bool is_first(_Atomic bool *named)
+{
+    return !atomic_load_explicit(named, memory_order_relaxed) &&
+           !atomic_exchange_explicit(named, true, memory_order_relaxed);
+}
+
+/* ---- Formats ---- */
+
+static bool holds_tokens(const struct hr_format *format)
+{
+    return format == &hr_format_npy || format == &hr_format_megatron || format == &hr_format_flat;
+}
+
+/* The letters after the last dot: shard numbers come there too. */
+static uint64_t digest_ending(const char *path)
+{
+    uint64_t digest = 0;
+    for (size_t at = hr_path_decoded_length(path); at-- > 0 && path[at] != '/';) {
+        uint8_t letter = hr_tar_lower((uint8_t)path[at]);
+        if (letter == '.')
+            return digest;
+        digest = letter >= 'a' && letter <= 'z' ? hr_derive(digest, letter) : digest;
+    }
+    return 0;
+}
+
+/* Any bytes at all are tokens, so only a name can give a stray file away. */
+static void warn_of_stray_file(const struct hr_source *source)
+{
+    const struct hr_shard *shards = source->shards.items;
+    const struct hr_shard *largest = shards;
+    for (size_t i = 1; i < source->shards.count; i++)
+        largest = shards[i].size_bytes > largest->size_bytes ? &shards[i] : largest;
+    for (size_t i = 0; i < source->shards.count; i++) {
+        if (!shards[i].size_bytes || digest_ending(shards[i].path) == digest_ending(largest->path))
+            continue;
+        struct hr_error warning;
+        hr_error_set(&warning, HR_MISMATCH,
+                     "it is named unlike %s, but any binary file passes for bare tokens; if it "
+                     "holds none, name the shards with a pattern",
+                     largest->path);
+        hr_warn(source->warnings, &shards[i], &warning);
+        return;
+    }
+}
+
+static const char *token_option(const struct hr_options *options)
+{
+    if (options->sequence_length)
+        return "sequence_length";
+    if (options->split_at_token != HR_COORDINATE_UNSET)
+        return "split_at_token";
+    return options->token_type != HR_BOOL ? "token_type" : NULL;
+}
+
+void hr_warn_of_formats(const struct hr_sources *sources)
+{
+    struct hr_warnings *warnings = sources->items->warnings;
+    const char *option = NULL;
+    bool is_heeded = false;
+    for (size_t i = 0; warnings && i < sources->count; i++) {
+        const struct hr_source *source = &sources->items[i];
+        option = option ? option : token_option(source->options);
+        is_heeded |= !source->scan.usual || holds_tokens(source->scan.usual);
+        if (source->scan.usual == &hr_format_flat)
+            warn_of_stray_file(source);
+    }
+    if (!option || is_heeded)
+        return;
+    struct hr_error warning;
+    hr_error_set(&warning, HR_INVALID,
+                 "%s has no effect, since it is for token files and these are %s files; to cut "
+                 "other rows, use truncate or pack_length",
+                 option, sources->items->scan.usual->title);
+    hr_warn(warnings, NULL, &warning);
+}
+
+/* ---- Records that never come ---- */
+
+/* In the other formats such a shard is plainly empty, as many writers leave some. */
+void hr_warn_of_barren_shard(const struct hr_source *source, size_t shard)
+{
+    const struct hr_format *format = source->scan.usual;
+    bool has_rows = holds_tokens(format) && source->options->sequence_length;
+    if (!source->warnings || !(has_rows || format == &hr_format_tar) ||
+        !source->shards.items[shard].size_bytes || !is_first(&source->warnings->named_shard))
+        return;
+    struct hr_error warning;
+    hr_error_set(&warning, HR_MISMATCH, "it gives no record, since %s; there may be more like it",
+                 has_rows ? "its tokens do not fill one row of sequence_length"
+                          : "none of its members is a file with an extension");
+    hr_warn(source->warnings, &source->shards.items[shard], &warning);
+}
+
+void hr_warn_of_starved_bucket(const struct hr_source *source, const struct hr_grouping *grouping,
+                               uint32_t bucket, uint32_t records)
+{
+    if (!source->warnings || !is_first(&source->warnings->named_bucket))
+        return;
+    struct hr_error warning;
+    hr_error_set(
+        &warning, HR_MISMATCH,
+        "the bucket for lengths from %" PRIu32 " got only %" PRIu32 " of its %" PRIu32
+        " rows in a whole window, and remainder=drop drops them, so such records may never "
+        "come; raise shuffle_buffer, lower that bucket's batch size, or use remainder=pad",
+        bucket ? grouping->boundaries[bucket - 1] : 0, records, grouping->batch_sizes[bucket]);
+    hr_warn(source->warnings, NULL, &warning);
+}
+
+/* ---- Lengths that tell nothing ---- */
+
+void hr_warn_of_lone_values(const struct hr_source *source, const struct hr_grouping *grouping,
+                            const uint32_t *lengths, uint32_t count)
+{
+    if (!source->warnings || !hr_groups_batches(grouping) || grouping->unit != HR_LENGTH_COUNT ||
+        count < TELLING_RECORDS_MIN || !is_first(&source->warnings->saw_window))
+        return;
+    for (uint32_t i = 0; i < count; i++) {
+        if (lengths[i] != 1)
+            return;
+    }
+    struct hr_error warning;
+    hr_error_set(
+        &warning, HR_MISMATCH,
+        "'%s' has one value in each of the first window's %" PRIu32
+        " records, so every length is 1; to go by the value itself, or by a string's size, "
+        "drop the feature's shape and name it as length_feature",
+        hr_schema_measured(source->warnings->schema)->text, count);
+    hr_warn(source->warnings, NULL, &warning);
+}

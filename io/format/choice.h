@@ -1,0 +1,44 @@
+/* Deciding what a shard is. Nothing is taken for text or bare tokens just for want of a mark. */
+#ifndef HR_IO_FORMAT_CHOICE_H
+#define HR_IO_FORMAT_CHOICE_H
+
+#include "io/format/format.h"
+#include "io/list/shards.h"
+
+/* What a source's shards are expected to be. Either may be NULL. */
+struct hr_expectation {
+    const struct hr_format *stated;
+    const struct hr_format *usual; /* What other shards turned out to be, */
+    const struct hr_shard *model;  /* such as this one. */
+};
+
+struct hr_format_choice {
+    const struct hr_format *shown; /* What the shard itself shows; NULL if nothing for sure. */
+    const struct hr_format *format;
+    struct hr_framing framing;
+};
+
+/* Whether hr_format_choose() needs the head's json; if not, that must be HR_JSON_NONE. */
+bool hr_format_minds_json(const struct hr_expectation *expected,
+                          const struct hr_format_options *options);
+
+/*
+ * Always chooses a format. HR_DAMAGED means that the whole shard is one bad place, and any other
+ * failure that the source cannot be read as it stands. error gets no place.
+ */
+HR_MUST_CHECK enum hr_status hr_format_choose(const struct hr_head *head,
+                                              const struct hr_expectation *expected,
+                                              struct hr_format_choice *choice,
+                                              struct hr_error *error);
+
+/* Reword a fault at the start of a shard that lacks its format's mark, if its kind is known. */
+bool hr_format_blame_foreign(const struct hr_format *format, const struct hr_head *head,
+                             struct hr_error *error);
+
+/* Whether the path ends with one of the space-separated endings, before any of a codec. */
+bool hr_path_ends_with(const char *path, const char *endings);
+
+/* The length of a path without an ending such as ".gz". */
+size_t hr_path_decoded_length(const char *path);
+
+#endif

@@ -1,0 +1,76 @@
+/*
+ * The index of a set of shards: a file for each, with its summary and pages of offsets, and a
+ * manifest with all the summaries. It is a cache: whatever is missing or wrong is made again.
+ */
+#ifndef HR_IO_INDEX_INDEX_H
+#define HR_IO_INDEX_INDEX_H
+
+#include <limits.h>
+
+#include "io/index/file.h"
+#include "io/index/folder.h"
+#include "io/scan/scanner.h"
+
+/* Once every summary is filled in it does not change, and all threads may read it. */
+struct hr_index {
+    const struct hr_shards *shards;
+    struct hr_scan_config scan; /* For indexing. */
+    struct hr_index_folders folders;
+    const char *folder; /* The one of those that holds the locks, and that messages name. */
+    uint64_t *names;    /* Of each shard's file: from its path and the options that move places. */
+    uint64_t *unrevised_names; /* What the first release called them. */
+    uint64_t manifest_name;
+    uint64_t manifest_stamp;
+    struct hr_index_summary *summaries;
+    bool needs_proof; /* A stored summary that presumes anything counts as missing. */
+};
+
+/* It reads no index yet. shards and scan's strings are borrowed. Close it in any case. */
+HR_MUST_CHECK enum hr_status hr_index_open(struct hr_index *index, const struct hr_shards *shards,
+                                           const struct hr_scan_config *scan, const char *folder,
+                                           struct hr_error *error);
+void hr_index_close(struct hr_index *index);
+
+/* Where a shard's file is read from. */
+void hr_index_path(const struct hr_index *index, size_t shard, char path[PATH_MAX]);
+
+/* Start a new file for a shard, in the first folder that takes it. */
+HR_MUST_CHECK enum hr_status hr_index_create_file(const struct hr_index *index, size_t shard,
+                                                  struct hr_atomic_file **file,
+                                                  struct hr_error *error);
+
+uint64_t hr_index_stamp(const struct hr_index *index, size_t shard);
+
+/* Where the first release kept a shard's file. Returns the stamp that it would have there. */
+uint64_t hr_index_find_unrevised(const struct hr_index *index, size_t shard, char path[PATH_MAX]);
+
+/* Read and write another file that, like the manifest, is of the whole set of shards. */
+void hr_index_find_set_file(const struct hr_index *index, const char *ending, char path[PATH_MAX]);
+HR_MUST_CHECK enum hr_status hr_index_create_set_file(const struct hr_index *index,
+                                                      const char *ending,
+                                                      struct hr_atomic_file **file);
+
+/* Fill in one summary from its shard's file. False, with it spoiled, unless that is current. */
+HR_MUST_CHECK bool hr_index_load_shard(struct hr_index *index, size_t shard);
+
+/* Fill in all of them. False, with none touched, unless the manifest is current. */
+HR_MUST_CHECK bool hr_index_load_manifest(struct hr_index *index);
+
+/* Whether there is a manifest that is current. Safe while summaries are being filled in. */
+bool hr_index_has_manifest(const struct hr_index *index);
+
+/* It only saves time, so a failure is ignored. */
+void hr_index_save_manifest(const struct hr_index *index);
+
+/* Remove what is stored of a shard, so that the next run indexes it again. */
+void hr_index_discard(const struct hr_index *index, size_t shard);
+void hr_index_discard_manifest(const struct hr_index *index);
+
+/* Discard it, and say so after the cause that error has. Returns HR_DAMAGED. */
+enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
+                                  struct hr_error *error);
+
+/* Whether that has happened to the shard as it is now, so that no stored index is believed. */
+bool hr_index_has_disagreed(const struct hr_index *index, size_t shard);
+
+#endif

@@ -1,0 +1,15 @@
+/* Telling training files from test and validation files, by the words in their paths. */
+#ifndef HR_IO_LIST_HELD_OUT_H
+#define HR_IO_LIST_HELD_OUT_H
+
+#include "io/list/shards.h"
+
+/*
+ * If the files that one pattern gave, which are in name order, are held-out data and other data,
+ * say so in notes, with a pattern for each kind.
+ */
+HR_MUST_CHECK enum hr_status hr_held_out_note(const char *pattern, const struct hr_shard *shards,
+                                              size_t count, struct hr_listing_notes *notes,
+                                              struct hr_error *error);
+
+#endif

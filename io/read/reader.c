@@ -1,0 +1,398 @@
+#include "io/read/reader.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "io/read/descriptors.h"
+#include "io/read/reader_kind.h"
+
+/* Below the 2 GiB that one system call moves, and aligned. */
+#define TRANSFER_BYTES_MAX (1024 * HR_MIB)
+#define DEPTH_MAX 4096
+/* An open file is compared with its listing this often, and whenever its end is read. */
+#define CHECK_INTERVAL_NS (100 * HR_MILLISECOND_NS)
+
+/* Best first. */
+static const struct hr_reader_kind *const kinds[] = {&hr_reader_uring, &hr_reader_pread};
+
+struct hr_reader {
+    const struct hr_reader_kind *kind;
+    void *state;
+    struct hr_descriptors descriptors;
+    struct hr_io_counters *counters;
+    struct hr_io_counters unwatched_counters;
+
+    struct hr_read *first_queued;
+    struct hr_read *last_queued;
+    struct hr_read *oldest;
+    struct hr_read *newest;
+    uint64_t advanced_at_ns;
+    size_t read_bytes;
+    unsigned depth;
+    unsigned in_flight;
+    size_t pending;
+    size_t unreported; /* Done since the last poll or wait returned. */
+
+    struct hr_mailbox mailbox;
+    struct hr_read *unsent; /* Reads of URLs, the latest first. */
+
+    /* Edge WOKEN: a waker sets woken and then loads sleeping; the owner sets sleeping and then
+     * loads woken. All seq_cst, so either the owner stays awake or the waker interrupts it. */
+    _Atomic bool woken;
+    _Atomic bool sleeping;
+};
+
+static void word_refusal(struct hr_reader_choice *choice, const char *name, int failure)
+{
+    const char *hint = "";
+    if (failure == EPERM)
+        hint = ", as under a container's seccomp profile or kernel.io_uring_disabled";
+    errno = failure;
+    (void)snprintf(choice->reason, sizeof choice->reason, "%s was refused (%m)%s", name, hint);
+}
+
+enum hr_status hr_reader_choose(const char *io_engine, struct hr_reader_choice *choice,
+                                struct hr_error *error)
+{
+    bool any = strcmp(io_engine, "auto") == 0;
+    (void)snprintf(choice->reason, sizeof choice->reason, "%s",
+                   any ? "this system allows it" : "io_engine asks for it");
+    for (size_t i = 0; i < HR_COUNT_OF(kinds); i++) {
+        if (!any && strcmp(io_engine, kinds[i]->name) != 0)
+            continue;
+        choice->kind = kinds[i];
+        choice->name = kinds[i]->name;
+        int failure = kinds[i]->probe ? kinds[i]->probe() : 0;
+        if (!failure)
+            return HR_OK;
+        word_refusal(choice, kinds[i]->name, failure);
+        if (!any)
+            return hr_fail(error, HR_UNSUPPORTED, "%s; use io_engine=auto or pread",
+                           choice->reason);
+    }
+    hr_error_set(error, HR_INVALID, "unknown io_engine \"%s\"; choose from auto", io_engine);
+    for (size_t i = 0; i < HR_COUNT_OF(kinds); i++)
+        hr_error_append(error, ", %s", kinds[i]->name);
+    return HR_INVALID;
+}
+
+/* Rings count against the user's locked memory, so the probe may get one and a thread none. */
+static int open_kind(struct hr_reader *reader, bool may_fall_back)
+{
+    int failure = reader->kind->open(reader, reader->depth, &reader->state);
+    if (!failure || !may_fall_back)
+        return failure;
+    reader->kind = &hr_reader_pread;
+    return reader->kind->open(reader, reader->depth, &reader->state);
+}
+
+enum hr_status hr_reader_open(const struct hr_reader_config *config,
+                              struct hr_io_counters *counters, struct hr_reader **reader,
+                              struct hr_error *error)
+{
+    *reader = NULL;
+    struct hr_reader *made = calloc(1, sizeof *made);
+    if (!made)
+        return hr_fail_no_memory(error);
+    made->kind = config->kind;
+    made->counters = counters ? counters : &made->unwatched_counters;
+    made->advanced_at_ns = hr_now_ns();
+    made->read_bytes = config->read_bytes;
+    made->depth = (unsigned)hr_clamp(config->depth, 1, DEPTH_MAX);
+    unsigned descriptors_max = (unsigned)hr_max(config->descriptors_max, 1);
+    int failure = hr_descriptors_init(&made->descriptors, descriptors_max, config->direct)
+                      ? open_kind(made, config->may_fall_back)
+                      : ENOMEM;
+    if (!failure) {
+        *reader = made;
+        return HR_OK;
+    }
+    hr_descriptors_free(&made->descriptors);
+    free(made);
+    errno = failure;
+    return hr_fail(error, failure == ENOMEM ? HR_NO_MEMORY : HR_IO, "cannot set up %s: %m",
+                   config->kind->name);
+}
+
+struct hr_io_counters *hr_reader_counters(struct hr_reader *reader)
+{
+    return reader->counters;
+}
+
+struct hr_descriptors *hr_reader_descriptors(struct hr_reader *reader)
+{
+    return &reader->descriptors;
+}
+
+size_t hr_reader_read_bytes(const struct hr_reader *reader, size_t usual_bytes)
+{
+    return reader->read_bytes ? reader->read_bytes : usual_bytes;
+}
+
+void hr_reader_await(struct hr_reader *reader, struct hr_read *read)
+{
+    if (!read->awaited_at_ns)
+        read->awaited_at_ns = reader->advanced_at_ns;
+    atomic_store_explicit(&reader->counters->awaited_at_ns, read->awaited_at_ns,
+                          memory_order_relaxed);
+    const struct hr_shard *shard = read->shard->parent ? read->shard->parent : read->shard;
+    atomic_store_explicit(&reader->counters->awaited, shard, memory_order_release);
+}
+
+static void await_nothing(struct hr_reader *reader)
+{
+    atomic_store_explicit(&reader->counters->awaited, NULL, memory_order_release);
+}
+
+const struct hr_shard *hr_awaited_shard(const struct hr_io_counters *counters, uint64_t *waited_ns)
+{
+    const struct hr_shard *shard = atomic_load_explicit(&counters->awaited, memory_order_acquire);
+    uint64_t since_ns = atomic_load_explicit(&counters->awaited_at_ns, memory_order_relaxed);
+    *waited_ns = shard ? hr_now_ns() - since_ns : 0;
+    return shard;
+}
+
+static void finish(struct hr_reader *reader, struct hr_read *read, int failure)
+{
+    *(read->older ? &read->older->newer : &reader->oldest) = read->newer;
+    *(read->newer ? &read->newer->older : &reader->newest) = read->older;
+    if (read->file)
+        hr_file_release(read->file);
+    read->file = NULL;
+    read->failure = failure;
+    read->done = true;
+    reader->pending--;
+    reader->unreported++;
+}
+
+static struct hr_read *dequeue(struct hr_reader *reader)
+{
+    struct hr_read *read = reader->first_queued;
+    reader->first_queued = read->next;
+    return read;
+}
+
+/* At the front, because it holds a descriptor that the others may be waiting for. */
+static void queue_again(struct hr_reader *reader, struct hr_read *read)
+{
+    read->next = reader->first_queued;
+    if (!read->next)
+        reader->last_queued = read;
+    reader->first_queued = read;
+}
+
+void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
+{
+    *read = (struct hr_read){.shard = read->shard,
+                             .buffer = read->buffer,
+                             .data = read->data,
+                             .offset = read->offset,
+                             .size = read->size};
+    read->older = reader->newest;
+    *(reader->newest ? &reader->newest->newer : &reader->oldest) = read;
+    reader->newest = read;
+    reader->pending++;
+    if (read->shard->object) {
+        /* The faults of new buffers are better taken here than on the few threads that fill them.
+         */
+        for (size_t at = 0; at < read->size; at += HR_PAGE_BYTES)
+            read->data[at] = 0;
+        read->next = reader->unsent;
+        reader->unsent = read;
+        return;
+    }
+    *(reader->first_queued ? &reader->last_queued->next : &reader->first_queued) = read;
+    reader->last_queued = read;
+}
+
+static void exchange_with_remote(struct hr_reader *reader)
+{
+    if (reader->unsent)
+        hr_remote_send(&reader->mailbox, reader->unsent);
+    reader->unsent = NULL;
+    if (!reader->mailbox.remote)
+        return;
+    for (struct hr_read *read = hr_mailbox_take(&reader->mailbox); read; read = read->next) {
+        hr_counter_add(&reader->counters->reads, 1);
+        hr_counter_add(&reader->counters->read_bytes, read->received);
+        finish(reader, read, read->cause ? EIO : 0);
+    }
+}
+
+/* Files answer soon, so while any is being read, the remote's reads are left to be found after. */
+static void sleep_for_reads(struct hr_reader *reader, uint32_t seen)
+{
+    hr_reader_await(reader, reader->oldest);
+    if (reader->in_flight || !reader->mailbox.remote)
+        reader->kind->sleep(reader->state);
+    else
+        hr_mailbox_wait(&reader->mailbox, seen);
+    await_nothing(reader);
+}
+
+static bool is_whole(const struct hr_read *read)
+{
+    return read->received == read->size || read->offset + read->received >= read->shard->size_bytes;
+}
+
+/* A file that is written over in place can give whole reads, of other bytes. */
+static int check_file(const struct hr_reader *reader, const struct hr_read *read)
+{
+    struct hr_file *file = read->file;
+    if (read->offset + read->received < read->shard->size_bytes &&
+        reader->advanced_at_ns - file->checked_at_ns < CHECK_INTERVAL_NS)
+        return 0;
+    file->checked_at_ns = reader->advanced_at_ns;
+    return hr_file_compare(file, read->shard);
+}
+
+void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64_t result)
+{
+    reader->in_flight--;
+    if (result > 0) {
+        read->received += (size_t)result;
+        hr_counter_add(&reader->counters->reads, 1);
+        hr_counter_add(&reader->counters->read_bytes, (uint64_t)result);
+    }
+    /* Some file systems accept O_DIRECT and then refuse the read, or want a coarser alignment. */
+    bool falls_back = result == -EINVAL && read->direct && hr_file_end_direct(read->file);
+    if (is_whole(read))
+        finish(reader, read, check_file(reader, read));
+    else if (result > 0 || result == -EAGAIN || result == -EINTR || falls_back)
+        queue_again(reader, read);
+    else
+        finish(reader, read, result == 0 ? HR_FILE_ENDED_EARLY : (int)-result);
+}
+
+static void start_transfer(struct hr_reader *reader, struct hr_read *read)
+{
+    const struct hr_file *file = read->file;
+    struct hr_transfer transfer = {
+        .read = read,
+        .descriptor = file->descriptor,
+        .data = read->data + read->received,
+        .offset = read->offset + read->received,
+        .size = (uint32_t)hr_min(read->size - read->received,
+                                 hr_reader_read_bytes(reader, TRANSFER_BYTES_MAX)),
+    };
+    read->direct = file->direct;
+    reader->in_flight++;
+    reader->kind->start(reader->state, &transfer);
+}
+
+static void start_queued(struct hr_reader *reader)
+{
+    while (reader->first_queued && reader->in_flight < reader->depth) {
+        struct hr_file *file = reader->first_queued->file;
+        hr_reader_await(reader, reader->first_queued);
+        int failure =
+            file ? 0
+                 : hr_descriptors_acquire(&reader->descriptors, reader->first_queued->shard, &file);
+        if (failure == HR_FILE_MUST_WAIT)
+            return;
+        struct hr_read *read = dequeue(reader);
+        read->file = file;
+        if (failure || is_whole(read))
+            finish(reader, read, failure);
+        else
+            start_transfer(reader, read);
+    }
+}
+
+void hr_reader_advance(struct hr_reader *reader)
+{
+    if (!reader->pending)
+        return;
+    reader->advanced_at_ns = hr_now_ns();
+    exchange_with_remote(reader);
+    start_queued(reader);
+    /* A transfer that ends may make way for another, or leave a part of its read to do. */
+    for (bool started = true; started;) {
+        reader->kind->collect(reader->state);
+        unsigned before = reader->in_flight;
+        start_queued(reader);
+        started = reader->in_flight > before;
+    }
+    await_nothing(reader);
+    hr_counter_add(&reader->counters->read_ns, hr_now_ns() - reader->advanced_at_ns);
+}
+
+size_t hr_reader_poll(struct hr_reader *reader)
+{
+    hr_reader_advance(reader);
+    size_t count = reader->unreported;
+    reader->unreported = 0;
+    return count;
+}
+
+size_t hr_reader_wait(struct hr_reader *reader)
+{
+    for (;;) {
+        uint32_t seen = hr_event_read(&reader->mailbox.event);
+        size_t count = hr_reader_poll(reader);
+        if (count || !reader->pending)
+            return count;
+        atomic_store(&reader->sleeping, true);
+        bool woken = atomic_exchange(&reader->woken, false);
+        if (!woken)
+            sleep_for_reads(reader, seen);
+        atomic_store(&reader->sleeping, false);
+        if (woken)
+            return 0;
+    }
+}
+
+void hr_reader_wake(struct hr_reader *reader)
+{
+    if (atomic_exchange(&reader->woken, true) || !atomic_load(&reader->sleeping))
+        return;
+    hr_event_notify(&reader->mailbox.event, 1);
+    if (reader->kind->wake)
+        reader->kind->wake(reader->state);
+}
+
+size_t hr_reader_pending(const struct hr_reader *reader)
+{
+    return reader->pending;
+}
+
+void hr_reader_close(struct hr_reader *reader)
+{
+    if (!reader)
+        return;
+    exchange_with_remote(reader);
+    if (reader->pending && reader->mailbox.remote)
+        hr_mailbox_cancel(&reader->mailbox);
+    /* Closing a ring does not stop its reads, which would go on writing to freed memory. */
+    while (reader->pending) {
+        while (reader->first_queued)
+            finish(reader, dequeue(reader), ECANCELED);
+        uint32_t seen = hr_event_read(&reader->mailbox.event);
+        exchange_with_remote(reader);
+        if (reader->pending) {
+            sleep_for_reads(reader, seen);
+            reader->kind->collect(reader->state);
+        }
+    }
+    await_nothing(reader);
+    hr_mailbox_close(&reader->mailbox);
+    reader->kind->close(reader->state);
+    hr_descriptors_free(&reader->descriptors);
+    free(reader);
+}
+
+enum hr_status hr_read_explain(const struct hr_read *read, struct hr_error *error)
+{
+    if (read->cause)
+        return hr_error_copy(error, read->cause);
+    if (read->failure > 0)
+        return hr_fail_system(error, read->failure, "read", read->shard->path);
+    hr_error_set(error, HR_IO, "the file %s; shards must stay as they are during a run",
+                 read->failure == HR_FILE_CHANGED ? "has changed since it was listed"
+                                                  : "has become shorter since it was opened");
+    hr_error_locate(error, read->shard->path, -1, -1);
+    return HR_IO;
+}

@@ -1,0 +1,122 @@
+/*
+ * Readers move ranges of shards into memory. Each belongs to the thread that opened it, and keeps
+ * its own bounded set of open files, so callers deal in shards and never in descriptors. Reads of
+ * URLs, which must all be of one remote, it passes on to that.
+ */
+#ifndef HR_IO_READ_READER_H
+#define HR_IO_READ_READER_H
+
+#include <headrace.h>
+
+#include "base/counter.h"
+#include "io/list/shards.h"
+
+/* The alignment of offset, size and address that direct reads need. */
+#define HR_READ_ALIGNMENT 4096
+
+struct hr_descriptors;
+struct hr_reader;
+struct hr_reader_kind;
+
+/* One request. It and its bytes must stay where they are until it is done. */
+struct hr_read {
+    const struct hr_shard *shard;
+    struct hr_buffer
+        *buffer; /* It holds data, and is kept for good if a failed ring may yet write. */
+    uint8_t *data;
+    uint64_t offset;
+    size_t size; /* May pass the end of the shard, for alignment's sake. */
+
+    /* Set by the reader. Without a failure, all of the range that is in the shard has arrived. */
+    bool done;
+    int failure;                  /* 0 if none. hr_read_explain() words it. */
+    const struct hr_error *cause; /* Of a URL's failure. */
+
+    /* The reader's own. */
+    size_t received;
+    void *file;
+    bool direct;
+    struct hr_read *next;
+    struct hr_read *older; /* Among those that are pending. */
+    struct hr_read *newer;
+    uint64_t awaited_at_ns; /* 0 until the thread first waits for it. */
+};
+
+/* What one thread has spent on input. The fields mean what they do in struct hr_stats. */
+struct hr_io_counters {
+    hr_counter reads;
+    hr_counter read_bytes;
+    hr_counter decoded_bytes;
+    hr_counter read_ns;
+    hr_counter decompress_ns;
+    hr_counter check_ns;
+
+    /* Edge AWAITED: the shard's store releases the time, and hr_awaited_shard() acquires it. */
+    _Atomic(const struct hr_shard *) awaited;
+    _Atomic uint64_t awaited_at_ns;
+};
+
+/* From any thread: the shard that theirs is waiting for, and for how long by now; or NULL. */
+const struct hr_shard *hr_awaited_shard(const struct hr_io_counters *counters, uint64_t *waited_ns);
+
+struct hr_reader_config {
+    const struct hr_reader_kind *kind;
+    bool direct;              /* Pass by the page cache, for each file that allows it. */
+    unsigned depth;           /* Reads in flight at most; more wait their turn. */
+    unsigned descriptors_max; /* Files open at most. */
+    size_t read_bytes;        /* Aligned. No request to storage is larger; 0 sets no limit. */
+    bool may_fall_back;       /* To pread, if this thread is refused what the kind needs. */
+};
+
+struct hr_reader_choice {
+    const struct hr_reader_kind *kind;
+    const char *name;
+    char reason[160];
+};
+
+/*
+ * Resolve io_engine ("auto", "io_uring" or "pread") by trying a real read. "auto" falls back to
+ * pread; a refused "io_uring" is HR_UNSUPPORTED.
+ */
+HR_MUST_CHECK enum hr_status
+hr_reader_choose(const char *io_engine, struct hr_reader_choice *choice, struct hr_error *error);
+
+/* counters is borrowed until the reader is closed, and may be NULL. */
+HR_MUST_CHECK enum hr_status hr_reader_open(const struct hr_reader_config *config,
+                                            struct hr_io_counters *counters,
+                                            struct hr_reader **reader, struct hr_error *error);
+
+/* Those given at opening, or else its own. */
+struct hr_io_counters *hr_reader_counters(struct hr_reader *reader);
+
+/* Its open files, which also say whether reads are direct. */
+struct hr_descriptors *hr_reader_descriptors(struct hr_reader *reader);
+
+/* The size that the user wants of a read; or usual_bytes, if none was given. */
+size_t hr_reader_read_bytes(const struct hr_reader *reader, size_t usual_bytes);
+
+/* Waits for the reads of files that are in flight first; all others fail. Accepts NULL. */
+void hr_reader_close(struct hr_reader *reader);
+
+/* Queue a read. It starts at the next poll or wait, at the latest. */
+void hr_reader_submit(struct hr_reader *reader, struct hr_read *read);
+
+/* Start what is queued and mark what has finished, without waiting for more. Returns how many. */
+size_t hr_reader_poll(struct hr_reader *reader);
+
+/* Poll, but leave the count for the next poll or wait, so that their caller misses nothing. */
+void hr_reader_advance(struct hr_reader *reader);
+
+/* Poll, but sleep until a read finishes or hr_reader_wake() is called, if any is pending. */
+size_t hr_reader_wait(struct hr_reader *reader);
+
+/* End the current wait, or else the next. The one call that any thread may make. */
+void hr_reader_wake(struct hr_reader *reader);
+
+/* Reads submitted and not yet done. */
+size_t hr_reader_pending(const struct hr_reader *reader);
+
+/* Word a failed read, with its shard as the place. Returns the status. */
+enum hr_status hr_read_explain(const struct hr_read *read, struct hr_error *error);
+
+#endif

@@ -1,0 +1,74 @@
+#include "io/scan/probe.h"
+
+#include "base/numbers.h"
+#include "io/scan/sidecar.h"
+
+enum { PROBED_SHARDS_MAX = 16 };
+
+struct prober {
+    struct hr_reader *reader;
+    struct hr_scanner *scanner;
+    struct hr_error failure; /* The last that was the system's, and so may not recur. */
+};
+
+static void look_at(struct prober *prober, const struct hr_shard *shard,
+                    struct hr_scan_config *config)
+{
+    struct hr_error failure = {HR_OK};
+    (void)hr_scanner_detect(prober->scanner, shard, prober->reader, &failure);
+    if (failure.status == HR_IO || failure.status == HR_NO_MEMORY)
+        prober->failure = failure;
+    const struct hr_format *shown = hr_scanner_shown_format(prober->scanner);
+    if (shown) {
+        config->usual = shown;
+        config->model = shard;
+    }
+}
+
+/* Stray files are mostly text, and seldom the largest. */
+static void find_usual(struct prober *prober, const struct hr_shards *shards,
+                       struct hr_scan_config *config)
+{
+    for (size_t i = 0; !config->usual && i < hr_min(shards->count, PROBED_SHARDS_MAX); i++)
+        look_at(prober, &shards->items[i], config);
+    const struct hr_shard *largest = shards->items;
+    for (size_t i = 1; i < shards->count; i++)
+        largest = shards->items[i].size_bytes > largest->size_bytes ? &shards->items[i] : largest;
+    if (!config->usual || (config->usual->is_text && config->model != largest))
+        look_at(prober, largest, config);
+}
+
+static enum hr_status check_options(const struct hr_format_options *options, struct hr_error *error)
+{
+    if (options->sequence_length && options->splits_at_token)
+        return hr_fail(error, HR_INVALID,
+                       "sequence_length cuts tokens into rows and split_at_token into documents; "
+                       "set only one");
+    if (options->overlap && !options->sequence_length)
+        return hr_fail(error, HR_INVALID, "overlap needs a sequence_length");
+    return HR_OK;
+}
+
+enum hr_status hr_probe(struct hr_shards *shards, const struct hr_reader_config *reading,
+                        struct hr_io_counters *counters, struct hr_scan_config *config,
+                        struct hr_error *error)
+{
+    enum hr_status status = check_options(&config->options, error);
+    if (status == HR_OK)
+        status = hr_format_find(config->format, &config->usual, error);
+    if (status == HR_OK && (!config->usual || config->usual == &hr_format_megatron))
+        status = hr_sidecars_find(shards, error);
+    if (status != HR_OK || config->usual)
+        return status;
+    struct prober prober = {0};
+    status = hr_reader_open(reading, counters, &prober.reader, error);
+    if (status == HR_OK)
+        status = hr_scanner_create(config, &prober.scanner, error);
+    if (status == HR_OK)
+        find_usual(&prober, shards, config);
+    if (!config->usual && prober.failure.status != HR_OK)
+        status = hr_error_copy(error, &prober.failure);
+    hr_reader_close(prober.reader);
+    hr_scanner_destroy(prober.scanner);
+    return status;
+}

@@ -1,0 +1,94 @@
+/* Decodes records straight into the columns of a batch. Each thread has a builder of its own. */
+#ifndef HR_OPS_BUILD_BUILDER_H
+#define HR_OPS_BUILD_BUILDER_H
+
+#include "base/arena.h"
+#include "base/record.h"
+#include "ops/fields/custom_stage.h"
+#include "ops/schema/schema.h"
+
+struct hr_builder;
+
+/* What a batch has of a packed record, and from which place on, counting through all rows. */
+struct hr_extract {
+    uint64_t at;
+    uint32_t first;
+    uint32_t count;
+};
+
+struct hr_packed_rows {
+    const struct hr_extract *extracts; /* One for each record, in the order of their places. */
+    size_t rows;
+    size_t filled_rows; /* The rest are fillers. */
+};
+
+/* What a build asks of whoever runs it. */
+struct hr_build_hooks {
+    void *context;
+
+    /*
+     * A row's record does not fit, or its decoder failed; error has the cause but no place. Return
+     * true to make the row a filler, or false to end the build with the error as this hook leaves
+     * it. Rows are reported in order, and only by a build that has all the memory that it needs.
+     */
+    bool (*bad_row)(void *context, size_t row, struct hr_error *error);
+
+    /* Called after every 256 KiB or so of work. Return false to end with HR_CANCELLED. */
+    bool (*between_slices)(void *context);
+
+    /* A row's random draws follow from this key and from first_row plus its number. */
+    uint64_t random_key;
+    uint64_t first_row;
+
+    /* Under a schema that packs. The hooks' rows are then records, and a bad one leaves padding. */
+    const struct hr_packed_rows *packed;
+    uint32_t boundary; /* Unless it is 0, every axis that varies is padded to just below it. */
+};
+
+enum { HR_BUILT_BUFFERS_MAX = 3 };
+
+struct hr_built {
+    struct hr_column *columns; /* In the buffers, with their shapes. */
+    size_t column_count;
+    size_t valid_rows;
+    size_t records;       /* Those that begin in it. */
+    bool borrows_records; /* A bytes column points into the records, which must outlive it. */
+    bool no_room;         /* The build failed only because the budget had no room at present. */
+    struct hr_buffer *buffers[HR_BUILT_BUFFERS_MAX]; /* Handed to the caller; some may be NULL. */
+    struct hr_arena strings; /* Likewise: those that lie in no record, which columns point to. */
+};
+
+/* schema and memory are borrowed for the builder's life. */
+HR_MUST_CHECK enum hr_status hr_builder_create(const struct hr_schema *schema,
+                                               struct hr_memory *memory,
+                                               struct hr_builder **builder, struct hr_error *error);
+
+/* The time that it has spent on images. Any thread may ask. */
+uint64_t hr_builder_image_ns(const struct hr_builder *builder);
+
+/* Take records to be the program's own, not Examples. A stage of zeros changes nothing. */
+HR_MUST_CHECK enum hr_status hr_builder_use_decoder(struct hr_builder *builder,
+                                                    struct hr_decode_stage stage,
+                                                    struct hr_error *error);
+
+/* Whether a row that failed with this status may become a filler. */
+static inline bool hr_blames_record(enum hr_status status)
+{
+    return status == HR_MISMATCH || status == HR_DAMAGED;
+}
+
+/*
+ * Build one batch with a row for each record. A record whose data is NULL makes a filler row,
+ * which repeats the batch's first good row (or is zeros, if there is none). All memory that grows
+ * with the batch comes from the budget, and none is kept between builds. On failure built holds no
+ * buffer.
+ */
+HR_MUST_CHECK enum hr_status hr_builder_build(struct hr_builder *builder,
+                                              const struct hr_record *records, size_t count,
+                                              enum hr_need need, const struct hr_build_hooks *hooks,
+                                              struct hr_built *built, struct hr_error *error);
+
+/* Accepts NULL. */
+void hr_builder_destroy(struct hr_builder *builder);
+
+#endif

@@ -1,0 +1,149 @@
+/* Writing a measured cell, with its padding, mask, length and offsets. */
+#include "ops/build/walk.h"
+#include "ops/tensor/pad.h"
+
+static void add_offset(int64_t **offsets, uint64_t size)
+{
+    if (*offsets) {
+        (*offsets)[1] = (*offsets)[0] + (int64_t)size;
+        ++*offsets;
+    }
+}
+
+static void mark(struct hr_sink *sink, uint64_t count, bool real)
+{
+    if (sink->mask) {
+        memset(sink->mask, real, count);
+        sink->mask += count;
+    }
+}
+
+/* A place is inner items, and one item of the mask. */
+static void pad(const struct hr_spec *spec, struct hr_sink *sink, uint64_t places)
+{
+    if (!places)
+        return;
+    size_t item_size = hr_type_size(spec->type);
+    hr_pad_fill(sink->values, places * spec->inner, spec->pad, item_size);
+    sink->values += places * spec->inner * item_size;
+    mark(sink, places, false);
+}
+
+static bool write_items(struct hr_cell_walk *walk, struct hr_sink *sink, uint64_t count)
+{
+    if (!sink->string_offsets) {
+        uint8_t *out = sink->values;
+        if (out)
+            sink->values += count * hr_type_size(walk->spec->type);
+        return hr_items_read(walk->decoder, walk->spec, &walk->items, count, out, walk->error);
+    }
+    for (; count; count--) {
+        struct hr_bytes string;
+        if (!hr_cell_walk_string(walk, &string))
+            return false;
+        sink->values = mempcpy(sink->values, string.data, string.size);
+        add_offset(&sink->string_offsets, string.size);
+    }
+    return true;
+}
+
+static bool write_step(struct hr_cell_walk *walk, struct hr_sink *sink)
+{
+    const struct hr_spec *spec = walk->spec;
+    uint64_t length = hr_cell_walk_kept_length(walk);
+    uint64_t padding = hr_max(sink->padded_length, length) - length;
+    if (sink->lengths && spec->steps_axis == HR_NO_AXIS)
+        *sink->lengths++ = (int64_t)length;
+    if (!length && !padding && !sink->length_offsets)
+        return true;
+    for (uint64_t part = 0; part < spec->outer; part++) {
+        add_offset(&sink->length_offsets, length);
+        pad(spec, sink, spec->pad_left ? padding : 0);
+        if (!write_items(walk, sink, length * spec->inner) || !hr_cell_walk_skip_cut(walk))
+            return false;
+        mark(sink, length, true);
+        pad(spec, sink, spec->pad_left ? 0 : padding);
+    }
+    return true;
+}
+
+/* Stores to a large batch are slow, and all the bookkeeping of a walk would queue behind them. */
+static bool write_whole_int64_run(const struct hr_item_decoder *decoder, const struct hr_spec *spec,
+                                  const struct hr_cell *cell, struct hr_sink *sink)
+{
+    uint64_t length = cell->run_count;
+    if (decoder->varints->decode(cell->field.bytes.data, cell->field.bytes.size,
+                                 (int64_t *)sink->values) != length)
+        return false;
+    sink->values += length * sizeof(int64_t);
+    if (sink->lengths)
+        *sink->lengths++ = (int64_t)length;
+    add_offset(&sink->length_offsets, length);
+    mark(sink, length, true);
+    pad(spec, sink, hr_max(sink->padded_length, length) - length);
+    return true;
+}
+
+bool hr_cell_write(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+                   const struct hr_cell *cell, struct hr_sink *sink, struct hr_error *error)
+{
+    if (hr_is_integer_run(spec, &cell->field) && spec->type == HR_INT64 && !spec->pad_left &&
+        cell->length_max == cell->run_count && sink->values &&
+        write_whole_int64_run(decoder, spec, cell, sink))
+        return true;
+    struct hr_cell_walk walk;
+    hr_cell_walk_start(&walk, decoder, spec, cell, error);
+    uint64_t padding = hr_max(sink->padded_steps, cell->steps) - cell->steps;
+    padding *= spec->outer * sink->padded_length;
+    if (sink->lengths && spec->steps_axis != HR_NO_AXIS)
+        *sink->lengths++ = (int64_t)cell->steps;
+    add_offset(&sink->step_offsets, cell->steps);
+    pad(spec, sink, spec->pad_left ? padding : 0);
+    while (walk.step < cell->steps) {
+        if (hr_cell_walk_next(&walk) != HR_WALKED_STEP || !write_step(&walk, sink))
+            return false;
+    }
+    pad(spec, sink, spec->pad_left ? 0 : padding);
+    return true;
+}
+
+struct hr_sink hr_sink_open(const struct hr_spec *spec, const struct hr_column *columns)
+{
+    const struct hr_column *column = columns++;
+    struct hr_sink sink = {.values = column->values.data};
+    if (spec->names[HR_COLUMN_LENGTHS])
+        sink.lengths = columns++->values.data;
+    if (spec->names[HR_COLUMN_MASK])
+        sink.mask = columns->values.data;
+    if (!spec->ragged) {
+        const int64_t *shape = column->values.shape + 1;
+        sink.padded_steps = spec->steps_axis == HR_NO_AXIS ? 0 : (uint64_t)shape[spec->steps_axis];
+        sink.padded_length =
+            spec->length_axis == HR_NO_AXIS ? 1 : (uint64_t)shape[spec->length_axis];
+    }
+    for (int level = 0; level < (int)column->ragged_rank; level++) {
+        int64_t *offsets = column->offsets[level].data;
+        offsets[0] = 0;
+        if (level == (int)spec->rank) {
+            sink.string_offsets = offsets;
+        } else if (level == spec->steps_axis) {
+            sink.step_offsets = offsets;
+        } else if (level == spec->length_axis) {
+            sink.length_offsets = offsets;
+        } else {
+            for (int64_t part = 1; part < column->offsets[level].shape[0]; part++)
+                offsets[part] = part * spec->shape[level];
+        }
+    }
+    return sink;
+}
+
+bool hr_cell_repeat(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+                    const struct hr_cell *cell, uint64_t count, uint8_t *out)
+{
+    _Alignas(struct hr_bytes) uint8_t item[sizeof(struct hr_bytes) + HR_ITEMS_SPILL_BYTES];
+    if (!hr_cell_write(decoder, spec, cell, &(struct hr_sink){.values = item}, NULL))
+        return false;
+    hr_pad_fill(out, count, item, hr_type_size(spec->type));
+    return true;
+}

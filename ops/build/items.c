@@ -1,0 +1,158 @@
+#include "ops/build/items.h"
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "ops/tensor/convert.h"
+#include "ops/tensor/fingerprint.h"
+#include "ops/tensor/pad.h"
+
+void hr_blame_feature(struct hr_error *error, const struct hr_spec *spec)
+{
+    if (!error)
+        return;
+    char key[256];
+    hr_escape(key, sizeof key, spec->key.data, spec->key.size);
+    hr_error_set(error, HR_MISMATCH, "feature \"%s\" ", key);
+}
+
+bool hr_blame_encoding(struct hr_error *error, const struct hr_spec *spec)
+{
+    hr_blame_feature(error, spec);
+    hr_error_append(error, "is not valid protobuf: a number or a length in it is cut or too long");
+    return false;
+}
+
+static void advance(struct hr_bytes *bytes, size_t size)
+{
+    bytes->data += size;
+    bytes->size -= size;
+}
+
+static bool decode_chunk(struct hr_item_decoder *decoder, struct hr_items *items)
+{
+    size_t size = hr_min(items->run.size, HR_ITEMS_CHUNK);
+    while (size && items->run.data[size - 1] >= 0x80)
+        size--;
+    size_t count = decoder->varints->decode(items->run.data, size, decoder->decoded);
+    if (!size || count == SIZE_MAX)
+        return false;
+    items->ready = (struct hr_bytes){(uint8_t *)decoder->decoded, count * sizeof(int64_t)};
+    advance(&items->run, size);
+    items->has_run = items->run.size != 0;
+    return true;
+}
+
+static bool make_ready(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+                       struct hr_items *items)
+{
+    while (!items->ready.size) {
+        if (items->strings)
+            items->run = *items->strings++;
+        else if (!items->has_run &&
+                 !(items->later && hr_values_next_run(items->later, &items->run)))
+            return false;
+        items->has_run = false;
+        if (items->type == HR_BYTES) {
+            decoder->string = items->run;
+            items->ready = (struct hr_bytes){(uint8_t *)&decoder->string, sizeof decoder->string};
+        } else if (spec->kind != HR_KIND_INT64) {
+            items->ready = items->run;
+        } else if (items->run.size && !decode_chunk(decoder, items)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Take up to most items from those that are ready. Returns how many: 0 if they are malformed. */
+static size_t take_ready(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+                         struct hr_items *items, uint64_t most, const uint8_t **taken)
+{
+    if (!make_ready(decoder, spec, items))
+        return 0;
+    size_t item_size = hr_type_size(items->type);
+    size_t count = hr_min(most, items->ready.size >> __builtin_ctzll(item_size));
+    *taken = items->ready.data;
+    advance(&items->ready, count * item_size);
+    items->count -= count;
+    return count;
+}
+
+static bool blame_misfit(struct hr_error *error, const struct hr_spec *spec, enum hr_type type,
+                         const uint8_t *item)
+{
+    hr_blame_feature(error, spec);
+    hr_error_append(error, "holds ");
+    hr_error_append_number(error, type, item);
+    hr_error_append(error, ", which does not fit %s; ask for a type that holds it in '%s'",
+                    hr_type_name(spec->type), spec->text);
+    return false;
+}
+
+/* Every id fits, and the machine is little-endian. */
+static size_t hash_strings(const struct hr_spec *spec, const void *strings, size_t count,
+                           uint8_t *out)
+{
+    size_t size = hr_type_size(spec->type);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t id = hr_fingerprint(((const struct hr_bytes *)strings)[i]) % spec->buckets;
+        memcpy(out + i * size, &id, size);
+    }
+    return count;
+}
+
+static bool is_one_whole_run_of_int64(const struct hr_spec *spec, const struct hr_items *items,
+                                      uint64_t count)
+{
+    return spec->type == HR_INT64 && spec->kind == HR_KIND_INT64 && items->has_run &&
+           !items->ready.size && count == items->count;
+}
+
+bool hr_items_read(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+                   struct hr_items *items, uint64_t count, uint8_t *out, struct hr_error *error)
+{
+    if (out && is_one_whole_run_of_int64(spec, items, count) && !items->later) {
+        items->count = 0;
+        items->has_run = false;
+        return decoder->varints->decode(items->run.data, items->run.size, (int64_t *)out) ==
+                   count ||
+               hr_blame_encoding(error, spec);
+    }
+    size_t out_size = hr_type_size(spec->type);
+    if (items->repeats) {
+        hr_pad_fill(out, out ? count : 0, items->ready.data, out_size);
+        return true;
+    }
+    while (count) {
+        const uint8_t *taken;
+        uint64_t most = out ? count : hr_min(count, sizeof decoder->discarded / out_size);
+        size_t size = take_ready(decoder, spec, items, most, &taken);
+        if (!size)
+            return hr_blame_encoding(error, spec);
+        uint8_t *target = out ? out : (uint8_t *)decoder->discarded;
+        size_t fitted = spec->buckets && items->type == HR_BYTES
+                            ? hash_strings(spec, taken, size, target)
+                            : hr_convert(items->type, taken, size, spec->type, target);
+        if (fitted < size)
+            return blame_misfit(error, spec, items->type,
+                                taken + fitted * hr_type_size(items->type));
+        count -= size;
+        if (out)
+            out += size * out_size;
+    }
+    return true;
+}
+
+bool hr_items_skip(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+                   struct hr_items *items, uint64_t count, struct hr_error *error)
+{
+    while (count && !items->repeats) {
+        const uint8_t *taken;
+        size_t size = take_ready(decoder, spec, items, count, &taken);
+        if (!size)
+            return hr_blame_encoding(error, spec);
+        count -= size;
+    }
+    return true;
+}

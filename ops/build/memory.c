@@ -1,0 +1,140 @@
+/* The buffers of a batch, and the places of its columns in them. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "ops/build/build.h"
+
+enum { HIGH_WATER_DECAY_SHIFT = 10 };
+
+/*
+ * The room for an array and its spill. It is an odd number of alignments, or else columns whose
+ * size is a power of two would all compete for the same cache sets.
+ */
+static uint64_t room_for(uint64_t bytes)
+{
+    uint64_t padded = hr_add_saturating(bytes, HR_ITEMS_SPILL_BYTES);
+    return hr_multiply_saturating(hr_divide_up(padded, HR_COLUMN_ALIGNMENT) | 1,
+                                  HR_COLUMN_ALIGNMENT);
+}
+
+static enum hr_status take_buffer(struct build *build, size_t index, uint64_t size)
+{
+    struct hr_memory *memory = build->builder->memory;
+    enum hr_pool pool = index == CELL_BUFFER ? HR_POOL_WORK : HR_POOL_COLUMN;
+    enum hr_status status =
+        hr_memory_take(memory, pool, size, build->need, &build->built->buffers[index]);
+    if (status == HR_NO_MEMORY)
+        hr_memory_explain_refusal(memory, pool, size, build->error);
+    if (status != HR_LIMIT)
+        return status;
+    uint64_t limit = hr_memory_usage(memory).limit_bytes;
+    build->built->no_room = size <= limit;
+    return hr_fail(build->error, HR_LIMIT,
+                   "a batch of %zu rows needs %s%s at once, and memory_limit is %s; raise that, "
+                   "or lower %s",
+                   build->builder->packs ? build->hooks->packed->rows : build->rows,
+                   size == UINT64_MAX ? "over " : "", hr_format_size(size).text,
+                   hr_format_size(limit).text,
+                   build->builder->measured && !build->builder->packs
+                       ? "batch_size, bucket_batch_sizes or token_budget"
+                       : "batch_size");
+}
+
+/* The early buffer holds the columns' description, the rows' states and the early columns. */
+enum hr_status hr_take_early_buffers(struct build *build)
+{
+    struct hr_builder *builder = build->builder;
+    uint64_t description_bytes = room_for(hr_schema_description_bytes(builder->schema));
+    uint64_t size = description_bytes + room_for(build->rows);
+    for (size_t i = 0; i < builder->early_count; i++) {
+        uint64_t bytes = hr_multiply_saturating(builder->early[i].row_bytes, build->rows);
+        size = hr_add_saturating(size, room_for(bytes));
+    }
+    enum hr_status status = take_buffer(build, EARLY_BUFFER, size);
+    if (status != HR_OK)
+        return status;
+    build->states = build->built->buffers[EARLY_BUFFER]->data + description_bytes;
+    uint8_t *next = build->states + room_for(build->rows);
+    for (size_t i = 0; i < builder->early_count; i++) {
+        builder->early[i].items = next;
+        next += room_for(builder->early[i].row_bytes * build->rows);
+    }
+    if (!builder->late_count)
+        return HR_OK;
+    size = hr_multiply_saturating(builder->late_count * sizeof *build->cells, build->rows);
+    status = take_buffer(build, CELL_BUFFER, size);
+    if (status == HR_OK)
+        build->cells = (struct hr_cell *)build->built->buffers[CELL_BUFFER]->data;
+    return status;
+}
+
+/* Batches differ in size. Asking for a recent largest gets the same, warm, buffer for them all. */
+static enum hr_status take_warm_buffer(struct build *build, uint64_t size)
+{
+    struct hr_builder *builder = build->builder;
+    uint64_t high = builder->late_bytes_high;
+    high -= high >> HIGH_WATER_DECAY_SHIFT;
+    bool taken = high > size && high - size <= size / 2 &&
+                 hr_memory_take(builder->memory, HR_POOL_COLUMN, high, build->need,
+                                &build->built->buffers[LATE_BUFFER]) == HR_OK;
+    enum hr_status status = taken ? HR_OK : take_buffer(build, LATE_BUFFER, size);
+    if (status == HR_OK)
+        builder->late_bytes_high = taken ? high : hr_max(size, high - high / 8);
+    return status;
+}
+
+static uint64_t place_tensor(struct hr_tensor *tensor, uint8_t *base, uint64_t offset)
+{
+    if (base)
+        tensor->data = base + offset;
+    return hr_add_saturating(offset, room_for(hr_tensor_bytes_from(tensor, 0)));
+}
+
+/* Point the late columns into base, if there is one. Returns the bytes that they take. */
+static uint64_t place_late_columns(const struct hr_built *built, uint8_t *base)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < built->column_count; i++) {
+        struct hr_column *column = &built->columns[i];
+        if (column->values.data)
+            continue;
+        for (uint32_t level = 0; level < column->ragged_rank; level++)
+            size = place_tensor((struct hr_tensor *)&column->offsets[level], base, size);
+        size = place_tensor(&column->values, base, size);
+    }
+    return size;
+}
+
+static void blame_largest_column(const struct build *build)
+{
+    const struct hr_column *largest = NULL;
+    bool has_pad_to = false;
+    for (size_t i = 0; i < build->builder->late_count; i++) {
+        const struct hr_column *column = &build->built->columns[build->builder->late[i]->column];
+        if (!largest ||
+            hr_tensor_bytes_from(&column->values, 0) > hr_tensor_bytes_from(&largest->values, 0)) {
+            largest = column;
+            has_pad_to = build->builder->late[i]->spec->pad_to > 0;
+        }
+    }
+    if (!largest || largest->ragged_rank || build->builder->packs)
+        return;
+    hr_error_append(build->error, ". Column \"%s\" would be padded to ", largest->name);
+    for (uint32_t axis = 0; axis < largest->values.rank; axis++)
+        hr_error_append(build->error, "%s%" PRId64, axis ? " x " : "", largest->values.shape[axis]);
+    hr_error_append(build->error, "; %s would make it smaller",
+                    has_pad_to ? "a lower pad_to" : "truncate=N or ragged");
+}
+
+enum hr_status hr_take_late_buffer(struct build *build)
+{
+    struct hr_built *built = build->built;
+    release_buffer(built, LATE_BUFFER);
+    build->late_bytes = place_late_columns(built, NULL);
+    enum hr_status status = take_warm_buffer(build, build->late_bytes);
+    if (built->buffers[LATE_BUFFER])
+        place_late_columns(built, built->buffers[LATE_BUFFER]->data);
+    else if (status == HR_LIMIT)
+        blame_largest_column(build);
+    return status;
+}

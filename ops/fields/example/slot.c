@@ -1,0 +1,201 @@
+/*
+ * Every common writer spells an entry of one run in the same way:
+ *
+ *   0a LENGTH  0a KEY_SIZE KEY  12 LENGTH  KIND LENGTH  0a SIZE  VALUES
+ *
+ * Each LENGTH is SIZE plus a constant, so for a short entry with a known key the whole header
+ * follows from one byte and is checked with two comparisons.
+ */
+#include "ops/fields/example/slot.h"
+
+#include "base/cpu.h"
+#include "ops/tensor/fingerprint.h"
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+
+enum {
+    HEADER_BYTES = 10,  /* Of a short entry, without its key. */
+    ENDS_KEY_BYTES = 6, /* The most that the first and last words of a header cover. */
+    SHORT_BYTES_MAX = 127,
+    PREFETCH_BYTES = 128 /* There are more columns than streams that the processor follows. */
+};
+
+/* What adding one to every LENGTH and to SIZE adds to the last word of a header. */
+#define TAIL_STEP ((uint64_t)0x0100010001000000)
+#define CONTINUED ((uint64_t)0x8080808080808080)
+
+static enum hr_direct direct_way(const struct hr_slot *slot, const struct hr_spec *spec)
+{
+    if (slot->requests[false] != 1 || spec->is_list || spec->is_raw || spec->image ||
+        !hr_spec_is_fixed(spec) || spec->inner != 1 || spec->key.size > HR_SHORT_KEY_BYTES_MAX)
+        return HR_DIRECT_NONE;
+    if (spec->kind == HR_KIND_INT64)
+        return spec->type == HR_INT64 ? HR_DIRECT_INT64 : HR_DIRECT_NARROW;
+    if (spec->kind == HR_KIND_BYTES)
+        return spec->buckets ? HR_DIRECT_HASH : HR_DIRECT_BYTES;
+    return spec->type == HR_FLOAT32 ? HR_DIRECT_FLOAT32 : HR_DIRECT_NONE;
+}
+
+bool hr_slot_make_direct(struct hr_slot *slot, const struct hr_spec *spec)
+{
+    slot->direct = direct_way(slot, spec);
+    if (slot->direct == HR_DIRECT_NONE)
+        return false;
+    uint8_t size = (uint8_t)spec->key.size;
+    uint8_t header[HR_RECORD_SLACK_BYTES] = {HR_FIRST_TAG, size + HEADER_BYTES - 2, HR_FIRST_TAG,
+                                             size};
+    const uint8_t after_key[] = {HR_SECOND_TAG, 4, (uint8_t)(spec->kind << 3 | 2), 2,
+                                 HR_FIRST_TAG,  0};
+    memcpy(mempcpy(header + 4, spec->key.data, size), after_key, sizeof after_key);
+    slot->head_mask = hr_low_bytes(hr_min(4 + size, 8)) & ~(uint64_t)0xff00;
+    slot->head = hr_load64(header) & slot->head_mask;
+    slot->tail = hr_load64(header + 2 + size) - header[1] * TAIL_STEP;
+    slot->key_size = size;
+    slot->item_size = (uint16_t)hr_type_size(spec->type);
+    slot->row_bytes = slot->item_size * hr_max(spec->stack_width, 1);
+    slot->buckets = spec->buckets;
+    if (slot->direct == HR_DIRECT_NARROW || slot->direct == HR_DIRECT_HASH)
+        slot->range = hr_type_range(spec->type);
+    return true;
+}
+
+/* Join the low 7 bits of each byte. Their high bits must be clear. */
+static HR_ALWAYS_INLINE uint64_t join_septets(uint64_t word, bool with_pext)
+{
+#ifdef __x86_64__
+    /* Not the intrinsic, which cannot appear in code that is also built without BMI2. */
+    if (with_pext) {
+        __asm__("pext %1, %0, %0" : "+r"(word) : "rm"(~CONTINUED));
+        return word;
+    }
+#else
+    (void)with_pext;
+#endif
+    word -= (word & 0x7f007f007f007f00) >> 1;
+    word -= 3 * ((word & 0x3fff00003fff0000) >> 2);
+    return (word & 0x0fffffff) | word >> 32 << 28;
+}
+
+/* Decode one varint that takes exactly size bytes. Up to 8 bytes need no branch on the size. */
+static HR_ALWAYS_INLINE bool decode_scalar(const uint8_t *bytes, size_t size, bool with_pext,
+                                           uint64_t *value)
+{
+#define LOW(count) (UINT64_MAX >> (64 - 8 * (count)))
+#define MASKS(count)                                                                               \
+    {                                                                                              \
+        LOW(count), CONTINUED &LOW(count) >> 8                                                     \
+    }
+    static const struct {
+        uint64_t all, continued;
+    } masks[] = {MASKS(1), MASKS(2), MASKS(3), MASKS(4), MASKS(5), MASKS(6), MASKS(7), MASKS(8)};
+
+    uint64_t word = hr_load64(bytes);
+    if (LIKELY(size - 1 < HR_COUNT_OF(masks))) {
+        word = (word & masks[size - 1].all) ^ masks[size - 1].continued;
+        *value = join_septets(word, with_pext);
+        return !(word & CONTINUED);
+    }
+    word ^= CONTINUED;
+    *value = join_septets(word, with_pext) | (uint64_t)(bytes[8] & 0x7f) << 56 |
+             (size == 10 ? (uint64_t)bytes[9] << 63 : 0);
+    bool ends = size == 9 ? bytes[8] < 0x80 : size == 10 && bytes[8] >= 0x80 && bytes[9] < 0x80;
+    return ends && !(word & CONTINUED);
+}
+
+static HR_ALWAYS_INLINE bool store_narrow(const struct hr_slot *slot, void *item, uint64_t value)
+{
+    if (slot->item_size == 4)
+        *(uint32_t *)item = (uint32_t)value;
+    else if (slot->item_size == 2)
+        *(uint16_t *)item = (uint16_t)value;
+    else if (slot->item_size == 1)
+        *(uint8_t *)item = (uint8_t)value;
+    else
+        *(uint64_t *)item = value;
+    return value - slot->range.lowest <= slot->range.span;
+}
+
+static HR_ALWAYS_INLINE bool store_direct(const struct hr_slot *slot, const uint8_t *entry,
+                                          const uint8_t *end, size_t row, bool with_pext)
+{
+    size_t key_size = slot->key_size;
+    uint64_t length = entry[1];
+    if (!LIKELY((hr_load64(entry) & slot->head_mask) == slot->head))
+        return false;
+    if (!LIKELY(hr_load64(entry + 2 + key_size) == slot->tail + length * TAIL_STEP))
+        return false;
+    if (!LIKELY(key_size <= ENDS_KEY_BYTES) && !hr_same_bytes(entry + 4, slot->key.data, key_size))
+        return false;
+    const uint8_t *values = entry + HEADER_BYTES + key_size;
+    uint64_t size = length - key_size - (HEADER_BYTES - 2);
+    uint64_t value;
+    void *item = slot->items + row * slot->row_bytes;
+    if (LIKELY(slot->direct == HR_DIRECT_INT64)) {
+        __builtin_prefetch((uint8_t *)item + PREFETCH_BYTES, 1);
+        return decode_scalar(values, size, with_pext, item);
+    }
+    if (LIKELY(slot->direct == HR_DIRECT_FLOAT32)) {
+        __builtin_prefetch((uint8_t *)item + PREFETCH_BYTES, 1);
+        *(uint32_t *)item = hr_load32(values);
+        return size == sizeof(float);
+    }
+    if (slot->direct == HR_DIRECT_NARROW)
+        return decode_scalar(values, size, with_pext, &value) && store_narrow(slot, item, value);
+    if (size > SHORT_BYTES_MAX || length > SHORT_BYTES_MAX)
+        return false;
+    struct hr_bytes string = {values, size};
+    if (slot->direct == HR_DIRECT_HASH)
+        return (ptrdiff_t)size <= end - values &&
+               store_narrow(slot, item, hr_fingerprint(string) % slot->buckets);
+    *(struct hr_bytes *)item = string;
+    return true;
+}
+
+bool hr_slot_store(const struct hr_slot *slot, const uint8_t *entry, const uint8_t *end, size_t row)
+{
+    return store_direct(slot, entry, end, row, false);
+}
+
+static HR_ALWAYS_INLINE void follow(struct hr_entry_cursor *cursor, bool with_pext)
+{
+    /* Locals, because any store to a column might otherwise have changed the cursor. */
+    const uint8_t *at = cursor->at;
+    const uint8_t *end = cursor->end;
+    struct hr_slot *last = cursor->last;
+    size_t row = cursor->row;
+    uint64_t walk = cursor->walk;
+    size_t stored = cursor->stored;
+    do {
+        struct hr_slot *slot = last->next;
+        size_t length = at[1];
+        if (!LIKELY(store_direct(slot, at, end, row, with_pext)))
+            break;
+        stored += slot->stored_walk < walk;
+        slot->stored_walk = walk;
+        at += 2 + length;
+        last = slot;
+    } while (at < end);
+    cursor->at = at;
+    cursor->last = last;
+    cursor->stored = stored;
+}
+
+static void follow_portably(struct hr_entry_cursor *cursor)
+{
+    follow(cursor, false);
+}
+
+static void follow_with_pext(struct hr_entry_cursor *cursor)
+{
+    follow(cursor, true);
+}
+
+hr_follower *hr_choose_follower(void)
+{
+    bool quick_pext = hr_cpu_level() >= HR_CPU_AVX2;
+#ifdef __x86_64__
+    /* Before Zen 3, AMD ran it in microcode, at hundreds of cycles. */
+    quick_pext = quick_pext && !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h");
+#endif
+    return quick_pext ? follow_with_pext : follow_portably;
+}

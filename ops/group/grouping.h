@@ -1,0 +1,97 @@
+/*
+ * Assigns a window's records to groups, from their lengths alone. A group is a packed row, or a
+ * whole batch of similar lengths. Saved positions count groups, so the results must never change.
+ */
+#ifndef HR_OPS_GROUP_GROUPING_H
+#define HR_OPS_GROUP_GROUPING_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum hr_grouping_kind {
+    HR_GROUPING_NONE,
+    HR_GROUPING_SPLIT,
+    HR_GROUPING_BEST_FIT,
+    HR_GROUPING_BUCKETS,
+    HR_GROUPING_BUDGET
+};
+
+/* What a length is of. Positions digest these values. */
+enum hr_length_unit {
+    HR_LENGTH_COUNT = 0, /* The size of the feature's first -1. */
+    HR_LENGTH_BYTES = 1, /* The size of its strings together. */
+    HR_LENGTH_NUMBER = 2 /* Its value, such as a duration. */
+};
+
+/* The length of a record that could not be measured. */
+#define HR_NO_LENGTH UINT32_MAX
+#define HR_LENGTH_MAX (UINT32_MAX - 1)
+
+enum { HR_BUCKETS_MAX = 256 };
+
+struct hr_grouping {
+    enum hr_grouping_kind kind;
+    uint32_t capacity; /* The tokens in a row, or in a batch. */
+
+    enum hr_length_unit unit;
+    unsigned fraction_bits; /* Lengths and length_max are in fixed point, and capacity is not. */
+
+    /* A longer record is bad. It takes no room, but is in a group, so that it gets reported. */
+    uint32_t length_max;
+
+    uint32_t bucket_count;
+    uint32_t boundaries[HR_BUCKETS_MAX]; /* Each bucket's lengths are below its own. */
+    uint32_t batch_sizes[HR_BUCKETS_MAX];
+    bool pads_to_boundary;
+    bool drops_leftovers;
+    bool isolates_bad; /* A bad record is a batch of its own, and so is never dropped. */
+};
+
+/* What a group has of a record. first and count matter only in a row. */
+struct hr_piece {
+    uint32_t record;
+    uint32_t first;
+    uint32_t count;
+};
+
+struct hr_group {
+    uint32_t first_piece;
+    uint32_t piece_count;
+    uint32_t bucket;
+};
+
+struct hr_groups {
+    struct hr_piece *pieces;
+    struct hr_group *groups;
+    uint32_t *order; /* The groups' numbers: first those to deliver, then those to drop. */
+    uint32_t piece_count;
+    uint32_t kept;
+    uint32_t dropped;
+};
+
+/* The most that grouping these lengths takes. order needs as many as groups. */
+struct hr_grouping_room {
+    uint64_t pieces;
+    uint64_t groups;
+    uint64_t scratch_words;
+};
+
+struct hr_grouping_room hr_grouping_room(const struct hr_grouping *grouping,
+                                         const uint32_t *lengths, uint32_t count);
+
+/* Fill in groups, whose arrays have that room. key shuffles groups that were made by sorting. */
+void hr_group(const struct hr_grouping *grouping, const uint32_t *lengths, uint32_t count,
+              uint64_t key, uint32_t *scratch, struct hr_groups *groups);
+
+static inline bool hr_groups_rows(const struct hr_grouping *grouping)
+{
+    return grouping->kind == HR_GROUPING_SPLIT || grouping->kind == HR_GROUPING_BEST_FIT;
+}
+
+static inline bool hr_groups_batches(const struct hr_grouping *grouping)
+{
+    return grouping->kind == HR_GROUPING_BUCKETS || grouping->kind == HR_GROUPING_BUDGET;
+}
+
+#endif

@@ -1,0 +1,161 @@
+#include "ops/image/image.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "ops/build/items.h"
+#include "ops/image/format.h"
+
+enum { SHOWN_BYTES = 12 };
+
+struct hr_image_decoder {
+    const struct hr_resize_kernels *kernels;
+    struct hr_jpeg *jpeg;
+};
+
+#ifdef HAVE_JPEG
+#define DECODE_JPEG hr_jpeg_decode
+#else
+#define DECODE_JPEG NULL
+#endif
+
+#ifdef HAVE_SPNG
+#define DECODE_PNG hr_png_decode
+#else
+#define DECODE_PNG NULL
+#endif
+
+static const struct format {
+    const char *name;
+    const char *signature;
+    const char *library;
+    bool (*decode)(struct hr_image_task *task);
+} formats[] = {
+    {"JPEG", "\xff\xd8\xff", "libjpeg-turbo", DECODE_JPEG},
+    {"PNG", "\x89PNG\r\n\x1a\n", "libspng", DECODE_PNG},
+};
+
+static const struct format *format_of(struct hr_bytes bytes)
+{
+    for (size_t i = 0; i < HR_COUNT_OF(formats); i++) {
+        size_t size = strlen(formats[i].signature);
+        if (bytes.size >= size && memcmp(bytes.data, formats[i].signature, size) == 0)
+            return &formats[i];
+    }
+    return NULL;
+}
+
+bool hr_looks_like_image(struct hr_bytes bytes)
+{
+    return format_of(bytes) != NULL;
+}
+
+struct hr_image_decoder *hr_image_decoder_create(void)
+{
+    struct hr_image_decoder *decoder = calloc(1, sizeof *decoder);
+    if (!decoder)
+        return NULL;
+    decoder->kernels = hr_resize_kernels(hr_cpu_level());
+#ifdef HAVE_JPEG
+    decoder->jpeg = hr_jpeg_create();
+    if (!decoder->jpeg) {
+        free(decoder);
+        return NULL;
+    }
+#endif
+    return decoder;
+}
+
+void hr_image_decoder_destroy(struct hr_image_decoder *decoder)
+{
+#ifdef HAVE_JPEG
+    if (decoder)
+        hr_jpeg_destroy(decoder->jpeg);
+#endif
+    free(decoder);
+}
+
+bool hr_image_broken(const struct hr_image_task *task, const char *reason)
+{
+    hr_blame_feature(task->cause, task->spec);
+    hr_error_append(task->cause, "is a %s that cannot be decoded: %s", task->format, reason);
+    return false;
+}
+
+bool hr_image_cut_short(const struct hr_image_task *task)
+{
+    hr_blame_feature(task->cause, task->spec);
+    hr_error_append(task->cause, "is a %s that is cut short, after %zu bytes", task->format,
+                    task->encoded.size);
+    return false;
+}
+
+bool hr_image_plan(struct hr_image_task *task, uint32_t width, uint32_t height,
+                   unsigned halvings_max)
+{
+    const struct hr_image_spec *image = task->spec->image;
+    if ((uint64_t)width * height > image->pixel_limit) {
+        hr_blame_feature(task->cause, task->spec);
+        hr_error_append(task->cause,
+                        "is a %s of %" PRIu32 " x %" PRIu32 " pixels, but pixel_limit is %" PRIu64
+                        "; if the size is real, give the feature a higher pixel_limit=N",
+                        task->format, width, height, image->pixel_limit);
+        return false;
+    }
+    struct hr_crop crop = hr_choose_crop(image, width, height, task->seed);
+    task->halvings = hr_reduce_crop(&crop, image, image->full_scale ? 0 : halvings_max);
+    return hr_resizer_start(&task->resizer, &crop, task->room);
+}
+
+void hr_image_push_rgb(struct hr_image_task *task, uint8_t *row)
+{
+    size_t greys = task->spec->image->channels == 1 ? task->resizer.across.input_count : 0;
+    for (size_t x = 0; x < greys; x++) {
+        /* The weights of ITU-R BT.601, which JPEG's own grey also has. */
+        const uint8_t *rgb = row + 3 * x;
+        row[x] = (uint8_t)((rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 32768) >> 16);
+    }
+    hr_resizer_push(&task->resizer, row);
+}
+
+static bool blame_format(const struct hr_spec *spec, struct hr_bytes encoded,
+                         struct hr_error *cause)
+{
+    char start[4 * SHOWN_BYTES + 8];
+    hr_escape(start, sizeof start, encoded.data, hr_min(encoded.size, SHOWN_BYTES));
+    hr_blame_feature(cause, spec);
+    if (encoded.size)
+        hr_error_append(cause, "is neither a JPEG nor a PNG: it starts with \"%s\"", start);
+    else
+        hr_error_append(cause, "is empty, so it is neither a JPEG nor a PNG");
+    return false;
+}
+
+bool hr_image_decode(struct hr_image_decoder *decoder, const struct hr_spec *spec,
+                     struct hr_bytes encoded, uint64_t seed, struct hr_room *room, uint8_t *out,
+                     struct hr_error *cause)
+{
+    const struct format *format = format_of(encoded);
+    if (!format)
+        return blame_format(spec, encoded, cause);
+    if (!format->decode) {
+        /* Not the record's fault, so that on_error=skip does not quietly drop every image. */
+        hr_error_set(cause, HR_UNSUPPORTED,
+                     "'%s' meets a %s, but this Headrace was built without %s; install that, with "
+                     "its headers, and build again",
+                     spec->text, format->name, format->library);
+        return false;
+    }
+    struct hr_image_task task = {.spec = spec,
+                                 .format = format->name,
+                                 .encoded = encoded,
+                                 .seed = seed,
+                                 .room = room,
+                                 .cause = cause,
+                                 .jpeg = decoder->jpeg,
+                                 .resizer = {.kernels = decoder->kernels, .image = spec->image}};
+    task.resizer.out = out;
+    return format->decode(&task);
+}

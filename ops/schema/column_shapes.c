@@ -1,0 +1,151 @@
+#include "ops/schema/column_shapes.h"
+
+#include "base/numbers.h"
+#include "ops/schema/image_modifiers.h"
+
+static int last_varying_axis(const struct hr_spec *spec)
+{
+    return spec->length_axis != HR_NO_AXIS ? spec->length_axis : spec->steps_axis;
+}
+
+uint64_t hr_padded_size(const struct hr_spec *spec, int axis, uint64_t longest)
+{
+    if (spec->steps_axis != HR_NO_AXIS && axis != spec->steps_axis)
+        return longest;
+    if (spec->pad_to)
+        return spec->pad_to;
+    return spec->multiple ? hr_round_up(longest, spec->multiple) : longest;
+}
+
+uint32_t hr_ragged_rank(const struct hr_spec *spec)
+{
+    if (!spec->ragged)
+        return 0;
+    return spec->type == HR_BYTES ? spec->rank + 1 : (uint32_t)last_varying_axis(spec) + 1;
+}
+
+size_t hr_shelf_bytes(const struct hr_spec *spec)
+{
+    size_t bytes = hr_ragged_rank(spec) * (sizeof(struct hr_tensor) + sizeof(int64_t));
+    for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
+        bytes += spec->names[kind] ? (spec->rank + spec->is_stacked + 1) * sizeof(int64_t) : 0;
+    return bytes + (spec->image ? sizeof spec->image->shape : 0);
+}
+
+static void *take(struct hr_shelf *shelf, size_t bytes)
+{
+    shelf->next += bytes;
+    return shelf->next - bytes;
+}
+
+static struct hr_tensor tensor(enum hr_type type, int64_t first, const int64_t *rest,
+                               uint32_t rest_count, struct hr_shelf *shelf)
+{
+    int64_t *shape = take(shelf, (rest_count + 1) * sizeof *shape);
+    shape[0] = first;
+    for (uint32_t i = 0; i < rest_count; i++)
+        shape[i + 1] = rest[i];
+    return (struct hr_tensor){type, rest_count + 1, shape, NULL};
+}
+
+static struct hr_column dense(const char *name, struct hr_tensor values)
+{
+    return (struct hr_column){.name = name, .type = values.type, .values = values};
+}
+
+struct hr_column hr_describe_scalars(const char *name, enum hr_type type, int64_t rows,
+                                     struct hr_shelf *shelf)
+{
+    return dense(name, tensor(type, rows, NULL, 0, shelf));
+}
+
+/* The parts that a ragged level cuts its own into. */
+static int64_t parts_below(const struct hr_spec *spec, int level, int64_t parts,
+                           const struct hr_extent *extent)
+{
+    uint64_t below;
+    if (level == (int)spec->rank)
+        below = extent->string_bytes;
+    else if (level == spec->steps_axis)
+        below = extent->steps_total;
+    else if (level == spec->length_axis)
+        below = hr_multiply_saturating(extent->length_total, spec->outer);
+    else /* With no steps at all, every row is an empty filler. */
+        below = extent->steps_total
+                    ? hr_multiply_saturating((uint64_t)parts, (uint64_t)spec->shape[level])
+                    : 0;
+    return (int64_t)hr_min(below, INT64_MAX - 1);
+}
+
+static struct hr_column ragged(const struct hr_spec *spec, int64_t rows,
+                               const struct hr_extent *extent, struct hr_shelf *shelf)
+{
+    uint32_t levels = hr_ragged_rank(spec);
+    struct hr_tensor *offsets = take(shelf, levels * sizeof *offsets);
+    int64_t parts = rows;
+    for (uint32_t level = 0; level < levels; level++) {
+        offsets[level] = tensor(HR_INT64, parts == HR_VARIES ? parts : parts + 1, NULL, 0, shelf);
+        parts = extent ? parts_below(spec, (int)level, parts, extent) : HR_VARIES;
+    }
+    struct hr_tensor values =
+        spec->type == HR_BYTES
+            ? tensor(HR_UINT8, parts, NULL, 0, shelf)
+            : tensor(spec->type, parts, spec->shape + levels, spec->rank - levels, shelf);
+    return (struct hr_column){spec->names[HR_COLUMN_VALUES], spec->type, levels, values, offsets};
+}
+
+static int64_t dimension(const struct hr_spec *spec, int axis, const struct hr_extent *extent)
+{
+    if (spec->shape[axis] != HR_VARIES)
+        return spec->shape[axis];
+    if (!extent) {
+        bool pinned = spec->pad_to && hr_padded_size(spec, axis, 0);
+        return pinned ? (int64_t)spec->pad_to : HR_VARIES;
+    }
+    uint64_t longest = axis == spec->steps_axis ? extent->steps_max : extent->length_max;
+    return (int64_t)hr_padded_size(spec, axis, longest);
+}
+
+size_t hr_describe_feature(const struct hr_spec *spec, int64_t rows, const struct hr_extent *extent,
+                           struct hr_shelf *shelf, struct hr_column *columns)
+{
+    int64_t shape[HR_SPEC_RANK_MAX] = {0};
+    for (uint32_t axis = 0; axis < spec->rank; axis++)
+        shape[axis] = dimension(spec, (int)axis, extent);
+
+    const char *const *names = spec->names;
+    const struct hr_image_spec *image = spec->image;
+    size_t count = 0;
+    if (spec->is_stacked)
+        shape[0] = (int64_t)spec->stack_width;
+    if (spec->ragged)
+        columns[count++] = ragged(spec, rows, extent, shelf);
+    else if (image)
+        columns[count++] = dense(names[HR_COLUMN_VALUES],
+                                 tensor(image->type, rows, image->shape, image->rank, shelf));
+    else if (names[HR_COLUMN_VALUES])
+        columns[count++] =
+            dense(names[HR_COLUMN_VALUES],
+                  tensor(spec->type, rows, shape, spec->rank + spec->is_stacked, shelf));
+    if (names[HR_COLUMN_LENGTHS]) {
+        /* A list with a fixed number of steps has a length for each, unless they were squeezed. */
+        bool each_step = spec->is_list && spec->steps_axis == HR_NO_AXIS && !spec->steps_squeezed;
+        columns[count++] =
+            dense(names[HR_COLUMN_LENGTHS], tensor(HR_INT64, rows, shape, each_step, shelf));
+    }
+    if (names[HR_COLUMN_MASK]) {
+        uint32_t rank = (uint32_t)last_varying_axis(spec) + 1;
+        columns[count++] = dense(names[HR_COLUMN_MASK], tensor(HR_BOOL, rows, shape, rank, shelf));
+    }
+    if (names[HR_COLUMN_PRESENT])
+        columns[count++] = hr_describe_scalars(names[HR_COLUMN_PRESENT], HR_BOOL, rows, shelf);
+    return count;
+}
+
+uint64_t hr_tensor_bytes_from(const struct hr_tensor *tensor, uint32_t first_axis)
+{
+    uint64_t bytes = hr_type_size(tensor->type);
+    for (uint32_t axis = first_axis; axis < tensor->rank; axis++)
+        bytes = hr_multiply_saturating(bytes, (uint64_t)tensor->shape[axis]);
+    return bytes;
+}

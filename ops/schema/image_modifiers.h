@@ -1,0 +1,43 @@
+/* What an image feature asks for. docs/images.md has the meaning of each part. */
+#ifndef HR_OPS_SCHEMA_IMAGE_MODIFIERS_H
+#define HR_OPS_SCHEMA_IMAGE_MODIFIERS_H
+
+#include <headrace.h>
+
+enum { HR_CHANNELS_MAX = 3, HR_IMAGE_SIDE_MAX = 16384, HR_SAMPLE_LEVELS = 256 };
+
+enum hr_crop_kind { HR_CROP_NONE, HR_CROP_RANDOM, HR_CROP_CENTER };
+
+struct hr_image_spec {
+    enum hr_type type; /* Of the column, like the rank and the shape. */
+    uint32_t rank;
+    int64_t shape[3];
+    uint32_t width, height, channels;
+    bool channels_first;
+
+    enum hr_crop_kind crop;
+    double area[2], aspect[2]; /* The ranges of a random crop. */
+    uint64_t resized_side;     /* The shorter one, before a centre crop; 0 just covers the shape. */
+    bool flips, full_scale;
+    uint64_t pixel_limit;
+
+    double mean[HR_CHANNELS_MAX], std[HR_CHANNELS_MAX];
+    /* The item that each sample becomes, by channel. A table is the same on every processor. */
+    union {
+        uint8_t bits8[HR_SAMPLE_LEVELS];
+        uint16_t bits16[HR_SAMPLE_LEVELS];
+        uint32_t bits32[HR_SAMPLE_LEVELS];
+    } items[HR_CHANNELS_MAX];
+};
+
+#define HR_IMAGE_DEFAULTS                                                                          \
+    {                                                                                              \
+        .area = {0.08, 1}, .aspect = {3.0 / 4, 4.0 / 3}, .pixel_limit = 200000000, .std = { 1 }    \
+    }
+
+static inline bool hr_image_is_random(const struct hr_image_spec *image)
+{
+    return image->crop == HR_CROP_RANDOM || image->flips;
+}
+
+#endif

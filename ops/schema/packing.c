@@ -1,0 +1,70 @@
+#include "ops/schema/packing.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "ops/tensor/convert.h"
+
+static const char *unpackable_part(const struct hr_spec *spec)
+{
+    bool is_sequence = spec->rank == 1 && spec->length_axis == 0;
+    bool is_scalar = !hr_spec_varies(spec) && spec->inner == 1;
+    if (spec->type == HR_BYTES || spec->is_list || !(is_sequence || is_scalar))
+        return "it is neither numbers of shape [-1] nor one number";
+    if (spec->ragged || spec->pad_to || spec->multiple || spec->pad_left)
+        return "pack_length fixes the padding; drop ragged, pad_to, multiple and pad_side";
+    if (spec->is_stacked)
+        return "stack needs one record in a row";
+    return NULL;
+}
+
+bool hr_packing_marks_end(const struct hr_packing *packing, const struct hr_spec *spec,
+                          const struct hr_spec *measured)
+{
+    return packing->ends_documents && spec->key.size == measured->key.size &&
+           memcmp(spec->key.data, measured->key.data, spec->key.size) == 0;
+}
+
+enum hr_status hr_packing_check(const struct hr_packing *packing, const struct hr_spec *spec,
+                                const struct hr_spec *measured, struct hr_error *error)
+{
+    const char *problem = unpackable_part(spec);
+    if (problem)
+        return hr_fail(error, HR_INVALID, "'%s' cannot be packed: %s", spec->text, problem);
+    int64_t item;
+    if (hr_packing_marks_end(packing, spec, measured) &&
+        !hr_convert(HR_INT64, &packing->end_of_document, 1, spec->type, &item))
+        return hr_fail(error, HR_INVALID, "end_of_document is %" PRId64 ", which does not fit '%s'",
+                       packing->end_of_document, spec->text);
+    return HR_OK;
+}
+
+/* Whatever a feature is in a record, it is a fixed sequence in a row. */
+static size_t describe(const struct hr_packing *packing, struct hr_spec spec, int64_t rows,
+                       struct hr_shelf *shelf, struct hr_column *columns)
+{
+    spec.rank = 1;
+    spec.shape[0] = packing->length;
+    struct hr_spec present = {.names = {spec.names[HR_COLUMN_PRESENT]},
+                              .type = HR_BOOL,
+                              .rank = 1,
+                              .shape = {packing->length}};
+    spec.names[HR_COLUMN_PRESENT] = NULL;
+    size_t made = hr_describe_feature(&spec, rows, NULL, shelf, columns);
+    return made + hr_describe_feature(&present, rows, NULL, shelf, columns + made);
+}
+
+size_t hr_describe_packed(const struct hr_packing *packing, const struct hr_spec *specs,
+                          size_t count, int64_t rows, struct hr_shelf *shelf,
+                          struct hr_column *columns)
+{
+    size_t made = 0;
+    for (size_t i = 0; i < count; i++)
+        made += describe(packing, specs[i], rows, shelf, columns + made);
+    const char *const own[] = {packing->segment_ids, packing->position_ids};
+    for (size_t i = 0; i < 2; i++)
+        made += describe(packing, (struct hr_spec){.names = {own[i]}, .type = HR_INT32}, rows,
+                         shelf, columns + made);
+    return made;
+}

@@ -1,0 +1,304 @@
+#include "ops/schema/schema.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/references.h"
+#include "base/text.h"
+#include "ops/schema/length_unit.h"
+
+struct hr_schema {
+    hr_references references;
+    bool valid_column;
+    const struct hr_spec *measured;
+    enum hr_length_unit length_unit;
+    struct hr_packing packing; /* Its names are the schema's own. */
+    size_t description_bytes;
+    size_t column_count;
+    struct hr_column *columns;
+    size_t spec_count;
+    struct hr_spec specs[];
+};
+
+enum hr_status hr_feature_check(const char *text, struct hr_error *error)
+{
+    struct hr_spec spec;
+    enum hr_status status = hr_spec_parse(text, &spec, error);
+    if (status == HR_OK)
+        hr_spec_free(&spec);
+    return status;
+}
+
+struct hr_column *hr_schema_describe(const struct hr_schema *schema, int64_t rows,
+                                     const struct hr_extent *extents, void *description)
+{
+    struct hr_column *next = description;
+    struct hr_shelf shelf = {(uint8_t *)(next + schema->column_count)};
+    if (!schema->spec_count)
+        *next++ = hr_describe_scalars("record", HR_BYTES, rows, &shelf);
+    if (schema->packing.length)
+        next += hr_describe_packed(&schema->packing, schema->specs, schema->spec_count, rows,
+                                   &shelf, next);
+    for (size_t i = 0; i < schema->spec_count && !schema->packing.length; i++)
+        next += hr_describe_feature(&schema->specs[i], rows, extents ? &extents[i] : NULL, &shelf,
+                                    next);
+    if (schema->valid_column)
+        *next = hr_describe_scalars("__valid__", HR_BOOL, rows, &shelf);
+    return description;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static enum hr_status check_names(const struct hr_schema *schema, struct hr_error *error)
+{
+    const char **names = calloc(schema->column_count, sizeof *names);
+    if (!names)
+        return hr_fail_no_memory(error);
+    for (size_t i = 0; i < schema->column_count; i++)
+        names[i] = schema->columns[i].name;
+    qsort(names, schema->column_count, sizeof *names, compare_names);
+    enum hr_status status = HR_OK;
+    for (size_t i = 1; i < schema->column_count && status == HR_OK; i++) {
+        if (strcmp(names[i - 1], names[i]) == 0)
+            status = hr_fail(error, HR_INVALID,
+                             "two columns are named \"%s\"; to read one key twice, give the "
+                             "second feature another name and from=KEY",
+                             names[i]);
+    }
+    free(names);
+    return status;
+}
+
+static bool starts_stack(const struct hr_spec *spec, const char *name)
+{
+    const char *own = spec->names[HR_COLUMN_VALUES];
+    return spec->is_stacked && own && strcmp(own, name) == 0;
+}
+
+/* Give a stacked feature its place, after the features before it. */
+static enum hr_status join_stack(struct hr_spec *specs, struct hr_spec *spec,
+                                 struct hr_error *error)
+{
+    const char *name = spec->names[HR_COLUMN_VALUES];
+    while (!starts_stack(&specs[spec->stack_first], name))
+        spec->stack_first++;
+    struct hr_spec *first = &specs[spec->stack_first];
+    if (first->type != spec->type)
+        return hr_fail(error, HR_INVALID,
+                       "the column \"%s\" can have one type only, but stacks '%s' and '%s'", name,
+                       first->text, spec->text);
+    spec->stack_place = first->stack_width++;
+    if (spec != first)
+        spec->names[HR_COLUMN_VALUES] = NULL;
+    return HR_OK;
+}
+
+static enum hr_status parse_features(struct hr_schema *schema,
+                                     const struct hr_schema_config *config, struct hr_error *error)
+{
+    struct hr_spec *specs = schema->specs;
+    for (size_t i = 0; i < config->feature_count; i++) {
+        enum hr_status status = hr_spec_parse(config->features[i], &specs[i], error);
+        schema->spec_count += status == HR_OK;
+        if (status == HR_OK && specs[i].is_stacked)
+            status = join_stack(specs, &specs[i], error);
+        if (status != HR_OK)
+            return status;
+    }
+    for (size_t i = 0; i < config->feature_count; i++) {
+        if (specs[i].is_stacked)
+            specs[i].stack_width = specs[specs[i].stack_first].stack_width;
+    }
+    return HR_OK;
+}
+
+static enum hr_status measure_first_varying(struct hr_schema *schema, bool packs,
+                                            struct hr_error *error)
+{
+    for (size_t i = 0; i < schema->spec_count; i++) {
+        const struct hr_spec *spec = &schema->specs[i];
+        if (hr_spec_varies(spec) && hr_length_unit_of(spec, &schema->length_unit)) {
+            schema->measured = spec;
+            return HR_OK;
+        }
+    }
+    return hr_fail(error, HR_INVALID,
+                   "packing, buckets and token_budget go by length, so they need a feature with a "
+                   "-1 in its shape, such as input_ids:int64[-1]%s",
+                   packs ? ""
+                         : "; or set length_feature to a bytes feature, which counts by its size, "
+                           "or to a stored number, such as duration:float32");
+}
+
+static bool is_named(const struct hr_spec *spec, enum hr_column_kind kind, const char *name)
+{
+    return spec->names[kind] && strcmp(spec->names[kind], name) == 0;
+}
+
+static enum hr_status measure_named(struct hr_schema *schema, const char *name, bool packs,
+                                    struct hr_error *error)
+{
+    struct hr_suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < schema->spec_count && !schema->measured; i++) {
+        const struct hr_spec *spec = &schema->specs[i];
+        const char *column = spec->names[HR_COLUMN_VALUES];
+        if (is_named(spec, HR_COLUMN_VALUES, name) || is_named(spec, HR_COLUMN_LENGTHS, name))
+            schema->measured = spec;
+        else if (column)
+            hr_suggestion_consider(&suggestion, column, strlen(column));
+    }
+    const struct hr_spec *spec = schema->measured;
+    if (!spec) {
+        hr_error_set(error, HR_INVALID, "length_feature is \"%s\", but no feature has that name; ",
+                     name);
+        if (suggestion.best)
+            hr_error_append(error, "did you mean \"%s\"?", suggestion.best);
+        else
+            hr_error_append(error, "add a feature that reads it");
+        return HR_INVALID;
+    }
+    if (packs && !hr_spec_varies(spec))
+        return hr_fail(error, HR_INVALID,
+                       "length_feature is \"%s\", but packing goes by the values that it joins; "
+                       "name a feature with a -1 in its shape",
+                       name);
+    if (is_named(spec, HR_COLUMN_LENGTHS, name))
+        schema->length_unit = HR_LENGTH_COUNT;
+    else if (spec->is_stacked || !hr_length_unit_of(spec, &schema->length_unit))
+        return hr_fail(error, HR_INVALID,
+                       "length_feature is \"%s\", but '%s' has no length; name a feature with a -1 "
+                       "in its shape, a bytes feature, or a column of one stored number",
+                       name, spec->text);
+    return HR_OK;
+}
+
+static enum hr_status take_packing(struct hr_schema *schema, const struct hr_packing *packing,
+                                   struct hr_error *error)
+{
+    struct hr_packing *own = &schema->packing;
+    *own = *packing;
+    own->segment_ids = packing->segment_ids ? strdup(packing->segment_ids) : NULL;
+    own->position_ids = packing->position_ids ? strdup(packing->position_ids) : NULL;
+    if ((packing->segment_ids && !own->segment_ids) ||
+        (packing->position_ids && !own->position_ids))
+        return hr_fail_no_memory(error);
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; i < schema->spec_count && status == HR_OK; i++)
+        status = hr_packing_check(own, &schema->specs[i], schema->measured, error);
+    return status;
+}
+
+static void find_token_readers(struct hr_schema *schema, const char *key)
+{
+    for (struct hr_spec *spec = schema->specs; spec < schema->specs + schema->spec_count; spec++)
+        spec->reads_tokens =
+            spec->key.size == strlen(key) && memcmp(spec->key.data, key, spec->key.size) == 0;
+}
+
+static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_schema_config *config,
+                                  struct hr_error *error)
+{
+    enum hr_status status = parse_features(schema, config, error);
+    bool packs = config->packing.length > 0;
+    if (status == HR_OK && config->measures)
+        status = config->length_feature
+                     ? measure_named(schema, config->length_feature, packs, error)
+                     : measure_first_varying(schema, packs, error);
+    if (status == HR_OK && schema->measured && packs)
+        status = take_packing(schema, &config->packing, error);
+    if (status != HR_OK)
+        return status;
+    find_token_readers(schema, config->token_feature ? config->token_feature : "tokens");
+    schema->valid_column = config->valid_column;
+    schema->column_count = (size_t)!config->feature_count + config->valid_column +
+                           (schema->packing.segment_ids != NULL) +
+                           (schema->packing.position_ids != NULL);
+    size_t shelf_bytes = schema->column_count * sizeof(int64_t);
+    for (size_t i = 0; i < schema->spec_count; i++) {
+        const struct hr_spec *spec = &schema->specs[i];
+        shelf_bytes += hr_shelf_bytes(spec);
+        for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
+            schema->column_count += spec->names[kind] != NULL;
+    }
+    /* Packing gives a scalar one more dimension. */
+    shelf_bytes += schema->packing.length ? schema->column_count * sizeof(int64_t) : 0;
+    schema->description_bytes = schema->column_count * sizeof *schema->columns + shelf_bytes;
+    schema->columns = malloc(schema->description_bytes);
+    if (!schema->columns)
+        return hr_fail_no_memory(error);
+    hr_schema_describe(schema, config->rows, NULL, schema->columns);
+    return check_names(schema, error);
+}
+
+enum hr_status hr_schema_create(const struct hr_schema_config *config, struct hr_schema **schema,
+                                struct hr_error *error)
+{
+    *schema = calloc(1, sizeof **schema + config->feature_count * sizeof(struct hr_spec));
+    if (!*schema)
+        return hr_fail_no_memory(error);
+    atomic_init(&(*schema)->references, 1);
+    enum hr_status status = fill_schema(*schema, config, error);
+    if (status != HR_OK) {
+        hr_schema_release(*schema);
+        *schema = NULL;
+    }
+    return status;
+}
+
+const struct hr_column *hr_schema_columns(const struct hr_schema *schema, size_t *count)
+{
+    *count = schema->column_count;
+    return schema->columns;
+}
+
+const struct hr_spec *hr_schema_specs(const struct hr_schema *schema, size_t *count)
+{
+    *count = schema->spec_count;
+    return schema->specs;
+}
+
+size_t hr_schema_description_bytes(const struct hr_schema *schema)
+{
+    return schema->description_bytes;
+}
+
+bool hr_schema_has_valid_column(const struct hr_schema *schema)
+{
+    return schema->valid_column;
+}
+
+const struct hr_spec *hr_schema_measured(const struct hr_schema *schema)
+{
+    return schema->measured;
+}
+
+enum hr_length_unit hr_schema_length_unit(const struct hr_schema *schema)
+{
+    return schema->length_unit;
+}
+
+const struct hr_packing *hr_schema_packing(const struct hr_schema *schema)
+{
+    return &schema->packing;
+}
+
+void hr_schema_retain(struct hr_schema *schema)
+{
+    hr_retain(&schema->references);
+}
+
+void hr_schema_release(struct hr_schema *schema)
+{
+    if (!schema || !hr_drop(&schema->references))
+        return;
+    for (size_t i = 0; i < schema->spec_count; i++)
+        hr_spec_free(&schema->specs[i]);
+    free((char *)schema->packing.segment_ids);
+    free((char *)schema->packing.position_ids);
+    free(schema->columns);
+    free(schema);
+}

@@ -1,0 +1,177 @@
+#include "ops/schema/spec.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "base/record.h"
+#include "ops/fields/field.h"
+#include "ops/schema/spec_parser.h"
+
+#define ROW_ITEMS_MAX ((uint64_t)1 << 48)
+
+static bool settle_types(struct parser *parser)
+{
+    struct hr_spec *spec = parser->spec;
+    bool floats = hr_type_is_float(spec->type);
+    if (spec->is_raw && spec->buckets)
+        return hr_lexer_refuse(&parser->lexer, "raw and hash both read the bytes; drop one");
+    if (!spec->is_raw) {
+        spec->kind = spec->buckets ? HR_KIND_BYTES : hr_kind_for(spec->type);
+        spec->stored_type = hr_kind_type(spec->kind);
+        return true;
+    }
+    spec->kind = HR_KIND_BYTES;
+    if (spec->type == HR_BYTES || spec->stored_type == HR_BYTES)
+        return hr_lexer_refuse(&parser->lexer, "raw turns bytes into numbers, so both types must "
+                                               "be numeric, as in 'ids:int32[-1],raw=uint16'");
+    return floats || !hr_type_is_float(spec->stored_type) ||
+           hr_lexer_refuse(&parser->lexer, "raw=%s needs a float column",
+                           hr_type_name(spec->stored_type));
+}
+
+/* Squeeze the shape, and reduce it to steps, outer, length and inner. */
+static bool settle_shape(struct parser *parser)
+{
+    struct hr_spec *spec = parser->spec;
+    if (spec->is_list && !spec->rank)
+        return hr_lexer_refuse(&parser->lexer, "the first dimension of a list is its steps, so it "
+                                               "needs a shape, such as [-1]");
+    uint32_t kept = 0;
+    uint64_t items = 1;
+    spec->wholly_varies = true;
+    for (uint32_t axis = 0; axis < spec->rank; axis++) {
+        int64_t size = spec->shape[axis];
+        bool is_steps = spec->is_list && axis == 0;
+        spec->wholly_varies &= size == HR_VARIES;
+        items = hr_multiply_saturating(items, size > 0 ? (uint64_t)size : 1);
+        if (size != HR_VARIES && is_steps) {
+            spec->steps = (uint64_t)size;
+        } else if (size != HR_VARIES) {
+            spec->inner *= (uint64_t)size;
+        } else if (is_steps) {
+            spec->steps_axis = 0;
+        } else if (spec->length_axis == HR_NO_AXIS) {
+            spec->length_axis = (int)kept;
+            spec->outer = spec->inner;
+            spec->inner = 1;
+        } else {
+            return hr_lexer_refuse(&parser->lexer,
+                                   "a stored feature is flat, so only one dimension can be -1%s",
+                                   spec->is_list ? " besides the steps" : " without 'list'");
+        }
+        if (!parser->squeezed[axis] && !(parser->squeeze_ones && size == 1))
+            spec->shape[kept++] = size;
+        else
+            spec->steps_squeezed |= is_steps;
+    }
+    spec->rank = kept;
+    if (items > ROW_ITEMS_MAX)
+        return hr_lexer_refuse(&parser->lexer, "the shape is too large");
+    return spec->length_axis == HR_NO_AXIS || (spec->outer && spec->inner) ||
+           hr_lexer_refuse(&parser->lexer, "a -1 cannot be worked out beside a dimension of 0");
+}
+
+static bool check_padding(struct parser *parser)
+{
+    const struct hr_lexer *lexer = &parser->lexer;
+    const struct hr_spec *spec = parser->spec;
+    for (size_t i = FIRST_FOR_PADDING; i <= LAST_FOR_VARYING; i++) {
+        if (parser->given[i] && !hr_spec_varies(spec))
+            return hr_lexer_refuse(lexer, "%s needs a dimension of -1, as in [-1]",
+                                   hr_modifier_names[i]);
+        if (parser->given[i] && spec->ragged && i <= LAST_FOR_PADDING)
+            return hr_lexer_refuse(lexer, "a ragged column is not padded; drop ragged or %s",
+                                   hr_modifier_names[i]);
+    }
+    if (spec->ragged && !hr_spec_varies(spec) && spec->type != HR_BYTES)
+        return hr_lexer_refuse(lexer, "ragged needs a dimension of -1, as in [-1]");
+    if (spec->pad_to && spec->multiple)
+        return hr_lexer_refuse(lexer, "pad_to and multiple both set the padded length; drop one");
+    if (spec->pad_to && spec->truncate > spec->pad_to)
+        return hr_lexer_refuse(lexer, "truncate must not be above pad_to");
+    return true;
+}
+
+static bool check_stacking(struct parser *parser)
+{
+    const struct hr_spec *spec = parser->spec;
+    return !spec->is_stacked || (!spec->rank && !spec->ragged) ||
+           hr_lexer_refuse(&parser->lexer, "stack gathers scalars, so the feature can have no "
+                                           "shape, unless it is squeezed away, and is not ragged");
+}
+
+/* Give the default a shape. A single value takes each -1 to be 1. */
+static bool settle_default(struct parser *parser)
+{
+    struct hr_spec *spec = parser->spec;
+    struct hr_default *fallback = &spec->fallback;
+    if (!fallback->items) {
+        return !spec->empty_is_missing || hr_spec_varies(spec) ||
+               hr_lexer_refuse(&parser->lexer, "empty_is_missing needs a default=VALUE");
+    }
+    fallback->steps = spec->steps;
+    fallback->length = 1;
+    if (fallback->repeats)
+        return true;
+    uint64_t unit = spec->steps * spec->outer * spec->inner;
+    uint64_t units = unit && hr_spec_varies(spec) ? fallback->count / unit : !hr_spec_varies(spec);
+    if (units * unit != fallback->count)
+        return hr_lexer_refuse(&parser->lexer,
+                               "the default has %zu values, but the shape takes %s%" PRIu64,
+                               fallback->count, hr_spec_varies(spec) ? "a multiple of " : "", unit);
+    *(spec->steps_axis != HR_NO_AXIS ? &fallback->steps : &fallback->length) = units;
+    return !spec->pad_to || spec->truncate || units <= spec->pad_to ||
+           hr_lexer_refuse(&parser->lexer, "the default is longer than pad_to");
+}
+
+static bool check_names(struct parser *parser)
+{
+    const char *const *names = parser->spec->names;
+    for (size_t i = 0; i < HR_COLUMN_KIND_COUNT; i++) {
+        if (names[i] && strcmp(names[i], "__valid__") == 0)
+            return hr_lexer_refuse(&parser->lexer, "the name __valid__ is kept for marking filler "
+                                                   "rows; choose another, with from=__valid__");
+        for (size_t j = 0; names[i] && j < i; j++) {
+            if (names[j] && strcmp(names[i], names[j]) == 0)
+                return hr_lexer_refuse(&parser->lexer, "two columns are named \"%s\"", names[i]);
+        }
+    }
+    return true;
+}
+
+enum hr_status hr_spec_parse(const char *text, struct hr_spec *spec, struct hr_error *error)
+{
+    /* Every item takes two characters at least, and no string is longer than its spelling. */
+    size_t text_bytes = hr_round_up(strlen(text) + 1, sizeof(struct hr_bytes));
+    size_t item_bytes = text_bytes / 2 * sizeof(struct hr_bytes);
+    char *storage = calloc(1, 2 * text_bytes + item_bytes + HR_RECORD_SLACK_BYTES);
+    if (!storage)
+        return hr_fail_no_memory(error);
+    memcpy(storage, text, strlen(text) + 1);
+    *spec = (struct hr_spec){.text = storage,
+                             .steps_axis = HR_NO_AXIS,
+                             .length_axis = HR_NO_AXIS,
+                             .steps = 1,
+                             .outer = 1,
+                             .inner = 1};
+    uint8_t *items = (uint8_t *)storage + text_bytes;
+    struct parser parser = {
+        .lexer = {.text = text, .at = text, .strings = items + item_bytes, .error = error},
+        .spec = spec,
+        .items = items,
+        .image = HR_IMAGE_DEFAULTS};
+    if (hr_parse_spec_text(&parser) && hr_settle_image(&parser) && settle_types(&parser) &&
+        settle_shape(&parser) && check_stacking(&parser) && check_padding(&parser) &&
+        settle_default(&parser) && check_names(&parser))
+        return HR_OK;
+    hr_spec_free(spec);
+    return parser.lexer.no_memory ? hr_fail_no_memory(error) : HR_INVALID;
+}
+
+void hr_spec_free(struct hr_spec *spec)
+{
+    free(spec->text);
+    free(spec->image);
+    *spec = (struct hr_spec){0};
+}

@@ -1,0 +1,131 @@
+#include "ops/survey/key_census.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "ops/fields/example/keys.h"
+#include "ops/fields/spans.h"
+
+/* With HR_COMPARED_BYTES_MAX, it bounds the census's memory whatever the records hold. */
+enum { SEEN_KEYS_MAX = 16384 };
+
+struct seen_key {
+    struct hr_bytes key;
+    char text[];
+};
+
+enum hr_status hr_key_census_create(const struct hr_schema *schema, struct hr_key_census **census,
+                                    struct hr_error *error)
+{
+    *census = NULL;
+    struct hr_key_census start = {0};
+    start.specs = schema ? hr_schema_specs(schema, &start.spec_count) : NULL;
+    for (size_t i = 0; i < start.spec_count; i++)
+        start.awaited += hr_spec_hides_absence(&start.specs[i]);
+    if (!start.awaited)
+        return HR_OK;
+    *census = calloc(1, sizeof start + SEEN_KEYS_MAX * sizeof *start.unasked +
+                            start.spec_count * sizeof *start.is_stored);
+    if (!*census)
+        return hr_fail_no_memory(error);
+    start.unasked = (char **)(*census + 1);
+    start.is_stored = (bool *)(start.unasked + SEEN_KEYS_MAX);
+    **census = start;
+    return HR_OK;
+}
+
+static bool reads_key(const struct hr_spec *spec, struct hr_bytes key, unsigned kind)
+{
+    if (kind >= HR_RECORD_TOKENS)
+        return spec->reads_tokens;
+    if (kind != HR_RECORD_MESSAGE)
+        return hr_tar_same_extension(key, spec->key);
+    return key.size == spec->key.size && hr_key_compare(key, false, spec->key, false) == 0;
+}
+
+/* Returns whether any feature asks for the key. */
+static bool mark_readers(struct hr_key_census *census, struct hr_bytes key)
+{
+    bool is_asked = false;
+    for (size_t i = 0; i < census->spec_count; i++) {
+        if (!reads_key(&census->specs[i], key, census->kind))
+            continue;
+        is_asked = true;
+        census->awaited -= !census->is_stored[i] && hr_spec_hides_absence(&census->specs[i]);
+        census->is_stored[i] = true;
+    }
+    return is_asked;
+}
+
+static int compare_seen(const void *a, const void *b)
+{
+    return hr_key_compare(((const struct seen_key *)a)->key, false,
+                          ((const struct seen_key *)b)->key, false);
+}
+
+/* False if memory is refused. */
+static bool count_key(struct hr_key_census *census, struct hr_bytes key)
+{
+    if (tfind(&(struct seen_key){key}, &census->seen, compare_seen))
+        return true;
+    bool is_asked = mark_readers(census, key);
+    if (!key.size || key.size > HR_COMPARED_BYTES_MAX || census->seen_count == SEEN_KEYS_MAX)
+        return true;
+    struct seen_key *seen = calloc(1, sizeof *seen + key.size + 1);
+    if (!seen)
+        return false;
+    seen->key = (struct hr_bytes){memcpy(seen->text, key.data, key.size), key.size};
+    if (!tsearch(seen, &census->seen, compare_seen)) {
+        free(seen);
+        return false;
+    }
+    census->seen_count++;
+    /* No feature can name a key that holds a zero. */
+    if (!is_asked && strlen(seen->text) == key.size)
+        census->unasked[census->unasked_count++] = seen->text;
+    return true;
+}
+
+static bool count_example(struct hr_key_census *census, struct hr_record record)
+{
+    struct hr_entries entries = hr_entries_start(record.data, record.size, true);
+    for (struct hr_entry entry; hr_entries_next(&entries, &entry);) {
+        if (!count_key(census, entry.key))
+            return false;
+    }
+    census->records += !entries.malformed;
+    return true;
+}
+
+static bool count_spans(struct hr_key_census *census, struct hr_record record)
+{
+    struct hr_spans spans;
+    hr_spans_start(&spans, record);
+    for (struct hr_bytes name, value; hr_spans_next(&spans, &name, &value);) {
+        if (!count_key(census, name))
+            return false;
+    }
+    census->records++;
+    return true;
+}
+
+enum hr_status hr_key_census_add(struct hr_key_census *census, struct hr_record record,
+                                 struct hr_error *error)
+{
+    if (!census || !census->awaited)
+        return HR_OK;
+    census->kind = record.kind;
+    bool is_counted = record.kind == HR_RECORD_MESSAGE ? count_example(census, record)
+                                                       : count_spans(census, record);
+    return is_counted ? HR_OK : hr_fail_no_memory(error);
+}
+
+void hr_key_census_destroy(struct hr_key_census *census)
+{
+    if (census)
+        tdestroy(census->seen, free);
+    free(census);
+}

@@ -1,0 +1,207 @@
+/* The "feature" option that reads a key in every record that was seen. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "ops/schema/spec.h"
+#include "ops/survey/tally.h"
+
+/* A write that fails sets the stream's error flag, which is checked once, at the end. */
+HR_PRINTF(2, 3) static void put(FILE *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vfprintf(out, format, arguments);
+    va_end(arguments);
+}
+
+static bool is_control(char character)
+{
+    return (uint8_t)character < 0x20 || character == 0x7f;
+}
+
+static void put_name(FILE *out, const char *name, size_t size)
+{
+    bool quoted = !size;
+    for (size_t i = 0; i < size; i++)
+        quoted |= is_control(name[i]) || strchr(":,\"'\\ ", name[i]);
+    put(out, "%s", quoted ? "\"" : "");
+    for (size_t i = 0; i < size; i++) {
+        if (is_control(name[i]))
+            put(out, "\\x%02x", (unsigned)name[i]);
+        else
+            put(out, "%s%c", name[i] == '"' || name[i] == '\\' ? "\\" : "", name[i]);
+    }
+    put(out, "%s", quoted ? "\"" : "");
+}
+
+/* stem and suffix, with as many underscores as set it apart from every key. NULL without memory. */
+static char *unused_name(const struct hr_survey *survey, const char *stem, const char *suffix)
+{
+    char *name;
+    int size = asprintf(&name, "%s%s", stem, suffix);
+    while (size >= 0) {
+        struct hr_bytes key = {(const uint8_t *)name, (size_t)size};
+        if (!hr_survey_find(survey, key, false) && !hr_survey_find(survey, key, true))
+            return name;
+        char *shorter = name;
+        size = asprintf(&name, "%s_", shorter);
+        free(shorter);
+    }
+    return NULL;
+}
+
+static char *column_name(const struct hr_survey *survey, const struct tally *tally)
+{
+    if (tally->info.is_list && hr_survey_find(survey, tally->key, false))
+        return unused_name(survey, tally->text, "_list");
+    if (!*tally->text || strcmp(tally->text, "__valid__") == 0)
+        return unused_name(survey, tally->text, "_value");
+    return strdup(tally->text);
+}
+
+/* Whether a value of fixed length that some records leave empty is best read with a default. */
+static bool empty_is_missing(const struct tally *tally)
+{
+    return !tally->info.is_list && tally->has_empty &&
+           tally->nonempty_min == tally->info.length_max;
+}
+
+static bool has_fixed_length(const struct tally *tally)
+{
+    const struct hr_feature_info *info = &tally->info;
+    return info->length_max &&
+           info->length_max == (info->is_list ? info->length_min : tally->nonempty_min);
+}
+
+static void put_shape(FILE *out, const struct tally *tally)
+{
+    const struct hr_feature_info *info = &tally->info;
+    if (!has_fixed_length(tally))
+        put(out, info->is_list ? "[-1,-1]" : "[-1]");
+    else if (info->length_max > 1)
+        put(out, "[%s%" PRIu64 "]", info->is_list ? "-1," : "", info->length_max);
+    else if (info->is_list)
+        put(out, "[-1]");
+}
+
+/* Whether the suggested shape has a -1. */
+static bool varies(const struct hr_survey *survey, const struct tally *tally)
+{
+    bool found =
+        survey->kind == HR_RECORD_MESSAGE && (tally->info.is_list || !has_fixed_length(tally));
+    for (uint32_t axis = 0; axis < tally->rank; axis++)
+        found |= tally->shape[axis] == HR_VARIES;
+    return found;
+}
+
+/* Whether the records bring a mask of their own, which is as long as this key. */
+static bool has_stored_mask(const struct hr_survey *survey, const struct tally *tally)
+{
+    static const char *const names[] = {"attention_mask", "input_mask"};
+    for (size_t i = 0; i < HR_COUNT_OF(names); i++) {
+        struct hr_bytes name = {(const uint8_t *)names[i], strlen(names[i])};
+        const struct tally *mask = hr_survey_find(survey, name, tally->info.is_list);
+        if (mask && mask->info.length_min == tally->info.length_min &&
+            mask->info.length_max == tally->info.length_max &&
+            mask->info.present == survey->totals.records)
+            return true;
+    }
+    return false;
+}
+
+static enum hr_type column_type(const struct hr_survey *survey, const struct tally *tally)
+{
+    if (survey->passes_int64)
+        return HR_UINT64;
+    if (survey->kind >= HR_RECORD_TOKENS && (tally->type < HR_INT8 || tally->type > HR_UINT64))
+        return tally->type;
+    /* Frameworks look embeddings up by these two types only. */
+    if (survey->kind >= HR_RECORD_TOKENS)
+        return hr_type_size(tally->type) < 4 || tally->type == HR_INT32 ? HR_INT32 : HR_INT64;
+    if (survey->kind == HR_RECORD_SAMPLE)
+        return tally->type;
+    /* A key that never has a value can be read as any type. */
+    enum hr_kind kind = hr_first_kind(tally->kinds);
+    return kind == HR_KIND_NONE ? HR_BYTES : hr_kind_type(kind);
+}
+
+static void put_key(FILE *out, const struct hr_survey *survey, const struct tally *tally,
+                    const char *column)
+{
+    put_name(out, column, strlen(column));
+    put(out, ":%s", hr_type_name(column_type(survey, tally)));
+    if (survey->kind == HR_RECORD_MESSAGE)
+        put_shape(out, tally);
+    for (uint32_t axis = 0; axis < tally->rank; axis++)
+        put(out, "%s%" PRId64 "%s", axis ? "," : "[", tally->shape[axis],
+            axis + 1 == tally->rank ? "]" : "");
+    if (tally->info.is_list)
+        put(out, ",list");
+    if (strcmp(column, tally->text) != 0) {
+        put(out, ",from=");
+        put_name(out, tally->text, tally->key.size);
+    }
+}
+
+/* As in ",mask=COLUMN_mask". False if memory is refused. */
+static bool put_marker(FILE *out, const struct hr_survey *survey, const char *column,
+                       const char *suffix)
+{
+    char *name = unused_name(survey, column, suffix);
+    if (!name)
+        return false;
+    put(out, ",%s=", suffix + 1);
+    put_name(out, name, strlen(name));
+    free(name);
+    return true;
+}
+
+/* Whatever the column holds that no record stores must be told apart from what they do. */
+static bool put_fillers(FILE *out, const struct hr_survey *survey, const struct tally *tally,
+                        const char *column)
+{
+    const struct hr_feature_info *info = &tally->info;
+    struct hr_fill fill = hr_choose_fill(tally->text, column_type(survey, tally), tally->values);
+    bool is_padded = varies(survey, tally);
+    if (is_padded && fill.pad)
+        put(out, ",pad=%s", fill.pad);
+    if (is_padded && fill.pad_looks_stored && !has_stored_mask(survey, tally) &&
+        !put_marker(out, survey, column, "_mask"))
+        return false;
+    if (info->present == survey->totals.records && !empty_is_missing(tally) &&
+        (!info->without_kind || info->is_list))
+        return true;
+    /* With a -1 the row is empty, since a default of one value would be a made-up item. */
+    put(out, ",default=%s", is_padded ? "[]" : fill.missing);
+    if (!put_marker(out, survey, column, "_present"))
+        return false;
+    put(out, "%s", empty_is_missing(tally) ? ",empty_is_missing" : "");
+    return true;
+}
+
+bool hr_survey_suggest(const struct hr_survey *survey, struct tally *tally)
+{
+    const struct hr_feature_info *info = &tally->info;
+    bool has_several_kinds = __builtin_popcount(tally->kinds & ~(1U << HR_KIND_NONE)) > 1;
+    /* It is an error, whatever the default, to ask for a list and find a plain key, or the reverse.
+     */
+    bool may_change_form = info->present < survey->totals.records &&
+                           hr_survey_find(survey, tally->key, !info->is_list);
+    if (has_several_kinds || may_change_form || has_zero_byte(tally->key))
+        return true;
+    char *column = column_name(survey, tally);
+    size_t size;
+    FILE *out = column ? open_memstream(&tally->suggestion, &size) : NULL;
+    bool done = out != NULL;
+    if (out) {
+        put_key(out, survey, tally, column);
+        done = put_fillers(out, survey, tally, column) && !ferror(out);
+        done &= fclose(out) == 0;
+    }
+    free(column);
+    return done && tally->suggestion;
+}

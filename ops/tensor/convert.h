@@ -1,0 +1,33 @@
+/* Widening and narrowing numbers. Neither side needs to be aligned. */
+#ifndef HR_OPS_TENSOR_CONVERT_H
+#define HR_OPS_TENSOR_CONVERT_H
+
+#include <headrace.h>
+
+/* For a loop that is fast only once its arguments are constants. */
+#define HR_ALWAYS_INLINE inline __attribute__((always_inline))
+
+static inline bool hr_type_is_float(enum hr_type type)
+{
+    return type == HR_FLOAT16 || type == HR_FLOAT32 || type == HR_FLOAT64;
+}
+
+/* The int64 values that an integer type or bool holds: lowest, and the span values after it. */
+struct hr_range {
+    uint64_t lowest;
+    uint64_t span; /* All ones up to some bit. */
+};
+
+struct hr_range hr_type_range(enum hr_type type);
+
+/*
+ * Returns count, or the index of the first item that does not fit, leaving out unspecified.
+ * A float is rounded to the nearest, and fits unless that makes it infinite. An integer fits only
+ * a type that holds it exactly. Floats must not be converted to integers.
+ */
+size_t hr_convert(enum hr_type from, const void *items, size_t count, enum hr_type to, void *out);
+
+/* Add a number to the end of the error's message. */
+void hr_error_append_number(struct hr_error *error, enum hr_type type, const void *item);
+
+#endif

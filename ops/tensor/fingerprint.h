@@ -1,0 +1,10 @@
+/* The hash behind the modifier hash=N. Trained embeddings depend on it, so it never changes. */
+#ifndef HR_OPS_TENSOR_FINGERPRINT_H
+#define HR_OPS_TENSOR_FINGERPRINT_H
+
+#include <headrace.h>
+
+/* FarmHash's Fingerprint64, which TensorFlow uses. No byte outside the string is read. */
+uint64_t hr_fingerprint(struct hr_bytes string);
+
+#endif

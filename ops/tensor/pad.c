@@ -1,0 +1,107 @@
+#include "ops/tensor/pad.h"
+
+#include <string.h>
+
+enum { PATTERN_BYTES = 64 };
+
+static bool is_one_byte_repeated(const uint8_t *value, size_t size)
+{
+    for (size_t i = 1; i < size; i++) {
+        if (value[i] != value[0])
+            return false;
+    }
+    return true;
+}
+
+/* Inlined for a constant item_size, its copies become vector stores. */
+static inline __attribute__((always_inline)) void repeat(uint8_t *out, size_t count,
+                                                         const void *value, size_t item_size)
+{
+    uint8_t pattern[PATTERN_BYTES];
+    size_t pattern_items = PATTERN_BYTES / item_size;
+    for (size_t i = 0; i < pattern_items; i++)
+        memcpy(pattern + i * item_size, value, item_size);
+    for (; count >= pattern_items; count -= pattern_items, out += PATTERN_BYTES)
+        memcpy(out, pattern, PATTERN_BYTES);
+    memcpy(out, pattern, count * item_size);
+}
+
+void hr_pad_fill(void *items, size_t count, const void *value, size_t item_size)
+{
+    if (count == 0)
+        return;
+    if (!value || is_one_byte_repeated(value, item_size)) {
+        memset(items, value ? *(const uint8_t *)value : 0, count * item_size);
+    } else if (item_size == 8) {
+        repeat(items, count, value, 8);
+    } else if (item_size == 4) {
+        repeat(items, count, value, 4);
+    } else if (item_size == 2) {
+        repeat(items, count, value, 2);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            memcpy((uint8_t *)items + i * item_size, value, item_size);
+    }
+}
+
+static size_t product(const int64_t *shape, uint32_t rank)
+{
+    size_t items = 1;
+    for (uint32_t axis = 0; axis < rank; axis++)
+        items *= (size_t)shape[axis];
+    return items;
+}
+
+/*
+ * Where a run of the element starts in the slot, in items. A run is everything from run_axis
+ * inwards, and stride is the items in one step along run_axis.
+ */
+static size_t run_start(const struct hr_pad_slot *slot, const int64_t *shape, uint32_t run_axis,
+                        size_t stride, size_t run)
+{
+    size_t start = 0;
+    for (uint32_t axis = run_axis + 1; axis-- > 0;) {
+        size_t index = slot->left ? (size_t)(slot->shape[axis] - shape[axis]) : 0;
+        if (axis < run_axis) {
+            index += run % (size_t)shape[axis];
+            run /= (size_t)shape[axis];
+        }
+        start += index * stride;
+        stride *= (size_t)slot->shape[axis];
+    }
+    return start;
+}
+
+void hr_pad_copy(void *out, const struct hr_pad_slot *slot, const void *items, const int64_t *shape)
+{
+    uint8_t *bytes = out;
+    size_t item_size = slot->item_size;
+    size_t slot_items = product(slot->shape, slot->rank);
+    size_t element_items = product(shape, slot->rank);
+    if (element_items == 0) {
+        hr_pad_fill(out, slot_items, slot->value, item_size);
+        return;
+    }
+    if (element_items == slot_items) {
+        memcpy(out, items, slot_items * item_size);
+        return;
+    }
+
+    /* Inside the innermost padded dimension, element and slot are laid out alike. */
+    uint32_t run_axis = slot->rank - 1;
+    size_t stride = 1;
+    while (shape[run_axis] == slot->shape[run_axis])
+        stride *= (size_t)shape[run_axis--];
+    size_t run_items = stride * (size_t)shape[run_axis];
+    size_t runs = product(shape, run_axis);
+
+    size_t written = 0;
+    for (size_t run = 0; run < runs; run++) {
+        size_t start = run_start(slot, shape, run_axis, stride, run);
+        hr_pad_fill(bytes + written * item_size, start - written, slot->value, item_size);
+        memcpy(bytes + start * item_size, (const uint8_t *)items + run * run_items * item_size,
+               run_items * item_size);
+        written = start + run_items;
+    }
+    hr_pad_fill(bytes + written * item_size, slot_items - written, slot->value, item_size);
+}

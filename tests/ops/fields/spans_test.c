@@ -1,0 +1,80 @@
+#include "ops/fields/spans.h"
+#include "tests/ops/building.h"
+
+static struct hr_record record_of(unsigned kind, const void *bytes, size_t size)
+{
+    struct hr_record record = copy_record(bytes, size, 1);
+    record.kind = kind;
+    return record;
+}
+
+/* One member, whose checksum the builder does not look at. */
+static struct hr_record sample_of(const char *name, const void *data, size_t size)
+{
+    char blocks[2 * HR_TAR_BLOCK_BYTES] = {0};
+    (void)sprintf(blocks, "%s", name);
+    (void)sprintf(blocks + 124, "%011zo", size);
+    memcpy(blocks + HR_TAR_BLOCK_BYTES, data, size);
+    return record_of(HR_RECORD_SAMPLE, blocks, sizeof blocks);
+}
+
+static const char array[] = "\x93NUMPY\x01\x00\x33\x00"
+                            "{'descr':'|u1','fortran_order':False,'shape':(2,)}\n"
+                            "\x08\x09";
+
+/* A line can never have the key, so its row is a filler and not an empty one. */
+#define NO_TOKENS                                                                                  \
+    "row 5: feature \"tokens\" is missing; lines are not parsed, so ask for no features to get "   \
+    "them, or for their one feature, \"line\"\n"
+
+static const char *const mixed[][2] = {
+    {"ids:int32[-1],from=tokens,pad=-1", NO_TOKENS "ids[6,2] 1 2 3 65535 -4 -1 7 -1 8 9 1 2"},
+    {"ids:int64[-1],from=tokens,ragged",
+     NO_TOKENS "ids[7] 0 2 4 5 6 8 10 / [10] 1 2 3 65535 -4 7 8 9 1 2"},
+    {"line:int8,default=0,present=p", "line[6] 0 0 0 0 0 12; p[6] 0 0 0 0 0 1"},
+};
+
+START_TEST(one_batch_mixes_every_kind_of_record)
+{
+    struct hr_record records[] = {
+        make_record("tokens=i1,2", NULL),
+        record_of(HR_RECORD_TOKENS + HR_UINT16, (uint16_t[]){3, 65535}, 4),
+        record_of(HR_RECORD_TOKENS + HR_INT64, (int64_t[]){-4}, 8),
+        sample_of("a.tokens", "7", 1),
+        sample_of("b.tokens", array, sizeof array - 1),
+        record_of(HR_RECORD_LINE, "12", 2),
+    };
+    struct rig rig = rig_open(mixed[_i][0], false, HR_MIB);
+    char *shown = show_batch(&rig, records, HR_COUNT_OF(records));
+    ck_assert_str_eq(shown, mixed[_i][1]);
+    free(shown);
+    rig_close(&rig);
+    free_records(records, HR_COUNT_OF(records));
+}
+END_TEST
+
+START_TEST(a_changed_array_is_refused_or_fits_its_span)
+{
+    size_t size = sizeof array - 1;
+    uint8_t *changed = malloc(size);
+    require(changed);
+    size_t refusals = 0;
+    for (size_t i = 0; i < size * 256; i++) {
+        struct hr_npy found;
+        memcpy(changed, array, size);
+        changed[i / 256] = (uint8_t)i;
+        if (hr_span_array((struct hr_bytes){changed, size}, &found))
+            refusals++;
+        else
+            require(found.data_offset == size - 2 && found.data_bytes == 2);
+    }
+    free(changed);
+    ck_assert(refusals > size * 128 && refusals < size * 255);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, one_batch_mixes_every_kind_of_record, 0, HR_COUNT_OF(mixed));
+    tcase_add_test(tests, a_changed_array_is_refused_or_fits_its_span);
+}

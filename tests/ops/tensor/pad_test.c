@@ -1,0 +1,84 @@
+#include "base/numbers.h"
+#include "base/random.h"
+#include "ops/tensor/pad.h"
+#include "tests/support/suite.h"
+
+enum { RANK_MAX = 7, DIMENSION_MAX = 3, SLOT_ITEMS_MAX = 2187, ITEM_BYTES_MAX = 16 };
+enum { UNTOUCHED = 0xee };
+
+static const size_t item_sizes[] = {1, 2, 4, 8, ITEM_BYTES_MAX};
+static const uint8_t zeros[ITEM_BYTES_MAX];
+static const char *const pad_values[] = {NULL, "################", "0123456789abcdef"};
+
+static void expect_item(const uint8_t *item, const void *expected, size_t item_size)
+{
+    if (memcmp(item, expected ? expected : zeros, item_size) != 0)
+        ck_abort_msg("a wrong item of %zu bytes", item_size);
+}
+
+START_TEST(fill_sets_its_items_and_no_more)
+{
+    size_t item_size = item_sizes[_i];
+    for (size_t value = 0; value < HR_COUNT_OF(pad_values); value++) {
+        for (size_t count = 0; count < 100; count++) {
+            uint8_t out[100 * ITEM_BYTES_MAX];
+            memset(out, UNTOUCHED, sizeof out);
+            hr_pad_fill(out, count, pad_values[value], item_size);
+            for (size_t i = 0; i < count; i++)
+                expect_item(out + i * item_size, pad_values[value], item_size);
+            ck_assert_uint_eq(out[count * item_size], UNTOUCHED);
+        }
+    }
+}
+END_TEST
+
+static bool is_padding(const struct hr_pad_slot *slot, const int64_t *shape, int64_t item)
+{
+    for (uint32_t axis = slot->rank; axis-- > 0; item /= slot->shape[axis]) {
+        int64_t index = item % slot->shape[axis];
+        if ((slot->left ? slot->shape[axis] - 1 - index : index) >= shape[axis])
+            return true;
+    }
+    return false;
+}
+
+START_TEST(a_slot_holds_the_items_in_order_and_padding_elsewhere)
+{
+    static uint8_t items[SLOT_ITEMS_MAX * ITEM_BYTES_MAX];
+    static uint8_t out[sizeof items + 1];
+    struct hr_random random = {(uint64_t)_i};
+    for (size_t i = 0; i < sizeof items; i++)
+        items[i] = (uint8_t)hr_random_bits(&random);
+
+    for (unsigned round = 0; round < 2000; round++) {
+        int64_t slot_shape[RANK_MAX];
+        int64_t shape[RANK_MAX];
+        struct hr_pad_slot slot = {item_sizes[_i], round % (RANK_MAX + 1), slot_shape,
+                                   pad_values[round % HR_COUNT_OF(pad_values)],
+                                   hr_random_bits(&random) & 1};
+        int64_t slot_items = 1;
+        for (uint32_t axis = 0; axis < slot.rank; axis++) {
+            slot_shape[axis] = 1 + (int64_t)hr_random_below(&random, DIMENSION_MAX);
+            shape[axis] = slot_shape[axis] - (hr_random_below(&random, 3) == 0);
+            slot_items *= slot_shape[axis];
+        }
+        memset(out, UNTOUCHED, sizeof out);
+        hr_pad_copy(out, &slot, items, shape);
+
+        size_t copied = 0;
+        for (int64_t i = 0; i < slot_items; i++) {
+            const void *expected =
+                is_padding(&slot, shape, i) ? slot.value : items + copied++ * slot.item_size;
+            expect_item(out + i * slot.item_size, expected, slot.item_size);
+        }
+        ck_assert_uint_eq(out[slot_items * slot.item_size], UNTOUCHED);
+    }
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, fill_sets_its_items_and_no_more, 0, HR_COUNT_OF(item_sizes));
+    tcase_add_loop_test(tests, a_slot_holds_the_items_in_order_and_padding_elsewhere, 0,
+                        HR_COUNT_OF(item_sizes));
+}
