@@ -31,7 +31,7 @@ static uint64_t get_ready(const struct hr_plan *plan, struct hr_part part)
     uint64_t records = 0;
     for (uint32_t lane = 0; lane < plan->lanes; lane++) {
         struct hr_walk walk = hr_walk_start(plan, part, lane, entry.round + (lane < entry.turn));
-        struct hr_stretch stretch;
+        struct hr_range stretch;
         uint64_t wanted = WINDOW_RECORDS / LANES;
         while (wanted > 0 && hr_walk_next(&walk, &stretch)) {
             records += hr_min(stretch.count, wanted);

@@ -83,7 +83,7 @@ enum hr_status hr_pipeline_next(struct hr_pipeline *pipeline, uint64_t timeout_n
 
 size_t hr_pipeline_position(struct hr_pipeline *pipeline, char *text, size_t capacity)
 {
-    return pipeline ? hr_bookmark_write(&pipeline->consumers.bookmark, &pipeline->estate->identity,
+    return pipeline ? hr_bookmark_write(&pipeline->consumers.bookmark, &pipeline->shared->identity,
                                         text, capacity)
                     : 0;
 }

@@ -7,25 +7,25 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/sync/thread.h"
 #include "engine/options/grouping.h"
 #include "engine/options/launcher.h"
 #include "engine/resume/start.h"
 #include "engine/run/delivery.h"
 #include "engine/run/dispatch.h"
 #include "engine/run/stall.h"
-#include "engine/run/threads.h"
 #include "engine/run/worker.h"
 
 #define DESCRIPTORS_PER_THREAD_MAX 256
 #define DESCRIPTORS_PER_RING 2
 
-static enum hr_status open_estate(struct hr_pipeline *pipeline, struct hr_error *error)
+static enum hr_status open_shared_state(struct hr_pipeline *pipeline, struct hr_error *error)
 {
     const struct hr_options *options = pipeline->options;
-    struct hr_estate *estate = pipeline->estate = calloc(1, sizeof *estate);
-    if (!estate)
+    struct hr_shared_state *shared = pipeline->shared = calloc(1, sizeof *shared);
+    if (!shared)
         return hr_fail_no_memory(error);
-    atomic_init(&estate->references, 1);
+    atomic_init(&shared->references, 1);
 
     enum hr_remainder remainder = pipeline->layout.remainder;
     const struct hr_grouping *grouping = &pipeline->layout.grouping;
@@ -41,15 +41,15 @@ static enum hr_status open_estate(struct hr_pipeline *pipeline, struct hr_error 
         .length_feature = options->length_feature,
         .packing = hr_packing_make(options),
     };
-    enum hr_status status = hr_schema_create(&schema, &estate->schema, error);
+    enum hr_status status = hr_schema_create(&schema, &shared->schema, error);
     if (status == HR_OK)
-        status = hr_grouping_set_unit(&pipeline->layout.grouping, estate->schema, error);
+        status = hr_grouping_set_unit(&pipeline->layout.grouping, shared->schema, error);
     if (status != HR_OK)
         return status;
     status =
-        hr_memory_create(hr_rank_memory_bytes(options), options->direct, &estate->memory, error);
+        hr_memory_create(hr_rank_memory_bytes(options), options->direct, &shared->memory, error);
     if (status == HR_OK)
-        hr_memory_use_allocator(estate->memory, options->allocator);
+        hr_memory_use_allocator(shared->memory, options->allocator);
     return status;
 }
 
@@ -117,7 +117,7 @@ static enum hr_status create(const struct hr_options *options, struct hr_pipelin
     if (status == HR_OK)
         status = hr_sources_create(&pipeline->sources, pipeline->options, error);
     if (status == HR_OK)
-        status = open_estate(pipeline, error);
+        status = open_shared_state(pipeline, error);
     return status == HR_OK ? choose_reader(pipeline, error) : status;
 }
 
@@ -125,8 +125,8 @@ static enum hr_status open_sources(struct hr_pipeline *pipeline, struct hr_error
 {
     /* A decoder's keys are its own. */
     hr_warnings_init(&pipeline->warnings,
-                     pipeline->options->decoder.function ? NULL : pipeline->estate->schema);
-    return hr_sources_open(&pipeline->sources, pipeline->estate->memory, &pipeline->reading,
+                     pipeline->options->decoder.function ? NULL : pipeline->shared->schema);
+    return hr_sources_open(&pipeline->sources, pipeline->shared->memory, &pipeline->reading,
                            &pipeline->warnings, error);
 }
 
@@ -134,7 +134,7 @@ static enum hr_status open_stepper(struct hr_pipeline *pipeline, const struct hr
                                    struct hr_error *error)
 {
     return hr_stepper_open(&pipeline->dispatch.stepper, &pipeline->sources, &pipeline->layout,
-                           &pipeline->estate->identity, start, error);
+                           &pipeline->shared->identity, start, error);
 }
 
 static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_error *error)
@@ -142,9 +142,9 @@ static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_erro
     struct hr_start start = {0};
     enum hr_status status = open_sources(pipeline, error);
     if (status == HR_OK)
-        status = hr_find_start(&pipeline->sources, &pipeline->layout, pipeline->estate->schema,
-                               &pipeline->estate->identity, &start, error);
-    struct hr_memory_usage usage = hr_memory_usage(pipeline->estate->memory);
+        status = hr_find_start(&pipeline->sources, &pipeline->layout, pipeline->shared->schema,
+                               &pipeline->shared->identity, &start, error);
+    struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
     if (status == HR_LIMIT && (usage.refused_bytes || usage.oversized_bytes))
         hr_advise_limit(pipeline, error);
     if (status != HR_OK) {
@@ -158,7 +158,7 @@ static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_erro
 static enum hr_status connect_inlet(struct hr_pipeline *pipeline, struct hr_error *error)
 {
     enum hr_status status =
-        hr_inlet_plan(pipeline->sources.items, pipeline->options, pipeline->estate->memory, error);
+        hr_inlet_plan(pipeline->sources.items, pipeline->options, pipeline->shared->memory, error);
     if (status != HR_OK)
         return status;
     hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, (struct hr_start){0});
@@ -240,7 +240,7 @@ const struct hr_column *hr_pipeline_columns(const struct hr_pipeline *pipeline, 
 {
     size_t found = 0;
     const struct hr_column *columns =
-        pipeline ? hr_schema_columns(pipeline->estate->schema, &found) : NULL;
+        pipeline ? hr_schema_columns(pipeline->shared->schema, &found) : NULL;
     if (count)
         *count = found;
     return columns;
@@ -281,9 +281,9 @@ static void *dismantle(void *argument)
     hr_sources_close(&pipeline->sources);
     hr_warnings_destroy(&pipeline->warnings);
     free(pipeline->consumers.bookmark.cursors);
-    if (pipeline->estate)
-        hr_memory_stop_pooling(pipeline->estate->memory);
-    hr_estate_release(pipeline->estate);
+    if (pipeline->shared)
+        hr_memory_stop_pooling(pipeline->shared->memory);
+    hr_shared_state_release(pipeline->shared);
     hr_options_destroy(pipeline->options);
     free(pipeline->workers);
     free(pipeline);

@@ -67,7 +67,7 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
     if (!pipeline || !stats)
         return;
     const struct hr_consumers *consumers = &pipeline->consumers;
-    struct hr_memory_usage memory = hr_memory_usage(pipeline->estate->memory);
+    struct hr_memory_usage memory = hr_memory_usage(pipeline->shared->memory);
     uint64_t first_batch_at_ns = hr_counter_read(&consumers->first_batch_at_ns);
     uint64_t ended_at_ns = hr_counter_read(&consumers->ended_at_ns);
     struct hr_stats all = {

@@ -2,27 +2,28 @@
 
 #include <stdlib.h>
 
-void hr_estate_release(struct hr_estate *estate)
+void hr_shared_state_release(struct hr_shared_state *shared)
 {
-    if (!estate || !hr_drop(&estate->references))
+    if (!shared || !hr_drop(&shared->references))
         return;
-    hr_schema_release(estate->schema);
-    hr_identity_free(&estate->identity);
-    hr_memory_close(estate->memory);
-    free(estate);
+    hr_schema_release(shared->schema);
+    hr_identity_free(&shared->identity);
+    hr_memory_close(shared->memory);
+    free(shared);
 }
 
-enum hr_status hr_batch_create(struct hr_estate *estate, const struct hr_assignment *assignment,
-                               enum hr_need need, struct hr_batch **batch)
+enum hr_status hr_batch_create(struct hr_shared_state *shared,
+                               const struct hr_assignment *assignment, enum hr_need need,
+                               struct hr_batch **batch)
 {
     struct hr_buffer *home;
     size_t cursors_at = sizeof **batch + assignment->slices.count * sizeof(struct hr_window *);
-    size_t cursors_bytes = estate->identity.cursor_count * sizeof *assignment->cursors;
+    size_t cursors_bytes = shared->identity.cursor_count * sizeof *assignment->cursors;
     enum hr_status status =
-        hr_memory_take(estate->memory, HR_POOL_WORK, cursors_at + cursors_bytes, need, &home);
+        hr_memory_take(shared->memory, HR_POOL_WORK, cursors_at + cursors_bytes, need, &home);
     if (status != HR_OK)
         return status;
-    hr_retain(&estate->references);
+    hr_retain(&shared->references);
     *batch = (struct hr_batch *)home->data;
     **batch = (struct hr_batch){
         .info = {.rows = assignment->rows,
@@ -32,7 +33,7 @@ enum hr_status hr_batch_create(struct hr_estate *estate, const struct hr_assignm
         .references = 1,
         .after = assignment->after,
         .cursors = memcpy(home->data + cursors_at, assignment->cursors, cursors_bytes),
-        .estate = estate,
+        .shared = shared,
         .home = home,
     };
     return HR_OK;
@@ -68,15 +69,15 @@ const struct hr_column *hr_batch_column(const struct hr_batch *batch, const char
 
 size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t capacity)
 {
-    return batch ? hr_position_write(&batch->estate->identity, batch->after, batch->cursors, text,
+    return batch ? hr_position_write(&batch->shared->identity, batch->after, batch->cursors, text,
                                      capacity)
                  : 0;
 }
 
-/* Returns the batch's reference to its estate. */
-static struct hr_estate *free_buffers(struct hr_batch *batch)
+/* Returns the batch's reference to its shared. */
+static struct hr_shared_state *free_buffers(struct hr_batch *batch)
 {
-    struct hr_estate *estate = batch->estate;
+    struct hr_shared_state *shared = batch->shared;
     for (size_t i = 0; i < batch->window_count; i++)
         hr_window_release(batch->windows[i]);
     for (size_t i = 0; i < HR_BUILT_BUFFERS_MAX; i++)
@@ -84,13 +85,13 @@ static struct hr_estate *free_buffers(struct hr_batch *batch)
     hr_arena_release(&batch->built.strings);
     hr_arena_release(&batch->added);
     hr_buffer_release(batch->home);
-    return estate;
+    return shared;
 }
 
 void hr_batch_discard(struct hr_batch *batch)
 {
     if (batch && hr_drop(&batch->references))
-        hr_estate_release(free_buffers(batch));
+        hr_shared_state_release(free_buffers(batch));
 }
 
 void hr_batch_retain(struct hr_batch *batch)
@@ -102,7 +103,7 @@ void hr_batch_release(struct hr_batch *batch)
 {
     if (!batch || !hr_drop(&batch->references))
         return;
-    struct hr_estate *estate = free_buffers(batch);
-    hr_memory_announce_room(estate->memory);
-    hr_estate_release(estate);
+    struct hr_shared_state *shared = free_buffers(batch);
+    hr_memory_announce_room(shared->memory);
+    hr_shared_state_release(shared);
 }

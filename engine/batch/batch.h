@@ -7,7 +7,7 @@
 #include "ops/build/builder.h"
 
 /* What a pipeline and its batches share. Each holds one reference. */
-struct hr_estate {
+struct hr_shared_state {
     hr_references references;
     struct hr_memory *memory;
     struct hr_schema *schema;
@@ -15,14 +15,14 @@ struct hr_estate {
 };
 
 /* Accepts NULL. */
-void hr_estate_release(struct hr_estate *estate);
+void hr_shared_state_release(struct hr_shared_state *shared);
 
 struct hr_batch {
     struct hr_batch_info info;
     hr_references references;
-    struct hr_standing after;
+    struct hr_progress after;
     struct hr_cursor *cursors;
-    struct hr_estate *estate;
+    struct hr_shared_state *shared;
     struct hr_buffer *home;
     struct hr_built built;
     struct hr_arena added; /* The columns that transforms made. */
@@ -33,7 +33,7 @@ struct hr_batch {
 };
 
 /* A batch for these rows, with no columns yet. Statuses are those of hr_memory_take(). */
-HR_MUST_CHECK enum hr_status hr_batch_create(struct hr_estate *estate,
+HR_MUST_CHECK enum hr_status hr_batch_create(struct hr_shared_state *shared,
                                              const struct hr_assignment *assignment,
                                              enum hr_need need, struct hr_batch **batch);
 

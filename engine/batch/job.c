@@ -48,7 +48,7 @@ static enum hr_status report_damage(struct hr_job *job, const struct hr_slice *s
 static enum hr_status reject_long_records(struct build *build, struct hr_error *error)
 {
     const struct hr_job_tools *tools = build->tools;
-    const struct hr_schema *schema = tools->estate->schema;
+    const struct hr_schema *schema = tools->shared->schema;
     for (size_t i = 0; build->list.origins && i < build->list.count; i++) {
         struct hr_row origin = build->list.origins[i];
         uint32_t length = origin.parcel ? origin.parcel->lengths[origin.index] : 0;
@@ -68,9 +68,9 @@ static enum hr_status reject_long_records(struct build *build, struct hr_error *
 static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, enum hr_need need)
 {
     struct build build = {.job = job, .tools = tools};
-    enum hr_status status = hr_batch_create(tools->estate, &job->assignment, need, &job->batch);
+    enum hr_status status = hr_batch_create(tools->shared, &job->assignment, need, &job->batch);
     if (status == HR_OK)
-        status = hr_job_records_list(&job->assignment, tools->grouping, tools->estate->memory, need,
+        status = hr_job_records_list(&job->assignment, tools->grouping, tools->shared->memory, need,
                                      &build.list);
     if (status != HR_OK) {
         (void)hr_fail_no_memory(&job->outcome);

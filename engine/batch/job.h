@@ -26,7 +26,7 @@ struct hr_job {
 
 /* What a thread brings to the jobs that it runs. */
 struct hr_job_tools {
-    struct hr_estate *estate;
+    struct hr_shared_state *shared;
     struct hr_builder *builder;
     const struct hr_options *options;
     const struct hr_grouping *grouping;

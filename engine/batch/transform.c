@@ -86,7 +86,7 @@ enum hr_status hr_transform(const struct hr_options *options, struct hr_batch *b
                             enum hr_need need, struct hr_error *error)
 {
     batch->added =
-        (struct hr_arena){.memory = batch->estate->memory, .pool = HR_POOL_COLUMN, .need = need};
+        (struct hr_arena){.memory = batch->shared->memory, .pool = HR_POOL_COLUMN, .need = need};
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < options->transform_count; i++)
         status = run_stage(options->transforms[i], i, batch, error);

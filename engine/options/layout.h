@@ -21,7 +21,7 @@ struct hr_layout {
 };
 
 /* Where a run stands, between two batches. It is the same on every rank. */
-struct hr_standing {
+struct hr_progress {
     uint64_t step;
     uint64_t epoch;      /* Stays 0 when batches span epochs. */
     uint64_t epoch_step; /* Steps since that epoch began. */

@@ -116,7 +116,7 @@ struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, ui
 }
 
 /* A lane has every lanes-th shard of the part. */
-static bool next_shard(struct hr_walk *walk, struct hr_stretch *stretch)
+static bool next_shard(struct hr_walk *walk, struct hr_range *stretch)
 {
     while (walk->next < walk->end) {
         uint64_t slot = walk->next;
@@ -128,7 +128,7 @@ static bool next_shard(struct hr_walk *walk, struct hr_stretch *stretch)
             end = hr_min(end, walk->last_shard_end);
         uint64_t passed = hr_min(walk->to_pass, end - first);
         walk->to_pass -= passed;
-        *stretch = (struct hr_stretch){shard, first + passed, end - first - passed};
+        *stretch = (struct hr_range){shard, first + passed, end - first - passed};
         if (stretch->count > 0)
             return true;
     }
@@ -147,7 +147,7 @@ static uint64_t shard_of_record(const struct hr_plan *plan, uint64_t record)
  * A lane has every lanes-th parcel of the part. The sequence is the whole blocks, permuted, and
  * then the short one; rotating the record numbers moves it and every block's edges each epoch.
  */
-static bool next_block(struct hr_walk *walk, struct hr_stretch *stretch)
+static bool next_block(struct hr_walk *walk, struct hr_range *stretch)
 {
     const struct hr_plan *plan = walk->plan;
     if (walk->next >= walk->end)
@@ -163,14 +163,14 @@ static bool next_block(struct hr_walk *walk, struct hr_stretch *stretch)
     uint64_t parcel_left = plan->parcel_records - (walk->next - walk->first) % plan->parcel_records;
     uint64_t count = hr_min(hr_min(plan->block_records - lead, walk->end - walk->next),
                             hr_min(plan->shard_starts[shard + 1] - record, parcel_left));
-    *stretch = (struct hr_stretch){shard, record - plan->shard_starts[shard], count};
+    *stretch = (struct hr_range){shard, record - plan->shard_starts[shard], count};
     walk->next += count;
     if (count == parcel_left)
         walk->next += (uint64_t)(plan->lanes - 1) * plan->parcel_records;
     return true;
 }
 
-bool hr_walk_next(struct hr_walk *walk, struct hr_stretch *stretch)
+bool hr_walk_next(struct hr_walk *walk, struct hr_range *stretch)
 {
     return hr_plan_seeks(walk->plan) ? next_block(walk, stretch) : next_shard(walk, stretch);
 }
@@ -209,7 +209,7 @@ uint64_t hr_plan_step_key(const struct hr_plan *plan, uint64_t step)
 static uint64_t lane_records(struct hr_walk walk)
 {
     uint64_t records = 0;
-    struct hr_stretch stretch;
+    struct hr_range stretch;
     while (next_shard(&walk, &stretch))
         records += stretch.count;
     return records;

@@ -11,7 +11,7 @@
 #include <stdbool.h>
 
 #include "base/random.h"
-#include "base/stretch.h"
+#include "base/range.h"
 
 enum hr_shuffle {
     HR_SHUFFLE_NONE,
@@ -76,7 +76,7 @@ struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, ui
                              uint64_t parcels);
 
 /* False at the lane's end. Under blocks and full, no stretch crosses the end of a parcel. */
-bool hr_walk_next(struct hr_walk *walk, struct hr_stretch *stretch);
+bool hr_walk_next(struct hr_walk *walk, struct hr_range *stretch);
 
 /* Whether lanes jump about in shards, and so need offsets. */
 bool hr_plan_seeks(const struct hr_plan *plan);

@@ -15,7 +15,7 @@ void hr_bookmark_init(struct hr_bookmark *bookmark, const struct hr_layout *layo
 }
 
 /* False if it is further on already. */
-static bool raise_rows(struct hr_bookmark *bookmark, struct hr_standing progress)
+static bool raise_rows(struct hr_bookmark *bookmark, struct hr_progress progress)
 {
     uint64_t rows =
         (progress.step - bookmark->first_step) * bookmark->step_rows + progress.rank_rows;
@@ -25,7 +25,7 @@ static bool raise_rows(struct hr_bookmark *bookmark, struct hr_standing progress
     return old <= rows;
 }
 
-void hr_bookmark_move(struct hr_bookmark *bookmark, struct hr_standing progress,
+void hr_bookmark_move(struct hr_bookmark *bookmark, struct hr_progress progress,
                       const struct hr_cursor *cursors)
 {
     if (bookmark->cursor_count == 0 && progress.epoch <= atomic_load(&bookmark->epoch)) {
@@ -51,7 +51,7 @@ size_t hr_bookmark_write(struct hr_bookmark *bookmark, const struct hr_identity 
     pthread_mutex_lock(&bookmark->lock);
     uint64_t rows = atomic_load(&bookmark->rows);
     uint64_t step = bookmark->first_step + rows / bookmark->step_rows;
-    struct hr_standing progress = {step, atomic_load(&bookmark->epoch),
+    struct hr_progress progress = {step, atomic_load(&bookmark->epoch),
                                    step - bookmark->epoch_first_step, rows % bookmark->step_rows};
     size_t size = hr_position_write(identity, progress, bookmark->cursors, text, capacity);
     pthread_mutex_unlock(&bookmark->lock);

@@ -29,7 +29,7 @@ void hr_bookmark_init(struct hr_bookmark *bookmark, const struct hr_layout *layo
                       struct hr_start start);
 
 /* It never moves back. */
-void hr_bookmark_move(struct hr_bookmark *bookmark, struct hr_standing progress,
+void hr_bookmark_move(struct hr_bookmark *bookmark, struct hr_progress progress,
                       const struct hr_cursor *cursors);
 
 /* As hr_position_write(). */

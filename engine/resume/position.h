@@ -16,7 +16,7 @@
 #define HR_POSITION_VERSION 2
 
 /* As snprintf(). */
-size_t hr_position_write(const struct hr_identity *identity, struct hr_standing progress,
+size_t hr_position_write(const struct hr_identity *identity, struct hr_progress progress,
                          const struct hr_cursor *cursors, char *text, size_t capacity);
 
 /* Ties a cursor to the order that it was saved under. */
@@ -26,7 +26,7 @@ uint64_t hr_position_order_digest(const struct hr_identity *identity);
 struct hr_saved {
     const char *text;
     struct hr_position_line head; /* The one that has got furthest. */
-    struct hr_standing progress;
+    struct hr_progress progress;
 };
 
 /*

@@ -169,7 +169,7 @@ enum hr_status hr_position_read(const char *text, const struct hr_sources *sourc
     if (status != HR_OK)
         return status;
     struct hr_position_line head = saved->head;
-    saved->progress = (struct hr_standing){
+    saved->progress = (struct hr_progress){
         hr_position_number(head, "step"), hr_position_number(head, "epoch"),
         hr_position_number(head, "epoch_step"), hr_position_number(head, "rank_rows")};
     status = check_data(head, sources, error);
@@ -259,7 +259,7 @@ static enum hr_status read_era_starts(struct hr_position_line line, struct hr_id
 static bool is_of_step(const struct hr_saved *saved, struct hr_position_line line,
                        struct hr_cursor cursor)
 {
-    struct hr_standing progress = saved->progress;
+    struct hr_progress progress = saved->progress;
     bool spans = *value_of(saved->head, "span_epochs") == 't';
     return hr_position_number(line, "step") == progress.step ||
            (!spans && cursor.epoch == progress.epoch + (progress.epoch_step > 0) &&

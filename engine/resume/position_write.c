@@ -24,7 +24,7 @@ static void write_weights(struct hr_scribe *scribe, const struct hr_identity *id
     }
 }
 
-size_t hr_position_write(const struct hr_identity *identity, struct hr_standing progress,
+size_t hr_position_write(const struct hr_identity *identity, struct hr_progress progress,
                          const struct hr_cursor *cursors, char *text, size_t capacity)
 {
     struct hr_scribe scribe = {.capacity = capacity};

@@ -30,18 +30,18 @@ static enum hr_status check_jump(const struct hr_options *options, const struct 
 
 /* The sources are counted. */
 static enum hr_status jump(const struct hr_sources *sources, const struct hr_layout *layout,
-                           struct hr_standing *start, struct hr_error *error)
+                           struct hr_progress *start, struct hr_error *error)
 {
     const struct hr_options *options = sources->options;
     uint64_t step = options->start_step;
     uint64_t steps = hr_layout_epoch_steps(layout, hr_sources_epoch_records(sources));
     if (!step)
-        *start = (struct hr_standing){hr_multiply_saturating(options->start_epoch, steps),
+        *start = (struct hr_progress){hr_multiply_saturating(options->start_epoch, steps),
                                       options->start_epoch, 0, 0};
     else if (options->span_epochs)
-        *start = (struct hr_standing){step, 0, step, 0};
+        *start = (struct hr_progress){step, 0, step, 0};
     else if (steps > 0)
-        *start = (struct hr_standing){step, step / steps, step % steps, 0};
+        *start = (struct hr_progress){step, step / steps, step % steps, 0};
     else
         return hr_fail(error, HR_MISMATCH, "start_step is %" PRIu64 ", but an epoch has no step",
                        step);
@@ -155,13 +155,13 @@ enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layou
         return status;
 
     /* An epoch's start takes no index if it is the current one, or if steps cannot be counted. */
-    struct hr_standing *progress = &start->progress;
+    struct hr_progress *progress = &start->progress;
     bool grouped = hr_layout_cursors(layout) > 0;
     bool moves = options->start_step || options->start_epoch != HR_COORDINATE_UNSET;
     bool rewinds = moves && (grouped || options->start_epoch == saved.progress.epoch);
     *progress = saved.progress;
     if (rewinds)
-        *progress = (struct hr_standing){.step = progress->step - progress->epoch_step,
+        *progress = (struct hr_progress){.step = progress->step - progress->epoch_step,
                                          .epoch = options->start_epoch};
     bool needs_index = (moves && !rewinds) || progress->epoch_step > 0 || layout->splits > 1;
     for (size_t i = 0; options->resume && i < sources->count; i++)

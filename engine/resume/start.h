@@ -5,7 +5,7 @@
 #include "engine/resume/position.h"
 
 struct hr_start {
-    struct hr_standing progress;
+    struct hr_progress progress;
     struct hr_cursor *cursors; /* One for each of this rank's splits. The caller frees it. */
 };
 

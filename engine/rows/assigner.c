@@ -190,9 +190,9 @@ static bool step_makes_batches(const struct hr_stepper *stepper)
                                                            : stepper->global_rows > 0;
 }
 
-static struct hr_standing after_step(struct hr_standing progress)
+static struct hr_progress after_step(struct hr_progress progress)
 {
-    return (struct hr_standing){progress.step + 1, progress.epoch, progress.epoch_step + 1, 0};
+    return (struct hr_progress){progress.step + 1, progress.epoch, progress.epoch_step + 1, 0};
 }
 
 /* Inside a step, a position is the step's start and the rows since. */
@@ -253,7 +253,7 @@ static void blame_barren_epoch(const struct hr_stepper *stepper, struct hr_error
 /* False if the run would go on for ever without a batch. */
 static bool leave_step(struct hr_stepper *stepper, struct hr_error *error)
 {
-    struct hr_standing *progress = &stepper->progress;
+    struct hr_progress *progress = &stepper->progress;
     if (step_makes_batches(stepper))
         *progress = after_step(*progress);
     progress->rank_rows = 0;
@@ -264,7 +264,7 @@ static bool leave_step(struct hr_stepper *stepper, struct hr_error *error)
         }
         stepper->ended = spans_epochs(stepper);
         if (!stepper->ended)
-            *progress = (struct hr_standing){.step = progress->step, .epoch = progress->epoch + 1};
+            *progress = (struct hr_progress){.step = progress->step, .epoch = progress->epoch + 1};
     }
     for (size_t i = 0; i < stepper->flow_count; i++)
         stepper->cursors[i] = stepper->flows[i].cursor;

@@ -20,7 +20,7 @@ struct hr_stepper {
     struct hr_lane *lanes; /* Those of every flow. */
     size_t lane_count;
 
-    struct hr_standing progress;
+    struct hr_progress progress;
     struct hr_cursor *cursors; /* Where each flow stood as that step began. */
     uint64_t rows_to_pass;     /* Those of the first step that came before the position. */
     bool ended;

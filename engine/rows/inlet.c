@@ -116,7 +116,7 @@ static bool store(struct hr_inlet *inlet, struct hr_bytes record)
         return false;
     /* Kernels load past a record, and must not reach the next parcel while it is written. */
     inlet->chunk_used += HR_RECORD_SLACK_BYTES;
-    hr_spsc_push(&inlet->lane->ring, parcel);
+    hr_ring_push(&inlet->lane->ring, parcel);
     inlet->parcel = NULL;
     return true;
 }
@@ -128,9 +128,9 @@ static enum hr_status push_locked(struct hr_inlet *inlet, struct hr_bytes record
     if (!inlet->last_parcel)
         return hr_fail(error, HR_INVALID, "a record was pushed after hr_pipeline_finish()");
     /* One slot of the ring is kept for the last parcel. */
-    uint64_t pushed = hr_spsc_pushed(&lane->ring);
+    uint64_t pushed = hr_ring_pushed(&lane->ring);
     if (!inlet->parcel && (pushed >= atomic_load(&lane->parcels_allowed) ||
-                           pushed - hr_spsc_popped(&lane->ring) >= HR_SPSC_SLOTS - 1))
+                           pushed - hr_ring_popped(&lane->ring) >= HR_RING_SLOTS - 1))
         return HR_TIMEOUT;
 
     enum hr_need need = pushed < atomic_load(&lane->parcels_needed) ? HR_NEED_NOW : HR_NEED_AHEAD;
@@ -166,8 +166,8 @@ void hr_inlet_finish(struct hr_inlet *inlet)
     pthread_mutex_lock(&inlet->lock);
     if (inlet->last_parcel) {
         if (inlet->parcel)
-            hr_spsc_push(&inlet->lane->ring, inlet->parcel);
-        hr_spsc_push(&inlet->lane->ring, inlet->last_parcel);
+            hr_ring_push(&inlet->lane->ring, inlet->parcel);
+        hr_ring_push(&inlet->lane->ring, inlet->last_parcel);
         inlet->parcel = inlet->last_parcel = NULL;
         hr_hunger_set(&inlet->lane->hunger, 0);
     }

@@ -3,9 +3,6 @@
 #include "base/error.h"
 #include "engine/source/warnings.h"
 
-/* Enough to keep a reader's queue full of single records. */
-#define GATHERED_RANGES_MAX 256
-
 static uint64_t load(const _Atomic uint64_t *parcels)
 {
     return atomic_load_explicit(parcels, memory_order_relaxed);
@@ -22,24 +19,40 @@ static void start_epoch(struct hr_lane *lane, uint64_t epoch, uint64_t parcels)
     atomic_store_explicit(&lane->exhausted, epochs && epoch >= epochs, memory_order_relaxed);
 }
 
-/* The gather looks no further than the parcel, so the cursor is exact between two. */
-static bool next_stretch(void *context, struct hr_stretch *stretch)
+static bool take_range(struct hr_ranges *ranges)
 {
-    struct hr_lane *lane = context;
-    if (lane->places_asked == lane->source->plan.parcel_records ||
-        !hr_walk_next(&lane->cursor.walk, stretch))
-        return false;
-    lane->places_asked += stretch->count;
-    return true;
+    struct hr_lane *lane = (struct hr_lane *)((char *)ranges - offsetof(struct hr_lane, ranges));
+    if (lane->cursor.in_range && ranges->rest.first == 0)
+        hr_warn_of_barren_shard(lane->source, ranges->rest.shard);
+    return lane->cursor.in_range = hr_walk_next(&lane->cursor.walk, &ranges->rest);
 }
 
-/* A rank's lanes share the shards that may be started early. */
-static unsigned count_spares(const struct hr_source *source)
+static bool peek_range(const struct hr_ranges *ranges, unsigned skipped, struct hr_range *range)
 {
-    if (!source->shards.remote || hr_plan_seeks(&source->plan))
-        return 0;
-    return (unsigned)hr_divide_up(HR_PASSAGE_SPARES_MAX,
-                                  source->plan.lanes * source->splits_at_once);
+    const struct hr_lane *lane =
+        (const struct hr_lane *)((const char *)ranges - offsetof(struct hr_lane, ranges));
+    struct hr_walk walk = lane->cursor.walk;
+    bool found = hr_walk_next(&walk, range);
+    for (; found && skipped > 0; skipped--)
+        found = hr_walk_next(&walk, range);
+    return found;
+}
+
+static enum hr_status open_reader(struct hr_lane *lane, enum hr_need need)
+{
+    const struct hr_source *source = lane->source;
+    struct hr_shard_reader_config config = {
+        .shards = &source->shards,
+        .index = source->shard_starts ? &source->index : NULL,
+        .scan = &source->scan,
+        .damage_is_fatal = source->options->on_error == HR_ON_ERROR_FAIL,
+        .scattered_ranges =
+            hr_plan_seeks(&source->plan)
+                ? hr_divide_up(source->plan.parcel_records, source->plan.block_records) + 1
+                : 0,
+        .readers_at_once = source->plan.lanes * source->splits_at_once,
+    };
+    return hr_shard_reader_open(&config, need, &lane->reader);
 }
 
 enum hr_status hr_lane_open(struct hr_lane *lane, const struct hr_source *source,
@@ -50,42 +63,34 @@ enum hr_status hr_lane_open(struct hr_lane *lane, const struct hr_source *source
     lane->split = part.split;
     lane->number = number;
     start_epoch(lane, part.epoch, parcels);
-    enum hr_status status = hr_passage_open(
-        &lane->passage, &source->shards, source->shard_starts ? &source->index : NULL,
-        &source->scan, source->options->on_error == HR_ON_ERROR_FAIL, count_spares(source), error);
-    if (status != HR_OK || !hr_plan_seeks(&source->plan))
-        return status;
-    struct hr_gather_config config = {&lane->passage, &source->scan, GATHERED_RANGES_MAX,
-                                      next_stretch, lane};
-    return hr_gather_create(&config, &lane->gather, error);
+    lane->ranges = (struct hr_ranges){.take = take_range, .peek = peek_range};
+    (void)error;
+    return HR_OK;
 }
 
 void hr_lane_close(struct hr_lane *lane)
 {
     struct hr_parcel *parcel;
-    while ((parcel = hr_spsc_pop(&lane->ring)))
+    while ((parcel = hr_ring_pop(&lane->ring)))
         hr_parcel_release(parcel);
     hr_parcel_release(lane->parcel);
-    hr_gather_destroy(lane->gather);
-    hr_passage_close(&lane->passage);
+    hr_shard_reader_close(lane->reader);
 }
 
 static bool is_reading(const struct hr_lane *lane)
 {
-    return hr_passage_busy(&lane->passage) || (lane->gather && hr_gather_busy(lane->gather));
+    return lane->reader && hr_shard_reader_busy(lane->reader);
 }
 
-/* Give back the buffers and decoders. No read may be in flight. */
 static void stop_reading(struct hr_lane *lane)
 {
-    if (lane->gather)
-        hr_gather_stop(lane->gather);
-    hr_passage_stop(&lane->passage);
+    hr_shard_reader_close(lane->reader);
+    lane->reader = NULL;
 }
 
 static enum hr_need need_of(const struct hr_lane *lane)
 {
-    return hr_spsc_pushed(&lane->ring) < load(&lane->parcels_needed) ? HR_NEED_NOW : HR_NEED_AHEAD;
+    return hr_ring_pushed(&lane->ring) < load(&lane->parcels_needed) ? HR_NEED_NOW : HR_NEED_AHEAD;
 }
 
 static uint64_t ticket_of(const struct hr_lane *lane)
@@ -95,7 +100,7 @@ static uint64_t ticket_of(const struct hr_lane *lane)
 
 static bool may_go_on(const struct hr_lane *lane)
 {
-    return hr_spsc_pushed(&lane->ring) < load(&lane->parcels_allowed) &&
+    return hr_ring_pushed(&lane->ring) < load(&lane->parcels_allowed) &&
            !atomic_load_explicit(&lane->exhausted, memory_order_relaxed) &&
            hr_hunger_get(&lane->hunger) != ticket_of(lane);
 }
@@ -123,7 +128,7 @@ bool hr_lane_let_go(struct hr_lane *lane)
 /* The feed allows no more parcels than the ring holds, so there is always room. */
 static enum hr_lane_result push(struct hr_lane *lane)
 {
-    hr_spsc_push(&lane->ring, lane->parcel);
+    hr_ring_push(&lane->ring, lane->parcel);
     lane->parcel = NULL;
     return HR_LANE_PUSHED;
 }
@@ -163,7 +168,7 @@ static enum hr_lane_result measure_last(struct hr_lane *lane, uint32_t count)
     struct hr_parcel *parcel = lane->parcel;
     uint32_t first = parcel->count - count;
     if (lane->gauge)
-        hr_gauge_measure(lane->gauge, parcel->records + first, count, parcel->lengths + first);
+        hr_prepare(lane->gauge, parcel->records + first, count, parcel->lengths + first);
     return HR_LANE_WORKED;
 }
 
@@ -193,61 +198,26 @@ static enum hr_lane_result receive(struct hr_lane *lane, enum hr_scan_result res
     return fail(lane);
 }
 
-static void look_ahead(struct hr_lane *lane, struct hr_reader *reader)
-{
-    struct hr_passage *passage = &lane->passage;
-    if (!hr_passage_looks_ahead(passage))
-        return;
-    struct hr_walk walk = lane->cursor.walk;
-    struct hr_stretch next;
-    for (unsigned seen = 0; hr_walk_next(&walk, &next); seen++) {
-        if (seen == passage->foreseen &&
-            !(hr_passage_foresee(passage, &next, reader) && hr_passage_looks_ahead(passage)))
-            return;
-    }
-}
-
-static enum hr_lane_result scan(struct hr_lane *lane, struct hr_reader *reader, enum hr_need need,
-                                uint64_t ticket)
+static enum hr_lane_result read_some(struct hr_lane *lane, struct hr_reader *reader,
+                                     enum hr_need need, uint64_t ticket)
 {
     struct hr_parcel *parcel = lane->parcel;
-    struct hr_passage *passage = &lane->passage;
-    struct hr_stretch *stretch = &lane->cursor.stretch;
-    if (passage->phase == HR_PASSAGE_IDLE) {
-        if (stretch->count == 0 && !hr_walk_next(&lane->cursor.walk, stretch))
-            return end_epoch(lane);
-        hr_passage_start(passage, stretch);
-    }
-    look_ahead(lane, reader);
-    struct hr_run run;
+    struct hr_shard_read read = {.storage = reader,
+                                 .need = need,
+                                 .records = parcel->records + parcel->count,
+                                 .capacity = lane->source->plan.parcel_records - parcel->count};
     enum hr_scan_result found =
-        hr_passage_next(passage, reader, need, parcel->records + parcel->count,
-                        lane->source->plan.parcel_records - parcel->count, &run, &lane->error);
-    *stretch = passage->left;
-    if (found == HR_SCAN_END && stretch->first == 0)
-        hr_warn_of_barren_shard(lane->source, stretch->shard);
-    enum hr_lane_result result = receive(lane, found, stretch->shard, &run, ticket);
-    /* A stretch is checked against the index before its last records go out. */
-    if (result == HR_LANE_WORKED && is_full(lane) && !hr_passage_is_closing(passage))
+        hr_shard_reader_read(lane->reader, &lane->ranges, &read, &lane->error);
+    if (found == HR_SCAN_END)
+        return is_full(lane) ? push(lane) : end_epoch(lane);
+    enum hr_lane_result result = receive(lane, found, read.shard, &read.run, ticket);
+    if (result == HR_LANE_WORKED && is_full(lane) && !hr_shard_reader_is_checking(lane->reader))
         return push(lane);
     return result;
 }
 
-static enum hr_lane_result gather(struct hr_lane *lane, struct hr_reader *reader, enum hr_need need,
-                                  uint64_t ticket)
-{
-    size_t shard;
-    struct hr_run run;
-    enum hr_scan_result found =
-        hr_gather_next(lane->gather, reader, need, lane->parcel->records + lane->parcel->count,
-                       &shard, &run, &lane->error);
-    if (found == HR_SCAN_END)
-        return is_full(lane) ? push(lane) : end_epoch(lane);
-    return receive(lane, found, shard, &run, ticket);
-}
-
 enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader,
-                                    struct hr_gauge *gauge)
+                                    struct hr_preparer *gauge)
 {
     if (!may_go_on(lane))
         return HR_LANE_RESTING;
@@ -260,30 +230,33 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
         if (hr_parcel_create(memory, lane->source->plan.parcel_records, need, &lane->parcel))
             return starve(lane, ticket);
         lane->parcel->start = lane->cursor;
-        lane->places_asked = 0;
+        lane->parcel->start.stretch = lane->ranges.rest;
     }
-    if (hr_parcel_reserve_run(lane->parcel, need) != HR_OK)
+    if (hr_parcel_reserve_run(lane->parcel, need) != HR_OK ||
+        (!lane->reader && open_reader(lane, need) != HR_OK))
         return starve(lane, ticket);
-    return (lane->gather ? gather : scan)(lane, reader, need, ticket);
+    return read_some(lane, reader, need, ticket);
 }
 
 static void rewind_to(struct hr_lane *lane, struct hr_parcel *parcel)
 {
     lane->cursor = parcel->start;
+    lane->ranges.rest = parcel->start.stretch;
     atomic_store_explicit(&lane->exhausted, false, memory_order_relaxed);
     hr_parcel_release(parcel);
 }
 
 void hr_lane_shed(struct hr_lane *lane)
 {
-    hr_passage_forget(&lane->passage);
-    uint64_t kept = hr_max(load(&lane->parcels_needed), hr_spsc_popped(&lane->ring));
-    if (hr_spsc_pushed(&lane->ring) < kept)
+    if (lane->reader)
+        hr_shard_reader_forget(lane->reader);
+    uint64_t kept = hr_max(load(&lane->parcels_needed), hr_ring_popped(&lane->ring));
+    if (hr_ring_pushed(&lane->ring) < kept)
         return;
     if (lane->parcel)
         rewind_to(lane, lane->parcel);
     lane->parcel = NULL;
-    while (hr_spsc_pushed(&lane->ring) > kept)
-        rewind_to(lane, hr_spsc_unpush(&lane->ring));
+    while (hr_ring_pushed(&lane->ring) > kept)
+        rewind_to(lane, hr_ring_unpush(&lane->ring));
     stop_reading(lane);
 }

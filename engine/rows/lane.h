@@ -11,11 +11,11 @@
 #include "engine/rows/hunger.h"
 #include "engine/rows/parcel.h"
 #include "engine/source/source.h"
-#include "io/framed/gather.h"
+#include "io/shard_reader.h"
 #include "ops/prepare/prepare.h"
 
 struct hr_lane {
-    struct hr_spsc ring;
+    struct hr_ring ring;
 
     /* Edge CLAIMED: letting go releases the owner's fields, and the next claim acquires them. */
     _Atomic bool claimed;
@@ -37,11 +37,10 @@ struct hr_lane {
     uint64_t split;
     uint32_t number;
     struct hr_lane_cursor cursor;
-    struct hr_passage passage;
-    struct hr_gather *gather; /* Under blocks and full. It drives the passage. */
-    uint64_t places_asked;    /* Of the gather, for this parcel. */
+    struct hr_ranges ranges;
+    struct hr_shard_reader *reader;
     struct hr_parcel *parcel;
-    struct hr_gauge *gauge; /* The owner's own, or NULL. */
+    struct hr_preparer *gauge; /* The owner's own, or NULL. */
     struct hr_lane *next_owned;
     struct hr_error error; /* Fixed once a failed parcel is in the ring. */
 };
@@ -69,7 +68,7 @@ bool hr_lane_let_go(struct hr_lane *lane);
 
 /* With a gauge, it measures the records that it finds. */
 enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader,
-                                    struct hr_gauge *gauge);
+                                    struct hr_preparer *gauge);
 
 /*
  * Free what it has read beyond parcels_needed, to be read again later. The caller has claimed

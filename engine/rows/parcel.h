@@ -9,8 +9,9 @@
 /* Where a lane stands. From here it could make a parcel again. */
 struct hr_lane_cursor {
     uint64_t epoch;
+    bool in_range;
     struct hr_walk walk;
-    struct hr_stretch stretch; /* What is left of the current one. */
+    struct hr_range stretch; /* What is left of the current one. */
 };
 
 struct hr_parcel_run {

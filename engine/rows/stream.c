@@ -86,7 +86,7 @@ static bool gather_parcel(struct hr_feed *feed)
     while (feed->lanes[feed->turn].ended)
         feed->turn = lane_after(feed, feed->turn);
     struct hr_lane *lane = &feed->lanes[feed->turn];
-    struct hr_parcel *parcel = hr_spsc_pop(&lane->ring);
+    struct hr_parcel *parcel = hr_ring_pop(&lane->ring);
     if (!parcel)
         return false;
     feed->turn = lane_after(feed, feed->turn);
@@ -177,7 +177,7 @@ enum hr_feed_result hr_feed_take(struct hr_feed *feed, uint64_t rows_max, enum h
 /* Of so many parcels taken from the live lanes in turn, those of the lane at that place. */
 static uint64_t lane_share(const struct hr_feed *feed, uint64_t parcels, uint32_t place)
 {
-    return hr_min((parcels + feed->live_lanes - 1 - place) / feed->live_lanes, HR_SPSC_SLOTS);
+    return hr_min((parcels + feed->live_lanes - 1 - place) / feed->live_lanes, HR_RING_SLOTS);
 }
 
 /* Returns whether it rose. Relaxed, as struct hr_lane explains. */
@@ -204,7 +204,7 @@ unsigned hr_feed_grant(struct hr_feed *feed, uint64_t rows_ahead, bool urgent)
         struct hr_lane *lane = &feed->lanes[i];
         if (lane->ended)
             continue;
-        uint64_t popped = hr_spsc_popped(&lane->ring);
+        uint64_t popped = hr_ring_popped(&lane->ring);
         uint64_t lane_needed = lane_share(feed, needed, place);
         bool more = set_parcels(&lane->parcels_allowed, popped + lane_share(feed, allowed, place));
         more |= set_parcels(&lane->parcels_needed, lane_needed ? popped + lane_needed : 0);

@@ -58,7 +58,7 @@ static bool deliver_next(struct hr_pipeline *pipeline, unsigned *queued)
     if (!atomic_compare_exchange_strong(&job->state, &done, HR_JOB_FREE))
         return false;
     if (job->outcome.status == HR_LIMIT &&
-        hr_memory_usage(pipeline->estate->memory).oversized_bytes)
+        hr_memory_usage(pipeline->shared->memory).oversized_bytes)
         hr_advise_limit(pipeline, &job->outcome);
     if (job->outcome.status == HR_OK)
         count_skips(pipeline, job);
@@ -75,7 +75,7 @@ static bool deliver_next(struct hr_pipeline *pipeline, unsigned *queued)
     if (batch)
         hr_dispatch_note_batch(pipeline, batch);
     hr_slices_clear(&job->assignment.slices);
-    hr_memory_announce_room(pipeline->estate->memory);
+    hr_memory_announce_room(pipeline->shared->memory);
     atomic_fetch_add(&delivery->jobs, 1);
     if (batch) {
         /* The queue has a place for every job's slot. */
@@ -112,5 +112,5 @@ struct hr_batch *hr_delivery_take(struct hr_pipeline *pipeline)
     if (!hr_mpmc_pop(&pipeline->delivery.queue, &id))
         return NULL;
     retire_job(pipeline);
-    return (struct hr_batch *)hr_memory_buffer(pipeline->estate->memory, id)->data;
+    return (struct hr_batch *)hr_memory_buffer(pipeline->shared->memory, id)->data;
 }

@@ -31,7 +31,7 @@ void hr_dispatch_note_batch(struct hr_pipeline *pipeline, const struct hr_batch 
  */
 static bool leaves_room(const struct hr_pipeline *pipeline)
 {
-    struct hr_memory_usage usage = hr_memory_usage(pipeline->estate->memory);
+    struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
     uint64_t largest = atomic_load(&pipeline->dispatch.batch_bytes_max);
     uint64_t room = largest ? hr_max(largest + largest / 4, usage.limit_bytes / 2)
                             : usage.limit_bytes - usage.limit_bytes / 16;
@@ -50,7 +50,7 @@ static enum hr_step_result make_jobs(struct hr_pipeline *pipeline, uint64_t slot
         enum hr_need need = hr_job_need(pipeline, number);
         if (need == HR_NEED_AHEAD && !leaves_room(pipeline))
             return HR_STEP_ASSIGNED;
-        uint64_t ticket = hr_hunger_ticket(pipeline->estate->memory, need);
+        uint64_t ticket = hr_hunger_ticket(pipeline->shared->memory, need);
         enum hr_step_result result =
             hr_stepper_next(&dispatch->stepper, need, &job->assignment, &job->outcome);
         hr_hunger_set(&dispatch->hunger, result == HR_STEP_NO_ROOM ? ticket : 0);
@@ -120,7 +120,7 @@ static unsigned serve(void *context)
         hr_deliver(pipeline);
     /* Used-up windows have been freed. A refused cut frees nothing, and must not wake itself. */
     if (shedding || result != HR_STEP_NO_ROOM)
-        hr_memory_announce_room(pipeline->estate->memory);
+        hr_memory_announce_room(pipeline->shared->memory);
     if (hr_is_pushed(pipeline))
         hr_event_notify(&pipeline->inlet.event, HR_WAKE_ALL);
     return new_work;
@@ -136,7 +136,7 @@ void hr_dispatch(struct hr_pipeline *pipeline)
     struct hr_dispatch *dispatch = &pipeline->dispatch;
     uint64_t refused = hr_hunger_get(&dispatch->hunger);
     enum hr_need need = hr_job_need(pipeline, atomic_load(&dispatch->jobs));
-    bool room_made = refused && refused != hr_hunger_ticket(pipeline->estate->memory, need);
+    bool room_made = refused && refused != hr_hunger_ticket(pipeline->shared->memory, need);
     if (!room_made &&
         !(atomic_load(&dispatch->wanted) && atomic_exchange(&dispatch->wanted, false)))
         return;

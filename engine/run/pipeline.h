@@ -84,7 +84,7 @@ struct hr_pipeline {
     pid_t process;
     uint64_t opened_at_ns;
     struct hr_options *options;
-    struct hr_estate *estate;
+    struct hr_shared_state *shared;
     struct hr_layout layout;
     struct hr_sources sources;
     struct hr_reader_choice reader_choice;
@@ -148,7 +148,7 @@ static inline enum hr_need hr_job_need(const struct hr_pipeline *pipeline, uint6
 
 static inline struct hr_event *hr_workers_event(const struct hr_pipeline *pipeline)
 {
-    return hr_memory_event(pipeline->estate->memory);
+    return hr_memory_event(pipeline->shared->memory);
 }
 
 #endif

@@ -42,7 +42,7 @@ static uint64_t source_need_bytes(const struct hr_source *source, uint64_t rows_
 static uint64_t batch_bytes(const struct hr_pipeline *pipeline, uint64_t record_bytes)
 {
     size_t count;
-    const struct hr_column *columns = hr_schema_columns(pipeline->estate->schema, &count);
+    const struct hr_column *columns = hr_schema_columns(pipeline->shared->schema, &count);
     uint64_t row_bytes = 0;
     for (const struct hr_column *column = columns; column < columns + count; column++) {
         uint64_t bytes = hr_type_size(column->values.type);
@@ -71,7 +71,7 @@ void hr_advise_limit(const struct hr_pipeline *pipeline, struct hr_error *error)
         split_bytes = hr_add_saturating(split_bytes, source_need_bytes(source, rows_beside));
         record_bytes = hr_max(record_bytes, source->record_bytes);
     }
-    struct hr_memory_usage usage = hr_memory_usage(pipeline->estate->memory);
+    struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
     uint64_t records = hr_multiply_saturating(hr_layout_rank_splits(layout), split_bytes);
     uint64_t batch = hr_max(batch_bytes(pipeline, record_bytes),
                             hr_max(usage.refused_bytes, usage.oversized_bytes));
@@ -99,7 +99,7 @@ static bool is_stalled(const struct hr_pipeline *pipeline)
 static enum hr_status explain(const struct hr_pipeline *pipeline, uint32_t held,
                               struct hr_error *error)
 {
-    struct hr_memory_usage usage = hr_memory_usage(pipeline->estate->memory);
+    struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
     if (usage.refused_bytes == 0)
         return hr_fail_no_memory(error);
     hr_error_set(error, HR_LIMIT,
@@ -123,7 +123,7 @@ enum hr_status hr_check_stall(const struct hr_pipeline *pipeline, uint64_t *wake
 {
     /* In a stall the only batches alive are the user's. A release ends the stall before it
      * lowers this count, so the count is loaded first. */
-    uint32_t held = atomic_load(&pipeline->estate->references) - 1;
+    uint32_t held = atomic_load(&pipeline->shared->references) - 1;
     if (!is_stalled(pipeline))
         return HR_OK;
     uint64_t report_ns =

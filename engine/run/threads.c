@@ -1,8 +1,6 @@
 /* Starting, waking and stopping the workers. */
-#include "engine/run/threads.h"
+#include "base/sync/thread.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -33,23 +31,6 @@ static void *run_thread(void *argument)
     return NULL;
 }
 
-enum hr_status hr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
-                               size_t number, size_t count, struct hr_error *error)
-{
-    /* The thread inherits this mask, so the host's signals never land on it. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    errno = pthread_create(thread, NULL, run, argument);
-    bool running = errno == 0;
-    if (!running)
-        hr_error_set(error, HR_NO_MEMORY, "cannot start thread %zu of %zu: %m; lower threads",
-                     number + 1, count);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return running ? HR_OK : HR_NO_MEMORY;
-}
-
 static enum hr_status await_thread(struct hr_worker *worker, struct hr_error *error)
 {
     struct hr_event *event = &worker->pipeline->consumers.event;
@@ -74,14 +55,15 @@ enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_error *e
         struct hr_worker *worker = &pipeline->workers[i];
         worker->pipeline = pipeline;
         worker->number = i;
-        status = hr_builder_create(pipeline->estate->schema, pipeline->estate->memory,
+        status = hr_builder_create(pipeline->shared->schema, pipeline->shared->memory,
                                    &worker->tools.builder, error);
         worker->tools.options = pipeline->options;
         if (status == HR_OK)
             status =
                 hr_builder_use_decoder(worker->tools.builder, pipeline->options->decoder, error);
-        if (status == HR_OK && hr_schema_measured(pipeline->estate->schema)) {
-            worker->gauge = hr_gauge_create(pipeline->estate->schema, &pipeline->layout.grouping);
+        if (status == HR_OK && hr_schema_measured(pipeline->shared->schema)) {
+            worker->gauge =
+                hr_preparer_create(pipeline->shared->schema, &pipeline->layout.grouping);
             status = worker->gauge ? HR_OK : hr_fail_no_memory(error);
         }
         if (status == HR_OK)
@@ -124,7 +106,7 @@ void hr_workers_stop(struct hr_pipeline *pipeline)
         if (pipeline->workers[i].running)
             pthread_join(pipeline->workers[i].thread, NULL);
         hr_builder_destroy(pipeline->workers[i].tools.builder);
-        hr_gauge_destroy(pipeline->workers[i].gauge);
+        hr_preparer_destroy(pipeline->workers[i].gauge);
     }
 }
 

@@ -58,8 +58,8 @@ static struct hr_lane *find_lane_among(const struct hr_worker *worker, struct hr
         at = at + 1 == count ? 0 : at + 1;
         if (!hr_lane_has_work(lane))
             continue;
-        uint64_t popped = hr_spsc_popped(&lane->ring);
-        uint64_t waiting = hr_spsc_pushed(&lane->ring) - popped;
+        uint64_t popped = hr_ring_popped(&lane->ring);
+        uint64_t waiting = hr_ring_pushed(&lane->ring) - popped;
         if (!best || waiting < fewest) {
             best = lane;
             fewest = waiting;
@@ -134,7 +134,7 @@ static bool shuffle_windows(struct hr_pipeline *pipeline, struct hr_job *job)
 
 static bool may_be_tried(struct hr_pipeline *pipeline, struct hr_job *job, enum hr_need need)
 {
-    return hr_hunger_get(&job->hunger) != hr_hunger_ticket(pipeline->estate->memory, need) &&
+    return hr_hunger_get(&job->hunger) != hr_hunger_ticket(pipeline->shared->memory, need) &&
            atomic_load_explicit(&job->awaited_shuffle, memory_order_relaxed) !=
                atomic_load(&pipeline->awaited_shuffles) + 1;
 }
@@ -143,7 +143,7 @@ static void run_job(struct hr_worker *worker, struct hr_job *job)
 {
     struct hr_pipeline *pipeline = worker->pipeline;
     enum hr_need need = hr_job_need(pipeline, job->number);
-    uint64_t ticket = hr_hunger_ticket(pipeline->estate->memory, need);
+    uint64_t ticket = hr_hunger_ticket(pipeline->shared->memory, need);
     uint64_t start_ns = hr_now_ns();
     worker->reading_in_build_ns = 0;
     bool shuffled = shuffle_windows(pipeline, job);
@@ -207,7 +207,7 @@ static void wait_for_work(struct hr_worker *worker, uint32_t seen)
 void hr_worker_work(struct hr_worker *worker)
 {
     struct hr_pipeline *pipeline = worker->pipeline;
-    worker->tools.estate = pipeline->estate;
+    worker->tools.shared = pipeline->shared;
     worker->tools.grouping = &pipeline->layout.grouping;
     worker->tools.on_error = pipeline->options->on_error;
     worker->tools.between_slices = between_slices;

@@ -17,7 +17,7 @@ struct hr_worker {
     struct hr_error failure;
     struct hr_reader *reader;
     struct hr_job_tools tools;
-    struct hr_gauge *gauge; /* NULL unless records are grouped. */
+    struct hr_preparer *gauge; /* NULL unless records are grouped. */
 
     /* Lanes that it has claimed because their reads are in flight on its reader. */
     struct hr_lane *owned;

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "engine/run/threads.h"
+#include "base/sync/thread.h"
 
 #define STALL_NS (5 * HR_SECOND_NS)
 /* Work on local files that ends sooner than this is not reported, and cannot be cancelled. */

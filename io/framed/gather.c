@@ -94,7 +94,7 @@ static void join_neighbour(struct hr_gather *gather)
     if (gather->found == gather->submitted)
         return;
     const struct range *last = range_at(gather, gather->found - 1);
-    struct hr_stretch *stretch = &gather->stretch;
+    struct hr_range *stretch = &gather->stretch;
     if (last->shard != stretch->shard || last->first + last->span.count != stretch->first)
         return;
     stretch->first = last->first;
@@ -106,7 +106,7 @@ static enum hr_scan_result find_ranges(struct hr_gather *gather, struct hr_reade
                                        struct hr_error *error)
 {
     const struct hr_gather_config *config = &gather->config;
-    struct hr_stretch *stretch = &gather->stretch;
+    struct hr_range *stretch = &gather->stretch;
     while (gather->found - gather->group < config->ranges_max) {
         if (!stretch->count) {
             if (!config->next_stretch(config->context, stretch))
@@ -259,7 +259,7 @@ static enum hr_scan_result give(struct hr_gather *gather, struct hr_reader *read
     }
     hr_decoder_drop(&gather->decoder, memory);
     hr_passage_start(gather->config.passage,
-                     &(struct hr_stretch){range->shard, range->first, range->span.count});
+                     &(struct hr_range){range->shard, range->first, range->span.count});
     return HR_SCAN_RECORDS;
 }
 

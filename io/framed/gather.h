@@ -21,7 +21,7 @@ struct hr_gather_config {
     size_t ranges_max; /* How many it looks up and reads ahead. */
 
     /* Gives the next stretch, or false when there is none for now. */
-    bool (*next_stretch)(void *context, struct hr_stretch *stretch);
+    bool (*next_stretch)(void *context, struct hr_range *stretch);
     void *context;
 };
 

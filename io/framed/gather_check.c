@@ -46,7 +46,7 @@ static bool take_listed(struct hr_gather *gather, struct hr_reader *reader,
     struct hr_seek_span one = range->span;
     struct hr_error ignored;
     for (uint64_t i = 0; i < range->span.count; i++) {
-        struct hr_stretch place = {range->shard, range->first + i, 1};
+        struct hr_range place = {range->shard, range->first + i, 1};
         if (range->span.count > 1 && hr_seek(&gather->config.passage->seeker, reader, &place, 0,
                                              &one, &ignored) != HR_SCAN_RECORDS)
             return false;

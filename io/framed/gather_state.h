@@ -25,7 +25,7 @@ struct hr_gather {
     enum hr_cpu_level level;
     struct hr_kept_decoder decoder;
     unsigned slow_groups;
-    struct hr_stretch stretch; /* What has not been looked up. */
+    struct hr_range stretch; /* What has not been looked up. */
 
     /* Counts of ranges, which sit in the ring by their number. */
     uint64_t given;

@@ -26,7 +26,7 @@ void hr_passage_close(struct hr_passage *passage)
         hr_scanner_destroy(passage->spares[i].scanner);
 }
 
-void hr_passage_start(struct hr_passage *passage, const struct hr_stretch *stretch)
+void hr_passage_start(struct hr_passage *passage, const struct hr_range *stretch)
 {
     passage->phase = HR_PASSAGE_DUE;
     passage->left = *stretch;
@@ -45,7 +45,7 @@ bool hr_passage_looks_ahead(const struct hr_passage *passage)
             hr_scanner_bytes_past_end(passage->spares[passage->foreseen - 1].scanner));
 }
 
-bool hr_passage_foresee(struct hr_passage *passage, const struct hr_stretch *next,
+bool hr_passage_foresee(struct hr_passage *passage, const struct hr_range *next,
                         struct hr_reader *reader)
 {
     const struct hr_shard *shard = &passage->shards->items[next->shard];
@@ -105,7 +105,7 @@ static enum hr_scan_result find_place(struct hr_passage *passage, struct hr_read
                                       uint64_t place, struct hr_seek_span *span,
                                       struct hr_error *error)
 {
-    struct hr_stretch one = {passage->left.shard, place, 1};
+    struct hr_range one = {passage->left.shard, place, 1};
     return hr_seek(&passage->seeker, reader, &one, 0, span, error);
 }
 
@@ -116,7 +116,7 @@ static enum hr_scan_result begin(struct hr_passage *passage, struct hr_reader *r
     if (hr_scanner_busy(passage->scanner))
         return HR_SCAN_WAITING;
     const struct hr_index_summary *summary = summary_of(passage);
-    const struct hr_stretch *stretch = &passage->left;
+    const struct hr_range *stretch = &passage->left;
     bool seeks = summary && summary->seekable;
     struct hr_seek_span first = {0};
     struct hr_seek_span last = {0};

@@ -26,7 +26,7 @@ struct hr_passage {
     } spares[HR_PASSAGE_SPARES_MAX];
 
     enum hr_passage_phase phase;
-    struct hr_stretch left;
+    struct hr_range left;
     bool is_in_doubt; /* The shard's index must be confirmed before the stretch goes on. */
     /* Where the index says that it ends, if that is inside a seekable shard. */
     uint64_t end_offset;
@@ -40,7 +40,7 @@ hr_passage_open(struct hr_passage *passage, const struct hr_shards *shards,
 void hr_passage_close(struct hr_passage *passage);
 
 /* The stretch has at least one place. It may be busy with an earlier one. */
-void hr_passage_start(struct hr_passage *passage, const struct hr_stretch *stretch);
+void hr_passage_start(struct hr_passage *passage, const struct hr_range *stretch);
 
 /*
  * As hr_scanner_next(), and HR_SCAN_END once the stretch is done and has been checked, for which
@@ -60,7 +60,7 @@ static inline bool hr_passage_is_closing(const struct hr_passage *passage)
 bool hr_passage_looks_ahead(const struct hr_passage *passage);
 
 /* False if that stretch cannot be started early. */
-bool hr_passage_foresee(struct hr_passage *passage, const struct hr_stretch *next,
+bool hr_passage_foresee(struct hr_passage *passage, const struct hr_range *next,
                         struct hr_reader *reader);
 
 bool hr_passage_busy(const struct hr_passage *passage);

@@ -174,7 +174,7 @@ static enum hr_scan_result check_span(const struct hr_seeker *seeker, uint64_t p
 }
 
 enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
-                            const struct hr_stretch *stretch, uint64_t bytes_max,
+                            const struct hr_range *stretch, uint64_t bytes_max,
                             struct hr_seek_span *span, struct hr_error *error)
 {
     span->count = 0;

@@ -2,7 +2,7 @@
 #ifndef HR_IO_INDEX_SEEK_H
 #define HR_IO_INDEX_SEEK_H
 
-#include "base/stretch.h"
+#include "base/range.h"
 #include "io/index/index.h"
 
 /* Zeroed and given an index, it is ready for use by one thread at a time. It keeps one page. */
@@ -35,7 +35,7 @@ void hr_span_end_at(struct hr_seek_span *span, const struct hr_mark *end,
  * HR_SCAN_RECORDS, or WAITING, NO_ROOM or FAILED as for a scanner.
  */
 enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
-                            const struct hr_stretch *stretch, uint64_t bytes_max,
+                            const struct hr_range *stretch, uint64_t bytes_max,
                             struct hr_seek_span *span, struct hr_error *error);
 
 /* Whether what was read of a shard is against what its summary presumes. The index may be NULL. */

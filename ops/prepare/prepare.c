@@ -8,7 +8,7 @@
 #include "ops/fields/example/finder.h"
 #include "ops/fields/spans.h"
 
-struct hr_gauge {
+struct hr_preparer {
     struct hr_spec spec; /* A copy, which owns nothing. */
     const struct hr_grouping *grouping;
     struct hr_finder *finder;
@@ -17,9 +17,10 @@ struct hr_gauge {
     struct hr_item_decoder decoder;
 };
 
-struct hr_gauge *hr_gauge_create(const struct hr_schema *schema, const struct hr_grouping *grouping)
+struct hr_preparer *hr_preparer_create(const struct hr_schema *schema,
+                                       const struct hr_grouping *grouping)
 {
-    struct hr_gauge *gauge = calloc(1, sizeof *gauge);
+    struct hr_preparer *gauge = calloc(1, sizeof *gauge);
     if (!gauge)
         return NULL;
     gauge->spec = *hr_schema_measured(schema);
@@ -35,14 +36,14 @@ struct hr_gauge *hr_gauge_create(const struct hr_schema *schema, const struct hr
     return NULL;
 }
 
-void hr_gauge_destroy(struct hr_gauge *gauge)
+void hr_preparer_destroy(struct hr_preparer *gauge)
 {
     if (gauge)
         hr_finder_destroy(gauge->finder);
     free(gauge);
 }
 
-static bool find_field(struct hr_gauge *gauge, struct hr_record record, struct hr_field *field)
+static bool find_field(struct hr_preparer *gauge, struct hr_record record, struct hr_field *field)
 {
     if (record.kind != HR_RECORD_MESSAGE) {
         struct hr_bytes span;
@@ -56,7 +57,7 @@ static bool find_field(struct hr_gauge *gauge, struct hr_record record, struct h
     return true;
 }
 
-static uint32_t read_number(struct hr_gauge *gauge, const struct hr_cell *cell)
+static uint32_t read_number(struct hr_preparer *gauge, const struct hr_cell *cell)
 {
     uint64_t item;
     double number;
@@ -72,7 +73,7 @@ static uint32_t read_number(struct hr_gauge *gauge, const struct hr_cell *cell)
     return whole + (gauge->grouping->kind == HR_GROUPING_BUDGET && whole < number);
 }
 
-static uint32_t measure(struct hr_gauge *gauge, struct hr_record record)
+static uint32_t measure(struct hr_preparer *gauge, struct hr_record record)
 {
     const struct hr_spec *spec = &gauge->spec;
     struct hr_field field;
@@ -90,8 +91,8 @@ static uint32_t measure(struct hr_gauge *gauge, struct hr_record record)
     return (uint32_t)hr_min(length, HR_LENGTH_MAX);
 }
 
-void hr_gauge_measure(struct hr_gauge *gauge, const struct hr_record *records, size_t count,
-                      uint32_t *lengths)
+void hr_prepare(struct hr_preparer *gauge, const struct hr_record *records, size_t count,
+                uint32_t *lengths)
 {
     for (size_t i = 0; i < count; i++)
         lengths[i] = measure(gauge, records[i]);

@@ -6,20 +6,20 @@
 #include "ops/group/grouping.h"
 #include "ops/schema/schema.h"
 
-struct hr_gauge;
+struct hr_preparer;
 
 /* Both are borrowed, and schema has a measured feature. Returns NULL if there is no memory. */
-struct hr_gauge *hr_gauge_create(const struct hr_schema *schema,
-                                 const struct hr_grouping *grouping);
+struct hr_preparer *hr_preparer_create(const struct hr_schema *schema,
+                                       const struct hr_grouping *grouping);
 
 /* Accepts NULL. */
-void hr_gauge_destroy(struct hr_gauge *gauge);
+void hr_preparer_destroy(struct hr_preparer *gauge);
 
 /*
  * The room that each takes in its group. It is HR_NO_LENGTH for one that a build will find bad, and
  * HR_LENGTH_MAX for a number that is too large, negative or NaN.
  */
-void hr_gauge_measure(struct hr_gauge *gauge, const struct hr_record *records, size_t count,
-                      uint32_t *lengths);
+void hr_prepare(struct hr_preparer *gauge, const struct hr_record *records, size_t count,
+                uint32_t *lengths);
 
 #endif

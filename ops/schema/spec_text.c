@@ -79,7 +79,7 @@ static bool parse_buckets(struct parser *parser)
     if (buckets < 1)
         return hr_lexer_refuse(&parser->lexer, "hash needs 1 bucket or more");
     spec->buckets = (uint64_t)buckets;
-    struct hr_range range = hr_type_range(spec->type);
+    struct hr_value_range range = hr_type_range(spec->type);
     return spec->buckets - 1 <= range.lowest + range.span ||
            hr_lexer_refuse(&parser->lexer, "the ids of hash=%" PRId64 " do not fit %s", buckets,
                            hr_type_name(spec->type));

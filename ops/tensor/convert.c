@@ -17,12 +17,12 @@ enum {
     HALF_EXPONENT_MIN = -14
 };
 
-struct hr_range hr_type_range(enum hr_type type)
+struct hr_value_range hr_type_range(enum hr_type type)
 {
     if (type == HR_BOOL || type == HR_UINT64)
-        return (struct hr_range){0, type == HR_BOOL ? 1 : INT64_MAX};
+        return (struct hr_value_range){0, type == HR_BOOL ? 1 : INT64_MAX};
     uint64_t span = UINT64_MAX >> (64 - 8 * hr_type_size(type));
-    return (struct hr_range){type <= HR_INT64 ? ~(span >> 1) : 0, span};
+    return (struct hr_value_range){type <= HR_INT64 ? ~(span >> 1) : 0, span};
 }
 
 static double half_to_double(uint16_t half)
@@ -128,7 +128,7 @@ static HR_ALWAYS_INLINE uint64_t narrow_sized(const uint8_t *wide, size_t count,
     return distances;
 }
 
-static size_t narrow(const uint8_t *wide, size_t count, struct hr_range range, size_t size,
+static size_t narrow(const uint8_t *wide, size_t count, struct hr_value_range range, size_t size,
                      uint8_t *out)
 {
     uint64_t distances = size == 1   ? narrow_sized(wide, count, 1, range.lowest, out)
@@ -166,9 +166,9 @@ static size_t convert_wide(enum hr_type from, const uint8_t *wide, size_t count,
 {
     if (hr_type_is_float(to))
         return integers_to_floats(from, wide, count, to, out);
-    struct hr_range range = hr_type_range(to);
+    struct hr_value_range range = hr_type_range(to);
     if (from == HR_UINT64 && range.lowest)
-        range = (struct hr_range){0, range.span >> 1};
+        range = (struct hr_value_range){0, range.span >> 1};
     return narrow(wide, count, range, hr_type_size(to), out);
 }
 
@@ -214,8 +214,8 @@ static size_t resize(enum hr_type from, const uint8_t *items, size_t count, enum
 {
     static size_t (*const kernels[][4])(const uint8_t *, size_t, uint64_t, uint8_t *) = {
         RESIZES(8), RESIZES(16), RESIZES(32), RESIZES(64)};
-    struct hr_range stored = hr_type_range(from);
-    struct hr_range wanted = hr_type_range(to);
+    struct hr_value_range stored = hr_type_range(from);
+    struct hr_value_range wanted = hr_type_range(to);
     uint64_t most = hr_min(stored.lowest + stored.span, wanted.lowest + wanted.span);
     return kernels[__builtin_ctzll(hr_type_size(from))][__builtin_ctzll(hr_type_size(to))](
         items, count, most, out);

@@ -13,12 +13,12 @@ static inline bool hr_type_is_float(enum hr_type type)
 }
 
 /* The int64 values that an integer type or bool holds: lowest, and the span values after it. */
-struct hr_range {
+struct hr_value_range {
     uint64_t lowest;
     uint64_t span; /* All ones up to some bit. */
 };
 
-struct hr_range hr_type_range(enum hr_type type);
+struct hr_value_range hr_type_range(enum hr_type type);
 
 /*
  * Returns count, or the index of the first item that does not fit, leaving out unspecified.

@@ -144,9 +144,9 @@ static void read_as_asked(const struct hr_options *options, const struct records
         return;
     uint32_t lengths[RECORDS_MAX] = {0};
     if (grouping.kind != HR_GROUPING_NONE) {
-        struct hr_gauge *gauge = hr_gauge_create(schema, &grouping);
-        hr_gauge_measure(gauge, records->items, records->count, lengths);
-        hr_gauge_destroy(gauge);
+        struct hr_preparer *gauge = hr_preparer_create(schema, &grouping);
+        hr_prepare(gauge, records->items, records->count, lengths);
+        hr_preparer_destroy(gauge);
     }
     if (hr_groups_rows(&grouping)) {
         pack(schema, &grouping, records, lengths);

@@ -42,7 +42,7 @@ struct hr_slot {
     uint16_t key_size;
 
     struct hr_bytes key;
-    struct hr_range range;
+    struct hr_value_range range;
     uint64_t buckets;
     uint32_t requests[2]; /* Like the sightings, by is_list. */
     struct hr_sighting sightings[2];

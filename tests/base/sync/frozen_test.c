@@ -105,22 +105,22 @@ START_TEST(the_whole_queue_stays_usable)
 }
 END_TEST
 
-static struct hr_spsc ring;
-static char items[HR_SPSC_SLOTS + 3];
+static struct hr_ring ring;
+static char items[HR_RING_SLOTS + 3];
 static uint64_t pushed;
 static uint64_t popped;
 static uint64_t out_of_order;
 
 static bool push_item(void)
 {
-    bool done = hr_spsc_push(&ring, &items[pushed % sizeof items]);
+    bool done = hr_ring_push(&ring, &items[pushed % sizeof items]);
     pushed += done;
     return done;
 }
 
 static bool pop_item(void)
 {
-    char *item = hr_spsc_pop(&ring);
+    char *item = hr_ring_pop(&ring);
     if (item)
         out_of_order += item != &items[popped++ % sizeof items];
     return item != NULL;

@@ -7,7 +7,7 @@
 enum { SIDES = 4, VALUES_EACH = 50000 };
 
 static struct hr_mpmc queue;
-static struct hr_spsc ring;
+static struct hr_ring ring;
 
 /* Relaxed: read only after the threads are joined. */
 static _Atomic uint8_t times_popped[SIDES * VALUES_EACH];
@@ -94,7 +94,7 @@ static void *fill_ring(void *items)
 {
     for (uint32_t i = 0; i < VALUES_EACH; i++) {
         ((uint32_t *)items)[i] = i;
-        while (!hr_spsc_push(&ring, (uint32_t *)items + i))
+        while (!hr_ring_push(&ring, (uint32_t *)items + i))
             sched_yield();
     }
     return NULL;
@@ -108,13 +108,13 @@ START_TEST(the_ring_hands_over_items_in_order)
     uint32_t in_order = 0;
     for (uint32_t i = 0; i < VALUES_EACH; i++) {
         const uint32_t *item;
-        while (!(item = hr_spsc_pop(&ring)))
+        while (!(item = hr_ring_pop(&ring)))
             sched_yield();
         in_order += *item == i;
     }
     pthread_join(thread, NULL);
     ck_assert_uint_eq(in_order, VALUES_EACH);
-    ck_assert_ptr_null(hr_spsc_pop(&ring));
+    ck_assert_ptr_null(hr_ring_pop(&ring));
 }
 END_TEST
 

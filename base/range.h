@@ -1,14 +1,14 @@
 /* What the plan asks for, and what readers deliver. */
-#ifndef HR_BASE_STRETCH_H
-#define HR_BASE_STRETCH_H
+#ifndef HR_BASE_RANGE_H
+#define HR_BASE_RANGE_H
 
 #include <stdint.h>
 
-/* A stretch's count when it reaches the end of a shard whose length is not known. */
+/* A range's count when it reaches the end of a shard whose length is not known. */
 #define HR_TO_THE_END UINT64_MAX
 
 /* Consecutive records of one shard. */
-struct hr_stretch {
+struct hr_range {
     uint64_t shard;
     uint64_t first;
     uint64_t count;

@@ -1,6 +1,6 @@
 /* Starting a thread as a good guest. */
-#ifndef HR_ENGINE_RUN_THREADS_H
-#define HR_ENGINE_RUN_THREADS_H
+#ifndef HR_BASE_SYNC_THREAD_H
+#define HR_BASE_SYNC_THREAD_H
 
 #include <headrace.h>
 #include <pthread.h>
