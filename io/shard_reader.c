@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "io/framed/gather.h"
+#include "io/framed/scattered.h"
 
 /* Enough to keep a reader's queue full of single records. */
 #define GATHERED_RANGES_MAX 256

@@ -2,7 +2,7 @@
 #ifndef HR_IO_FRAMED_GATHER_STATE_H
 #define HR_IO_FRAMED_GATHER_STATE_H
 
-#include "io/framed/gather.h"
+#include "io/framed/scattered.h"
 
 struct range {
     uint64_t shard;

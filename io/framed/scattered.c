@@ -1,4 +1,4 @@
-#include "io/framed/gather.h"
+#include "io/framed/scattered.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "io/framed/passage.h"
+#include "io/framed/range_reader.h"
 
 #include <inttypes.h>
 

@@ -2,8 +2,8 @@
  * Reads one stretch of a shard with a scanner. With an index it starts at the stretch's offset if
  * the shard can seek, reads little beyond it, and fails unless it ends where the index says.
  */
-#ifndef HR_IO_FRAMED_PASSAGE_H
-#define HR_IO_FRAMED_PASSAGE_H
+#ifndef HR_IO_FRAMED_RANGE_READER_H
+#define HR_IO_FRAMED_RANGE_READER_H
 
 #include "io/index/seek.h"
 

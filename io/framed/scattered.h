@@ -8,10 +8,10 @@
  * It only handles ranges of good records. Any other goes to a passage, so what is said of damage,
  * of a failed read or of a wrong index is said in one place.
  */
-#ifndef HR_IO_FRAMED_GATHER_H
-#define HR_IO_FRAMED_GATHER_H
+#ifndef HR_IO_FRAMED_SCATTERED_H
+#define HR_IO_FRAMED_SCATTERED_H
 
-#include "io/framed/passage.h"
+#include "io/framed/range_reader.h"
 
 struct hr_gather;
 
