@@ -2,14 +2,30 @@
  * The shard reader: give it ranges of records, and it gives their records, in order.
  *
  * It is the one way in which a run reads data. Each family of formats is a row in the table in
- * shard_reader.c. It never waits, so one thread can drive many, and it may move to another thread
- * whenever it is not busy.
+ * shard_reader.c. A reader never waits, so one thread can drive many, and it may move to another
+ * thread whenever it is not busy.
  */
 #ifndef HR_IO_SHARD_READER_H
 #define HR_IO_SHARD_READER_H
 
 #include "base/range.h"
-#include "io/index/index.h"
+#include "io/index/scan.h"
+
+/*
+ * Count a shard's records and note where they start: write its index file, and give its summary. It
+ * sleeps for its reads. HR_LIMIT means that memory is short at present, and HR_CANCELLED that
+ * tools->stop was set.
+ */
+HR_MUST_CHECK enum hr_status hr_shard_count(const struct hr_index *index, size_t shard,
+                                            struct hr_index_tools *tools,
+                                            struct hr_index_summary *summary,
+                                            struct hr_error *error);
+
+/*
+ * About how many decoded bytes are wasted, at most, by a range that starts inside the shard: 0
+ * without compression, a frame for seekable zstd, and UINT64_MAX if the shard cannot seek.
+ */
+uint64_t hr_shard_entry_cost_bytes(const struct hr_index *index, size_t shard);
 
 /* The ranges that are to be read. The caller owns it, and the reader takes from it. */
 struct hr_ranges {
@@ -33,15 +49,17 @@ struct hr_shard_reader_config {
     const struct hr_scan_config *scan;
     bool damage_is_fatal; /* HR_SCAN_FAILED stands in for HR_SCAN_DAMAGE. */
 
-    /* 0 if ranges are long. Else they are short and far apart, and so many are asked for at once.
-     */
+    /* 0 if ranges are long. If they are short and far apart: about how many fill a capacity. */
     size_t scattered_ranges;
     size_t readers_at_once; /* In the whole rank. They share what may be read early. */
 };
 
 struct hr_shard_reader;
 
-/* Its own state counts against the memory limit. Statuses are those of hr_memory_take(). */
+/*
+ * Its own state counts against the memory limit. Statuses are those of hr_memory_take(). A reader
+ * allocates what it needs as it reads its first ranges, so keep it for later ones.
+ */
 HR_MUST_CHECK enum hr_status hr_shard_reader_open(const struct hr_shard_reader_config *config,
                                                   enum hr_need need,
                                                   struct hr_shard_reader **reader);

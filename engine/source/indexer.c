@@ -11,7 +11,7 @@
 #include "engine/source/watch.h"
 #include "io/index/beside.h"
 #include "io/index/folder.h"
-#include "io/index/scan.h"
+#include "io/shard_reader.h"
 
 #define RETRY_NS_MIN HR_MILLISECOND_NS
 #define RETRY_NS_MAX (500 * HR_MILLISECOND_NS)
@@ -96,7 +96,7 @@ static enum hr_status build(struct hand *hand, size_t shard)
     if (hr_index_load_shard(index, shard) ||
         (!hand->work->output && hr_index_import(index, shard, hand->tools.reader)))
         return HR_OK;
-    return hr_index_scan(index, shard, &hand->tools, &index->summaries[shard], &hand->error);
+    return hr_shard_count(index, shard, &hand->tools, &index->summaries[shard], &hand->error);
 }
 
 /* A shard that another process holds is put off, until this one has waited too long. */

@@ -1,305 +1,427 @@
 #include "io/framed/scattered.h"
 
-#include <stdlib.h>
-
-#include "base/error.h"
+#include "base/clock.h"
 #include "base/numbers.h"
-#include "io/framed/gather_state.h"
 #include "io/read/descriptors.h"
 
 /* Small enough to be still in cache when it is checked. */
-#define GROUP_BYTES (256 * HR_KIB)
-/* Each range of a compressed shard decodes the start of its frame again, so they are longer. */
-#define COMPRESSED_RANGE_BYTES HR_MIB
-/* This many groups must come at once before reading ahead stops. */
-#define SLOW_GROUPS 32
+#define CHUNK_BYTES (256 * HR_KIB)
+/* Each piece of a compressed shard decodes the start of its frame again, so they are longer. */
+#define COMPRESSED_PIECE_BYTES HR_MIB
+/* For the bytes of a frame that come before a piece. */
+#define DISCARD_BYTES (16 * HR_KIB)
 
-enum hr_status hr_gather_create(const struct hr_gather_config *config, struct hr_gather **gather,
-                                struct hr_error *error)
+enum {
+    PIECES_MIN = 32,  /* A few long ranges are cut into many pieces. */
+    PIECES_MAX = 256, /* Enough to keep the storage's queue full of single records. */
+    SLOW_CHUNKS = 32, /* After one slow chunk, so many must come at once to end reading ahead. */
+};
+
+struct hr_piece {
+    uint64_t shard;
+    uint64_t first;
+    struct hr_seek_span span;
+    struct hr_read read;
+    bool needs_scanner; /* It is left to the range reader, and not read here. */
+    bool is_staged;     /* It is read into staging, and then decoded or copied into the chunk. */
+    uint8_t *data;      /* In the chunk. */
+
+    /* Only in the first piece of a chunk. */
+    struct hr_buffer *chunk;
+    struct hr_buffer *staging;
+    size_t chunk_pieces;
+};
+
+static struct hr_piece *piece_at(const struct hr_scattered *scattered, uint64_t number)
 {
-    *gather = calloc(1, sizeof **gather + config->ranges_max * sizeof(struct range));
-    if (!*gather)
-        return hr_fail_no_memory(error);
-    (*gather)->config = *config;
-    (*gather)->index = config->passage->seeker.index;
-    (*gather)->level = hr_cpu_level();
-    return HR_OK;
+    return &scattered->pieces[number % scattered->pieces_max];
 }
 
-static struct range *range_at(struct hr_gather *gather, uint64_t number)
+static uint64_t decoded_bytes(const struct hr_piece *piece)
 {
-    return &gather->ranges[number % gather->config.ranges_max];
+    return piece->span.reach_offset - piece->span.offset;
 }
 
-bool hr_gather_busy(const struct hr_gather *gather)
+static size_t pieces_max(const struct hr_shard_reader_config *config)
 {
-    for (uint64_t number = gather->given; number < gather->submitted; number++) {
-        if (!gather->ranges[number % gather->config.ranges_max].read.done)
+    return hr_clamp(2 * config->scattered_ranges, PIECES_MIN, PIECES_MAX);
+}
+
+size_t hr_scattered_bytes(const struct hr_shard_reader_config *config)
+{
+    return sizeof(struct hr_scattered) + pieces_max(config) * sizeof(struct hr_piece);
+}
+
+void hr_scattered_open(struct hr_scattered *scattered, struct hr_range_reader *range_reader)
+{
+    scattered->range_reader = range_reader;
+    scattered->index = range_reader->config.index;
+    scattered->scan = range_reader->config.scan;
+    scattered->level = hr_cpu_level();
+    scattered->pieces = (struct hr_piece *)(scattered + 1);
+    scattered->pieces_max = pieces_max(&range_reader->config);
+}
+
+bool hr_scattered_busy(const struct hr_scattered *scattered)
+{
+    for (uint64_t number = scattered->given; number < scattered->submitted; number++) {
+        if (!piece_at(scattered, number)->read.done)
             return true;
     }
     return false;
 }
 
-static void drop_group(struct hr_gather *gather)
+static void release_oldest_chunk(struct hr_scattered *scattered)
 {
-    struct range *first = range_at(gather, gather->group);
+    struct hr_piece *first = piece_at(scattered, scattered->released);
     hr_buffer_release(first->chunk);
     hr_buffer_release(first->staging);
-    gather->group += first->group_ranges;
+    scattered->released += first->chunk_pieces;
 }
 
-void hr_gather_stop(struct hr_gather *gather)
+void hr_scattered_close(struct hr_scattered *scattered)
 {
-    while (gather->group < gather->submitted)
-        drop_group(gather);
-    gather->given = gather->submitted = gather->found = gather->group = gather->stretch.count = 0;
-    hr_decoder_drop(&gather->decoder, gather->config.scan->memory);
+    while (scattered->released < scattered->submitted)
+        release_oldest_chunk(scattered);
+    hr_decoder_drop(&scattered->decoder, scattered->scan->memory);
 }
 
-void hr_gather_destroy(struct hr_gather *gather)
+/* ---- Cutting ranges into pieces ---- */
+
+/* Take the next range, or as much of it as the caller has room for. False if that is nothing. */
+static bool take_range(struct hr_scattered *scattered, struct hr_ranges *ranges, uint32_t capacity)
 {
-    if (gather)
-        hr_gather_stop(gather);
-    free(gather);
+    if (scattered->owed_records >= capacity || (!ranges->rest.count && !ranges->take(ranges)))
+        return false;
+    struct hr_range *range = &scattered->uncut;
+    *range = ranges->rest;
+    range->count = hr_min(range->count, capacity - scattered->owed_records);
+    ranges->rest.first += range->count;
+    ranges->rest.count -= range->count;
+    scattered->owed_records += range->count;
+    return true;
 }
 
-/* ---- Finding ranges ---- */
-
-/* Decide what is read for a range. Where to is left for its group. */
-static void aim(const struct hr_gather *gather, bool direct, struct range *range)
+/* If the new range starts where the last piece ends, cut both anew, so that they share a read. */
+static void join_last_piece(struct hr_scattered *scattered)
 {
-    const struct hr_index_summary *summary = &gather->index->summaries[range->shard];
-    /* One long place may be a stretch of damage or above the limit, and so must not be held. */
-    bool is_suspect = (range->first >= summary->first_damage && bytes_of(range) > GROUP_BYTES) ||
-                      bytes_of(range) > gather->config.scan->record_size_limit;
-    /* Without a checksum, what a cut has left of a last record can pass for a whole one. */
+    if (scattered->found == scattered->submitted)
+        return;
+    const struct hr_piece *last = piece_at(scattered, scattered->found - 1);
+    struct hr_range *range = &scattered->uncut;
+    if (last->shard != range->shard || last->first + last->span.count != range->first)
+        return;
+    range->first = last->first;
+    range->count += last->span.count;
+    scattered->found--;
+}
+
+/* Decide which stored bytes to read. Where they go is decided when the piece gets its chunk. */
+static void plan_read(const struct hr_scattered *scattered, bool direct, struct hr_piece *piece)
+{
+    const struct hr_index_summary *summary = &scattered->index->summaries[piece->shard];
+    uint64_t size = decoded_bytes(piece);
+    /* One long place may be all damage, or above the limit, and then must not be held whole. */
+    bool is_suspect = (piece->first >= summary->first_damage && size > CHUNK_BYTES) ||
+                      size > scattered->scan->record_size_limit;
+    /* Without a checksum, the remains of a truncated last record can pass for a whole one. */
     bool may_be_cut = summary->first_damage != HR_NO_DAMAGE &&
-                      range->first + range->span.count == summary->places;
-    range->is_passed_on = (is_suspect && range->span.count == 1) || may_be_cut || !bytes_of(range);
-    range->read =
-        (struct hr_read){.shard = &gather->index->shards->items[range->shard], .done = true};
-    if (range->is_passed_on)
+                      piece->first + piece->span.count == summary->places;
+    piece->needs_scanner = (is_suspect && piece->span.count == 1) || may_be_cut || !size;
+    piece->read =
+        (struct hr_read){.shard = &scattered->index->shards->items[piece->shard], .done = true};
+    if (piece->needs_scanner)
         return;
     uint64_t alignment = direct ? HR_READ_ALIGNMENT : 1;
-    uint64_t start = range->span.frame.stored_offset;
-    range->read.offset = start - start % alignment;
-    range->read.size = hr_round_up(range->span.stored_end, alignment) - range->read.offset;
-    /* A window would be mostly padding if short records stayed in their aligned reads. */
-    range->is_staged = summary->codec || range->read.size > bytes_of(range) + bytes_of(range) / 4;
+    uint64_t start = piece->span.frame.stored_offset;
+    piece->read.offset = start - start % alignment;
+    piece->read.size = hr_round_up(piece->span.stored_end, alignment) - piece->read.offset;
+    /* A shuffle window would be mostly padding if short records stayed in their aligned reads. */
+    piece->is_staged = summary->codec || piece->read.size > size + size / 4;
 }
 
-/* A stretch that goes on where the last range ends is looked up together with it. */
-static void join_neighbour(struct hr_gather *gather)
+static enum hr_scan_result find_pieces(struct hr_scattered *scattered, struct hr_ranges *ranges,
+                                       const struct hr_shard_read *read, struct hr_error *error)
 {
-    if (gather->found == gather->submitted)
-        return;
-    const struct range *last = range_at(gather, gather->found - 1);
-    struct hr_range *stretch = &gather->stretch;
-    if (last->shard != stretch->shard || last->first + last->span.count != stretch->first)
-        return;
-    stretch->first = last->first;
-    stretch->count += last->span.count;
-    gather->found--;
-}
-
-static enum hr_scan_result find_ranges(struct hr_gather *gather, struct hr_reader *reader,
-                                       struct hr_error *error)
-{
-    const struct hr_gather_config *config = &gather->config;
-    struct hr_range *stretch = &gather->stretch;
-    while (gather->found - gather->group < config->ranges_max) {
-        if (!stretch->count) {
-            if (!config->next_stretch(config->context, stretch))
+    struct hr_range *range = &scattered->uncut;
+    while (scattered->found - scattered->released < scattered->pieces_max) {
+        if (!range->count) {
+            if (!take_range(scattered, ranges, read->capacity))
                 break;
-            join_neighbour(gather);
+            join_last_piece(scattered);
         }
-        struct range *range = range_at(gather, gather->found);
-        *range = (struct range){.shard = stretch->shard, .first = stretch->first};
-        bool compressed = gather->index->summaries[stretch->shard].codec;
+        struct hr_piece *piece = piece_at(scattered, scattered->found);
+        *piece = (struct hr_piece){.shard = range->shard, .first = range->first};
+        bool compressed = scattered->index->summaries[range->shard].codec;
         enum hr_scan_result result =
-            hr_seek(&config->passage->seeker, reader, stretch,
-                    compressed ? COMPRESSED_RANGE_BYTES : GROUP_BYTES, &range->span, error);
+            hr_seek(&scattered->range_reader->seeker, read->storage, range,
+                    compressed ? COMPRESSED_PIECE_BYTES : CHUNK_BYTES, &piece->span, error);
         if (result != HR_SCAN_RECORDS)
             return result;
-        aim(gather, hr_reader_descriptors(reader)->direct, range);
-        stretch->first += range->span.count;
-        stretch->count -= range->span.count;
-        gather->found++;
+        plan_read(scattered, hr_reader_descriptors(read->storage)->direct, piece);
+        range->first += piece->span.count;
+        range->count -= piece->span.count;
+        scattered->found++;
     }
     return HR_SCAN_RECORDS;
 }
 
 /* ---- Reading ---- */
 
-/* The bytes of a group's buffers. Direct reads come first in the chunk, to stay aligned. */
-struct room {
+/* The pieces that are read straight into a chunk come first in it, so that they stay aligned. */
+struct layout {
     uint64_t read_bytes;
-    uint64_t unstaged_bytes;
+    uint64_t copied_bytes; /* Into the chunk, from staging. */
     uint64_t staging_bytes;
 };
 
-static void add_room(struct room *room, const struct range *range)
+static void add_to_layout(struct layout *layout, const struct hr_piece *piece)
 {
-    if (range->is_staged) {
-        room->staging_bytes += range->read.size;
-        room->unstaged_bytes += bytes_of(range);
+    if (piece->is_staged) {
+        layout->staging_bytes += piece->read.size;
+        layout->copied_bytes += decoded_bytes(piece);
     } else {
-        room->read_bytes += range->read.size;
+        layout->read_bytes += piece->read.size;
     }
 }
 
-static struct room measure_group(struct hr_gather *gather, struct range *first)
+static uint64_t chunk_bytes(struct layout layout)
 {
-    struct room room = {0};
-    uint64_t end = gather->submitted;
-    for (; end < gather->found; end++) {
-        struct room grown = room;
-        add_room(&grown, range_at(gather, end));
-        if (end > gather->submitted &&
-            (grown.read_bytes + grown.unstaged_bytes + HR_RECORD_SLACK_BYTES > GROUP_BYTES ||
-             grown.staging_bytes > GROUP_BYTES))
-            break;
-        room = grown;
-    }
-    first->group_ranges = end - gather->submitted;
-    return room;
+    return layout.read_bytes + layout.copied_bytes + HR_RECORD_SLACK_BYTES;
 }
 
-static enum hr_status submit_group(struct hr_gather *gather, struct hr_reader *reader,
+/* Lay out as many of the next pieces as fit in a chunk, and at least one. */
+static struct layout lay_out_chunk(const struct hr_scattered *scattered, size_t *count)
+{
+    struct layout layout = {0};
+    for (*count = 0; scattered->submitted + *count < scattered->found; ++*count) {
+        struct layout grown = layout;
+        add_to_layout(&grown, piece_at(scattered, scattered->submitted + *count));
+        if (*count && (chunk_bytes(grown) > CHUNK_BYTES || grown.staging_bytes > CHUNK_BYTES))
+            break;
+        layout = grown;
+    }
+    return layout;
+}
+
+static enum hr_status submit_chunk(struct hr_scattered *scattered, struct hr_reader *storage,
                                    enum hr_need need)
 {
-    struct hr_memory *memory = gather->config.scan->memory;
-    struct range *first = range_at(gather, gather->submitted);
-    struct room room = measure_group(gather, first);
-    enum hr_status status = hr_memory_take(
-        memory, HR_POOL_READ, room.read_bytes + room.unstaged_bytes + HR_RECORD_SLACK_BYTES, need,
-        &first->chunk);
-    if (status == HR_OK && room.staging_bytes)
-        status = hr_memory_take(memory, HR_POOL_READ, room.staging_bytes, need, &first->staging);
+    struct hr_memory *memory = scattered->scan->memory;
+    struct hr_piece *first = piece_at(scattered, scattered->submitted);
+    struct layout whole = lay_out_chunk(scattered, &first->chunk_pieces);
+    enum hr_status status =
+        hr_memory_take(memory, HR_POOL_READ, chunk_bytes(whole), need, &first->chunk);
+    if (status == HR_OK && whole.staging_bytes)
+        status = hr_memory_take(memory, HR_POOL_READ, whole.staging_bytes, need, &first->staging);
     if (status != HR_OK) {
         hr_buffer_release(first->chunk);
         first->chunk = NULL;
         return status;
     }
-    struct room used = {0};
-    for (size_t i = 0; i < first->group_ranges; i++) {
-        struct range *range = range_at(gather, gather->submitted++);
-        if (range->is_passed_on)
+    struct layout used = {0};
+    for (size_t i = 0; i < first->chunk_pieces; i++) {
+        struct hr_piece *piece = piece_at(scattered, scattered->submitted++);
+        if (piece->needs_scanner)
             continue;
-        if (range->is_staged) {
-            range->read.data = first->staging->data + used.staging_bytes;
-            range->data = first->chunk->data + room.read_bytes + used.unstaged_bytes;
+        if (piece->is_staged) {
+            piece->read.data = first->staging->data + used.staging_bytes;
+            piece->data = first->chunk->data + whole.read_bytes + used.copied_bytes;
         } else {
-            range->read.data = first->chunk->data + used.read_bytes;
-            range->data = range->read.data + (range->span.offset - range->read.offset);
+            piece->read.data = first->chunk->data + used.read_bytes;
+            piece->data = piece->read.data + (piece->span.offset - piece->read.offset);
         }
-        range->read.buffer = range->is_staged ? first->staging : first->chunk;
-        add_room(&used, range);
-        hr_reader_submit(reader, &range->read);
+        piece->read.buffer = piece->is_staged ? first->staging : first->chunk;
+        add_to_layout(&used, piece);
+        hr_reader_submit(storage, &piece->read);
     }
     return HR_OK;
 }
 
-/* Fails only if that leaves nothing to work on or wait for. */
-static enum hr_status keep_reading(struct hr_gather *gather, struct hr_reader *reader,
-                                   enum hr_need need)
+/* Fails only if the next piece to be given finds no memory. */
+static enum hr_status keep_reading(struct hr_scattered *scattered, const struct hr_shard_read *read)
 {
-    while (gather->submitted < gather->found) {
-        bool is_due = gather->submitted == gather->given;
-        if (!is_due && !gather->slow_groups)
+    while (scattered->submitted < scattered->found) {
+        bool is_next = scattered->submitted == scattered->given;
+        if (!is_next && !scattered->slow_chunks)
             break;
-        bool is_remote = range_at(gather, gather->submitted)->read.shard->object;
-        enum hr_status status = submit_group(gather, reader, is_due ? need : HR_NEED_AHEAD);
+        bool is_remote = piece_at(scattered, scattered->submitted)->read.shard->object;
+        enum hr_status status =
+            submit_chunk(scattered, read->storage, is_next ? read->need : HR_NEED_AHEAD);
         if (status != HR_OK)
-            return is_due ? status : HR_OK;
-        /* Reads of URLs are left to go together, so that neighbours can share a request. */
-        if (!is_remote || gather->submitted == gather->found)
-            hr_reader_advance(reader);
-        if (hr_gather_busy(gather))
-            gather->slow_groups = SLOW_GROUPS;
-        else if (gather->slow_groups)
-            gather->slow_groups--;
+            return is_next ? status : HR_OK;
+        /* Reads of URLs are sent together, so that neighbours can share a request. */
+        if (!is_remote || scattered->submitted == scattered->found)
+            hr_reader_advance(read->storage);
+        if (hr_scattered_busy(scattered))
+            scattered->slow_chunks = SLOW_CHUNKS;
+        else if (scattered->slow_chunks)
+            scattered->slow_chunks--;
     }
     return HR_OK;
 }
 
-/* ---- Giving ---- */
+/* ---- Turning a piece that has arrived into records ---- */
 
-static enum hr_scan_result refuse(enum hr_status status, struct hr_error *error)
+static bool decode_exactly(const struct hr_kept_decoder *decoder, struct hr_codec_io *io,
+                           uint8_t *output, size_t size)
 {
-    if (status == HR_LIMIT)
-        return HR_SCAN_NO_ROOM;
-    (void)hr_fail_no_memory(error);
-    return HR_SCAN_FAILED;
+    io->output = output;
+    io->output_size = size;
+    for (bool frame_ended = true; io->output_size && frame_ended;) {
+        if (decoder->codec->decode(decoder->state, io, &frame_ended, NULL) != HR_OK)
+            break;
+    }
+    return io->output_size == 0;
 }
 
-static enum hr_scan_result give(struct hr_gather *gather, struct hr_reader *reader,
-                                enum hr_need need, struct hr_record *records, struct hr_run *run,
-                                struct hr_error *error)
+/* Bring a staged piece into its chunk. False if not all of it can be decoded. */
+static bool unstage(const struct hr_scattered *scattered, const struct hr_piece *piece,
+                    bool compressed, struct hr_io_counters *counters)
 {
-    struct hr_memory *memory = gather->config.scan->memory;
-    const struct range *range = range_at(gather, gather->given);
-    struct hr_shard_kind kind = hr_index_summary_kind(&gather->index->summaries[range->shard]);
-    bool has_arrived = !range->is_passed_on && !range->read.failure;
-    if (has_arrived && kind.codec) {
-        enum hr_status status =
-            hr_decoder_prepare(&gather->decoder, memory, kind.codec, kind.decoder_bytes, need);
-        if (status != HR_OK)
-            return refuse(status, error);
+    const struct hr_seek_span *span = &piece->span;
+    const uint8_t *stored = piece->read.data + (span->frame.stored_offset - piece->read.offset);
+    if (!compressed) {
+        memcpy(piece->data, stored, decoded_bytes(piece));
+        return true;
     }
-    gather->given++;
-    if (has_arrived && hr_gather_check(gather, range, &kind, records, reader)) {
-        *run = (struct hr_run){.chunk = range_at(gather, gather->group)->chunk,
-                               .first_place = range->first,
-                               .count = (uint32_t)range->span.count,
-                               .anchor = range->data + kind.format->leading_bytes,
-                               .offset = range->span.offset};
-        hr_run_skip_gap(run, records);
+    uint64_t start_ns = hr_now_ns();
+    struct hr_codec_io io = {stored, span->stored_end - span->frame.stored_offset,
+                             .input_ends = true};
+    uint8_t discard[DISCARD_BYTES];
+    bool whole = true;
+    for (uint64_t at = span->frame.offset; whole && at < span->offset; at += sizeof discard)
+        whole = decode_exactly(&scattered->decoder, &io, discard,
+                               hr_min(sizeof discard, span->offset - at));
+    whole = whole && decode_exactly(&scattered->decoder, &io, piece->data, decoded_bytes(piece));
+    hr_counter_add(&counters->decompress_ns, hr_now_ns() - start_ns);
+    return whole;
+}
+
+/* Records whose lengths a sidecar lists are cut by the index instead, which spares reading that. */
+static bool take_listed(struct hr_scattered *scattered, const struct hr_piece *piece,
+                        unsigned record_kind, const struct hr_shard_read *read)
+{
+    const struct hr_seek_span *span = &piece->span;
+    struct hr_seek_span one = *span;
+    struct hr_error ignored;
+    for (uint64_t i = 0; i < span->count; i++) {
+        struct hr_range place = {piece->shard, piece->first + i, 1};
+        if (span->count > 1 && hr_seek(&scattered->range_reader->seeker, read->storage, &place, 0,
+                                       &one, &ignored) != HR_SCAN_RECORDS)
+            return false;
+        uint64_t size = one.end_offset - one.offset;
+        if (size > scattered->scan->record_size_limit || one.offset < span->offset ||
+            one.end_offset > span->end_offset)
+            return false;
+        read->records[i] =
+            (struct hr_record){piece->data + (one.offset - span->offset), size, record_kind};
+    }
+    return true;
+}
+
+/* False unless the piece is exactly as many good records as the index says. */
+static bool take_records(struct hr_scattered *scattered, const struct hr_piece *piece,
+                         const struct hr_shard_kind *kind, const struct hr_shard_read *read)
+{
+    struct hr_io_counters *counters = hr_reader_counters(read->storage);
+    if (piece->is_staged && !unstage(scattered, piece, kind->codec != NULL, counters))
+        return false;
+    uint64_t start_ns = hr_now_ns();
+    uint32_t count = (uint32_t)piece->span.count;
+    bool ends = piece->first + count == scattered->index->summaries[piece->shard].places;
+    struct hr_view view = {.data = piece->data,
+                           .size = decoded_bytes(piece),
+                           .offset = piece->span.offset,
+                           .ends = ends,
+                           .is_bounded = !ends,
+                           .framing = &kind->framing};
+    bool is_good =
+        kind->framing.cut == HR_CUT_LISTED
+            ? take_listed(scattered, piece, hr_framing_record_kind(&kind->framing), read)
+            : kind->format->take(&view, scattered->level, scattered->scan->record_size_limit,
+                                 read->records, count) == count &&
+                  view.offset == piece->span.end_offset;
+    is_good = is_good && !hr_seeker_doubts(&scattered->range_reader->seeker, piece->shard, false,
+                                           read->records, count);
+    hr_counter_add(&counters->decoded_bytes, decoded_bytes(piece));
+    hr_counter_add(&counters->check_ns, hr_now_ns() - start_ns);
+    return is_good;
+}
+
+static enum hr_scan_result give_piece(struct hr_scattered *scattered, struct hr_shard_read *read,
+                                      struct hr_error *error)
+{
+    struct hr_memory *memory = scattered->scan->memory;
+    const struct hr_piece *piece = piece_at(scattered, scattered->given);
+    read->shard = piece->shard;
+    if (!piece->read.done)
+        return HR_SCAN_WAITING;
+    struct hr_shard_kind kind = hr_index_summary_kind(&scattered->index->summaries[piece->shard]);
+    bool has_arrived = !piece->needs_scanner && !piece->read.failure;
+    if (has_arrived && kind.codec) {
+        enum hr_status status = hr_decoder_prepare(&scattered->decoder, memory, kind.codec,
+                                                   kind.decoder_bytes, read->need);
+        if (status != HR_OK)
+            return hr_scan_without_memory(status, error);
+    }
+    scattered->given++;
+    if (has_arrived && take_records(scattered, piece, &kind, read)) {
+        read->run = (struct hr_run){.chunk = piece_at(scattered, scattered->released)->chunk,
+                                    .first_place = piece->first,
+                                    .count = (uint32_t)piece->span.count,
+                                    .anchor = piece->data + kind.format->leading_bytes,
+                                    .offset = piece->span.offset};
+        hr_run_skip_gap(&read->run, read->records);
         return HR_SCAN_RECORDS;
     }
-    hr_decoder_drop(&gather->decoder, memory);
-    hr_passage_start(gather->config.passage,
-                     &(struct hr_range){range->shard, range->first, range->span.count});
+    /* The scanner has a decoder of its own, and the limit may not hold two. */
+    hr_decoder_drop(&scattered->decoder, memory);
+    hr_range_reader_start(scattered->range_reader,
+                          (struct hr_range){piece->shard, piece->first, piece->span.count});
     return HR_SCAN_RECORDS;
 }
 
-/* The passage's memory goes back as soon as it is done, since it is seldom needed again. */
-static enum hr_scan_result pass_on(struct hr_passage *passage, struct hr_reader *reader,
-                                   enum hr_need need, struct hr_record *records, struct hr_run *run,
-                                   struct hr_error *error)
+/* ---- One call ---- */
+
+static enum hr_scan_result read_pieces(struct hr_scattered *scattered, struct hr_ranges *ranges,
+                                       struct hr_shard_read *read, struct hr_error *error)
 {
-    enum hr_scan_result result =
-        hr_passage_next(passage, reader, need, records, UINT32_MAX, run, error);
+    /* The caller borrowed the chunk until this call. */
+    uint64_t given_pieces = scattered->given - scattered->released;
+    if (given_pieces && given_pieces == piece_at(scattered, scattered->released)->chunk_pieces)
+        release_oldest_chunk(scattered);
+
+    /* Refilling the ring only when it is half empty leaves enough pieces to fill the chunks. */
+    enum hr_scan_result found = HR_SCAN_RECORDS;
+    if (scattered->found - scattered->released <= scattered->pieces_max / 2)
+        found = find_pieces(scattered, ranges, read, error);
+    if (found == HR_SCAN_FAILED || scattered->given == scattered->found)
+        return found == HR_SCAN_RECORDS ? HR_SCAN_END : found;
+    enum hr_status status = keep_reading(scattered, read);
+    return status == HR_OK ? give_piece(scattered, read, error)
+                           : hr_scan_without_memory(status, error);
+}
+
+/* The scanner's buffers go back as soon as the piece is done, since it is seldom needed again. */
+static enum hr_scan_result scan_piece(struct hr_range_reader *range_reader,
+                                      struct hr_shard_read *read, struct hr_error *error)
+{
+    enum hr_scan_result result = hr_range_reader_next(range_reader, read, error);
     if (result != HR_SCAN_END)
         return result;
-    if (!hr_scanner_busy(passage->scanner))
-        hr_passage_stop(passage);
+    if (!hr_scanner_busy(range_reader->scanner))
+        hr_scanner_stop(range_reader->scanner);
     return HR_SCAN_RECORDS;
 }
 
-enum hr_scan_result hr_gather_next(struct hr_gather *gather, struct hr_reader *reader,
-                                   enum hr_need need, struct hr_record *records, size_t *shard,
-                                   struct hr_run *run, struct hr_error *error)
+enum hr_scan_result hr_scattered_read(struct hr_scattered *scattered, struct hr_ranges *ranges,
+                                      struct hr_shard_read *read, struct hr_error *error)
 {
-    struct hr_passage *passage = gather->config.passage;
-    *run = (struct hr_run){0};
-    *shard = passage->left.shard;
-    if (passage->phase != HR_PASSAGE_IDLE)
-        return pass_on(passage, reader, need, records, run, error);
-    if (gather->group < gather->given &&
-        gather->group + range_at(gather, gather->group)->group_ranges == gather->given)
-        drop_group(gather);
-
-    /* Topping up by halves keeps groups long. */
-    enum hr_scan_result found = HR_SCAN_RECORDS;
-    if (gather->found - gather->group <= gather->config.ranges_max / 2)
-        found = find_ranges(gather, reader, error);
-    if (found == HR_SCAN_FAILED || gather->given == gather->found)
-        return found == HR_SCAN_RECORDS ? HR_SCAN_END : found;
-    enum hr_status status = keep_reading(gather, reader, need);
-    if (status != HR_OK)
-        return refuse(status, error);
-    const struct range *range = range_at(gather, gather->given);
-    *shard = range->shard;
-    return range->read.done ? give(gather, reader, need, records, run, error) : HR_SCAN_WAITING;
+    enum hr_scan_result result = scattered->range_reader->phase == HR_RANGE_IDLE
+                                     ? read_pieces(scattered, ranges, read, error)
+                                     : scan_piece(scattered->range_reader, read, error);
+    if (result == HR_SCAN_RECORDS || result == HR_SCAN_DAMAGE)
+        scattered->owed_records -= read->run.count;
+    return result;
 }

@@ -1,49 +1,48 @@
 /*
- * Reads many short stretches of seekable shards at once, and yields their records in order.
+ * Scattered reads: many short ranges of seekable shards at once, whose records are given in order.
  *
- * Stretches are cut into ranges, and consecutive ranges form a group, which shares a chunk. While
- * reads come back at once, one group is read at a time, so that it is checked while in cache;
- * otherwise all are in flight together.
+ * The index cuts each range into pieces of one read each, and consecutive pieces share a chunk.
+ * While reads come back at once, one chunk is read at a time, so that it is checked while in cache.
+ * When they do not, all pieces are in flight together.
  *
- * It only handles ranges of good records. Any other goes to a passage, so what is said of damage,
- * of a failed read or of a wrong index is said in one place.
+ * Only pieces of good records are handled here. The range reader reads any other again, so that it
+ * alone reports damage, failed reads and a wrong index.
  */
 #ifndef HR_IO_FRAMED_SCATTERED_H
 #define HR_IO_FRAMED_SCATTERED_H
 
 #include "io/framed/range_reader.h"
 
-struct hr_gather;
+struct hr_piece;
 
-struct hr_gather_config {
-    struct hr_passage *passage; /* It has an index. The gather drives it. */
+struct hr_scattered {
+    struct hr_range_reader *range_reader; /* Its config and its seeker serve both. */
+    const struct hr_index *index;
     const struct hr_scan_config *scan;
-    size_t ranges_max; /* How many it looks up and reads ahead. */
+    enum hr_cpu_level level;
+    struct hr_kept_decoder decoder;
+    unsigned slow_chunks; /* How many more must come at once before reading ahead stops. */
 
-    /* Gives the next stretch, or false when there is none for now. */
-    bool (*next_stretch)(void *context, struct hr_range *stretch);
-    void *context;
+    struct hr_range uncut; /* Taken from the caller's ranges, and not yet cut into pieces. */
+    uint64_t owed_records; /* Taken from those ranges, and not yet given. */
+
+    /* A ring, and counts of pieces: released <= given <= submitted <= found. */
+    struct hr_piece *pieces;
+    size_t pieces_max;
+    uint64_t released; /* So the next is the first of the oldest chunk. */
+    uint64_t given;
+    uint64_t submitted;
+    uint64_t found;
 };
 
-/* What config points to is borrowed. */
-HR_MUST_CHECK enum hr_status hr_gather_create(const struct hr_gather_config *config,
-                                              struct hr_gather **gather, struct hr_error *error);
+/* The size of a struct hr_scattered together with the ring that follows it. */
+size_t hr_scattered_bytes(const struct hr_shard_reader_config *config);
 
-/*
- * As hr_passage_next(), and HR_SCAN_END when every stretch is done. records must have room for
- * all places that have been asked for and not yet given. *shard is the one that run lies in.
- */
-enum hr_scan_result hr_gather_next(struct hr_gather *gather, struct hr_reader *reader,
-                                   enum hr_need need, struct hr_record *records, size_t *shard,
-                                   struct hr_run *run, struct hr_error *error);
-
-/* Whether reads of its own are in flight. Until none is, it must not be stopped or destroyed. */
-bool hr_gather_busy(const struct hr_gather *gather);
-
-/* Forget every stretch and give back all memory. */
-void hr_gather_stop(struct hr_gather *gather);
-
-/* Accepts NULL. */
-void hr_gather_destroy(struct hr_gather *gather);
+/* These four are the calls of io/shard_reader.h. Opening takes that many zeroed bytes. */
+void hr_scattered_open(struct hr_scattered *scattered, struct hr_range_reader *range_reader);
+enum hr_scan_result hr_scattered_read(struct hr_scattered *scattered, struct hr_ranges *ranges,
+                                      struct hr_shard_read *read, struct hr_error *error);
+bool hr_scattered_busy(const struct hr_scattered *scattered);
+void hr_scattered_close(struct hr_scattered *scattered);
 
 #endif

@@ -222,7 +222,7 @@ static void finish(struct draft *draft, const struct hr_shard *shard, struct hr_
 }
 
 enum hr_status hr_index_scan(const struct hr_index *index, size_t shard,
-                             const struct hr_index_tools *tools, struct hr_index_summary *summary,
+                             struct hr_index_tools *tools, struct hr_index_summary *summary,
                              struct hr_error *error)
 {
     struct draft draft = {

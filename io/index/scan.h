@@ -28,7 +28,7 @@ void hr_index_tools_close(struct hr_index_tools *tools);
  * is short at present, and HR_CANCELLED that stop was set.
  */
 HR_MUST_CHECK enum hr_status hr_index_scan(const struct hr_index *index, size_t shard,
-                                           const struct hr_index_tools *tools,
+                                           struct hr_index_tools *tools,
                                            struct hr_index_summary *summary,
                                            struct hr_error *error);
 
