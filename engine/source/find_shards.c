@@ -9,7 +9,7 @@
 #include "engine/options/launcher.h"
 #include "engine/source/listing.h"
 #include "engine/source/watch.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 
 static bool keep_waiting(const void *context)
 {

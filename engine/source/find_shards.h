@@ -3,7 +3,7 @@
 #define HR_ENGINE_SOURCE_FIND_SHARDS_H
 
 #include "engine/options/options.h"
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 /* memory, which may be NULL, is borrowed until the shards are freed; options, while this thread
  * reads them. */

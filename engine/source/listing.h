@@ -2,7 +2,7 @@
 #ifndef HR_ENGINE_SOURCE_LISTING_H
 #define HR_ENGINE_SOURCE_LISTING_H
 
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 /* Append the entries of one source. *listing is grown with realloc(). */
 HR_MUST_CHECK enum hr_status hr_listing_append(struct hr_bytes *listing, size_t source,

@@ -3,7 +3,7 @@
 #define HR_IO_FORMAT_CHOICE_H
 
 #include "io/format/format.h"
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 /* What a source's shards are expected to be. Either may be NULL. */
 struct hr_expectation {

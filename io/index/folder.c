@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 #include "io/write/permissions.h"
 
 enum { NAME_BYTES_MAX = 64 };

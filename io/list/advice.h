@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 /* Write text as part of a glob that matches it. */
 void hr_put_literal(FILE *out, const char *text, size_t size);

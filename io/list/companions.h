@@ -2,7 +2,7 @@
 #ifndef HR_IO_LIST_COMPANIONS_H
 #define HR_IO_LIST_COMPANIONS_H
 
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 enum hr_role {
     HR_ROLE_SHARD,

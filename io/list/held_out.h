@@ -2,7 +2,7 @@
 #ifndef HR_IO_LIST_HELD_OUT_H
 #define HR_IO_LIST_HELD_OUT_H
 
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 /*
  * If the files that one pattern gave, which are in name order, are held-out data and other data,

@@ -2,7 +2,7 @@
 #ifndef HR_IO_LIST_LOCAL_FILES_H
 #define HR_IO_LIST_LOCAL_FILES_H
 
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 struct hr_local_search;
 

@@ -2,7 +2,7 @@
 #ifndef HR_IO_LIST_NAMES_H
 #define HR_IO_LIST_NAMES_H
 
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 #define HR_WILDCARDS "*?["
 

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 
 #define DIGITS "0123456789"
 #define NUMBERED "-%05" PRIu64 "-of-%05" PRIu64

@@ -3,7 +3,7 @@
 #define HR_IO_LIST_PEEK_H
 
 #include "base/numbers.h"
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 #define HR_PEEK_BYTES (256 * HR_KIB)
 

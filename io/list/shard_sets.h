@@ -2,7 +2,7 @@
 #ifndef HR_IO_LIST_SHARD_SETS_H
 #define HR_IO_LIST_SHARD_SETS_H
 
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 /*
  * Refuse two totals for one name, two hashes for one number, and a shard that is missing between

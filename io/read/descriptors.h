@@ -2,7 +2,7 @@
 #ifndef HR_IO_READ_DESCRIPTORS_H
 #define HR_IO_READ_DESCRIPTORS_H
 
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 /* Failures that have no errno value. */
 enum {

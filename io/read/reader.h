@@ -9,7 +9,7 @@
 #include <headrace.h>
 
 #include "base/counter.h"
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 /* The alignment of offset, size and address that direct reads need. */
 #define HR_READ_ALIGNMENT 4096

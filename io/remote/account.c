@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 
 /* Keys are renewed this long before they expire, or halfway if they last less. */
 #define RENEWAL_LEAD_SECONDS 600

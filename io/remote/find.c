@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "io/list/names.h"
 #include "io/remote/match.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 
 /* What may stand in a URL as it was typed. Spaces and other scripts' letters may not. */
 #define URL_SYNTAX "!$%&'()*+,/:;=?@[]"

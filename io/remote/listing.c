@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 
 #ifdef HAVE_EXPAT
 #include <expat.h>

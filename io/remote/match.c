@@ -8,7 +8,7 @@
 #include "io/list/companions.h"
 #include "io/list/names.h"
 #include "io/remote/listing.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 
 /* Keys are 1,024 bytes at most. */
 #define PART_BYTES 1025

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 
 /* S3 wants the digest of the body, which is empty, and libcurl 7.88 does not add it. */
 #define EMPTY_DIGEST "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"

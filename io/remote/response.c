@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "io/remote/request.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 
 #define CHANGED                                                                                    \
     "the object has changed since it was listed; shards must stay as they are during a run"

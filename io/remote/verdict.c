@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "io/remote/request.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 
 #define REDIRECTS_MAX 8
 

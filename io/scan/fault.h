@@ -4,7 +4,7 @@
 
 #include "io/codec/codec.h"
 #include "io/format/format.h"
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 struct hr_fault {
     const struct hr_shard *shard;

@@ -7,7 +7,7 @@
 #include "base/random.h"
 #include "base/tar.h"
 #include "base/text.h"
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 #define ADVICE "pack the files again with tar --dereference --hard-dereference"
 

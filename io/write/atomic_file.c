@@ -14,7 +14,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/random.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 #include "io/write/permissions.h"
 
 enum { NAME_TRIES_MAX = 100, MODE_BEFORE_UMASK = 0666 };

@@ -11,7 +11,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 #include "ops/group/grouping.h"
 #include "ops/schema/schema.h"
 

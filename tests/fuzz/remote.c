@@ -5,7 +5,7 @@
 #include <stdarg.h>
 
 #include "io/remote/request.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { READS = 2, SHOWN_BYTES = 48 };

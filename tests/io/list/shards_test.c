@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "io/list/pattern.h"
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 #include "tests/support/suite.h"
 
 /* Make the files of a list that spaces separate, with their folders. Each holds its own path. */

@@ -1,6 +1,6 @@
 /* From the names that users give to the list of shards. */
-#ifndef HR_IO_LIST_SHARDS_H
-#define HR_IO_LIST_SHARDS_H
+#ifndef HR_IO_STORAGE_SHARDS_H
+#define HR_IO_STORAGE_SHARDS_H
 
 #include "io/remote/remote.h"
 

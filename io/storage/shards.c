@@ -1,4 +1,4 @@
-#include "io/list/shards.h"
+#include "io/storage/shards.h"
 
 #include <stdlib.h>
 
@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "io/list/local_files.h"
 #include "io/list/pattern.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 
 struct finding {
     struct hr_shards *shards;

@@ -1,4 +1,4 @@
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 
 #include <stdio.h>
 #include <stdlib.h>

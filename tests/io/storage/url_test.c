@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "io/remote/url.h"
+#include "io/storage/url.h"
 #include "tests/support/suite.h"
 
 static const struct {

@@ -1,7 +1,7 @@
 /* The spelling of URLs. Nothing here touches the network. The caller frees what is returned, and
  * NULL means that memory was refused. */
-#ifndef HR_IO_REMOTE_URL_H
-#define HR_IO_REMOTE_URL_H
+#ifndef HR_IO_STORAGE_URL_H
+#define HR_IO_STORAGE_URL_H
 
 #include <stdbool.h>
 #include <stddef.h>
