@@ -9,6 +9,7 @@
 #include "engine/options/launcher.h"
 #include "engine/source/listing.h"
 #include "engine/source/watch.h"
+#include "io/find.h"
 #include "io/storage/url.h"
 
 static bool keep_waiting(const void *context)

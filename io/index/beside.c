@@ -29,9 +29,7 @@ static enum hr_status describe_file(char *path, struct hr_shard *file, struct hr
     struct stat facts;
     if (stat(path, &facts) != 0)
         return hr_fail_system(error, errno, "open", path);
-    *file = (struct hr_shard){.path = path,
-                              .size_bytes = (uint64_t)facts.st_size,
-                              .modified_ns = hr_timespec_ns(facts.st_mtim)};
+    *file = hr_shard_of_file(path, &facts);
     return HR_OK;
 }
 

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "io/list/companions.h"
@@ -90,23 +89,7 @@ static void free_listing(struct listing *listing)
 
 static enum hr_status add_file(struct hr_local_search *search, const struct stat *facts)
 {
-    if (!S_ISREG(facts->st_mode)) {
-        hr_error_set(search->error, HR_INVALID,
-                     "this is a %s, but a shard must be a regular file; save the data to one first",
-                     S_ISFIFO(facts->st_mode)   ? "pipe"
-                     : S_ISSOCK(facts->st_mode) ? "socket"
-                                                : "device");
-        hr_error_locate(search->error, search->path, -1, -1);
-        return HR_INVALID;
-    }
-    struct hr_shards *files = &search->files;
-    enum hr_status status = hr_shards_add(files, search->path, NULL, search->error);
-    if (status == HR_OK) {
-        files->items[files->count - 1].size_bytes = (uint64_t)facts->st_size;
-        files->items[files->count - 1].modified_ns = hr_timespec_ns(facts->st_mtim);
-        files->items[files->count - 1].changed_ns = hr_timespec_ns(facts->st_ctim);
-    }
-    return status;
+    return hr_shards_add_file(&search->files, search->path, facts, search->error);
 }
 
 static enum hr_status leave_out(struct hr_local_search *search)
@@ -360,12 +343,7 @@ enum hr_status hr_local_search_finish(struct hr_local_search *search, struct hr_
         const struct entry *entry = &entries[i];
         if (i && compare_identities(entry - 1, entry) == 0)
             continue;
-        status = hr_shards_add(shards, entry->shard->path, NULL, search->error);
-        if (status == HR_OK) {
-            shards->items[shards->count - 1].size_bytes = entry->shard->size_bytes;
-            shards->items[shards->count - 1].modified_ns = entry->shard->modified_ns;
-            shards->items[shards->count - 1].changed_ns = entry->shard->changed_ns;
-        }
+        status = hr_shards_add(shards, *entry->shard, search->error);
     }
     free(entries);
     return status;

@@ -45,11 +45,6 @@ bool hr_prefix_data_ending(size_t index, char ending[HR_PREFIX_ENDING_BYTES])
     return packed && snprintf(ending, HR_PREFIX_ENDING_BYTES, ".bin%s", packed) > 0;
 }
 
-static int by_path(const void *a, const void *b)
-{
-    return strcmp(((const struct hr_shard *)a)->path, ((const struct hr_shard *)b)->path);
-}
-
 /* Append a pattern for the files with that role. */
 static bool advise(const struct hr_shard *files, size_t count, const enum hr_role *roles,
                    enum hr_role role, struct hr_error *error)
@@ -96,7 +91,7 @@ static enum hr_status drop_companions(struct hr_shards *files, size_t first,
     enum hr_role *roles = calloc(count, sizeof *roles);
     if (!roles)
         return hr_fail_no_memory(error);
-    qsort(matches, count, sizeof *matches, by_path);
+    qsort(matches, count, sizeof *matches, hr_shard_compare);
     enum hr_status status = hr_companions_judge(matches, count, roles, error);
     files->count = first;
     for (size_t i = 0; i < count; i++) {

@@ -19,6 +19,11 @@ bool hr_descriptors_init(struct hr_descriptors *cache, unsigned capacity, bool d
 
 void hr_file_close(struct hr_file *file)
 {
+    /* It can no longer be found, and is closed once it is idle and evicted. */
+    if (file->users) {
+        file->fingerprint = 0;
+        return;
+    }
     if (file->shard)
         close(file->descriptor);
     *file = (struct hr_file){0};
@@ -143,6 +148,11 @@ int hr_descriptors_open_companion(struct hr_descriptors *cache, const struct hr_
     hr_file_close(*file);
     int descriptor;
     int failure = open_evicting(cache, path, &descriptor);
+    /* With O_NONBLOCK still set, io_uring would not wait for the disk. */
+    if (!failure && fcntl(descriptor, F_SETFL, 0) != 0) {
+        failure = errno;
+        close(descriptor);
+    }
     if (!failure)
         **file = (struct hr_file){.descriptor = descriptor,
                                   .last_use = ++cache->uses,

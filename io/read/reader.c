@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "io/read/descriptors.h"
+#include "io/read/mailbox.h"
 #include "io/read/reader_kind.h"
 
 /* Below the 2 GiB that one system call moves, and aligned. */
@@ -36,8 +37,9 @@ struct hr_reader {
     size_t pending;
     size_t unreported; /* Done since the last poll or wait returned. */
 
+    /* For a storage that does its own reading. */
     struct hr_mailbox mailbox;
-    struct hr_read *unsent; /* Reads of URLs, the latest first. */
+    struct hr_read *unsent; /* The latest first. */
 
     /* Edge WOKEN: a waker sets woken and then loads sleeping; the owner sets sleeping and then
      * loads woken. All seq_cst, so either the owner stays awake or the waker interrupts it. */
@@ -184,20 +186,21 @@ static void queue_again(struct hr_reader *reader, struct hr_read *read)
     reader->first_queued = read;
 }
 
-void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
+static void submit(struct hr_reader *reader, struct hr_read *read, struct hr_file *companion)
 {
     *read = (struct hr_read){.shard = read->shard,
                              .buffer = read->buffer,
                              .data = read->data,
                              .offset = read->offset,
-                             .size = read->size};
+                             .size = read->size,
+                             .file = companion,
+                             .is_of_companion = companion};
     read->older = reader->newest;
     *(reader->newest ? &reader->newest->newer : &reader->oldest) = read;
     reader->newest = read;
     reader->pending++;
-    if (read->shard->object) {
-        /* The faults of new buffers are better taken here than on the few threads that fill them.
-         */
+    if (!companion && read->shard->storage->send) {
+        /* Take a new buffer's page faults here, and not on the few threads that fill buffers. */
         for (size_t at = 0; at < read->size; at += HR_PAGE_BYTES)
             read->data[at] = 0;
         read->next = reader->unsent;
@@ -208,12 +211,24 @@ void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
     reader->last_queued = read;
 }
 
-static void exchange_with_remote(struct hr_reader *reader)
+void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
+{
+    submit(reader, read, NULL);
+}
+
+void hr_reader_submit_companion(struct hr_reader *reader, struct hr_read *read,
+                                struct hr_file *file)
+{
+    file->users++;
+    submit(reader, read, file);
+}
+
+static void exchange_mail(struct hr_reader *reader)
 {
     if (reader->unsent)
-        hr_remote_send(&reader->mailbox, reader->unsent);
+        reader->unsent->shard->storage->send(&reader->mailbox, reader->unsent);
     reader->unsent = NULL;
-    if (!reader->mailbox.remote)
+    if (!reader->mailbox.storage)
         return;
     for (struct hr_read *read = hr_mailbox_take(&reader->mailbox); read; read = read->next) {
         hr_counter_add(&reader->counters->reads, 1);
@@ -222,20 +237,22 @@ static void exchange_with_remote(struct hr_reader *reader)
     }
 }
 
-/* Files answer soon, so while any is being read, the remote's reads are left to be found after. */
+/* A thread can sleep on only one thing. Files answer sooner than the mailbox, so they come first.
+ */
 static void sleep_for_reads(struct hr_reader *reader, uint32_t seen)
 {
     hr_reader_await(reader, reader->oldest);
-    if (reader->in_flight || !reader->mailbox.remote)
+    if (reader->in_flight || !reader->mailbox.storage)
         reader->kind->sleep(reader->state);
     else
-        hr_mailbox_wait(&reader->mailbox, seen);
+        reader->mailbox.storage->wait(&reader->mailbox, seen);
     await_nothing(reader);
 }
 
 static bool is_whole(const struct hr_read *read)
 {
-    return read->received == read->size || read->offset + read->received >= read->shard->size_bytes;
+    return read->received == read->size ||
+           (!read->is_of_companion && read->offset + read->received >= read->shard->size_bytes);
 }
 
 /* A file that is written over in place can give whole reads, of other bytes. */
@@ -260,7 +277,7 @@ void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64
     /* Some file systems accept O_DIRECT and then refuse the read, or want a coarser alignment. */
     bool falls_back = result == -EINVAL && read->direct && hr_file_end_direct(read->file);
     if (is_whole(read))
-        finish(reader, read, check_file(reader, read));
+        finish(reader, read, read->is_of_companion ? 0 : check_file(reader, read));
     else if (result > 0 || result == -EAGAIN || result == -EINTR || falls_back)
         queue_again(reader, read);
     else
@@ -307,7 +324,7 @@ void hr_reader_advance(struct hr_reader *reader)
     if (!reader->pending)
         return;
     reader->advanced_at_ns = hr_now_ns();
-    exchange_with_remote(reader);
+    exchange_mail(reader);
     start_queued(reader);
     /* A transfer that ends may make way for another, or leave a part of its read to do. */
     for (bool started = true; started;) {
@@ -363,15 +380,15 @@ void hr_reader_close(struct hr_reader *reader)
 {
     if (!reader)
         return;
-    exchange_with_remote(reader);
-    if (reader->pending && reader->mailbox.remote)
-        hr_mailbox_cancel(&reader->mailbox);
+    exchange_mail(reader);
+    if (reader->pending && reader->mailbox.storage)
+        reader->mailbox.storage->recall(&reader->mailbox);
     /* Closing a ring does not stop its reads, which would go on writing to freed memory. */
     while (reader->pending) {
         while (reader->first_queued)
             finish(reader, dequeue(reader), ECANCELED);
         uint32_t seen = hr_event_read(&reader->mailbox.event);
-        exchange_with_remote(reader);
+        exchange_mail(reader);
         if (reader->pending) {
             sleep_for_reads(reader, seen);
             reader->kind->collect(reader->state);

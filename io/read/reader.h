@@ -9,12 +9,14 @@
 #include <headrace.h>
 
 #include "base/counter.h"
+#include "base/memory.h"
 #include "io/storage/shards.h"
 
 /* The alignment of offset, size and address that direct reads need. */
 #define HR_READ_ALIGNMENT 4096
 
 struct hr_descriptors;
+struct hr_file;
 struct hr_reader;
 struct hr_reader_kind;
 
@@ -35,6 +37,7 @@ struct hr_read {
     /* The reader's own. */
     size_t received;
     void *file;
+    bool is_of_companion;
     bool direct;
     struct hr_read *next;
     struct hr_read *older; /* Among those that are pending. */
@@ -100,6 +103,13 @@ void hr_reader_close(struct hr_reader *reader);
 
 /* Queue a read. It starts at the next poll or wait, at the latest. */
 void hr_reader_submit(struct hr_reader *reader, struct hr_read *read);
+
+/*
+ * Queue a read of an open companion (see descriptors.h), which must hold the whole range. The
+ * read's shard only names it in a stall.
+ */
+void hr_reader_submit_companion(struct hr_reader *reader, struct hr_read *read,
+                                struct hr_file *file);
 
 /* Start what is queued and mark what has finished, without waiting for more. Returns how many. */
 size_t hr_reader_poll(struct hr_reader *reader);

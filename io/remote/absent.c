@@ -13,19 +13,8 @@ static enum hr_status refuse(struct hr_error *error)
                    "install libcurl4-openssl-dev and build again");
 }
 
-enum hr_status hr_remote_open(const struct hr_remote_config *config, struct hr_remote **remote,
-                              struct hr_error *error)
-{
-    return refuse(error);
-}
-
-enum hr_status hr_remote_find(struct hr_remote *remote, const char *name, struct hr_shards *shards,
-                              struct hr_error *error)
-{
-    return refuse(error);
-}
-
-enum hr_status hr_remote_settle(struct hr_shards *shards, struct hr_error *error)
+enum hr_status hr_remote_add(const struct hr_remote_config *config, const char *name,
+                             struct hr_shards *shards, struct hr_error *error)
 {
     return refuse(error);
 }
@@ -52,27 +41,7 @@ bool hr_remote_serves_ranges(const struct hr_object *object)
     return false;
 }
 
-struct hr_pace hr_remote_pace(const struct hr_object *object, size_t side_by_side)
-{
-    return (struct hr_pace){0};
-}
-
-void hr_remote_close(struct hr_remote *remote)
-{
-}
 void hr_remote_cancel(struct hr_remote *remote)
-{
-}
-void hr_remote_send(struct hr_mailbox *mailbox, struct hr_read *reads)
-{
-}
-void hr_mailbox_wait(struct hr_mailbox *mailbox, uint32_t seen)
-{
-}
-void hr_mailbox_cancel(struct hr_mailbox *mailbox)
-{
-}
-void hr_mailbox_close(struct hr_mailbox *mailbox)
 {
 }
 

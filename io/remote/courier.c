@@ -119,7 +119,7 @@ static const struct hr_error *reason_to_refuse(const struct hr_courier *courier,
                                                const struct hr_read *read)
 {
     struct hr_mailbox *mailbox = read->file;
-    if (atomic_load(&mailbox->cancelled) || atomic_load(&courier->remote->cancelled))
+    if (atomic_load(&mailbox->is_recalled) || atomic_load(&courier->remote->cancelled))
         return &cancelled;
     const struct hr_error *failure = atomic_load(&read->shard->object->failure);
     return failure ? failure : atomic_load(&courier->remote->outage);

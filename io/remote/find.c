@@ -166,13 +166,6 @@ static int compare_shards(const void *left, const void *right)
     return order ? order : strcmp(a->target, b->target);
 }
 
-static void describe(struct hr_shard *shard)
-{
-    const struct hr_object *object = shard->object;
-    shard->size_bytes = object->size_bytes;
-    shard->modified_ns = object->version.etag ? object->version.etag : object->version.date;
-}
-
 /* URLs that differ only in their queries have the same name, since a query may be a secret. */
 static enum hr_status tell_apart(struct hr_shards *shards, struct hr_error *error)
 {
@@ -190,7 +183,7 @@ static enum hr_status tell_apart(struct hr_shards *shards, struct hr_error *erro
     return HR_OK;
 }
 
-enum hr_status hr_remote_settle(struct hr_shards *shards, struct hr_error *error)
+enum hr_status hr_remote_finish_listing(struct hr_shards *shards, struct hr_error *error)
 {
     struct hr_read *reads = calloc(LOOKS_AT_ONCE, sizeof *reads);
     struct hr_shard *copies = calloc(LOOKS_AT_ONCE, sizeof *copies);
@@ -211,8 +204,8 @@ enum hr_status hr_remote_settle(struct hr_shards *shards, struct hr_error *error
             free(shard.path);
             continue;
         }
-        describe(&shard);
-        shards->items[kept++] = shard;
+        shards->items[kept] = hr_shard_of_object(shard.object);
+        shards->items[kept++].path = shard.path;
     }
     shards->count = kept;
     return tell_apart(shards, error);
@@ -242,10 +235,5 @@ enum hr_status hr_remote_find_beside(const struct hr_shard *shard, const char *e
     /* Without the right to list, a missing key is forbidden, so every refusal means the same. */
     struct hr_read read = {.shard = &other, .size = 1};
     hr_remote_await(&read, 1);
-    if (read.cause)
-        return HR_OK;
-    enum hr_status status = hr_shards_add_object(found, other.object, error);
-    if (status == HR_OK)
-        describe(&found->items[found->count - 1]);
-    return status;
+    return read.cause ? HR_OK : hr_shards_add_object(found, other.object, error);
 }

@@ -45,7 +45,8 @@ struct hr_object *hr_bucket_object(struct hr_remote *remote, struct hr_bucket *b
 enum hr_status hr_shards_add_object(struct hr_shards *shards, struct hr_object *object,
                                     struct hr_error *error)
 {
-    return object ? hr_shards_add(shards, object->name, object, error) : hr_fail_no_memory(error);
+    return object ? hr_shards_add(shards, hr_shard_of_object(object), error)
+                  : hr_fail_no_memory(error);
 }
 
 /* Returns what follows the part and its slash. */
@@ -142,11 +143,7 @@ static enum hr_status visit(void *context, const struct hr_listed *entry)
         object->size_bytes = entry->size_bytes;
         object->version.etag = entry->etag;
     }
-    struct hr_shards *shards = search->shards;
-    enum hr_status status = hr_shards_add_object(shards, object, search->error);
-    if (status == HR_OK)
-        shards->items[shards->count - 1].size_bytes = entry->size_bytes;
-    return status;
+    return hr_shards_add_object(search->shards, object, search->error);
 }
 
 enum hr_status hr_bucket_match(struct hr_remote *remote, struct hr_bucket *bucket,

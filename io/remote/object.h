@@ -3,6 +3,7 @@
 #define HR_IO_REMOTE_OBJECT_H
 
 #include "base/numbers.h"
+#include "io/read/mailbox.h"
 #include "io/read/reader.h"
 #include "io/remote/account.h"
 #include "io/remote/curl.h"
@@ -56,6 +57,7 @@ static inline bool hr_object_ignores_range(const struct hr_object *object)
 
 struct hr_remote {
     /* Fixed once it is open. */
+    struct hr_storage storage; /* Its state is this remote. */
     struct hr_remote_config config;
     const struct hr_curl *curl;
     char **environment;
@@ -93,6 +95,25 @@ struct hr_remote {
 /* The strings are copied, and the remote owns the result. NULL without memory. */
 struct hr_object *hr_object_create(struct hr_remote *remote, struct hr_bucket *bucket,
                                    const char *name, const char *target, const char *login);
+
+/* A shard that stands for the object, and borrows its name. */
+static inline struct hr_shard hr_shard_of_object(struct hr_object *object)
+{
+    const struct hr_version *version = &object->version;
+    return (struct hr_shard){.path = (char *)object->name,
+                             .size_bytes = object->size_bytes,
+                             .modified_ns = version->etag ? version->etag : version->date,
+                             .storage = &object->remote->storage,
+                             .object = object};
+}
+
+/* Add the objects that a URL or a bucket's pattern names. Those named exactly are not checked. */
+HR_MUST_CHECK enum hr_status hr_remote_find(struct hr_remote *remote, const char *name,
+                                            struct hr_shards *shards, struct hr_error *error);
+
+/* The storage's finish_listing(). It also tells apart shards whose paths are equal. */
+HR_MUST_CHECK enum hr_status hr_remote_finish_listing(struct hr_shards *shards,
+                                                      struct hr_error *error);
 
 /* Quotes and the mark of a weak tag make no difference: listings and headers vary in those. */
 uint64_t hr_version_digest(const char *text, size_t size);

@@ -1,5 +1,5 @@
 /* The side of a remote that other threads call. */
-#include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
@@ -7,12 +7,15 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "base/random.h"
+#include "io/list/names.h"
 #include "io/remote/courier.h"
 
 /* Enough is kept in flight for this rate, at the latency that has been seen. */
 #define WINDOW_BYTES_PER_NS 8
 #define WINDOW_BYTES_MIN (64 * HR_MIB)
 #define WINDOW_BYTES_MAX (256 * HR_MIB)
+/* Of scattered ranges. The sources that use one remote share them. */
+#define READS_AT_ONCE 128
 #define REQUESTS_IN_WINDOW 16
 #define REQUESTS_IN_SHARE_MIN 4
 #define REQUEST_BYTES_MIN (4 * HR_MIB)
@@ -88,40 +91,18 @@ static enum hr_status start_couriers(struct hr_remote *remote, struct hr_error *
     return status;
 }
 
-enum hr_status hr_remote_open(const struct hr_remote_config *config, struct hr_remote **remote,
-                              struct hr_error *error)
+/* No read may be out. The last user frees every object. */
+static void close_remote(void *state)
 {
-    if (config->shared) {
-        *remote = config->shared;
-        config->shared->users++;
-        return HR_OK;
-    }
-    struct hr_remote *made = calloc(1, sizeof *made);
-    if (!made)
-        return hr_fail_no_memory(error);
-    made->config = *config;
-    made->users = 1;
-    made->process = hr_process_id();
-    made->opener = pthread_self();
-    made->ask_at_ns = hr_deadline_ns(ASKING_INTERVAL_NS);
-    made->environment = hr_environment_copy();
-    pthread_mutex_init(&made->lock, NULL);
-    enum hr_status status =
-        made->environment ? hr_curl_load(&made->curl, error) : hr_fail_no_memory(error);
-    if (status == HR_OK)
-        status = start_couriers(made, error);
-    if (status == HR_OK)
-        *remote = made;
-    else
-        destroy(made);
-    return status;
+    struct hr_remote *remote = state;
+    /* A forked child has no threads to join, and its connections are the parent's. */
+    if (remote->process == hr_process_id() && --remote->users == 0)
+        destroy(remote);
 }
 
-void hr_remote_close(struct hr_remote *remote)
+static void cancel(void *state)
 {
-    /* A forked child has no threads to join, and its connections are the parent's. */
-    if (remote && remote->process == hr_process_id() && --remote->users == 0)
-        destroy(remote);
+    hr_remote_cancel(state);
 }
 
 size_t hr_remote_users(const struct hr_remote *remote)
@@ -189,9 +170,10 @@ static size_t courier_for(const struct hr_read *read)
     return (object->number + stripe) % object->remote->courier_count;
 }
 
-void hr_remote_send(struct hr_mailbox *mailbox, struct hr_read *reads)
+static void send_reads(struct hr_mailbox *mailbox, struct hr_read *reads)
 {
-    struct hr_remote *remote = mailbox->remote = reads->shard->object->remote;
+    struct hr_remote *remote = reads->shard->object->remote;
+    mailbox->storage = &remote->storage;
     struct hr_read *first[HR_COURIERS_MAX] = {0};
     struct hr_read *last[HR_COURIERS_MAX] = {0};
     for (struct hr_read *read = reads; read; read = read->next) {
@@ -229,27 +211,21 @@ void hr_remote_deliver(struct hr_read **outbox)
             read->next = first;
             first = read;
         }
-        atomic_fetch_add(&mailbox->visitors, 1);
+        atomic_fetch_add(&mailbox->deliverers, 1);
         if (push(&mailbox->returned, first, last))
             hr_event_notify(&mailbox->event, 1);
-        atomic_fetch_sub(&mailbox->visitors, 1);
+        atomic_fetch_sub(&mailbox->deliverers, 1);
     }
 }
 
-void hr_mailbox_cancel(struct hr_mailbox *mailbox)
+static void recall(struct hr_mailbox *mailbox)
 {
-    ask_for_sweep(mailbox->remote, &mailbox->cancelled);
+    ask_for_sweep(mailbox->storage->state, &mailbox->is_recalled);
 }
 
-void hr_mailbox_close(struct hr_mailbox *mailbox)
+static void wait_for_mail(struct hr_mailbox *mailbox, uint32_t seen)
 {
-    while (atomic_load(&mailbox->visitors))
-        sched_yield();
-}
-
-void hr_mailbox_wait(struct hr_mailbox *mailbox, uint32_t seen)
-{
-    struct hr_remote *remote = mailbox->remote;
+    struct hr_remote *remote = mailbox->storage->state;
     bool is_opener = pthread_equal(pthread_self(), remote->opener);
     hr_event_wait(&mailbox->event, seen, is_opener ? remote->ask_at_ns : HR_WAIT_FOREVER);
     if (!is_opener || hr_now_ns() < remote->ask_at_ns)
@@ -264,13 +240,13 @@ void hr_remote_await(struct hr_read *reads, size_t count)
     struct hr_mailbox mailbox = {0};
     for (size_t i = 0; i < count; i++)
         reads[i].next = i ? &reads[i - 1] : NULL;
-    hr_remote_send(&mailbox, &reads[count - 1]);
+    send_reads(&mailbox, &reads[count - 1]);
     while (count) {
         uint32_t seen = hr_event_read(&mailbox.event);
         for (const struct hr_read *read = hr_mailbox_take(&mailbox); read; read = read->next)
             count--;
         if (count)
-            hr_mailbox_wait(&mailbox, seen);
+            wait_for_mail(&mailbox, seen);
     }
     hr_mailbox_close(&mailbox);
 }
@@ -298,12 +274,89 @@ bool hr_remote_serves_ranges(const struct hr_object *object)
     return !hr_object_ignores_range(object);
 }
 
-struct hr_pace hr_remote_pace(const struct hr_object *object, size_t side_by_side)
+static struct hr_pace pace(void *state, size_t side_by_side)
 {
-    uint64_t request_bytes = hr_remote_request_bytes(object->remote);
-    uint64_t share = hr_remote_window_bytes(object->remote) / side_by_side;
-    /* Each shard holds a request's worth or two beyond its share. */
+    const struct hr_remote *remote = state;
+    uint64_t request_bytes = hr_remote_request_bytes(remote);
+    uint64_t share = hr_remote_window_bytes(remote) / side_by_side;
+    /* Each stream holds a request or two beyond its share, so a small share gets small requests. */
     if (share < REQUESTS_IN_SHARE_MIN * request_bytes)
         request_bytes = REQUEST_BYTES_MIN;
-    return (struct hr_pace){request_bytes, hr_max(share, 2 * request_bytes)};
+    return (struct hr_pace){.reads_at_once = READS_AT_ONCE / remote->users / side_by_side,
+                            .ahead_bytes = hr_max(share, 2 * request_bytes),
+                            .request_bytes = request_bytes};
+}
+
+/* ---- The storage ---- */
+
+static bool reads_ranges(const struct hr_shard *shard)
+{
+    return !hr_object_ignores_range(shard->object);
+}
+
+static enum hr_status name_folder(const struct hr_shard *shard, char name[PATH_MAX],
+                                  struct hr_error *error)
+{
+    (void)error;
+    const char *path = shard->path;
+    (void)snprintf(name, PATH_MAX, "%.*s", (int)(hr_base_name(path) - path), path);
+    return HR_OK;
+}
+
+static const struct hr_storage urls = {
+    .has_latency = true,
+    .find_beside = hr_remote_find_beside,
+    .name_folder = name_folder,
+    .pace = pace,
+    .reads_ranges = reads_ranges,
+    .cancel = cancel,
+    .close = close_remote,
+    .finish_listing = hr_remote_finish_listing,
+    .send = send_reads,
+    .wait = wait_for_mail,
+    .recall = recall,
+};
+
+/* Nothing is contacted yet. */
+static enum hr_status open_remote(const struct hr_remote_config *config, struct hr_remote **remote,
+                                  struct hr_error *error)
+{
+    if (config->shared) {
+        *remote = config->shared;
+        config->shared->users++;
+        return HR_OK;
+    }
+    struct hr_remote *made = calloc(1, sizeof *made);
+    if (!made)
+        return hr_fail_no_memory(error);
+    made->storage = urls;
+    made->storage.state = made;
+    made->config = *config;
+    made->users = 1;
+    made->process = hr_process_id();
+    made->opener = pthread_self();
+    made->ask_at_ns = hr_deadline_ns(ASKING_INTERVAL_NS);
+    made->environment = hr_environment_copy();
+    pthread_mutex_init(&made->lock, NULL);
+    enum hr_status status =
+        made->environment ? hr_curl_load(&made->curl, error) : hr_fail_no_memory(error);
+    if (status == HR_OK)
+        status = start_couriers(made, error);
+    if (status == HR_OK)
+        *remote = made;
+    else
+        destroy(made);
+    return status;
+}
+
+enum hr_status hr_remote_add(const struct hr_remote_config *config, const char *name,
+                             struct hr_shards *shards, struct hr_error *error)
+{
+    if (!shards->remote) {
+        enum hr_status status = open_remote(config, &shards->remote, error);
+        if (status != HR_OK)
+            return status;
+        shards->storage = &shards->remote->storage;
+    }
+    return hr_remote_find(shards->remote, name, shards, error);
 }

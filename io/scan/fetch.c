@@ -45,7 +45,7 @@ bool hr_fetch_wants_more(const struct hr_fetch *fetch, uint64_t remote_ahead_byt
         return false;
     if (!fetch->count || has_passed_goal(fetch))
         return !fetch->count;
-    if (!fetch->shard->object)
+    if (!fetch->shard->storage->has_latency)
         return fetch->slow_slices && fetch->count < HR_FETCH_SLICES;
     return fetch->count < HR_FETCH_REMOTE_SLICES &&
            fetch->next_offset - hr_fetch_offset(fetch) < remote_ahead_bytes;

@@ -25,15 +25,16 @@ static uint64_t usual_chunk_bytes(const struct hr_input *input)
 
 static struct hr_pace pace_of(const struct hr_input *input)
 {
-    const struct hr_object *object = input->fetch.shard->object;
-    if (!object)
-        return (struct hr_pace){0};
-    struct hr_pace pace = hr_remote_pace(object, input->config.side_by_side);
+    const struct hr_storage *storage = input->fetch.shard->storage;
+    struct hr_pace pace = hr_storage_pace(storage, input->config.side_by_side);
+    if (!storage->has_latency)
+        return pace;
     uint64_t limit_bytes = hr_memory_usage(input->config.memory).limit_bytes;
     while (pace.request_bytes > hr_max(limit_bytes / GROWN_CHUNKS_IN_LIMIT, HR_SLICE_BYTES / 2))
         pace.request_bytes /= 2;
     pace.request_bytes = hr_min(pace.request_bytes, input->fetch.shard->size_bytes + HR_PAGE_BYTES);
-    pace.ahead_bytes = hr_min(pace.ahead_bytes, input->run_bytes * RUN_MULTIPLE);
+    if (!input->fetch.goal_offset)
+        pace.ahead_bytes = hr_min(pace.ahead_bytes, input->run_bytes * RUN_MULTIPLE);
     return pace;
 }
 
@@ -102,7 +103,7 @@ enum hr_status hr_input_make_room(struct hr_input *input, enum hr_need need, uin
         return HR_OK;
     input->wanted_bytes_max = hr_max(input->wanted_bytes_max, wanted_bytes);
     uint64_t carried_bytes = input->end_offset - input->offset;
-    if (input->fetch.shard->object && !input->codec)
+    if (input->fetch.shard->storage->has_latency && !input->codec)
         find_chunk_ahead(input, wanted_bytes);
     struct hr_chunk next = input->ahead;
     if (hr_chunk_covers(&next, input->offset, wanted_bytes)) {
@@ -200,7 +201,7 @@ enum hr_status hr_input_keep_reading(struct hr_input *input, struct hr_reader *r
     unsigned before = fetch->count;
     struct hr_pace pace = pace_of(input);
     while (status == HR_OK && hr_fetch_wants_more(fetch, pace.ahead_bytes)) {
-        if (fetch->shard->object)
+        if (fetch->shard->storage->has_latency)
             status = submit_remote(input, reader, need,
                                    hr_reader_read_bytes(reader, pace.request_bytes));
         else if (!input->identified && fetch->count)

@@ -36,6 +36,11 @@ enum hr_status hr_scanner_create(const struct hr_scan_config *config, struct hr_
     return HR_OK;
 }
 
+size_t hr_scanner_bytes(void)
+{
+    return sizeof(struct hr_scanner);
+}
+
 bool hr_scanner_busy(const struct hr_scanner *scanner)
 {
     return hr_fetch_busy(&scanner->input.fetch) || hr_sidecar_busy(&scanner->sidecar) ||

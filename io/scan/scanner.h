@@ -63,6 +63,9 @@ enum hr_scan_result {
 HR_MUST_CHECK enum hr_status hr_scanner_create(const struct hr_scan_config *config,
                                                struct hr_scanner **scanner, struct hr_error *error);
 
+/* What hr_scanner_create() allocates outside the memory limit. */
+size_t hr_scanner_bytes(void);
+
 /* Whether reads are in flight. While they are, it must not be started, stopped or destroyed. */
 bool hr_scanner_busy(const struct hr_scanner *scanner);
 

@@ -29,18 +29,8 @@ static enum hr_status find_partner(const struct hr_shard *shard, const char *end
                                    struct hr_shards *found, struct hr_error *error)
 {
     const char *path = shard->path;
-    size_t stem_size = hr_path_decoded_length(path) - ENDING_BYTES;
-    if (shard->object)
-        return hr_remote_find_beside(shard, path + stem_size, ending, found, error);
-    char *name;
-    if (asprintf(&name, "%.*s%s", (int)stem_size, path, ending) < 0)
-        return hr_fail_no_memory(error);
-    enum hr_status status = hr_shards_find((const char *const *)&name, 1, NULL, found, error);
-    /* A name that is missing may have matched as a pattern. */
-    if (status == HR_OK && (found->count != 1 || strcmp(found->items[0].path, name) != 0))
-        hr_shards_free(found);
-    free(name);
-    return status == HR_NOT_FOUND ? HR_OK : status;
+    const char *own_ending = path + hr_path_decoded_length(path) - ENDING_BYTES;
+    return shard->storage->find_beside(shard, own_ending, ending, found, error);
 }
 
 static enum hr_status pair(struct hr_shard *shard, struct hr_error *error)
@@ -60,11 +50,6 @@ static enum hr_status pair(struct hr_shard *shard, struct hr_error *error)
     return status;
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(((const struct hr_shard *)a)->path, ((const struct hr_shard *)b)->path);
-}
-
 enum hr_status hr_sidecars_find(struct hr_shards *shards, struct hr_error *error)
 {
     bool has_any = false;
@@ -76,10 +61,10 @@ enum hr_status hr_sidecars_find(struct hr_shards *shards, struct hr_error *error
     }
     if (!has_any)
         return HR_OK;
-    qsort(shards->items, shards->count, sizeof *shards->items, compare_paths);
+    qsort(shards->items, shards->count, sizeof *shards->items, hr_shard_compare);
     size_t kept = 1;
     for (size_t i = 1; i < shards->count; i++) {
-        if (compare_paths(&shards->items[kept - 1], &shards->items[i]) == 0)
+        if (hr_shard_compare(&shards->items[kept - 1], &shards->items[i]) == 0)
             hr_shard_free(&shards->items[i]);
         else
             shards->items[kept++] = shards->items[i];

@@ -4,17 +4,8 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "io/list/local_files.h"
-#include "io/list/pattern.h"
-#include "io/storage/url.h"
 
-struct finding {
-    struct hr_shards *shards;
-    struct hr_local_search *local;
-    const struct hr_remote_config *remote;
-};
-
-enum hr_status hr_shards_add(struct hr_shards *shards, const char *path, struct hr_object *object,
+enum hr_status hr_shards_add(struct hr_shards *shards, struct hr_shard shard,
                              struct hr_error *error)
 {
     if (shards->count == shards->capacity) {
@@ -25,58 +16,16 @@ enum hr_status hr_shards_add(struct hr_shards *shards, const char *path, struct 
         shards->items = items;
         shards->capacity = capacity;
     }
-    char *copy = strdup(path);
-    if (!copy)
+    shard.path = strdup(shard.path);
+    if (!shard.path)
         return hr_fail_no_memory(error);
-    shards->items[shards->count++] = (struct hr_shard){.path = copy, .object = object};
+    shards->items[shards->count++] = shard;
     return HR_OK;
 }
 
-static enum hr_status add_name(void *context, const char *name, size_t literal_size,
-                               struct hr_error *error)
+int hr_shard_compare(const void *left, const void *right)
 {
-    const struct finding *finding = context;
-    struct hr_shards *shards = finding->shards;
-    if (literal_size || !hr_url_scheme_size(name))
-        return hr_local_search_add(finding->local, name, literal_size);
-    if (!finding->remote || !(hr_url_is_bucket(name) || hr_url_is_web(name)))
-        return hr_fail(error, HR_UNSUPPORTED,
-                       "cannot read %.*s URLs, only s3://, https:// and http://; use the store's "
-                       "S3 endpoint, or copy or mount the files",
-                       (int)hr_url_scheme_size(name), name);
-    enum hr_status status =
-        shards->remote ? HR_OK : hr_remote_open(finding->remote, &shards->remote, error);
-    return status == HR_OK ? hr_remote_find(shards->remote, name, shards, error) : status;
-}
-
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(((const struct hr_shard *)a)->path, ((const struct hr_shard *)b)->path);
-}
-
-enum hr_status hr_shards_find(const char *const *patterns, size_t pattern_count,
-                              const struct hr_remote_config *remote, struct hr_shards *shards,
-                              struct hr_error *error)
-{
-    *shards = (struct hr_shards){0};
-    if (!pattern_count)
-        return hr_fail(error, HR_INVALID, "no files were given");
-    struct finding finding = {shards, hr_local_search_create(&shards->notes, error), remote};
-    if (!finding.local)
-        return hr_fail_no_memory(error);
-    enum hr_status status = HR_OK;
-    for (size_t i = 0; status == HR_OK && i < pattern_count; i++)
-        status = hr_pattern_expand(patterns[i], add_name, &finding, error);
-    if (status == HR_OK && shards->remote)
-        status = hr_remote_settle(shards, error);
-    if (status == HR_OK)
-        status = hr_local_search_finish(finding.local, shards);
-    hr_local_search_destroy(finding.local);
-    if (status == HR_OK)
-        qsort(shards->items, shards->count, sizeof *shards->items, compare_paths);
-    else
-        hr_shards_free(shards);
-    return status;
+    return strcmp(((const struct hr_shard *)left)->path, ((const struct hr_shard *)right)->path);
 }
 
 void hr_listing_notes_clear(struct hr_listing_notes *notes)
@@ -99,7 +48,8 @@ void hr_shard_free(struct hr_shard *shard)
 
 void hr_shards_free(struct hr_shards *shards)
 {
-    hr_remote_close(shards->remote);
+    if (shards->storage && shards->storage->close)
+        shards->storage->close(shards->storage->state);
     for (size_t i = 0; i < shards->count; i++)
         hr_shard_free(&shards->items[i]);
     free(shards->items);

@@ -1,23 +1,25 @@
-/* From the names that users give to the list of shards. */
+/* Shards, and the list of a source's shards. */
 #ifndef HR_IO_STORAGE_SHARDS_H
 #define HR_IO_STORAGE_SHARDS_H
 
 #include "io/remote/remote.h"
+#include "io/storage/storage.h"
 
 /* A file as it was when listed. A reader that finds it changed reports that, and reads nothing. */
 struct hr_shard {
     char *path; /* A URL is decoded, and has no login or query. */
     uint64_t size_bytes;
-    uint64_t modified_ns;          /* For a URL, a digest of its version. */
-    uint64_t changed_ns;           /* Its ctime, which no tool can set back; 0 for a URL. */
-    struct hr_object *object;      /* NULL unless it is a URL. */
-    struct hr_shard *sidecar;      /* Owned, and mostly NULL: see io/scan/sidecar.h. */
-    const struct hr_shard *parent; /* If this one is short-lived: the one that a stall names. */
+    uint64_t modified_ns; /* For a URL, a digest of its version. */
+    uint64_t changed_ns;  /* Its ctime, which no tool can set back; 0 for a URL. */
+    const struct hr_storage *storage;
+    struct hr_object *object;      /* The storage's own. */
+    struct hr_shard *sidecar;      /* Owned. A second file that its format needs; mostly NULL. */
+    const struct hr_shard *parent; /* If this shard is short-lived: the one that a stall names. */
 };
 
 /* What expanding folders and globs showed, besides the shards. All of it is owned. */
 struct hr_listing_notes {
-    char **left_out; /* Companions, in no order and maybe more than once. */
+    char **left_out; /* Files that hold no records, in no order and maybe more than once. */
     size_t left_out_count;
     size_t left_out_capacity;
 
@@ -26,26 +28,39 @@ struct hr_listing_notes {
     char *training_pattern;
 };
 
+/* Zeroed, it is an empty list. */
 struct hr_shards {
     struct hr_shard *items;
     size_t count;
     size_t capacity;
-    struct hr_remote *remote; /* NULL if no shard is a URL. */
     struct hr_listing_notes notes;
+
+    /* Set by hr_shards_find(): the slowest storage that the shards are in. The list closes it. */
+    const struct hr_storage *storage;
+    struct hr_remote *remote;
 };
 
-/*
- * Expand paths, folders, globs, lists, {000..127}, name@128 and Megatron prefixes. The result is in
- * name order, comparing bytes, and has at least one shard. On failure it is empty. Without remote,
- * URLs are refused.
- */
-HR_MUST_CHECK enum hr_status hr_shards_find(const char *const *patterns, size_t pattern_count,
-                                            const struct hr_remote_config *remote,
-                                            struct hr_shards *shards, struct hr_error *error);
+struct stat;
 
-/* Append a shard with a copy of path. */
-HR_MUST_CHECK enum hr_status hr_shards_add(struct hr_shards *shards, const char *path,
-                                           struct hr_object *object, struct hr_error *error);
+/* Describe a local file as stat() saw it. path is borrowed. */
+struct hr_shard hr_shard_of_file(const char *path, const struct stat *facts);
+
+/* False if reading a range of the shard costs as much as reading all up to it. */
+static inline bool hr_shard_reads_ranges(const struct hr_shard *shard)
+{
+    return !shard->storage->reads_ranges || shard->storage->reads_ranges(shard);
+}
+
+/* Append the shard, with a copy of its path. */
+HR_MUST_CHECK enum hr_status hr_shards_add(struct hr_shards *shards, struct hr_shard shard,
+                                           struct hr_error *error);
+
+/* Append a local file. HR_INVALID if it is a pipe, a socket or a device. */
+HR_MUST_CHECK enum hr_status hr_shards_add_file(struct hr_shards *shards, const char *path,
+                                                const struct stat *facts, struct hr_error *error);
+
+/* For qsort(): name order, comparing bytes. */
+int hr_shard_compare(const void *left, const void *right);
 
 void hr_listing_notes_clear(struct hr_listing_notes *notes);
 void hr_shard_free(struct hr_shard *shard);

@@ -131,10 +131,7 @@ struct hr_shard store_file(const char *name, struct hr_bytes bytes)
     require(file >= 0 && write(file, bytes.data, bytes.size) == (ssize_t)bytes.size);
     require(ftruncate(file, (off_t)bytes.size) == 0 && fstat(file, &facts) == 0);
     close(file);
-    return (struct hr_shard){.path = (char *)name,
-                             .size_bytes = bytes.size,
-                             .modified_ns = (uint64_t)facts.st_mtim.tv_sec * 1000000000 +
-                                            facts.st_mtim.tv_nsec};
+    return hr_shard_of_file(name, &facts);
 }
 
 static uint64_t digest_tensor(uint64_t digest, const struct hr_tensor *tensor)

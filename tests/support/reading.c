@@ -12,6 +12,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "io/find.h"
 #include "io/read/reader_kind.h"
 #include "tests/support/suite.h"
 

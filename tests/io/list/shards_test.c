@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/find.h"
 #include "io/list/pattern.h"
-#include "io/storage/shards.h"
 #include "tests/support/suite.h"
 
 /* Make the files of a list that spaces separate, with their folders. Each holds its own path. */
