@@ -1,5 +1,6 @@
 #include "io/shard_reader.h"
 
+#include "base/numbers.h"
 #include "io/shard_reader_kind.h"
 
 /* Exactly one of them reads each format. */

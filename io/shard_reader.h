@@ -9,7 +9,7 @@
 #define HR_IO_SHARD_READER_H
 
 #include "base/range.h"
-#include "io/index/scan.h"
+#include "io/index/tools.h"
 
 /*
  * Count a shard's records and note where they start: write its index file, and give its summary. It

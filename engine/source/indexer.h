@@ -6,7 +6,7 @@
 #include "io/index/index.h"
 
 /*
- * Load or build every summary. With only_share, it sees to the shards that fall to this rank, and
+ * Load or build every summary. With only_share, it indexes the shards that fall to this rank, and
  * the summaries of others may be left empty.
  */
 HR_MUST_CHECK enum hr_status hr_index_complete(struct hr_index *index,

@@ -3,6 +3,7 @@
  * compressed: TFRecord, tar, lines and tokens.
  */
 #include "io/framed/scattered.h"
+#include "io/index/scan.h"
 #include "io/shard_reader_kind.h"
 
 struct framed {

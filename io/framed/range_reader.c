@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "io/scan/scanner_state.h"
 
 /* ---- Scanners ---- */
 
@@ -22,18 +21,18 @@ static enum hr_status provide_scanner(const struct hr_scan_config *config, enum 
 {
     if (*scanner)
         return HR_OK;
-    if (!hr_memory_charge(config->memory, sizeof(struct hr_scanner), need))
+    if (!hr_memory_charge(config->memory, hr_scanner_bytes(), need))
         return HR_LIMIT;
     enum hr_status status = hr_scanner_create(config, scanner, NULL);
     if (status != HR_OK)
-        hr_memory_refund(config->memory, sizeof(struct hr_scanner));
+        hr_memory_refund(config->memory, hr_scanner_bytes());
     return status;
 }
 
 static void drop_scanner(const struct hr_scan_config *config, struct hr_scanner **scanner)
 {
     if (*scanner)
-        hr_memory_refund(config->memory, sizeof(struct hr_scanner));
+        hr_memory_refund(config->memory, hr_scanner_bytes());
     hr_scanner_destroy(*scanner);
     *scanner = NULL;
 }
@@ -43,7 +42,7 @@ void hr_range_reader_open(struct hr_range_reader *reader,
 {
     reader->config = *config;
     reader->seeker.index = config->index;
-    if (config->shards->remote && !config->scattered_ranges)
+    if (config->shards->storage->has_latency && !config->scattered_ranges)
         reader->spares_max = (unsigned)hr_divide_up(HR_SPARE_SCANNERS_MAX, config->readers_at_once);
 }
 
@@ -90,7 +89,7 @@ static void start_spares(struct hr_range_reader *reader, const struct hr_ranges 
     while (may_start_spare(reader) && ranges->peek(ranges, reader->spares_started, &next)) {
         struct hr_spare *spare = &reader->spares[reader->spares_started];
         spare->shard = &reader->config.shards->items[next.shard];
-        if (!spare->shard->object || next.first ||
+        if (!spare->shard->storage->has_latency || next.first ||
             provide_scanner(reader->config.scan, HR_NEED_AHEAD, &spare->scanner) != HR_OK)
             return;
         reader->spares_started++;

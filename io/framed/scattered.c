@@ -245,13 +245,14 @@ static enum hr_status keep_reading(struct hr_scattered *scattered, const struct 
         bool is_next = scattered->submitted == scattered->given;
         if (!is_next && !scattered->slow_chunks)
             break;
-        bool is_remote = piece_at(scattered, scattered->submitted)->read.shard->object;
+        bool has_latency =
+            piece_at(scattered, scattered->submitted)->read.shard->storage->has_latency;
         enum hr_status status =
             submit_chunk(scattered, read->storage, is_next ? read->need : HR_NEED_AHEAD);
         if (status != HR_OK)
             return is_next ? status : HR_OK;
         /* Reads of URLs are sent together, so that neighbours can share a request. */
-        if (!is_remote || scattered->submitted == scattered->found)
+        if (!has_latency || scattered->submitted == scattered->found)
             hr_reader_advance(read->storage);
         if (hr_scattered_busy(scattered))
             scattered->slow_chunks = SLOW_CHUNKS;

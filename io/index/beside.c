@@ -182,15 +182,8 @@ bool hr_index_import(struct hr_index *index, size_t shard, struct hr_reader *rea
     if (migrate(index, shard, reader))
         return true;
     const struct hr_shard *listed = &index->shards->items[shard];
-    if (!listed->object) {
-        struct hr_shard file;
-        char path[PATH_MAX];
-        (void)snprintf(path, sizeof path, "%s" SUFFIX, listed->path);
-        return describe_file(path, &file, NULL) == HR_OK &&
-               import_from(index, shard, &file, reader);
-    }
     struct hr_shards found = {0};
-    bool is_imported = hr_remote_find_beside(listed, "", SUFFIX, &found, NULL) == HR_OK &&
+    bool is_imported = listed->storage->find_beside(listed, "", SUFFIX, &found, NULL) == HR_OK &&
                        found.count && import_from(index, shard, found.items, reader);
     hr_shards_free(&found);
     return is_imported;

@@ -99,7 +99,7 @@ static enum hr_status sample_file(struct sampler *sampler, const struct hr_shard
 static bool can_read_tails(const struct hr_shards *shards)
 {
     for (size_t i = 0; i < shards->count; i++) {
-        if (shards->items[i].object && !hr_remote_serves_ranges(shards->items[i].object))
+        if (!hr_shard_reads_ranges(&shards->items[i]))
             return false;
     }
     return true;
@@ -211,7 +211,7 @@ enum hr_status hr_fingerprint_take(const struct hr_shards *shards,
     struct sampler sampler = {.reader = reader, .stop = stop, .fingerprint = fingerprint};
     struct hr_index index = {0};
     /* A run that needs no index does not fail for want of an index folder. */
-    bool is_cached = (shards->remote || shards->count > UNCACHED_SHARDS_MAX) &&
+    bool is_cached = (shards->storage->has_latency || shards->count > UNCACHED_SHARDS_MAX) &&
                      hr_index_open(&index, shards, scan, index_dir, NULL) == HR_OK;
     enum hr_status status = is_cached ? load_or_sample(&sampler, &index, error)
                                       : sample_all(&sampler, shards, scan->memory, error);

@@ -32,24 +32,6 @@ static size_t folder_length(const char *path)
     return slash ? (size_t)(slash + 1 - path) : 0;
 }
 
-/* However a folder is spelled, it has one key. */
-static enum hr_status derive_folder(uint64_t *key, const struct hr_shard *shard,
-                                    struct hr_error *error)
-{
-    const char *path = shard->path;
-    if (shard->object) {
-        *key = hr_derive_bytes(*key, path, folder_length(path));
-        return HR_OK;
-    }
-    char spelled[PATH_MAX];
-    char real[PATH_MAX];
-    (void)snprintf(spelled, sizeof spelled, "%.*s.", (int)folder_length(path), path);
-    if (!realpath(spelled, real))
-        return hr_fail_system(error, errno, "find its folder", path);
-    *key = derive_text(*key, real);
-    return HR_OK;
-}
-
 static enum hr_status name_shards(struct hr_index *index, struct hr_error *error)
 {
     uint64_t options_key =
@@ -60,13 +42,15 @@ static enum hr_status name_shards(struct hr_index *index, struct hr_error *error
     uint64_t folder_key = 0;
     const char *previous = NULL;
     for (size_t i = 0; i < index->shards->count; i++) {
-        const char *path = index->shards->items[i].path;
+        const struct hr_shard *shard = &index->shards->items[i];
+        const char *path = shard->path;
         size_t length = folder_length(path);
         if (!previous || length != folder_length(previous) || memcmp(path, previous, length) != 0) {
-            folder_key = options_key;
-            enum hr_status status = derive_folder(&folder_key, &index->shards->items[i], error);
+            char folder[PATH_MAX];
+            enum hr_status status = shard->storage->name_folder(shard, folder, error);
             if (status != HR_OK)
                 return status;
+            folder_key = derive_text(options_key, folder);
         }
         previous = path;
         uint64_t name = index->unrevised_names[i] = derive_text(folder_key, path + length);

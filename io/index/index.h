@@ -7,9 +7,13 @@
 
 #include <limits.h>
 
+#include "base/numbers.h"
 #include "io/index/file.h"
 #include "io/index/folder.h"
 #include "io/scan/scanner.h"
+
+/* A compressed shard can seek if no place starts further than this into a frame. */
+#define HR_FRAME_LEAD_BYTES_MAX HR_MIB
 
 /* Once every summary is filled in it does not change, and all threads may read it. */
 struct hr_index {

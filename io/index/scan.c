@@ -1,259 +1,134 @@
 #include "io/index/scan.h"
 
-#include <stdlib.h>
-
 #include "base/error.h"
-#include "base/numbers.h"
-#include "base/text.h"
+#include "io/index/parallel.h"
+#include "io/index/writer.h"
 
-enum {
-    RECORDS_AT_ONCE = 256,
-    PENDING_BYTES = 16 << 10,
-    /* Smaller frames are taken together, which bounds how many wait for their places. */
-    FRAME_BYTES_MIN = 4 << 10,
+enum { RECORDS_AT_ONCE = 256 };
+
+struct scan {
+    const struct hr_shard *shard;
+    struct hr_index_tools *tools;
+    struct hr_index_writer writer;
+    struct hr_parallel_scan parallel;
 };
 
-/* Bytes in a buffer of the budget's that doubles. */
-struct list {
-    struct hr_buffer *buffer;
-    size_t size;
-};
-
-struct draft {
-    struct hr_memory *memory;
-    uint64_t stamp;
-    struct hr_index_summary summary;
-    enum hr_status status;
-    struct hr_error *error;
-
-    struct list frames; /* Those that no place has reached yet start at frames_used. */
-    size_t frames_used;
-    uint64_t latest_frame_offset;
-    struct hr_frame frame;
-    bool frame_is_entered; /* A place starts inside it. */
-
-    struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
-    uint32_t mark_count;
-    struct list directory;
-
-    const struct hr_index *index;
-    size_t shard;
-    bool failed_to_write;
-    struct hr_atomic_file *file;
-    size_t pending_size;
-    uint8_t pending[PENDING_BYTES];
-};
-
-static void append(struct draft *draft, struct list *list, const void *item, size_t size)
+static bool may_go_on(struct scan *scan)
 {
-    if (draft->status == HR_OK && (!list->buffer || list->size + size > list->buffer->size)) {
-        struct hr_buffer *grown;
-        draft->status =
-            hr_memory_take(draft->memory, HR_POOL_WORK, 2 * list->size + size, HR_NEED_NOW, &grown);
-        if (draft->status != HR_OK) {
-            hr_error_set(draft->error, draft->status,
-                         "there is no room to build the index; memory_limit is %s",
-                         hr_format_size(hr_memory_usage(draft->memory).limit_bytes).text);
-            return;
+    if (scan->writer.status == HR_OK && hr_index_tools_stopped(scan->tools))
+        scan->writer.status = hr_fail(scan->writer.error, HR_CANCELLED, "indexing was cancelled");
+    return scan->writer.status == HR_OK;
+}
+
+/* ---- Places that this thread need not read ---- */
+
+static bool has_fixed_rows(const struct hr_framing *framing)
+{
+    return framing->cut == HR_CUT_ROWS || framing->cut == HR_CUT_ASSUMED_ROWS ||
+           framing->cut == HR_CUT_FIRST_AXIS;
+}
+
+/*
+ * Rows have no checksums, so their offsets follow from the shard's size. Add those from offset on,
+ * and return the last one's: only the scanner can tell what the end of the shard amounts to.
+ */
+static uint64_t add_fixed_rows(struct scan *scan, const struct hr_framing *framing, uint64_t offset)
+{
+    uint64_t end_offset = hr_min(framing->end_offset, scan->shard->size_bytes);
+    uint64_t two_rows_bytes = 2 * framing->row_bytes + framing->overhang_bytes;
+    while (offset + two_rows_bytes <= end_offset && may_go_on(scan)) {
+        uint64_t offsets[RECORDS_AT_ONCE];
+        size_t count = 0;
+        for (; count < RECORDS_AT_ONCE && offset + two_rows_bytes <= end_offset; count++) {
+            offsets[count] = offset;
+            offset += framing->row_bytes;
         }
-        if (list->buffer)
-            memcpy(grown->data, list->buffer->data, list->size);
-        hr_buffer_release(list->buffer);
-        list->buffer = grown;
+        hr_index_writer_add_places(&scan->writer, NULL, offsets, count);
     }
-    if (draft->status != HR_OK)
-        return;
-    memcpy(list->buffer->data + list->size, item, size);
-    list->size += size;
+    return offset;
 }
 
-static void write_out(struct draft *draft, const void *bytes, size_t size)
+/* Add the records that the team has found from offset on, and return where they end. */
+static uint64_t add_from_team(struct scan *scan, const struct hr_shard_kind *kind, uint64_t offset)
 {
-    if (draft->status != HR_OK)
-        return;
-    if (!draft->file)
-        draft->status =
-            hr_index_create_file(draft->index, draft->shard, &draft->file, draft->error);
-    if (draft->status == HR_OK)
-        draft->status = hr_atomic_file_write(draft->file, bytes, size, draft->error);
-    draft->failed_to_write = draft->status != HR_OK;
-}
-
-static void add_page(struct draft *draft)
-{
-    if (draft->pending_size + HR_INDEX_PAGE_BYTES_MAX > PENDING_BYTES) {
-        write_out(draft, draft->pending, draft->pending_size);
-        draft->pending_size = 0;
+    const uint64_t *offsets;
+    size_t count;
+    while (may_go_on(scan) &&
+           (count = hr_parallel_scan_from(&scan->parallel, kind, offset,
+                                          scan->writer.summary.places, &offsets))) {
+        hr_index_writer_add_places(&scan->writer, NULL, offsets, count);
+        offset = offsets[count];
     }
-    uint64_t entry;
-    uint64_t seed = hr_index_page_seed(draft->stamp, draft->directory.size / sizeof entry);
-    size_t size = hr_index_page_pack(draft->marks, draft->mark_count - 1, seed,
-                                     draft->pending + draft->pending_size);
-    entry = hr_index_directory_entry(draft->summary.directory_offset, size);
-    append(draft, &draft->directory, &entry, sizeof entry);
-    draft->pending_size += size;
-    draft->summary.directory_offset += size;
-    draft->marks[0] = draft->marks[draft->mark_count - 1];
-    draft->mark_count = 1;
+    return offset;
 }
 
-/* ---- Frames ---- */
-
-static void note_frame(void *context, struct hr_frame frame)
+/* If the scanner is between two places of an uncompressed shard, move it as far on as is known. */
+static void skip_ahead(struct scan *scan)
 {
-    struct draft *draft = context;
-    if (!draft->summary.seekable || frame.offset - draft->latest_frame_offset < FRAME_BYTES_MIN)
+    struct hr_scanner *scanner = scan->tools->scanner;
+    struct hr_shard_kind kind = hr_scanner_kind(scanner);
+    uint64_t places = scan->writer.summary.places;
+    uint64_t offset;
+    /* Before the first place, the scanner may still be in the shard's header. */
+    if (!places || kind.codec || kind.framing.layout & HR_LAYOUT_FORTRAN ||
+        !hr_scanner_next_offset(scanner, &offset))
         return;
-    draft->latest_frame_offset = frame.offset;
-    append(draft, &draft->frames, &frame, sizeof frame);
+    uint64_t goal = has_fixed_rows(&kind.framing) ? add_fixed_rows(scan, &kind.framing, offset)
+                                                  : add_from_team(scan, &kind, offset);
+    if (!hr_scanner_next_offset(scanner, &offset) || offset != goal)
+        hr_index_tools_seek(scan->tools, scan->shard, &kind, scan->writer.summary.places, goal);
 }
 
-static void turn_to_frame(struct draft *draft, struct hr_frame next)
-{
-    if (draft->frame_is_entered)
-        draft->summary.frame_bytes_max =
-            hr_max(draft->summary.frame_bytes_max, next.stored_offset - draft->frame.stored_offset);
-    draft->frame = next;
-    draft->frame_is_entered = false;
-}
+/* ---- Scanning ---- */
 
-static void reach_frame(struct draft *draft, uint64_t offset)
+static void scan_places(struct scan *scan)
 {
-    struct hr_frame next;
-    for (; draft->frames_used < draft->frames.size; draft->frames_used += sizeof next) {
-        memcpy(&next, draft->frames.buffer->data + draft->frames_used, sizeof next);
-        if (next.offset > offset)
-            break;
-        turn_to_frame(draft, next);
-    }
-}
-
-static void drop_reached_frames(struct draft *draft)
-{
-    struct list *frames = &draft->frames;
-    if (!draft->frames_used)
-        return;
-    frames->size -= draft->frames_used;
-    memmove(frames->buffer->data, frames->buffer->data + draft->frames_used, frames->size);
-    draft->frames_used = 0;
-}
-
-/* ---- Places ---- */
-
-static inline void add_mark(struct draft *draft, uint64_t offset)
-{
-    draft->marks[draft->mark_count++] = (struct hr_mark){offset, draft->frame};
-    if (draft->mark_count > HR_INDEX_PAGE_PLACES)
-        add_page(draft);
-}
-
-static void add_run(struct draft *draft, const struct hr_codec *codec, const struct hr_run *run,
-                    const struct hr_record *records)
-{
-    draft->summary.places += run->count;
-    if (codec && !codec->has_frames)
-        return;
-    for (uint32_t i = 0; draft->summary.seekable && i < run->count; i++) {
-        uint64_t offset = run->offset + (i ? (uint64_t)(records[i].data - run->anchor) : 0);
-        if (codec) {
-            reach_frame(draft, offset);
-            draft->frame_is_entered |= offset > draft->frame.offset;
-            draft->summary.seekable = offset - draft->frame.offset <= HR_FRAME_LEAD_BYTES_MAX;
-        }
-        add_mark(draft, offset);
-    }
-    drop_reached_frames(draft);
-}
-
-static void scan_places(struct draft *draft, const struct hr_index_tools *tools)
-{
+    struct hr_scanner *scanner = scan->tools->scanner;
+    struct hr_index_writer *writer = &scan->writer;
     struct hr_record records[RECORDS_AT_ONCE];
+    uint64_t offsets[RECORDS_AT_ONCE];
     struct hr_error found;
-    while (draft->status == HR_OK) {
-        if (tools->stop && atomic_load_explicit(tools->stop, memory_order_relaxed)) {
-            draft->status = hr_fail(draft->error, HR_CANCELLED, "indexing was cancelled");
-            return;
-        }
+    while (may_go_on(scan)) {
         struct hr_run run;
-        enum hr_scan_result result = hr_scanner_wait_next(tools->scanner, tools->reader, records,
+        enum hr_scan_result result = hr_scanner_wait_next(scanner, scan->tools->reader, records,
                                                           RECORDS_AT_ONCE, &run, &found);
         if (result == HR_SCAN_FAILED)
-            draft->status = hr_error_copy(draft->error, &found);
+            writer->status = hr_error_copy(writer->error, &found);
         if (result == HR_SCAN_FAILED || result == HR_SCAN_END)
             return;
         if (result == HR_SCAN_DAMAGE && !run.oversized)
-            draft->summary.first_damage = hr_min(draft->summary.first_damage, run.first_place);
-        add_run(draft, hr_scanner_kind(tools->scanner).codec, &run, records);
+            writer->summary.first_damage = hr_min(writer->summary.first_damage, run.first_place);
+        hr_run_offsets(&run, records, offsets);
+        hr_index_writer_add_places(writer, hr_scanner_kind(scanner).codec, offsets, run.count);
+        skip_ahead(scan);
     }
-}
-
-static void finish_pages(struct draft *draft, const struct hr_shard *shard)
-{
-    if (draft->summary.codec) {
-        reach_frame(draft, UINT64_MAX);
-        turn_to_frame(draft, (struct hr_frame){shard->size_bytes, draft->summary.decoded_bytes});
-    }
-    add_mark(draft, draft->summary.decoded_bytes);
-    if (draft->mark_count > 1)
-        add_page(draft);
-    write_out(draft, draft->pending, draft->pending_size);
-    if (draft->status == HR_OK)
-        write_out(draft, draft->directory.buffer->data, draft->directory.size);
-}
-
-static void finish(struct draft *draft, const struct hr_shard *shard, struct hr_scanner *scanner)
-{
-    struct hr_index_summary *summary = &draft->summary;
-    struct hr_shard_kind kind = hr_scanner_kind(scanner);
-    hr_index_summary_set_kind(summary, &kind);
-    summary->decoded_bytes = hr_scanner_decoded_bytes(scanner);
-    if (summary->seekable && summary->places > 1) {
-        finish_pages(draft, shard);
-    } else {
-        summary->directory_offset = summary->frame_bytes_max = 0;
-        hr_atomic_file_close(draft->file);
-        draft->file = NULL;
-        write_out(draft, "", 0);
-    }
-    if (draft->status != HR_OK)
-        return;
-    draft->status = hr_index_file_seal(draft->file, draft->stamp, summary, 1, draft->error);
-    draft->failed_to_write = draft->status != HR_OK;
 }
 
 enum hr_status hr_index_scan(const struct hr_index *index, size_t shard,
                              struct hr_index_tools *tools, struct hr_index_summary *summary,
                              struct hr_error *error)
 {
-    struct draft draft = {
-        .memory = index->scan.memory,
-        .stamp = hr_index_stamp(index, shard),
-        .summary = {.first_damage = HR_NO_DAMAGE, .seekable = true},
-        .error = error,
-        .index = index,
-        .shard = shard,
-    };
-    hr_scanner_start(tools->scanner, &index->shards->items[shard], 0);
-    hr_scanner_on_frame(tools->scanner, note_frame, &draft);
-    scan_places(&draft, tools);
+    struct scan scan;
+    scan.shard = &index->shards->items[shard];
+    scan.tools = tools;
+    hr_index_writer_open(&scan.writer, index, shard, error);
+    hr_parallel_scan_open(&scan.parallel, scan.shard, index->scan.memory, tools);
+    hr_scanner_start(tools->scanner, scan.shard, 0);
+    hr_scanner_on_frame(tools->scanner, hr_index_writer_add_frame, &scan.writer);
+    scan_places(&scan);
     hr_scanner_settle(tools->scanner, tools->reader);
     hr_scanner_on_frame(tools->scanner, NULL, NULL);
+    hr_parallel_scan_close(&scan.parallel);
     struct hr_shard_kind kind = hr_scanner_kind(tools->scanner);
-    if ((kind.codec && !kind.codec->has_frames) || kind.framing.layout & HR_LAYOUT_FORTRAN)
-        draft.summary.seekable = false;
-    if (draft.status == HR_OK)
-        finish(&draft, &index->shards->items[shard], tools->scanner);
-    if (draft.failed_to_write && draft.status != HR_NO_MEMORY)
-        hr_error_append(error, "; set index_dir to a folder that you can write to");
-
-    hr_atomic_file_close(draft.file);
-    hr_buffer_release(draft.frames.buffer);
-    hr_buffer_release(draft.directory.buffer);
-    *summary = draft.summary;
-    return draft.status;
+    if (scan.writer.status == HR_OK)
+        hr_index_writer_finish(&scan.writer, &kind, hr_scanner_decoded_bytes(tools->scanner));
+    *summary = scan.writer.summary;
+    return hr_index_writer_close(&scan.writer);
 }
 
-/* The index keeps no messages: the scanner words the damage again. */
+/* ---- Known damage ---- */
+
+/* The index keeps no messages, so the scanner finds the damage again, and describes it. */
 static enum hr_status explain_damage(const struct hr_index *index, size_t shard,
                                      const struct hr_index_tools *tools, struct hr_error *error)
 {
@@ -291,21 +166,4 @@ enum hr_status hr_index_refuse_damage(const struct hr_index *index,
         status = explain_damage(index, shard, &tools, error);
     hr_index_tools_close(&tools);
     return status;
-}
-
-enum hr_status hr_index_tools_open(struct hr_index_tools *tools, const struct hr_index *index,
-                                   const struct hr_reader_config *reading,
-                                   struct hr_io_counters *counters, struct hr_error *error)
-{
-    /* One shard is read at a time, and the files of the index need descriptors too. */
-    struct hr_reader_config one_file = *reading;
-    one_file.descriptors_max = 1;
-    enum hr_status status = hr_reader_open(&one_file, counters, &tools->reader, error);
-    return status == HR_OK ? hr_scanner_create(&index->scan, &tools->scanner, error) : status;
-}
-
-void hr_index_tools_close(struct hr_index_tools *tools)
-{
-    hr_reader_close(tools->reader);
-    hr_scanner_destroy(tools->scanner);
 }
