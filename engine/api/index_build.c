@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "engine/options/launcher.h"
 #include "engine/source/sources.h"
-#include "io/scan/fetch.h"
+#include "io/input/fetch.h"
 
 enum hr_status hr_index_build(const struct hr_options *options, struct hr_error *error)
 {

@@ -5,7 +5,7 @@
 
 #include "io/codec/codec.h"
 #include "io/format/foreign.h"
-#include "io/format/tokens.h"
+#include "io/format/tokens/tokens.h"
 
 /* Fewer bytes than this may be tokens that happen to be printable. */
 enum { SURELY_TEXT_BYTES = 32 };

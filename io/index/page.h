@@ -2,7 +2,7 @@
 #ifndef HR_IO_INDEX_PAGE_H
 #define HR_IO_INDEX_PAGE_H
 
-#include "io/scan/input.h"
+#include "io/input/input.h"
 
 #define HR_INDEX_PAGE_PLACES 128
 

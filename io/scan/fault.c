@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "io/format/choice.h"
-#include "io/scan/input.h"
+#include "io/input/input.h"
 
 static bool is_mostly_printable(struct hr_bytes head)
 {

@@ -1,7 +1,7 @@
 #include "io/scan/probe.h"
 
 #include "base/numbers.h"
-#include "io/scan/sidecar.h"
+#include "io/input/sidecar.h"
 
 enum { PROBED_SHARDS_MAX = 16 };
 

@@ -13,8 +13,8 @@
 
 #include "base/memory.h"
 #include "base/record.h"
+#include "io/input/input.h"
 #include "io/read/reader.h"
-#include "io/scan/input.h"
 
 struct hr_scanner;
 

@@ -3,10 +3,10 @@
 #define HR_IO_SCAN_SCANNER_STATE_H
 
 #include "io/format/choice.h"
+#include "io/format/tar/keys.h"
+#include "io/format/tar/links.h"
+#include "io/input/sidecar.h"
 #include "io/scan/scanner.h"
-#include "io/scan/sidecar.h"
-#include "io/scan/tar_keys.h"
-#include "io/scan/tar_links.h"
 
 enum phase {
     DETECTING,

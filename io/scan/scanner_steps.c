@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "io/format/tar.h"
+#include "io/format/tar/tar.h"
 #include "io/scan/fault.h"
 #include "io/scan/scanner_state.h"
 

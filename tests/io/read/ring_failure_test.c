@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <liburing.h>
 
-#include "io/scan/fetch.h"
+#include "io/input/fetch.h"
 #include "tests/support/reading.h"
 #include "tests/support/suite.h"
 

@@ -1,8 +1,8 @@
 /* The NAME.idx of Megatron or fairseq, which gives the type and the lengths of NAME.bin. */
-#ifndef HR_IO_SCAN_SIDECAR_H
-#define HR_IO_SCAN_SIDECAR_H
+#ifndef HR_IO_INPUT_SIDECAR_H
+#define HR_IO_INPUT_SIDECAR_H
 
-#include "io/scan/input.h"
+#include "io/input/input.h"
 
 /*
  * Give each NAME.bin among the shards its NAME.idx, if there is one. A listed NAME.idx stands for

@@ -1,4 +1,4 @@
-#include "io/scan/input_kind.h"
+#include "io/input/detect.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "io/scan/tar_links.h"
+#include "io/format/tar/links.h"
 
 #include <stdlib.h>
 

@@ -5,8 +5,8 @@
  * back with any of them is another sample of the same name, and so is one in another of several
  * archives that were joined.
  */
-#ifndef HR_IO_SCAN_TAR_KEYS_H
-#define HR_IO_SCAN_TAR_KEYS_H
+#ifndef HR_IO_FORMAT_TAR_KEYS_H
+#define HR_IO_FORMAT_TAR_KEYS_H
 
 #include "base/memory.h"
 #include "base/record.h"

@@ -5,14 +5,14 @@
  *
  * fairseq's has the same magic and version, but neither the count nor the table of documents.
  */
-#include "io/scan/sidecar.h"
+#include "io/input/sidecar.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
 #include "io/format/choice.h"
-#include "io/format/tokens.h"
+#include "io/format/tokens/tokens.h"
 
 #define MAGIC "MMIDIDX\0"
 #define CUT_SHORT "is cut short; fetch it again"

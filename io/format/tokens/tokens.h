@@ -1,6 +1,6 @@
 /* What the header of a token file says, and the framing that follows from it and the options. */
-#ifndef HR_IO_FORMAT_TOKENS_H
-#define HR_IO_FORMAT_TOKENS_H
+#ifndef HR_IO_FORMAT_TOKENS_TOKENS_H
+#define HR_IO_FORMAT_TOKENS_TOKENS_H
 
 #include "io/format/format.h"
 

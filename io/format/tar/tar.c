@@ -3,10 +3,10 @@
  * the next sample's first header. Only that header or the end of the archive shows that a sample
  * is whole, so a broken header takes the samples on both sides of it.
  *
- * What one sample's bytes cannot show is left to the scanner: see io/scan/tar_links.h and
- * io/scan/tar_keys.h.
+ * What one sample's bytes cannot show is left to the scanner: see io/format/tar/links.h and
+ * io/format/tar/keys.h.
  */
-#include "io/format/tar.h"
+#include "io/format/tar/tar.h"
 
 #include <inttypes.h>
 

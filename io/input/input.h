@@ -6,13 +6,13 @@
  * if the chunk that it went to was passed over, because a record did not fit there. A URL is read
  * much further ahead: each slice is one request, and holds a chunk of its own.
  */
-#ifndef HR_IO_SCAN_INPUT_H
-#define HR_IO_SCAN_INPUT_H
+#ifndef HR_IO_INPUT_INPUT_H
+#define HR_IO_INPUT_INPUT_H
 
 #include "io/codec/codec.h"
 #include "io/codec/transcoder.h"
 #include "io/format/format.h"
-#include "io/scan/fetch.h"
+#include "io/input/fetch.h"
 
 struct hr_chunk {
     struct hr_buffer *buffer;

@@ -1,9 +1,9 @@
 /* Where an input's bytes go, and how far ahead they are read. Statuses are hr_memory_take()'s. */
-#ifndef HR_IO_SCAN_INPUT_CHUNKS_H
-#define HR_IO_SCAN_INPUT_CHUNKS_H
+#ifndef HR_IO_INPUT_READ_AHEAD_H
+#define HR_IO_INPUT_READ_AHEAD_H
 
 #include "base/numbers.h"
-#include "io/scan/input.h"
+#include "io/input/input.h"
 
 /* Small enough to be still in cache when it is checked. */
 #define HR_SLICE_BYTES (256 * HR_KIB)

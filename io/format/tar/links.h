@@ -8,12 +8,12 @@
  * Such a search must go on past the target, in case another member has the same name. Once a name
  * is known to be unique, it stops at the target; and in a plain shard it starts there too.
  */
-#ifndef HR_IO_SCAN_TAR_LINKS_H
-#define HR_IO_SCAN_TAR_LINKS_H
+#ifndef HR_IO_FORMAT_TAR_LINKS_H
+#define HR_IO_FORMAT_TAR_LINKS_H
 
 #include <limits.h>
 
-#include "io/scan/input.h"
+#include "io/input/input.h"
 
 /* Bytes, and a reference to the buffer that they lie in. */
 struct hr_held_bytes {

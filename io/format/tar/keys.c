@@ -1,4 +1,4 @@
-#include "io/scan/tar_keys.h"
+#include "io/format/tar/keys.h"
 
 #include "base/error.h"
 #include "base/numbers.h"

@@ -1,9 +1,9 @@
-#include "io/scan/input.h"
+#include "io/input/input.h"
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "io/scan/input_chunks.h"
-#include "io/scan/input_kind.h"
+#include "io/input/detect.h"
+#include "io/input/read_ahead.h"
 
 void hr_decoder_drop(struct hr_kept_decoder *decoder, struct hr_memory *memory)
 {

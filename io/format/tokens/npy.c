@@ -4,7 +4,7 @@
  */
 #include "base/npy.h"
 #include "base/text.h"
-#include "io/scan/input_chunks.h"
+#include "io/input/read_ahead.h"
 #include "io/scan/scanner_state.h"
 
 enum hr_status hr_scanner_admit_fortran(const struct hr_scanner *scanner, struct hr_error *error)

@@ -3,7 +3,7 @@
 
 #include "base/npy.h"
 #include "base/numbers.h"
-#include "io/format/tokens.h"
+#include "io/format/tokens/tokens.h"
 
 /* ---- Cutting ---- */
 

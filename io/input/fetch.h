@@ -1,6 +1,6 @@
 /* The stored bytes of a shard, read slice after slice and handed on in order. */
-#ifndef HR_IO_SCAN_FETCH_H
-#define HR_IO_SCAN_FETCH_H
+#ifndef HR_IO_INPUT_FETCH_H
+#define HR_IO_INPUT_FETCH_H
 
 #include "base/memory.h"
 #include "io/read/reader.h"

@@ -1,8 +1,8 @@
 /* Deciding from its first bytes how a shard is decoded: its codec, and then its text encoding. */
-#ifndef HR_IO_SCAN_INPUT_KIND_H
-#define HR_IO_SCAN_INPUT_KIND_H
+#ifndef HR_IO_INPUT_DETECT_H
+#define HR_IO_INPUT_DETECT_H
 
-#include "io/scan/input.h"
+#include "io/input/input.h"
 
 /* The codec that was stated, or that the stored head shows. NULL is no compression. */
 const struct hr_codec *hr_input_choose_codec(const struct hr_input *input, struct hr_bytes head);

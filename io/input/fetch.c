@@ -1,4 +1,4 @@
-#include "io/scan/fetch.h"
+#include "io/input/fetch.h"
 
 #include "base/numbers.h"
 

@@ -1,6 +1,6 @@
 /* What a scanner needs to know of tar beyond struct hr_format. */
-#ifndef HR_IO_FORMAT_TAR_H
-#define HR_IO_FORMAT_TAR_H
+#ifndef HR_IO_FORMAT_TAR_TAR_H
+#define HR_IO_FORMAT_TAR_TAR_H
 
 #include "io/format/format.h"
 

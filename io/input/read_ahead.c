@@ -1,4 +1,4 @@
-#include "io/scan/input_chunks.h"
+#include "io/input/read_ahead.h"
 
 #define COMPRESSED_SLICE_BYTES (128 * HR_KIB)
 
