@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "engine/options/launcher.h"
 #include "engine/source/sources.h"
-#include "io/input/fetch.h"
+#include "io/input/input.h"
 
 enum hr_status hr_index_build(const struct hr_options *options, struct hr_error *error)
 {
@@ -17,7 +17,7 @@ enum hr_status hr_index_build(const struct hr_options *options, struct hr_error 
         return status;
     struct hr_reader_config reading = {.kind = choice.kind,
                                        .direct = options->direct,
-                                       .depth = HR_FETCH_SLICES,
+                                       .depth = HR_INPUT_FILE_READS,
                                        .descriptors_max = 1,
                                        .may_fall_back = strcmp(options->io_engine, "auto") == 0};
     /* An index serves whichever of the files are read later. The copy borrows every string. */

@@ -1,5 +1,7 @@
 #include "io/codec/codec.h"
 
+#include <strings.h>
+
 #include "base/error.h"
 #include "base/numbers.h"
 #include "io/codec/transcoder.h"
@@ -80,6 +82,34 @@ const struct hr_codec *hr_codec_strip_ending(const char *path, size_t *size)
                 return codecs[i];
             }
         }
+    }
+    return NULL;
+}
+
+size_t hr_path_decoded_length(const char *path)
+{
+    size_t size = strlen(path);
+    (void)hr_codec_strip_ending(path, &size);
+    return size;
+}
+
+bool hr_path_ends_with(const char *path, const char *endings)
+{
+    size_t size = hr_path_decoded_length(path);
+    while (*endings) {
+        size_t length = strcspn(endings, " ");
+        if (length <= size && strncasecmp(path + size - length, endings, length) == 0)
+            return true;
+        endings += length + (endings[length] == ' ');
+    }
+    return false;
+}
+
+const struct hr_codec *hr_codec_detect(struct hr_bytes head)
+{
+    for (size_t i = 0; i < HR_COUNT_OF(codecs); i++) {
+        if (codecs[i]->detect && codecs[i]->detect(head.data, head.size))
+            return codecs[i];
     }
     return NULL;
 }

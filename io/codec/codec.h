@@ -89,6 +89,9 @@ const struct hr_codec *hr_codec_at(size_t index);
 HR_MUST_CHECK enum hr_status hr_codec_find(const char *name, const struct hr_codec **codec,
                                            struct hr_error *error);
 
+/* The codec whose data would start with these bytes; NULL if none. */
+const struct hr_codec *hr_codec_detect(struct hr_bytes head);
+
 /* HR_UNSUPPORTED, with the package to install, if the build lacks the codec's library. */
 HR_MUST_CHECK enum hr_status hr_codec_require(const struct hr_codec *codec, struct hr_error *error);
 
@@ -97,5 +100,11 @@ bool hr_has_ending(const char *path, size_t size, const char *ending);
 
 /* The codec whose ending the first *size bytes of path have, or NULL. *size loses that ending. */
 const struct hr_codec *hr_codec_strip_ending(const char *path, size_t *size);
+
+/* Whether the path ends with one of the space-separated endings, before any of a codec. */
+bool hr_path_ends_with(const char *path, const char *endings);
+
+/* The length of a path without an ending such as ".gz". */
+size_t hr_path_decoded_length(const char *path);
 
 #endif

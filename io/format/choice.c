@@ -1,7 +1,6 @@
 #include "io/format/choice.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "io/codec/codec.h"
 #include "io/format/foreign.h"
@@ -9,30 +8,6 @@
 
 /* Fewer bytes than this may be tokens that happen to be printable. */
 enum { SURELY_TEXT_BYTES = 32 };
-
-/* The length of the first of the endings that the text has; or 0. */
-static size_t find_ending(const char *text, size_t size, const char *endings)
-{
-    while (*endings) {
-        size_t length = strcspn(endings, " ");
-        if (length <= size && strncasecmp(text + size - length, endings, length) == 0)
-            return length;
-        endings += length + (endings[length] == ' ');
-    }
-    return 0;
-}
-
-size_t hr_path_decoded_length(const char *path)
-{
-    size_t size = strlen(path);
-    (void)hr_codec_strip_ending(path, &size);
-    return size;
-}
-
-bool hr_path_ends_with(const char *path, const char *endings)
-{
-    return find_ending(path, hr_path_decoded_length(path), endings) != 0;
-}
 
 /* Text under such a name is a failed download, or what a cut has left. A name only ever vetoes. */
 static bool promises_binary(const char *path)
@@ -74,8 +49,8 @@ static bool may_be_tokens(const struct hr_head *head)
 static const struct hr_format *identify(const struct hr_head *head, struct hr_foreign foreign)
 {
     struct hr_bytes bytes = head->bytes;
-    if (head->megatron)
-        return &hr_format_megatron;
+    if (head->sidecar)
+        return head->sidecar->format;
     const struct hr_format *marked = hr_format_detect(bytes.data, bytes.size);
     if (marked || !bytes.size || foreign.is_certain)
         return marked;
@@ -92,7 +67,6 @@ static const struct hr_format *identify(const struct hr_head *head, struct hr_fo
 
 /* ---- Saying what a file is ---- */
 
-/* Word why a file cannot be read in that format. False if it is binary data of no known kind. */
 bool hr_format_blame_foreign(const struct hr_format *format, const struct hr_head *head,
                              struct hr_error *error)
 {
@@ -154,13 +128,13 @@ static enum hr_status check_detected(const struct hr_head *head,
 {
     const struct hr_format *shown = choice->shown;
     const struct hr_format *format = choice->format;
-    /* Skipping it might quietly leave out half of a dataset. */
+    /* Skipping such a shard as damage might quietly leave out half of a dataset. */
     if (shown && shown != format && !shown->is_text)
         return hr_fail(error, HR_MISMATCH,
                        "this is a %s file, but %s is a %s file; the shards of one source must "
                        "have one format, so leave one kind out",
                        shown->title, expected->model->path, format->title);
-    bool needs_showing = format->is_text || format == &hr_format_flat;
+    bool needs_showing = format->is_text || format->accepts_any_bytes;
     if (shown ? shown->is_text != format->is_text : needs_showing && head->bytes.size)
         return refuse(format, head, error);
     if (format->is_text && ends_lines_with_cr(head->bytes))
@@ -182,8 +156,8 @@ static bool bears_other_mark(const struct hr_head *head, struct hr_foreign forei
     /* Tokens of one byte may well spell HTML. */
     bool has_wide_tokens = !format->is_text && hr_type_size(head->options->token_type) > 1;
     if (hr_is_web_page(head->bytes))
-        return has_wide_tokens || (format != &hr_format_lines && format != &hr_format_flat);
-    return format == &hr_format_npy && (foreign.description || hr_is_text(head->bytes));
+        return has_wide_tokens || (format != &hr_format_lines && !format->accepts_any_bytes);
+    return format->detect && (foreign.description || hr_is_text(head->bytes));
 }
 
 static enum hr_status refuse_json(enum hr_json_file json, struct hr_error *error)
@@ -239,8 +213,8 @@ enum hr_status hr_format_choose(const struct hr_head *head, const struct hr_expe
     const struct hr_format *format = expected->stated ? expected->stated : expected->usual;
     if (!format)
         format = choice->shown;
-    /* Its start may be all that is damaged. */
-    choice->format = format = format ? format : &hr_format_tfrecord;
+    /* A shard that shows no format may be damaged only at its start. */
+    choice->format = format = format ? format : hr_format_fallback();
 
     enum hr_status status =
         expected->stated ? HR_OK : check_detected(head, expected, choice, error);
@@ -249,7 +223,7 @@ enum hr_status hr_format_choose(const struct hr_head *head, const struct hr_expe
     if (bears_other_mark(head, foreign, choice))
         return refuse(format, head, error);
     bool may_be_row = format->is_text && head->json == HR_JSON_ONE_LINE_ARRAY;
-    /* Such shards must not vouch for one another. */
+    /* A file that is one array is no evidence for the format of the other shards. */
     if (may_be_row)
         choice->shown = NULL;
     if (format->is_text && head->json != HR_JSON_NONE &&

@@ -2,6 +2,7 @@
 #ifndef HR_IO_FORMAT_CHOICE_H
 #define HR_IO_FORMAT_CHOICE_H
 
+#include "io/codec/codec.h"
 #include "io/format/format.h"
 #include "io/storage/shards.h"
 
@@ -24,21 +25,15 @@ bool hr_format_minds_json(const struct hr_expectation *expected,
 
 /*
  * Always chooses a format. HR_DAMAGED means that the whole shard is one bad place, and any other
- * failure that the source cannot be read as it stands. error gets no place.
+ * failure that the source cannot be read as it stands. error gets no location.
  */
 HR_MUST_CHECK enum hr_status hr_format_choose(const struct hr_head *head,
                                               const struct hr_expectation *expected,
                                               struct hr_format_choice *choice,
                                               struct hr_error *error);
 
-/* Reword a fault at the start of a shard that lacks its format's mark, if its kind is known. */
+/* Say what a shard is that lacks its format's mark. False if it is binary data of no known kind. */
 bool hr_format_blame_foreign(const struct hr_format *format, const struct hr_head *head,
                              struct hr_error *error);
-
-/* Whether the path ends with one of the space-separated endings, before any of a codec. */
-bool hr_path_ends_with(const char *path, const char *endings);
-
-/* The length of a path without an ending such as ".gz". */
-size_t hr_path_decoded_length(const char *path);
 
 #endif

@@ -40,6 +40,11 @@ const struct hr_format *hr_format_detect(const uint8_t *head, size_t size)
     return NULL;
 }
 
+const struct hr_format *hr_format_fallback(void)
+{
+    return &hr_format_tfrecord;
+}
+
 uint64_t hr_format_derive(uint64_t key, const struct hr_format *format,
                           const struct hr_format_options *options)
 {
@@ -47,7 +52,7 @@ uint64_t hr_format_derive(uint64_t key, const struct hr_format *format,
         return key;
     if (format->is_text)
         return hr_derive(key, options->keeps_blank_lines);
-    key = hr_derive(key, format == &hr_format_flat ? options->token_type : HR_BOOL);
+    key = hr_derive(key, format->accepts_any_bytes ? options->token_type : HR_BOOL);
     key = hr_derive(hr_derive(key, options->sequence_length), options->overlap);
     return options->splits_at_token ? hr_derive(key, options->split_at_token) : key;
 }

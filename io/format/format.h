@@ -1,9 +1,10 @@
 /*
- * How records lie in a shard's bytes, after decompression. A format is one row in the table in
- * format.c. All that it knows of a shard is a framing, which the index keeps, so any place can be
- * read once its offset is known.
+ * How records lie in a shard's bytes, after decompression. A format is one file or folder, and one
+ * row in the table in format.c. All that it knows of a shard is a framing, which the index keeps,
+ * so any place can be read once its offset is known.
  *
- * Bytes that belong to no place are a gap: a file's header, blank lines, the end of an archive.
+ * A place is a numbered slot in a shard: a record, or a run of damage that stands for one. Bytes
+ * that belong to no place are a gap: a file's header, blank lines, the end of an archive.
  */
 #ifndef HR_IO_FORMAT_FORMAT_H
 #define HR_IO_FORMAT_FORMAT_H
@@ -15,9 +16,7 @@
 #include "base/record.h"
 #include "base/text.h"
 #include "io/format/json.h"
-
-/* How much of a shard's start detection sees, unless the shard is shorter. */
-#define HR_FORMAT_HEAD_BYTES 512
+#include "io/input/head.h"
 
 #define HR_UNKNOWN_END UINT64_MAX
 
@@ -67,7 +66,7 @@ struct hr_framing {
     uint8_t token_type;
     union {
         uint8_t keeps_blank_lines;
-        uint8_t has_tangled_links; /* A tar link is broken, or several members fit it. */
+        uint8_t has_tangled_links; /* A tar link is broken, or its target's name is not unique. */
     };
     uint8_t layout;
 };
@@ -79,13 +78,12 @@ static inline unsigned hr_framing_record_kind(const struct hr_framing *framing)
            (framing->layout & HR_LAYOUT_BIG_ENDIAN ? HR_RECORD_BIG_ENDIAN : 0);
 }
 
-/* What the header of a Megatron or fairseq index says. */
-struct hr_megatron {
-    const char *problem; /* NULL if it is sound. */
-    enum hr_type type;
-    bool is_fairseq;
-    uint64_t count;
-    uint64_t data_bytes;
+/* What the header of a shard's sidecar says. It starts zeroed. */
+struct hr_sidecar_summary {
+    const struct hr_format *format; /* NULL if the file is another tool's, with the same ending. */
+    const char *problem;            /* NULL if it is sound. */
+    struct hr_framing framing;
+    unsigned stage; /* The format's own, between calls. */
 };
 
 /* The start of a shard. */
@@ -94,7 +92,7 @@ struct hr_head {
     const char *path;
     uint64_t size_bytes;    /* Of the whole shard; HR_UNKNOWN_END if it is compressed. */
     enum hr_json_file json; /* Telling that can take more bytes than these. */
-    const struct hr_megatron *megatron; /* NULL unless it has such an index beside it. */
+    const struct hr_sidecar_summary *sidecar; /* NULL unless a format has claimed it. */
     const struct hr_format_options *options;
 };
 
@@ -124,6 +122,7 @@ struct hr_place {
     bool lost;             /* Where the next place starts is hidden: search from extent on. */
     bool is_open_ended;    /* There is no telling how much more must be seen. */
     bool is_owed;          /* The shard may not end here, even if no byte of the place is there. */
+    bool needs_assembly;   /* It is whole, but only the hook assemble() can make its record. */
     char note[320];        /* Goes after whatever is said to be wrong. */
 };
 
@@ -141,6 +140,9 @@ struct hr_format {
     uint32_t leading_bytes; /* Of a place, before its record. */
     bool has_gaps;
     bool is_text;
+    bool holds_tokens;      /* The options that cut tokens into records apply to it. */
+    bool holds_samples;     /* A record is a group of named files. */
+    bool accepts_any_bytes; /* It needs no header, so a stray file passes for a shard. */
 
     /* Whether the bytes bear its mark. NULL if it has none. */
     bool (*detect)(const uint8_t *head, size_t size);
@@ -164,6 +166,10 @@ struct hr_format {
      * only the bytes that cannot be judged without more.
      */
     bool (*search)(struct hr_view *view, struct hr_search *search);
+
+    /* For formats whose records a view alone cannot give. See hooks.h. Either may be NULL. */
+    const struct hr_sidecar_format *sidecar;
+    const struct hr_scan_hooks *hooks;
 };
 
 extern const struct hr_format hr_format_tfrecord, hr_format_tar, hr_format_jsonl, hr_format_lines,
@@ -179,6 +185,9 @@ HR_MUST_CHECK enum hr_status hr_format_find(const char *name, const struct hr_fo
 /* The format whose mark these first bytes bear; NULL if none. */
 const struct hr_format *hr_format_detect(const uint8_t *head, size_t size);
 
+/* The format that a shard is tried in when nothing speaks for any. */
+const struct hr_format *hr_format_fallback(void);
+
 static inline size_t hr_count_spaces(const uint8_t *text, size_t size)
 {
     size_t count = 0;
@@ -190,9 +199,6 @@ static inline size_t hr_count_spaces(const uint8_t *text, size_t size)
 /* What follows any BOM and white space. */
 struct hr_bytes hr_first_content(struct hr_bytes head);
 
-/* Text has no control characters but the usual ones, or is UTF-8 with a few strays such as NUL. */
-bool hr_is_text(struct hr_bytes head);
-size_t hr_count_stray_controls(struct hr_bytes head);
 bool hr_is_json_line(struct hr_bytes head);
 
 /* Mix into a key the options that move the format's places. format may be NULL. */

@@ -2,7 +2,7 @@
 #ifndef HR_IO_INDEX_PAGE_H
 #define HR_IO_INDEX_PAGE_H
 
-#include "io/input/input.h"
+#include "io/scan/scanner.h"
 
 #define HR_INDEX_PAGE_PLACES 128
 

@@ -4,29 +4,10 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "io/format/choice.h"
-
-const struct hr_codec *hr_input_detect_codec(const uint8_t *head, size_t size)
-{
-    const struct hr_codec *codec;
-    for (size_t i = 0; (codec = hr_codec_at(i)); i++) {
-        if (codec->detect && codec->detect(head, hr_min(size, HR_FORMAT_HEAD_BYTES)))
-            break;
-    }
-    return codec;
-}
-
-/* A record's length can look like a codec's magic number, or like a byte order mark. */
-static bool bears_format_mark(const struct hr_input_config *config, struct hr_bytes head)
-{
-    const struct hr_format *format = config->format;
-    return format && format->detect ? format->detect(head.data, head.size)
-                                    : hr_format_detect(head.data, head.size) != NULL;
-}
 
 static const struct hr_codec *codec_in_name(const struct hr_input *input)
 {
-    const char *path = input->fetch.shard->path;
+    const char *path = input->shard->path;
     size_t size = strlen(path);
     return hr_codec_strip_ending(path, &size);
 }
@@ -35,13 +16,14 @@ const struct hr_codec *hr_input_choose_codec(const struct hr_input *input, struc
 {
     if (!input->config.detects_codec)
         return input->config.codec;
-    if (bears_format_mark(&input->config, head))
+    /* A record's length can look like a codec's magic number. */
+    if (input->config.bears_format_mark(head.data, head.size))
         return NULL;
     /* After a long skippable frame, only the name tells LZ4 from zstd. */
     const struct hr_codec *named = codec_in_name(input);
     if (named && named->detect(head.data, head.size))
         return named;
-    return hr_input_detect_codec(head.data, head.size);
+    return hr_codec_detect(head);
 }
 
 /*
@@ -51,7 +33,7 @@ const struct hr_codec *hr_input_choose_codec(const struct hr_input *input, struc
 bool hr_input_is_false_start(struct hr_input *input, const struct hr_codec *codec,
                              struct hr_bytes head)
 {
-    const struct hr_shard *shard = input->fetch.shard;
+    const struct hr_shard *shard = input->shard;
     bool holds_tokens = input->config.expects_tokens || shard->sidecar;
     if (!input->config.detects_codec || !codec->has_short_magic || codec_in_name(input) ||
         !(holds_tokens || hr_is_text(head)))
@@ -75,14 +57,14 @@ enum hr_status hr_input_choose_encoding(const struct hr_input *input, struct hr_
                                         const struct hr_encoding **encoding, struct hr_error *error)
 {
     const struct hr_input_config *config = &input->config;
-    const struct hr_shard *shard = input->fetch.shard;
+    const struct hr_shard *shard = input->shard;
     const struct hr_encoding *marked = hr_encoding_of(head);
     *encoding = NULL;
-    if (!marked || shard->sidecar || (config->format && !config->format->is_text) ||
-        bears_format_mark(config, head))
+    if (!marked || shard->sidecar || config->is_stated_binary ||
+        config->bears_format_mark(head.data, head.size))
         return HR_OK;
-    bool is_called_text =
-        config->format || hr_path_ends_with(shard->path, ".txt .json .jsonl .ndjson .csv .tsv");
+    bool is_called_text = config->is_stated_text ||
+                          hr_path_ends_with(shard->path, ".txt .json .jsonl .ndjson .csv .tsv");
     if (!is_called_text && config->expects_tokens)
         return HR_OK;
     if (!is_called_text && !hr_encoding_shows_text(marked, head))

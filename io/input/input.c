@@ -5,18 +5,10 @@
 #include "io/input/detect.h"
 #include "io/input/read_ahead.h"
 
-void hr_decoder_drop(struct hr_kept_decoder *decoder, struct hr_memory *memory)
-{
-    if (decoder->state)
-        decoder->codec->decoder_destroy(decoder->state);
-    if (decoder->charged_bytes)
-        hr_memory_refund(memory, decoder->charged_bytes);
-    *decoder = (struct hr_kept_decoder){0};
-}
-
 void hr_input_drop_buffers(struct hr_input *input)
 {
-    hr_fetch_clear(&input->fetch);
+    while (input->queue.count)
+        hr_read_queue_drop_oldest(&input->queue);
     hr_chunk_drop(&input->chunk);
     hr_chunk_drop(&input->ahead);
 }
@@ -37,25 +29,29 @@ void hr_input_stop(struct hr_input *input)
 void hr_input_start(struct hr_input *input, const struct hr_shard *shard)
 {
     leave_shard(input);
-    input->fetch = (struct hr_fetch){.shard = shard};
+    input->shard = shard;
+    input->queue.next_offset = input->queue.lead_bytes = input->queue.slow_reads = 0;
     if (input->status != HR_END)
-        input->run_bytes = 0;
-    input->offset = input->end_offset = input->wanted_bytes_max = input->decoder_bytes = 0;
+        input->streak_bytes = 0;
+    input->offset = input->end_offset = input->goal_offset = 0;
+    input->wanted_bytes_max = input->decoder_bytes = 0;
     input->identified = input->damaged = input->awaits_decoder = input->awaits_head = false;
     input->codec = NULL;
     input->status = HR_OK;
 }
 
-void hr_input_seek(struct hr_input *input, const struct hr_shard_kind *kind, struct hr_frame frame)
+void hr_input_seek(struct hr_input *input, const struct hr_codec *codec, uint64_t decoder_bytes,
+                   struct hr_frame frame)
 {
-    if (!kind->codec)
+    if (!codec)
         frame.offset = frame.stored_offset = frame.offset - frame.offset % HR_READ_ALIGNMENT;
-    hr_fetch_seek(&input->fetch, frame.stored_offset);
+    input->queue.lead_bytes = frame.stored_offset % HR_READ_ALIGNMENT;
+    input->queue.next_offset = frame.stored_offset - input->queue.lead_bytes;
     input->offset = input->end_offset = frame.offset;
     input->identified = true;
-    input->codec = kind->codec;
-    input->decoder_bytes = kind->decoder_bytes;
-    input->awaits_decoder = kind->codec != NULL;
+    input->codec = codec;
+    input->decoder_bytes = decoder_bytes;
+    input->awaits_decoder = codec != NULL;
 }
 
 static bool has_ended(const struct hr_input *input)
@@ -63,61 +59,67 @@ static bool has_ended(const struct hr_input *input)
     return input->status == HR_END || input->damaged;
 }
 
-struct hr_view hr_input_view(const struct hr_input *input)
+struct hr_bytes hr_input_bytes(const struct hr_input *input, bool *are_last)
 {
     static const uint8_t nothing[HR_RECORD_SLACK_BYTES];
     uint64_t size = input->end_offset - input->offset;
+    *are_last = has_ended(input) && (!size || hr_chunk_covers(&input->chunk, input->offset, size));
     if (!size)
-        return (struct hr_view){.data = nothing, .offset = input->offset, .ends = has_ended(input)};
-    bool ends = has_ended(input) && hr_chunk_covers(&input->chunk, input->offset, size);
-    if (!ends)
+        return (struct hr_bytes){nothing, 0};
+    /* Until the end, the latest bytes serve as the slack of those before them. */
+    if (!*are_last)
         size -= hr_min(size, HR_RECORD_SLACK_BYTES);
-    return (struct hr_view){.data = hr_chunk_address(&input->chunk, input->offset),
-                            .size = size,
-                            .offset = input->offset,
-                            .ends = ends};
+    return (struct hr_bytes){hr_chunk_address(&input->chunk, input->offset), size};
 }
 
-static enum hr_input_result refuse(struct hr_input *input, enum hr_status status)
+/* Use up bytes of the oldest read, and let it go with the last of them. */
+static void consume(struct hr_input *input, size_t size)
+{
+    struct hr_queued_read *oldest = &input->queue.reads[input->queue.first];
+    oldest->data += size;
+    oldest->size -= size;
+    if (!oldest->size)
+        hr_read_queue_drop_oldest(&input->queue);
+}
+
+enum hr_poll hr_input_fail(const struct hr_input *input, struct hr_error *cause)
+{
+    hr_error_locate(cause, input->shard->path, -1, -1);
+    return HR_POLL_FAILED;
+}
+
+enum hr_poll hr_input_lack_memory(const struct hr_input *input, enum hr_status status,
+                                  struct hr_error *cause)
 {
     if (status == HR_LIMIT)
-        return HR_INPUT_NO_ROOM;
-    input->status = hr_fail_no_memory(&input->error);
-    hr_error_locate(&input->error, input->fetch.shard->path, -1, -1);
-    return HR_INPUT_FAILED;
+        return HR_POLL_NO_ROOM;
+    (void)hr_fail_no_memory(cause);
+    return hr_input_fail(input, cause);
 }
 
-static void receive_plain(struct hr_input *input, const struct hr_read_slice *slice,
+static enum hr_poll refuse(struct hr_input *input, enum hr_status status)
+{
+    if (status != HR_LIMIT)
+        input->status = HR_NO_MEMORY;
+    return hr_input_lack_memory(input, status, &input->error);
+}
+
+static void receive_plain(struct hr_input *input, const struct hr_queued_read *oldest,
                           struct hr_io_counters *counters)
 {
     uint8_t *end = hr_chunk_address(&input->chunk, input->end_offset);
-    size_t size = hr_min(slice->size, hr_chunk_end(&input->chunk) - input->end_offset);
-    if (slice->data != end)
-        memcpy(end, slice->data, size);
-    hr_fetch_consume(&input->fetch, size);
+    size_t size = hr_min(oldest->size, hr_chunk_end(&input->chunk) - input->end_offset);
+    if (oldest->data != end)
+        memcpy(end, oldest->data, size);
+    consume(input, size);
     hr_counter_add(&counters->decoded_bytes, size);
     input->end_offset += size;
-    input->run_bytes += size;
-    if (input->end_offset == input->fetch.shard->size_bytes)
+    input->streak_bytes += size;
+    if (input->end_offset == input->shard->size_bytes)
         input->status = HR_END;
 }
 
 /* ---- Decompressing ---- */
-
-enum hr_status hr_decoder_prepare(struct hr_kept_decoder *decoder, struct hr_memory *memory,
-                                  const struct hr_codec *codec, uint64_t size, enum hr_need need)
-{
-    /* Not a larger one either: what a shard yields must not depend on the shards before it. */
-    if (decoder->state && decoder->codec == codec && decoder->charged_bytes == size) {
-        codec->decoder_reset(decoder->state);
-        return HR_OK;
-    }
-    hr_decoder_drop(decoder, memory);
-    if (!hr_memory_charge(memory, size, need))
-        return HR_LIMIT;
-    *decoder = (struct hr_kept_decoder){codec, codec->decoder_create(size), size};
-    return decoder->state ? HR_OK : HR_NO_MEMORY;
-}
 
 static enum hr_status prepare_decoder(struct hr_input *input, const struct hr_codec *codec,
                                       enum hr_need need)
@@ -129,16 +131,16 @@ static enum hr_status prepare_decoder(struct hr_input *input, const struct hr_co
     return status;
 }
 
-/* Damage ends the view. Any other failure is the whole shard's, and is located here. */
-static void settle(struct hr_input *input, enum hr_status status)
+/* Damage only ends the bytes. Any other failure is the whole shard's, so it names the shard. */
+static void set_status(struct hr_input *input, enum hr_status status)
 {
     input->status = status;
     input->damaged = status == HR_DAMAGED || status == HR_LIMIT;
     if (status == HR_NO_MEMORY || status == HR_UNSUPPORTED)
-        hr_error_locate(&input->error, input->fetch.shard->path, -1, -1);
+        hr_error_locate(&input->error, input->shard->path, -1, -1);
 }
 
-/* If the head is that of text in another encoding, start the view afresh with its UTF-8. */
+/* If the head is that of text in another encoding, start afresh, converting to UTF-8. */
 static void check_encoding(struct hr_input *input, struct hr_bytes head)
 {
     const struct hr_encoding *encoding;
@@ -154,16 +156,16 @@ static void check_encoding(struct hr_input *input, struct hr_bytes head)
         status = hr_transcoder_create(encoding, &source, &input->transcoder, &input->error);
     input->codec = hr_encoding_of(head)->codec;
     input->end_offset = 0;
-    settle(input, status);
+    set_status(input, status);
 }
 
-static enum hr_status identify(struct hr_input *input, const struct hr_read_slice *first,
+static enum hr_status identify(struct hr_input *input, const struct hr_queued_read *first,
                                enum hr_need need)
 {
     struct hr_bytes head = {first->data, hr_min(first->size, HR_FORMAT_HEAD_BYTES)};
     const struct hr_codec *codec = hr_input_choose_codec(input, head);
     if (codec && hr_codec_require(codec, &input->error) != HR_OK) {
-        settle(input, HR_UNSUPPORTED);
+        set_status(input, HR_UNSUPPORTED);
         return HR_OK;
     }
     if (codec) {
@@ -178,7 +180,7 @@ static enum hr_status identify(struct hr_input *input, const struct hr_read_slic
     input->awaits_head = codec != NULL;
     if (!codec)
         check_encoding(input, head);
-    /* The slice keeps the buffer, which holds no records after all. */
+    /* The chunk holds compressed bytes and no records. The read keeps it alive. */
     if (input->codec)
         hr_chunk_drop(&input->chunk);
     if (!head.size)
@@ -187,7 +189,7 @@ static enum hr_status identify(struct hr_input *input, const struct hr_read_slic
     return HR_OK;
 }
 
-static enum hr_status decompress(struct hr_input *input, const struct hr_read_slice *slice,
+static enum hr_status decompress(struct hr_input *input, const struct hr_queued_read *oldest,
                                  struct hr_codec_io *io)
 {
     uint64_t room_end_offset = input->end_offset + io->output_size;
@@ -195,8 +197,8 @@ static enum hr_status decompress(struct hr_input *input, const struct hr_read_sl
     bool frame_ended;
     do {
         status = input->codec->decode(input->decoder.state, io, &frame_ended, &input->error);
-        if (frame_ended && slice && input->config.on_frame && input->codec->has_frames) {
-            struct hr_frame next = {hr_fetch_offset(&input->fetch) + slice->size - io->input_size,
+        if (frame_ended && oldest && input->config.on_frame && input->codec->has_frames) {
+            struct hr_frame next = {hr_queued_read_offset(oldest) + oldest->size - io->input_size,
                                     room_end_offset - io->output_size};
             input->config.on_frame(input->config.context, next);
         }
@@ -204,27 +206,28 @@ static enum hr_status decompress(struct hr_input *input, const struct hr_read_sl
     return status;
 }
 
-/* Without a slice, the decoder gives what it still holds. */
-static void receive_compressed(struct hr_input *input, const struct hr_read_slice *slice,
+/* With no read left, the decoder gives what it still holds. */
+static void receive_compressed(struct hr_input *input, const struct hr_queued_read *oldest,
                                struct hr_io_counters *counters)
 {
     uint64_t start_ns = hr_now_ns();
     /* The head comes alone. Formats wait for a whole one, so none sees it before conversion. */
-    size_t room = input->awaits_head ? HR_FORMAT_HEAD_BYTES - input->end_offset : HR_SLICE_BYTES;
+    size_t room =
+        input->awaits_head ? HR_FORMAT_HEAD_BYTES - input->end_offset : HR_INPUT_STEP_BYTES;
     room = hr_min(room, hr_chunk_end(&input->chunk) - input->end_offset);
     struct hr_codec_io io = {
-        .input = slice ? slice->data : NULL,
-        .input_size = slice ? slice->size : 0,
-        .input_ends = !slice,
+        .input = oldest ? oldest->data : NULL,
+        .input_size = oldest ? oldest->size : 0,
+        .input_ends = !oldest,
         .output = hr_chunk_address(&input->chunk, input->end_offset),
         .output_size = room,
     };
-    settle(input, input->transcoder ? hr_transcode(input->transcoder, &io, &input->error)
-                                    : decompress(input, slice, &io));
-    if (slice)
-        hr_fetch_consume(&input->fetch, slice->size - io.input_size);
+    set_status(input, input->transcoder ? hr_transcode(input->transcoder, &io, &input->error)
+                                        : decompress(input, oldest, &io));
+    if (oldest)
+        consume(input, oldest->size - io.input_size);
     input->end_offset += room - io.output_size;
-    input->run_bytes += room - io.output_size;
+    input->streak_bytes += room - io.output_size;
     if (input->awaits_head && (input->end_offset == HR_FORMAT_HEAD_BYTES || has_ended(input))) {
         input->awaits_head = false;
         check_encoding(input,
@@ -234,16 +237,16 @@ static void receive_compressed(struct hr_input *input, const struct hr_read_slic
     hr_counter_add(&counters->decompress_ns, hr_now_ns() - start_ns);
 }
 
-enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *reader,
-                                     enum hr_need need, uint64_t wanted_bytes)
+enum hr_poll hr_input_extend(struct hr_input *input, struct hr_reader *reader, enum hr_need need,
+                             uint64_t wanted_bytes)
 {
     if (has_ended(input))
         wanted_bytes = input->end_offset - input->offset;
     else if (input->status != HR_OK)
-        return HR_INPUT_FAILED;
+        return HR_POLL_FAILED;
     enum hr_status status = hr_input_make_room(input, need, wanted_bytes);
     if (status == HR_OK && has_ended(input))
-        return HR_INPUT_MOVED;
+        return HR_POLL_MOVED;
     if (status == HR_OK && input->codec && input->awaits_decoder)
         status = prepare_decoder(input, input->codec, need);
     if (status == HR_OK)
@@ -251,28 +254,20 @@ enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *r
     if (status != HR_OK)
         return refuse(input, status);
 
-    const struct hr_read_slice *slice = hr_fetch_arrived(&input->fetch);
-    if (!slice && input->fetch.count)
-        return HR_INPUT_WAITING;
-    if (slice && slice->read.failure) {
-        input->status = hr_read_explain(&slice->read, &input->error);
-        return HR_INPUT_FAILED;
+    const struct hr_queued_read *oldest = hr_read_queue_at(&input->queue, 0);
+    if (oldest && !oldest->read.done)
+        return HR_POLL_WAITING;
+    if (oldest && oldest->read.failure) {
+        input->status = hr_read_explain(&oldest->read, &input->error);
+        return HR_POLL_FAILED;
     }
-    if (slice && !input->identified) {
-        status = identify(input, slice, need);
-        return status == HR_OK ? HR_INPUT_MOVED : refuse(input, status);
+    if (oldest && !input->identified) {
+        status = identify(input, oldest, need);
+        return status == HR_OK ? HR_POLL_MOVED : refuse(input, status);
     }
     if (input->codec)
-        receive_compressed(input, slice, hr_reader_counters(reader));
-    else if (slice)
-        receive_plain(input, slice, hr_reader_counters(reader));
-    return HR_INPUT_MOVED;
-}
-
-void hr_input_follow(struct hr_input *input, const struct hr_input *before,
-                     struct hr_reader *reader)
-{
-    input->run_bytes = before->run_bytes;
-    if (hr_input_make_room(input, HR_NEED_AHEAD, 1) == HR_OK)
-        (void)hr_input_keep_reading(input, reader, HR_NEED_AHEAD);
+        receive_compressed(input, oldest, hr_reader_counters(reader));
+    else if (oldest)
+        receive_plain(input, oldest, hr_reader_counters(reader));
+    return HR_POLL_MOVED;
 }

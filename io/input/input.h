@@ -1,29 +1,33 @@
 /*
- * A shard's bytes after decompression, seen through a view that moves forward over chunks.
+ * An input is a shard's bytes as one stream: read ahead, decompressed, and converted to UTF-8 if
+ * need be. Its user sees the bytes from an offset on, which it moves forward.
  *
- * A chunk stands for a range of offsets, starting at an aligned one. A plain shard is read
- * straight to where its offsets lie in the current chunk or the one ahead. A slice is copied only
- * if the chunk that it went to was passed over, because a record did not fit there. A URL is read
- * much further ahead: each slice is one request, and holds a chunk of its own.
+ * The bytes lie in chunks, which are buffers that each stand for a range of offsets. An
+ * uncompressed shard is read straight to where its offsets lie in the current chunk or the next.
+ * Bytes are copied only when a record does not fit in the chunk that it starts in. Storage with
+ * latency is read much further ahead: each read is one request, and has a chunk of its own.
  */
 #ifndef HR_IO_INPUT_INPUT_H
 #define HR_IO_INPUT_INPUT_H
 
-#include "io/codec/codec.h"
+#include "io/codec/kept_decoder.h"
 #include "io/codec/transcoder.h"
-#include "io/format/format.h"
-#include "io/input/fetch.h"
+#include "io/input/head.h"
+#include "io/read/reader.h"
 
-struct hr_chunk {
-    struct hr_buffer *buffer;
-    uint64_t offset; /* Of the buffer's first byte. */
-};
+/* Reads that one input has in flight at most: of a file, and of storage with latency. */
+#define HR_INPUT_FILE_READS 16
+#define HR_INPUT_READS_MAX 64
 
-/* A decoder is kept from shard to shard, with its charge on the budget. */
-struct hr_kept_decoder {
-    const struct hr_codec *codec;
-    void *state;
-    uint64_t charged_bytes;
+/* What a bounded piece of work came to. Nothing here or in a scanner waits. */
+enum hr_poll {
+    HR_POLL_DONE,
+    HR_POLL_MOVED,   /* It made progress. Call again. */
+    HR_POLL_STARVED, /* It needs more bytes than are at hand. */
+    HR_POLL_WAITING, /* Reads are in flight. */
+    HR_POLL_NO_ROOM, /* The memory limit stands in the way. */
+    HR_POLL_DAMAGE,  /* It met a bad place, and the shard can be read past that. */
+    HR_POLL_FAILED   /* The shard cannot be read any further. */
 };
 
 /* Where decoding can start: in the bytes that are stored, and in those that come out. */
@@ -32,22 +36,39 @@ struct hr_frame {
     uint64_t offset;
 };
 
-/* What the start of a shard shows, which a reader that starts further on has to be told. */
-struct hr_shard_kind {
-    const struct hr_format *format;
-    const struct hr_codec *codec;
-    uint64_t decoder_bytes;
-    struct hr_framing framing;
+struct hr_chunk {
+    struct hr_buffer *buffer;
+    uint64_t offset; /* Of the buffer's first byte. */
+};
+
+struct hr_queued_read {
+    struct hr_read read; /* Its buffer is retained. */
+    const uint8_t *data; /* What has not been consumed, once the read is done. */
+    size_t size;
+};
+
+/* Consecutive reads of the stored bytes, in a ring. They are consumed in order. */
+struct hr_read_queue {
+    unsigned first;
+    unsigned count;
+    uint64_t next_offset; /* Aligned. */
+    size_t lead_bytes;    /* Of the next read, which come before what is wanted. */
+    unsigned slow_reads;  /* How many more must finish at once before reading ahead stops. */
+    struct hr_queued_read reads[HR_INPUT_READS_MAX];
 };
 
 struct hr_input_config {
     struct hr_memory *memory;
     size_t chunk_bytes;
-    size_t side_by_side;
+    size_t side_by_side; /* Inputs that read at once, and share what may be read ahead. */
     bool detects_codec;
-    const struct hr_codec *codec;   /* Without detection. NULL is no compression. */
-    const struct hr_format *format; /* What a plain shard would be. NULL is any. */
-    bool expects_tokens;            /* A plain shard may start with any bytes at all. */
+    const struct hr_codec *codec; /* Without detection. NULL is no compression. */
+
+    /* What is known of the content, which keeps it from being taken for a codec or an encoding. */
+    bool (*bears_format_mark)(const uint8_t *head, size_t size);
+    bool is_stated_text;
+    bool is_stated_binary;
+    bool expects_tokens; /* It may start with any bytes at all. */
 
     /* If set, it is told of each frame but the first, for codecs that have them. */
     void (*on_frame)(void *context, struct hr_frame frame);
@@ -57,62 +78,71 @@ struct hr_input_config {
 /* Zeroed and given a config, it is ready for hr_input_start(). */
 struct hr_input {
     struct hr_input_config config;
-    struct hr_kept_decoder decoder;
-    struct hr_transcoder *transcoder; /* If set, it drives any decoder, and codec is its row. */
-    struct hr_fetch fetch;
+    const struct hr_shard *shard;
+
+    /* The user sets these two. */
+    uint64_t offset;      /* It may move forward over the bytes at hand. */
+    uint64_t goal_offset; /* Stored bytes past it are read only on demand. 0 is the shard's end. */
 
     struct hr_chunk chunk;
     struct hr_chunk ahead;
-    uint64_t offset;     /* Of the view. The user moves it forward, within the view. */
     uint64_t end_offset; /* Of what has arrived. */
     uint64_t wanted_bytes_max;
-    uint64_t run_bytes; /* Received since a shard was last left unfinished. */
+    uint64_t streak_bytes; /* Received since a shard was last left unfinished. */
 
-    bool identified;
+    bool identified; /* The codec is known. */
     const struct hr_codec *codec;
     uint64_t decoder_bytes;
+    struct hr_kept_decoder decoder;
+    struct hr_transcoder *transcoder; /* If set, it drives any decoder, and codec is its row. */
     bool awaits_decoder;
     bool awaits_head; /* Too little has been decompressed to tell the encoding. */
 
     /* HR_OK while bytes may follow, then HR_END; or a failure, which error describes. */
     enum hr_status status;
-    bool damaged; /* The failure lies in the compressed data. It ends the view like HR_END. */
+    bool damaged; /* The failure lies in the compressed data. It ends the bytes like HR_END. */
     struct hr_error error;
+
+    struct hr_read_queue queue;
 };
 
-enum hr_input_result { HR_INPUT_MOVED, HR_INPUT_WAITING, HR_INPUT_NO_ROOM, HR_INPUT_FAILED };
+/* Whether reads are in flight. */
+bool hr_input_busy(const struct hr_input *input);
 
-/* These three need a fetch that is not busy. */
+/* For these three it must not be busy. Stopping also gives up the decoder. */
 void hr_input_start(struct hr_input *input, const struct hr_shard *shard);
 void hr_input_drop_buffers(struct hr_input *input);
 void hr_input_stop(struct hr_input *input);
 
-/* Right after starting, go to a frame; in a plain shard, to any offset or a little before it. */
-void hr_input_seek(struct hr_input *input, const struct hr_shard_kind *kind, struct hr_frame frame);
+/* Right after starting, go to a frame; with no codec, to any offset or a little before it. */
+void hr_input_seek(struct hr_input *input, const struct hr_codec *codec, uint64_t decoder_bytes,
+                   struct hr_frame frame);
 
-/* The bytes from offset on. Neither they nor the slack after them will be written again. */
-struct hr_view hr_input_view(const struct hr_input *input);
+/*
+ * The bytes at hand from offset on, and whether they are the last. Neither they nor the
+ * HR_RECORD_SLACK_BYTES after them will be written again.
+ */
+struct hr_bytes hr_input_bytes(const struct hr_input *input, bool *are_last);
 
-/* Work for one slice towards a view of wanted_bytes, which must be more than it has. */
-enum hr_input_result hr_input_extend(struct hr_input *input, struct hr_reader *reader,
-                                     enum hr_need need, uint64_t wanted_bytes);
+/*
+ * Work on one read towards having wanted_bytes at hand, which must be more than there are. The
+ * result is HR_POLL_MOVED, HR_POLL_WAITING, HR_POLL_NO_ROOM or HR_POLL_FAILED.
+ */
+enum hr_poll hr_input_extend(struct hr_input *input, struct hr_reader *reader, enum hr_need need,
+                             uint64_t wanted_bytes);
 
-/* Once it has asked for the last of a URL: how much further it would have read. Else 0. */
+/* Name the input's shard in a cause, and return HR_POLL_FAILED. */
+enum hr_poll hr_input_fail(const struct hr_input *input, struct hr_error *cause);
+
+/* Turn a failure of hr_memory_take() into HR_POLL_NO_ROOM, or into HR_POLL_FAILED with a cause. */
+enum hr_poll hr_input_lack_memory(const struct hr_input *input, enum hr_status status,
+                                  struct hr_error *cause);
+
+/* Once all of the shard is on its way: how much further the storage's pace would have read. */
 uint64_t hr_input_bytes_past_end(const struct hr_input *input);
 
-/* Before its first slice, begin to read as far ahead as the input before it did, if there is room.
- */
+/* Right after starting, begin to read as far ahead as the input before it did, if there is room. */
 void hr_input_follow(struct hr_input *input, const struct hr_input *before,
                      struct hr_reader *reader);
-
-/* Make *decoder, which starts zeroed, ready for a frame. Statuses are hr_memory_take()'s. */
-HR_MUST_CHECK enum hr_status hr_decoder_prepare(struct hr_kept_decoder *decoder,
-                                                struct hr_memory *memory,
-                                                const struct hr_codec *codec, uint64_t size,
-                                                enum hr_need need);
-void hr_decoder_drop(struct hr_kept_decoder *decoder, struct hr_memory *memory);
-
-/* The codec whose data would start with these bytes; NULL if none. */
-const struct hr_codec *hr_input_detect_codec(const uint8_t *head, size_t size);
 
 #endif

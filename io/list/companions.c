@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/error.h"
 #include "io/codec/codec.h"
-#include "io/format/choice.h"
 #include "io/list/names.h"
 #include "io/list/peek.h"
 

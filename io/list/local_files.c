@@ -12,6 +12,7 @@
 #include "base/numbers.h"
 #include "io/list/companions.h"
 #include "io/list/names.h"
+#include "io/list/sidecars.h"
 
 /* A file is known by its folder and its name there. So a link is a shard of its own. */
 struct entry {
@@ -240,13 +241,6 @@ static enum hr_status walk(struct hr_local_search *search, const char *rest, boo
     return status == HR_OK ? walk(search, rest + size, in_tree) : status;
 }
 
-static bool has_file(struct hr_local_search *search, const char *prefix, const char *ending,
-                     struct stat *facts)
-{
-    int size = snprintf(search->path, sizeof search->path, "%s%s", prefix, ending);
-    return (size_t)size < sizeof search->path && stat(search->path, facts) == 0;
-}
-
 enum hr_status hr_local_search_add(struct hr_local_search *search, const char *name,
                                    size_t literal_size)
 {
@@ -263,14 +257,11 @@ enum hr_status hr_local_search_add(struct hr_local_search *search, const char *n
     if (search->files.count > count_before)
         return hr_judge_matches(name, &search->files, count_before, search->notes, error);
 
-    /* A prefix may also be a folder, in which Megatron keeps nothing but its cache. */
-    struct stat facts;
-    char ending[HR_PREFIX_ENDING_BYTES];
-    bool has_index = has_file(search, name, HR_PREFIX_INDEX, &facts);
-    for (size_t i = 0; has_index && hr_prefix_data_ending(i, ending); i++) {
-        if (has_file(search, name, ending, &facts))
-            return add_file(search, &facts);
-    }
+    /* This comes last because a stem may also name a folder, which holds nothing but a cache. */
+    struct hr_shard stem = {.path = (char *)name, .storage = &hr_local_files};
+    status = hr_shards_add_by_stem(&search->files, &stem, error);
+    if (status != HR_OK || search->files.count > count_before)
+        return status;
 
     bool has_wildcard = strpbrk(name + literal_size, HR_WILDCARDS);
     if (!has_wildcard && name[literal_size])

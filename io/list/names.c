@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "io/codec/codec.h"
 #include "io/list/advice.h"
 #include "io/list/companions.h"
 #include "io/list/held_out.h"
@@ -32,17 +31,6 @@ enum hr_status hr_leave_out(struct hr_listing_notes *notes, const char *path, si
         return hr_fail_no_memory(error);
     notes->left_out[notes->left_out_count++] = copy;
     return HR_OK;
-}
-
-bool hr_prefix_data_ending(size_t index, char ending[HR_PREFIX_ENDING_BYTES])
-{
-    const char *packed = index ? NULL : "";
-    const struct hr_codec *codec;
-    for (size_t i = 0; !packed && (codec = hr_codec_at(i)); i++) {
-        if (codec->endings[0] && --index == 0)
-            packed = codec->endings[0];
-    }
-    return packed && snprintf(ending, HR_PREFIX_ENDING_BYTES, ".bin%s", packed) > 0;
 }
 
 /* Append a pattern for the files with that role. */

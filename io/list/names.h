@@ -6,13 +6,6 @@
 
 #define HR_WILDCARDS "*?["
 
-/* Megatron names a dataset by what its two files' paths share. */
-#define HR_PREFIX_INDEX ".idx"
-#define HR_PREFIX_ENDING_BYTES 16
-
-/* The endings that its data may have: ".bin", then ".bin.gz" and so on. False past the last. */
-bool hr_prefix_data_ending(size_t index, char ending[HR_PREFIX_ENDING_BYTES]);
-
 /* What follows the last slash. */
 const char *hr_base_name(const char *path);
 

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "io/format/choice.h"
+#include "io/codec/codec.h"
 #include "io/list/names.h"
 
 #define DIGITS "0123456789"

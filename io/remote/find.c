@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "io/list/names.h"
+#include "io/list/sidecars.h"
 #include "io/remote/match.h"
 #include "io/storage/url.h"
 
@@ -108,23 +109,7 @@ static enum hr_status try_as_folder(const struct hr_object *object, struct hr_sh
                                                                                           : HR_END;
 }
 
-/* Returns HR_END if the URL is no Megatron prefix either. */
-static enum hr_status try_as_prefix(const struct hr_shard *absent, struct hr_shards *shards,
-                                    struct hr_error *error)
-{
-    struct hr_shards index = {0};
-    size_t count_before = shards->count;
-    enum hr_status status = hr_remote_find_beside(absent, "", HR_PREFIX_INDEX, &index, error);
-    char ending[HR_PREFIX_ENDING_BYTES];
-    for (size_t i = 0; status == HR_OK && index.count && shards->count == count_before &&
-                       hr_prefix_data_ending(i, ending);
-         i++)
-        status = hr_remote_find_beside(absent, "", ending, shards, error);
-    hr_shards_free(&index);
-    return status == HR_OK && shards->count == count_before ? HR_END : status;
-}
-
-/* A URL that names no object may name several. If it does not, the first answer says it best. */
+/* A URL that names no object may be a folder or a stem. If not, cause is the error to report. */
 static enum hr_status try_other_meanings(const struct hr_shard *absent,
                                          const struct hr_error *cause, struct hr_shards *shards,
                                          struct hr_error *error)
@@ -133,12 +118,14 @@ static enum hr_status try_other_meanings(const struct hr_shard *absent,
     enum hr_status status = HR_END;
     if (object->may_be_absent && object->bucket)
         status = try_as_folder(object, shards, error);
-    if (object->may_be_absent && status == HR_END)
-        status = try_as_prefix(absent, shards, error);
-    return status == HR_END ? hr_error_copy(error, cause) : status;
+    if (status != HR_END)
+        return status;
+    size_t count_before = shards->count;
+    status = object->may_be_absent ? hr_shards_add_by_stem(shards, absent, error) : HR_OK;
+    return status == HR_OK && shards->count == count_before ? hr_error_copy(error, cause) : status;
 }
 
-/* Look at the unseen objects from *next on. One that is a folder or a prefix is left unseen. */
+/* Look at the unseen objects from *next on. One that is a folder or a stem is left unseen. */
 static enum hr_status look_at_some(struct hr_shards *shards, size_t *next, struct hr_read *reads,
                                    struct hr_shard *copies, struct hr_error *error)
 {

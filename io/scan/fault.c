@@ -4,7 +4,6 @@
 
 #include "base/numbers.h"
 #include "io/format/choice.h"
-#include "io/input/input.h"
 
 static bool is_mostly_printable(struct hr_bytes head)
 {
@@ -22,7 +21,7 @@ static void say_if_foreign(const struct hr_fault *fault, struct hr_error *error)
     if (!error || fault->view->offset > 0 || !head.size || !format->detect ||
         format->detect(head.data, head.size))
         return;
-    const struct hr_codec *codec = hr_input_detect_codec(head.data, head.size);
+    const struct hr_codec *codec = hr_codec_detect(head);
     /* A codec's mark says more than a name. */
     struct hr_head start = {.bytes = head,
                             .path = codec ? "" : fault->shard->path,
@@ -40,8 +39,7 @@ static void say_if_foreign(const struct hr_fault *fault, struct hr_error *error)
                      codec->name);
     else
         hr_error_set(error, HR_DAMAGED, "it is binary data of no known format");
-    /* What bears no mark is taken for TFRecord. */
-    if (!codec && format == &hr_format_tfrecord)
+    if (!codec && format == hr_format_fallback())
         hr_error_append(error, "; if it is %s",
                         is_mostly_printable(head)
                             ? "text with control characters, set format=lines"

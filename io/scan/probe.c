@@ -1,7 +1,7 @@
 #include "io/scan/probe.h"
 
 #include "base/numbers.h"
-#include "io/input/sidecar.h"
+#include "io/list/sidecars.h"
 
 enum { PROBED_SHARDS_MAX = 16 };
 
@@ -56,8 +56,8 @@ enum hr_status hr_probe(struct hr_shards *shards, const struct hr_reader_config 
     enum hr_status status = check_options(&config->options, error);
     if (status == HR_OK)
         status = hr_format_find(config->format, &config->usual, error);
-    if (status == HR_OK && (!config->usual || config->usual == &hr_format_megatron))
-        status = hr_sidecars_find(shards, error);
+    if (status == HR_OK)
+        status = hr_sidecars_find(shards, config->usual, error);
     if (status != HR_OK || config->usual)
         return status;
     struct prober prober = {0};

@@ -6,15 +6,15 @@
  * reader, the chunk size or how much is asked for at a time.
  *
  * A shard is a sequence of places. A place is a good record, a record with a wrong checksum or
- * above the size limit, or a whole stretch of broken framing.
+ * above the size limit, or a whole run of broken framing.
  */
 #ifndef HR_IO_SCAN_SCANNER_H
 #define HR_IO_SCAN_SCANNER_H
 
 #include "base/memory.h"
 #include "base/record.h"
+#include "io/format/format.h"
 #include "io/input/input.h"
-#include "io/read/reader.h"
 
 struct hr_scanner;
 
@@ -30,6 +30,14 @@ struct hr_scan_config {
     /* The format that every shard must have, and one that has it. hr_probe() sets them. */
     const struct hr_format *usual;
     const struct hr_shard *model;
+};
+
+/* What the start of a shard shows, which a scan that starts further on has to be told. */
+struct hr_shard_kind {
+    const struct hr_format *format;
+    const struct hr_codec *codec;
+    uint64_t decoder_bytes;
+    struct hr_framing framing;
 };
 
 /* Consecutive places of one shard, whose records all lie in one buffer. */
@@ -84,11 +92,10 @@ void hr_scanner_aim(struct hr_scanner *scanner, uint64_t stored_end);
 void hr_scanner_on_frame(struct hr_scanner *scanner,
                          void (*on_frame)(void *context, struct hr_frame frame), void *context);
 
-/* Where the next place or gap starts, if that is known: after a bad one it takes more calls to
- * find. */
+/* Where the next place or gap starts. False after a bad place, until more calls have found it. */
 bool hr_scanner_next_offset(const struct hr_scanner *scanner, uint64_t *offset);
 
-/* Once its shard is a URL that is all on its way: how much further it would have read. Else 0. */
+/* Once all of its shard is on its way: how much further the storage's pace would have read. */
 uint64_t hr_scanner_bytes_past_end(const struct hr_scanner *scanner);
 
 /* Before its first step, set reads going, to carry on from another scanner without a pause. */
@@ -99,7 +106,7 @@ void hr_scanner_follow(struct hr_scanner *scanner, const struct hr_scanner *befo
 void hr_scanner_stop(struct hr_scanner *scanner);
 
 /*
- * Do a bounded piece of work (a slice of about 256 KiB, or one record) and yield up to capacity
+ * Do a bounded piece of work (about 256 KiB, or one record) and yield up to capacity
  * records. run is set for HR_SCAN_RECORDS, whose count may be 0 after work that completed no
  * record, and for HR_SCAN_DAMAGE, with no chunk.
  */
@@ -108,8 +115,8 @@ enum hr_scan_result hr_scanner_next(struct hr_scanner *scanner, struct hr_reader
                                     struct hr_run *run, struct hr_error *error);
 
 /*
- * hr_scanner_next() for callers that can sleep: never HR_SCAN_WAITING, and HR_SCAN_FAILED in
- * place of HR_SCAN_NO_ROOM. It may leave reads in flight, which hr_scanner_settle() waits for.
+ * hr_scanner_next() for callers that can sleep: never HR_SCAN_WAITING, and HR_SCAN_FAILED
+ * instead of HR_SCAN_NO_ROOM. It may leave reads in flight, which hr_scanner_settle() waits for.
  */
 enum hr_scan_result hr_scanner_wait_next(struct hr_scanner *scanner, struct hr_reader *reader,
                                          struct hr_record *records, uint32_t capacity,

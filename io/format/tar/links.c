@@ -1,13 +1,10 @@
 #include "io/format/tar/links.h"
 
-#include <stdlib.h>
-
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
 #include "base/tar.h"
 #include "base/text.h"
-#include "io/storage/shards.h"
 
 #define ADVICE "pack the files again with tar --dereference --hard-dereference"
 
@@ -15,7 +12,7 @@
 #define ALLOWANCE_BYTES (256 * HR_MIB)
 #define ALLOWANCE_PASSES 16
 
-enum { BLOCK_BYTES = HR_TAR_BLOCK_BYTES, KNOWN_SLOTS = 2048, SLOTS_PER_KEY = 8 };
+enum { BLOCK_BYTES = HR_TAR_BLOCK_BYTES, KNOWN_SLOTS = HR_TAR_KNOWN_SLOTS, SLOTS_PER_KEY = 8 };
 
 static void drop(struct hr_held_bytes *held)
 {
@@ -36,12 +33,6 @@ void hr_tar_links_clear(struct hr_tar_links *links)
         end_search(links);
     drop(&links->record);
     links->spent_bytes = 0;
-    links->is_tangled = false;
-}
-
-void hr_tar_links_free(struct hr_tar_links *links)
-{
-    free(links->known);
 }
 
 /* ---- Names ---- */
@@ -91,15 +82,14 @@ static bool name_member(const struct hr_tar_member *member, char name[PATH_MAX])
 
 /* ---- Known targets ---- */
 
-/* The shard only shifts the keys, so which of its names share slots depends on them alone. */
+/* The shard's address is added and not mixed in, so that collisions depend on the names alone. */
 static uint64_t key_of(const struct hr_tar_links *links, const char *name)
 {
-    return hr_derive_bytes(0, name, strlen(name)) +
-           hr_derive(0, (uintptr_t)links->input.fetch.shard);
+    return hr_derive_bytes(0, name, strlen(name)) + hr_derive(0, (uintptr_t)links->input.shard);
 }
 
 /* The slot that has the key; or else an empty one, or the one to give up for it. */
-static struct hr_known_target *slot_for(const struct hr_tar_links *links, uint64_t key)
+static struct hr_known_target *slot_for(struct hr_tar_links *links, uint64_t key)
 {
     struct hr_known_target *spare = &links->known[key % KNOWN_SLOTS];
     for (uint64_t i = 0; i < SLOTS_PER_KEY; i++) {
@@ -138,14 +128,13 @@ static void bound_search(struct hr_tar_links *links, const struct hr_input *from
     bool is_known = known->key == search->key;
     search->stops_at_match =
         links->is_vouched || (is_known && known->unique_until >= search->limit_offset);
-    /* For a name that comes back it looks twice as far, so all such searches make a few passes. */
+    /* Each search for a known name goes twice as far, so together they cost only a few passes. */
     search->end_offset = hr_multiply_saturating(search->limit_offset, is_known ? 2 : 1);
     if (!is_known || !search->stops_at_match || from->codec)
         return;
     search->start_offset = search->next_offset = known->offset;
-    hr_input_seek(&links->input, &(struct hr_shard_kind){0},
-                  (struct hr_frame){known->offset, known->offset});
-    links->input.fetch.goal_offset = known->offset + HR_PAGE_BYTES;
+    hr_input_seek(&links->input, NULL, 0, (struct hr_frame){known->offset, known->offset});
+    links->input.goal_offset = known->offset + HR_PAGE_BYTES;
 }
 
 /* ---- Finding the target ---- */
@@ -181,7 +170,7 @@ static void start_search(struct hr_tar_links *links, const struct hr_input *from
     links->is_searching = true;
     links->input.config = from->config;
     links->input.config.on_frame = NULL;
-    hr_input_start(&links->input, from->fetch.shard);
+    hr_input_start(&links->input, from->shard);
     /* Such a size would outlast the header's, once the link has become a file. */
     if (link->has_size_attribute)
         search->problem = "but states a size of its own";
@@ -262,9 +251,8 @@ static uint64_t search_view(struct hr_tar_links *links, uint64_t size_limit)
     return 0;
 }
 
-static enum hr_link_result search_on(struct hr_tar_links *links, uint64_t size_limit,
-                                     struct hr_reader *reader, enum hr_need need,
-                                     struct hr_error *error)
+static enum hr_poll search_on(struct hr_tar_links *links, uint64_t size_limit,
+                              struct hr_reader *reader, enum hr_need need, struct hr_error *error)
 {
     struct hr_link_search *search = &links->search;
     struct hr_input *input = &links->input;
@@ -277,19 +265,12 @@ static enum hr_link_result search_on(struct hr_tar_links *links, uint64_t size_l
         search->is_over = true;
         links->spent_bytes += search->next_offset - search->start_offset;
         learn(links);
-        return HR_LINK_MOVED;
+        return HR_POLL_MOVED;
     }
-    switch (hr_input_extend(input, reader, need, wanted_bytes)) {
-    case HR_INPUT_WAITING:
-        return HR_LINK_WAITING;
-    case HR_INPUT_NO_ROOM:
-        return HR_LINK_NO_ROOM;
-    case HR_INPUT_FAILED:
+    enum hr_poll step = hr_input_extend(input, reader, need, wanted_bytes);
+    if (step == HR_POLL_FAILED)
         hr_error_copy(error, &input->error);
-        return HR_LINK_FAILED;
-    default:
-        return HR_LINK_MOVED;
-    }
+    return step;
 }
 
 /* ---- Making the record ---- */
@@ -339,65 +320,53 @@ static enum hr_status replace(struct hr_tar_links *links, struct hr_bytes sample
     return HR_OK;
 }
 
-static enum hr_link_result fail_shard(const struct hr_input *from, enum hr_status status,
-                                      struct hr_error *error)
+enum hr_poll hr_tar_links_follow(struct hr_tar_links *links, struct hr_scan *scan,
+                                 struct hr_bytes sample, struct hr_error *error)
 {
-    if (status == HR_NO_MEMORY)
-        (void)hr_fail_no_memory(error);
-    else
-        hr_error_set(error, status,
-                     "it has too many links to follow, since each can cost a pass "
-                     "over the archive; " ADVICE);
-    hr_error_locate(error, from->fetch.shard->path, -1, -1);
-    return HR_LINK_FAILED;
-}
-
-enum hr_link_result hr_tar_links_follow(struct hr_tar_links *links, const struct hr_input *from,
-                                        uint64_t sample_bytes, uint64_t size_limit,
-                                        struct hr_reader *reader, enum hr_need need,
-                                        struct hr_error *error)
-{
+    const struct hr_input *from = &scan->input;
+    uint64_t size_limit = scan->record_size_limit;
+    links->is_vouched = scan->has_sought && !scan->framing.has_tangled_links;
     if (links->sample_offset != from->offset)
         drop(&links->record);
     links->sample_offset = from->offset;
-    struct hr_bytes sample = links->record.buffer
-                                 ? links->record.bytes
-                                 : (struct hr_bytes){hr_input_view(from).data, sample_bytes};
+    if (links->record.buffer)
+        sample = links->record.bytes;
     struct hr_tar_member link;
     size_t link_at;
     if (!find_link(sample, &link, &link_at))
-        return HR_LINK_FOLLOWED;
+        return HR_POLL_DONE;
     struct hr_link_search *search = &links->search;
     if (!links->is_searching) {
-        if (links->spent_bytes > ALLOWANCE_BYTES + ALLOWANCE_PASSES * from->fetch.shard->size_bytes)
-            return fail_shard(from, HR_LIMIT, error);
-        /* What is spent must not depend on what was read before, unless the index has passed it. */
-        if (links->known && !links->is_vouched && !links->spent_bytes)
-            memset(links->known, 0, KNOWN_SLOTS * sizeof *links->known);
-        links->known = links->known ? links->known : calloc(KNOWN_SLOTS, sizeof *links->known);
-        if (!links->known)
-            return fail_shard(from, HR_NO_MEMORY, error);
+        if (links->spent_bytes > ALLOWANCE_BYTES + ALLOWANCE_PASSES * from->shard->size_bytes) {
+            hr_error_set(error, HR_LIMIT,
+                         "it has too many links to follow, since each can cost a pass "
+                         "over the archive; " ADVICE);
+            return hr_input_fail(from, error);
+        }
+        /* Whether a shard exceeds its allowance must not depend on what was read before it. */
+        if (!links->is_vouched && !links->spent_bytes)
+            memset(links->known, 0, sizeof links->known);
         start_search(links, from, sample, link_at, &link);
     }
     if (!search->is_over)
-        return search_on(links, size_limit, reader, need, error);
-    if (hr_tar_links_busy(links))
-        return HR_LINK_WAITING;
+        return search_on(links, size_limit, scan->reader, scan->need, error);
+    if (hr_input_busy(&links->input))
+        return HR_POLL_WAITING;
 
-    enum hr_link_result result = HR_LINK_MOVED;
-    links->is_tangled |= search->problem || search->is_repeated;
+    enum hr_poll result = HR_POLL_MOVED;
+    scan->framing.has_tangled_links |= search->problem || search->is_repeated;
     if (search->problem) {
         say_link(&link, HR_DAMAGED, search->problem, error);
         hr_error_append(error, "; " ADVICE);
-        result = HR_LINK_BROKEN;
+        result = HR_POLL_DAMAGE;
     } else if (sample.size + hr_round_up(search->target.bytes.size, BLOCK_BYTES) > size_limit) {
         say_link(&link, HR_LIMIT,
                  "which makes the sample longer than record_size_limit; raise that option", error);
-        result = HR_LINK_OVERSIZED;
+        result = HR_POLL_DAMAGE;
     } else {
-        enum hr_status status = replace(links, sample, link_at + link.extent_bytes, need);
+        enum hr_status status = replace(links, sample, link_at + link.extent_bytes, scan->need);
         if (status != HR_OK)
-            return status == HR_LIMIT ? HR_LINK_NO_ROOM : fail_shard(from, status, error);
+            return hr_input_lack_memory(from, status, error);
     }
     end_search(links);
     return result;

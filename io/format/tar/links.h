@@ -13,7 +13,7 @@
 
 #include <limits.h>
 
-#include "io/input/input.h"
+#include "io/format/hooks.h"
 
 /* Bytes, and a reference to the buffer that they lie in. */
 struct hr_held_bytes {
@@ -21,7 +21,9 @@ struct hr_held_bytes {
     struct hr_bytes bytes;
 };
 
-/* The look for one link's target. */
+#define HR_TAR_KNOWN_SLOTS 2048
+
+/* The search for one link's target. */
 struct hr_link_search {
     char name[PATH_MAX];
     uint64_t key;          /* A hash of that and of the shard. */
@@ -35,7 +37,7 @@ struct hr_link_search {
     bool is_symbolic;
     bool has_match;
     bool is_repeated;    /* A second member of that name has been seen. */
-    bool stops_at_match; /* None will be. */
+    bool stops_at_match; /* The name is known to be unique. */
     bool is_over;
 };
 
@@ -51,39 +53,21 @@ struct hr_tar_links {
     struct hr_held_bytes record; /* The sample with the links so far replaced. */
     uint64_t sample_offset;
     uint64_t spent_bytes; /* Read again or copied for this shard. */
-    bool is_vouched; /* Set by the user: the index says that no link of the shard is tangled. */
-    bool is_tangled; /* A link so far was broken, or several members had its target's name. */
-    struct hr_known_target *known; /* A table of fixed size, from the first link on. */
+    bool is_vouched;      /* The index says that every link of the shard has one sound target. */
+    struct hr_known_target known[HR_TAR_KNOWN_SLOTS];
     bool is_searching;
     struct hr_link_search search;
     struct hr_input input;
 };
 
-enum hr_link_result {
-    HR_LINK_FOLLOWED, /* The record is in links->record until the next call. */
-    HR_LINK_MOVED,    /* Call again. */
-    HR_LINK_WAITING,
-    HR_LINK_NO_ROOM,
-    HR_LINK_BROKEN,    /* The sample is one bad place, as error says. */
-    HR_LINK_OVERSIZED, /* Likewise, but only because of size_limit. */
-    HR_LINK_FAILED     /* The shard cannot be read any further, as error says. */
-};
+/*
+ * Do a step of the work for the sample that starts the scan's view. After HR_POLL_DONE its record
+ * is in links->record until the next call. Other results are as for the hook assemble().
+ */
+enum hr_poll hr_tar_links_follow(struct hr_tar_links *links, struct hr_scan *scan,
+                                 struct hr_bytes sample, struct hr_error *error);
 
-/* Do a slice of the work for the sample of sample_bytes that starts the view of from. */
-enum hr_link_result hr_tar_links_follow(struct hr_tar_links *links, const struct hr_input *from,
-                                        uint64_t sample_bytes, uint64_t size_limit,
-                                        struct hr_reader *reader, enum hr_need need,
-                                        struct hr_error *error);
-
-static inline bool hr_tar_links_busy(const struct hr_tar_links *links)
-{
-    return hr_fetch_busy(&links->input.fetch);
-}
-
-/* Leave the shard, and give the memory back. It must not be busy. */
+/* Leave the shard, and give the memory back. Its input must not be busy. */
 void hr_tar_links_clear(struct hr_tar_links *links);
-
-/* After that, forget the known targets too. */
-void hr_tar_links_free(struct hr_tar_links *links);
 
 #endif

@@ -3,24 +3,22 @@
  * the next sample's first header. Only that header or the end of the archive shows that a sample
  * is whole, so a broken header takes the samples on both sides of it.
  *
- * What one sample's bytes cannot show is left to the scanner: see io/format/tar/links.h and
- * io/format/tar/keys.h.
+ * What one sample's bytes cannot show is left to the hooks in hooks.c.
  */
-#include "io/format/tar/tar.h"
-
 #include <inttypes.h>
 
 #include "base/numbers.h"
 #include "base/random.h"
 #include "base/tar.h"
 #include "base/text.h"
+#include "io/format/format.h"
 
 enum { BLOCK_BYTES = HR_TAR_BLOCK_BYTES, MEMBERS_MAX = 4096, FEW_MEMBERS = 4 };
 
 /* Writers pad an archive to 10 KiB or so. Far more zeros are a hole that a download left. */
 #define PADDING_BYTES_MAX HR_MIB
 
-static const char has_links[] = "a member is a link";
+extern const struct hr_scan_hooks hr_tar_hooks;
 
 enum verdict { WHOLE, SHORT, BROKEN, HOLLOW, SPARSE, REPEATED, CROWDED, OVERSIZED };
 
@@ -175,7 +173,7 @@ static struct hr_place examine(const struct hr_view *view, uint64_t size_limit)
     struct sample sample;
     enum verdict verdict = measure(view, size_limit, &sample);
     if (verdict == WHOLE && sample.has_links)
-        return (struct hr_place){.extent_bytes = sample.bytes, .fault = has_links};
+        return (struct hr_place){.extent_bytes = sample.bytes, .needs_assembly = true};
     struct hr_place place = {.fault = faults[verdict], .lost = true, .is_owed = !view->offset};
     if (verdict == SHORT) {
         place.extent_bytes = sample.wanted_bytes;
@@ -193,12 +191,7 @@ static struct hr_place examine(const struct hr_view *view, uint64_t size_limit)
     return place;
 }
 
-bool hr_tar_is_linked(const struct hr_place *place)
-{
-    return place->fault == has_links;
-}
-
-/* Pass over the first sample that it meets, whose key's hash is the memo. */
+/* The first sample after damage may lack members, so pass over it. memo is the hash of its key. */
 static bool search(struct hr_view *view, struct hr_search *state)
 {
     for (;;) {
@@ -235,8 +228,10 @@ const struct hr_format hr_format_tar = {
     .name = "tar",
     .title = "tar",
     .has_gaps = true,
+    .holds_samples = true,
     .detect = detect,
     .take = take,
     .examine = examine,
     .search = search,
+    .hooks = &hr_tar_hooks,
 };

@@ -1,118 +1,8 @@
-/* Opening a token file, whose type a header, a sidecar or the user states. */
+/* Flat token files: bare tokens whose type the user states, or the header of llm.c or lit-llama. */
 #include <inttypes.h>
 
-#include "base/npy.h"
 #include "base/numbers.h"
 #include "io/format/tokens/tokens.h"
-
-/* ---- Cutting ---- */
-
-static bool is_integer(enum hr_type type)
-{
-    return type >= HR_INT8 && type <= HR_UINT64;
-}
-
-static uint64_t highest_token(enum hr_type type)
-{
-    return UINT64_MAX >> (64 - 8 * hr_type_size(type) + (type <= HR_INT64));
-}
-
-static void cut_into_rows(struct hr_framing *framing, enum hr_cut cut, uint64_t tokens)
-{
-    framing->cut = cut;
-    framing->row_bytes = tokens * hr_type_size(framing->token_type);
-}
-
-/* The options come before the cut that the file has of its own, which may be HR_CUT_NONE. */
-static enum hr_status apply_options(const struct hr_format_options *options, enum hr_type type,
-                                    struct hr_framing *framing, struct hr_error *error)
-{
-    if (options->token_type != HR_BOOL && options->token_type != type)
-        return hr_fail(error, HR_MISMATCH,
-                       "its tokens are %s, but token_type is %s; leave that out",
-                       hr_type_name(type), hr_type_name(options->token_type));
-    if (options->sequence_length) {
-        cut_into_rows(framing, HR_CUT_ROWS, options->sequence_length);
-        framing->overhang_bytes = options->overlap ? (uint32_t)hr_type_size(type) : 0;
-    } else if (options->splits_at_token) {
-        if (!is_integer(type) || options->split_at_token > highest_token(type))
-            return hr_fail(error, HR_INVALID,
-                           "split_at_token is %" PRIu64 ", but its tokens are %s",
-                           options->split_at_token, hr_type_name(type));
-        framing->cut = HR_CUT_DOCUMENT_END;
-        /* It is compared with the bytes as they are stored. */
-        framing->split_at_token =
-            framing->layout & HR_LAYOUT_BIG_ENDIAN
-                ? __builtin_bswap64(options->split_at_token) >> (64 - 8 * hr_type_size(type))
-                : options->split_at_token;
-    } else if (framing->cut == HR_CUT_NONE) {
-        if (!options->assumed_length && !is_integer(type))
-            return hr_fail(error, HR_INVALID,
-                           "it is one run of %s values; set sequence_length to read it in rows, "
-                           "or to 1 for a record of each value",
-                           hr_type_name(type));
-        if (!options->assumed_length)
-            return hr_fail(error, HR_INVALID,
-                           "it is one run of tokens; set sequence_length to read it in rows, or "
-                           "split_at_token to the token that ends each document");
-        cut_into_rows(framing, HR_CUT_ASSUMED_ROWS, options->assumed_length);
-    }
-    return HR_OK;
-}
-
-/* ---- NumPy and Megatron ---- */
-
-enum hr_status hr_open_npy(const struct hr_head *head, struct hr_framing *framing,
-                           struct hr_error *error)
-{
-    if (!hr_npy_has_magic(head->bytes))
-        return hr_fail(error, HR_DAMAGED,
-                       "it is binary data with no NumPy header; bare tokens need format=flat and a "
-                       "token_type");
-    struct hr_npy array;
-    const char *problem = hr_npy_read(head->bytes, &array);
-    if (problem)
-        return hr_fail(error, HR_DAMAGED, "it is a NumPy array %s", problem);
-    framing->layout = (array.is_big_endian ? HR_LAYOUT_BIG_ENDIAN : 0) |
-                      (array.is_fortran ? HR_LAYOUT_FORTRAN : 0);
-    framing->token_type = array.type;
-    framing->start_offset = array.data_offset;
-    framing->end_offset = array.data_offset + array.data_bytes;
-    if (!array.data_bytes) {
-        cut_into_rows(framing, HR_CUT_FIRST_AXIS, 1);
-    } else if (array.rank > 1) {
-        framing->cut = HR_CUT_FIRST_AXIS;
-        framing->row_bytes = array.data_bytes / (uint64_t)array.shape[0];
-    }
-    return apply_options(head->options, array.type, framing, error);
-}
-
-enum hr_status hr_open_megatron(const struct hr_head *head, struct hr_framing *framing,
-                                struct hr_error *error)
-{
-    const struct hr_megatron *index = head->megatron;
-    if (!index)
-        return hr_fail(error, HR_DAMAGED,
-                       "it has no Megatron index beside it; put that there, named as this file is "
-                       "with .idx for .bin");
-    if (index->problem)
-        return hr_fail(error, HR_DAMAGED, "its .idx file %s", index->problem);
-    *framing = (struct hr_framing){.end_offset = index->data_bytes,
-                                   .listed_count = index->count,
-                                   .cut = HR_CUT_LISTED,
-                                   .token_type = index->type,
-                                   .layout = index->is_fairseq ? HR_LAYOUT_FAIRSEQ : 0};
-    return apply_options(head->options, index->type, framing, error);
-}
-
-enum hr_type hr_token_type_of_code(uint8_t code)
-{
-    static const enum hr_type types[] = {[1] = HR_UINT8, [2] = HR_INT8,  [3] = HR_INT16,
-                                         [4] = HR_INT32, [5] = HR_INT64, [8] = HR_UINT16};
-    return code < HR_COUNT_OF(types) ? types[code] : HR_BOOL;
-}
-
-/* ---- Flat files ---- */
 
 /* llm.c starts its files with 256 int32 values: a date as the magic, a version, and a few more. */
 enum { LLMC_VERSION_AT = 4, LLMC_COUNT_AT = 8, LLMC_ZEROS_AT = 128, LLMC_HEADER_BYTES = 1024 };
@@ -197,11 +87,11 @@ static enum hr_status open_with_header(const struct hr_head *head, const char *m
                        maker, header.count, hr_type_name(header.type));
     *framing = (struct hr_framing){
         .start_offset = header.size_bytes, .end_offset = end_offset, .token_type = header.type};
-    return apply_options(head->options, header.type, framing, error);
+    return hr_tokens_apply_options(head->options, framing, error);
 }
 
-enum hr_status hr_open_flat(const struct hr_head *head, struct hr_framing *framing,
-                            struct hr_error *error)
+static enum hr_status open_flat(const struct hr_head *head, struct hr_framing *framing,
+                                struct hr_error *error)
 {
     const char *maker = hr_token_header_maker(head->bytes);
     if (maker)
@@ -216,5 +106,13 @@ enum hr_status hr_open_flat(const struct hr_head *head, struct hr_framing *frami
                        "uint16 or uint32");
     framing->token_type = type;
     framing->end_offset = HR_UNKNOWN_END;
-    return apply_options(head->options, type, framing, error);
+    return hr_tokens_apply_options(head->options, framing, error);
 }
+
+const struct hr_format hr_format_flat = {
+    .name = "flat",
+    .title = "flat token",
+    HR_TOKEN_FORMAT_MEMBERS,
+    .accepts_any_bytes = true,
+    .open = open_flat,
+};

@@ -1,13 +1,76 @@
-/* Token files: cutting an array of numbers into records, as its framing says. */
+#include "io/format/tokens/tokens.h"
+
 #include <inttypes.h>
 
-#include "base/npy.h"
 #include "base/numbers.h"
-#include "io/format/tokens/tokens.h"
 
 #define NOT_FOUND UINT64_MAX
 
 enum { LENGTH_BYTES = sizeof(int32_t), BLOCK_BYTES = 64 };
+
+/* ---- Choosing the cut ---- */
+
+enum hr_type hr_token_type_of_code(uint8_t code)
+{
+    static const enum hr_type types[] = {[1] = HR_UINT8, [2] = HR_INT8,  [3] = HR_INT16,
+                                         [4] = HR_INT32, [5] = HR_INT64, [8] = HR_UINT16};
+    return code < HR_COUNT_OF(types) ? types[code] : HR_BOOL;
+}
+
+static bool is_integer(enum hr_type type)
+{
+    return type >= HR_INT8 && type <= HR_UINT64;
+}
+
+static uint64_t highest_token(enum hr_type type)
+{
+    return UINT64_MAX >> (64 - 8 * hr_type_size(type) + (type <= HR_INT64));
+}
+
+static void cut_into_rows(struct hr_framing *framing, enum hr_cut cut, uint64_t tokens)
+{
+    framing->cut = cut;
+    framing->row_bytes = tokens * hr_type_size(framing->token_type);
+}
+
+enum hr_status hr_tokens_apply_options(const struct hr_format_options *options,
+                                       struct hr_framing *framing, struct hr_error *error)
+{
+    enum hr_type type = framing->token_type;
+    if (options->token_type != HR_BOOL && options->token_type != type)
+        return hr_fail(error, HR_MISMATCH,
+                       "its tokens are %s, but token_type is %s; leave that out",
+                       hr_type_name(type), hr_type_name(options->token_type));
+    if (options->sequence_length) {
+        cut_into_rows(framing, HR_CUT_ROWS, options->sequence_length);
+        framing->overhang_bytes = options->overlap ? (uint32_t)hr_type_size(type) : 0;
+    } else if (options->splits_at_token) {
+        if (!is_integer(type) || options->split_at_token > highest_token(type))
+            return hr_fail(error, HR_INVALID,
+                           "split_at_token is %" PRIu64 ", but its tokens are %s",
+                           options->split_at_token, hr_type_name(type));
+        framing->cut = HR_CUT_DOCUMENT_END;
+        /* It is compared with the bytes as they are stored. */
+        framing->split_at_token =
+            framing->layout & HR_LAYOUT_BIG_ENDIAN
+                ? __builtin_bswap64(options->split_at_token) >> (64 - 8 * hr_type_size(type))
+                : options->split_at_token;
+    } else if (framing->cut == HR_CUT_NONE) {
+        if (!options->assumed_length && !is_integer(type))
+            return hr_fail(error, HR_INVALID,
+                           "it is one run of %s values; set sequence_length to read it in rows, "
+                           "or to 1 for a record of each value",
+                           hr_type_name(type));
+        if (!options->assumed_length)
+            return hr_fail(error, HR_INVALID,
+                           "it is one run of tokens; set sequence_length to read it in rows, or "
+                           "split_at_token to the token that ends each document");
+        cut_into_rows(framing, HR_CUT_ASSUMED_ROWS, options->assumed_length);
+    }
+    return HR_OK;
+}
+
+/* ---- Cutting ---- */
 
 /* The bytes of the view that are tokens, and whether they are the last. */
 static uint64_t usable_bytes(const struct hr_view *view, bool *are_last)
@@ -63,7 +126,8 @@ static bool is_whole(const struct hr_view *view, uint64_t size)
     return size % hr_type_size(view->framing->token_type) == 0;
 }
 
-/* Rows whose length the user chose are neither limited nor owed to the last token. */
+/* If the user chose the rows' length, record_size_limit does not apply and the last may be short.
+ */
 static bool has_stated_rows(const struct hr_framing *framing)
 {
     return framing->cut == HR_CUT_ROWS || framing->cut == HR_CUT_ASSUMED_ROWS;
@@ -87,8 +151,8 @@ static uint64_t measure(const struct hr_view *view, uint64_t usable, bool are_la
     return size == NOT_FOUND && are_last && usable && is_whole(view, usable) ? usable : size;
 }
 
-static uint32_t take(struct hr_view *view, enum hr_cpu_level level, uint64_t size_limit,
-                     struct hr_record *records, uint32_t capacity)
+uint32_t hr_tokens_take(struct hr_view *view, enum hr_cpu_level level, uint64_t size_limit,
+                        struct hr_record *records, uint32_t capacity)
 {
     (void)level;
     const struct hr_framing *framing = view->framing;
@@ -121,7 +185,7 @@ static struct hr_place spoil_the_rest(const char *fault)
     return (struct hr_place){.extent_bytes = UINT64_MAX, .fault = fault};
 }
 
-static struct hr_place examine(const struct hr_view *view, uint64_t size_limit)
+struct hr_place hr_tokens_examine(const struct hr_view *view, uint64_t size_limit)
 {
     const struct hr_framing *framing = view->framing;
     bool are_last;
@@ -153,8 +217,8 @@ static struct hr_place examine(const struct hr_view *view, uint64_t size_limit)
     return place;
 }
 
-/* Only a document that ends with a token can be lost. */
-static bool search(struct hr_view *view, struct hr_search *state)
+/* Only HR_CUT_DOCUMENT_END ever searches: in the other cuts, every place has a known size. */
+bool hr_tokens_search(struct hr_view *view, struct hr_search *state)
 {
     (void)state;
     bool are_last;
@@ -164,16 +228,3 @@ static bool search(struct hr_view *view, struct hr_search *state)
     hr_view_advance(view, hr_min(size, whole));
     return size != NOT_FOUND;
 }
-
-static bool detect_npy(const uint8_t *head, size_t size)
-{
-    return hr_npy_has_magic((struct hr_bytes){head, size});
-}
-
-#define TOKEN_MEMBERS .has_gaps = true, .take = take, .examine = examine, .search = search
-
-const struct hr_format hr_format_npy = {"npy", "NumPy", .detect = detect_npy, .open = hr_open_npy,
-                                        TOKEN_MEMBERS};
-const struct hr_format hr_format_megatron = {"megatron", "Megatron", .open = hr_open_megatron,
-                                             TOKEN_MEMBERS};
-const struct hr_format hr_format_flat = {"flat", "flat token", .open = hr_open_flat, TOKEN_MEMBERS};

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <liburing.h>
 
-#include "io/input/fetch.h"
 #include "tests/support/reading.h"
 #include "tests/support/suite.h"
 
@@ -26,13 +25,12 @@ static bool reuses_buffer(struct hr_reader *reader, struct hr_memory *memory, in
     struct hr_buffer *buffer;
     assert_ok(hr_memory_take(memory, HR_POOL_READ, sizeof contents, HR_NEED_NOW, &buffer));
     const uint8_t *address = buffer->data;
-    static struct hr_fetch fetch;
-    fetch = (struct hr_fetch){.shard = &shard};
-    hr_fetch_submit(&fetch, reader, buffer, buffer->data, sizeof contents);
+    struct hr_read read = {
+        .shard = &shard, .buffer = buffer, .data = buffer->data, .size = sizeof contents};
+    hr_reader_submit(reader, &read);
     while (hr_reader_pending(reader))
         hr_reader_wait(reader);
-    ck_assert_int_eq(hr_fetch_arrived(&fetch)->read.failure, failure);
-    hr_fetch_clear(&fetch);
+    ck_assert_int_eq(read.failure, failure);
     hr_buffer_release(buffer);
 
     assert_ok(hr_memory_take(memory, HR_POOL_READ, sizeof contents, HR_NEED_NOW, &buffer));
