@@ -16,10 +16,10 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "ops/build/builder.h"
-#include "ops/build/cell.h"
+#include "ops/cell/cell.h"
+#include "ops/fields/blob.h"
 #include "ops/fields/decoded.h"
-#include "ops/fields/example/finder.h"
-#include "ops/fields/spans.h"
+#include "ops/fields/example/search.h"
 #include "ops/image/image.h"
 
 /* Places in struct hr_built. The cells are given back when the build ends. */

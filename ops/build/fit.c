@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/build/build.h"
-#include "ops/build/walk.h"
+#include "ops/cell/reader.h"
 
 static bool fits_row(const struct build *build, const struct feature *feature, size_t row,
                      struct hr_error *error)

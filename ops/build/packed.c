@@ -1,6 +1,6 @@
 /* The second pass, for rows that each hold several records. It writes every item once, in order. */
 #include "ops/build/build.h"
-#include "ops/build/walk.h"
+#include "ops/cell/reader.h"
 #include "ops/tensor/pad.h"
 
 struct pass {

@@ -9,7 +9,7 @@
 #include "base/record.h"
 #include "ops/fields/custom_stage.h"
 #include "ops/fields/field.h"
-#include "ops/schema/spec.h"
+#include "ops/spec/spec.h"
 
 struct hr_emitted {
     struct hr_emitted *next;

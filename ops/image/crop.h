@@ -5,7 +5,7 @@
 #ifndef HR_OPS_IMAGE_CROP_H
 #define HR_OPS_IMAGE_CROP_H
 
-#include "ops/schema/image_modifiers.h"
+#include "ops/image/image_spec.h"
 
 /* Places along an axis are counted in this many parts of a pixel. */
 #define HR_SUBPIXELS ((int64_t)1 << 16)

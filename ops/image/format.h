@@ -6,7 +6,7 @@
 #define HR_OPS_IMAGE_FORMAT_H
 
 #include "ops/image/resize.h"
-#include "ops/schema/spec.h"
+#include "ops/spec/spec.h"
 
 struct hr_jpeg;
 

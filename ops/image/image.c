@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "ops/build/items.h"
+#include "ops/cell/items.h"
 #include "ops/image/format.h"
 
 enum { SHOWN_BYTES = 12 };

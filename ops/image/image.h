@@ -2,8 +2,8 @@
 #ifndef HR_OPS_IMAGE_IMAGE_H
 #define HR_OPS_IMAGE_IMAGE_H
 
-#include "ops/image/room.h"
-#include "ops/schema/spec.h"
+#include "ops/spec/spec.h"
+#include "ops/spec/workspace.h"
 
 struct hr_image_decoder;
 

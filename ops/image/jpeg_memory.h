@@ -6,7 +6,7 @@
 
 #include <jpeglib.h>
 
-#include "ops/image/room.h"
+#include "ops/spec/workspace.h"
 
 struct hr_jpeg_memory {
     struct jpeg_memory_mgr manager;

@@ -8,7 +8,7 @@
 
 #include "base/cpu.h"
 #include "ops/image/crop.h"
-#include "ops/image/room.h"
+#include "ops/spec/workspace.h"
 
 enum {
     HR_WEIGHT_BITS = 14,

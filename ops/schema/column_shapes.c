@@ -1,7 +1,7 @@
 #include "ops/schema/column_shapes.h"
 
 #include "base/numbers.h"
-#include "ops/schema/image_modifiers.h"
+#include "ops/image/image_spec.h"
 
 static int last_varying_axis(const struct hr_spec *spec)
 {

@@ -2,7 +2,7 @@
 #ifndef HR_OPS_SCHEMA_COLUMN_SHAPES_H
 #define HR_OPS_SCHEMA_COLUMN_SHAPES_H
 
-#include "ops/schema/spec.h"
+#include "ops/spec/spec.h"
 
 /* How much of a feature some rows hold, after truncation. */
 struct hr_extent {

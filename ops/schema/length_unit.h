@@ -3,7 +3,7 @@
 #define HR_OPS_SCHEMA_LENGTH_UNIT_H
 
 #include "ops/group/grouping.h"
-#include "ops/schema/spec.h"
+#include "ops/spec/spec.h"
 
 /* By its values' column. False if the feature has nothing that could be a length. */
 bool hr_length_unit_of(const struct hr_spec *spec, enum hr_length_unit *unit);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/numbers.h"
-#include "ops/schema/spec_parser.h"
+#include "ops/schema/spec_text.h"
 #include "ops/tensor/convert.h"
 #include "ops/tensor/squeeze.h"
 

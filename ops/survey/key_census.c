@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "ops/fields/blob.h"
 #include "ops/fields/example/keys.h"
-#include "ops/fields/spans.h"
 
 /* With HR_COMPARED_BYTES_MAX, it bounds the census's memory whatever the records hold. */
 enum { SEEN_KEYS_MAX = 16384 };

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "ops/schema/spec.h"
+#include "ops/spec/spec.h"
 #include "ops/survey/tally.h"
 
 /* A write that fails sets the stream's error flag, which is checked once, at the end. */

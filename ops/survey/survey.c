@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "ops/fields/spans.h"
+#include "ops/fields/blob.h"
 #include "ops/image/image.h"
 #include "ops/survey/tally.h"
 #include "ops/tensor/tensor.h"

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "ops/build/build.h"
-#include "ops/schema/image_modifiers.h"
+#include "ops/image/image_spec.h"
 #include "ops/tensor/pad.h"
 
 /* Up to a point the room doubles, so that the pool soon has every size that will be asked for. */

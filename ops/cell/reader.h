@@ -1,8 +1,8 @@
 /* What measuring a cell and writing it share. Calls that fail leave the cause in the error. */
-#ifndef HR_OPS_BUILD_WALK_H
-#define HR_OPS_BUILD_WALK_H
+#ifndef HR_OPS_CELL_READER_H
+#define HR_OPS_CELL_READER_H
 
-#include "ops/build/cell.h"
+#include "ops/cell/cell.h"
 
 /* Goes through the steps of a cell; a feature that is no list has one. */
 struct hr_cell_walk {

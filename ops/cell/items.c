@@ -1,4 +1,4 @@
-#include "ops/build/items.h"
+#include "ops/cell/items.h"
 
 #include "base/error.h"
 #include "base/numbers.h"

@@ -1,6 +1,6 @@
 /* The words, strings and numbers of a feature's text. Spaces between them are ignored. */
-#ifndef HR_OPS_SCHEMA_LEXER_H
-#define HR_OPS_SCHEMA_LEXER_H
+#ifndef HR_OPS_SPEC_LEXER_H
+#define HR_OPS_SPEC_LEXER_H
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-#include "ops/fields/spans.h"
+#include "ops/fields/blob.h"
 #include "tests/ops/building.h"
 
 static struct hr_record record_of(unsigned kind, const void *bytes, size_t size)

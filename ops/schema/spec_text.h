@@ -1,10 +1,10 @@
 /* What reading a feature's text and making sense of it share. Calls fail as the lexer's do. */
-#ifndef HR_OPS_SCHEMA_SPEC_PARSER_H
-#define HR_OPS_SCHEMA_SPEC_PARSER_H
+#ifndef HR_OPS_SCHEMA_SPEC_TEXT_H
+#define HR_OPS_SCHEMA_SPEC_TEXT_H
 
-#include "ops/schema/image_modifiers.h"
-#include "ops/schema/lexer.h"
-#include "ops/schema/spec.h"
+#include "ops/image/image_spec.h"
+#include "ops/spec/lexer.h"
+#include "ops/spec/spec.h"
 
 enum modifier {
     FROM,

@@ -4,12 +4,12 @@
  * It learns the order of the keys as it goes, and stores plainly encoded scalars straight into
  * their columns. What it has learnt changes only its speed, never an outcome.
  */
-#ifndef HR_OPS_FIELDS_EXAMPLE_FINDER_H
-#define HR_OPS_FIELDS_EXAMPLE_FINDER_H
+#ifndef HR_OPS_FIELDS_EXAMPLE_SEARCH_H
+#define HR_OPS_FIELDS_EXAMPLE_SEARCH_H
 
 #include "base/record.h"
 #include "ops/fields/field.h"
-#include "ops/schema/spec.h"
+#include "ops/spec/spec.h"
 
 struct hr_finder;
 

@@ -1,10 +1,10 @@
-#include "ops/build/cell.h"
+#include "ops/cell/cell.h"
 
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "ops/build/walk.h"
-#include "ops/fields/spans.h"
+#include "ops/cell/reader.h"
+#include "ops/fields/blob.h"
 
 static bool measure_strings(struct hr_cell_walk *walk, uint64_t *bytes)
 {

@@ -1,5 +1,5 @@
 /* Writing a measured cell, with its padding, mask, length and offsets. */
-#include "ops/build/walk.h"
+#include "ops/cell/reader.h"
 #include "ops/tensor/pad.h"
 
 static void add_offset(int64_t **offsets, uint64_t size)

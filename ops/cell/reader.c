@@ -1,4 +1,4 @@
-#include "ops/build/walk.h"
+#include "ops/cell/reader.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "ops/schema/spec.h"
+#include "ops/spec/spec.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "base/record.h"
 #include "ops/fields/field.h"
-#include "ops/schema/spec_parser.h"
+#include "ops/schema/spec_text.h"
 
 #define ROW_ITEMS_MAX ((uint64_t)1 << 48)
 

@@ -1,4 +1,4 @@
-#include "ops/fields/spans.h"
+#include "ops/fields/blob.h"
 
 #include <inttypes.h>
 #include <locale.h>

@@ -1,6 +1,6 @@
 /* One feature that the user asked for, parsed and checked. docs/features.md has the syntax. */
-#ifndef HR_OPS_SCHEMA_SPEC_H
-#define HR_OPS_SCHEMA_SPEC_H
+#ifndef HR_OPS_SPEC_SPEC_H
+#define HR_OPS_SPEC_SPEC_H
 
 #include "ops/fields/example/example.h"
 

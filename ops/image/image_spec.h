@@ -1,6 +1,6 @@
 /* What an image feature asks for. docs/images.md has the meaning of each part. */
-#ifndef HR_OPS_SCHEMA_IMAGE_MODIFIERS_H
-#define HR_OPS_SCHEMA_IMAGE_MODIFIERS_H
+#ifndef HR_OPS_IMAGE_IMAGE_SPEC_H
+#define HR_OPS_IMAGE_IMAGE_SPEC_H
 
 #include <headrace.h>
 

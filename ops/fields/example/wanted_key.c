@@ -6,7 +6,7 @@
  * Each LENGTH is SIZE plus a constant, so for a short entry with a known key the whole header
  * follows from one byte and is checked with two comparisons.
  */
-#include "ops/fields/example/slot.h"
+#include "ops/fields/example/wanted_key.h"
 
 #include "base/cpu.h"
 #include "ops/tensor/fingerprint.h"

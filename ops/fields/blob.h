@@ -2,15 +2,15 @@
  * Finds the requested features in tar samples, lines and tokens: what the finder is to Examples.
  * Such a record is a few named spans of its own bytes.
  */
-#ifndef HR_OPS_FIELDS_SPANS_H
-#define HR_OPS_FIELDS_SPANS_H
+#ifndef HR_OPS_FIELDS_BLOB_H
+#define HR_OPS_FIELDS_BLOB_H
 
 #include "base/arena.h"
 #include "base/npy.h"
 #include "base/record.h"
 #include "base/tar.h"
 #include "ops/fields/field.h"
-#include "ops/schema/spec.h"
+#include "ops/spec/spec.h"
 
 /* Goes through a record's spans. Start it with hr_spans_start(). */
 struct hr_spans {

@@ -1,10 +1,10 @@
 /* The finder's own: a requested key, and the storing of its entries straight into a column. */
-#ifndef HR_OPS_FIELDS_EXAMPLE_SLOT_H
-#define HR_OPS_FIELDS_EXAMPLE_SLOT_H
+#ifndef HR_OPS_FIELDS_EXAMPLE_WANTED_KEY_H
+#define HR_OPS_FIELDS_EXAMPLE_WANTED_KEY_H
 
 #include "base/numbers.h"
 #include "base/record.h"
-#include "ops/schema/spec.h"
+#include "ops/spec/spec.h"
 #include "ops/tensor/convert.h"
 
 enum {

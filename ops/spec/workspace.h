@@ -3,8 +3,8 @@
  * block is too small, the image is started again in a larger one. That costs little, since every
  * piece is taken before the first pixel is decoded.
  */
-#ifndef HR_OPS_IMAGE_ROOM_H
-#define HR_OPS_IMAGE_ROOM_H
+#ifndef HR_OPS_SPEC_WORKSPACE_H
+#define HR_OPS_SPEC_WORKSPACE_H
 
 #include <stdbool.h>
 #include <stddef.h>

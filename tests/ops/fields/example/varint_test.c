@@ -3,7 +3,7 @@
 
 #include "base/random.h"
 #include "ops/fields/example/varint_blocks.h"
-#include "tests/ops/fields/emulated_avx512.h"
+#include "tests/ops/fields/example/emulated_avx512.h"
 #include "tests/support/suite.h"
 
 /* The wide blocks of that kernel go to the AVX2 one, which is tested as itself. */

@@ -2,11 +2,11 @@
  * A cell is one feature of one row. It is measured first, and written once the batch's shape is
  * known. Either step may find it bad, and then returns false with the cause in error.
  */
-#ifndef HR_OPS_BUILD_CELL_H
-#define HR_OPS_BUILD_CELL_H
+#ifndef HR_OPS_CELL_CELL_H
+#define HR_OPS_CELL_CELL_H
 
 #include "base/numbers.h"
-#include "ops/build/items.h"
+#include "ops/cell/items.h"
 #include "ops/fields/field.h"
 #include "ops/schema/column_shapes.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "ops/schema/spec_parser.h"
+#include "ops/schema/spec_text.h"
 #include "ops/tensor/convert.h"
 
 static bool check_modifiers(const struct parser *parser)

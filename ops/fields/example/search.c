@@ -1,8 +1,8 @@
-#include "ops/fields/example/finder.h"
+#include "ops/fields/example/search.h"
 
 #include <stdlib.h>
 
-#include "ops/fields/example/slot.h"
+#include "ops/fields/example/wanted_key.h"
 
 struct hr_finder {
     struct hr_slot start; /* Has no key, and comes before the first entry. */

@@ -1,9 +1,9 @@
 /* Reading the stored values of one feature, or of one step of a list, as a column's type. */
-#ifndef HR_OPS_BUILD_ITEMS_H
-#define HR_OPS_BUILD_ITEMS_H
+#ifndef HR_OPS_CELL_ITEMS_H
+#define HR_OPS_CELL_ITEMS_H
 
 #include "ops/fields/example/varint.h"
-#include "ops/schema/spec.h"
+#include "ops/spec/spec.h"
 
 enum { HR_ITEMS_CHUNK = 1024 };
 

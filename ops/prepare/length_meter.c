@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/cpu.h"
-#include "ops/build/cell.h"
-#include "ops/fields/example/finder.h"
-#include "ops/fields/spans.h"
+#include "ops/cell/cell.h"
+#include "ops/fields/blob.h"
+#include "ops/fields/example/search.h"
 
 struct hr_preparer {
     struct hr_spec spec; /* A copy, which owns nothing. */

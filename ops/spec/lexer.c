@@ -1,4 +1,4 @@
-#include "ops/schema/lexer.h"
+#include "ops/spec/lexer.h"
 
 #include <errno.h>
 #include <locale.h>

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "ops/fields/blob.h"
 #include "ops/fields/decode_check.h"
-#include "ops/fields/spans.h"
 
 struct member {
     struct hr_tensor tensor;
