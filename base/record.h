@@ -7,22 +7,25 @@
 /* This many bytes after any record may be loaded and ignored, which spares kernels a tail loop. */
 #define HR_RECORD_SLACK_BYTES 64
 
-/* How features are found in a record. Each says so itself, since a batch may mix formats. */
+/*
+ * Which field source finds features in a record; ops/fields/finder.c has the table. Each record
+ * says so itself, since a batch may mix formats.
+ */
 enum hr_record_kind {
     HR_RECORD_MESSAGE, /* An Example, if features are asked of it. */
     HR_RECORD_LINE,
-    HR_RECORD_SAMPLE, /* Whole tar members, with their headers, which have been checked. */
-    HR_RECORD_TOKENS  /* Plus their enum hr_type, and HR_RECORD_BIG_ENDIAN if they are so. */
+    HR_RECORD_SAMPLE,  /* Whole tar members, with their headers, which have been checked. */
+    HR_RECORD_DECODED, /* Not bytes, but what the program's decoder made of another record. */
+
+    /* Last, since the tokens' enum hr_type is added to it, and HR_RECORD_BIG_ENDIAN if need be. */
+    HR_RECORD_TOKENS
 };
 
-enum { HR_RECORD_BIG_ENDIAN = 32 };
+enum { HR_RECORD_KIND_COUNT = HR_RECORD_TOKENS + 1, HR_RECORD_BIG_ENDIAN = 32 };
 
-static inline enum hr_type hr_record_token_type(unsigned kind)
-{
-    return (enum hr_type)(kind % HR_RECORD_BIG_ENDIAN - HR_RECORD_TOKENS);
-}
+_Static_assert(HR_RECORD_TOKENS + HR_BYTES < HR_RECORD_BIG_ENDIAN, "the parts of a kind overlap");
 
-/* A record's payload, where it was read. data is NULL for a place that holds no record. */
+/* A record's payload, where it was read. With a data of NULL it stands for no record. */
 struct hr_record {
     const uint8_t *data;
     uint64_t size : 56;

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "ops/cell/items.h"
 #include "ops/tensor/convert.h"
 
 /* Reads what a comma list holds, with spaces or without. An empty list is one too. */

@@ -15,6 +15,7 @@ static const char *key_of(const struct hr_spec *spec)
     return (const char *)spec->key.data;
 }
 
+/* Whether no record had the feature's key, and no batch would show it. */
 static bool is_hidden(const struct hr_key_census *census, size_t feature)
 {
     return census->records && !census->is_stored[feature] &&
@@ -28,11 +29,6 @@ static bool fills_in_for_mix(const struct hr_sources *sources, size_t feature)
     for (size_t i = 0; i < sources->count; i++)
         is_stored |= sources->items[i].census->is_stored[feature];
     return is_stored && sources->items->census->specs[feature].fallback.items;
-}
-
-static bool has_one_key(const struct hr_key_census *census)
-{
-    return census->kind == HR_RECORD_LINE || census->kind >= HR_RECORD_TOKENS;
 }
 
 static bool is_any_key_read(const struct hr_key_census *census)
@@ -71,13 +67,8 @@ static void describe_impossible_key(const struct hr_key_census *census, const st
 {
     hr_error_set(error, HR_MISMATCH, "feature \"%s\" is missing, so '%s' would be %s in every row",
                  key_of(spec), spec->text, stand_in(spec));
-    if (census->kind == HR_RECORD_LINE)
-        hr_error_append(error, "; lines are not parsed, so ask for no features to get them, or for "
-                               "their one feature, \"line\"");
-    else
-        hr_error_append(error, ": a token file has one feature, \"tokens\" unless token_feature "
-                               "renames it");
-    if (census->kind != HR_RECORD_LINE && !is_any_key_read(census))
+    hr_error_append(error, "%s", census->source->only_key_advice);
+    if (census->source->holds_tokens && !is_any_key_read(census))
         hr_error_append(error, "; set token_feature=%s to read the tokens", key_of(spec));
     hr_error_append(error, ". ");
 }
@@ -90,7 +81,7 @@ static enum hr_status refuse_wrong_keys(const struct hr_sources *sources,
         if (!is_hidden(census, i))
             continue;
         const struct hr_spec *spec = &census->specs[i];
-        if (has_one_key(census)) {
+        if (census->source->only_key_advice) {
             if (fills_in_for_mix(sources, i) && is_any_key_read(census))
                 continue;
             describe_impossible_key(census, spec, error);

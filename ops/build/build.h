@@ -1,9 +1,9 @@
 /*
  * What the parts of the builder share.
  *
- * A batch is built in two passes over its rows. The first finds each record's features, writes the
- * early columns, whose rows have a known size, and measures the rest. The second writes those late
- * columns, whose shapes are known by then.
+ * A batch is built in two passes over its rows. The first finds each record's features. It writes
+ * the fixed columns, whose rows have a known size, and only measures the other features, which are
+ * deferred. The second pass writes those, since their shapes are known by then.
  *
  * Neither pass words an error: it only marks the row. A row that the second pass finds bad has
  * already shaped the batch, so that pass is then run again. At the end, bad rows are looked at
@@ -17,19 +17,20 @@
 #include "base/random.h"
 #include "ops/build/builder.h"
 #include "ops/cell/cell.h"
-#include "ops/fields/blob.h"
 #include "ops/fields/decoded.h"
-#include "ops/fields/example/search.h"
-#include "ops/image/image.h"
+#include "ops/fields/finder.h"
 
-/* Places in struct hr_built. The cells are given back when the build ends. */
-enum { EARLY_BUFFER, LATE_BUFFER, CELL_BUFFER };
+/* The indexes of struct hr_built's buffers. The cells are given back when the build ends. */
+enum { FIXED_BUFFER, DEFERRED_BUFFER, CELL_BUFFER };
 
-#define SLICE_BYTES (256 * HR_KIB)
+/* How much work a build does between two calls of the hook that may cancel it. */
+#define UNINTERRUPTED_BYTES (256 * HR_KIB)
+
+enum { PREFETCH_BYTES_MAX = 1024 };
 
 enum row_state { ROW_GOOD, ROW_FILLER, ROW_BAD };
 
-struct early_column {
+struct fixed_column {
     size_t column;
     uint64_t row_bytes;
     uint8_t *items;
@@ -37,35 +38,33 @@ struct early_column {
 
 struct feature {
     const struct hr_spec *spec;
-    size_t column;                /* Its first. */
-    struct early_column *values;  /* NULL if they are late. */
-    struct early_column *present; /* May be NULL. */
-    size_t lead_bytes;            /* Those before its item, in a row of a stacked column. */
-    size_t cell;                  /* If they are late: its place among a row's cells. */
+    size_t column;                /* The first of its columns. */
+    struct fixed_column *values;  /* NULL if the feature is deferred. */
+    struct fixed_column *present; /* May be NULL. */
+    size_t lead_bytes;            /* In a row of a stacked column, the bytes before its item. */
+    size_t cell;                  /* If it is deferred: its index among a row's cells. */
+    void *decoder_state; /* Made on first use, by the first feature that has this value decoder. */
 };
 
 struct hr_builder {
     const struct hr_schema *schema;
     struct hr_memory *memory;
-    struct hr_finder *finder;
-    struct hr_fields *fields;        /* Takes the finder's place if the program has a decoder. */
-    struct hr_image_decoder *images; /* Made for the first image. */
-    hr_counter image_ns;
-    struct hr_spans spans;  /* Finds features in the records that are not messages. */
-    struct hr_bytes *found; /* Each feature's span in the latest of those. */
+    struct hr_finder finder;
+    struct hr_fields *fields; /* Runs the program's decoder; NULL if there is none. */
+    hr_counter value_decoding_ns;
     bool borrows_records;
-    bool packs; /* Then every feature is late. */
+    bool packs; /* Then every feature is deferred. */
     const struct feature *measured;
-    uint64_t late_bytes_high;
+    uint64_t deferred_bytes_high;
 
     struct feature *features;
     struct hr_extent *extents;
     size_t feature_count;
-    struct early_column *early;
-    size_t early_count;
-    struct feature **late;
-    size_t late_count;
-    struct hr_item_decoder decoder;
+    struct fixed_column *fixed;
+    size_t fixed_count;
+    struct feature **deferred;
+    size_t deferred_count;
+    struct hr_item_scratch item_scratch;
 };
 
 /* One call of hr_builder_build(). */
@@ -80,23 +79,26 @@ struct build {
 
     uint8_t *states; /* An enum row_state for each row. */
     struct hr_cell *cells;
-    uint64_t late_bytes;
+    uint64_t deferred_bytes;
     size_t bad_count;
-    uint64_t slice_bytes;
+    uint64_t work_bytes; /* Since the build could last be cancelled. */
 
     struct hr_arena scratch;
-    /* For each row, under a decoder. Only bad rows are sure to keep theirs. */
+
+    /* With the program's decoder, one for each row. Only bad rows are sure to keep their fields. */
     struct hr_decoded *decoded;
 
-    struct hr_buffer *image_room; /* What decoding an image works in. It only grows. */
-    enum hr_status image_halt;    /* Not HR_OK once that room could not be had. */
+    struct hr_buffer *workspace; /* For value decoders. It only grows. */
+
+    /* Not HR_OK if a row failed for want of memory. That ends the build, and is no bad row. */
+    enum hr_status halt;
 };
 
-/* Take the buffer for the early columns and the one for the cells, and point into them. */
-enum hr_status hr_take_early_buffers(struct build *build);
+/* Take the buffer for the fixed columns and the one for the cells, and point into them. */
+enum hr_status hr_take_fixed_buffers(struct build *build);
 
-/* Take a buffer for the late columns as they are described, and point them into it. */
-enum hr_status hr_take_late_buffer(struct build *build);
+/* Take a buffer for the deferred columns as they are described, and point them into it. */
+enum hr_status hr_take_deferred_buffer(struct build *build);
 
 static inline void release_buffer(struct hr_built *built, size_t index)
 {
@@ -104,31 +106,23 @@ static inline void release_buffer(struct hr_built *built, size_t index)
     built->buffers[index] = NULL;
 }
 
-/* Measure one feature of a row, and write it if it is early. False if the row is bad. */
-bool hr_scan_field(struct build *build, size_t index, size_t row, const struct hr_field *field);
+/* Copy a field of the open record into the arena. False if the build must halt. */
+bool hr_copy_field(struct build *build, size_t index, struct hr_field *field,
+                   struct hr_arena *arena);
 
 /*
- * Decode the measured cell of an image feature into out, or with no out only check it. False if
- * the row is bad, with the cause, or if the build must halt.
+ * Run a feature's value decoder on its measured cell, into out, or with no out only to check it.
+ * False if the row is bad, with the cause, or if the build must halt.
  */
-bool hr_write_image(struct build *build, size_t index, size_t row, const struct hr_cell *cell,
-                    uint8_t *out, struct hr_error *cause);
-
-/* Fill in builder->found. */
-void hr_find_spans(struct hr_builder *builder, struct hr_record record);
-
-/* The first pass over one row that is not a message. It marks the row if that is bad. */
-enum hr_status hr_scan_spans(struct build *build, size_t row);
-
-/* The first pass, under the program's decoder. */
-enum hr_status hr_scan_decoded_rows(struct build *build);
+bool hr_decode_value(struct build *build, size_t index, size_t row, const struct hr_cell *cell,
+                     uint8_t *out, struct hr_error *cause);
 
 enum hr_status hr_run_first_pass(struct build *build);
 enum hr_status hr_run_second_pass(struct build *build);
 enum hr_status hr_run_packing_pass(struct build *build); /* In place of the second. */
 enum hr_status hr_report_bad_rows(struct build *build);
 
-/* In a packed or bounded batch: the measured feature that does not suit it, and why; or NULL. */
+/* In a batch that is packed or padded to a boundary: a feature that does not fit it, or NULL. */
 const struct feature *hr_find_misfit(const struct build *build, size_t row, struct hr_error *error);
 
 static inline bool has_boundary(const struct build *build)
@@ -142,13 +136,26 @@ static inline const struct feature *misfit_of(const struct build *build, size_t 
     return build->builder->packs || has_boundary(build) ? hr_find_misfit(build, row, error) : NULL;
 }
 
+/* Shuffled records lie far apart, where the processor cannot foresee them. */
+static inline void prefetch(const uint8_t *data, uint64_t size)
+{
+    /* Not into the L1 cache: that can have few misses in flight, and the stores need them. */
+    enum { INTO_L2 = 2, STEP_BYTES = 256 };
+    size = data ? hr_min(size, PREFETCH_BYTES_MAX) : 0;
+    for (uint64_t done = 0; done < size; done += STEP_BYTES) {
+#pragma GCC unroll 4
+        for (uint64_t line = 0; line < STEP_BYTES; line += HR_CACHE_LINE)
+            __builtin_prefetch(data + done + line, 0, INTO_L2);
+    }
+}
+
 /* False if the build has been cancelled. */
 static inline bool count_work(struct build *build, uint64_t bytes)
 {
-    build->slice_bytes += bytes;
-    if (build->slice_bytes < SLICE_BYTES)
+    build->work_bytes += bytes;
+    if (build->work_bytes < UNINTERRUPTED_BYTES)
         return true;
-    build->slice_bytes = 0;
+    build->work_bytes = 0;
     const struct hr_build_hooks *hooks = build->hooks;
     return !hooks || !hooks->between_slices || hooks->between_slices(hooks->context);
 }
@@ -167,7 +174,7 @@ static inline enum hr_status cancelled(struct build *build)
 static inline struct hr_cell *cell_at(const struct build *build, const struct feature *feature,
                                       size_t row)
 {
-    return &build->cells[row * build->builder->late_count + feature->cell];
+    return &build->cells[row * build->builder->deferred_count + feature->cell];
 }
 
 static inline void mark_filler(struct build *build, size_t row)
@@ -183,7 +190,7 @@ static inline void mark_bad(struct build *build, size_t row)
     build->built->valid_rows--;
 }
 
-/* The number of rows if there is none. */
+/* Returns the number of rows if none is good. */
 static inline size_t first_good_row(const struct build *build)
 {
     const uint8_t *state = memchr(build->states, ROW_GOOD, build->rows);

@@ -3,14 +3,15 @@
 #include <stdlib.h>
 
 #include "ops/build/build.h"
+#include "ops/spec/value_decoder.h"
 
-static struct early_column *add_early_column(struct hr_builder *builder, size_t column)
+static struct fixed_column *add_fixed_column(struct hr_builder *builder, size_t column)
 {
     size_t count;
     const struct hr_tensor *values = &hr_schema_columns(builder->schema, &count)[column].values;
-    struct early_column *early = &builder->early[builder->early_count++];
-    *early = (struct early_column){.column = column, .row_bytes = hr_tensor_bytes_from(values, 1)};
-    return early;
+    struct fixed_column *fixed = &builder->fixed[builder->fixed_count++];
+    *fixed = (struct fixed_column){.column = column, .row_bytes = hr_tensor_bytes_from(values, 1)};
+    return fixed;
 }
 
 static void plan_features(struct hr_builder *builder, const struct hr_spec *specs)
@@ -19,28 +20,29 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
     for (size_t i = 0; i < builder->feature_count; i++) {
         const struct hr_spec *spec = &specs[i];
         struct feature *feature = &builder->features[i];
-        *feature = (struct feature){.spec = spec, .column = column, .cell = builder->late_count};
-        feature->lead_bytes = spec->stack_place * hr_type_size(spec->type);
+        *feature =
+            (struct feature){.spec = spec, .column = column, .cell = builder->deferred_count};
+        feature->lead_bytes = spec->stack_index * hr_type_size(spec->type);
         if (spec == hr_schema_measured(builder->schema))
             builder->measured = feature;
-        if (spec->stack_place)
+        if (spec->stack_index)
             feature->values = builder->features[spec->stack_first].values;
         else if (hr_spec_is_fixed(spec) && !builder->packs)
-            feature->values = add_early_column(builder, column);
+            feature->values = add_fixed_column(builder, column);
         else
-            builder->late[builder->late_count++] = feature;
+            builder->deferred[builder->deferred_count++] = feature;
         for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
             column += spec->names[kind] != NULL;
         if (spec->names[HR_COLUMN_PRESENT] && !builder->packs)
-            feature->present = add_early_column(builder, column - 1);
-        builder->borrows_records |= spec->type == HR_BYTES && !spec->ragged && !spec->image;
+            feature->present = add_fixed_column(builder, column - 1);
+        builder->borrows_records |= spec->type == HR_BYTES && !spec->ragged && !spec->value_decoder;
     }
     if (!builder->feature_count) {
-        add_early_column(builder, column++);
+        add_fixed_column(builder, column++);
         builder->borrows_records = true;
     }
     if (hr_schema_has_valid_column(builder->schema) && !builder->packs)
-        add_early_column(builder, column);
+        add_fixed_column(builder, column);
 }
 
 enum hr_status hr_builder_create(const struct hr_schema *schema, struct hr_memory *memory,
@@ -56,16 +58,13 @@ enum hr_status hr_builder_create(const struct hr_schema *schema, struct hr_memor
     made->schema = schema;
     made->memory = memory;
     made->packs = hr_schema_packing(schema)->length > 0;
-    made->decoder.varints = hr_varint_kernels(hr_cpu_level());
+    made->item_scratch.varints = hr_varint_kernels(hr_cpu_level());
     made->features = calloc(made->feature_count + 1, sizeof *made->features);
     made->extents = calloc(made->feature_count + 1, sizeof *made->extents);
-    made->found = calloc(made->feature_count + 1, sizeof *made->found);
-    made->early = calloc(columns, sizeof *made->early);
-    made->late = calloc(columns, sizeof *made->late);
-    if (made->feature_count)
-        made->finder = hr_finder_create(specs, made->feature_count);
-    if (!made->features || !made->extents || !made->found || !made->early || !made->late ||
-        (made->feature_count && !made->finder)) {
+    made->fixed = calloc(columns, sizeof *made->fixed);
+    made->deferred = calloc(columns, sizeof *made->deferred);
+    if (!made->features || !made->extents || !made->fixed || !made->deferred ||
+        (made->feature_count && !hr_finder_init(&made->finder, specs, made->feature_count))) {
         hr_builder_destroy(made);
         return hr_fail_no_memory(error);
     }
@@ -93,36 +92,39 @@ void hr_builder_destroy(struct hr_builder *builder)
 {
     if (!builder)
         return;
-    hr_finder_destroy(builder->finder);
+    hr_finder_free(&builder->finder);
     hr_fields_destroy(builder->fields);
-    hr_image_decoder_destroy(builder->images);
+    for (size_t i = 0; builder->features && i < builder->feature_count; i++) {
+        const struct feature *feature = &builder->features[i];
+        if (feature->decoder_state)
+            feature->spec->value_decoder->destroy(feature->decoder_state);
+    }
     free(builder->features);
     free(builder->extents);
-    free(builder->found);
-    free(builder->early);
-    free(builder->late);
+    free(builder->fixed);
+    free(builder->deferred);
     free(builder);
 }
 
-static void write_early_fillers(const struct build *build)
+static void write_fixed_fillers(const struct build *build)
 {
     const struct hr_builder *builder = build->builder;
     size_t model = first_good_row(build);
     for (size_t row = 0; row < build->rows; row++) {
-        for (size_t i = 0; build->states[row] != ROW_GOOD && i < builder->early_count; i++) {
-            const struct early_column *early = &builder->early[i];
-            uint8_t *out = early->items + row * early->row_bytes;
+        for (size_t i = 0; build->states[row] != ROW_GOOD && i < builder->fixed_count; i++) {
+            const struct fixed_column *fixed = &builder->fixed[i];
+            uint8_t *out = fixed->items + row * fixed->row_bytes;
             if (model < build->rows)
-                memcpy(out, early->items + model * early->row_bytes, early->row_bytes);
+                memcpy(out, fixed->items + model * fixed->row_bytes, fixed->row_bytes);
             else
-                memset(out, 0, early->row_bytes);
+                memset(out, 0, fixed->row_bytes);
         }
     }
 }
 
 static void write_valid_column(const struct build *build)
 {
-    uint8_t *valid = build->builder->early[build->builder->early_count - 1].items;
+    uint8_t *valid = build->builder->fixed[build->builder->fixed_count - 1].items;
     memset(valid, true, build->rows);
     for (size_t row = 0; row < build->rows && build->built->valid_rows < build->rows; row++)
         valid[row] = build->states[row] == ROW_GOOD;
@@ -138,7 +140,7 @@ static enum hr_status finish_rows(struct build *build)
     if (status != HR_OK)
         return status;
     if (build->built->valid_rows < build->rows)
-        write_early_fillers(build);
+        write_fixed_fillers(build);
     if (hr_schema_has_valid_column(build->builder->schema))
         write_valid_column(build);
     build->built->records = build->built->valid_rows;
@@ -147,11 +149,9 @@ static enum hr_status finish_rows(struct build *build)
 
 static enum hr_status run_passes(struct build *build)
 {
-    enum hr_status status = hr_take_early_buffers(build);
+    enum hr_status status = hr_take_fixed_buffers(build);
     if (status == HR_OK)
         status = hr_run_first_pass(build);
-    if (status == HR_OK)
-        status = build->image_halt;
     if (status == HR_OK)
         status = build->builder->packs ? hr_run_packing_pass(build) : finish_rows(build);
     return status == HR_OK && build->bad_count ? hr_report_bad_rows(build) : status;
@@ -171,14 +171,16 @@ enum hr_status hr_builder_build(struct hr_builder *builder, const struct hr_reco
                           .need = need,
                           .hooks = hooks,
                           .built = built,
-                          .error = error};
+                          .error = error,
+                          .scratch = built->strings};
     enum hr_status status = run_passes(&build);
+    built->no_room |= build.scratch.no_room || built->strings.no_room;
     release_buffer(built, CELL_BUFFER);
-    hr_buffer_release(build.image_room);
+    hr_buffer_release(build.workspace);
     hr_arena_release(&build.scratch);
     if (status != HR_OK) {
-        release_buffer(built, EARLY_BUFFER);
-        release_buffer(built, LATE_BUFFER);
+        release_buffer(built, FIXED_BUFFER);
+        release_buffer(built, DEFERRED_BUFFER);
         hr_arena_release(&built->strings);
         *built = (struct hr_built){.no_room = built->no_room};
     }

@@ -9,15 +9,15 @@
 
 struct hr_builder;
 
-/* What a batch has of a packed record, and from which place on, counting through all rows. */
+/* The part of a packed record that a batch has: count of its values, from first on. */
 struct hr_extract {
-    uint64_t at;
+    uint64_t at; /* Their position in the batch, counting through all rows. */
     uint32_t first;
     uint32_t count;
 };
 
 struct hr_packed_rows {
-    const struct hr_extract *extracts; /* One for each record, in the order of their places. */
+    const struct hr_extract *extracts; /* One for each record, in the order of their positions. */
     size_t rows;
     size_t filled_rows; /* The rest are fillers. */
 };
@@ -27,9 +27,10 @@ struct hr_build_hooks {
     void *context;
 
     /*
-     * A row's record does not fit, or its decoder failed; error has the cause but no place. Return
-     * true to make the row a filler, or false to end the build with the error as this hook leaves
-     * it. Rows are reported in order, and only by a build that has all the memory that it needs.
+     * A row's record does not fit, or its decoder failed; error has the cause but no location.
+     * Return true to make the row a filler, or false to end the build with the error as this hook
+     * leaves it. Rows are reported in order, and only by a build that has all the memory that it
+     * needs.
      */
     bool (*bad_row)(void *context, size_t row, struct hr_error *error);
 
@@ -42,7 +43,7 @@ struct hr_build_hooks {
 
     /* Under a schema that packs. The hooks' rows are then records, and a bad one leaves padding. */
     const struct hr_packed_rows *packed;
-    uint32_t boundary; /* Unless it is 0, every axis that varies is padded to just below it. */
+    uint32_t boundary; /* Unless it is 0, every axis that varies is padded to boundary - 1. */
 };
 
 enum { HR_BUILT_BUFFERS_MAX = 3 };
@@ -63,7 +64,7 @@ HR_MUST_CHECK enum hr_status hr_builder_create(const struct hr_schema *schema,
                                                struct hr_memory *memory,
                                                struct hr_builder **builder, struct hr_error *error);
 
-/* The time that it has spent on images. Any thread may ask. */
+/* The time that it has spent in value decoders, for the statistic image_ns. Any thread may ask. */
 uint64_t hr_builder_image_ns(const struct hr_builder *builder);
 
 /* Take records to be the program's own, not Examples. A stage of zeros changes nothing. */

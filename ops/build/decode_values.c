@@ -1,17 +1,17 @@
-/* The image features of a batch: their seeds, and the memory that they are decoded in. */
+/* Running value decoders: their seeds, their state and the memory that they work in. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "ops/build/build.h"
-#include "ops/image/image_spec.h"
+#include "ops/spec/value_decoder.h"
 #include "ops/tensor/pad.h"
 
-/* Up to a point the room doubles, so that the pool soon has every size that will be asked for. */
-#define ROOM_BYTES_MIN (128 * HR_KIB)
+/* Up to a point the workspace doubles, so that the pool soon has every size that is asked for. */
+#define WORKSPACE_BYTES_MIN (128 * HR_KIB)
 #define DOUBLED_BYTES_MAX (16 * HR_MIB)
 
 /*
- * Views of one key draw apart, as contrastive training needs. The first views of different keys
- * draw alike, and so on, which keeps an image and its depth map aligned.
+ * Random features of one key get different seeds, as the views of contrastive training need. The
+ * nth such features of different keys share a seed, which keeps a photo and its depth map aligned.
  */
 static uint64_t seed_of(const struct build *build, size_t index, size_t row)
 {
@@ -20,83 +20,97 @@ static uint64_t seed_of(const struct build *build, size_t index, size_t row)
     uint64_t view = 0;
     for (size_t i = 0; i < index; i++) {
         const struct hr_spec *other = features[i].spec;
-        view += other->image && hr_image_is_random(other->image) && other->key.size == key.size &&
-                memcmp(other->key.data, key.data, key.size) == 0;
+        view += other->value_decoder && other->value_decoder->is_random(other->decoded.settings) &&
+                hr_spec_has_key(other, key);
     }
     return hr_derive(row_seed(build, row), view);
 }
 
-static enum hr_status grow_room(struct build *build, const struct hr_spec *spec, size_t row,
-                                uint64_t wanted_bytes)
+static enum hr_status grow_workspace(struct build *build, const struct hr_spec *spec, size_t row,
+                                     uint64_t wanted_bytes)
 {
     struct hr_memory *memory = build->builder->memory;
-    uint64_t size = ROOM_BYTES_MIN;
+    uint64_t size = WORKSPACE_BYTES_MIN;
     while (size < hr_min(wanted_bytes, DOUBLED_BYTES_MAX))
         size *= 2;
     size = hr_max(size, wanted_bytes);
-    hr_buffer_release(build->image_room);
+    hr_buffer_release(build->workspace);
     enum hr_status status =
-        hr_memory_take(memory, HR_POOL_WORK, size, build->need, &build->image_room);
+        hr_memory_take(memory, HR_POOL_WORK, size, build->need, &build->workspace);
     if (status == HR_NO_MEMORY)
         hr_memory_explain_refusal(memory, HR_POOL_WORK, size, build->error);
     if (status != HR_LIMIT)
         return status;
     uint64_t limit = hr_memory_usage(memory).limit_bytes;
     build->built->no_room = size <= limit;
+    const char *name = hr_value_decoder_name(spec->value_decoder);
     hr_error_set(build->error, HR_LIMIT,
-                 "decoding the image for '%s' needs %s or more, and memory_limit is %s; raise "
-                 "that, or refuse such images with pixel_limit=N",
-                 spec->text, hr_format_size(size).text, hr_format_size(limit).text);
-    /* Only to name the record: the limit must not decide which rows are skipped. */
+                 "decoding the %s for '%s' needs %s or more, and memory_limit is %s; raise "
+                 "that, or refuse such %ss with %s=N",
+                 name, spec->text, hr_format_size(size).text, hr_format_size(limit).text, name,
+                 spec->value_decoder->size_limit);
+    /* The hook names the record. Its answer is ignored: memory_limit must not change a batch. */
     const struct hr_build_hooks *hooks = build->hooks;
     if (size > limit && build->error && hooks && hooks->bad_row)
         (void)hooks->bad_row(hooks->context, row, build->error);
     return status;
 }
 
+/* Features with the same decoder share one state. NULL if there is no memory. */
+static void *state_of(struct hr_builder *builder, const struct hr_value_decoder *decoder)
+{
+    struct feature *first = builder->features;
+    while (first->spec->value_decoder != decoder)
+        first++;
+    if (!first->decoder_state)
+        first->decoder_state = decoder->create();
+    return first->decoder_state;
+}
+
 static bool decode(struct build *build, size_t index, size_t row, struct hr_bytes encoded,
                    uint8_t *out, struct hr_error *cause)
 {
-    struct hr_builder *builder = build->builder;
-    const struct hr_spec *spec = builder->features[index].spec;
-    if (!builder->images && !(builder->images = hr_image_decoder_create()))
-        build->image_halt = hr_fail_no_memory(build->error);
-    if (build->image_halt == HR_OK && !build->image_room)
-        build->image_halt = grow_room(build, spec, row, 0);
-    while (build->image_halt == HR_OK) {
-        struct hr_room room = {.data = build->image_room->data, .size = build->image_room->size};
-        if (hr_image_decode(builder->images, spec, encoded, seed_of(build, index, row), &room, out,
-                            cause))
+    const struct hr_spec *spec = build->builder->features[index].spec;
+    void *state = state_of(build->builder, spec->value_decoder);
+    if (!state)
+        build->halt = hr_fail_no_memory(build->error);
+    else if (!build->workspace)
+        build->halt = grow_workspace(build, spec, row, 0);
+    while (build->halt == HR_OK) {
+        struct hr_workspace workspace = {build->workspace->data, build->workspace->size, 0};
+        struct hr_value_task task = {spec,       encoded, seed_of(build, index, row),
+                                     &workspace, out,     cause};
+        if (spec->value_decoder->decode(state, &task))
             return true;
-        if (!hr_room_ran_out(&room))
+        if (!hr_workspace_ran_out(&workspace))
             return false;
-        build->image_halt = grow_room(build, spec, row, room.wanted_bytes);
+        build->halt = grow_workspace(build, spec, row, workspace.wanted_bytes);
     }
     return false;
 }
 
-bool hr_write_image(struct build *build, size_t index, size_t row, const struct hr_cell *cell,
-                    uint8_t *out, struct hr_error *cause)
+bool hr_decode_value(struct build *build, size_t index, size_t row, const struct hr_cell *cell,
+                     uint8_t *out, struct hr_error *cause)
 {
     const struct feature *feature = &build->builder->features[index];
     const struct hr_spec *spec = feature->spec;
     uint64_t row_bytes = feature->values->row_bytes;
-    build->slice_bytes += row_bytes;
+    build->work_bytes += row_bytes;
     if (cell->field.form == HR_FIELD_ABSENT) {
-        size_t item_size = hr_type_size(spec->image->type);
+        size_t item_size = hr_type_size(spec->decoded.type);
         hr_pad_fill(out, out ? row_bytes / item_size : 0, spec->fallback.items, item_size);
         return true;
     }
     struct hr_bytes encoded[1 + HR_ITEMS_SPILL_BYTES / sizeof(struct hr_bytes)];
     struct hr_sink sink = {.values = (uint8_t *)encoded};
     uint64_t start_ns = hr_now_ns();
-    bool is_written = hr_cell_write(&build->builder->decoder, spec, cell, &sink, cause) &&
+    bool is_written = hr_cell_write(&build->builder->item_scratch, spec, cell, &sink, cause) &&
                       decode(build, index, row, encoded[0], out, cause);
-    hr_counter_add(&build->builder->image_ns, hr_now_ns() - start_ns);
+    hr_counter_add(&build->builder->value_decoding_ns, hr_now_ns() - start_ns);
     return is_written;
 }
 
 uint64_t hr_builder_image_ns(const struct hr_builder *builder)
 {
-    return builder ? hr_counter_read(&builder->image_ns) : 0;
+    return builder ? hr_counter_read(&builder->value_decoding_ns) : 0;
 }

@@ -2,16 +2,14 @@
 #include <inttypes.h>
 
 #include "ops/build/build.h"
-#include "ops/cell/reader.h"
 
 static bool fits_row(const struct build *build, const struct feature *feature, size_t row,
                      struct hr_error *error)
 {
     const struct feature *measured = build->builder->measured;
     const struct hr_cell *cell = cell_at(build, feature, row);
-    /* Else a mistyped name would give rows of nothing but padding. */
-    if (cell->field.form == HR_FIELD_ABSENT && !feature->spec->fallback.items &&
-        !feature->spec->names[HR_COLUMN_PRESENT]) {
+    /* A mistyped key would otherwise give rows of nothing but padding. */
+    if (cell->field.form == HR_FIELD_ABSENT && !hr_spec_expects_absence(feature->spec)) {
         hr_blame_feature(error, feature->spec);
         hr_error_append(error, "is missing");
         return false;
@@ -53,9 +51,11 @@ static bool fits_boundary(const struct build *build, const struct feature *featu
 const struct feature *hr_find_misfit(const struct build *build, size_t row, struct hr_error *error)
 {
     const struct hr_builder *builder = build->builder;
-    for (size_t i = 0; i < builder->late_count; i++) {
-        if (!(builder->packs ? fits_row : fits_boundary)(build, builder->late[i], row, error))
-            return builder->late[i];
+    for (size_t i = 0; i < builder->deferred_count; i++) {
+        const struct feature *feature = builder->deferred[i];
+        if (builder->packs ? !fits_row(build, feature, row, error)
+                           : !fits_boundary(build, feature, row, error))
+            return feature;
     }
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* The buffers of a batch, and the places of its columns in them. */
+/* The buffers of a batch, and the layout of its columns in them. */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -7,10 +7,11 @@
 enum { HIGH_WATER_DECAY_SHIFT = 10 };
 
 /*
- * The room for an array and its spill. It is an odd number of alignments, or else columns whose
- * size is a power of two would all compete for the same cache sets.
+ * The bytes for an array and for what a write may spill past its end. They are an odd number of
+ * alignments, or else columns whose size is a power of two would all compete for the same cache
+ * sets.
  */
-static uint64_t room_for(uint64_t bytes)
+static uint64_t reserved_bytes(uint64_t bytes)
 {
     uint64_t padded = hr_add_saturating(bytes, HR_ITEMS_SPILL_BYTES);
     return hr_multiply_saturating(hr_divide_up(padded, HR_COLUMN_ALIGNMENT) | 1,
@@ -40,58 +41,58 @@ static enum hr_status take_buffer(struct build *build, size_t index, uint64_t si
                        : "batch_size");
 }
 
-/* The early buffer holds the columns' description, the rows' states and the early columns. */
-enum hr_status hr_take_early_buffers(struct build *build)
+/* The fixed buffer holds the columns' description, the rows' states and the fixed columns. */
+enum hr_status hr_take_fixed_buffers(struct build *build)
 {
     struct hr_builder *builder = build->builder;
-    uint64_t description_bytes = room_for(hr_schema_description_bytes(builder->schema));
-    uint64_t size = description_bytes + room_for(build->rows);
-    for (size_t i = 0; i < builder->early_count; i++) {
-        uint64_t bytes = hr_multiply_saturating(builder->early[i].row_bytes, build->rows);
-        size = hr_add_saturating(size, room_for(bytes));
+    uint64_t description_bytes = reserved_bytes(hr_schema_description_bytes(builder->schema));
+    uint64_t size = description_bytes + reserved_bytes(build->rows);
+    for (size_t i = 0; i < builder->fixed_count; i++) {
+        uint64_t bytes = hr_multiply_saturating(builder->fixed[i].row_bytes, build->rows);
+        size = hr_add_saturating(size, reserved_bytes(bytes));
     }
-    enum hr_status status = take_buffer(build, EARLY_BUFFER, size);
+    enum hr_status status = take_buffer(build, FIXED_BUFFER, size);
     if (status != HR_OK)
         return status;
-    build->states = build->built->buffers[EARLY_BUFFER]->data + description_bytes;
-    uint8_t *next = build->states + room_for(build->rows);
-    for (size_t i = 0; i < builder->early_count; i++) {
-        builder->early[i].items = next;
-        next += room_for(builder->early[i].row_bytes * build->rows);
+    build->states = build->built->buffers[FIXED_BUFFER]->data + description_bytes;
+    uint8_t *next = build->states + reserved_bytes(build->rows);
+    for (size_t i = 0; i < builder->fixed_count; i++) {
+        builder->fixed[i].items = next;
+        next += reserved_bytes(builder->fixed[i].row_bytes * build->rows);
     }
-    if (!builder->late_count)
+    if (!builder->deferred_count)
         return HR_OK;
-    size = hr_multiply_saturating(builder->late_count * sizeof *build->cells, build->rows);
+    size = hr_multiply_saturating(builder->deferred_count * sizeof *build->cells, build->rows);
     status = take_buffer(build, CELL_BUFFER, size);
     if (status == HR_OK)
         build->cells = (struct hr_cell *)build->built->buffers[CELL_BUFFER]->data;
     return status;
 }
 
-/* Batches differ in size. Asking for a recent largest gets the same, warm, buffer for them all. */
+/* Batches differ in size. Asking for the largest recent size reuses one buffer, still in cache. */
 static enum hr_status take_warm_buffer(struct build *build, uint64_t size)
 {
     struct hr_builder *builder = build->builder;
-    uint64_t high = builder->late_bytes_high;
+    uint64_t high = builder->deferred_bytes_high;
     high -= high >> HIGH_WATER_DECAY_SHIFT;
     bool taken = high > size && high - size <= size / 2 &&
                  hr_memory_take(builder->memory, HR_POOL_COLUMN, high, build->need,
-                                &build->built->buffers[LATE_BUFFER]) == HR_OK;
-    enum hr_status status = taken ? HR_OK : take_buffer(build, LATE_BUFFER, size);
+                                &build->built->buffers[DEFERRED_BUFFER]) == HR_OK;
+    enum hr_status status = taken ? HR_OK : take_buffer(build, DEFERRED_BUFFER, size);
     if (status == HR_OK)
-        builder->late_bytes_high = taken ? high : hr_max(size, high - high / 8);
+        builder->deferred_bytes_high = taken ? high : hr_max(size, high - high / 8);
     return status;
 }
 
-static uint64_t place_tensor(struct hr_tensor *tensor, uint8_t *base, uint64_t offset)
+static uint64_t lay_out_tensor(struct hr_tensor *tensor, uint8_t *base, uint64_t offset)
 {
     if (base)
         tensor->data = base + offset;
-    return hr_add_saturating(offset, room_for(hr_tensor_bytes_from(tensor, 0)));
+    return hr_add_saturating(offset, reserved_bytes(hr_tensor_bytes_from(tensor, 0)));
 }
 
-/* Point the late columns into base, if there is one. Returns the bytes that they take. */
-static uint64_t place_late_columns(const struct hr_built *built, uint8_t *base)
+/* Point the deferred columns into base, if there is one. Returns the bytes that they take. */
+static uint64_t lay_out_deferred_columns(const struct hr_built *built, uint8_t *base)
 {
     uint64_t size = 0;
     for (size_t i = 0; i < built->column_count; i++) {
@@ -99,8 +100,8 @@ static uint64_t place_late_columns(const struct hr_built *built, uint8_t *base)
         if (column->values.data)
             continue;
         for (uint32_t level = 0; level < column->ragged_rank; level++)
-            size = place_tensor((struct hr_tensor *)&column->offsets[level], base, size);
-        size = place_tensor(&column->values, base, size);
+            size = lay_out_tensor((struct hr_tensor *)&column->offsets[level], base, size);
+        size = lay_out_tensor(&column->values, base, size);
     }
     return size;
 }
@@ -109,12 +110,13 @@ static void blame_largest_column(const struct build *build)
 {
     const struct hr_column *largest = NULL;
     bool has_pad_to = false;
-    for (size_t i = 0; i < build->builder->late_count; i++) {
-        const struct hr_column *column = &build->built->columns[build->builder->late[i]->column];
+    for (size_t i = 0; i < build->builder->deferred_count; i++) {
+        const struct hr_column *column =
+            &build->built->columns[build->builder->deferred[i]->column];
         if (!largest ||
             hr_tensor_bytes_from(&column->values, 0) > hr_tensor_bytes_from(&largest->values, 0)) {
             largest = column;
-            has_pad_to = build->builder->late[i]->spec->pad_to > 0;
+            has_pad_to = build->builder->deferred[i]->spec->pad_to > 0;
         }
     }
     if (!largest || largest->ragged_rank || build->builder->packs)
@@ -126,15 +128,25 @@ static void blame_largest_column(const struct build *build)
                     has_pad_to ? "a lower pad_to" : "truncate=N or ragged");
 }
 
-enum hr_status hr_take_late_buffer(struct build *build)
+enum hr_status hr_take_deferred_buffer(struct build *build)
 {
     struct hr_built *built = build->built;
-    release_buffer(built, LATE_BUFFER);
-    build->late_bytes = place_late_columns(built, NULL);
-    enum hr_status status = take_warm_buffer(build, build->late_bytes);
-    if (built->buffers[LATE_BUFFER])
-        place_late_columns(built, built->buffers[LATE_BUFFER]->data);
+    release_buffer(built, DEFERRED_BUFFER);
+    build->deferred_bytes = lay_out_deferred_columns(built, NULL);
+    enum hr_status status = take_warm_buffer(build, build->deferred_bytes);
+    if (built->buffers[DEFERRED_BUFFER])
+        lay_out_deferred_columns(built, built->buffers[DEFERRED_BUFFER]->data);
     else if (status == HR_LIMIT)
         blame_largest_column(build);
     return status;
+}
+
+bool hr_copy_field(struct build *build, size_t index, struct hr_field *field,
+                   struct hr_arena *arena)
+{
+    void *copy;
+    build->halt = hr_arena_take(arena, field->bytes.size, &copy, build->error);
+    if (build->halt == HR_OK)
+        hr_finder_copy(&build->builder->finder, index, field, copy);
+    return build->halt == HR_OK;
 }

@@ -9,17 +9,17 @@ struct pass {
     struct hr_column *columns;
     int32_t *segment_ids; /* Either may be NULL. */
     int32_t *position_ids;
-    uint64_t at; /* The places written so far, counted through all rows. */
+    uint64_t at; /* The positions written so far, counted through all rows. */
     uint64_t row;
     int32_t segments; /* In that row. */
 };
 
-static uint8_t *item_at(const struct hr_column *column, uint64_t place)
+static uint8_t *item_at(const struct hr_column *column, uint64_t position)
 {
-    return (uint8_t *)column->values.data + place * hr_type_size(column->type);
+    return (uint8_t *)column->values.data + position * hr_type_size(column->type);
 }
 
-/* Say in a feature's mask and lengths whether some places of the current row hold values. */
+/* Say in a feature's mask and lengths whether some positions of the current row hold values. */
 static void mark(const struct pass *pass, const struct feature *feature, uint64_t count, bool real)
 {
     const struct hr_column *column = &pass->columns[feature->column];
@@ -32,7 +32,7 @@ static void mark(const struct pass *pass, const struct feature *feature, uint64_
         memset(item_at(++column, pass->at), real, count);
 }
 
-/* Say in a feature's present column, which is its last, whether the next places had the key. */
+/* Say in a feature's present column, its last, whether the next positions' record had the key. */
 static void mark_present(const struct pass *pass, const struct feature *feature, uint64_t count,
                          bool is_present)
 {
@@ -43,7 +43,7 @@ static void mark_present(const struct pass *pass, const struct feature *feature,
         memset(item_at(&pass->columns[column], pass->at), is_present, count);
 }
 
-/* Move on over places whose values are written: a segment in each row, or else padding. */
+/* Write the masks, lengths and ids up to end: those of one segment in each row, or of padding. */
 static void label(struct pass *pass, uint64_t end, bool real)
 {
     const struct hr_builder *builder = pass->build->builder;
@@ -84,11 +84,11 @@ static bool write_sequence(const struct pass *pass, const struct hr_spec *spec,
 {
     struct hr_builder *builder = pass->build->builder;
     uint64_t stored = hr_min(extract.count, cell->length_max - extract.first);
-    struct hr_cell_walk walk;
-    hr_cell_walk_start(&walk, &builder->decoder, spec, cell, NULL);
-    if (stored > 0 && (hr_cell_walk_next(&walk) != HR_WALKED_STEP ||
-                       !hr_items_skip(walk.decoder, spec, &walk.items, extract.first, NULL) ||
-                       !hr_items_read(walk.decoder, spec, &walk.items, stored, out, NULL)))
+    struct hr_cell_reader reader;
+    hr_cell_reader_start(&reader, &builder->item_scratch, spec, cell, NULL);
+    if (stored > 0 && (hr_cell_reader_next(&reader) != HR_STEP_FOUND ||
+                       !hr_items_skip(reader.scratch, spec, &reader.items, extract.first, NULL) ||
+                       !hr_items_read(reader.scratch, spec, &reader.items, stored, out, NULL)))
         return false;
     if (stored == extract.count)
         return true;
@@ -109,7 +109,7 @@ static bool write_record(const struct pass *pass, size_t record, struct hr_extra
         uint8_t *out = item_at(&pass->columns[feature->column], pass->at);
         if (hr_spec_varies(feature->spec)
                 ? !write_sequence(pass, feature->spec, cell, extract, out)
-                : !hr_cell_repeat(&builder->decoder, feature->spec, cell, extract.count, out))
+                : !hr_cell_repeat(&builder->item_scratch, feature->spec, cell, extract.count, out))
             return false;
         mark_present(pass, feature, extract.count, cell->field.form != HR_FIELD_ABSENT);
     }
@@ -150,8 +150,8 @@ enum hr_status hr_run_packing_pass(struct build *build)
     const struct hr_packed_rows *packed = build->hooks->packed;
     struct hr_built *built = build->built;
     built->columns = hr_schema_describe(build->builder->schema, (int64_t)packed->rows, NULL,
-                                        built->buffers[EARLY_BUFFER]->data);
-    enum hr_status status = hr_take_late_buffer(build);
+                                        built->buffers[FIXED_BUFFER]->data);
+    enum hr_status status = hr_take_deferred_buffer(build);
     if (status != HR_OK)
         return status;
     struct pass pass = start_pass(build);

@@ -1,6 +1,7 @@
 /*
- * A cell is one feature of one row. It is measured first, and written once the batch's shape is
- * known. Either step may find it bad, and then returns false with the cause in error.
+ * A cell is one feature of one row, as in a table. It is measured first, and written once the
+ * batch's shape is known. Either call may find it bad, and then returns false with the cause in
+ * error.
  */
 #ifndef HR_OPS_CELL_CELL_H
 #define HR_OPS_CELL_CELL_H
@@ -8,41 +9,33 @@
 #include "base/numbers.h"
 #include "ops/cell/items.h"
 #include "ops/fields/field.h"
-#include "ops/schema/column_shapes.h"
 
 struct hr_cell {
     struct hr_field field; /* HR_FIELD_ABSENT if the row is the default, or empty. */
     uint64_t run_count;    /* The values in an HR_FIELD_RUN. */
-    uint64_t steps;        /* The rest is as in struct hr_extent. */
-    uint64_t length_max, length_total;
-    uint64_t string_bytes;
+
+    /* These count what is kept after truncation. */
+    uint64_t steps;
+    uint64_t length_max, length_total; /* Over all steps. */
+    uint64_t string_bytes;             /* Counted only for a ragged column. */
 };
 
-HR_MUST_CHECK bool hr_cell_measure(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+HR_MUST_CHECK bool hr_cell_measure(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                                    const struct hr_field *field, struct hr_cell *cell,
                                    struct hr_error *error);
 
-/* Its size along the first axis that varies. */
+/* The cell's size along the first axis that varies. */
 static inline uint64_t hr_cell_first_length(const struct hr_spec *spec, const struct hr_cell *cell)
 {
     return spec->steps_axis != HR_NO_AXIS ? cell->steps : cell->length_max;
 }
 
-/* Whether it is the commonest sequence, one run of integers in a row, which needs no walk. */
+/* One run of integers with the shape [-1] is the commonest sequence, and has a shortcut. */
 static inline bool hr_is_integer_run(const struct hr_spec *spec, const struct hr_field *field)
 {
     return field->form == HR_FIELD_RUN && field->kind == HR_KIND_INT64 &&
            spec->kind == HR_KIND_INT64 && spec->rank == 1 && spec->length_axis == 0 &&
            !spec->is_list;
-}
-
-static inline void hr_extent_add(struct hr_extent *extent, const struct hr_cell *cell)
-{
-    extent->steps_max = hr_max(extent->steps_max, cell->steps);
-    extent->steps_total += cell->steps;
-    extent->length_max = hr_max(extent->length_max, cell->length_max);
-    extent->length_total += cell->length_total;
-    extent->string_bytes += cell->string_bytes;
 }
 
 /*
@@ -60,12 +53,17 @@ struct hr_sink {
 /* The sink at the start of a feature's columns. It writes the offsets of axes of a fixed size. */
 struct hr_sink hr_sink_open(const struct hr_spec *spec, const struct hr_column *columns);
 
-HR_MUST_CHECK bool hr_cell_write(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+HR_MUST_CHECK bool hr_cell_write(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                                  const struct hr_cell *cell, struct hr_sink *sink,
                                  struct hr_error *error);
 
 /* Write a cell of one item count times, and nothing beyond. */
-HR_MUST_CHECK bool hr_cell_repeat(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+HR_MUST_CHECK bool hr_cell_repeat(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                                   const struct hr_cell *cell, uint64_t count, uint8_t *out);
+
+static inline const char *hr_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
 
 #endif

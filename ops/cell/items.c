@@ -2,19 +2,9 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/text.h"
 #include "ops/tensor/convert.h"
 #include "ops/tensor/fingerprint.h"
 #include "ops/tensor/pad.h"
-
-void hr_blame_feature(struct hr_error *error, const struct hr_spec *spec)
-{
-    if (!error)
-        return;
-    char key[256];
-    hr_escape(key, sizeof key, spec->key.data, spec->key.size);
-    hr_error_set(error, HR_MISMATCH, "feature \"%s\" ", key);
-}
 
 bool hr_blame_encoding(struct hr_error *error, const struct hr_spec *spec)
 {
@@ -29,21 +19,21 @@ static void advance(struct hr_bytes *bytes, size_t size)
     bytes->size -= size;
 }
 
-static bool decode_chunk(struct hr_item_decoder *decoder, struct hr_items *items)
+static bool decode_chunk(struct hr_item_scratch *scratch, struct hr_items *items)
 {
     size_t size = hr_min(items->run.size, HR_ITEMS_CHUNK);
     while (size && items->run.data[size - 1] >= 0x80)
         size--;
-    size_t count = decoder->varints->decode(items->run.data, size, decoder->decoded);
+    size_t count = scratch->varints->decode(items->run.data, size, scratch->decoded);
     if (!size || count == SIZE_MAX)
         return false;
-    items->ready = (struct hr_bytes){(uint8_t *)decoder->decoded, count * sizeof(int64_t)};
+    items->ready = (struct hr_bytes){(uint8_t *)scratch->decoded, count * sizeof(int64_t)};
     advance(&items->run, size);
     items->has_run = items->run.size != 0;
     return true;
 }
 
-static bool make_ready(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+static bool make_ready(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                        struct hr_items *items)
 {
     while (!items->ready.size) {
@@ -54,11 +44,11 @@ static bool make_ready(struct hr_item_decoder *decoder, const struct hr_spec *sp
             return false;
         items->has_run = false;
         if (items->type == HR_BYTES) {
-            decoder->string = items->run;
-            items->ready = (struct hr_bytes){(uint8_t *)&decoder->string, sizeof decoder->string};
+            scratch->string = items->run;
+            items->ready = (struct hr_bytes){(uint8_t *)&scratch->string, sizeof scratch->string};
         } else if (spec->kind != HR_KIND_INT64) {
             items->ready = items->run;
-        } else if (items->run.size && !decode_chunk(decoder, items)) {
+        } else if (items->run.size && !decode_chunk(scratch, items)) {
             return false;
         }
     }
@@ -66,10 +56,10 @@ static bool make_ready(struct hr_item_decoder *decoder, const struct hr_spec *sp
 }
 
 /* Take up to most items from those that are ready. Returns how many: 0 if they are malformed. */
-static size_t take_ready(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+static size_t take_ready(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                          struct hr_items *items, uint64_t most, const uint8_t **taken)
 {
-    if (!make_ready(decoder, spec, items))
+    if (!make_ready(scratch, spec, items))
         return 0;
     size_t item_size = hr_type_size(items->type);
     size_t count = hr_min(most, items->ready.size >> __builtin_ctzll(item_size));
@@ -90,7 +80,7 @@ static bool blame_misfit(struct hr_error *error, const struct hr_spec *spec, enu
     return false;
 }
 
-/* Every id fits, and the machine is little-endian. */
+/* An id's low bytes are the item: the spec has checked that it fits, and we are little-endian. */
 static size_t hash_strings(const struct hr_spec *spec, const void *strings, size_t count,
                            uint8_t *out)
 {
@@ -109,13 +99,13 @@ static bool is_one_whole_run_of_int64(const struct hr_spec *spec, const struct h
            !items->ready.size && count == items->count;
 }
 
-bool hr_items_read(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+bool hr_items_read(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                    struct hr_items *items, uint64_t count, uint8_t *out, struct hr_error *error)
 {
     if (out && is_one_whole_run_of_int64(spec, items, count) && !items->later) {
         items->count = 0;
         items->has_run = false;
-        return decoder->varints->decode(items->run.data, items->run.size, (int64_t *)out) ==
+        return scratch->varints->decode(items->run.data, items->run.size, (int64_t *)out) ==
                    count ||
                hr_blame_encoding(error, spec);
     }
@@ -126,11 +116,11 @@ bool hr_items_read(struct hr_item_decoder *decoder, const struct hr_spec *spec,
     }
     while (count) {
         const uint8_t *taken;
-        uint64_t most = out ? count : hr_min(count, sizeof decoder->discarded / out_size);
-        size_t size = take_ready(decoder, spec, items, most, &taken);
+        uint64_t most = out ? count : hr_min(count, sizeof scratch->discarded / out_size);
+        size_t size = take_ready(scratch, spec, items, most, &taken);
         if (!size)
             return hr_blame_encoding(error, spec);
-        uint8_t *target = out ? out : (uint8_t *)decoder->discarded;
+        uint8_t *target = out ? out : (uint8_t *)scratch->discarded;
         size_t fitted = spec->buckets && items->type == HR_BYTES
                             ? hash_strings(spec, taken, size, target)
                             : hr_convert(items->type, taken, size, spec->type, target);
@@ -144,12 +134,12 @@ bool hr_items_read(struct hr_item_decoder *decoder, const struct hr_spec *spec,
     return true;
 }
 
-bool hr_items_skip(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+bool hr_items_skip(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                    struct hr_items *items, uint64_t count, struct hr_error *error)
 {
     while (count && !items->repeats) {
         const uint8_t *taken;
-        size_t size = take_ready(decoder, spec, items, count, &taken);
+        size_t size = take_ready(scratch, spec, items, count, &taken);
         if (!size)
             return hr_blame_encoding(error, spec);
         count -= size;

@@ -2,6 +2,7 @@
 #ifndef HR_OPS_CELL_ITEMS_H
 #define HR_OPS_CELL_ITEMS_H
 
+#include "ops/fields/example/example.h"
 #include "ops/fields/example/varint.h"
 #include "ops/spec/spec.h"
 
@@ -10,15 +11,18 @@ enum { HR_ITEMS_CHUNK = 1024 };
 /* A read may overwrite this many bytes after the items that it was asked for. */
 #define HR_ITEMS_SPILL_BYTES (HR_VARINT_SPILL_VALUES * sizeof(int64_t))
 
-/* What one thread needs to read items, one struct hr_items at a time. */
-struct hr_item_decoder {
+/* One thread's kernels and buffers. They serve one struct hr_items at a time. */
+struct hr_item_scratch {
     const struct hr_varint_kernels *varints;
     int64_t decoded[HR_ITEMS_CHUNK + HR_VARINT_SPILL_VALUES];
     int64_t discarded[HR_ITEMS_CHUNK];
     struct hr_bytes string;
 };
 
-/* Values flow from later or strings, through run, to ready. */
+/*
+ * The values that are yet to be read. They are taken from ready. When that is empty it is refilled
+ * from run, which is still encoded, and run in turn from later or strings.
+ */
 struct hr_items {
     uint64_t count; /* Those not yet read. */
     enum hr_type type;
@@ -34,16 +38,13 @@ struct hr_items {
  * Read the next count items as spec->type. With no out they are only checked. False if one is
  * malformed or does not fit; error then has the cause.
  */
-HR_MUST_CHECK bool hr_items_read(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+HR_MUST_CHECK bool hr_items_read(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                                  struct hr_items *items, uint64_t count, uint8_t *out,
                                  struct hr_error *error);
 
 /* Pass over count items, which must be well formed but need not fit. */
-HR_MUST_CHECK bool hr_items_skip(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+HR_MUST_CHECK bool hr_items_skip(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                                  struct hr_items *items, uint64_t count, struct hr_error *error);
-
-/* Start an error about what a record holds for a feature; the cause is to be appended. */
-void hr_blame_feature(struct hr_error *error, const struct hr_spec *spec);
 
 /* Say that the feature's stored form is broken. Returns false. */
 bool hr_blame_encoding(struct hr_error *error, const struct hr_spec *spec);

@@ -18,28 +18,29 @@ static void mark(struct hr_sink *sink, uint64_t count, bool real)
     }
 }
 
-/* A place is inner items, and one item of the mask. */
-static void pad(const struct hr_spec *spec, struct hr_sink *sink, uint64_t places)
+/* A position along the padded axis has inner items, and one item of the mask. */
+static void pad(const struct hr_spec *spec, struct hr_sink *sink, uint64_t positions)
 {
-    if (!places)
+    if (!positions)
         return;
     size_t item_size = hr_type_size(spec->type);
-    hr_pad_fill(sink->values, places * spec->inner, spec->pad, item_size);
-    sink->values += places * spec->inner * item_size;
-    mark(sink, places, false);
+    hr_pad_fill(sink->values, positions * spec->inner, spec->pad, item_size);
+    sink->values += positions * spec->inner * item_size;
+    mark(sink, positions, false);
 }
 
-static bool write_items(struct hr_cell_walk *walk, struct hr_sink *sink, uint64_t count)
+static bool write_items(struct hr_cell_reader *reader, struct hr_sink *sink, uint64_t count)
 {
     if (!sink->string_offsets) {
         uint8_t *out = sink->values;
         if (out)
-            sink->values += count * hr_type_size(walk->spec->type);
-        return hr_items_read(walk->decoder, walk->spec, &walk->items, count, out, walk->error);
+            sink->values += count * hr_type_size(reader->spec->type);
+        return hr_items_read(reader->scratch, reader->spec, &reader->items, count, out,
+                             reader->error);
     }
     for (; count; count--) {
         struct hr_bytes string;
-        if (!hr_cell_walk_string(walk, &string))
+        if (!hr_cell_reader_string(reader, &string))
             return false;
         sink->values = mempcpy(sink->values, string.data, string.size);
         add_offset(&sink->string_offsets, string.size);
@@ -47,10 +48,10 @@ static bool write_items(struct hr_cell_walk *walk, struct hr_sink *sink, uint64_
     return true;
 }
 
-static bool write_step(struct hr_cell_walk *walk, struct hr_sink *sink)
+static bool write_step(struct hr_cell_reader *reader, struct hr_sink *sink)
 {
-    const struct hr_spec *spec = walk->spec;
-    uint64_t length = hr_cell_walk_kept_length(walk);
+    const struct hr_spec *spec = reader->spec;
+    uint64_t length = hr_cell_reader_kept_length(reader);
     uint64_t padding = hr_max(sink->padded_length, length) - length;
     if (sink->lengths && spec->steps_axis == HR_NO_AXIS)
         *sink->lengths++ = (int64_t)length;
@@ -59,7 +60,7 @@ static bool write_step(struct hr_cell_walk *walk, struct hr_sink *sink)
     for (uint64_t part = 0; part < spec->outer; part++) {
         add_offset(&sink->length_offsets, length);
         pad(spec, sink, spec->pad_left ? padding : 0);
-        if (!write_items(walk, sink, length * spec->inner) || !hr_cell_walk_skip_cut(walk))
+        if (!write_items(reader, sink, length * spec->inner) || !hr_cell_reader_skip_cut(reader))
             return false;
         mark(sink, length, true);
         pad(spec, sink, spec->pad_left ? 0 : padding);
@@ -67,12 +68,12 @@ static bool write_step(struct hr_cell_walk *walk, struct hr_sink *sink)
     return true;
 }
 
-/* Stores to a large batch are slow, and all the bookkeeping of a walk would queue behind them. */
-static bool write_whole_int64_run(const struct hr_item_decoder *decoder, const struct hr_spec *spec,
+/* Stores to a large batch miss the cache, and a cell reader's stores would queue behind them. */
+static bool write_whole_int64_run(const struct hr_item_scratch *scratch, const struct hr_spec *spec,
                                   const struct hr_cell *cell, struct hr_sink *sink)
 {
     uint64_t length = cell->run_count;
-    if (decoder->varints->decode(cell->field.bytes.data, cell->field.bytes.size,
+    if (scratch->varints->decode(cell->field.bytes.data, cell->field.bytes.size,
                                  (int64_t *)sink->values) != length)
         return false;
     sink->values += length * sizeof(int64_t);
@@ -84,23 +85,23 @@ static bool write_whole_int64_run(const struct hr_item_decoder *decoder, const s
     return true;
 }
 
-bool hr_cell_write(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+bool hr_cell_write(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                    const struct hr_cell *cell, struct hr_sink *sink, struct hr_error *error)
 {
     if (hr_is_integer_run(spec, &cell->field) && spec->type == HR_INT64 && !spec->pad_left &&
         cell->length_max == cell->run_count && sink->values &&
-        write_whole_int64_run(decoder, spec, cell, sink))
+        write_whole_int64_run(scratch, spec, cell, sink))
         return true;
-    struct hr_cell_walk walk;
-    hr_cell_walk_start(&walk, decoder, spec, cell, error);
+    struct hr_cell_reader reader;
+    hr_cell_reader_start(&reader, scratch, spec, cell, error);
     uint64_t padding = hr_max(sink->padded_steps, cell->steps) - cell->steps;
     padding *= spec->outer * sink->padded_length;
     if (sink->lengths && spec->steps_axis != HR_NO_AXIS)
         *sink->lengths++ = (int64_t)cell->steps;
     add_offset(&sink->step_offsets, cell->steps);
     pad(spec, sink, spec->pad_left ? padding : 0);
-    while (walk.step < cell->steps) {
-        if (hr_cell_walk_next(&walk) != HR_WALKED_STEP || !write_step(&walk, sink))
+    while (reader.step < cell->steps) {
+        if (hr_cell_reader_next(&reader) != HR_STEP_FOUND || !write_step(&reader, sink))
             return false;
     }
     pad(spec, sink, spec->pad_left ? 0 : padding);
@@ -138,11 +139,11 @@ struct hr_sink hr_sink_open(const struct hr_spec *spec, const struct hr_column *
     return sink;
 }
 
-bool hr_cell_repeat(struct hr_item_decoder *decoder, const struct hr_spec *spec,
+bool hr_cell_repeat(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                     const struct hr_cell *cell, uint64_t count, uint8_t *out)
 {
     _Alignas(struct hr_bytes) uint8_t item[sizeof(struct hr_bytes) + HR_ITEMS_SPILL_BYTES];
-    if (!hr_cell_write(decoder, spec, cell, &(struct hr_sink){.values = item}, NULL))
+    if (!hr_cell_write(scratch, spec, cell, &(struct hr_sink){.values = item}, NULL))
         return false;
     hr_pad_fill(out, count, item, hr_type_size(spec->type));
     return true;

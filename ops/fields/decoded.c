@@ -5,12 +5,20 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "ops/schema/column_shapes.h"
+#include "ops/fields/field_source.h"
 #include "ops/tensor/tensor.h"
+
+/* One tensor that the decoder emitted. */
+struct hr_emitted {
+    struct hr_emitted *next;
+    struct hr_bytes name;
+    size_t key;              /* Its number among the keys that were asked for; else their count. */
+    struct hr_tensor tensor; /* It has no data unless the key was asked for. */
+    int64_t shape[];
+};
 
 struct hr_fields {
     struct hr_decode_stage stage;
-    const struct hr_spec *specs;
     struct hr_bytes *keys; /* Sorted. Where one is repeated, a search always finds the same. */
     size_t key_count;
     size_t *key_of_spec;
@@ -19,8 +27,8 @@ struct hr_fields {
     struct hr_arena *scratch, *strings;
     struct hr_record record;
     struct hr_emitted **link; /* Where the next field goes; NULL unless the decoder is running. */
-    struct hr_error fault;    /* The first failure of its calls, which it might ignore. */
-    struct hr_error said;
+    struct hr_error fault; /* The first failure of a call that the decoder made and may ignore. */
+    struct hr_error said;  /* What the decoder itself reports. */
 };
 
 static int compare_keys(const void *left, const void *right)
@@ -46,7 +54,6 @@ struct hr_fields *hr_fields_create(const struct hr_spec *specs, size_t count,
     if (!fields)
         return NULL;
     *fields = (struct hr_fields){.stage = stage,
-                                 .specs = specs,
                                  .keys = calloc(count, sizeof *fields->keys),
                                  .key_count = count,
                                  .key_of_spec = calloc(count, sizeof *fields->key_of_spec),
@@ -174,7 +181,7 @@ enum hr_status hr_fields_reserve(struct hr_fields *fields, const char *name,
 enum hr_status hr_fields_decode(struct hr_fields *fields, struct hr_record record, uint64_t seed,
                                 struct hr_decoded *decoded, struct hr_error *error)
 {
-    *decoded = (struct hr_decoded){0};
+    *decoded = (struct hr_decoded){.fields = fields};
     fields->record = record;
     fields->link = &decoded->first;
     fields->fault.status = HR_OK;
@@ -196,20 +203,52 @@ enum hr_status hr_fields_decode(struct hr_fields *fields, struct hr_record recor
     return status;
 }
 
-void hr_fields_select(struct hr_fields *fields, const struct hr_decoded *decoded)
+/* ---- The field source ---- */
+
+static const struct hr_decoded *decoded_of(struct hr_record record)
 {
+    return (const struct hr_decoded *)record.data;
+}
+
+static bool open_decoded(const struct hr_lookup *lookup)
+{
+    const struct hr_decoded *decoded = decoded_of(lookup->record);
+    struct hr_fields *fields = decoded->fields;
     memset(fields->found, 0, fields->key_count * sizeof *fields->found);
     for (const struct hr_emitted *field = decoded->first; field; field = field->next)
         fields->found[field->key] = &field->tensor;
+    return decoded->status == HR_OK;
 }
 
-void hr_fields_find(const struct hr_fields *fields, size_t spec, struct hr_field *field)
+static void get(const struct hr_lookup *lookup, size_t feature, struct hr_field *field)
 {
-    const struct hr_tensor *tensor = fields->found[fields->key_of_spec[spec]];
-    *field = (struct hr_field){.form = HR_FIELD_ABSENT, .tensor = tensor};
+    const struct hr_fields *fields = decoded_of(lookup->record)->fields;
+    const struct hr_tensor *tensor = fields->found[fields->key_of_spec[feature]];
     if (!tensor)
-        return;
-    field->form =
-        fields->specs[spec].is_list && !tensor->rank ? HR_FIELD_MISPLACED : HR_FIELD_TENSOR;
-    field->kind = hr_kind_for(tensor->type);
+        *field = (struct hr_field){.form = HR_FIELD_ABSENT};
+    else if (lookup->specs[feature].is_list && !tensor->rank)
+        *field = (struct hr_field){.form = HR_FIELD_MISPLACED};
+    else
+        *field = (struct hr_field){
+            .form = HR_FIELD_TENSOR, .kind = hr_kind_for(tensor->type), .tensor = tensor};
 }
+
+static bool list_keys(struct hr_record record, hr_key_visitor *visit, void *context)
+{
+    const struct hr_emitted *field = decoded_of(record)->first;
+    while (field && visit(context, field->name, false))
+        field = field->next;
+    return !field;
+}
+
+static void explain_failure(struct hr_record record, struct hr_error *error)
+{
+    hr_error_set(error, decoded_of(record)->status, "%s", decoded_of(record)->message);
+}
+
+const struct hr_field_source hr_decoded_source = {
+    .open = open_decoded,
+    .get = get,
+    .list_keys = list_keys,
+    .explain_failure = explain_failure,
+};

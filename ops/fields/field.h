@@ -1,24 +1,29 @@
-/* Where a record keeps one feature: what finding a field hands to writing it. */
+/* A field is what one record stores for one feature, before it is checked or converted. */
 #ifndef HR_OPS_FIELDS_FIELD_H
 #define HR_OPS_FIELDS_FIELD_H
 
-#include "ops/fields/example/example.h"
-#include "ops/tensor/convert.h"
+#include "ops/spec/spec.h"
 
 enum hr_field_form {
     HR_FIELD_ABSENT,
-    HR_FIELD_RUN,    /* bytes is all of its values: one string, or packed numbers of its kind. */
-    HR_FIELD_ENTRY,  /* bytes is the body of an Example's entry, not yet checked. */
-    HR_FIELD_TENSOR, /* A decoder emitted it. As a list, its first dimension is the steps. */
-    HR_FIELD_ARRAY,  /* bytes is numbers of array.type, which make array.steps equal steps. */
-    HR_FIELD_NUMBER, /* It was decimal text, and is integer or real as its kind says. */
-    HR_FIELD_UNREADABLE, /* bytes is a span that does not hold the numbers asked for. */
-    HR_FIELD_NOT_TOKENS, /* The record is a token file's, and the key is not that of its tokens. */
-    HR_FIELD_MISPLACED   /* The key is a feature list where none was asked for, or the reverse. */
+    HR_FIELD_RUN,       /* bytes is one string, or numbers packed as protobuf packs that kind. */
+    HR_FIELD_ENTRY,     /* bytes is the body of an Example's entry, not yet checked. */
+    HR_FIELD_TENSOR,    /* In a list, the tensor's first dimension is the steps. */
+    HR_FIELD_ARRAY,     /* bytes is numbers of array.type, which make array.steps equal steps. */
+    HR_FIELD_NUMBER,    /* One number: integer or real, as the kind says. */
+    HR_FIELD_MISPLACED, /* The key is a feature list where none was asked for, or the reverse. */
+    HR_FIELD_UNREADABLE /* The record cannot give what was asked for, and explain says why. */
 };
 
 struct hr_field {
-    enum hr_field_form form;
+    enum hr_field_form form : 8;
+
+    /*
+     * The field can be measured, but its bytes are in another order than the machine's, or will not
+     * outlast the next record. hr_finder_copy() mends both.
+     */
+    bool needs_copy;
+
     enum hr_kind kind;
     struct hr_bytes bytes;
     union {
@@ -29,15 +34,17 @@ struct hr_field {
         } array;
         int64_t integer;
         double real;
+
+        /* It is given the field's bytes, and continues an error that begins: feature "KEY" */
+        void (*explain)(struct hr_bytes bytes, const struct hr_spec *spec, struct hr_error *error);
     };
 };
 
-/* The kind that can fill a column of that type, and as which a decoder's tensor counts. */
-static inline enum hr_kind hr_kind_for(enum hr_type type)
+static inline struct hr_field hr_array_field(enum hr_type type, struct hr_bytes items,
+                                             uint32_t steps)
 {
-    return type == HR_BYTES         ? HR_KIND_BYTES
-           : hr_type_is_float(type) ? HR_KIND_FLOAT
-                                    : HR_KIND_INT64;
+    return (struct hr_field){
+        .form = HR_FIELD_ARRAY, .kind = hr_kind_for(type), .bytes = items, .array = {type, steps}};
 }
 
 #endif

@@ -37,18 +37,18 @@ struct hr_grouping {
     enum hr_length_unit unit;
     unsigned fraction_bits; /* Lengths and length_max are in fixed point, and capacity is not. */
 
-    /* A longer record is bad. It takes no room, but is in a group, so that it gets reported. */
+    /* A longer record is bad. It counts as empty but joins a group, whose build then reports it. */
     uint32_t length_max;
 
     uint32_t bucket_count;
-    uint32_t boundaries[HR_BUCKETS_MAX]; /* Each bucket's lengths are below its own. */
+    uint32_t boundaries[HR_BUCKETS_MAX]; /* Bucket i holds lengths below boundaries[i]. */
     uint32_t batch_sizes[HR_BUCKETS_MAX];
     bool pads_to_boundary;
     bool drops_leftovers;
     bool isolates_bad; /* A bad record is a batch of its own, and so is never dropped. */
 };
 
-/* What a group has of a record. first and count matter only in a row. */
+/* A record in a group. In a packed row, the group has count of its values, from first on. */
 struct hr_piece {
     uint32_t record;
     uint32_t first;
@@ -70,7 +70,7 @@ struct hr_groups {
     uint32_t dropped;
 };
 
-/* The most that grouping these lengths takes. order needs as many as groups. */
+/* The sizes that hr_group() needs its arrays to have. The array order needs as many as groups. */
 struct hr_grouping_room {
     uint64_t pieces;
     uint64_t groups;

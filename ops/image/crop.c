@@ -99,9 +99,9 @@ struct hr_crop hr_choose_crop(const struct hr_image_spec *image, uint32_t width,
     return crop;
 }
 
-static struct hr_crop_axis halve(struct hr_crop_axis span)
+static struct hr_crop_axis halve(struct hr_crop_axis axis)
 {
-    return (struct hr_crop_axis){span.start / 2, span.size / 2, span.low / 2, (span.high + 1) / 2};
+    return (struct hr_crop_axis){axis.start / 2, axis.size / 2, axis.low / 2, (axis.high + 1) / 2};
 }
 
 unsigned hr_reduce_crop(struct hr_crop *crop, const struct hr_image_spec *image,

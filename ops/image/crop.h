@@ -7,7 +7,7 @@
 
 #include "ops/image/image_spec.h"
 
-/* Places along an axis are counted in this many parts of a pixel. */
+/* Positions along an axis are counted in this many parts of a pixel. */
 #define HR_SUBPIXELS ((int64_t)1 << 16)
 
 struct hr_crop_axis {

@@ -6,16 +6,16 @@
 #define HR_OPS_IMAGE_FORMAT_H
 
 #include "ops/image/resize.h"
-#include "ops/spec/spec.h"
 
 struct hr_jpeg;
 
 struct hr_image_task {
     const struct hr_spec *spec;
+    const struct hr_image_spec *image; /* The spec's settings. */
     const char *format;
     struct hr_bytes encoded;
     uint64_t seed;
-    struct hr_room *room;
+    struct hr_workspace *workspace;
     struct hr_error *cause;
     struct hr_jpeg *jpeg;
 

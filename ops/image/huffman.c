@@ -10,11 +10,11 @@ enum {
     SIXTEEN_ZEROS = 0xf0,
     END_STEP = 64,
     LONG_STEP = UINT8_MAX, /* Marks a code that does not fit the table of pairs. */
-    PLACES = LAST + END_STEP
+    INDEX_COUNT = LAST + END_STEP
 };
 
 /* How far before the block's end each step of the zigzag is. Steps past the end land on it. */
-static const uint8_t before_end[PLACES] = {
+static const uint8_t before_end[INDEX_COUNT] = {
     63, 62, 55, 47, 54, 61, 60, 53, 46, 39, 31, 38, 45, 52, 59, 58, 51, 44, 37, 30, 23, 15,
     22, 29, 36, 43, 50, 57, 56, 49, 42, 35, 28, 21, 14, 7,  6,  13, 20, 27, 34, 41, 48, 40,
     33, 26, 19, 12, 5,  4,  11, 18, 25, 32, 24, 17, 10, 3,  2,  9,  16, 8,  1,  0};
@@ -119,13 +119,13 @@ IN_LINE int32_t value_at(uint64_t window, unsigned bits, int32_t mask)
     return raw - (mask & (2 * raw - mask) >> 31);
 }
 
-/* The second goes first: if there is none, it is a zero in the first one's place. */
-IN_LINE void put(int16_t *block, size_t place, const struct hr_pair *pair, uint64_t window)
+/* Store the second coefficient first: if there is none, it is a zero that the first overwrites. */
+IN_LINE void put(int16_t *block, size_t index, const struct hr_pair *pair, uint64_t window)
 {
     int16_t *end = block + LAST;
-    *(end - before_end[place + pair->step]) =
+    *(end - before_end[index + pair->step]) =
         (int16_t)value_at(window, pair->bits, pair->second_mask);
-    *(end - before_end[place + pair->first_step]) =
+    *(end - before_end[index + pair->first_step]) =
         (int16_t)value_at(window, pair->first_bits, pair->first_mask);
 }
 
@@ -134,15 +134,15 @@ IN_LINE bool read_ac(struct hr_bit_reader *reader, const struct hr_ac_codes *ac,
 {
     const uint8_t *data = reader->data;
     size_t position_bits = reader->position_bits;
-    for (size_t place = 0; place < LAST;) {
+    for (size_t index = 0; index < LAST;) {
         uint64_t window = peek(data, position_bits);
         const struct hr_pair *pair = &ac->pairs[window >> (64 - HR_PAIR_BITS)];
-        while (place + pair->step < LAST) {
+        while (index + pair->step < LAST) {
             /* From the old window, so that the lookup need not wait for the new one. */
             const struct hr_pair *next = &ac->pairs[window << pair->bits >> (64 - HR_PAIR_BITS)];
             if (keeps)
-                put(block, place, pair, window);
-            place += pair->step;
+                put(block, index, pair, window);
+            index += pair->step;
             position_bits += pair->bits;
             window = peek(data, position_bits);
             pair = next;
@@ -156,12 +156,12 @@ IN_LINE bool read_ac(struct hr_bit_reader *reader, const struct hr_ac_codes *ac,
             last = alone(code.bits, code.symbol);
         }
         /* If the first ends the block, what seemed to be a second belongs to the next block. */
-        bool is_pair = place + last.first_step < LAST;
+        bool is_pair = index + last.first_step < LAST;
         last.bits = is_pair ? last.bits : last.first_bits;
         last.step = is_pair ? last.step : last.first_step;
         if (keeps)
-            put(block, place, &last, window);
-        place += last.step;
+            put(block, index, &last, window);
+        index += last.step;
         position_bits += last.bits;
     }
     reader->position_bits = position_bits;

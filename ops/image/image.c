@@ -5,12 +5,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "ops/cell/items.h"
 #include "ops/image/format.h"
 
 enum { SHOWN_BYTES = 12 };
 
-struct hr_image_decoder {
+struct decoder {
     const struct hr_resize_kernels *kernels;
     struct hr_jpeg *jpeg;
 };
@@ -52,9 +51,9 @@ bool hr_looks_like_image(struct hr_bytes bytes)
     return format_of(bytes) != NULL;
 }
 
-struct hr_image_decoder *hr_image_decoder_create(void)
+static void *create(void)
 {
-    struct hr_image_decoder *decoder = calloc(1, sizeof *decoder);
+    struct decoder *decoder = calloc(1, sizeof *decoder);
     if (!decoder)
         return NULL;
     decoder->kernels = hr_resize_kernels(hr_cpu_level());
@@ -68,11 +67,11 @@ struct hr_image_decoder *hr_image_decoder_create(void)
     return decoder;
 }
 
-void hr_image_decoder_destroy(struct hr_image_decoder *decoder)
+static void destroy(void *state)
 {
+    struct decoder *decoder = state;
 #ifdef HAVE_JPEG
-    if (decoder)
-        hr_jpeg_destroy(decoder->jpeg);
+    hr_jpeg_destroy(decoder->jpeg);
 #endif
     free(decoder);
 }
@@ -95,7 +94,7 @@ bool hr_image_cut_short(const struct hr_image_task *task)
 bool hr_image_plan(struct hr_image_task *task, uint32_t width, uint32_t height,
                    unsigned halvings_max)
 {
-    const struct hr_image_spec *image = task->spec->image;
+    const struct hr_image_spec *image = task->image;
     if ((uint64_t)width * height > image->pixel_limit) {
         hr_blame_feature(task->cause, task->spec);
         hr_error_append(task->cause,
@@ -106,12 +105,12 @@ bool hr_image_plan(struct hr_image_task *task, uint32_t width, uint32_t height,
     }
     struct hr_crop crop = hr_choose_crop(image, width, height, task->seed);
     task->halvings = hr_reduce_crop(&crop, image, image->full_scale ? 0 : halvings_max);
-    return hr_resizer_start(&task->resizer, &crop, task->room);
+    return hr_resizer_start(&task->resizer, &crop, task->workspace);
 }
 
 void hr_image_push_rgb(struct hr_image_task *task, uint8_t *row)
 {
-    size_t greys = task->spec->image->channels == 1 ? task->resizer.across.input_count : 0;
+    size_t greys = task->image->channels == 1 ? task->resizer.across.input_count : 0;
     for (size_t x = 0; x < greys; x++) {
         /* The weights of ITU-R BT.601, which JPEG's own grey also has. */
         const uint8_t *rgb = row + 3 * x;
@@ -133,29 +132,63 @@ static bool blame_format(const struct hr_spec *spec, struct hr_bytes encoded,
     return false;
 }
 
-bool hr_image_decode(struct hr_image_decoder *decoder, const struct hr_spec *spec,
-                     struct hr_bytes encoded, uint64_t seed, struct hr_room *room, uint8_t *out,
-                     struct hr_error *cause)
+static bool decode(void *state, const struct hr_value_task *value)
 {
-    const struct format *format = format_of(encoded);
+    const struct decoder *decoder = state;
+    const struct hr_spec *spec = value->spec;
+    const struct format *format = format_of(value->encoded);
     if (!format)
-        return blame_format(spec, encoded, cause);
+        return blame_format(spec, value->encoded, value->cause);
     if (!format->decode) {
         /* Not the record's fault, so that on_error=skip does not quietly drop every image. */
-        hr_error_set(cause, HR_UNSUPPORTED,
+        hr_error_set(value->cause, HR_UNSUPPORTED,
                      "'%s' meets a %s, but this Headrace was built without %s; install that, with "
                      "its headers, and build again",
                      spec->text, format->name, format->library);
         return false;
     }
-    struct hr_image_task task = {.spec = spec,
-                                 .format = format->name,
-                                 .encoded = encoded,
-                                 .seed = seed,
-                                 .room = room,
-                                 .cause = cause,
-                                 .jpeg = decoder->jpeg,
-                                 .resizer = {.kernels = decoder->kernels, .image = spec->image}};
-    task.resizer.out = out;
-    return format->decode(&task);
+    const struct hr_image_spec *image = spec->decoded.settings;
+    return format->decode(&(struct hr_image_task){
+        .spec = spec,
+        .image = image,
+        .format = format->name,
+        .encoded = value->encoded,
+        .seed = value->seed,
+        .workspace = value->workspace,
+        .cause = value->cause,
+        .jpeg = decoder->jpeg,
+        .resizer = {.kernels = decoder->kernels, .image = image, .out = value->out}});
 }
+
+static bool is_random(const void *settings)
+{
+    const struct hr_image_spec *image = settings;
+    return image->crop == HR_CROP_RANDOM || image->flips;
+}
+
+static const struct hr_image_spec defaults = HR_IMAGE_DEFAULTS;
+
+const struct hr_value_decoder hr_image_decoder = {
+    .noun = "an image",
+    .size_limit = "pixel_limit",
+    .modifiers =
+        {
+            [HR_IMAGE] = {"image", HR_HAS_NO_VALUE},
+            [HR_IMAGE_RANDOM_CROP] = {"random_crop", HR_MAY_HAVE_VALUE},
+            [HR_IMAGE_CENTER_CROP] = {"center_crop", HR_MAY_HAVE_VALUE},
+            [HR_IMAGE_FLIP] = {"flip", HR_HAS_NO_VALUE},
+            [HR_IMAGE_FULL_SCALE] = {"full_scale", HR_HAS_NO_VALUE},
+            [HR_IMAGE_ASPECT] = {"aspect", HR_NEEDS_VALUE},
+            [HR_IMAGE_MEAN] = {"mean", HR_NEEDS_VALUE},
+            [HR_IMAGE_STD] = {"std", HR_NEEDS_VALUE},
+            [HR_IMAGE_PIXEL_LIMIT] = {"pixel_limit", HR_NEEDS_VALUE},
+        },
+    .default_settings = &defaults,
+    .settings_bytes = sizeof defaults,
+    .parse_value = hr_image_parse_value,
+    .settle = hr_image_settle,
+    .is_random = is_random,
+    .create = create,
+    .destroy = destroy,
+    .decode = decode,
+};

@@ -2,16 +2,26 @@
 #ifndef HR_OPS_IMAGE_IMAGE_SPEC_H
 #define HR_OPS_IMAGE_IMAGE_SPEC_H
 
-#include <headrace.h>
+#include "ops/spec/value_decoder.h"
 
 enum { HR_CHANNELS_MAX = 3, HR_IMAGE_SIDE_MAX = 16384, HR_SAMPLE_LEVELS = 256 };
 
 enum hr_crop_kind { HR_CROP_NONE, HR_CROP_RANDOM, HR_CROP_CENTER };
 
+enum hr_image_modifier {
+    HR_IMAGE,
+    HR_IMAGE_RANDOM_CROP,
+    HR_IMAGE_CENTER_CROP,
+    HR_IMAGE_FLIP,
+    HR_IMAGE_FULL_SCALE,
+    HR_IMAGE_ASPECT,
+    HR_IMAGE_MEAN,
+    HR_IMAGE_STD,
+    HR_IMAGE_PIXEL_LIMIT
+};
+
 struct hr_image_spec {
-    enum hr_type type; /* Of the column, like the rank and the shape. */
-    uint32_t rank;
-    int64_t shape[3];
+    enum hr_type type; /* Of the column. */
     uint32_t width, height, channels;
     bool channels_first;
 
@@ -22,6 +32,8 @@ struct hr_image_spec {
     uint64_t pixel_limit;
 
     double mean[HR_CHANNELS_MAX], std[HR_CHANNELS_MAX];
+    size_t mean_count, std_count; /* As many as were given, which may be too many. */
+
     /* The item that each sample becomes, by channel. A table is the same on every processor. */
     union {
         uint8_t bits8[HR_SAMPLE_LEVELS];
@@ -35,9 +47,8 @@ struct hr_image_spec {
         .area = {0.08, 1}, .aspect = {3.0 / 4, 4.0 / 3}, .pixel_limit = 200000000, .std = { 1 }    \
     }
 
-static inline bool hr_image_is_random(const struct hr_image_spec *image)
-{
-    return image->crop == HR_CROP_RANDOM || image->flips;
-}
+/* The functions of struct hr_value_decoder that have these names. */
+bool hr_image_parse_value(struct hr_lexer *lexer, size_t modifier, void *settings);
+bool hr_image_settle(struct hr_lexer *lexer, const bool *given, const struct hr_spec *spec);
 
 #endif

@@ -148,7 +148,7 @@ void hr_jpeg_destroy(struct hr_jpeg *jpeg)
     free(jpeg);
 }
 
-/* Asked apart from decoding, so that a cut is found whatever the crop. Other bytes may follow. */
+/* Decoding stops below the crop, so this looks for the end marker. Other bytes may follow it. */
 static bool has_end_marker(const struct jpeg_source_mgr *source)
 {
     static const uint8_t marker[] = {0xff, JPEG_EOI};
@@ -201,11 +201,11 @@ static bool decode(struct hr_image_task *task, j_decompress_ptr info, enum hr_cp
     if (!hr_image_plan(task, info->image_width, info->image_height, HALVINGS_MAX))
         return false;
     size_t row_bytes = (size_t)info->image_width * INKS + hr_resizer_slack_bytes(&task->resizer);
-    uint8_t *row = hr_room_take(task->room, 1, MISALIGNMENT_BYTES + row_bytes);
+    uint8_t *row = hr_workspace_take(task->workspace, 1, MISALIGNMENT_BYTES + row_bytes);
     if (!row)
         return false;
     if (info->out_color_space != JCS_CMYK)
-        info->out_color_space = task->spec->image->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+        info->out_color_space = task->image->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
     info->scale_num = 1;
     info->scale_denom = 1U << task->halvings;
     info->dct_method = JDCT_ISLOW; /* The only one that is the same on every processor. */
@@ -219,7 +219,7 @@ static bool try_decoding(struct hr_image_task *task, enum hr_cpu_level level)
     struct hr_jpeg *jpeg = task->jpeg;
     jpeg->task = task;
     jpeg->has_own_entropy = false;
-    jpeg->memory = hr_jpeg_memory(task->room);
+    jpeg->memory = hr_jpeg_memory(task->workspace);
     jpeg->source.next_input_byte = task->encoded.data;
     jpeg->source.bytes_in_buffer = task->encoded.size;
     jpeg->info = jpeg->fresh;
@@ -234,13 +234,13 @@ static bool try_decoding(struct hr_image_task *task, enum hr_cpu_level level)
 bool hr_jpeg_decode(struct hr_image_task *task)
 {
     struct hr_image_task untouched = *task;
-    struct hr_room unused = *task->room;
+    struct hr_workspace unused = *task->workspace;
     if (try_decoding(task, task->jpeg->level))
         return true;
     if (!task->jpeg->has_own_entropy)
         return false;
     /* Only libjpeg says what is damage, so that every processor gives the same row or error. */
     *task = untouched;
-    *task->room = unused;
+    *task->workspace = unused;
     return try_decoding(task, HR_CPU_PORTABLE);
 }

@@ -16,7 +16,7 @@ static struct hr_jpeg_memory *memory_of(j_common_ptr info)
 
 static void *take(j_common_ptr info, uint64_t count, uint64_t item_bytes)
 {
-    void *piece = hr_room_take(memory_of(info)->room, count, item_bytes);
+    void *piece = hr_workspace_take(memory_of(info)->workspace, count, item_bytes);
     if (!piece)
         ERREXIT1(info, JERR_OUT_OF_MEMORY, 0);
     return piece;
@@ -90,8 +90,7 @@ static void destroy(j_common_ptr info)
     (void)info;
 }
 
-/* Whole images of samples serve only quantised colours and lossless JPEG, which we do not ask for.
- */
+/* Only quantised colours and lossless JPEG need whole images of samples. We ask for neither. */
 static jvirt_sarray_ptr refuse_request(j_common_ptr info, int pool, boolean zeroed,
                                        JDIMENSION width, JDIMENSION height, JDIMENSION rows_at_once)
 {
@@ -108,8 +107,8 @@ static JSAMPARRAY refuse_access(j_common_ptr info, jvirt_sarray_ptr array, JDIME
     return NULL;
 }
 
-/* libjpeg calls any member without a look, so none may be NULL. */
-struct hr_jpeg_memory hr_jpeg_memory(struct hr_room *room)
+/* libjpeg calls these members without checking them, so none may be NULL. */
+struct hr_jpeg_memory hr_jpeg_memory(struct hr_workspace *workspace)
 {
     return (struct hr_jpeg_memory){.manager = {.alloc_small = take_object,
                                                .alloc_large = take_object,
@@ -122,5 +121,5 @@ struct hr_jpeg_memory hr_jpeg_memory(struct hr_room *room)
                                                .access_virt_barray = access_array,
                                                .free_pool = free_pool,
                                                .self_destruct = destroy},
-                                   .room = room};
+                                   .workspace = workspace};
 }

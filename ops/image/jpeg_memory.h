@@ -1,4 +1,4 @@
-/* A memory manager for libjpeg that cuts everything from a room, so that the budget counts it. */
+/* A memory manager for libjpeg that takes everything from a workspace, which the budget counts. */
 #ifndef HR_OPS_IMAGE_JPEG_MEMORY_H
 #define HR_OPS_IMAGE_JPEG_MEMORY_H
 
@@ -10,11 +10,11 @@
 
 struct hr_jpeg_memory {
     struct jpeg_memory_mgr manager;
-    struct hr_room *room;
+    struct hr_workspace *workspace;
     jvirt_barray_ptr unrealized;
 };
 
-/* For one image. When the room runs out, it fails through libjpeg's error_exit. */
-struct hr_jpeg_memory hr_jpeg_memory(struct hr_room *room);
+/* For one image. When the workspace runs out, it fails through libjpeg's error_exit. */
+struct hr_jpeg_memory hr_jpeg_memory(struct hr_workspace *workspace);
 
 #endif

@@ -10,11 +10,11 @@
 enum { SIGNATURE_BYTES = 8, CHUNK_FRAME_BYTES = 12, ANCILLARY_BIT = 0x20, RGB_BYTES = 3 };
 
 /* libspng gives its allocator no context. Each piece starts with its size, for realloc. */
-static _Thread_local struct hr_room *current_room;
+static _Thread_local struct hr_workspace *current_workspace;
 
 static void *take(size_t size)
 {
-    size_t *piece = hr_room_take(current_room, 1, hr_add_saturating(size, HR_CACHE_LINE));
+    size_t *piece = hr_workspace_take(current_workspace, 1, hr_add_saturating(size, HR_CACHE_LINE));
     if (!piece)
         return NULL;
     piece += HR_CACHE_LINE / sizeof *piece;
@@ -60,7 +60,7 @@ struct stream {
     const uint8_t *at, *chunk_end, *end;
 };
 
-/* Done apart from decoding, so that damage is found whatever the crop. */
+/* Decoding stops below the crop, so damage further on has to be looked for here. */
 static bool open_stream(const struct hr_image_task *task, struct stream *stream)
 {
     const uint8_t *start = task->encoded.data;
@@ -103,25 +103,25 @@ static bool read_rows(struct hr_image_task *task, spng_ctx *png, const struct sp
     size_t row_bytes = (size_t)header->width * RGB_BYTES;
     size_t left_bytes = (size_t)task->resizer.across.first_input * RGB_BYTES;
     size_t kept_count = header->interlace_method ? down->input_count : 0;
-    uint8_t *kept = hr_room_take(
-        task->room, 1, (kept_count + 1) * row_bytes + hr_resizer_slack_bytes(&task->resizer));
+    uint8_t *kept = hr_workspace_take(
+        task->workspace, 1, (kept_count + 1) * row_bytes + hr_resizer_slack_bytes(&task->resizer));
     if (!kept)
         return false;
     uint8_t *passing = kept + kept_count * row_bytes;
     int code = spng_decode_image(png, NULL, 0, SPNG_FMT_RGB8, SPNG_DECODE_PROGRESSIVE);
     for (struct spng_row_info next; !code && !(code = spng_get_row_info(png, &next));) {
-        size_t place = (size_t)next.row_num - down->first_input; /* Huge above the crop. */
-        if (!kept_count && place == down->input_count)
+        size_t index = (size_t)next.row_num - down->first_input; /* Huge above the crop. */
+        if (!kept_count && index == down->input_count)
             return true;
-        code = spng_decode_row(png, place < kept_count ? kept + place * row_bytes : passing,
+        code = spng_decode_row(png, index < kept_count ? kept + index * row_bytes : passing,
                                row_bytes);
-        if (!kept_count && place < down->input_count)
+        if (!kept_count && index < down->input_count)
             hr_image_push_rgb(task, passing + left_bytes);
     }
     if (code != SPNG_EOI)
         return hr_image_broken(task, spng_strerror(code));
-    for (size_t place = 0; place < kept_count; place++)
-        hr_image_push_rgb(task, kept + place * row_bytes + left_bytes);
+    for (size_t index = 0; index < kept_count; index++)
+        hr_image_push_rgb(task, kept + index * row_bytes + left_bytes);
     return true;
 }
 
@@ -141,7 +141,7 @@ bool hr_png_decode(struct hr_image_task *task)
     struct stream stream;
     if (!open_stream(task, &stream))
         return false;
-    current_room = task->room;
+    current_workspace = task->workspace;
     spng_ctx *png = spng_ctx_new2(&(struct spng_alloc){take, take_again, take_zeroed, leave}, 0);
     bool decoded = png && decode(task, png, &stream);
     spng_ctx_free(png);

@@ -57,14 +57,14 @@ struct tent {
     int64_t low, high;
 };
 
-static struct tent tent_of(const struct hr_crop_axis *span, int64_t outputs, int64_t output)
+static struct tent tent_of(const struct hr_crop_axis *axis, int64_t outputs, int64_t output)
 {
-    struct tent tent = {.center = span->start + span->size * (2 * output + 1) / (2 * outputs),
-                        .reach = (int64_t)hr_max((uint64_t)(span->size / outputs), HR_SUBPIXELS)};
+    struct tent tent = {.center = axis->start + axis->size * (2 * output + 1) / (2 * outputs),
+                        .reach = (int64_t)hr_max((uint64_t)(axis->size / outputs), HR_SUBPIXELS)};
     tent.low = (tent.center - tent.reach + HR_SUBPIXELS / 2) / HR_SUBPIXELS;
     tent.high = (tent.center + tent.reach + HR_SUBPIXELS / 2) / HR_SUBPIXELS;
-    tent.low = tent.low > span->low ? tent.low : span->low;
-    tent.high = tent.high < span->high ? tent.high : span->high;
+    tent.low = tent.low > axis->low ? tent.low : axis->low;
+    tent.high = tent.high < axis->high ? tent.high : axis->high;
     return tent;
 }
 
@@ -92,38 +92,39 @@ static void weigh(struct hr_filter *filter, size_t output, const struct tent *te
     }
 }
 
-static void make_filter(struct hr_filter *filter, const struct hr_crop_axis *span, uint32_t outputs,
-                        bool reversed, struct hr_room *room)
+static void make_filter(struct hr_filter *filter, const struct hr_crop_axis *axis, uint32_t outputs,
+                        bool reversed, struct hr_workspace *workspace)
 {
-    struct tent first = tent_of(span, outputs, 0);
+    struct tent first = tent_of(axis, outputs, 0);
     filter->first_input = (uint32_t)first.low;
-    filter->input_count = (uint32_t)(tent_of(span, outputs, outputs - 1).high - first.low);
+    filter->input_count = (uint32_t)(tent_of(axis, outputs, outputs - 1).high - first.low);
     filter->outputs = outputs;
     filter->taps = hr_round_up(hr_divide_up(2 * (uint64_t)first.reach, HR_SUBPIXELS), HR_TILE);
     size_t tiled = hr_round_up(outputs, HR_TILE);
-    filter->starts = hr_room_take(room, tiled, sizeof *filter->starts);
-    filter->counts = hr_room_take(room, tiled, sizeof *filter->counts);
-    filter->weights = hr_room_take(room, tiled * filter->taps, sizeof *filter->weights);
+    filter->starts = hr_workspace_take(workspace, tiled, sizeof *filter->starts);
+    filter->counts = hr_workspace_take(workspace, tiled, sizeof *filter->counts);
+    filter->weights = hr_workspace_take(workspace, tiled * filter->taps, sizeof *filter->weights);
     if (!filter->starts || !filter->counts || !filter->weights)
         return;
     memset(filter->starts, 0, tiled * sizeof *filter->starts);
     memset(filter->weights, 0, tiled * filter->taps * sizeof *filter->weights);
     for (uint32_t output = 0; output < outputs; output++) {
-        struct tent tent = tent_of(span, outputs, output);
+        struct tent tent = tent_of(axis, outputs, output);
         weigh(filter, reversed ? outputs - 1 - output : output, &tent);
     }
 }
 
-bool hr_resizer_start(struct hr_resizer *resizer, const struct hr_crop *crop, struct hr_room *room)
+bool hr_resizer_start(struct hr_resizer *resizer, const struct hr_crop *crop,
+                      struct hr_workspace *workspace)
 {
     const struct hr_image_spec *image = resizer->image;
-    make_filter(&resizer->across, &crop->across, image->width, crop->flipped, room);
-    make_filter(&resizer->down, &crop->down, image->height, false, room);
+    make_filter(&resizer->across, &crop->across, image->width, crop->flipped, workspace);
+    make_filter(&resizer->down, &crop->down, image->height, false, workspace);
     resizer->ring_stride =
         hr_round_up((size_t)image->width * image->channels + HR_RESIZE_SPILL_BYTES, HR_CACHE_LINE);
-    resizer->ring = hr_room_take(room, resizer->down.taps, resizer->ring_stride);
-    resizer->blended = hr_room_take(room, resizer->down.taps, sizeof *resizer->blended);
-    resizer->line = hr_room_take(room, 1, resizer->ring_stride);
+    resizer->ring = hr_workspace_take(workspace, resizer->down.taps, resizer->ring_stride);
+    resizer->blended = hr_workspace_take(workspace, resizer->down.taps, sizeof *resizer->blended);
+    resizer->line = hr_workspace_take(workspace, 1, resizer->ring_stride);
     return resizer->line != NULL;
 }
 

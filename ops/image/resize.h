@@ -58,9 +58,9 @@ struct hr_resizer {
     uint8_t *line;
 };
 
-/* False if the room runs out. */
+/* False if the workspace runs out. */
 HR_MUST_CHECK bool hr_resizer_start(struct hr_resizer *resizer, const struct hr_crop *crop,
-                                    struct hr_room *room);
+                                    struct hr_workspace *workspace);
 
 /* This many bytes after a pushed row's last pixel must be readable. */
 static inline size_t hr_resizer_slack_bytes(const struct hr_resizer *resizer)

@@ -1,99 +1,94 @@
-#include "ops/prepare/prepare.h"
-
+/* The prepare stage that notes each record's length, so that records can be grouped by it. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/cpu.h"
 #include "ops/cell/cell.h"
-#include "ops/fields/blob.h"
-#include "ops/fields/example/search.h"
+#include "ops/fields/finder.h"
+#include "ops/prepare/stage.h"
 
-struct hr_preparer {
-    struct hr_spec spec; /* A copy, which owns nothing. */
+struct meter {
+    struct hr_spec spec; /* A copy of the measured feature's, which owns nothing. */
     const struct hr_grouping *grouping;
-    struct hr_finder *finder;
-    struct hr_spans spans;
-    bool counts_end;
-    struct hr_item_decoder decoder;
+    bool counts_end; /* Packing adds end_of_document to every record. */
+    struct hr_finder finder;
+    struct hr_item_scratch item_scratch;
 };
 
-struct hr_preparer *hr_preparer_create(const struct hr_schema *schema,
-                                       const struct hr_grouping *grouping)
+static bool is_needed(const struct hr_schema *schema)
 {
-    struct hr_preparer *gauge = calloc(1, sizeof *gauge);
-    if (!gauge)
+    return hr_schema_measured(schema) != NULL;
+}
+
+static void destroy(void *state)
+{
+    struct meter *meter = state;
+    hr_finder_free(&meter->finder);
+    free(meter);
+}
+
+static void *create(const struct hr_schema *schema, const struct hr_grouping *grouping)
+{
+    struct meter *meter = calloc(1, sizeof *meter);
+    if (!meter)
         return NULL;
-    gauge->spec = *hr_schema_measured(schema);
+    meter->spec = *hr_schema_measured(schema);
     /* Only a ragged feature's cells add up their strings. */
-    gauge->spec.ragged |= grouping->unit == HR_LENGTH_BYTES;
-    gauge->grouping = grouping;
-    gauge->counts_end = hr_schema_packing(schema)->ends_documents;
-    gauge->decoder.varints = hr_varint_kernels(hr_cpu_level());
-    gauge->finder = hr_finder_create(&gauge->spec, 1);
-    if (gauge->finder)
-        return gauge;
-    free(gauge);
+    meter->spec.ragged |= grouping->unit == HR_LENGTH_BYTES;
+    meter->grouping = grouping;
+    meter->counts_end = hr_schema_packing(schema)->ends_documents;
+    meter->item_scratch.varints = hr_varint_kernels(hr_cpu_level());
+    if (hr_finder_init(&meter->finder, &meter->spec, 1))
+        return meter;
+    destroy(meter);
     return NULL;
 }
 
-void hr_preparer_destroy(struct hr_preparer *gauge)
+/* The length that a cell of one number states, in the grouping's fixed point. */
+static uint32_t read_number(struct meter *meter, struct hr_cell *cell)
 {
-    if (gauge)
-        hr_finder_destroy(gauge->finder);
-    free(gauge);
-}
-
-static bool find_field(struct hr_preparer *gauge, struct hr_record record, struct hr_field *field)
-{
-    if (record.kind != HR_RECORD_MESSAGE) {
-        struct hr_bytes span;
-        hr_spans_find(&gauge->spans, record, &gauge->spec, 1, &span);
-        hr_span_field(record.kind, span, &gauge->spec, field);
-        return true;
-    }
-    if (!hr_finder_walk(gauge->finder, record, HR_NO_ROW))
-        return false;
-    hr_finder_field(gauge->finder, 0, field);
-    return true;
-}
-
-static uint32_t read_number(struct hr_preparer *gauge, const struct hr_cell *cell)
-{
+    uint64_t stored; /* The cell has been measured as one number, so its field fits. */
+    if (cell->field.needs_copy)
+        hr_finder_copy(&meter->finder, 0, &cell->field, &stored);
     uint64_t item;
     double number;
-    if (!hr_cell_repeat(&gauge->decoder, &gauge->spec, cell, 1, (uint8_t *)&item))
+    if (!hr_cell_repeat(&meter->item_scratch, &meter->spec, cell, 1, (uint8_t *)&item))
         return HR_NO_LENGTH;
-    if (!hr_convert(gauge->spec.type, &item, 1, HR_FLOAT64, &number))
+    if (!hr_convert(meter->spec.type, &item, 1, HR_FLOAT64, &number))
         return HR_LENGTH_MAX;
-    number *= (double)((uint64_t)1 << gauge->grouping->fraction_bits);
+    number *= (double)((uint64_t)1 << meter->grouping->fraction_bits);
     if (isnan(number) || number < 0 || number >= HR_LENGTH_MAX)
         return HR_LENGTH_MAX;
     /* Boundaries are whole, so rounding down keeps the bucket. Rounding up keeps a budget. */
     uint32_t whole = (uint32_t)number;
-    return whole + (gauge->grouping->kind == HR_GROUPING_BUDGET && whole < number);
+    return whole + (meter->grouping->kind == HR_GROUPING_BUDGET && whole < number);
 }
 
-static uint32_t measure(struct hr_preparer *gauge, struct hr_record record)
+static uint32_t measure(struct meter *meter, struct hr_record record)
 {
-    const struct hr_spec *spec = &gauge->spec;
+    const struct hr_spec *spec = &meter->spec;
     struct hr_field field;
     struct hr_cell cell;
-    if (!record.data || !find_field(gauge, record, &field) ||
-        !hr_cell_measure(&gauge->decoder, spec, &field, &cell, NULL))
+    if (!record.data || !hr_finder_open(&meter->finder, record))
         return HR_NO_LENGTH;
-    if (gauge->grouping->unit == HR_LENGTH_NUMBER)
-        return read_number(gauge, &cell);
-    if (gauge->grouping->unit == HR_LENGTH_BYTES)
+    hr_finder_get(&meter->finder, 0, &field);
+    if (!hr_cell_measure(&meter->item_scratch, spec, &field, &cell, NULL))
+        return HR_NO_LENGTH;
+    if (meter->grouping->unit == HR_LENGTH_NUMBER)
+        return read_number(meter, &cell);
+    if (meter->grouping->unit == HR_LENGTH_BYTES)
         return (uint32_t)hr_min(cell.string_bytes, HR_LENGTH_MAX);
-    uint64_t length = hr_cell_first_length(spec, &cell) + gauge->counts_end;
-    if (gauge->grouping->kind == HR_GROUPING_BUDGET)
+    uint64_t length = hr_cell_first_length(spec, &cell) + meter->counts_end;
+    if (meter->grouping->kind == HR_GROUPING_BUDGET)
         length = hr_padded_size(spec, hr_spec_first_varying_axis(spec), length);
     return (uint32_t)hr_min(length, HR_LENGTH_MAX);
 }
 
-void hr_prepare(struct hr_preparer *gauge, const struct hr_record *records, size_t count,
-                uint32_t *lengths)
+static void run(void *state, const struct hr_prepared *prepared)
 {
-    for (size_t i = 0; i < count; i++)
-        lengths[i] = measure(gauge, records[i]);
+    for (size_t i = 0; i < prepared->count; i++)
+        prepared->lengths[i] = measure(state, prepared->records[i]);
 }
+
+const struct hr_prepare_stage hr_length_meter = {
+    .is_needed = is_needed, .create = create, .destroy = destroy, .run = run};

@@ -1,4 +1,8 @@
-/* Measures records, so that they can be grouped before any is decoded. One thread may use it. */
+/*
+ * Runs the prepare stages over the records of a parcel, just after they are read and while they are
+ * still in cache. Any thread may do so, with a preparer of its own. stage.h says how to add a
+ * stage.
+ */
 #ifndef HR_OPS_PREPARE_PREPARE_H
 #define HR_OPS_PREPARE_PREPARE_H
 
@@ -8,18 +12,19 @@
 
 struct hr_preparer;
 
-/* Both are borrowed, and schema has a measured feature. Returns NULL if there is no memory. */
+/* Both are borrowed. Returns NULL if there is no memory. */
 struct hr_preparer *hr_preparer_create(const struct hr_schema *schema,
                                        const struct hr_grouping *grouping);
 
 /* Accepts NULL. */
-void hr_preparer_destroy(struct hr_preparer *gauge);
+void hr_preparer_destroy(struct hr_preparer *preparer);
 
 /*
- * The room that each takes in its group. It is HR_NO_LENGTH for one that a build will find bad, and
- * HR_LENGTH_MAX for a number that is too large, negative or NaN.
+ * If the schema has a measured feature, lengths gets the length that each record is grouped by. It
+ * is HR_NO_LENGTH for a record that a build will find bad, and HR_LENGTH_MAX for a stored number
+ * that is too large, negative or NaN. Otherwise lengths is left alone.
  */
-void hr_prepare(struct hr_preparer *gauge, const struct hr_record *records, size_t count,
+void hr_prepare(struct hr_preparer *preparer, const struct hr_record *records, size_t count,
                 uint32_t *lengths);
 
 #endif

@@ -46,10 +46,10 @@ struct hr_map_call {
     struct hr_error *error;
 };
 
-/* The component that the call's value at that place belongs to. */
-static inline size_t hr_map_component(const struct hr_map_call *call, size_t place)
+/* The component that the call's value at that index belongs to. */
+static inline size_t hr_map_component(const struct hr_map_call *call, size_t index)
 {
-    return call->indices ? (size_t)call->indices[place] : place;
+    return call->indices ? (size_t)call->indices[index] : index;
 }
 
 /* HR_LIMIT if an entry of that cost could not be held even by an empty map. */

@@ -69,7 +69,7 @@ bool hr_table_add(struct hr_table *table, struct hr_map_entry *entry)
     return true;
 }
 
-static void place(struct hr_table *table, struct hr_map_entry *entry, size_t index)
+static void put_in_heap(struct hr_table *table, struct hr_map_entry *entry, size_t index)
 {
     table->heap[index] = entry;
     entry->heap_index = index;
@@ -80,16 +80,16 @@ static void sift(struct hr_table *table, struct hr_map_entry *entry, size_t inde
 {
     struct hr_map_entry **heap = table->heap;
     for (; index && entry->precedence < heap[(index - 1) / 2]->precedence; index = (index - 1) / 2)
-        place(table, heap[(index - 1) / 2], index);
+        put_in_heap(table, heap[(index - 1) / 2], index);
     for (size_t child; (child = 2 * index + 1) < table->complete_count; index = child) {
         if (child + 1 < table->complete_count &&
             heap[child + 1]->precedence < heap[child]->precedence)
             child++;
         if (entry->precedence < heap[child]->precedence)
             break;
-        place(table, heap[child], index);
+        put_in_heap(table, heap[child], index);
     }
-    place(table, entry, index);
+    put_in_heap(table, entry, index);
 }
 
 void hr_table_complete(struct hr_table *table, struct hr_map_entry *entry, int64_t precedence)

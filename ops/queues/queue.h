@@ -36,7 +36,7 @@ struct hr_queue {
     bool closed;
 };
 
-/* The place of the element that has index others before it. */
+/* The slot in the ring of the element that has index others before it. */
 static inline struct hr_element **hr_queue_slot(const struct hr_queue *queue, size_t index)
 {
     return &queue->ring[(queue->first + index) & (queue->ring_size - 1)];

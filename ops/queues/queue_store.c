@@ -85,7 +85,7 @@ static void free_element(struct hr_store *store, struct hr_element *element)
     } else if (chunk->element_count == 0) {
         chunk->unused = chunk->bytes;
     } else if ((uint8_t *)element + element->size == chunk->unused) {
-        /* Or a producer that polls a full queue would leave one element in each chunk. */
+        /* Take the bytes back, or polling a full queue would leave one element in each chunk. */
         chunk->unused = (uint8_t *)element;
     }
 }

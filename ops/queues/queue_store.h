@@ -12,7 +12,7 @@
 struct hr_element {
     struct hr_store_chunk *chunk;
     size_t size;
-    uint64_t number;           /* Its place among all that the queue has taken in. */
+    uint64_t number;           /* How many the queue took in before it. */
     struct hr_tensor values[]; /* Followed by their shapes, items and strings. */
 };
 

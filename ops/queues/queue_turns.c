@@ -175,10 +175,10 @@ static void put_back(struct hr_queue *queue, struct hr_loan loan)
     queue->first -= loan.count;
     queue->count += loan.count;
     size_t kept = loan.count;
-    for (size_t returned = 0, place = 0; returned < loan.count; place++) {
+    for (size_t returned = 0, index = 0; returned < loan.count; index++) {
         bool kept_is_older = kept < queue->count && (*hr_queue_slot(queue, kept))->number <
                                                         loan.elements[returned]->number;
-        *hr_queue_slot(queue, place) =
+        *hr_queue_slot(queue, index) =
             kept_is_older ? *hr_queue_slot(queue, kept++) : loan.elements[returned++];
     }
 }

@@ -1,7 +1,6 @@
 #include "ops/schema/column_shapes.h"
 
 #include "base/numbers.h"
-#include "ops/image/image_spec.h"
 
 static int last_varying_axis(const struct hr_spec *spec)
 {
@@ -24,24 +23,24 @@ uint32_t hr_ragged_rank(const struct hr_spec *spec)
     return spec->type == HR_BYTES ? spec->rank + 1 : (uint32_t)last_varying_axis(spec) + 1;
 }
 
-size_t hr_shelf_bytes(const struct hr_spec *spec)
+size_t hr_shape_space_bytes(const struct hr_spec *spec)
 {
     size_t bytes = hr_ragged_rank(spec) * (sizeof(struct hr_tensor) + sizeof(int64_t));
     for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
         bytes += spec->names[kind] ? (spec->rank + spec->is_stacked + 1) * sizeof(int64_t) : 0;
-    return bytes + (spec->image ? sizeof spec->image->shape : 0);
+    return bytes + spec->decoded.rank * sizeof(int64_t);
 }
 
-static void *take(struct hr_shelf *shelf, size_t bytes)
+static void *take(struct hr_shape_space *space, size_t bytes)
 {
-    shelf->next += bytes;
-    return shelf->next - bytes;
+    space->next += bytes;
+    return space->next - bytes;
 }
 
 static struct hr_tensor tensor(enum hr_type type, int64_t first, const int64_t *rest,
-                               uint32_t rest_count, struct hr_shelf *shelf)
+                               uint32_t rest_count, struct hr_shape_space *space)
 {
-    int64_t *shape = take(shelf, (rest_count + 1) * sizeof *shape);
+    int64_t *shape = take(space, (rest_count + 1) * sizeof *shape);
     shape[0] = first;
     for (uint32_t i = 0; i < rest_count; i++)
         shape[i + 1] = rest[i];
@@ -54,12 +53,12 @@ static struct hr_column dense(const char *name, struct hr_tensor values)
 }
 
 struct hr_column hr_describe_scalars(const char *name, enum hr_type type, int64_t rows,
-                                     struct hr_shelf *shelf)
+                                     struct hr_shape_space *space)
 {
-    return dense(name, tensor(type, rows, NULL, 0, shelf));
+    return dense(name, tensor(type, rows, NULL, 0, space));
 }
 
-/* The parts that a ragged level cuts its own into. */
+/* How many parts the next ragged level has, given that this level has so many. */
 static int64_t parts_below(const struct hr_spec *spec, int level, int64_t parts,
                            const struct hr_extent *extent)
 {
@@ -78,19 +77,19 @@ static int64_t parts_below(const struct hr_spec *spec, int level, int64_t parts,
 }
 
 static struct hr_column ragged(const struct hr_spec *spec, int64_t rows,
-                               const struct hr_extent *extent, struct hr_shelf *shelf)
+                               const struct hr_extent *extent, struct hr_shape_space *space)
 {
     uint32_t levels = hr_ragged_rank(spec);
-    struct hr_tensor *offsets = take(shelf, levels * sizeof *offsets);
+    struct hr_tensor *offsets = take(space, levels * sizeof *offsets);
     int64_t parts = rows;
     for (uint32_t level = 0; level < levels; level++) {
-        offsets[level] = tensor(HR_INT64, parts == HR_VARIES ? parts : parts + 1, NULL, 0, shelf);
+        offsets[level] = tensor(HR_INT64, parts == HR_VARIES ? parts : parts + 1, NULL, 0, space);
         parts = extent ? parts_below(spec, (int)level, parts, extent) : HR_VARIES;
     }
     struct hr_tensor values =
         spec->type == HR_BYTES
-            ? tensor(HR_UINT8, parts, NULL, 0, shelf)
-            : tensor(spec->type, parts, spec->shape + levels, spec->rank - levels, shelf);
+            ? tensor(HR_UINT8, parts, NULL, 0, space)
+            : tensor(spec->type, parts, spec->shape + levels, spec->rank - levels, space);
     return (struct hr_column){spec->names[HR_COLUMN_VALUES], spec->type, levels, values, offsets};
 }
 
@@ -107,45 +106,37 @@ static int64_t dimension(const struct hr_spec *spec, int axis, const struct hr_e
 }
 
 size_t hr_describe_feature(const struct hr_spec *spec, int64_t rows, const struct hr_extent *extent,
-                           struct hr_shelf *shelf, struct hr_column *columns)
+                           struct hr_shape_space *space, struct hr_column *columns)
 {
     int64_t shape[HR_SPEC_RANK_MAX] = {0};
     for (uint32_t axis = 0; axis < spec->rank; axis++)
         shape[axis] = dimension(spec, (int)axis, extent);
 
     const char *const *names = spec->names;
-    const struct hr_image_spec *image = spec->image;
     size_t count = 0;
     if (spec->is_stacked)
         shape[0] = (int64_t)spec->stack_width;
     if (spec->ragged)
-        columns[count++] = ragged(spec, rows, extent, shelf);
-    else if (image)
-        columns[count++] = dense(names[HR_COLUMN_VALUES],
-                                 tensor(image->type, rows, image->shape, image->rank, shelf));
+        columns[count++] = ragged(spec, rows, extent, space);
+    else if (spec->value_decoder)
+        columns[count++] =
+            dense(names[HR_COLUMN_VALUES],
+                  tensor(spec->decoded.type, rows, spec->decoded.shape, spec->decoded.rank, space));
     else if (names[HR_COLUMN_VALUES])
         columns[count++] =
             dense(names[HR_COLUMN_VALUES],
-                  tensor(spec->type, rows, shape, spec->rank + spec->is_stacked, shelf));
+                  tensor(spec->type, rows, shape, spec->rank + spec->is_stacked, space));
     if (names[HR_COLUMN_LENGTHS]) {
         /* A list with a fixed number of steps has a length for each, unless they were squeezed. */
         bool each_step = spec->is_list && spec->steps_axis == HR_NO_AXIS && !spec->steps_squeezed;
         columns[count++] =
-            dense(names[HR_COLUMN_LENGTHS], tensor(HR_INT64, rows, shape, each_step, shelf));
+            dense(names[HR_COLUMN_LENGTHS], tensor(HR_INT64, rows, shape, each_step, space));
     }
     if (names[HR_COLUMN_MASK]) {
         uint32_t rank = (uint32_t)last_varying_axis(spec) + 1;
-        columns[count++] = dense(names[HR_COLUMN_MASK], tensor(HR_BOOL, rows, shape, rank, shelf));
+        columns[count++] = dense(names[HR_COLUMN_MASK], tensor(HR_BOOL, rows, shape, rank, space));
     }
     if (names[HR_COLUMN_PRESENT])
-        columns[count++] = hr_describe_scalars(names[HR_COLUMN_PRESENT], HR_BOOL, rows, shelf);
+        columns[count++] = hr_describe_scalars(names[HR_COLUMN_PRESENT], HR_BOOL, rows, space);
     return count;
-}
-
-uint64_t hr_tensor_bytes_from(const struct hr_tensor *tensor, uint32_t first_axis)
-{
-    uint64_t bytes = hr_type_size(tensor->type);
-    for (uint32_t axis = first_axis; axis < tensor->rank; axis++)
-        bytes = hr_multiply_saturating(bytes, (uint64_t)tensor->shape[axis]);
-    return bytes;
 }

@@ -3,6 +3,7 @@
 #define HR_OPS_SCHEMA_COLUMN_SHAPES_H
 
 #include "ops/spec/spec.h"
+#include "ops/tensor/tensor.h"
 
 /* How much of a feature some rows hold, after truncation. */
 struct hr_extent {
@@ -17,26 +18,23 @@ uint64_t hr_padded_size(const struct hr_spec *spec, int axis, uint64_t longest);
 /* The number of offset levels; 0 for a dense column. */
 uint32_t hr_ragged_rank(const struct hr_spec *spec);
 
-/* Hands out the shapes and offset tensors that columns point to. */
-struct hr_shelf {
+/* Free memory, from whose start the shapes and offset tensors of columns are cut in turn. */
+struct hr_shape_space {
     uint8_t *next;
 };
 
-/* The most that hr_describe_feature() takes from a shelf. */
-size_t hr_shelf_bytes(const struct hr_spec *spec);
+/* The most that hr_describe_feature() takes from the space. */
+size_t hr_shape_space_bytes(const struct hr_spec *spec);
 
-/* A column with one item a row, which takes one int64_t from the shelf. */
+/* A column with one item a row, which takes one int64_t from the space. */
 struct hr_column hr_describe_scalars(const char *name, enum hr_type type, int64_t rows,
-                                     struct hr_shelf *shelf);
+                                     struct hr_shape_space *space);
 
 /*
  * Describe the feature's columns, with no data, and return how many there are. With no extent,
  * and for rows of HR_VARIES, what is not known comes out as HR_VARIES.
  */
 size_t hr_describe_feature(const struct hr_spec *spec, int64_t rows, const struct hr_extent *extent,
-                           struct hr_shelf *shelf, struct hr_column *columns);
-
-/* The bytes that a tensor takes from first_axis on, or UINT64_MAX if that overflows. */
-uint64_t hr_tensor_bytes_from(const struct hr_tensor *tensor, uint32_t first_axis);
+                           struct hr_shape_space *space, struct hr_column *columns);
 
 #endif

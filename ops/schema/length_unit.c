@@ -5,11 +5,11 @@
 bool hr_length_unit_of(const struct hr_spec *spec, enum hr_length_unit *unit)
 {
     bool is_one_item = !spec->is_list && spec->inner == 1;
-    if (spec->type == HR_BYTES && !spec->is_list && !spec->image)
+    if (spec->type == HR_BYTES && !spec->is_list && !spec->value_decoder)
         *unit = HR_LENGTH_BYTES;
     else if (hr_spec_varies(spec))
         *unit = HR_LENGTH_COUNT;
-    else if (is_one_item && !spec->image && !spec->buckets && spec->type != HR_BOOL)
+    else if (is_one_item && !spec->value_decoder && !spec->buckets && spec->type != HR_BOOL)
         *unit = HR_LENGTH_NUMBER;
     else
         return false;

@@ -1,7 +1,6 @@
 #include "ops/schema/packing.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "ops/tensor/convert.h"
@@ -22,8 +21,7 @@ static const char *unpackable_part(const struct hr_spec *spec)
 bool hr_packing_marks_end(const struct hr_packing *packing, const struct hr_spec *spec,
                           const struct hr_spec *measured)
 {
-    return packing->ends_documents && spec->key.size == measured->key.size &&
-           memcmp(spec->key.data, measured->key.data, spec->key.size) == 0;
+    return packing->ends_documents && hr_spec_has_key(spec, measured->key);
 }
 
 enum hr_status hr_packing_check(const struct hr_packing *packing, const struct hr_spec *spec,
@@ -42,7 +40,7 @@ enum hr_status hr_packing_check(const struct hr_packing *packing, const struct h
 
 /* Whatever a feature is in a record, it is a fixed sequence in a row. */
 static size_t describe(const struct hr_packing *packing, struct hr_spec spec, int64_t rows,
-                       struct hr_shelf *shelf, struct hr_column *columns)
+                       struct hr_shape_space *space, struct hr_column *columns)
 {
     spec.rank = 1;
     spec.shape[0] = packing->length;
@@ -51,20 +49,20 @@ static size_t describe(const struct hr_packing *packing, struct hr_spec spec, in
                               .rank = 1,
                               .shape = {packing->length}};
     spec.names[HR_COLUMN_PRESENT] = NULL;
-    size_t made = hr_describe_feature(&spec, rows, NULL, shelf, columns);
-    return made + hr_describe_feature(&present, rows, NULL, shelf, columns + made);
+    size_t made = hr_describe_feature(&spec, rows, NULL, space, columns);
+    return made + hr_describe_feature(&present, rows, NULL, space, columns + made);
 }
 
 size_t hr_describe_packed(const struct hr_packing *packing, const struct hr_spec *specs,
-                          size_t count, int64_t rows, struct hr_shelf *shelf,
+                          size_t count, int64_t rows, struct hr_shape_space *space,
                           struct hr_column *columns)
 {
     size_t made = 0;
     for (size_t i = 0; i < count; i++)
-        made += describe(packing, specs[i], rows, shelf, columns + made);
+        made += describe(packing, specs[i], rows, space, columns + made);
     const char *const own[] = {packing->segment_ids, packing->position_ids};
     for (size_t i = 0; i < 2; i++)
         made += describe(packing, (struct hr_spec){.names = {own[i]}, .type = HR_INT32}, rows,
-                         shelf, columns + made);
+                         space, columns + made);
     return made;
 }

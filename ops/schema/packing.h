@@ -24,7 +24,7 @@ bool hr_packing_marks_end(const struct hr_packing *packing, const struct hr_spec
 
 /* As hr_describe_feature(), for all features and then the packing's own columns. */
 size_t hr_describe_packed(const struct hr_packing *packing, const struct hr_spec *specs,
-                          size_t count, int64_t rows, struct hr_shelf *shelf,
+                          size_t count, int64_t rows, struct hr_shape_space *space,
                           struct hr_column *columns);
 
 #endif

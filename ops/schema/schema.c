@@ -7,6 +7,7 @@
 #include "base/references.h"
 #include "base/text.h"
 #include "ops/schema/length_unit.h"
+#include "ops/schema/spec_check.h"
 
 struct hr_schema {
     hr_references references;
@@ -34,17 +35,17 @@ struct hr_column *hr_schema_describe(const struct hr_schema *schema, int64_t row
                                      const struct hr_extent *extents, void *description)
 {
     struct hr_column *next = description;
-    struct hr_shelf shelf = {(uint8_t *)(next + schema->column_count)};
+    struct hr_shape_space space = {(uint8_t *)(next + schema->column_count)};
     if (!schema->spec_count)
-        *next++ = hr_describe_scalars("record", HR_BYTES, rows, &shelf);
+        *next++ = hr_describe_scalars("record", HR_BYTES, rows, &space);
     if (schema->packing.length)
         next += hr_describe_packed(&schema->packing, schema->specs, schema->spec_count, rows,
-                                   &shelf, next);
+                                   &space, next);
     for (size_t i = 0; i < schema->spec_count && !schema->packing.length; i++)
-        next += hr_describe_feature(&schema->specs[i], rows, extents ? &extents[i] : NULL, &shelf,
+        next += hr_describe_feature(&schema->specs[i], rows, extents ? &extents[i] : NULL, &space,
                                     next);
     if (schema->valid_column)
-        *next = hr_describe_scalars("__valid__", HR_BOOL, rows, &shelf);
+        *next = hr_describe_scalars("__valid__", HR_BOOL, rows, &space);
     return description;
 }
 
@@ -79,7 +80,7 @@ static bool starts_stack(const struct hr_spec *spec, const char *name)
     return spec->is_stacked && own && strcmp(own, name) == 0;
 }
 
-/* Give a stacked feature its place, after the features before it. */
+/* Give a stacked feature its index in the stack, after the features before it. */
 static enum hr_status join_stack(struct hr_spec *specs, struct hr_spec *spec,
                                  struct hr_error *error)
 {
@@ -91,7 +92,7 @@ static enum hr_status join_stack(struct hr_spec *specs, struct hr_spec *spec,
         return hr_fail(error, HR_INVALID,
                        "the column \"%s\" can have one type only, but stacks '%s' and '%s'", name,
                        first->text, spec->text);
-    spec->stack_place = first->stack_width++;
+    spec->stack_index = first->stack_width++;
     if (spec != first)
         spec->names[HR_COLUMN_VALUES] = NULL;
     return HR_OK;
@@ -196,7 +197,7 @@ static void find_token_readers(struct hr_schema *schema, const char *key)
 {
     for (struct hr_spec *spec = schema->specs; spec < schema->specs + schema->spec_count; spec++)
         spec->reads_tokens =
-            spec->key.size == strlen(key) && memcmp(spec->key.data, key, spec->key.size) == 0;
+            hr_spec_has_key(spec, (struct hr_bytes){(const uint8_t *)key, strlen(key)});
 }
 
 static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_schema_config *config,
@@ -217,16 +218,16 @@ static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_sche
     schema->column_count = (size_t)!config->feature_count + config->valid_column +
                            (schema->packing.segment_ids != NULL) +
                            (schema->packing.position_ids != NULL);
-    size_t shelf_bytes = schema->column_count * sizeof(int64_t);
+    size_t space_bytes = schema->column_count * sizeof(int64_t);
     for (size_t i = 0; i < schema->spec_count; i++) {
         const struct hr_spec *spec = &schema->specs[i];
-        shelf_bytes += hr_shelf_bytes(spec);
+        space_bytes += hr_shape_space_bytes(spec);
         for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
             schema->column_count += spec->names[kind] != NULL;
     }
     /* Packing gives a scalar one more dimension. */
-    shelf_bytes += schema->packing.length ? schema->column_count * sizeof(int64_t) : 0;
-    schema->description_bytes = schema->column_count * sizeof *schema->columns + shelf_bytes;
+    space_bytes += schema->packing.length ? schema->column_count * sizeof(int64_t) : 0;
+    schema->description_bytes = schema->column_count * sizeof *schema->columns + space_bytes;
     schema->columns = malloc(schema->description_bytes);
     if (!schema->columns)
         return hr_fail_no_memory(error);

@@ -1,14 +1,44 @@
-#include "ops/spec/spec.h"
+#include "ops/schema/spec_check.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
 #include "base/record.h"
-#include "ops/fields/field.h"
 #include "ops/schema/spec_text.h"
 
 #define ROW_ITEMS_MAX ((uint64_t)1 << 48)
+
+/* Move the type and the shape to spec->decoded, and leave those of the stored byte string. */
+static bool settle_value_decoder(struct parser *parser)
+{
+    struct hr_lexer *lexer = &parser->lexer;
+    struct hr_spec *spec = parser->spec;
+    const struct hr_value_decoder *decoder = spec->value_decoder;
+    if (!decoder)
+        return true;
+    size_t first_given = 0;
+    while (!parser->given_to_decoder[first_given])
+        first_given++;
+    if (first_given > 0)
+        return hr_lexer_refuse(lexer, "%s is for %ss; add the modifier '%s'",
+                               decoder->modifiers[first_given].name, hr_value_decoder_name(decoder),
+                               hr_value_decoder_name(decoder));
+    for (size_t i = 0; i < MODIFIER_COUNT; i++) {
+        if (parser->given[i] && i != FROM && i != DEFAULT && i != PRESENT && i != EMPTY_IS_MISSING)
+            return hr_lexer_refuse(lexer, "%s does not apply to %s", hr_modifiers[i].name,
+                                   decoder->noun);
+    }
+    if (parser->given[DEFAULT] && !spec->fallback.repeats)
+        return hr_lexer_refuse(lexer, "%s's default is one value, which fills the shape",
+                               decoder->noun);
+    spec->decoded.type = spec->type;
+    spec->decoded.rank = spec->rank;
+    memcpy(spec->decoded.shape, spec->shape, sizeof spec->shape);
+    spec->type = HR_BYTES;
+    spec->rank = 0;
+    return decoder->settle(lexer, parser->given_to_decoder, spec);
+}
 
 static bool settle_types(struct parser *parser)
 {
@@ -79,10 +109,10 @@ static bool check_padding(struct parser *parser)
     for (size_t i = FIRST_FOR_PADDING; i <= LAST_FOR_VARYING; i++) {
         if (parser->given[i] && !hr_spec_varies(spec))
             return hr_lexer_refuse(lexer, "%s needs a dimension of -1, as in [-1]",
-                                   hr_modifier_names[i]);
+                                   hr_modifiers[i].name);
         if (parser->given[i] && spec->ragged && i <= LAST_FOR_PADDING)
             return hr_lexer_refuse(lexer, "a ragged column is not padded; drop ragged or %s",
-                                   hr_modifier_names[i]);
+                                   hr_modifiers[i].name);
     }
     if (spec->ragged && !hr_spec_varies(spec) && spec->type != HR_BYTES)
         return hr_lexer_refuse(lexer, "ragged needs a dimension of -1, as in [-1]");
@@ -159,9 +189,8 @@ enum hr_status hr_spec_parse(const char *text, struct hr_spec *spec, struct hr_e
     struct parser parser = {
         .lexer = {.text = text, .at = text, .strings = items + item_bytes, .error = error},
         .spec = spec,
-        .items = items,
-        .image = HR_IMAGE_DEFAULTS};
-    if (hr_parse_spec_text(&parser) && hr_settle_image(&parser) && settle_types(&parser) &&
+        .items = items};
+    if (hr_parse_spec_text(&parser) && settle_value_decoder(&parser) && settle_types(&parser) &&
         settle_shape(&parser) && check_stacking(&parser) && check_padding(&parser) &&
         settle_default(&parser) && check_names(&parser))
         return HR_OK;
@@ -172,6 +201,6 @@ enum hr_status hr_spec_parse(const char *text, struct hr_spec *spec, struct hr_e
 void hr_spec_free(struct hr_spec *spec)
 {
     free(spec->text);
-    free(spec->image);
+    free(spec->decoded.settings);
     *spec = (struct hr_spec){0};
 }

@@ -1,40 +1,33 @@
-/* Reading the text of a feature. */
+#include "ops/schema/spec_text.h"
+
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/numbers.h"
-#include "ops/schema/spec_text.h"
+#include "ops/image/image.h"
 #include "ops/tensor/convert.h"
 #include "ops/tensor/squeeze.h"
 
-#define DIMENSION_MAX INT32_MAX
+static const struct hr_value_decoder *const value_decoders[] = {&hr_image_decoder};
 
-const char *const hr_modifier_names[MODIFIER_COUNT] = {
-    [FROM] = "from",
-    [DEFAULT] = "default",
-    [PRESENT] = "present",
-    [RAW] = "raw",
-    [PAD] = "pad",
-    [PAD_SIDE] = "pad_side",
-    [PAD_TO] = "pad_to",
-    [MULTIPLE] = "multiple",
-    [MASK] = "mask",
-    [TRUNCATE] = "truncate",
-    [LENGTHS] = "lengths",
-    [EMPTY_IS_MISSING] = "empty_is_missing",
-    [RAGGED] = "ragged",
-    [LIST] = "list",
-    [SQUEEZE] = "squeeze",
-    [HASH] = "hash",
-    [STACK] = "stack",
-    [IMAGE] = "image",
-    [RANDOM_CROP] = "random_crop",
-    [CENTER_CROP] = "center_crop",
-    [FLIP] = "flip",
-    [FULL_SCALE] = "full_scale",
-    [ASPECT] = "aspect",
-    [MEAN] = "mean",
-    [STD] = "std",
-    [PIXEL_LIMIT] = "pixel_limit",
+const struct hr_modifier hr_modifiers[MODIFIER_COUNT] = {
+    [FROM] = {"from", HR_NEEDS_VALUE},
+    [DEFAULT] = {"default", HR_NEEDS_VALUE},
+    [PRESENT] = {"present", HR_NEEDS_VALUE},
+    [RAW] = {"raw", HR_NEEDS_VALUE},
+    [HASH] = {"hash", HR_NEEDS_VALUE},
+    [STACK] = {"stack", HR_NEEDS_VALUE},
+    [PAD] = {"pad", HR_NEEDS_VALUE},
+    [PAD_SIDE] = {"pad_side", HR_NEEDS_VALUE},
+    [PAD_TO] = {"pad_to", HR_NEEDS_VALUE},
+    [MULTIPLE] = {"multiple", HR_NEEDS_VALUE},
+    [MASK] = {"mask", HR_NEEDS_VALUE},
+    [TRUNCATE] = {"truncate", HR_NEEDS_VALUE},
+    [LENGTHS] = {"lengths", HR_NEEDS_VALUE},
+    [EMPTY_IS_MISSING] = {"empty_is_missing", HR_HAS_NO_VALUE},
+    [RAGGED] = {"ragged", HR_HAS_NO_VALUE},
+    [LIST] = {"list", HR_HAS_NO_VALUE},
+    [SQUEEZE] = {"squeeze", HR_MAY_HAVE_VALUE},
 };
 
 static bool parse_name(struct parser *parser, const char *stops, enum hr_column_kind kind)
@@ -47,24 +40,6 @@ static bool parse_name(struct parser *parser, const char *stops, enum hr_column_
                                                "byte; give such a key as from=KEY");
     parser->spec->names[kind] = (const char *)name.data;
     return true;
-}
-
-static bool parse_bounded(struct parser *parser, const char *what, int64_t lowest, int64_t *value)
-{
-    if (!hr_lexer_item(&parser->lexer, HR_INT64, true, value))
-        return false;
-    if (*value >= lowest && *value <= DIMENSION_MAX)
-        return true;
-    return hr_lexer_refuse(&parser->lexer, "%s must be from %" PRId64 " to %d, not %" PRId64, what,
-                           lowest, DIMENSION_MAX, *value);
-}
-
-static bool parse_count(struct parser *parser, enum modifier modifier, uint64_t *count)
-{
-    int64_t value = 0;
-    bool parsed = parse_bounded(parser, hr_modifier_names[modifier], 1, &value);
-    *count = (uint64_t)value;
-    return parsed;
 }
 
 static bool parse_buckets(struct parser *parser)
@@ -80,7 +55,7 @@ static bool parse_buckets(struct parser *parser)
         return hr_lexer_refuse(&parser->lexer, "hash needs 1 bucket or more");
     spec->buckets = (uint64_t)buckets;
     struct hr_value_range range = hr_type_range(spec->type);
-    return spec->buckets - 1 <= range.lowest + range.span ||
+    return spec->buckets - 1 <= range.lowest + range.width ||
            hr_lexer_refuse(&parser->lexer, "the ids of hash=%" PRId64 " do not fit %s", buckets,
                            hr_type_name(spec->type));
 }
@@ -94,7 +69,7 @@ static bool parse_shape(struct parser *parser)
     do {
         if (spec->rank == HR_SPEC_RANK_MAX)
             return hr_lexer_refuse(lexer, "a shape has at most %d dimensions", HR_SPEC_RANK_MAX);
-        if (!parse_bounded(parser, "a dimension", HR_VARIES, &spec->shape[spec->rank++])) {
+        if (!hr_lexer_bounded(lexer, "a dimension", HR_VARIES, &spec->shape[spec->rank++])) {
             hr_error_append(lexer->error, "; a dimension that varies is -1");
             return false;
         }
@@ -154,35 +129,10 @@ static bool parse_squeezed_axis(struct parser *parser)
     return true;
 }
 
-/* One number, or a list. All are counted, and the first few kept. */
-static bool parse_reals(struct parser *parser, double *reals, size_t most, size_t *count)
-{
-    struct hr_lexer *lexer = &parser->lexer;
-    bool listed = hr_lexer_accept(lexer, '[');
-    do {
-        double real;
-        if (!hr_lexer_item(lexer, HR_FLOAT64, listed, &real))
-            return false;
-        if (*count < most)
-            reals[*count] = real;
-        ++*count;
-    } while (listed && hr_lexer_accept(lexer, ','));
-    return !listed || hr_lexer_accept(lexer, ']') || hr_lexer_expected(lexer, "',' or ']'");
-}
-
-static bool parse_range(struct parser *parser, enum modifier modifier, double range[2])
-{
-    size_t count = 0;
-    if (!parse_reals(parser, range, 2, &count))
-        return false;
-    return (count == 2 && range[0] > 0 && range[0] <= range[1] && range[1] <= DIMENSION_MAX) ||
-           hr_lexer_refuse(&parser->lexer, "%s takes a range above 0, as in %s=[0.5,1]",
-                           hr_modifier_names[modifier], hr_modifier_names[modifier]);
-}
-
 static bool parse_value(struct parser *parser, enum modifier modifier)
 {
     struct hr_spec *spec = parser->spec;
+    const char *name = hr_modifiers[modifier].name;
     switch (modifier) {
     case FROM:
         return hr_lexer_string(&parser->lexer, ",", &spec->key);
@@ -202,49 +152,92 @@ static bool parse_value(struct parser *parser, enum modifier modifier)
     case PAD_SIDE:
         return parse_side(parser);
     case PAD_TO:
-        return parse_count(parser, modifier, &spec->pad_to);
+        return hr_lexer_count(&parser->lexer, name, &spec->pad_to);
     case MULTIPLE:
-        return parse_count(parser, modifier, &spec->multiple);
+        return hr_lexer_count(&parser->lexer, name, &spec->multiple);
     case MASK:
         return parse_name(parser, ",", HR_COLUMN_MASK);
     case TRUNCATE:
-        return parse_count(parser, modifier, &spec->truncate);
+        return hr_lexer_count(&parser->lexer, name, &spec->truncate);
     case LENGTHS:
         return parse_name(parser, ",", HR_COLUMN_LENGTHS);
-    case SQUEEZE:
-        return parse_squeezed_axis(parser);
-    case RANDOM_CROP:
-        return parse_range(parser, modifier, parser->image.area);
-    case ASPECT:
-        return parse_range(parser, modifier, parser->image.aspect);
-    case CENTER_CROP:
-        return parse_count(parser, modifier, &parser->image.resized_side);
-    case MEAN:
-        return parse_reals(parser, parser->image.mean, HR_CHANNELS_MAX, &parser->mean_count);
-    case STD:
-        return parse_reals(parser, parser->image.std, HR_CHANNELS_MAX, &parser->std_count);
-    case PIXEL_LIMIT:
-        return parse_count(parser, modifier, &parser->image.pixel_limit);
     default:
-        return hr_lexer_refuse(&parser->lexer, "%s takes no value", hr_modifier_names[modifier]);
+        return parse_squeezed_axis(parser);
     }
+}
+
+/* A modifier, and the value decoder that it belongs to, if any. */
+struct choice {
+    const struct hr_value_decoder *decoder;
+    size_t modifier;
+};
+
+static bool choose_modifier(struct hr_lexer *lexer, struct choice *choice)
+{
+    enum { CHOICES_MAX = MODIFIER_COUNT + HR_COUNT_OF(value_decoders) * HR_DECODER_MODIFIERS_MAX };
+    struct choice choices[CHOICES_MAX];
+    const char *names[CHOICES_MAX];
+    size_t count = 0;
+    for (; count < MODIFIER_COUNT; count++) {
+        choices[count] = (struct choice){NULL, count};
+        names[count] = hr_modifiers[count].name;
+    }
+    for (size_t row = 0; row < HR_COUNT_OF(value_decoders); row++) {
+        const struct hr_value_decoder *decoder = value_decoders[row];
+        for (size_t i = 0; i < HR_DECODER_MODIFIERS_MAX && decoder->modifiers[i].name; i++) {
+            choices[count] = (struct choice){decoder, i};
+            names[count++] = decoder->modifiers[i].name;
+        }
+    }
+    size_t chosen;
+    if (!hr_lexer_choice(lexer, "modifier", names, count, &chosen))
+        return false;
+    *choice = choices[chosen];
+    return true;
+}
+
+/* The first of a value decoder's modifiers gives the spec that decoder, with its defaults. */
+static bool adopt_decoder(struct parser *parser, const struct hr_value_decoder *decoder,
+                          const char *modifier)
+{
+    struct hr_spec *spec = parser->spec;
+    if (spec->value_decoder)
+        return spec->value_decoder == decoder ||
+               hr_lexer_refuse(&parser->lexer, "%s does not apply to %s", modifier,
+                               spec->value_decoder->noun);
+    spec->value_decoder = decoder;
+    spec->decoded.settings = malloc(decoder->settings_bytes);
+    if (spec->decoded.settings)
+        memcpy(spec->decoded.settings, decoder->default_settings, decoder->settings_bytes);
+    parser->lexer.no_memory = !spec->decoded.settings;
+    return !parser->lexer.no_memory;
 }
 
 static bool parse_modifier(struct parser *parser)
 {
     struct hr_lexer *lexer = &parser->lexer;
-    size_t modifier;
-    if (!hr_lexer_choice(lexer, "modifier", hr_modifier_names, MODIFIER_COUNT, &modifier))
+    struct choice choice;
+    if (!choose_modifier(lexer, &choice))
         return false;
-    const char *name = hr_modifier_names[modifier];
-    if (parser->given[modifier] && modifier != SQUEEZE)
-        return hr_lexer_refuse(lexer, "%s is given twice", name);
-    parser->given[modifier] = true;
-    if (hr_lexer_accept(lexer, '='))
-        return parse_value(parser, modifier);
-    parser->squeeze_ones |= modifier == SQUEEZE;
-    return (modifier > LAST_WITH_VALUE && modifier < FIRST_FOR_IMAGES_WITH_VALUE) ||
-           hr_lexer_refuse(lexer, "%s needs a value, as in %s=...", name, name);
+    const struct hr_value_decoder *decoder = choice.decoder;
+    struct hr_modifier modifier = (decoder ? decoder->modifiers : hr_modifiers)[choice.modifier];
+    bool *given = &(decoder ? parser->given_to_decoder : parser->given)[choice.modifier];
+    bool is_squeeze = !decoder && choice.modifier == SQUEEZE;
+    if (decoder && !adopt_decoder(parser, decoder, modifier.name))
+        return false;
+    if (*given && !is_squeeze)
+        return hr_lexer_refuse(lexer, "%s is given twice", modifier.name);
+    *given = true;
+    if (!hr_lexer_accept(lexer, '=')) {
+        parser->squeeze_ones |= is_squeeze;
+        return modifier.value != HR_NEEDS_VALUE ||
+               hr_lexer_refuse(lexer, "%s needs a value, as in %s=...", modifier.name,
+                               modifier.name);
+    }
+    if (modifier.value == HR_HAS_NO_VALUE)
+        return hr_lexer_refuse(lexer, "%s takes no value", modifier.name);
+    return decoder ? decoder->parse_value(lexer, choice.modifier, parser->spec->decoded.settings)
+                   : parse_value(parser, choice.modifier);
 }
 
 bool hr_parse_spec_text(struct parser *parser)

@@ -1,6 +1,7 @@
 #include "ops/spec/lexer.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <locale.h>
 #include <math.h>
 #include <stdarg.h>
@@ -193,4 +194,21 @@ bool hr_lexer_item(struct hr_lexer *lexer, enum hr_type type, bool in_list, void
                                          : parse_integer(word, type, item);
     return parsed ||
            hr_lexer_refuse(lexer, "'%.40s' is not a value of type %s", word, hr_type_name(type));
+}
+
+bool hr_lexer_bounded(struct hr_lexer *lexer, const char *what, int64_t lowest, int64_t *value)
+{
+    if (!hr_lexer_item(lexer, HR_INT64, true, value))
+        return false;
+    return (*value >= lowest && *value <= HR_LEXER_NUMBER_MAX) ||
+           hr_lexer_refuse(lexer, "%s must be from %" PRId64 " to %d, not %" PRId64, what, lowest,
+                           HR_LEXER_NUMBER_MAX, *value);
+}
+
+bool hr_lexer_count(struct hr_lexer *lexer, const char *what, uint64_t *count)
+{
+    int64_t value = 0;
+    bool parsed = hr_lexer_bounded(lexer, what, 1, &value);
+    *count = (uint64_t)value;
+    return parsed;
 }

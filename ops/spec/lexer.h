@@ -4,6 +4,14 @@
 
 #include "base/error.h"
 
+#define HR_LEXER_NUMBER_MAX INT32_MAX
+
+/* A modifier follows a feature's shape, as NAME or NAME=VALUE. */
+struct hr_modifier {
+    const char *name;
+    enum { HR_NEEDS_VALUE, HR_MAY_HAVE_VALUE, HR_HAS_NO_VALUE } value;
+};
+
 /* Calls that return bool have filled in error when they return false. */
 struct hr_lexer {
     const char *text;
@@ -30,6 +38,12 @@ bool hr_lexer_choice(struct hr_lexer *lexer, const char *noun, const char *const
                      size_t count, size_t *choice);
 
 bool hr_lexer_type(struct hr_lexer *lexer, enum hr_type *type);
+
+/* A whole number from lowest to HR_LEXER_NUMBER_MAX. what names it in an error. */
+bool hr_lexer_bounded(struct hr_lexer *lexer, const char *what, int64_t lowest, int64_t *value);
+
+/* The same, from 1. */
+bool hr_lexer_count(struct hr_lexer *lexer, const char *what, uint64_t *count);
 
 /* One item of that type. in_list makes ']' end a bare string. */
 bool hr_lexer_item(struct hr_lexer *lexer, enum hr_type type, bool in_list, void *item);

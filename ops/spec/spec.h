@@ -1,8 +1,10 @@
-/* One feature that the user asked for, parsed and checked. docs/features.md has the syntax. */
+/* A spec is one feature that the user asked for, parsed and checked, as docs/features.md says. */
 #ifndef HR_OPS_SPEC_SPEC_H
 #define HR_OPS_SPEC_SPEC_H
 
-#include "ops/fields/example/example.h"
+#include <string.h>
+
+#include "ops/spec/kind.h"
 
 enum { HR_SPEC_RANK_MAX = 8, HR_NO_AXIS = -1, HR_VARIES = -1 };
 
@@ -25,17 +27,19 @@ struct hr_default {
 };
 
 /*
- * Whatever its shape, a row is steps x outer x length x inner items. A feature that is no list
- * has one step, and one whose steps have a fixed size has an outer and a length of 1.
+ * Whatever its shape, a row is steps x outer x length x inner items. The steps are those of a
+ * SequenceExample's list, and any other feature has one. length is the dimension of a step that is
+ * -1, and outer and inner are the products of those before and after it. With no such dimension,
+ * outer and length are 1.
  */
 struct hr_spec {
     char *text; /* As typed. It starts the allocation that holds the rest. */
     const char *names[HR_COLUMN_KIND_COUNT]; /* NULL for a column that is not made. */
     struct hr_bytes key;                     /* Followed by a zero and by HR_RECORD_SLACK_BYTES. */
-    bool reads_tokens; /* The schema found that token files answer to the key. */
+    bool reads_tokens; /* The key is the one that token_feature gives to token files. */
     enum hr_type type;
-    enum hr_kind kind;        /* What the record must hold, */
-    enum hr_type stored_type; /* and what that is read as. */
+    enum hr_kind kind;        /* What the record must hold. */
+    enum hr_type stored_type; /* Of the stored values, before they are converted to type. */
     bool is_list, is_raw, ragged, empty_is_missing;
 
     uint32_t rank; /* After squeezing, like the shape and the axes. */
@@ -55,23 +59,35 @@ struct hr_spec {
     struct hr_default fallback;
     uint64_t buckets; /* Strings are hashed to this many ids; or 0. */
 
-    /* NULL unless it is an image. The rest then describes what is stored: one byte string. */
-    struct hr_image_spec *image;
+    /*
+     * With a value decoder, the members above describe what is stored, which is one byte string,
+     * and decoded describes the row that it becomes.
+     */
+    const struct hr_value_decoder *value_decoder; /* May be NULL. */
+    struct {
+        void *settings; /* The decoder's own struct, which the spec owns. */
+        enum hr_type type;
+        uint32_t rank;
+        int64_t shape[HR_SPEC_RANK_MAX];
+    } decoded;
 
     /*
-     * A stacked feature's values take the matrix's name. The schema works out the rest, and leaves
-     * that name to the first of the matrix's features alone.
+     * Stacked features share one column, a matrix with an item for each of them in every row. Only
+     * the first of them keeps the column's name. The schema fills in the numbers.
      */
     bool is_stacked;
-    size_t stack_first; /* That feature's number. */
-    size_t stack_place, stack_width;
+    size_t stack_first; /* The number of that first feature. */
+    size_t stack_index; /* Which item of a row is this feature's. */
+    size_t stack_width;
 };
 
-/* You own *spec until hr_spec_free(). On failure there is nothing to free. */
-HR_MUST_CHECK enum hr_status hr_spec_parse(const char *text, struct hr_spec *spec,
-                                           struct hr_error *error);
+/* Start an error about what a record holds for a feature; the cause is to be appended. */
+void hr_blame_feature(struct hr_error *error, const struct hr_spec *spec);
 
-void hr_spec_free(struct hr_spec *spec);
+static inline bool hr_spec_has_key(const struct hr_spec *spec, struct hr_bytes key)
+{
+    return key.size == spec->key.size && memcmp(key.data, spec->key.data, key.size) == 0;
+}
 
 static inline bool hr_spec_varies(const struct hr_spec *spec)
 {
@@ -89,7 +105,13 @@ static inline bool hr_spec_may_be_absent(const struct hr_spec *spec)
     return spec->fallback.items || (spec->is_list ? spec->wholly_varies : hr_spec_varies(spec));
 }
 
-/* Every row takes the same room, so it can be written as soon as it is found. */
+/* The user expects records without the key, having given it a default or a present column. */
+static inline bool hr_spec_expects_absence(const struct hr_spec *spec)
+{
+    return spec->fallback.items || spec->names[HR_COLUMN_PRESENT];
+}
+
+/* Every row has the same size, so a row can be written before the others have been seen. */
 static inline bool hr_spec_is_fixed(const struct hr_spec *spec)
 {
     return !hr_spec_varies(spec) && !spec->ragged;

@@ -111,8 +111,7 @@ struct hr_fill hr_choose_fill(const char *key, enum hr_type type, struct hr_valu
     /* Among other negative values, as in audio, -100 is just a value. */
     if ((signs.has_ignored && !signs.has_negative) || (is_signed_integer && names_labels(key)))
         return (struct hr_fill){IGNORED_LABEL_TEXT, false, IGNORED_LABEL_TEXT};
-    /* A mask's zeros already mean padding, but for the one in which Hugging Face marks it with 1.
-     */
+    /* In a mask, 0 already means padding. Only Hugging Face's special_tokens_mask uses 1. */
     if (ends_in(key, "special_tokens_mask"))
         return (struct hr_fill){"1", false, "1"};
     if (ends_in(key, "mask"))

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "ops/fields/blob.h"
 #include "ops/fields/example/keys.h"
+#include "ops/fields/finder.h"
 
 /* With HR_COMPARED_BYTES_MAX, it bounds the census's memory whatever the records hold. */
 enum { SEEN_KEYS_MAX = 16384 };
@@ -37,21 +37,12 @@ enum hr_status hr_key_census_create(const struct hr_schema *schema, struct hr_ke
     return HR_OK;
 }
 
-static bool reads_key(const struct hr_spec *spec, struct hr_bytes key, unsigned kind)
-{
-    if (kind >= HR_RECORD_TOKENS)
-        return spec->reads_tokens;
-    if (kind != HR_RECORD_MESSAGE)
-        return hr_tar_same_extension(key, spec->key);
-    return key.size == spec->key.size && hr_key_compare(key, false, spec->key, false) == 0;
-}
-
 /* Returns whether any feature asks for the key. */
 static bool mark_readers(struct hr_key_census *census, struct hr_bytes key)
 {
     bool is_asked = false;
     for (size_t i = 0; i < census->spec_count; i++) {
-        if (!reads_key(&census->specs[i], key, census->kind))
+        if (!hr_reads_key(census->source, &census->specs[i], key))
             continue;
         is_asked = true;
         census->awaited -= !census->is_stored[i] && hr_spec_hides_absence(&census->specs[i]);
@@ -89,27 +80,12 @@ static bool count_key(struct hr_key_census *census, struct hr_bytes key)
     return true;
 }
 
-static bool count_example(struct hr_key_census *census, struct hr_record record)
+static bool visit_key(void *context, struct hr_bytes key, bool is_list)
 {
-    struct hr_entries entries = hr_entries_start(record.data, record.size, true);
-    for (struct hr_entry entry; hr_entries_next(&entries, &entry);) {
-        if (!count_key(census, entry.key))
-            return false;
-    }
-    census->records += !entries.malformed;
-    return true;
-}
-
-static bool count_spans(struct hr_key_census *census, struct hr_record record)
-{
-    struct hr_spans spans;
-    hr_spans_start(&spans, record);
-    for (struct hr_bytes name, value; hr_spans_next(&spans, &name, &value);) {
-        if (!count_key(census, name))
-            return false;
-    }
-    census->records++;
-    return true;
+    (void)is_list;
+    struct hr_key_census *census = context;
+    census->lacks_memory = !count_key(census, key);
+    return !census->lacks_memory;
 }
 
 enum hr_status hr_key_census_add(struct hr_key_census *census, struct hr_record record,
@@ -117,10 +93,9 @@ enum hr_status hr_key_census_add(struct hr_key_census *census, struct hr_record 
 {
     if (!census || !census->awaited)
         return HR_OK;
-    census->kind = record.kind;
-    bool is_counted = record.kind == HR_RECORD_MESSAGE ? count_example(census, record)
-                                                       : count_spans(census, record);
-    return is_counted ? HR_OK : hr_fail_no_memory(error);
+    census->source = hr_field_source_of(record.kind);
+    census->records += census->source->list_keys(record, visit_key, census);
+    return census->lacks_memory ? hr_fail_no_memory(error) : HR_OK;
 }
 
 void hr_key_census_destroy(struct hr_key_census *census)

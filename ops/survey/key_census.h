@@ -1,8 +1,8 @@
-/* Which of the features' keys some records have, and which other keys. It reads no values. */
+/* Notes which keys the first records have, to catch a mistyped one. It reads no values. */
 #ifndef HR_OPS_SURVEY_KEY_CENSUS_H
 #define HR_OPS_SURVEY_KEY_CENSUS_H
 
-#include "base/record.h"
+#include "ops/fields/field_source.h"
 #include "ops/schema/schema.h"
 
 struct hr_key_census {
@@ -11,8 +11,8 @@ struct hr_key_census {
     bool *is_stored; /* For each feature: some record has its key. */
 
     /* Once every key that may be absent has been seen, further records are not looked at. */
-    uint64_t records; /* Without those that are malformed. */
-    unsigned kind;    /* Their enum hr_record_kind. */
+    uint64_t records;                     /* Without those that are malformed. */
+    const struct hr_field_source *source; /* Of those records. */
 
     /* The distinct keys that no feature asks for, up to a limit, and without very long ones. */
     char **unasked;
@@ -20,7 +20,8 @@ struct hr_key_census {
 
     void *seen; /* Every key so far, for tsearch(). */
     size_t seen_count;
-    size_t awaited;
+    size_t awaited; /* The features that hide an absence, and whose key has not been seen. */
+    bool lacks_memory;
 };
 
 /* Whether a record without the feature's key gives a row, and nothing in the batch says so. */

@@ -89,10 +89,9 @@ static void put_shape(FILE *out, const struct tally *tally)
 }
 
 /* Whether the suggested shape has a -1. */
-static bool varies(const struct hr_survey *survey, const struct tally *tally)
+static bool varies(const struct tally *tally)
 {
-    bool found =
-        survey->kind == HR_RECORD_MESSAGE && (tally->info.is_list || !has_fixed_length(tally));
+    bool found = tally->has_entries && (tally->info.is_list || !has_fixed_length(tally));
     for (uint32_t axis = 0; axis < tally->rank; axis++)
         found |= tally->shape[axis] == HR_VARIES;
     return found;
@@ -117,12 +116,12 @@ static enum hr_type column_type(const struct hr_survey *survey, const struct tal
 {
     if (survey->passes_int64)
         return HR_UINT64;
-    if (survey->kind >= HR_RECORD_TOKENS && (tally->type < HR_INT8 || tally->type > HR_UINT64))
+    if (survey->source->holds_tokens && (tally->type < HR_INT8 || tally->type > HR_UINT64))
         return tally->type;
     /* Frameworks look embeddings up by these two types only. */
-    if (survey->kind >= HR_RECORD_TOKENS)
+    if (survey->source->holds_tokens)
         return hr_type_size(tally->type) < 4 || tally->type == HR_INT32 ? HR_INT32 : HR_INT64;
-    if (survey->kind == HR_RECORD_SAMPLE)
+    if (!tally->has_entries)
         return tally->type;
     /* A key that never has a value can be read as any type. */
     enum hr_kind kind = hr_first_kind(tally->kinds);
@@ -134,7 +133,7 @@ static void put_key(FILE *out, const struct hr_survey *survey, const struct tall
 {
     put_name(out, column, strlen(column));
     put(out, ":%s", hr_type_name(column_type(survey, tally)));
-    if (survey->kind == HR_RECORD_MESSAGE)
+    if (tally->has_entries)
         put_shape(out, tally);
     for (uint32_t axis = 0; axis < tally->rank; axis++)
         put(out, "%s%" PRId64 "%s", axis ? "," : "[", tally->shape[axis],
@@ -166,7 +165,7 @@ static bool put_fillers(FILE *out, const struct hr_survey *survey, const struct 
 {
     const struct hr_feature_info *info = &tally->info;
     struct hr_fill fill = hr_choose_fill(tally->text, column_type(survey, tally), tally->values);
-    bool is_padded = varies(survey, tally);
+    bool is_padded = varies(tally);
     if (is_padded && fill.pad)
         put(out, ",pad=%s", fill.pad);
     if (is_padded && fill.pad_looks_stored && !has_stored_mask(survey, tally) &&
@@ -187,8 +186,7 @@ bool hr_survey_suggest(const struct hr_survey *survey, struct tally *tally)
 {
     const struct hr_feature_info *info = &tally->info;
     bool has_several_kinds = __builtin_popcount(tally->kinds & ~(1U << HR_KIND_NONE)) > 1;
-    /* It is an error, whatever the default, to ask for a list and find a plain key, or the reverse.
-     */
+    /* Even with a default, it is an error to find a plain key for a list, or the reverse. */
     bool may_change_form = info->present < survey->totals.records &&
                            hr_survey_find(survey, tally->key, !info->is_list);
     if (has_several_kinds || may_change_form || has_zero_byte(tally->key))

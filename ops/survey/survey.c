@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "ops/fields/blob.h"
+#include "ops/fields/finder.h"
 #include "ops/image/image.h"
 #include "ops/survey/tally.h"
 #include "ops/tensor/tensor.h"
@@ -35,28 +35,31 @@ struct tally *hr_survey_find(const struct hr_survey *survey, struct hr_bytes key
     return found ? *found : NULL;
 }
 
-static struct tally *make_tally(const struct hr_entry *entry)
+static struct tally *make_tally(struct hr_bytes key, bool is_list)
 {
-    size_t size = entry->key.size;
-    size_t escaped_bytes = has_zero_byte(entry->key) ? 4 * size + 1 : 0;
+    size_t size = key.size;
+    size_t escaped_bytes = has_zero_byte(key) ? 4 * size + 1 : 0;
     struct tally *tally = calloc(1, sizeof *tally + size + 1 + escaped_bytes);
     if (!tally)
         return NULL;
-    tally->key = (struct hr_bytes){memcpy(tally->text, entry->key.data, size), size};
+    tally->key = (struct hr_bytes){memcpy(tally->text, key.data, size), size};
     tally->info.name = tally->text;
     if (escaped_bytes) {
         tally->info.name += size + 1;
         hr_escape(tally->text + size + 1, escaped_bytes, tally->text, size);
     }
-    tally->info.is_list = entry->is_list;
+    tally->info.is_list = is_list;
     tally->info.length_min = tally->info.steps_min = tally->nonempty_min = UINT64_MAX;
     return tally;
 }
 
-static enum hr_status insert(struct hr_survey *survey, const struct hr_entry *entry,
-                             struct tally **tally, struct hr_error *error)
+static enum hr_status find_or_add(struct hr_survey *survey, struct hr_bytes key, bool is_list,
+                                  struct tally **tally, struct hr_error *error)
 {
-    survey->name_bytes += entry->key.size;
+    *tally = hr_survey_find(survey, key, is_list);
+    if (*tally)
+        return HR_OK;
+    survey->name_bytes += key.size;
     if (survey->count == HR_SURVEY_KEYS_MAX || survey->name_bytes > NAME_BYTES_MAX)
         return hr_fail(error, HR_LIMIT,
                        "the records have more than %d distinct keys, or %s of them, which is too "
@@ -70,7 +73,7 @@ static enum hr_status insert(struct hr_survey *survey, const struct hr_entry *en
         survey->tallies = tallies;
         survey->capacity = capacity;
     }
-    *tally = make_tally(entry);
+    *tally = make_tally(key, is_list);
     if (!*tally || !tsearch(*tally, &survey->tree, compare_tallies)) {
         free(*tally);
         return hr_fail_no_memory(error);
@@ -88,7 +91,7 @@ static bool is_one_image(const struct hr_example_key *key)
            hr_looks_like_image(string);
 }
 
-static void count_key(struct tally *tally, const struct hr_example_key *key)
+static void count_entry(struct tally *tally, const struct hr_example_key *key)
 {
     struct hr_feature_info *info = &tally->info;
     bool has_kind = hr_first_kind(key->kinds) != HR_KIND_NONE;
@@ -99,6 +102,7 @@ static void count_key(struct tally *tally, const struct hr_example_key *key)
     info->length_max = hr_max(info->length_max, key->length_max);
     info->steps_min = hr_min(info->steps_min, key->steps);
     info->steps_max = hr_max(info->steps_max, key->steps);
+    tally->has_entries = true;
     tally->kinds |= key->kinds;
     hr_signs_add_entry(&tally->values, &key->entry);
     tally->has_empty |= has_kind && !key->length_min;
@@ -106,7 +110,7 @@ static void count_key(struct tally *tally, const struct hr_example_key *key)
         tally->nonempty_min = hr_min(tally->nonempty_min, key->length_min);
 }
 
-/* Any member can be read as bytes, and any array as a flat one. */
+/* Where tensors disagree, fall back on what reads them all: bytes, or a flat array. */
 static void merge_shape(struct tally *tally, const struct hr_tensor *tensor, bool is_tokens)
 {
     if (!tally->info.present) {
@@ -129,52 +133,63 @@ static void merge_shape(struct tally *tally, const struct hr_tensor *tensor, boo
     }
 }
 
-static enum hr_status add_span(struct hr_survey *survey, struct hr_bytes name,
-                               const struct hr_tensor *tensor, struct hr_error *error)
+static void count_tensor(struct hr_survey *survey, struct tally *tally,
+                         const struct hr_tensor *tensor, bool is_big_endian)
 {
-    struct tally *tally = hr_survey_find(survey, name, false);
-    enum hr_status status =
-        tally ? HR_OK : insert(survey, &(struct hr_entry){.key = name}, &tally, error);
-    if (status != HR_OK)
-        return status;
-    merge_shape(tally, tensor, survey->kind >= HR_RECORD_TOKENS);
-    hr_signs_add_tensor(&tally->values, tensor, survey->kind >= HR_RECORD_BIG_ENDIAN);
-    tally->info.present++;
-    const struct hr_bytes *string = tensor->type == HR_BYTES ? tensor->data : NULL;
-    tally->info.images += string && hr_looks_like_image(*string);
-    tally->info.length_min = hr_min(tally->info.length_min, hr_tensor_items(tensor));
-    tally->info.length_max = hr_max(tally->info.length_max, hr_tensor_items(tensor));
-    return HR_OK;
+    struct hr_feature_info *info = &tally->info;
+    uint64_t length = hr_tensor_items(tensor);
+    merge_shape(tally, tensor, survey->source->holds_tokens);
+    hr_signs_add_tensor(&tally->values, tensor, is_big_endian);
+    info->present++;
+    info->images += tensor->type == HR_BYTES && length == 1 &&
+                    hr_looks_like_image(*(const struct hr_bytes *)tensor->data);
+    info->length_min = hr_min(info->length_min, length);
+    info->length_max = hr_max(info->length_max, length);
 }
 
-static enum hr_status add_sample(struct hr_survey *survey, struct hr_record record,
-                                 struct hr_error *error)
+static bool passes_int64(const struct hr_tensor *tensor, bool is_big_endian)
 {
-    struct hr_feature *features;
-    size_t count;
-    enum hr_status status = hr_sample_decode(record.data, record.size, &features, &count, error);
-    for (size_t i = 0; status == HR_OK && i < count; i++)
-        status = add_span(survey, features[i].name, features[i].values, error);
-    hr_features_free(features);
+    const uint8_t *items = tensor->data;
+    size_t top_byte = is_big_endian ? 0 : sizeof(uint64_t) - 1;
+    for (uint64_t i = tensor->type == HR_UINT64 ? hr_tensor_items(tensor) : 0; i-- > 0;) {
+        if (items[i * sizeof(uint64_t) + top_byte] > INT8_MAX)
+            return true;
+    }
+    return false;
+}
+
+/* One call of hr_survey_add(). */
+struct visit {
+    struct hr_survey *survey;
+    struct hr_error *error;
+};
+
+static enum hr_status visit_entry(void *context, const struct hr_example_key *key)
+{
+    const struct visit *visit = context;
+    struct tally *tally;
+    enum hr_status status =
+        find_or_add(visit->survey, key->entry.key, key->entry.is_list, &tally, visit->error);
+    if (status == HR_OK)
+        count_entry(tally, key);
     return status;
 }
 
-static enum hr_status add_tokens(struct hr_survey *survey, struct hr_record record,
-                                 struct hr_error *error)
+static enum hr_status visit_tensor(void *context, struct hr_bytes key,
+                                   const struct hr_tensor *tensor, bool is_big_endian)
 {
-    struct hr_spans spans;
-    struct hr_bytes name, tokens;
-    hr_spans_start(&spans, record);
-    (void)hr_spans_next(&spans, &name, &tokens);
-    if (survey->token_key)
-        name = (struct hr_bytes){(const uint8_t *)survey->token_key, strlen(survey->token_key)};
-    enum hr_type type = hr_record_token_type(record.kind);
-    int64_t length = (int64_t)(tokens.size / hr_type_size(type));
-    size_t top_byte = record.kind >= HR_RECORD_BIG_ENDIAN ? 0 : sizeof(uint64_t) - 1;
-    for (size_t at = top_byte; type == HR_UINT64 && at < tokens.size; at += sizeof(uint64_t))
-        survey->passes_int64 |= tokens.data[at] > INT8_MAX;
-    return add_span(survey, name, &(struct hr_tensor){type, 1, &length, (void *)tokens.data},
-                    error);
+    const struct visit *visit = context;
+    struct hr_survey *survey = visit->survey;
+    if (survey->source->holds_tokens) {
+        survey->passes_int64 |= passes_int64(tensor, is_big_endian);
+        if (survey->token_key)
+            key = (struct hr_bytes){(const uint8_t *)survey->token_key, strlen(survey->token_key)};
+    }
+    struct tally *tally;
+    enum hr_status status = find_or_add(survey, key, false, &tally, visit->error);
+    if (status == HR_OK)
+        count_tensor(survey, tally, tensor, is_big_endian);
+    return status;
 }
 
 enum hr_status hr_survey_add(struct hr_survey *survey, struct hr_record record,
@@ -183,26 +198,24 @@ enum hr_status hr_survey_add(struct hr_survey *survey, struct hr_record record,
     survey->totals.records++;
     survey->totals.payload_bytes += record.size;
     survey->totals.record_bytes_max = hr_max(survey->totals.record_bytes_max, record.size);
-    survey->kind = record.kind;
-    if (record.kind >= HR_RECORD_TOKENS)
-        return add_tokens(survey, record, error);
-    if (record.kind == HR_RECORD_SAMPLE)
-        return add_sample(survey, record, error);
-    if (survey->has_other || record.kind == HR_RECORD_LINE)
+    survey->source = hr_field_source_of(record.kind);
+    if (survey->has_malformed || !survey->source->visit_values)
         return HR_OK;
-    enum hr_status status = hr_example_keys_read(&survey->keys, record.data, record.size);
+    struct hr_value_visitor visitor = {&(struct visit){survey, error}, visit_entry, visit_tensor};
+    enum hr_status status = survey->source->visit_values(record, &visitor);
+    survey->has_malformed = status == HR_MISMATCH;
     if (status == HR_NO_MEMORY)
         return hr_fail_no_memory(error);
-    survey->has_other = status != HR_OK;
-    for (size_t i = 0; !survey->has_other && i < survey->keys.count; i++) {
-        const struct hr_example_key *key = &survey->keys.items[i];
-        struct tally *tally = hr_survey_find(survey, key->entry.key, key->entry.is_list);
-        status = tally ? HR_OK : insert(survey, &key->entry, &tally, error);
-        if (status != HR_OK)
-            return status;
-        count_key(tally, key);
-    }
-    return HR_OK;
+    return survey->has_malformed ? HR_OK : status;
+}
+
+/* NULL if no record gives the key a kind. */
+static const char *stored_type_name(const struct tally *tally)
+{
+    if (!tally->has_entries)
+        return hr_type_name(tally->type);
+    enum hr_kind kind = hr_first_kind(tally->kinds);
+    return kind == HR_KIND_NONE ? NULL : hr_type_name(hr_kind_type(kind));
 }
 
 static int compare_tally_pointers(const void *a, const void *b)
@@ -214,8 +227,10 @@ enum hr_status hr_survey_finish(struct hr_survey *survey, struct hr_report *repo
                                 struct hr_error *error)
 {
     *report = survey->totals;
-    report->content = survey->kind == HR_RECORD_LINE ? "lines" : "bytes";
-    if (survey->has_other || !survey->count)
+    const struct hr_field_source *source = survey->source;
+    /* Records in which the source looked for features in vain are just bytes. */
+    report->content = source && !source->visit_values ? source->content : "bytes";
+    if (!source || survey->has_malformed || !survey->count)
         return HR_OK;
     survey->features = calloc(survey->count, sizeof *survey->features);
     if (!survey->features)
@@ -230,16 +245,12 @@ enum hr_status hr_survey_finish(struct hr_survey *survey, struct hr_report *repo
             info->steps_min = info->steps_max = 0;
         if (!hr_survey_suggest(survey, tally))
             return hr_fail_no_memory(error);
-        info->type = survey->kind == HR_RECORD_MESSAGE ? hr_kind_name(hr_first_kind(tally->kinds))
-                                                       : hr_type_name(tally->type);
+        info->type = stored_type_name(tally);
         info->suggestion = tally->suggestion;
         has_list |= info->is_list;
         survey->features[i] = info;
     }
-    if (survey->kind == HR_RECORD_MESSAGE)
-        report->content = has_list ? "sequence_example" : "example";
-    else
-        report->content = survey->kind == HR_RECORD_SAMPLE ? "samples" : "tokens";
+    report->content = has_list ? source->content_with_lists : source->content;
     report->features = survey->features;
     report->feature_count = survey->count;
     return HR_OK;
@@ -258,6 +269,5 @@ void hr_survey_destroy(struct hr_survey *survey)
     tdestroy(survey->tree, free_tally);
     free(survey->tallies);
     free(survey->features);
-    free(survey->keys.items);
     free(survey);
 }

@@ -13,7 +13,7 @@ struct hr_survey;
 /* token_key, which is borrowed and may be NULL, renames "tokens". NULL if memory is refused. */
 struct hr_survey *hr_survey_create(const char *token_key);
 
-/* A record that is no Example is not a failure. Too many distinct keys are HR_LIMIT. */
+/* A malformed record is not a failure. Too many distinct keys are HR_LIMIT. */
 HR_MUST_CHECK enum hr_status hr_survey_add(struct hr_survey *survey, struct hr_record record,
                                            struct hr_error *error);
 

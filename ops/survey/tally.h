@@ -5,25 +5,27 @@
 #include <string.h>
 
 #include "base/npy.h"
-#include "base/record.h"
 #include "ops/fields/example/keys.h"
+#include "ops/fields/field_source.h"
 #include "ops/survey/fill.h"
 
 /* What has been seen of one key. */
 struct tally {
     struct hr_feature_info info;
     struct hr_bytes key;
+
+    /* For a key that is stored as an Example's entries, which have a kind but no shape. */
+    bool has_entries;
     unsigned kinds;
     bool has_empty;        /* Some record gives a kind but no values. */
     uint64_t nonempty_min; /* The shortest length above zero. */
 
-    struct hr_value_signs values;
-
-    /* What the spans of a sample or of tokens have in common, with HR_VARIES for what differs. */
+    /* For any other: what its tensors have in common, with HR_VARIES for what differs. */
     enum hr_type type;
     uint32_t rank;
     int64_t shape[HR_NPY_RANK_MAX];
 
+    struct hr_value_signs values;
     char *suggestion;
     char text[]; /* The key, and then its printable form if that differs. */
 };
@@ -31,15 +33,14 @@ struct tally {
 struct hr_survey {
     const char *token_key;
     struct hr_report totals;
-    bool has_other;    /* Some record is no Example, so no feature reads them all. */
-    unsigned kind;     /* Of the records, which one source has all alike. */
-    bool passes_int64; /* Some token does. */
-    void *tree;        /* Of tallies, for tsearch(). */
+    const struct hr_field_source *source; /* The records are all of one kind. */
+    bool has_malformed;                   /* So no feature reads all records. */
+    bool passes_int64;                    /* Some token is above INT64_MAX. */
+    void *tree;                           /* Of tallies, for tsearch(). */
     struct tally **tallies;
     size_t count;
     size_t capacity;
     uint64_t name_bytes;
-    struct hr_example_keys keys;
     const struct hr_feature_info **features;
 };
 

@@ -21,8 +21,8 @@ struct hr_value_range hr_type_range(enum hr_type type)
 {
     if (type == HR_BOOL || type == HR_UINT64)
         return (struct hr_value_range){0, type == HR_BOOL ? 1 : INT64_MAX};
-    uint64_t span = UINT64_MAX >> (64 - 8 * hr_type_size(type));
-    return (struct hr_value_range){type <= HR_INT64 ? ~(span >> 1) : 0, span};
+    uint64_t width = UINT64_MAX >> (64 - 8 * hr_type_size(type));
+    return (struct hr_value_range){type <= HR_INT64 ? ~(width >> 1) : 0, width};
 }
 
 static double half_to_double(uint16_t half)
@@ -135,10 +135,10 @@ static size_t narrow(const uint8_t *wide, size_t count, struct hr_value_range ra
                          : size == 2 ? narrow_sized(wide, count, 2, range.lowest, out)
                          : size == 4 ? narrow_sized(wide, count, 4, range.lowest, out)
                                      : narrow_sized(wide, count, 8, range.lowest, out);
-    if (distances <= range.span)
+    if (distances <= range.width)
         return count;
     size_t i = 0;
-    while (i < count && hr_load64(wide + i * sizeof(uint64_t)) - range.lowest <= range.span)
+    while (i < count && hr_load64(wide + i * sizeof(uint64_t)) - range.lowest <= range.width)
         i++;
     return i;
 }
@@ -168,7 +168,7 @@ static size_t convert_wide(enum hr_type from, const uint8_t *wide, size_t count,
         return integers_to_floats(from, wide, count, to, out);
     struct hr_value_range range = hr_type_range(to);
     if (from == HR_UINT64 && range.lowest)
-        range = (struct hr_value_range){0, range.span >> 1};
+        range = (struct hr_value_range){0, range.width >> 1};
     return narrow(wide, count, range, hr_type_size(to), out);
 }
 
@@ -216,7 +216,7 @@ static size_t resize(enum hr_type from, const uint8_t *items, size_t count, enum
         RESIZES(8), RESIZES(16), RESIZES(32), RESIZES(64)};
     struct hr_value_range stored = hr_type_range(from);
     struct hr_value_range wanted = hr_type_range(to);
-    uint64_t most = hr_min(stored.lowest + stored.span, wanted.lowest + wanted.span);
+    uint64_t most = hr_min(stored.lowest + stored.width, wanted.lowest + wanted.width);
     return kernels[__builtin_ctzll(hr_type_size(from))][__builtin_ctzll(hr_type_size(to))](
         items, count, most, out);
 }

@@ -12,10 +12,10 @@ static inline bool hr_type_is_float(enum hr_type type)
     return type == HR_FLOAT16 || type == HR_FLOAT32 || type == HR_FLOAT64;
 }
 
-/* The int64 values that an integer type or bool holds: lowest, and the span values after it. */
+/* The int64 values that an integer type or bool holds: those from lowest to lowest + width. */
 struct hr_value_range {
     uint64_t lowest;
-    uint64_t span; /* All ones up to some bit. */
+    uint64_t width; /* All ones up to some bit. */
 };
 
 struct hr_value_range hr_type_range(enum hr_type type);

@@ -12,8 +12,8 @@
 /* Set count items to *value. NULL is all zeros: 0, false or the empty string. */
 void hr_pad_fill(void *items, size_t count, const void *value, size_t item_size);
 
-/* The place of one element in a padded batch. */
-struct hr_pad_slot {
+/* One row of a padded batch, which holds one element. */
+struct hr_padded_row {
     size_t item_size;
     uint32_t rank;
     const int64_t *shape;
@@ -22,10 +22,10 @@ struct hr_pad_slot {
 };
 
 /*
- * Write a whole slot at out, each item once: the element's items, and padding around them.
- * shape is the element's. It has the slot's rank, and no dimension larger than the slot's.
+ * Write a whole row at out, each item once: the element's items, and padding around them.
+ * shape is the element's. It has the row's rank, and no dimension larger than the row's.
  */
-void hr_pad_copy(void *out, const struct hr_pad_slot *slot, const void *items,
+void hr_pad_copy(void *out, const struct hr_padded_row *padded, const void *items,
                  const int64_t *shape);
 
 #endif

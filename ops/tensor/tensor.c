@@ -25,6 +25,14 @@ static uint64_t string_count(const struct hr_tensor *tensor)
     return tensor->type == HR_BYTES ? hr_tensor_items(tensor) : 0;
 }
 
+uint64_t hr_tensor_bytes_from(const struct hr_tensor *tensor, uint32_t first_axis)
+{
+    uint64_t bytes = hr_type_size(tensor->type);
+    for (uint32_t axis = first_axis; axis < tensor->rank; axis++)
+        bytes = hr_multiply_saturating(bytes, (uint64_t)tensor->shape[axis]);
+    return bytes;
+}
+
 uint64_t hr_tensor_string_bytes(const struct hr_tensor *tensor)
 {
     const struct hr_bytes *strings = tensor->data;

@@ -7,6 +7,9 @@
 /* The product of the dimensions, or UINT64_MAX if that overflows. */
 uint64_t hr_tensor_items(const struct hr_tensor *tensor);
 
+/* The bytes that a tensor takes from first_axis on, or UINT64_MAX if that overflows. */
+uint64_t hr_tensor_bytes_from(const struct hr_tensor *tensor, uint32_t first_axis);
+
 /* The bytes in all strings of a checked tensor, or UINT64_MAX likewise; 0 for numbers. */
 uint64_t hr_tensor_string_bytes(const struct hr_tensor *tensor);
 

@@ -110,24 +110,25 @@ static uint64_t string_bytes(const struct rows *rows, const struct hr_padding *p
 static void fill(struct hr_tensor *batch, uint8_t *strings, const struct rows *rows,
                  const struct hr_padding *padding)
 {
-    struct hr_pad_slot slot = {.item_size = hr_type_size(batch->type),
-                               .rank = padding->rank,
-                               .shape = batch->shape + 1,
-                               .value = padding->value ? padding->value->data : NULL};
+    struct hr_padded_row padded = {.item_size = hr_type_size(batch->type),
+                                   .rank = padding->rank,
+                                   .shape = batch->shape + 1,
+                                   .value = padding->value ? padding->value->data : NULL};
     /* All padded items share one copy of the pad string. */
     struct hr_bytes pad_string = {0};
     if (batch->type == HR_BYTES) {
-        if (slot.value)
-            pad_string = *(const struct hr_bytes *)slot.value;
+        if (padded.value)
+            pad_string = *(const struct hr_bytes *)padded.value;
         hr_tensor_keep_string(&pad_string, &strings);
-        slot.value = &pad_string;
+        padded.value = &pad_string;
     }
 
     size_t items = hr_tensor_items(batch);
-    size_t row_bytes = items ? items / rows->count * slot.item_size : 0;
+    size_t row_bytes = items ? items / rows->count * padded.item_size : 0;
     for (size_t row = 0; row < rows->count; row++) {
         const struct hr_tensor *element = row_at(rows, row);
-        hr_pad_copy((uint8_t *)batch->data + row * row_bytes, &slot, element->data, element->shape);
+        hr_pad_copy((uint8_t *)batch->data + row * row_bytes, &padded, element->data,
+                    element->shape);
     }
     struct hr_bytes *batch_strings = batch->data;
     for (size_t i = 0; batch->type == HR_BYTES && i < items; i++) {

@@ -1,7 +1,7 @@
 /*
  * What is inside records: Examples, samples, arrays, images and tokens. An input is a byte for
  * their kind, a part with options, and a part for each record. Every kernel must build the same
- * batch, and the survey and the gauge must agree with the builder.
+ * batch, and the survey and the length meter must agree with the builder.
  */
 #include "engine/options/options.h"
 #include "io/format/format.h"
@@ -46,8 +46,8 @@ static void add_record(struct records *records, struct hr_bytes part, uint8_t ki
         free(data);
         return;
     }
-    if (kind >= HR_RECORD_TOKENS) {
-        enum hr_type type = HR_INT8 + (kind - HR_RECORD_TOKENS) % HR_UINT64;
+    if (kind > HR_RECORD_SAMPLE) {
+        enum hr_type type = HR_INT8 + (kind - HR_RECORD_SAMPLE - 1) % HR_UINT64;
         kind = HR_RECORD_TOKENS + type;
         part.size -= part.size % hr_type_size(type);
     }
@@ -144,9 +144,9 @@ static void read_as_asked(const struct hr_options *options, const struct records
         return;
     uint32_t lengths[RECORDS_MAX] = {0};
     if (grouping.kind != HR_GROUPING_NONE) {
-        struct hr_preparer *gauge = hr_preparer_create(schema, &grouping);
-        hr_prepare(gauge, records->items, records->count, lengths);
-        hr_preparer_destroy(gauge);
+        struct hr_preparer *preparer = hr_preparer_create(schema, &grouping);
+        hr_prepare(preparer, records->items, records->count, lengths);
+        hr_preparer_destroy(preparer);
     }
     if (hr_groups_rows(&grouping)) {
         pack(schema, &grouping, records, lengths);

@@ -13,6 +13,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "base/tar.h"
 #include "ops/build/builder.h"
 #include "ops/tensor/convert.h"
 #include "tests/support/suite.h"
@@ -185,7 +186,7 @@ static inline struct hr_record copy_record(const void *bytes, size_t size, int s
     return (struct hr_record){.data = data, .size = size};
 }
 
-/* NULL makes a place with no record. */
+/* NULL makes a record that stands for none. */
 static inline struct hr_record make_record(const char *description, struct hr_random *odd)
 {
     if (!description)
@@ -203,6 +204,23 @@ static inline struct hr_record make_record(const char *description, struct hr_ra
     free(bytes.data);
     free(copy);
     return record;
+}
+
+static inline struct hr_record record_of(unsigned kind, const void *bytes, size_t size)
+{
+    struct hr_record record = copy_record(bytes, size, 1);
+    record.kind = kind;
+    return record;
+}
+
+/* One member, whose checksum the builder does not look at. */
+static inline struct hr_record sample_of(const char *name, const void *data, size_t size)
+{
+    char blocks[2 * HR_TAR_BLOCK_BYTES] = {0};
+    (void)sprintf(blocks, "%s", name);
+    (void)sprintf(blocks + 124, "%011zo", size);
+    memcpy(blocks + HR_TAR_BLOCK_BYTES, data, size);
+    return record_of(HR_RECORD_SAMPLE, blocks, sizeof blocks);
 }
 
 static inline void free_records(struct hr_record *records, size_t count)

@@ -1,4 +1,4 @@
-/* The features, their tensors, shapes and values all lie in one allocation. */
+/* hr_example_decode(). The features lie in one allocation with their tensors, shapes and values. */
 #include <stdlib.h>
 
 #include "base/error.h"

@@ -20,18 +20,6 @@ struct field {
     struct hr_bytes body;
 };
 
-const char *hr_kind_name(enum hr_kind kind)
-{
-    return kind == HR_KIND_NONE ? NULL : hr_type_name(hr_kind_type(kind));
-}
-
-enum hr_type hr_kind_type(enum hr_kind kind)
-{
-    if (kind == HR_KIND_BYTES)
-        return HR_BYTES;
-    return kind == HR_KIND_FLOAT ? HR_FLOAT32 : HR_INT64;
-}
-
 static inline bool take_bytes(struct hr_bytes *rest, uint64_t size, struct hr_bytes *taken)
 {
     if (size > rest->size)

@@ -1,23 +1,14 @@
 /*
- * Walking an Example or a SequenceExample as any protobuf decoder would: unknown fields and groups
+ * Reading an Example or a SequenceExample as any protobuf decoder would: unknown fields and groups
  * are skipped, repeated messages merge, runs of values append and a later kind replaces an earlier
  * one. Nothing is allocated, and no byte outside the record is read.
  *
- * Each hr_*_next() returns false at the end, and the walk's malformed flag then says which end.
+ * Each hr_*_next() returns false at the end, or where it sets the malformed flag.
  */
 #ifndef HR_OPS_FIELDS_EXAMPLE_EXAMPLE_H
 #define HR_OPS_FIELDS_EXAMPLE_EXAMPLE_H
 
-#include <headrace.h>
-
-/* The values are the Feature message's field numbers. */
-enum hr_kind { HR_KIND_NONE = 0, HR_KIND_BYTES = 1, HR_KIND_FLOAT = 2, HR_KIND_INT64 = 3 };
-
-/* "bytes", "float32" or "int64"; NULL for HR_KIND_NONE. */
-const char *hr_kind_name(enum hr_kind kind);
-
-/* The type that holds a kind's values as they are. Not for HR_KIND_NONE. */
-enum hr_type hr_kind_type(enum hr_kind kind);
+#include "ops/spec/kind.h"
 
 /* A key and its value. Of entries with the same key and is_list, the last one counts. */
 struct hr_entry {
@@ -27,7 +18,7 @@ struct hr_entry {
 };
 
 struct hr_entries {
-    struct hr_bytes record, map; /* What is left of each. */
+    struct hr_bytes record, map; /* The bytes of each that are yet to be read. */
     bool with_lists, in_lists;
     bool malformed;
 };
@@ -45,13 +36,13 @@ bool hr_entry_key(struct hr_bytes body, struct hr_bytes *key);
 struct hr_values {
     enum hr_kind kind;
     size_t count;
-    struct hr_bytes entry, feature, list; /* What is left of each. */
+    struct hr_bytes entry, feature, list; /* The bytes of each that are yet to be read. */
 };
 
 /* The values of an entry that is no list. False if they are malformed. */
 HR_MUST_CHECK bool hr_entry_values(struct hr_bytes body, struct hr_values *values);
 
-/* The next stretch of values: one byte string, some whole varints, or little-endian floats. */
+/* The next run of values: one byte string, some whole varints, or little-endian floats. */
 bool hr_values_next_run(struct hr_values *values, struct hr_bytes *run);
 
 /* Write values->count items of hr_kind_type(). Byte strings point into the record. */
@@ -61,7 +52,7 @@ void hr_values_read(const struct hr_values *values, void *items);
 bool hr_take_varint(struct hr_bytes *run, uint64_t *value);
 
 struct hr_steps {
-    struct hr_bytes entry, list; /* What is left of each. */
+    struct hr_bytes entry, list; /* The bytes of each that are yet to be read. */
     bool malformed;
 };
 

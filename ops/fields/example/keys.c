@@ -54,8 +54,8 @@ static int compare_keys(const void *first, const void *second)
 {
     const struct hr_example_key *a = first, *b = second;
     int order = compare_names(a, b);
-    const uint8_t *a_place = a->entry.body.data, *b_place = b->entry.body.data;
-    return order ? order : (a_place < b_place) - (a_place > b_place);
+    const uint8_t *a_body = a->entry.body.data, *b_body = b->entry.body.data;
+    return order ? order : (a_body < b_body) - (a_body > b_body);
 }
 
 static void sort_distinct(struct hr_example_keys *keys)
@@ -71,7 +71,7 @@ static void sort_distinct(struct hr_example_keys *keys)
     keys->count = kept;
 }
 
-/* Repeats go first, so that a record of them cannot take far more memory than it has bytes. */
+/* Drop repeated keys before growing, or a record full of them would take many times its size. */
 static bool make_room(struct hr_example_keys *keys)
 {
     sort_distinct(keys);
@@ -98,7 +98,6 @@ static bool has_only_empty_maps(const uint8_t *record, size_t size)
 
 enum hr_status hr_example_keys_read(struct hr_example_keys *keys, const void *record, size_t size)
 {
-    keys->count = 0;
     struct hr_entries entries = hr_entries_start(record, size, true);
     for (struct hr_entry entry; hr_entries_next(&entries, &entry);) {
         struct hr_example_key key = {.entry = entry, .length_min = UINT64_MAX};

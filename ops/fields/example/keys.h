@@ -14,7 +14,7 @@ struct hr_example_key {
     uint64_t value_bytes; /* What the values take once decoded. */
 };
 
-/* Start it as {0}. It can be read into again and again; then pass items to free(). */
+/* Start it as {0}. After reading into it, even in vain, pass items to free(). */
 struct hr_example_keys {
     struct hr_example_key *items;
     size_t count;

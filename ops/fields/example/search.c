@@ -2,35 +2,36 @@
 
 #include <stdlib.h>
 
+#include "ops/fields/example/example.h"
 #include "ops/fields/example/wanted_key.h"
 
-struct hr_finder {
-    struct hr_slot start; /* Has no key, and comes before the first entry. */
+struct search {
+    struct hr_wanted_key start; /* Has no key, and comes before the first entry. */
     hr_follower *follow;
-    uint64_t walk;
+    uint64_t stamp; /* New for each reading of a record, so that nothing needs clearing. */
     const struct hr_spec *specs;
     size_t spec_count;
     bool wants_lists;
 
-    struct hr_slot *slots;
+    struct hr_wanted_key *wanted_keys;
     size_t direct_count;
-    struct hr_slot **slot_of_spec;
-    struct hr_slot **table; /* Open addressing, at most a quarter full. */
+    struct hr_wanted_key **wanted_by_feature;
+    struct hr_wanted_key **table; /* Open addressing, at most a quarter full. */
     unsigned table_bits;
 
-    struct hr_pending indirect; /* What is pending when every direct slot was stored. */
-    struct hr_pending pending;
-    uint32_t *lists; /* Holds both. */
+    struct hr_feature_list indirect; /* The features that are never stored directly. */
+    struct hr_feature_list pending;  /* Those and any others that the last record left. */
+    uint32_t *lists;                 /* Holds the numbers of both. */
 };
 
-static HR_ALWAYS_INLINE bool has_key(const struct hr_slot *slot, struct hr_bytes key)
+static HR_ALWAYS_INLINE bool has_key(const struct hr_wanted_key *wanted, struct hr_bytes key)
 {
-    return slot->key.size == key.size && hr_same_bytes(slot->key.data, key.data, key.size);
+    return wanted->key.size == key.size && hr_same_bytes(wanted->key.data, key.data, key.size);
 }
 
-/* The key's place in the table, which holds NULL if it was not requested. */
-static HR_ALWAYS_INLINE struct hr_slot **look_up(const struct hr_finder *finder,
-                                                 struct hr_bytes key)
+/* The key's bucket in the table, which holds NULL if the key was not requested. */
+static HR_ALWAYS_INLINE struct hr_wanted_key **look_up(const struct search *search,
+                                                       struct hr_bytes key)
 {
     const uint64_t odd = 0x9e3779b97f4a7c15U;
     uint64_t hash = key.size;
@@ -39,74 +40,75 @@ static HR_ALWAYS_INLINE struct hr_slot **look_up(const struct hr_finder *finder,
         hash = ((hash ^ hash >> 32) + hr_load64(key.data + done)) * odd;
     hash =
         ((hash ^ hash >> 32) + (hr_load64(key.data + done) & hr_low_bytes(key.size - done))) * odd;
-    size_t index = hash >> (64 - finder->table_bits);
-    while (finder->table[index] && !has_key(finder->table[index], key))
-        index = (index + 1) & (((size_t)1 << finder->table_bits) - 1);
-    return &finder->table[index];
+    size_t index = hash >> (64 - search->table_bits);
+    while (search->table[index] && !has_key(search->table[index], key))
+        index = (index + 1) & (((size_t)1 << search->table_bits) - 1);
+    return &search->table[index];
 }
 
-static void fill_slots(struct hr_finder *finder)
+static void add_wanted_keys(struct search *search)
 {
-    struct hr_slot *unused = finder->slots;
-    finder->start = (struct hr_slot){.next = finder->slots};
-    for (size_t i = 0; i < finder->spec_count; i++) {
-        const struct hr_spec *spec = &finder->specs[i];
-        struct hr_slot **place = look_up(finder, spec->key);
-        if (!*place) {
-            *place = unused++;
-            /* No entry starts with a head of 1 under a mask of 0. */
-            **place = (struct hr_slot){.next = finder->slots, .head = 1, .key = spec->key};
+    struct hr_wanted_key *unused = search->wanted_keys;
+    search->start = (struct hr_wanted_key){.next = search->wanted_keys};
+    for (size_t i = 0; i < search->spec_count; i++) {
+        const struct hr_spec *spec = &search->specs[i];
+        struct hr_wanted_key **bucket = look_up(search, spec->key);
+        if (!*bucket) {
+            *bucket = unused++;
+            /* A head of 1 under a mask of 0 matches no entry, so nothing is stored yet. */
+            **bucket =
+                (struct hr_wanted_key){.next = search->wanted_keys, .head = 1, .key = spec->key};
         }
-        (*place)->requests[spec->is_list]++;
-        finder->slot_of_spec[i] = *place;
-        finder->wants_lists |= spec->is_list;
+        (*bucket)->requests[spec->is_list]++;
+        search->wanted_by_feature[i] = *bucket;
+        search->wants_lists |= spec->is_list;
     }
-    finder->indirect.specs = finder->lists + finder->spec_count;
-    finder->pending.specs = finder->lists;
-    for (size_t i = 0; i < finder->spec_count; i++) {
-        if (hr_slot_make_direct(finder->slot_of_spec[i], &finder->specs[i]))
-            finder->direct_count++;
+    search->indirect.numbers = search->lists + search->spec_count;
+    search->pending.numbers = search->lists;
+    for (size_t i = 0; i < search->spec_count; i++) {
+        if (hr_wanted_key_make_direct(search->wanted_by_feature[i], &search->specs[i]))
+            search->direct_count++;
         else
-            finder->lists[finder->spec_count + finder->indirect.count++] = (uint32_t)i;
+            search->lists[search->spec_count + search->indirect.count++] = (uint32_t)i;
     }
 }
 
-struct hr_finder *hr_finder_create(const struct hr_spec *specs, size_t count)
+void hr_example_destroy(void *state)
 {
-    struct hr_finder *finder = aligned_alloc(HR_CACHE_LINE, sizeof *finder);
-    if (!finder)
+    struct search *search = state;
+    free(search->wanted_keys);
+    free(search->wanted_by_feature);
+    free(search->table);
+    free(search->lists);
+    free(search);
+}
+
+void *hr_example_create(const struct hr_spec *specs, size_t count)
+{
+    struct search *search = aligned_alloc(HR_CACHE_LINE, sizeof *search);
+    if (!search)
         return NULL;
-    *finder = (struct hr_finder){.specs = specs, .spec_count = count, .table_bits = 8};
-    while ((size_t)1 << finder->table_bits < 4 * count)
-        finder->table_bits++;
-    finder->slots = aligned_alloc(HR_CACHE_LINE, count * sizeof *finder->slots);
-    finder->slot_of_spec = calloc(count, sizeof *finder->slot_of_spec);
-    finder->table = calloc((size_t)1 << finder->table_bits, sizeof *finder->table);
-    finder->lists = calloc(2 * count, sizeof *finder->lists);
-    if (!finder->slots || !finder->slot_of_spec || !finder->table || !finder->lists) {
-        hr_finder_destroy(finder);
+    *search = (struct search){.specs = specs, .spec_count = count, .table_bits = 8};
+    while ((size_t)1 << search->table_bits < 4 * count)
+        search->table_bits++;
+    search->wanted_keys = aligned_alloc(HR_CACHE_LINE, count * sizeof *search->wanted_keys);
+    search->wanted_by_feature = calloc(count, sizeof *search->wanted_by_feature);
+    search->table = calloc((size_t)1 << search->table_bits, sizeof *search->table);
+    search->lists = calloc(2 * count, sizeof *search->lists);
+    if (!search->wanted_keys || !search->wanted_by_feature || !search->table || !search->lists) {
+        hr_example_destroy(search);
         return NULL;
     }
-    finder->follow = hr_choose_follower();
-    fill_slots(finder);
-    return finder;
+    search->follow = hr_choose_follower();
+    add_wanted_keys(search);
+    return search;
 }
 
-void hr_finder_destroy(struct hr_finder *finder)
+void hr_example_aim(void *state, size_t feature, void *items)
 {
-    if (!finder)
-        return;
-    free(finder->slots);
-    free(finder->slot_of_spec);
-    free(finder->table);
-    free(finder->lists);
-    free(finder);
-}
-
-void hr_finder_aim(struct hr_finder *finder, size_t spec, void *items)
-{
-    if (!finder->specs[spec].is_list)
-        finder->slot_of_spec[spec]->items = items;
+    struct search *search = state;
+    if (!search->specs[feature].is_list)
+        search->wanted_by_feature[feature]->items = items;
 }
 
 /* Take a length-delimited field with that tag from the start of [*at, end). */
@@ -147,8 +149,8 @@ static HR_ALWAYS_INLINE bool split_entry(struct hr_bytes body, struct hr_bytes *
 }
 
 /* Pass over short, plain entries whose keys were not requested. */
-static HR_ALWAYS_INLINE const uint8_t *skip_unwanted(const struct hr_finder *finder,
-                                                     const uint8_t *at, const uint8_t *end)
+static HR_ALWAYS_INLINE const uint8_t *skip_unwanted(const struct search *search, const uint8_t *at,
+                                                     const uint8_t *end)
 {
     while (at < end) {
         size_t length = at[1];
@@ -156,7 +158,7 @@ static HR_ALWAYS_INLINE const uint8_t *skip_unwanted(const struct hr_finder *fin
         if ((hr_load32(at) & 0xff80ff) != HR_FIRST_TAG * 0x10001 ||
             key_size > HR_SHORT_KEY_BYTES_MAX || at[4 + key_size] != HR_SECOND_TAG ||
             at[5 + key_size] + key_size + 4 != length ||
-            *look_up(finder, (struct hr_bytes){at + 4, key_size}))
+            *look_up(search, (struct hr_bytes){at + 4, key_size}))
             break;
         at += 2 + length;
     }
@@ -164,7 +166,7 @@ static HR_ALWAYS_INLINE const uint8_t *skip_unwanted(const struct hr_finder *fin
 }
 
 /* Take one entry, whatever it is. False if what comes next is no entry. */
-static HR_ALWAYS_INLINE bool take_entry(struct hr_finder *finder, struct hr_entry_cursor *cursor)
+static HR_ALWAYS_INLINE bool take_entry(struct search *search, struct hr_entry_cursor *cursor)
 {
     const uint8_t *entry = cursor->at;
     struct hr_bytes body, key, value;
@@ -176,91 +178,102 @@ static HR_ALWAYS_INLINE bool take_entry(struct hr_finder *finder, struct hr_entr
             return false;
         key = odd_key;
     }
-    struct hr_slot *slot = *look_up(finder, key);
-    if (!slot) {
-        cursor->at = skip_unwanted(finder, cursor->at, cursor->end);
+    struct hr_wanted_key *wanted = *look_up(search, key);
+    if (!wanted) {
+        cursor->at = skip_unwanted(search, cursor->at, cursor->end);
         return true;
     }
-    cursor->last->next = slot;
-    cursor->last = slot;
-    cursor->stored -= slot->stored_walk == finder->walk;
-    if (hr_slot_store(slot, entry, cursor->end, cursor->row)) {
+    cursor->last->next = wanted;
+    cursor->last = wanted;
+    cursor->stored -= wanted->stored_stamp == search->stamp;
+    if (hr_wanted_key_store(wanted, entry, cursor->end, cursor->row)) {
         cursor->stored++;
-        slot->stored_walk = finder->walk;
+        wanted->stored_stamp = search->stamp;
     } else {
-        slot->stored_walk = 0;
-        slot->sightings[false] = (struct hr_sighting){finder->walk, body};
+        wanted->stored_stamp = 0;
+        wanted->sightings[false] = (struct hr_sighting){search->stamp, body};
     }
     return true;
 }
 
-/* Walk a record that is one map of entries and nothing else. False if it is not. */
-static bool walk_plainly(struct hr_finder *finder, struct hr_record record, size_t row,
-                         size_t *stored)
+/* Store or note each entry of a record that is one map and nothing else. False if it is not. */
+static bool store_plainly(struct search *search, struct hr_record record, size_t row,
+                          size_t *stored)
 {
     struct hr_bytes map;
     if (!unwrap((struct hr_bytes){record.data, record.size}, HR_FIRST_TAG, &map))
         return false;
     const uint8_t *end = map.data + map.size;
-    struct hr_entry_cursor cursor = {map.data, end, &finder->start, row, ++finder->walk, 0};
+    struct hr_entry_cursor cursor = {map.data, end, &search->start, row, ++search->stamp, 0};
     while (cursor.at < end) {
         if (cursor.last->next->direct != HR_DIRECT_NONE)
-            finder->follow(&cursor);
-        if (cursor.at < end && !take_entry(finder, &cursor))
+            search->follow(&cursor);
+        if (cursor.at < end && !take_entry(search, &cursor))
             return false;
     }
     *stored = cursor.stored;
     return cursor.at == end;
 }
 
-/* The same with nothing stored, and only if every entry is plain too. */
-static bool sight_plainly(struct hr_finder *finder, struct hr_record record)
+/* The same with nothing stored, and only if every entry is just a key and then a value. */
+static bool note_plainly(struct search *search, struct hr_record record)
 {
     struct hr_bytes map, body, key, value;
     if (!unwrap((struct hr_bytes){record.data, record.size}, HR_FIRST_TAG, &map))
         return false;
-    finder->walk++;
+    search->stamp++;
     for (const uint8_t *at = map.data, *end = at + map.size; at < end;) {
         if (!take_field(&at, end, HR_FIRST_TAG, &body) || !split_entry(body, &key, &value))
             return false;
-        struct hr_slot *slot = *look_up(finder, key);
-        if (slot)
-            slot->sightings[false] = (struct hr_sighting){finder->walk, body};
+        struct hr_wanted_key *wanted = *look_up(search, key);
+        if (wanted)
+            wanted->sightings[false] = (struct hr_sighting){search->stamp, body};
     }
     return true;
 }
 
-static bool walk_generally(struct hr_finder *finder, struct hr_record record, bool with_lists)
+static bool note_generally(struct search *search, struct hr_record record, bool with_lists)
 {
     struct hr_entries entries = hr_entries_start(record.data, record.size, with_lists);
-    finder->walk++;
+    search->stamp++;
     for (struct hr_entry entry; hr_entries_next(&entries, &entry);) {
-        struct hr_slot *slot = *look_up(finder, entry.key);
-        if (slot)
-            slot->sightings[entry.is_list] = (struct hr_sighting){finder->walk, entry.body};
+        struct hr_wanted_key *wanted = *look_up(search, entry.key);
+        if (wanted)
+            wanted->sightings[entry.is_list] = (struct hr_sighting){search->stamp, entry.body};
     }
     return !entries.malformed;
 }
 
-const struct hr_pending *hr_finder_walk(struct hr_finder *finder, struct hr_record record,
-                                        size_t row)
+/* A message that is no valid SequenceExample may still be an Example with an unknown field. */
+static bool note_any(struct search *search, struct hr_record record)
 {
+    return note_generally(search, record, true) ||
+           (!search->wants_lists && note_generally(search, record, false));
+}
+
+bool hr_example_open(const struct hr_lookup *lookup)
+{
+    return note_plainly(lookup->state, lookup->record) || note_any(lookup->state, lookup->record);
+}
+
+const struct hr_feature_list *hr_example_open_and_store(const struct hr_lookup *lookup, size_t row)
+{
+    struct search *search = lookup->state;
     size_t stored = 0;
-    if (row == HR_NO_ROW ? sight_plainly(finder, record)
-                         : walk_plainly(finder, record, row, &stored)) {
-        if (stored == finder->direct_count)
-            return &finder->indirect;
-    } else if (!walk_generally(finder, record, true) &&
-               (finder->wants_lists || !walk_generally(finder, record, false))) {
+    if (store_plainly(search, lookup->record, row, &stored)) {
+        if (stored == search->direct_count)
+            return &search->indirect;
+    } else if (!note_any(search, lookup->record)) {
         return NULL;
     }
     size_t count = 0;
-    for (size_t i = 0; i < finder->spec_count; i++) {
-        finder->lists[count] = (uint32_t)i;
-        count += finder->slot_of_spec[i]->stored_walk != finder->walk || finder->specs[i].is_list;
+    for (size_t i = 0; i < search->spec_count; i++) {
+        search->lists[count] = (uint32_t)i;
+        count +=
+            search->wanted_by_feature[i]->stored_stamp != search->stamp || search->specs[i].is_list;
     }
-    finder->pending.count = count;
-    return &finder->pending;
+    search->pending.count = count;
+    return &search->pending;
 }
 
 /* Recognise an entry whose values are one whole run. */
@@ -280,17 +293,19 @@ static bool find_run(struct hr_bytes body, struct hr_field *field)
     return true;
 }
 
-void hr_finder_field(const struct hr_finder *finder, size_t spec, struct hr_field *field)
+void hr_example_get(const struct hr_lookup *lookup, size_t feature, struct hr_field *field)
 {
-    const struct hr_slot *slot = finder->slot_of_spec[spec];
-    bool is_list = finder->specs[spec].is_list;
-    const struct hr_sighting *sighting = &slot->sightings[is_list];
-    if (sighting->walk == finder->walk) {
+    const struct search *search = lookup->state;
+    const struct hr_wanted_key *wanted = search->wanted_by_feature[feature];
+    bool is_list = search->specs[feature].is_list;
+    const struct hr_sighting *sighting = &wanted->sightings[is_list];
+    if (sighting->stamp == search->stamp) {
         if (is_list || !find_run(sighting->body, field))
             *field = (struct hr_field){.form = HR_FIELD_ENTRY, .bytes = sighting->body};
         return;
     }
     /* A key that is asked for in both ways is no mistake. */
-    bool misplaced = slot->sightings[!is_list].walk == finder->walk && !slot->requests[!is_list];
+    bool misplaced =
+        wanted->sightings[!is_list].stamp == search->stamp && !wanted->requests[!is_list];
     *field = (struct hr_field){.form = misplaced ? HR_FIELD_MISPLACED : HR_FIELD_ABSENT};
 }

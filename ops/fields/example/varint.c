@@ -7,7 +7,7 @@ static inline uint64_t marks(const uint8_t *window)
 {
     uint64_t goes_on = 0;
     for (size_t offset = 0; offset < HR_VARINT_WINDOW_BYTES; offset += 8) {
-        /* The product gathers the eight top bits in its highest byte. */
+        /* The product collects the eight top bits in its highest byte. */
         uint64_t tops = hr_load64(window + offset) & 0x8080808080808080U;
         goes_on |= (tops * 0x0002040810204081U) >> 56 << offset;
     }

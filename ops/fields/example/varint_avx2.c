@@ -8,18 +8,18 @@
 #define LOW_BITS _mm256_set1_epi8(0x7f)
 #define LOW_HALVES _mm256_set1_epi64x(UINT32_MAX)
 
-enum { GROUP_BYTES = 8, BLOCK_BYTES = 56 };
+enum { CHUNK_BYTES = 8, BLOCK_BYTES = 56 };
 
-_Static_assert(BLOCK_BYTES - GROUP_BYTES + sizeof(__m128i) <= HR_VARINT_WINDOW_BYTES,
-               "the last group's load stays in the window");
-_Static_assert(GROUP_BYTES <= HR_VARINT_SPILL_VALUES, "a group always stores 8 values");
+_Static_assert(BLOCK_BYTES - CHUNK_BYTES + sizeof(__m128i) <= HR_VARINT_WINDOW_BYTES,
+               "the last chunk's load stays in the window");
+_Static_assert(CHUNK_BYTES <= HR_VARINT_SPILL_VALUES, "a chunk always stores 8 values");
 
 /*
- * For each way that varints can start in a group, the shuffle that gives each of them a 32-bit
+ * For each way that varints can start in 8 bytes, the shuffle that gives each of them a 32-bit
  * lane holding the 4 bytes from its start. Values 0 to 3 go to the even lanes and 4 to 7 to the
  * odd ones, so a mask and a shift widen them in order.
  */
-static _Alignas(HR_CACHE_LINE) uint32_t shuffles[1 << GROUP_BYTES][GROUP_BYTES];
+static _Alignas(HR_CACHE_LINE) uint32_t shuffles[1 << CHUNK_BYTES][CHUNK_BYTES];
 
 static void make_shuffles(void)
 {
@@ -55,18 +55,18 @@ HR_TARGET_AVX2 static inline int64_t *decode_narrow(const uint8_t *window, uint6
                                                     int64_t *values)
 {
 #pragma GCC unroll 8
-    for (size_t offset = 0; offset < BLOCK_BYTES; offset += GROUP_BYTES) {
-        size_t group = starts >> offset & 0xff;
+    for (size_t offset = 0; offset < BLOCK_BYTES; offset += CHUNK_BYTES) {
+        size_t chunk = starts >> offset & 0xff;
         __m256i bytes =
             _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(window + offset)));
-        __m256i shuffle = _mm256_load_si256((const void *)shuffles[group]);
+        __m256i shuffle = _mm256_load_si256((const void *)shuffles[chunk]);
         __m256i lanes = _mm256_shuffle_epi8(bytes, shuffle);
         __m256i after_end =
             _mm256_add_epi32(_mm256_or_si256(lanes, LOW_BITS), _mm256_set1_epi32(1));
         __m256i joined = join_lanes(lanes, after_end);
         _mm256_storeu_si256((void *)values, _mm256_and_si256(joined, LOW_HALVES));
         _mm256_storeu_si256((void *)(values + 4), _mm256_srli_epi64(joined, 32));
-        values += __builtin_popcountll(group);
+        values += __builtin_popcountll(chunk);
     }
     return values;
 }

@@ -1,5 +1,5 @@
 /*
- * The walk that every varint kernel shares.
+ * The loop that every varint kernel shares.
  *
  * A run is cut into blocks of a fixed size, whatever it holds, and a block decodes the varints
  * that start in it. So no load waits for the block before, and the processor overlaps them. A
@@ -23,12 +23,12 @@ _Static_assert(HR_VARINT_WINDOW_BYTES <= HR_RECORD_SLACK_BYTES, "a window may pa
 typedef uint64_t hr_varint_marks(const uint8_t *window);
 
 /*
- * Decode the varint at window[i] for each bit i of starts. Returns the place for the next value,
+ * Decode the varint at window[i] for each bit i of starts. Returns where the next value goes,
  * or NULL if a varint is too long.
  */
 typedef int64_t *hr_varint_block(const uint8_t *window, uint64_t starts, int64_t *values);
 
-/* The two walks are inlined into each kernel, which makes their calls direct. */
+/* The two loops are inlined into each kernel, which makes their calls direct. */
 static HR_ALWAYS_INLINE size_t hr_varint_count_blocks(const uint8_t *bytes, size_t size,
                                                       hr_varint_marks *marks)
 {

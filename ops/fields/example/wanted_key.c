@@ -24,9 +24,9 @@ enum {
 #define TAIL_STEP ((uint64_t)0x0100010001000000)
 #define CONTINUED ((uint64_t)0x8080808080808080)
 
-static enum hr_direct direct_way(const struct hr_slot *slot, const struct hr_spec *spec)
+static enum hr_direct direct_way(const struct hr_wanted_key *wanted, const struct hr_spec *spec)
 {
-    if (slot->requests[false] != 1 || spec->is_list || spec->is_raw || spec->image ||
+    if (wanted->requests[false] != 1 || spec->is_list || spec->is_raw || spec->value_decoder ||
         !hr_spec_is_fixed(spec) || spec->inner != 1 || spec->key.size > HR_SHORT_KEY_BYTES_MAX)
         return HR_DIRECT_NONE;
     if (spec->kind == HR_KIND_INT64)
@@ -36,10 +36,10 @@ static enum hr_direct direct_way(const struct hr_slot *slot, const struct hr_spe
     return spec->type == HR_FLOAT32 ? HR_DIRECT_FLOAT32 : HR_DIRECT_NONE;
 }
 
-bool hr_slot_make_direct(struct hr_slot *slot, const struct hr_spec *spec)
+bool hr_wanted_key_make_direct(struct hr_wanted_key *wanted, const struct hr_spec *spec)
 {
-    slot->direct = direct_way(slot, spec);
-    if (slot->direct == HR_DIRECT_NONE)
+    wanted->direct = direct_way(wanted, spec);
+    if (wanted->direct == HR_DIRECT_NONE)
         return false;
     uint8_t size = (uint8_t)spec->key.size;
     uint8_t header[HR_RECORD_SLACK_BYTES] = {HR_FIRST_TAG, size + HEADER_BYTES - 2, HR_FIRST_TAG,
@@ -47,15 +47,15 @@ bool hr_slot_make_direct(struct hr_slot *slot, const struct hr_spec *spec)
     const uint8_t after_key[] = {HR_SECOND_TAG, 4, (uint8_t)(spec->kind << 3 | 2), 2,
                                  HR_FIRST_TAG,  0};
     memcpy(mempcpy(header + 4, spec->key.data, size), after_key, sizeof after_key);
-    slot->head_mask = hr_low_bytes(hr_min(4 + size, 8)) & ~(uint64_t)0xff00;
-    slot->head = hr_load64(header) & slot->head_mask;
-    slot->tail = hr_load64(header + 2 + size) - header[1] * TAIL_STEP;
-    slot->key_size = size;
-    slot->item_size = (uint16_t)hr_type_size(spec->type);
-    slot->row_bytes = slot->item_size * hr_max(spec->stack_width, 1);
-    slot->buckets = spec->buckets;
-    if (slot->direct == HR_DIRECT_NARROW || slot->direct == HR_DIRECT_HASH)
-        slot->range = hr_type_range(spec->type);
+    wanted->head_mask = hr_low_bytes(hr_min(4 + size, 8)) & ~(uint64_t)0xff00;
+    wanted->head = hr_load64(header) & wanted->head_mask;
+    wanted->tail = hr_load64(header + 2 + size) - header[1] * TAIL_STEP;
+    wanted->key_size = size;
+    wanted->item_size = (uint16_t)hr_type_size(spec->type);
+    wanted->row_bytes = wanted->item_size * hr_max(spec->stack_width, 1);
+    wanted->buckets = spec->buckets;
+    if (wanted->direct == HR_DIRECT_NARROW || wanted->direct == HR_DIRECT_HASH)
+        wanted->range = hr_type_range(spec->type);
     return true;
 }
 
@@ -102,58 +102,61 @@ static HR_ALWAYS_INLINE bool decode_scalar(const uint8_t *bytes, size_t size, bo
     return ends && !(word & CONTINUED);
 }
 
-static HR_ALWAYS_INLINE bool store_narrow(const struct hr_slot *slot, void *item, uint64_t value)
+static HR_ALWAYS_INLINE bool store_narrow(const struct hr_wanted_key *wanted, void *item,
+                                          uint64_t value)
 {
-    if (slot->item_size == 4)
+    if (wanted->item_size == 4)
         *(uint32_t *)item = (uint32_t)value;
-    else if (slot->item_size == 2)
+    else if (wanted->item_size == 2)
         *(uint16_t *)item = (uint16_t)value;
-    else if (slot->item_size == 1)
+    else if (wanted->item_size == 1)
         *(uint8_t *)item = (uint8_t)value;
     else
         *(uint64_t *)item = value;
-    return value - slot->range.lowest <= slot->range.span;
+    return value - wanted->range.lowest <= wanted->range.width;
 }
 
-static HR_ALWAYS_INLINE bool store_direct(const struct hr_slot *slot, const uint8_t *entry,
+static HR_ALWAYS_INLINE bool store_direct(const struct hr_wanted_key *wanted, const uint8_t *entry,
                                           const uint8_t *end, size_t row, bool with_pext)
 {
-    size_t key_size = slot->key_size;
+    size_t key_size = wanted->key_size;
     uint64_t length = entry[1];
-    if (!LIKELY((hr_load64(entry) & slot->head_mask) == slot->head))
+    if (!LIKELY((hr_load64(entry) & wanted->head_mask) == wanted->head))
         return false;
-    if (!LIKELY(hr_load64(entry + 2 + key_size) == slot->tail + length * TAIL_STEP))
+    if (!LIKELY(hr_load64(entry + 2 + key_size) == wanted->tail + length * TAIL_STEP))
         return false;
-    if (!LIKELY(key_size <= ENDS_KEY_BYTES) && !hr_same_bytes(entry + 4, slot->key.data, key_size))
+    if (!LIKELY(key_size <= ENDS_KEY_BYTES) &&
+        !hr_same_bytes(entry + 4, wanted->key.data, key_size))
         return false;
     const uint8_t *values = entry + HEADER_BYTES + key_size;
     uint64_t size = length - key_size - (HEADER_BYTES - 2);
     uint64_t value;
-    void *item = slot->items + row * slot->row_bytes;
-    if (LIKELY(slot->direct == HR_DIRECT_INT64)) {
+    void *item = wanted->items + row * wanted->row_bytes;
+    if (LIKELY(wanted->direct == HR_DIRECT_INT64)) {
         __builtin_prefetch((uint8_t *)item + PREFETCH_BYTES, 1);
         return decode_scalar(values, size, with_pext, item);
     }
-    if (LIKELY(slot->direct == HR_DIRECT_FLOAT32)) {
+    if (LIKELY(wanted->direct == HR_DIRECT_FLOAT32)) {
         __builtin_prefetch((uint8_t *)item + PREFETCH_BYTES, 1);
         *(uint32_t *)item = hr_load32(values);
         return size == sizeof(float);
     }
-    if (slot->direct == HR_DIRECT_NARROW)
-        return decode_scalar(values, size, with_pext, &value) && store_narrow(slot, item, value);
+    if (wanted->direct == HR_DIRECT_NARROW)
+        return decode_scalar(values, size, with_pext, &value) && store_narrow(wanted, item, value);
     if (size > SHORT_BYTES_MAX || length > SHORT_BYTES_MAX)
         return false;
     struct hr_bytes string = {values, size};
-    if (slot->direct == HR_DIRECT_HASH)
+    if (wanted->direct == HR_DIRECT_HASH)
         return (ptrdiff_t)size <= end - values &&
-               store_narrow(slot, item, hr_fingerprint(string) % slot->buckets);
+               store_narrow(wanted, item, hr_fingerprint(string) % wanted->buckets);
     *(struct hr_bytes *)item = string;
     return true;
 }
 
-bool hr_slot_store(const struct hr_slot *slot, const uint8_t *entry, const uint8_t *end, size_t row)
+bool hr_wanted_key_store(const struct hr_wanted_key *wanted, const uint8_t *entry,
+                         const uint8_t *end, size_t row)
 {
-    return store_direct(slot, entry, end, row, false);
+    return store_direct(wanted, entry, end, row, false);
 }
 
 static HR_ALWAYS_INLINE void follow(struct hr_entry_cursor *cursor, bool with_pext)
@@ -161,19 +164,19 @@ static HR_ALWAYS_INLINE void follow(struct hr_entry_cursor *cursor, bool with_pe
     /* Locals, because any store to a column might otherwise have changed the cursor. */
     const uint8_t *at = cursor->at;
     const uint8_t *end = cursor->end;
-    struct hr_slot *last = cursor->last;
+    struct hr_wanted_key *last = cursor->last;
     size_t row = cursor->row;
-    uint64_t walk = cursor->walk;
+    uint64_t stamp = cursor->stamp;
     size_t stored = cursor->stored;
     do {
-        struct hr_slot *slot = last->next;
+        struct hr_wanted_key *wanted = last->next;
         size_t length = at[1];
-        if (!LIKELY(store_direct(slot, at, end, row, with_pext)))
+        if (!LIKELY(store_direct(wanted, at, end, row, with_pext)))
             break;
-        stored += slot->stored_walk < walk;
-        slot->stored_walk = walk;
+        stored += wanted->stored_stamp < stamp;
+        wanted->stored_stamp = stamp;
         at += 2 + length;
-        last = slot;
+        last = wanted;
     } while (at < end);
     cursor->at = at;
     cursor->last = last;

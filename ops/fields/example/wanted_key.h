@@ -1,4 +1,4 @@
-/* The finder's own: a requested key, and the storing of its entries straight into a column. */
+/* A key that a feature asks for, and the storing of its entries straight into a column. */
 #ifndef HR_OPS_FIELDS_EXAMPLE_WANTED_KEY_H
 #define HR_OPS_FIELDS_EXAMPLE_WANTED_KEY_H
 
@@ -14,7 +14,7 @@ enum {
     HR_SHORT_KEY_BYTES_MAX = HR_RECORD_SLACK_BYTES - 20
 };
 
-/* How a slot's entries are stored without the caller's help, if at all. */
+/* How a key's values are stored straight into their column, if at all. */
 enum hr_direct {
     HR_DIRECT_NONE,
     HR_DIRECT_INT64,
@@ -24,19 +24,20 @@ enum hr_direct {
     HR_DIRECT_BYTES
 };
 
+/* An entry that was found but not stored. */
 struct hr_sighting {
-    uint64_t walk; /* It holds for that walk only. */
+    uint64_t stamp; /* It is stale once the search has another stamp. */
     struct hr_bytes body;
 };
 
-/* One requested key. What a predicted entry needs comes first, in one cache line. */
-struct hr_slot {
-    _Alignas(HR_CACHE_LINE) struct hr_slot *next; /* The slot that came after this one last time. */
-    uint64_t head, head_mask;                     /* The header's first word, without its LENGTH. */
-    uint64_t tail; /* Its last word, less TAIL_STEP times the first LENGTH. */
+/* What storing an entry needs comes first, in one cache line. wanted_key.c shows the header. */
+struct hr_wanted_key {
+    _Alignas(HR_CACHE_LINE) struct hr_wanted_key *next; /* What followed it in the last record. */
+    uint64_t head, head_mask; /* The header's first word, without its LENGTH. */
+    uint64_t tail;            /* Its last word, less TAIL_STEP times the first LENGTH. */
     uint8_t *items;
     uint64_t row_bytes;
-    uint64_t stored_walk;
+    uint64_t stored_stamp; /* The search's stamp when an entry was last stored. */
     enum hr_direct direct;
     uint16_t item_size;
     uint16_t key_size;
@@ -44,27 +45,27 @@ struct hr_slot {
     struct hr_bytes key;
     struct hr_value_range range;
     uint64_t buckets;
-    uint32_t requests[2]; /* Like the sightings, by is_list. */
+    uint32_t requests[2]; /* How many features read it; by is_list, like the sightings. */
     struct hr_sighting sightings[2];
 };
 
 /* Store the feature's entries directly from now on, if it is a scalar that allows that. */
-bool hr_slot_make_direct(struct hr_slot *slot, const struct hr_spec *spec);
+bool hr_wanted_key_make_direct(struct hr_wanted_key *wanted, const struct hr_spec *spec);
 
-/* Store the entry if it is the slot's, short and plain. If not, the row's item is unspecified. */
-bool hr_slot_store(const struct hr_slot *slot, const uint8_t *entry, const uint8_t *end,
-                   size_t row);
+/* Store the entry if it is short, plain and has that key. If not, the row's item is unspecified. */
+bool hr_wanted_key_store(const struct hr_wanted_key *wanted, const uint8_t *entry,
+                         const uint8_t *end, size_t row);
 
-/* Where a plain walk stands. */
+/* How far the reading of a record's entries has come. */
 struct hr_entry_cursor {
     const uint8_t *at, *end;
-    struct hr_slot *last;
+    struct hr_wanted_key *last;
     size_t row;
-    uint64_t walk;
-    size_t stored; /* Direct slots whose last entry so far was stored. */
+    uint64_t stamp;
+    size_t stored; /* Keys whose last entry so far was stored. */
 };
 
-/* Stores entries for as long as they are the ones predicted. It may stop past the end. */
+/* Stores entries for as long as they come in the last record's order. It may stop past the end. */
 typedef void hr_follower(struct hr_entry_cursor *cursor);
 
 hr_follower *hr_choose_follower(void);

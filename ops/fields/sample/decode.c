@@ -1,10 +1,11 @@
-/* A tar sample as features, which lie in one allocation with their tensors, names and numbers. */
+/* hr_sample_decode(). The features lie in one allocation with their tensors, names and numbers. */
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
 #include "ops/fields/blob.h"
 #include "ops/fields/decode_check.h"
+#include "ops/fields/sample/members.h"
 
 struct member {
     struct hr_tensor tensor;
@@ -13,7 +14,7 @@ struct member {
     int64_t number;
 };
 
-/* Those that WebDataset reads as whole numbers. */
+/* Whether WebDataset reads a member with this extension as a whole number. */
 static bool names_a_number(struct hr_bytes extension)
 {
     static const char *const names[] = {"cls", "cls2", "class", "count", "index", "inx", "id"};
@@ -28,7 +29,7 @@ static bool names_a_number(struct hr_bytes extension)
     return false;
 }
 
-static size_t room_for(size_t size)
+static size_t aligned_size(size_t size)
 {
     return hr_round_up(size, sizeof(int64_t));
 }
@@ -36,7 +37,7 @@ static size_t room_for(size_t size)
 static uint8_t *keep(uint8_t **free_space, struct hr_bytes bytes)
 {
     uint8_t *copy = memcpy(*free_space, bytes.data, bytes.size);
-    *free_space += room_for(bytes.size);
+    *free_space += aligned_size(bytes.size);
     return copy;
 }
 
@@ -44,12 +45,12 @@ static struct hr_feature decode_member(struct hr_bytes name, struct hr_bytes val
                                        struct member *member, uint8_t **free_space)
 {
     struct hr_npy *array = &member->array;
-    if (!hr_span_array(value, array)) {
+    if (!hr_blob_array(value, array)) {
         /* The copy is aligned. */
         member->tensor = (struct hr_tensor){array->type, array->rank, array->shape, *free_space};
         hr_npy_copy_native(array, value.data + array->data_offset, *free_space);
-        *free_space += room_for(array->data_bytes);
-    } else if (names_a_number(name) && hr_span_integer(value, &member->number)) {
+        *free_space += aligned_size(array->data_bytes);
+    } else if (names_a_number(name) && hr_blob_integer(value, &member->number)) {
         member->tensor = (struct hr_tensor){HR_INT64, 0, array->shape, &member->number};
     } else {
         member->string = is_key ? (struct hr_bytes){keep(free_space, value), value.size} : value;
@@ -66,23 +67,23 @@ enum hr_status hr_sample_decode(const void *record, size_t size, struct hr_featu
 {
     if (hr_decode_check(record, size, features, count, error) != HR_OK)
         return HR_INVALID;
-    struct hr_record sample = {record, size, HR_RECORD_SAMPLE};
-    struct hr_spans spans;
+    struct hr_members stored;
     struct hr_bytes name, value;
     size_t found = 0;
     size_t copied_bytes = 0;
-    bool is_tar = hr_tar_read((struct hr_bytes){record, size}, &spans.member) == HR_TAR_MEMBER;
-    for (hr_spans_start(&spans, sample); is_tar && hr_spans_next(&spans, &name, &value); found++)
-        copied_bytes +=
-            room_for(name.size) + (!found || hr_npy_has_magic(value) ? room_for(value.size) : 0);
-    if (!found || spans.left.size)
+    bool is_tar = hr_tar_read((struct hr_bytes){record, size}, &stored.member) == HR_TAR_MEMBER;
+    for (hr_members_start(&stored, record, size); is_tar && hr_members_next(&stored, &name, &value);
+         found++)
+        copied_bytes += aligned_size(name.size) +
+                        (!found || hr_npy_has_magic(value) ? aligned_size(value.size) : 0);
+    if (!found || stored.left.size)
         return hr_fail(error, HR_MISMATCH, "the record is not a sample of a tar file");
     *features = malloc(found * (sizeof **features + sizeof(struct member)) + copied_bytes);
     if (!*features)
         return hr_fail_no_memory(error);
     struct member *members = (struct member *)(*features + found);
     uint8_t *free_space = (uint8_t *)(members + found);
-    for (hr_spans_start(&spans, sample); hr_spans_next(&spans, &name, &value); ++*count)
+    for (hr_members_start(&stored, record, size); hr_members_next(&stored, &name, &value); ++*count)
         (*features)[*count] = decode_member(name, value, !*count, &members[*count], &free_space);
     return HR_OK;
 }

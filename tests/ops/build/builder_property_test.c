@@ -86,11 +86,11 @@ static int kept_length(const struct model *model, int row, int step)
     return cut(model, model->rows[row].lengths[step], !model->is_list);
 }
 
-/* The stored index that a padded place shows, or ABSENT. */
-static int unpad(const struct model *model, int place, int size, int padded_size)
+/* The stored index that an index along a padded axis shows, or ABSENT. */
+static int unpad(const struct model *model, int padded_at, int size, int padded_size)
 {
-    place -= model->left ? padded_size - size : 0;
-    return place >= 0 && place < size ? place : ABSENT;
+    padded_at -= model->left ? padded_size - size : 0;
+    return padded_at >= 0 && padded_at < size ? padded_at : ABSENT;
 }
 
 static int64_t item_at(const struct hr_tensor *tensor, int64_t index)
@@ -99,8 +99,8 @@ static int64_t item_at(const struct hr_tensor *tensor, int64_t index)
                                     : ((int64_t *)tensor->data)[index];
 }
 
-static void check_place(const struct model *model, const struct hr_tensor *values, int64_t place,
-                        int row, int step, int part, int position)
+static void check_position(const struct model *model, const struct hr_tensor *values,
+                           int64_t padded_at, int row, int step, int part, int position)
 {
     for (int i = 0; i < model->inner; i++) {
         int64_t expected = PAD;
@@ -108,7 +108,7 @@ static void check_place(const struct model *model, const struct hr_tensor *value
             int index = (part * model->rows[row].lengths[step] + position) * model->inner + i;
             expected = stored_value(model, row, step, index);
         }
-        require(item_at(values, place * model->inner + i) == expected);
+        require(item_at(values, padded_at * model->inner + i) == expected);
     }
 }
 
@@ -126,15 +126,17 @@ static void check_padded(const struct model *model, const struct hr_column *colu
     const struct hr_tensor *values = &columns[0].values;
     require(values->shape[values->rank - 2] == length);
     require(!model->is_list || values->shape[1] == steps);
-    for (int place = 0; place < model->row_count * steps * model->outer * length; place++) {
-        int row = place / length / model->outer / steps;
+    for (int padded_at = 0; padded_at < model->row_count * steps * model->outer * length;
+         padded_at++) {
+        int row = padded_at / length / model->outer / steps;
         int step =
-            unpad(model, place / length / model->outer % steps, kept_steps(model, row), steps);
-        int position = step == ABSENT
-                           ? ABSENT
-                           : unpad(model, place % length, kept_length(model, row, step), length);
-        check_place(model, values, place, row, step, place / length % model->outer, position);
-        require(((uint8_t *)columns[2].values.data)[place] == (position != ABSENT));
+            unpad(model, padded_at / length / model->outer % steps, kept_steps(model, row), steps);
+        int position = step == ABSENT ? ABSENT
+                                      : unpad(model, padded_at % length,
+                                              kept_length(model, row, step), length);
+        check_position(model, values, padded_at, row, step, padded_at / length % model->outer,
+                       position);
+        require(((uint8_t *)columns[2].values.data)[padded_at] == (position != ABSENT));
     }
 }
 
@@ -142,20 +144,21 @@ static void check_ragged(const struct model *model, const struct hr_column *colu
 {
     require(column->ragged_rank == 2U + model->is_list);
     const struct hr_tensor *parts = &column->offsets[model->is_list];
-    int64_t place = 0;
+    int64_t padded_at = 0;
     int64_t steps = 0;
     for (int row = 0; row < model->row_count; row++) {
         for (int step = 0; step < kept_steps(model, row); step++, steps++) {
             for (int part = 0; part < model->outer; part++) {
-                require(item_at(parts + 1, item_at(parts, steps) + part) == place);
+                require(item_at(parts + 1, item_at(parts, steps) + part) == padded_at);
                 for (int position = 0; position < kept_length(model, row, step); position++)
-                    check_place(model, &column->values, place++, row, step, part, position);
+                    check_position(model, &column->values, padded_at++, row, step, part, position);
             }
         }
         require(!model->is_list || item_at(column->offsets, row + 1) == steps);
     }
     require(parts->shape[0] == steps + 1 && parts[1].shape[0] == steps * model->outer + 1);
-    require(item_at(parts + 1, steps * model->outer) == place && column->values.shape[0] == place);
+    require(item_at(parts + 1, steps * model->outer) == padded_at &&
+            column->values.shape[0] == padded_at);
 }
 
 static void check_batch(const struct rig *rig, const struct model *model, struct hr_random *random)

@@ -4,7 +4,7 @@
 
 struct example {
     const char *features;
-    const char *records[4]; /* "-" is a place with no record. */
+    const char *records[4]; /* "-" stands for no record. */
     const char *expected;
 };
 

@@ -4,7 +4,7 @@
 #include "ops/image/resize.h"
 #include "tests/ops/building.h"
 
-enum { TRIALS = 300, STORED_SIDE_MAX = 150, SIDE_MAX = 45, ROOM_BYTES = 1 << 18 };
+enum { TRIALS = 300, STORED_SIDE_MAX = 150, SIDE_MAX = 45, WORKSPACE_BYTES = 1 << 18 };
 
 struct trial {
     struct hr_image_spec image;
@@ -41,14 +41,15 @@ static void draw_trial(struct trial *trial, uint64_t seed)
 static uint8_t *resize(const struct trial *trial, enum hr_cpu_level level)
 {
     const struct hr_image_spec *image = &trial->image;
-    struct hr_room room = {.data = aligned_alloc(HR_CACHE_LINE, ROOM_BYTES), .size = ROOM_BYTES};
+    struct hr_workspace workspace = {.data = aligned_alloc(HR_CACHE_LINE, WORKSPACE_BYTES),
+                                     .size = WORKSPACE_BYTES};
     struct hr_resizer resizer = {
         .kernels = hr_resize_kernels(level),
         .image = image,
         .out = malloc((size_t)image->width * image->height * image->channels)};
-    require(room.data && resizer.out);
-    memset(room.data, 0x5a + (int)level, room.size);
-    require(hr_resizer_start(&resizer, &trial->crop, &room));
+    require(workspace.data && resizer.out);
+    memset(workspace.data, 0x5a + (int)level, workspace.size);
+    require(hr_resizer_start(&resizer, &trial->crop, &workspace));
     size_t left = (size_t)resizer.across.first_input * image->channels;
     size_t size = (size_t)resizer.across.input_count * image->channels;
     uint8_t *row = malloc(size + hr_resizer_slack_bytes(&resizer));
@@ -60,15 +61,15 @@ static uint8_t *resize(const struct trial *trial, enum hr_cpu_level level)
                         memcpy(row, &trial->pixels[resizer.down.first_input + y][left], size));
     require(resizer.rows_out == image->height);
     free(row);
-    free(room.data);
+    free(workspace.data);
     return resizer.out;
 }
 
-static double weight(const struct hr_crop_axis *span, uint32_t outputs, size_t output,
+static double weight(const struct hr_crop_axis *axis, uint32_t outputs, size_t output,
                      int64_t pixel)
 {
-    double step = (double)span->size / HR_SUBPIXELS / outputs;
-    double center = (double)span->start / HR_SUBPIXELS + ((double)output + 0.5) * step;
+    double step = (double)axis->size / HR_SUBPIXELS / outputs;
+    double center = (double)axis->start / HR_SUBPIXELS + ((double)output + 0.5) * step;
     return fmax(0, 1 - fabs((double)pixel + 0.5 - center) / fmax(step, 1));
 }
 

@@ -32,11 +32,11 @@ START_TEST(fill_sets_its_items_and_no_more)
 }
 END_TEST
 
-static bool is_padding(const struct hr_pad_slot *slot, const int64_t *shape, int64_t item)
+static bool is_padding(const struct hr_padded_row *padded, const int64_t *shape, int64_t item)
 {
-    for (uint32_t axis = slot->rank; axis-- > 0; item /= slot->shape[axis]) {
-        int64_t index = item % slot->shape[axis];
-        if ((slot->left ? slot->shape[axis] - 1 - index : index) >= shape[axis])
+    for (uint32_t axis = padded->rank; axis-- > 0; item /= padded->shape[axis]) {
+        int64_t index = item % padded->shape[axis];
+        if ((padded->left ? padded->shape[axis] - 1 - index : index) >= shape[axis])
             return true;
     }
     return false;
@@ -51,27 +51,27 @@ START_TEST(a_slot_holds_the_items_in_order_and_padding_elsewhere)
         items[i] = (uint8_t)hr_random_bits(&random);
 
     for (unsigned round = 0; round < 2000; round++) {
-        int64_t slot_shape[RANK_MAX];
+        int64_t padded_shape[RANK_MAX];
         int64_t shape[RANK_MAX];
-        struct hr_pad_slot slot = {item_sizes[_i], round % (RANK_MAX + 1), slot_shape,
-                                   pad_values[round % HR_COUNT_OF(pad_values)],
-                                   hr_random_bits(&random) & 1};
-        int64_t slot_items = 1;
-        for (uint32_t axis = 0; axis < slot.rank; axis++) {
-            slot_shape[axis] = 1 + (int64_t)hr_random_below(&random, DIMENSION_MAX);
-            shape[axis] = slot_shape[axis] - (hr_random_below(&random, 3) == 0);
-            slot_items *= slot_shape[axis];
+        struct hr_padded_row padded = {item_sizes[_i], round % (RANK_MAX + 1), padded_shape,
+                                       pad_values[round % HR_COUNT_OF(pad_values)],
+                                       hr_random_bits(&random) & 1};
+        int64_t padded_items = 1;
+        for (uint32_t axis = 0; axis < padded.rank; axis++) {
+            padded_shape[axis] = 1 + (int64_t)hr_random_below(&random, DIMENSION_MAX);
+            shape[axis] = padded_shape[axis] - (hr_random_below(&random, 3) == 0);
+            padded_items *= padded_shape[axis];
         }
         memset(out, UNTOUCHED, sizeof out);
-        hr_pad_copy(out, &slot, items, shape);
+        hr_pad_copy(out, &padded, items, shape);
 
         size_t copied = 0;
-        for (int64_t i = 0; i < slot_items; i++) {
+        for (int64_t i = 0; i < padded_items; i++) {
             const void *expected =
-                is_padding(&slot, shape, i) ? slot.value : items + copied++ * slot.item_size;
-            expect_item(out + i * slot.item_size, expected, slot.item_size);
+                is_padding(&padded, shape, i) ? padded.value : items + copied++ * padded.item_size;
+            expect_item(out + i * padded.item_size, expected, padded.item_size);
         }
-        ck_assert_uint_eq(out[slot_items * slot.item_size], UNTOUCHED);
+        ck_assert_uint_eq(out[padded_items * padded.item_size], UNTOUCHED);
     }
 }
 END_TEST

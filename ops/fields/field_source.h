@@ -1,0 +1,110 @@
+/*
+ * A field source knows one kind of record: given such a record and a key, it gives the stored
+ * values. Nothing else in ops/ looks inside a record, or asks which kind it is.
+ *
+ * To add one, write a struct hr_field_source, give it an enum hr_record_kind, and list it in
+ * finder.c. Only get and list_keys are required; every other member may be left zero.
+ */
+#ifndef HR_OPS_FIELDS_FIELD_SOURCE_H
+#define HR_OPS_FIELDS_FIELD_SOURCE_H
+
+#include "base/record.h"
+#include "ops/fields/field.h"
+
+struct hr_example_key;
+
+/* The record in which one thread is looking for features. They are numbered as in specs. */
+struct hr_lookup {
+    void *state; /* From the source's create. */
+    struct hr_record record;
+    const struct hr_spec *specs;
+    size_t spec_count;
+};
+
+/* Some features, by number and in order. */
+struct hr_feature_list {
+    const uint32_t *numbers;
+    size_t count;
+};
+
+/* The key lasts for the call only. Return false to stop. */
+typedef bool hr_key_visitor(void *context, struct hr_bytes key, bool is_list);
+
+/* Is shown the values of each key, in one of two forms. Any status but HR_OK ends the visit. */
+struct hr_value_visitor {
+    void *context;
+
+    /* Values that have a kind but no shape. */
+    enum hr_status (*entry)(void *context, const struct hr_example_key *key);
+
+    /* Values that have a type and a shape. They need not be aligned. */
+    enum hr_status (*tensor)(void *context, struct hr_bytes key, const struct hr_tensor *tensor,
+                             bool is_big_endian);
+};
+
+struct hr_field_source {
+    /* ---- Finding the features that were asked for. Only create may allocate. ---- */
+
+    /* One thread's state. specs is borrowed for its life. NULL if there is no memory. */
+    void *(*create)(const struct hr_spec *specs, size_t count);
+    void (*destroy)(void *state);
+
+    /* Look through a new record once, for all features. False if it is malformed as a whole. */
+    bool (*open)(const struct hr_lookup *lookup);
+
+    void (*get)(const struct hr_lookup *lookup, size_t feature, struct hr_field *field);
+
+    /* For a source that sets needs_copy: write the field's bytes to out, in the machine's order. */
+    void (*copy)(const struct hr_lookup *lookup, size_t feature, const struct hr_field *field,
+                 uint8_t *out);
+
+    /*
+     * A shortcut, for a source that can store some scalars straight into their columns. Before a
+     * batch, aim is told where each fixed feature's first item is. open_and_store is then called
+     * instead of open, and returns the features that it did not store, or NULL where open would
+     * fail.
+     */
+    void (*aim)(void *state, size_t feature, void *items);
+    const struct hr_feature_list *(*open_and_store)(const struct hr_lookup *lookup, size_t row);
+
+    /* Small fields tend to follow a large one, so a record's end is worth prefetching too. */
+    bool prefetches_end;
+
+    /* ---- Keys and messages ---- */
+
+    /* Visit the keys in stored order. False if the visitor stops, or the record is malformed. */
+    bool (*list_keys)(struct hr_record record, hr_key_visitor *visit, void *context);
+
+    /* Whether a feature reads a key that list_keys gave. By default their bytes must be equal. */
+    bool (*reads_key)(const struct hr_spec *spec, struct hr_bytes key);
+
+    /* If all records have the same single key: what to tell a user who asks for another. */
+    const char *only_key_advice;
+
+    /* For a source whose open can fail: set the error to say why it did. */
+    void (*explain_failure)(struct hr_record record, struct hr_error *error);
+
+    /* If people know a record by a name of its own, add that to the end of an error. */
+    void (*append_name)(struct hr_record record, struct hr_error *error);
+
+    /* ---- For hr_inspect() ---- */
+
+    /*
+     * Show every key's values to the visitor, and return its failure. The source's own failures
+     * come with no message: HR_MISMATCH for a malformed record, or HR_NO_MEMORY.
+     */
+    enum hr_status (*visit_values)(struct hr_record record, const struct hr_value_visitor *visitor);
+
+    /* The content in struct hr_report, and the same if some key is a list. */
+    const char *content, *content_with_lists;
+
+    /* The values are token ids, and the option token_feature renames their key. */
+    bool holds_tokens;
+};
+
+extern const struct hr_field_source hr_example_source, hr_line_source, hr_sample_source,
+    hr_decoded_source, hr_token_source;
+
+#define HR_KEY(literal) ((struct hr_bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
+
+#endif

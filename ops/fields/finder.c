@@ -1,0 +1,76 @@
+#include "ops/fields/finder.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+
+static const struct hr_field_source *const sources[HR_RECORD_KIND_COUNT] = {
+    [HR_RECORD_MESSAGE] = &hr_example_source, [HR_RECORD_LINE] = &hr_line_source,
+    [HR_RECORD_SAMPLE] = &hr_sample_source,   [HR_RECORD_DECODED] = &hr_decoded_source,
+    [HR_RECORD_TOKENS] = &hr_token_source,
+};
+
+/* Tokens have a kind for each type and byte order, and one source for them all. */
+static size_t index_of(unsigned kind)
+{
+    return hr_min(kind, HR_RECORD_TOKENS);
+}
+
+const struct hr_field_source *hr_field_source_of(unsigned kind)
+{
+    return sources[index_of(kind)];
+}
+
+bool hr_reads_key(const struct hr_field_source *source, const struct hr_spec *spec,
+                  struct hr_bytes key)
+{
+    return source->reads_key ? source->reads_key(spec, key) : hr_spec_has_key(spec, key);
+}
+
+void hr_finder_change_source(struct hr_finder *finder, unsigned kind)
+{
+    finder->source = hr_field_source_of(kind);
+    finder->lookup.state = finder->states[index_of(kind)];
+}
+
+bool hr_finder_init(struct hr_finder *finder, const struct hr_spec *specs, size_t count)
+{
+    uint32_t *numbers = calloc(count, sizeof *numbers);
+    *finder = (struct hr_finder){.lookup = {.specs = specs, .spec_count = count},
+                                 .all = {numbers, count}};
+    if (!numbers)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = (uint32_t)i;
+    for (size_t i = 0; i < HR_COUNT_OF(sources); i++) {
+        if (sources[i]->create && !(finder->states[i] = sources[i]->create(specs, count)))
+            return false;
+    }
+    hr_finder_change_source(finder, finder->lookup.record.kind);
+    return true;
+}
+
+void hr_finder_free(struct hr_finder *finder)
+{
+    for (size_t i = 0; i < HR_COUNT_OF(sources); i++) {
+        if (finder->states[i])
+            sources[i]->destroy(finder->states[i]);
+    }
+    free((void *)finder->all.numbers);
+}
+
+void hr_finder_aim(struct hr_finder *finder, size_t feature, void *items)
+{
+    for (size_t i = 0; i < HR_COUNT_OF(sources); i++) {
+        if (sources[i]->aim)
+            sources[i]->aim(finder->states[i], feature, items);
+    }
+}
+
+void hr_finder_copy(const struct hr_finder *finder, size_t feature, struct hr_field *field,
+                    void *out)
+{
+    finder->source->copy(&finder->lookup, feature, field, out);
+    field->bytes.data = out;
+    field->needs_copy = false;
+}
