@@ -15,22 +15,34 @@ uint64_t hr_derive_bytes(uint64_t key, const void *bytes, size_t size)
     return key;
 }
 
-static void swap(uint32_t *items, uint64_t a, uint64_t b)
+static inline void swap(uint8_t *items, size_t item_size, uint64_t a, uint64_t b)
 {
-    uint32_t kept = items[a];
-    items[a] = items[b];
-    items[b] = kept;
+    uint64_t kept;
+    memcpy(&kept, items + a * item_size, item_size);
+    memmove(items + a * item_size, items + b * item_size, item_size);
+    memcpy(items + b * item_size, &kept, item_size);
 }
 
-void hr_shuffle_items(uint32_t *items, uint32_t count, uint64_t key)
+__attribute__((always_inline)) static inline void shuffle(void *items, size_t item_size,
+                                                          uint32_t count, uint64_t key)
 {
     struct hr_random random = {key};
     /* Scaling uses the top bits of a draw; what it leaves over serves a second swap. */
     for (uint64_t left = count; left > 1; left -= 2) {
         uint64_t bits = hr_random_bits(&random);
-        swap(items, left - 1, hr_scale(bits, left));
-        swap(items, left - 2, hr_scale(bits * left, left - 1));
+        swap(items, item_size, left - 1, hr_scale(bits, left));
+        swap(items, item_size, left - 2, hr_scale(bits * left, left - 1));
     }
+}
+
+void hr_shuffle_items(uint32_t *items, uint32_t count, uint64_t key)
+{
+    shuffle(items, sizeof *items, count, key);
+}
+
+void hr_shuffle_pointers(const uint8_t **items, uint32_t count, uint64_t key)
+{
+    shuffle((void *)items, sizeof *items, count, key);
 }
 
 struct hr_permutation hr_permutation(uint64_t count, uint64_t key)

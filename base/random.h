@@ -48,6 +48,7 @@ uint64_t hr_derive_bytes(uint64_t key, const void *bytes, size_t size);
 
 /* Shuffle uniformly, in place. */
 void hr_shuffle_items(uint32_t *items, uint32_t count, uint64_t key);
+void hr_shuffle_pointers(const uint8_t **items, uint32_t count, uint64_t key); /* The same way. */
 
 /* A permutation of [0, count) that is computed, with no table. */
 struct hr_permutation {

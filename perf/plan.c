@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 
-enum { SHARDS = 100000, RANKS = 4096, LANES = 16, WINDOW_RECORDS = 100000 };
+enum { SHARDS = 100000, RANKS = 4096, STRANDS = 16, WINDOW_RECORDS = 100000 };
 
 #define RECORDS 10000000000U
 
@@ -29,14 +29,13 @@ static uint64_t get_ready(const struct hr_plan *plan, struct hr_part part)
 {
     struct hr_entrance entry = hr_plan_enter(plan, part, RECORDS / RANKS / 2);
     uint64_t records = 0;
-    for (uint32_t lane = 0; lane < plan->lanes; lane++) {
-        struct hr_walk walk = hr_walk_start(plan, part, lane, entry.round + (lane < entry.turn));
-        struct hr_range stretch;
-        uint64_t wanted = WINDOW_RECORDS / LANES;
-        while (wanted > 0 && hr_walk_next(&walk, &stretch)) {
-            records += hr_min(stretch.count, wanted);
-            wanted -= hr_min(stretch.count, wanted);
-        }
+    for (uint32_t strand = 0; strand < plan->strands; strand++) {
+        struct hr_walk walk = hr_walk_start(plan, part, strand);
+        hr_walk_skip(&walk, hr_entrance_records(plan, &entry, strand));
+        uint64_t wanted = WINDOW_RECORDS / plan->strands;
+        for (struct hr_range range; wanted > 0 && hr_walk_next(&walk, wanted, &range);
+             wanted -= range.count)
+            records += range.count;
     }
     return records;
 }
@@ -54,8 +53,8 @@ int main(void)
             .splits = RANKS,
             .window_records = WINDOW_RECORDS,
             .block_records = shuffle == HR_SHUFFLE_BLOCKS ? WINDOW_RECORDS / 1024 : 1,
-            .lanes = LANES,
-            .parcel_records = WINDOW_RECORDS / LANES / 2,
+            .strands = shuffle == HR_SHUFFLE_STREAM ? STRANDS : 1,
+            .turn_records = WINDOW_RECORDS / STRANDS / 2,
             .shard_starts = starts,
         };
         uint64_t start_ns = hr_now_ns();

@@ -11,13 +11,12 @@
 
 #include "base/numbers.h"
 
-#define HR_RING_SLOTS 64
-
-/* Zeroed, it is empty. */
+/* Zeroed and given its slots, it is empty. */
 struct hr_ring {
     _Alignas(HR_CACHE_LINE) _Atomic uint64_t pushed;
     _Alignas(HR_CACHE_LINE) _Atomic uint64_t popped;
-    _Alignas(HR_CACHE_LINE) void *slots[HR_RING_SLOTS];
+    _Alignas(HR_CACHE_LINE) void **slots; /* Borrowed. */
+    uint64_t capacity;                    /* A power of two. */
 };
 
 /* Edge FILLED, acquire; released in hr_ring_push(). Shows the slots and what they point to. */
@@ -37,9 +36,9 @@ static inline uint64_t hr_ring_popped(const struct hr_ring *ring)
 static inline bool hr_ring_push(struct hr_ring *ring, void *item)
 {
     uint64_t pushed = hr_ring_pushed(ring);
-    if (pushed - hr_ring_popped(ring) == HR_RING_SLOTS)
+    if (pushed - hr_ring_popped(ring) == ring->capacity)
         return false;
-    ring->slots[pushed % HR_RING_SLOTS] = item;
+    ring->slots[pushed & (ring->capacity - 1)] = item;
     atomic_store_explicit(&ring->pushed, pushed + 1, memory_order_release); /* Edge FILLED. */
     return true;
 }
@@ -50,7 +49,7 @@ static inline void *hr_ring_pop(struct hr_ring *ring)
     uint64_t popped = hr_ring_popped(ring);
     if (popped == hr_ring_pushed(ring))
         return NULL;
-    void *item = ring->slots[popped % HR_RING_SLOTS];
+    void *item = ring->slots[popped & (ring->capacity - 1)];
     atomic_store_explicit(&ring->popped, popped + 1, memory_order_release); /* Edge VACATED. */
     return item;
 }
@@ -62,7 +61,7 @@ static inline void *hr_ring_unpush(struct hr_ring *ring)
     if (pushed == hr_ring_popped(ring))
         return NULL;
     atomic_store_explicit(&ring->pushed, pushed - 1, memory_order_release); /* Edge FILLED. */
-    return ring->slots[(pushed - 1) % HR_RING_SLOTS];
+    return ring->slots[(pushed - 1) & (ring->capacity - 1)];
 }
 
 #endif

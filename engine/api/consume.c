@@ -96,6 +96,6 @@ bool hr_pipeline_take_warning(struct hr_pipeline *pipeline, struct hr_error *war
 
 bool hr_pipeline_take_skipped(struct hr_pipeline *pipeline, struct hr_error *skipped)
 {
-    return pipeline && pipeline->options->on_error == HR_ON_ERROR_SKIP &&
-           hr_is_own_process(pipeline) && hr_skip_log_take(&pipeline->delivery.skips, skipped);
+    return pipeline && pipeline->skips_bad_records && hr_is_own_process(pipeline) &&
+           hr_skip_log_take(&pipeline->delivery.skips, skipped);
 }

@@ -1,6 +1,4 @@
 /* Opening and closing a pipeline. */
-#include "engine/run/pipeline.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,12 +8,17 @@
 #include "base/sync/thread.h"
 #include "engine/options/grouping.h"
 #include "engine/options/launcher.h"
+#include "engine/options/layout.h"
 #include "engine/resume/start.h"
 #include "engine/run/delivery.h"
 #include "engine/run/dispatch.h"
+#include "engine/run/recovery.h"
+#include "engine/run/sleep.h"
 #include "engine/run/stall.h"
-#include "engine/run/worker.h"
+#include "engine/run/threads.h"
 
+#define ASSIGNED_BYTES_PER_THREAD HR_MIB
+#define ASSIGNED_JOBS_PER_THREAD_MAX 8
 #define DESCRIPTORS_PER_THREAD_MAX 256
 #define DESCRIPTORS_PER_RING 2
 
@@ -29,14 +32,14 @@ static enum hr_status open_shared_state(struct hr_pipeline *pipeline, struct hr_
 
     enum hr_remainder remainder = pipeline->layout.remainder;
     const struct hr_grouping *grouping = &pipeline->layout.grouping;
-    bool always_full = !hr_groups_batches(grouping) &&
-                       (remainder != HR_REMAINDER_SHORT || hr_never_has_remainder(options));
+    bool always_full = !hr_groups_batches(grouping) && (remainder != HR_REMAINDER_SHORT ||
+                                                        hr_never_has_remainder(&pipeline->layout));
     struct hr_schema_config schema = {
         .features = (const char *const *)options->features.items,
         .feature_count = options->features.count,
         .token_feature = options->token_feature,
         .rows = always_full ? (int64_t)pipeline->layout.batch_size : -1,
-        .valid_column = remainder == HR_REMAINDER_PAD || options->on_error == HR_ON_ERROR_SKIP,
+        .valid_column = remainder == HR_REMAINDER_PAD || pipeline->skips_bad_records,
         .measures = grouping->kind != HR_GROUPING_NONE,
         .length_feature = options->length_feature,
         .packing = hr_packing_make(options),
@@ -76,10 +79,28 @@ static enum hr_status choose_reader(struct hr_pipeline *pipeline, struct hr_erro
     return status;
 }
 
+static size_t count_job_slots(struct hr_pipeline *pipeline)
+{
+    /* Threads beyond the CPUs can read, but more batches at once would only crowd the cache. */
+    const struct hr_options *options = pipeline->options;
+    bool stage_may_block = options->decoder.function || options->transform_count > 0;
+    size_t threads = stage_may_block ? pipeline->worker_count : hr_rank_busy_threads(options);
+    /* Enough that a late consumer or one slow batch idles no thread; few, to stay in cache. */
+    pipeline->jobs_ahead_max = 2 * threads + 2;
+    /* Small batches are assigned further ahead, many at once, to spread the cost of a round. */
+    const struct hr_layout *layout = &pipeline->layout;
+    uint64_t row_bytes =
+        layout->grouping.kind == HR_GROUPING_NONE
+            ? hr_sources_record_bytes(&pipeline->sources)
+            : hr_max(hr_sources_record_bytes(&pipeline->sources), layout->grouping.capacity);
+    uint64_t further =
+        ASSIGNED_BYTES_PER_THREAD / hr_multiply_saturating(row_bytes, layout->batch_size);
+    return pipeline->jobs_ahead_max + threads * hr_min(further, ASSIGNED_JOBS_PER_THREAD_MAX);
+}
+
 static enum hr_status open_jobs(struct hr_pipeline *pipeline, struct hr_error *error)
 {
-    /* Enough that a late consumer or one slow batch idles no thread; few, to stay in cache. */
-    size_t count = 2 * pipeline->busy_count + 2;
+    size_t count = count_job_slots(pipeline);
     pipeline->jobs = aligned_alloc(_Alignof(struct hr_job), count * sizeof *pipeline->jobs);
     if (!pipeline->jobs || !hr_mpmc_init(&pipeline->delivery.queue, count))
         return hr_fail_no_memory(error);
@@ -91,7 +112,7 @@ static enum hr_status open_jobs(struct hr_pipeline *pipeline, struct hr_error *e
         if (!*cursors)
             return hr_fail_no_memory(error);
     }
-    return HR_OK;
+    return hr_recovery_open(pipeline) ? HR_OK : hr_fail_no_memory(error);
 }
 
 /* Everything that reads no data. Close the pipeline whether or not it succeeds. */
@@ -107,10 +128,7 @@ static enum hr_status create(const struct hr_options *options, struct hr_pipelin
     *created = pipeline;
     *pipeline = (struct hr_pipeline){.process = hr_process_id(), .opened_at_ns = hr_now_ns()};
     pipeline->worker_count = hr_rank_threads(options);
-    /* Threads beyond the CPUs can read, but more batches at once would only crowd the cache. */
-    bool stage_may_block = options->decoder.function || options->transform_count > 0;
-    pipeline->busy_count = stage_may_block ? pipeline->worker_count
-                                           : hr_min(pipeline->worker_count, hr_machine_cpus());
+    pipeline->skips_bad_records = options->on_error == HR_ON_ERROR_SKIP;
     enum hr_status status = hr_options_copy(options, &pipeline->options, error);
     if (status == HR_OK)
         status = hr_layout_make(pipeline->options, &pipeline->layout, error);
@@ -130,11 +148,11 @@ static enum hr_status open_sources(struct hr_pipeline *pipeline, struct hr_error
                            &pipeline->warnings, error);
 }
 
-static enum hr_status open_stepper(struct hr_pipeline *pipeline, const struct hr_start *start,
-                                   struct hr_error *error)
+static enum hr_status open_assigner(struct hr_pipeline *pipeline, const struct hr_start *start,
+                                    struct hr_error *error)
 {
-    return hr_stepper_open(&pipeline->dispatch.stepper, &pipeline->sources, &pipeline->layout,
-                           &pipeline->shared->identity, start, error);
+    return hr_assigner_open(&pipeline->dispatch.assigner, &pipeline->sources, &pipeline->layout,
+                            &pipeline->shared->identity, start, error);
 }
 
 static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_error *error)
@@ -144,15 +162,16 @@ static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_erro
     if (status == HR_OK)
         status = hr_find_start(&pipeline->sources, &pipeline->layout, pipeline->shared->schema,
                                &pipeline->shared->identity, &start, error);
+    if (status == HR_OK)
+        status = open_assigner(pipeline, &start, error);
     struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
     if (status == HR_LIMIT && (usage.refused_bytes || usage.oversized_bytes))
         hr_advise_limit(pipeline, error);
-    if (status != HR_OK) {
+    if (status == HR_OK)
+        hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, start);
+    else
         free(start.cursors);
-        return status;
-    }
-    hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, start);
-    return open_stepper(pipeline, &start, error);
+    return status;
 }
 
 static enum hr_status connect_inlet(struct hr_pipeline *pipeline, struct hr_error *error)
@@ -162,9 +181,10 @@ static enum hr_status connect_inlet(struct hr_pipeline *pipeline, struct hr_erro
     if (status != HR_OK)
         return status;
     hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, (struct hr_start){0});
-    status = open_stepper(pipeline, &(struct hr_start){.cursors = &(struct hr_cursor){0}}, error);
+    status = open_assigner(pipeline, &(struct hr_start){.cursors = &(struct hr_cursor){0}}, error);
     if (status == HR_OK)
-        status = hr_inlet_open(&pipeline->inlet, pipeline->dispatch.stepper.lanes, error);
+        status = hr_inlet_open(&pipeline->inlet, pipeline->dispatch.assigner.lanes,
+                               pipeline->layout.batch_size, error);
     return status;
 }
 
@@ -173,11 +193,16 @@ static enum hr_status start_running(struct hr_pipeline *pipeline, struct hr_erro
     enum hr_status status = open_jobs(pipeline, error);
     if (status != HR_OK)
         return status;
-    hr_skip_log_init(&pipeline->delivery.skips, pipeline->options->skip_limit);
+    const struct hr_options *options = pipeline->options;
+    pipeline->delivery.skip_limit = options->skip_limit;
+    hr_skip_log_init(&pipeline->delivery.skips, options->skip_limit);
     /* Lanes get their first grant here, so that a push with no timeout finds room at once. */
     hr_dispatch_request(pipeline);
     hr_dispatch(pipeline);
-    return hr_workers_start(pipeline, error);
+    return hr_workers_start(
+        pipeline,
+        (struct hr_stages){options->decoder, {options->transforms, options->transform_count}},
+        error);
 }
 
 static enum hr_status open_with(const struct hr_options *options,
@@ -226,7 +251,7 @@ enum hr_status hr_epoch_length(const struct hr_options *options, uint64_t *recor
         status =
             hr_position_read(options->resume, &pipeline->sources, &pipeline->layout, &saved, error);
     if (status == HR_OK)
-        status = hr_sources_plan(&pipeline->sources, pipeline->layout.splits, true, error);
+        status = hr_sources_plan(&pipeline->sources, &pipeline->layout, true, error);
     uint64_t found = status == HR_OK ? hr_sources_epoch_records(&pipeline->sources) : 0;
     if (records)
         *records = found;
@@ -267,6 +292,7 @@ static void close_jobs(struct hr_pipeline *pipeline)
         free(pipeline->jobs[i].assignment.cursors);
     }
     free(pipeline->jobs);
+    hr_recovery_close(pipeline);
     hr_mpmc_destroy(&pipeline->delivery.queue);
     hr_skip_log_destroy(&pipeline->delivery.skips);
 }
@@ -277,7 +303,7 @@ static void *dismantle(void *argument)
     hr_workers_stop(pipeline);
     close_jobs(pipeline);
     hr_inlet_close(&pipeline->inlet);
-    hr_stepper_close(&pipeline->dispatch.stepper);
+    hr_assigner_close(&pipeline->dispatch.assigner);
     hr_sources_close(&pipeline->sources);
     hr_warnings_destroy(&pipeline->warnings);
     free(pipeline->consumers.bookmark.cursors);

@@ -1,9 +1,9 @@
 /* The producers' side of a pipeline that takes pushed records. */
 #include "base/clock.h"
 #include "base/error.h"
-#include "engine/run/dispatch.h"
+#include "engine/run/recovery.h"
+#include "engine/run/sleep.h"
 #include "engine/run/stall.h"
-#include "engine/run/worker.h"
 
 static void call_workers(struct hr_pipeline *pipeline)
 {
@@ -20,14 +20,15 @@ static enum hr_status try_push(struct hr_pipeline *pipeline, struct hr_bytes rec
         return hr_error_copy(error, &pipeline->delivery.outcome);
     if (atomic_load(&pipeline->delivery.finished))
         return hr_fail(error, HR_END, "the pipeline has ended, and takes no more records");
-    bool wake = false;
-    enum hr_status status = hr_inlet_push(&pipeline->inlet, record, &wake, error);
-    /* Hunger only calls for a rescue. Dispatching announces room, and we would try for ever. */
-    if (wake && status == HR_OK)
+    uint64_t generation = hr_recovery_generation(pipeline);
+    struct hr_error failure;
+    enum hr_push_result result = hr_inlet_push(&pipeline->inlet, record, &failure);
+    if (result == HR_PUSH_FAILED)
+        return hr_error_copy(error, &failure);
+    hr_recovery_note_push(pipeline, result == HR_PUSH_NO_ROOM, generation);
+    if (result == HR_PUSH_COMPLETED)
         call_workers(pipeline);
-    else if (wake)
-        hr_workers_wake(pipeline, 1);
-    return status;
+    return result == HR_PUSH_FULL || result == HR_PUSH_NO_ROOM ? HR_TIMEOUT : HR_OK;
 }
 
 static enum hr_status push(struct hr_pipeline *pipeline, struct hr_bytes record,
@@ -75,6 +76,7 @@ void hr_pipeline_finish(struct hr_pipeline *pipeline)
     /* A consumer may close the pipeline as soon as it sees the end. */
     atomic_fetch_add(&pipeline->consumers.calls, 1);
     hr_inlet_finish(&pipeline->inlet);
+    hr_recovery_note_push(pipeline, false, 0);
     call_workers(pipeline);
     hr_event_notify(&pipeline->inlet.event, HR_WAKE_ALL);
     atomic_fetch_sub(&pipeline->consumers.calls, 1);

@@ -1,24 +1,24 @@
 /* Adds up the threads' counters, and names the bottleneck. */
 #include "base/clock.h"
 #include "base/cpu.h"
-#include "engine/run/worker.h"
+#include "engine/run/pipeline.h"
 
 /* With fewer places than this in a step's windows, sorted data is far from a uniform shuffle. */
 #define STEP_PLACES_MIN 256
 
-static void describe_shuffle(struct hr_stats *stats, const struct hr_feed *feed)
+static void describe_shuffle(struct hr_stats *stats, const struct hr_source_stream *stream)
 {
-    const struct hr_plan *plan = feed->plan;
+    const struct hr_plan *plan = &stream->source->plan;
     stats->window_records = stats->window_places = 0;
     stats->shuffle = hr_shuffle_name(plan->shuffle);
     if (plan->shuffle == HR_SHUFFLE_FULL)
         stats->window_records = stats->window_places = hr_plan_epoch_records(plan);
-    uint64_t windows = hr_counter_read(&feed->windows);
+    uint64_t windows = hr_counter_read(&stream->counted_windows);
     if (windows == 0)
         return;
-    stats->window_records = hr_counter_read(&feed->window_rows) / windows;
-    stats->window_places = (hr_counter_read(&feed->window_places) + windows / 2) / windows;
-    if (hr_counter_read(&feed->partial_windows) == 0 || plan->shard_count == 0 ||
+    stats->window_records = hr_counter_read(&stream->counted_rows) / windows;
+    stats->window_places = (hr_counter_read(&stream->counted_origins) + windows / 2) / windows;
+    if (hr_counter_read(&stream->partial_windows) == 0 || plan->shard_count == 0 ||
         stats->window_places * plan->splits >= STEP_PLACES_MIN)
         return;
     stats->shuffle_warning = plan->shuffle == HR_SHUFFLE_BLOCKS
@@ -97,9 +97,9 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
     };
     /* Of several sources, the first that is shuffled poorly is described, or else the first of all.
      */
-    const struct hr_ingredient *ingredients = pipeline->dispatch.stepper.flows->mixer.ingredients;
     for (size_t i = 0; i <= pipeline->sources.count && !all.shuffle_warning; i++)
-        describe_shuffle(&all, &ingredients[i % pipeline->sources.count].feed);
+        describe_shuffle(&all,
+                         pipeline->dispatch.assigner.source_streams[i % pipeline->sources.count]);
     for (size_t i = 0; i < pipeline->worker_count; i++)
         add_worker(&all, &pipeline->workers[i]);
     all.bottleneck = bottleneck(&all);

@@ -13,8 +13,8 @@ void hr_shared_state_release(struct hr_shared_state *shared)
 }
 
 enum hr_status hr_batch_create(struct hr_shared_state *shared,
-                               const struct hr_assignment *assignment, enum hr_need need,
-                               struct hr_batch **batch)
+                               const struct hr_assignment *assignment, uint64_t rows,
+                               enum hr_need need, struct hr_batch **batch)
 {
     struct hr_buffer *home;
     size_t cursors_at = sizeof **batch + assignment->slices.count * sizeof(struct hr_window *);
@@ -26,7 +26,7 @@ enum hr_status hr_batch_create(struct hr_shared_state *shared,
     hr_retain(&shared->references);
     *batch = (struct hr_batch *)home->data;
     **batch = (struct hr_batch){
-        .info = {.rows = assignment->rows,
+        .info = {.rows = rows,
                  .epoch = assignment->epoch,
                  .step = assignment->step,
                  .seed = hr_derive(assignment->step_key, assignment->first_row)},

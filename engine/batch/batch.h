@@ -3,7 +3,7 @@
 #define HR_ENGINE_BATCH_BATCH_H
 
 #include "engine/resume/position.h"
-#include "engine/rows/assignment.h"
+#include "engine/rows/assigner.h"
 #include "ops/build/builder.h"
 
 /* What a pipeline and its batches share. Each holds one reference. */
@@ -34,7 +34,7 @@ struct hr_batch {
 
 /* A batch for these rows, with no columns yet. Statuses are those of hr_memory_take(). */
 HR_MUST_CHECK enum hr_status hr_batch_create(struct hr_shared_state *shared,
-                                             const struct hr_assignment *assignment,
+                                             const struct hr_assignment *assignment, uint64_t rows,
                                              enum hr_need need, struct hr_batch **batch);
 
 /* Call once batch->built is filled. */

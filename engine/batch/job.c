@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "engine/batch/job_records.h"
-#include "engine/batch/transform.h"
 #include "engine/options/grouping.h"
 
 /* No row has this number, so that decoders' streams are apart from every batch's seed. */
@@ -17,10 +16,8 @@ struct build {
 static bool on_bad_row(void *context, size_t row, struct hr_error *error)
 {
     struct build *build = context;
-    struct hr_row origin = build->list.origins ? build->list.origins[row]
-                                               : hr_slices_row(&build->job->assignment.slices, row);
-    hr_parcel_locate(origin.parcel, origin.index, error);
-    return build->tools->on_error == HR_ON_ERROR_SKIP && hr_blames_record(error->status) &&
+    hr_row_locate(hr_job_records_origin(&build->list, &build->job->assignment.slices, row), error);
+    return build->tools->skips_bad_records && hr_blames_record(error->status) &&
            hr_skip_list_add(&build->job->skips, error);
 }
 
@@ -30,18 +27,34 @@ static bool between_slices(void *context)
     return tools->between_slices(tools->context);
 }
 
-static enum hr_status report_damage(struct hr_job *job, const struct hr_slice *slice)
+/* A record that is cut between rows counts with its first piece. False if memory is refused. */
+static bool count_record(struct hr_job *job, hr_row row, bool is_first_piece)
 {
-    for (uint32_t i = 0; slice->window && i < slice->count; i++) {
-        struct hr_row row = hr_window_row(slice->window, slice->first + i);
-        if (row.parcel->records[row.index].data)
-            continue;
-        struct hr_error damage;
-        hr_skip_expand(hr_parcel_skip(row.parcel, row.index), &damage);
-        if (!hr_skip_list_add(&job->skips, &damage))
-            return hr_fail_no_memory(&job->outcome);
+    if (hr_row_record(row).data) {
+        job->dropped_records += job->assignment.is_dropped && is_first_piece;
+        return true;
     }
-    return HR_OK;
+    struct hr_error damage;
+    hr_skip_expand(hr_row_damage(row), &damage);
+    return hr_skip_list_add(&job->skips, &damage);
+}
+
+/* Report a slice's damaged records, and count the others if they are dropped. */
+static bool count_slice(struct hr_job *job, struct hr_slice slice)
+{
+    const struct hr_window *window = slice.window;
+    bool counted = true;
+    for (uint32_t i = slice.first; counted && window && i < slice.first + slice.count; i++) {
+        if (!window->groups.groups) {
+            counted = count_record(job, hr_window_row(window, i), true);
+            continue;
+        }
+        const struct hr_group *group = hr_window_group(window, i);
+        const struct hr_piece *piece = window->groups.pieces + group->first_piece;
+        for (uint32_t k = 0; counted && k < group->piece_count; k++)
+            counted = count_record(job, window->rows[piece[k].record], piece[k].first == 0);
+    }
+    return counted;
 }
 
 /* A record that was too long for any group has no room in its own. */
@@ -50,12 +63,12 @@ static enum hr_status reject_long_records(struct build *build, struct hr_error *
     const struct hr_job_tools *tools = build->tools;
     const struct hr_schema *schema = tools->shared->schema;
     for (size_t i = 0; build->list.origins && i < build->list.count; i++) {
-        struct hr_row origin = build->list.origins[i];
-        uint32_t length = origin.parcel ? origin.parcel->lengths[origin.index] : 0;
-        if (length <= tools->grouping->length_max || length == HR_NO_LENGTH)
+        hr_row origin = build->list.origins[i];
+        uint32_t length = origin ? hr_row_length(origin) : 0;
+        if (length <= tools->layout->grouping.length_max || length == HR_NO_LENGTH)
             continue;
         struct hr_error cause;
-        hr_grouping_blame_length(tools->grouping, hr_schema_measured(schema),
+        hr_grouping_blame_length(&tools->layout->grouping, hr_schema_measured(schema),
                                  hr_schema_packing(schema), length, &cause);
         if (!on_bad_row(build, i, &cause))
             return hr_error_copy(error, &cause);
@@ -68,11 +81,13 @@ static enum hr_status reject_long_records(struct build *build, struct hr_error *
 static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, enum hr_need need)
 {
     struct build build = {.job = job, .tools = tools};
-    enum hr_status status = hr_batch_create(tools->shared, &job->assignment, need, &job->batch);
+    enum hr_status status = hr_job_records_list(&job->assignment.slices, tools->layout,
+                                                tools->shared->memory, need, &build.list);
     if (status == HR_OK)
-        status = hr_job_records_list(&job->assignment, tools->grouping, tools->shared->memory, need,
-                                     &build.list);
+        status = hr_batch_create(tools->shared, &job->assignment, build.list.packed.rows, need,
+                                 &job->batch);
     if (status != HR_OK) {
+        hr_buffer_release(build.list.home);
         (void)hr_fail_no_memory(&job->outcome);
         return status != HR_LIMIT;
     }
@@ -83,7 +98,7 @@ static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, en
                                        hr_derive(job->assignment.step_key, DECODER_STREAMS),
                                    .first_row = job->assignment.first_row,
                                    .packed = &build.list.packed,
-                                   .boundary = job->assignment.boundary};
+                                   .boundary = build.list.boundary};
     status = reject_long_records(&build, &job->outcome);
     if (status == HR_OK)
         status = hr_builder_build(tools->builder, build.list.records, build.list.count, need,
@@ -93,18 +108,24 @@ static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, en
     if (job->outcome.status != HR_OK)
         return !job->batch->built.no_room;
     hr_batch_finish(job->batch, &job->assignment);
-    job->outcome.status = hr_transform(tools->options, job->batch, need, &job->outcome);
+    job->outcome.status = hr_transform(tools->transforms, job->batch, need, &job->outcome);
     return !job->batch->added.no_room;
 }
 
 bool hr_job_run(struct hr_job *job, const struct hr_job_tools *tools, enum hr_need need)
 {
     const struct hr_slices *slices = &job->assignment.slices;
-    for (size_t i = 0; tools->on_error == HR_ON_ERROR_SKIP && i < slices->count; i++) {
-        if (report_damage(job, &slices->items[i]) != HR_OK)
+    if (job->outcome.status != HR_OK)
+        return true;
+    job->dropped_records = 0;
+    for (size_t i = 0;
+         (tools->skips_bad_records || job->assignment.is_dropped) && i < slices->count; i++) {
+        if (!count_slice(job, slices->items[i])) {
+            (void)hr_fail_no_memory(&job->outcome);
             return true;
+        }
     }
-    if (job->assignment.dropped || build_batch(job, tools, need))
+    if (job->assignment.is_dropped || build_batch(job, tools, need))
         return true;
     hr_job_undo(job);
     return false;

@@ -1,26 +1,26 @@
-/* The making of one batch from its assignment. */
+/* The making of one batch from its assignment, on any thread. */
 #ifndef HR_ENGINE_BATCH_JOB_H
 #define HR_ENGINE_BATCH_JOB_H
 
 #include "engine/batch/batch.h"
-#include "engine/rows/hunger.h"
+#include "engine/batch/transform.h"
 
-enum hr_job_state { HR_JOB_FREE, HR_JOB_READY, HR_JOB_CLAIMED, HR_JOB_DONE };
+enum hr_job_state {
+    HR_JOB_PENDING,
+    HR_JOB_BUILT, /* It has kept its records, so its batch could be freed and made again. */
+    HR_JOB_FINAL
+};
 
 struct hr_job {
-    /* Edge JOB: each change of state releases the fields below to whoever makes the next one.
-     * It is seq_cst, like the events that tell threads to look. */
+    /* Edge JOB, seq_cst: leaving PENDING releases the fields below, and the exchange back acquires
+     * them, for the delivery or for an eviction. */
     _Alignas(HR_CACHE_LINE) _Atomic enum hr_job_state state;
-    hr_hunger hunger;
-    /* If another thread was shuffling one of its windows: 1 more than the pipeline's
-     * awaited_shuffles then. It is tried again once that differs. Relaxed: edge JOB carries it. */
-    _Atomic uint64_t awaited_shuffle;
+    struct hr_batch *batch; /* NULL for a dropped remainder, the end or a failure. */
+    struct hr_skip_list skips;
+    uint64_t dropped_records;
 
     uint64_t number;
     struct hr_assignment assignment;
-
-    struct hr_batch *batch; /* NULL for a dropped remainder, the end or a failure. */
-    struct hr_skip_list skips;
     struct hr_error outcome; /* Its status is HR_OK unless the run stops here. */
 };
 
@@ -28,9 +28,9 @@ struct hr_job {
 struct hr_job_tools {
     struct hr_shared_state *shared;
     struct hr_builder *builder;
-    const struct hr_options *options;
-    const struct hr_grouping *grouping;
-    enum hr_on_error on_error;
+    const struct hr_layout *layout;
+    struct hr_transforms transforms;
+    bool skips_bad_records;
     bool (*between_slices)(void *context); /* As in struct hr_build_hooks. */
     void *context;
 };

@@ -1,94 +1,142 @@
 #include "engine/batch/job_records.h"
 
+#include <string.h>
+
 static void list_plain(const struct hr_slices *slices, struct hr_record *records)
 {
     for (size_t i = 0; i < slices->count; records += slices->items[i++].count) {
         struct hr_slice slice = slices->items[i];
         if (!slice.window) {
             memset(records, 0, slice.count * sizeof *records);
-            continue;
-        }
-        for (uint32_t k = 0; k < slice.count; k++) {
-            struct hr_row row = hr_window_row(slice.window, slice.first + k);
-            records[k] = row.parcel->records[row.index];
+        } else if (slice.window->parcel) {
+            memcpy(records, slice.window->parcel->records + slice.first,
+                   slice.count * sizeof *records);
+        } else {
+            const hr_row *rows = slice.window->rows + slice.first;
+            for (uint32_t k = 0; k < slice.count; k++)
+                records[k] = hr_row_record(rows[k]);
         }
     }
 }
 
-static void add(struct hr_job_records *list, struct hr_row origin)
+static void add(struct hr_job_records *list, hr_row origin)
 {
     list->origins[list->count] = origin;
-    list->records[list->count++] =
-        origin.parcel ? origin.parcel->records[origin.index] : (struct hr_record){0};
+    list->records[list->count++] = origin ? hr_row_record(origin) : (struct hr_record){0};
 }
 
-static void list_batch(const struct hr_slices *slices, struct hr_job_records *list)
+/* Under buckets or a token budget the slice is one group, which may be a filler. */
+static struct hr_group batch_group(const struct hr_slice *slice)
 {
-    for (const struct hr_slice *slice = slices->items; list->count < slices->rows; slice++) {
-        for (uint32_t i = 0; i < slice->count; i++)
-            add(list, slice->window ? hr_window_row(slice->window, slice->first + i)
-                                    : (struct hr_row){0});
-    }
+    return slice->window ? *hr_window_group(slice->window, slice->first) : (struct hr_group){0};
+}
+
+static uint64_t batch_rows(const struct hr_slice *slice, const struct hr_layout *layout)
+{
+    struct hr_group group = batch_group(slice);
+    uint64_t full = hr_max(layout->grouping.batch_sizes[group.bucket], 1);
+    return hr_max(group.piece_count, layout->remainder == HR_REMAINDER_PAD ? full : 0);
+}
+
+static void list_batch(const struct hr_slice *slice, const struct hr_grouping *grouping,
+                       struct hr_job_records *list)
+{
+    struct hr_group group = batch_group(slice);
+    for (uint32_t i = group.first_piece; i < group.first_piece + group.piece_count; i++)
+        add(list, slice->window->rows[slice->window->groups.pieces[i].record]);
+    while (list->count < list->packed.rows)
+        add(list, NULL);
+    list->boundary = grouping->pads_to_boundary ? grouping->boundaries[group.bucket] : 0;
 }
 
 /* Whether a piece goes on from the last extract, so that its record is decoded only once. */
-static bool continues(const struct hr_job_records *list, struct hr_row origin,
-                      struct hr_extract next)
+static bool continues(const struct hr_job_records *list, hr_row origin, struct hr_extract next)
 {
     if (list->count == 0 || next.first == 0)
         return false;
-    struct hr_row last_origin = list->origins[list->count - 1];
     struct hr_extract last = list->packed.extracts[list->count - 1];
-    return last_origin.parcel == origin.parcel && last_origin.index == origin.index &&
-           last.at + last.count == next.at && last.first + last.count == next.first;
+    return list->origins[list->count - 1] == origin && last.at + last.count == next.at &&
+           last.first + last.count == next.first;
 }
 
+static void list_packed_row(const struct hr_window *window, const struct hr_group *group,
+                            uint64_t row_length, struct hr_extract *extracts,
+                            struct hr_job_records *list)
+{
+    struct hr_extract next = {.at = list->packed.filled_rows++ * row_length};
+    const struct hr_piece *piece = window->groups.pieces + group->first_piece;
+    for (uint32_t i = 0; i < group->piece_count; i++, piece++, next.at += next.count) {
+        hr_row origin = window->rows[piece->record];
+        next.first = piece->first;
+        next.count = piece->count;
+        if (continues(list, origin, next)) {
+            extracts[list->count - 1].count += next.count;
+        } else {
+            extracts[list->count] = next;
+            add(list, origin);
+        }
+    }
+}
+
+/* Fillers come last. */
 static void list_packed(const struct hr_slices *slices, uint64_t row_length,
                         struct hr_extract *extracts, struct hr_job_records *list)
 {
     list->packed.extracts = extracts;
-    for (size_t row = 0; row < slices->count && slices->items[row].window; row++) {
-        struct hr_slice slice = slices->items[row];
-        struct hr_extract next = {.at = row * row_length};
-        for (uint32_t i = slice.first; i < slice.first + slice.count; i++, next.at += next.count) {
-            struct hr_row origin = hr_window_row(slice.window, i);
-            next.first = slice.window->groups.pieces[i].first;
-            next.count = slice.window->groups.pieces[i].count;
-            if (continues(list, origin, next)) {
-                extracts[list->count - 1].count += next.count;
-            } else {
-                extracts[list->count] = next;
-                add(list, origin);
-            }
-        }
-        list->packed.filled_rows++;
+    for (size_t i = 0; i < slices->count && slices->items[i].window; i++) {
+        struct hr_slice slice = slices->items[i];
+        for (uint32_t k = 0; k < slice.count; k++)
+            list_packed_row(slice.window, hr_window_group(slice.window, slice.first + k),
+                            row_length, extracts, list);
     }
 }
 
-enum hr_status hr_job_records_list(const struct hr_assignment *assignment,
-                                   const struct hr_grouping *grouping, struct hr_memory *memory,
-                                   enum hr_need need, struct hr_job_records *list)
+static uint64_t count_pieces(const struct hr_slices *slices)
 {
-    const struct hr_slices *slices = &assignment->slices;
-    bool plain = grouping->kind == HR_GROUPING_NONE;
+    uint64_t pieces = 0;
+    for (size_t i = 0; i < slices->count && slices->items[i].window; i++) {
+        struct hr_slice slice = slices->items[i];
+        for (uint32_t k = 0; k < slice.count; k++)
+            pieces += hr_window_group(slice.window, slice.first + k)->piece_count;
+    }
+    return pieces;
+}
+
+enum hr_status hr_job_records_list(const struct hr_slices *slices, const struct hr_layout *layout,
+                                   struct hr_memory *memory, enum hr_need need,
+                                   struct hr_job_records *list)
+{
+    const struct hr_grouping *grouping = &layout->grouping;
+    bool is_plain = grouping->kind == HR_GROUPING_NONE;
+    uint64_t rows = hr_groups_batches(grouping) ? batch_rows(slices->items, layout) : slices->rows;
+    uint64_t count = hr_groups_rows(grouping) ? count_pieces(slices) : rows;
     size_t each =
-        sizeof(struct hr_record) + (plain ? 0 : sizeof(struct hr_row) + sizeof(struct hr_extract));
-    *list = (struct hr_job_records){.packed.rows = assignment->rows};
-    enum hr_status status =
-        hr_memory_take(memory, HR_POOL_WORK, slices->rows * each, need, &list->home);
+        sizeof(struct hr_record) + (is_plain ? 0 : sizeof(hr_row) + sizeof(struct hr_extract));
+    *list = (struct hr_job_records){.packed.rows = rows};
+    enum hr_status status = hr_memory_take(memory, HR_POOL_WORK, count * each, need, &list->home);
     if (status != HR_OK)
         return status;
     list->records = (struct hr_record *)list->home->data;
-    if (plain) {
+    if (is_plain) {
         list_plain(slices, list->records);
-        list->count = slices->rows;
+        list->count = count;
         return HR_OK;
     }
-    list->origins = (struct hr_row *)(list->records + slices->rows);
+    list->origins = (hr_row *)(list->records + count);
     if (hr_groups_batches(grouping))
-        list_batch(slices, list);
+        list_batch(slices->items, grouping, list);
     else
-        list_packed(slices, grouping->capacity, (struct hr_extract *)(list->origins + slices->rows),
-                    list);
+        list_packed(slices, grouping->capacity, (struct hr_extract *)(list->origins + count), list);
     return HR_OK;
+}
+
+hr_row hr_job_records_origin(const struct hr_job_records *list, const struct hr_slices *slices,
+                             size_t index)
+{
+    if (list->origins)
+        return list->origins[index];
+    const struct hr_slice *slice = slices->items;
+    for (; index >= slice->count; slice++)
+        index -= slice->count;
+    return hr_window_row(slice->window, slice->first + (uint32_t)index);
 }

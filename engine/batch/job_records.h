@@ -2,21 +2,26 @@
 #ifndef HR_ENGINE_BATCH_JOB_RECORDS_H
 #define HR_ENGINE_BATCH_JOB_RECORDS_H
 
-#include "engine/rows/assignment.h"
+#include "engine/rows/assigner.h"
 #include "ops/build/builder.h"
 
 struct hr_job_records {
     struct hr_buffer *home;
     struct hr_record *records;
     size_t count;
-    struct hr_row *origins; /* Of each, if records are grouped. A filler has no parcel. */
-    struct hr_packed_rows packed;
+    hr_row *origins;              /* Of each, if records are grouped; else NULL. */
+    struct hr_packed_rows packed; /* Its rows are the batch's, packed or not. */
+    uint32_t boundary;            /* As in struct hr_build_hooks. */
 };
 
 /* Statuses are those of hr_memory_take(). Release home afterwards. */
-HR_MUST_CHECK enum hr_status hr_job_records_list(const struct hr_assignment *assignment,
-                                                 const struct hr_grouping *grouping,
+HR_MUST_CHECK enum hr_status hr_job_records_list(const struct hr_slices *slices,
+                                                 const struct hr_layout *layout,
                                                  struct hr_memory *memory, enum hr_need need,
                                                  struct hr_job_records *list);
+
+/* Where a listed record that is no filler comes from. */
+hr_row hr_job_records_origin(const struct hr_job_records *list, const struct hr_slices *slices,
+                             size_t index);
 
 #endif

@@ -82,13 +82,13 @@ static enum hr_status run_stage(struct hr_transform_stage stage, size_t number,
     return hr_custom_stage_failure(who, status, error);
 }
 
-enum hr_status hr_transform(const struct hr_options *options, struct hr_batch *batch,
+enum hr_status hr_transform(struct hr_transforms transforms, struct hr_batch *batch,
                             enum hr_need need, struct hr_error *error)
 {
     batch->added =
         (struct hr_arena){.memory = batch->shared->memory, .pool = HR_POOL_COLUMN, .need = need};
     enum hr_status status = HR_OK;
-    for (size_t i = 0; status == HR_OK && i < options->transform_count; i++)
-        status = run_stage(options->transforms[i], i, batch, error);
+    for (size_t i = 0; status == HR_OK && i < transforms.count; i++)
+        status = run_stage(transforms.stages[i], i, batch, error);
     return status;
 }

@@ -3,10 +3,15 @@
 #define HR_ENGINE_BATCH_TRANSFORM_H
 
 #include "engine/batch/batch.h"
-#include "engine/options/options.h"
+#include "ops/fields/custom_stage.h"
+
+struct hr_transforms {
+    const struct hr_transform_stage *stages;
+    size_t count;
+};
 
 /* After a failure, batch->added.no_room says whether it is worth making the batch again. */
-HR_MUST_CHECK enum hr_status hr_transform(const struct hr_options *options, struct hr_batch *batch,
+HR_MUST_CHECK enum hr_status hr_transform(struct hr_transforms transforms, struct hr_batch *batch,
                                           enum hr_need need, struct hr_error *error);
 
 #endif

@@ -197,3 +197,8 @@ uint64_t hr_rank_memory_bytes(const struct hr_options *options)
     return options->memory_limit ? options->memory_limit
                                  : hr_machine_memory_bytes() / 2 / node_ranks(options);
 }
+
+uint64_t hr_rank_busy_threads(const struct hr_options *options)
+{
+    return hr_min(hr_rank_threads(options), hr_machine_cpus());
+}

@@ -12,4 +12,7 @@ HR_MUST_CHECK enum hr_status hr_find_rank(const struct hr_options *options, uint
 uint64_t hr_rank_threads(const struct hr_options *options);
 uint64_t hr_rank_memory_bytes(const struct hr_options *options);
 
+/* Of its threads, as many as can work at once. */
+uint64_t hr_rank_busy_threads(const struct hr_options *options);
+
 #endif

@@ -15,11 +15,10 @@ static enum hr_status refuse_unknown_end(struct hr_error *error)
                    "remainder=short, for one exact pass in which ranks get unequal batch counts");
 }
 
-enum hr_status hr_layout_check_ends(const struct hr_options *options,
-                                    const struct hr_layout *layout, struct hr_error *error)
+enum hr_status hr_layout_check_ends(const struct hr_layout *layout, struct hr_error *error)
 {
     bool must_agree =
-        layout->splits > 1 && options->epochs && layout->remainder != HR_REMAINDER_SHORT;
+        layout->splits > 1 && layout->epochs && layout->remainder != HR_REMAINDER_SHORT;
     return must_agree && hr_layout_cursors(layout) ? refuse_unknown_end(error) : HR_OK;
 }
 
@@ -34,7 +33,7 @@ static enum hr_status choose_remainder(const struct hr_options *options, struct 
     if (layout->remainder != HR_REMAINDER_UNSET)
         return HR_OK;
     layout->remainder = HR_REMAINDER_SHORT;
-    if (layout->world_size == 1 || hr_never_has_remainder(options))
+    if (layout->world_size == 1 || hr_never_has_remainder(layout))
         return HR_OK;
     if (layout->grouping.kind != HR_GROUPING_NONE)
         return refuse_unknown_end(error);
@@ -91,13 +90,15 @@ void hr_layout_advise(const struct hr_layout *layout, uint64_t global_batch_size
                         global_batch_size / layout->world_size, global_batch_size);
 }
 
-enum hr_status hr_layout_make(struct hr_options *options, struct hr_layout *layout,
+enum hr_status hr_layout_make(const struct hr_options *options, struct hr_layout *layout,
                               struct hr_error *error)
 {
-    *layout = (struct hr_layout){0};
+    *layout = (struct hr_layout){.epochs = options->epochs, .steps = options->steps};
     enum hr_status status = hr_grouping_make(options, &layout->grouping, error);
     layout->batch_size = hr_groups_batches(&layout->grouping) ? 1 : options->batch_size;
-    options->span_epochs |= layout->grouping.kind != HR_GROUPING_NONE && options->epochs == 0;
+    /* Splits differ in their number of groups, so an endless run of groups has no common epochs. */
+    layout->span_epochs =
+        options->span_epochs || (layout->grouping.kind != HR_GROUPING_NONE && options->epochs == 0);
     if (status == HR_OK)
         status = hr_find_rank(options, &layout->rank, &layout->world_size, error);
     if (status == HR_OK)
@@ -114,32 +115,4 @@ enum hr_status hr_layout_make(struct hr_options *options, struct hr_layout *layo
                        " rows",
                        layout->splits, layout->global_batch_size);
     return HR_OK;
-}
-
-uint64_t hr_layout_epoch_steps(const struct hr_layout *layout, uint64_t records)
-{
-    return layout->remainder == HR_REMAINDER_DROP
-               ? records / layout->global_batch_size
-               : hr_divide_up(records, layout->global_batch_size);
-}
-
-/* The records among the first rows of a last step, in which earlier splits have the odd ones. */
-static uint64_t records_below(const struct hr_layout *layout, uint64_t records, uint64_t rows)
-{
-    uint64_t whole_splits = rows / hr_layout_split_rows(layout);
-    uint64_t each = records / layout->splits;
-    uint64_t odd = records % layout->splits;
-    return whole_splits * each + hr_min(whole_splits, odd) +
-           hr_min(rows % hr_layout_split_rows(layout), each + (whole_splits < odd));
-}
-
-uint64_t hr_layout_epoch_batches(const struct hr_layout *layout, uint64_t records)
-{
-    uint64_t rows = hr_layout_rank_rows(layout);
-    if (layout->remainder != HR_REMAINDER_SHORT)
-        return hr_layout_epoch_steps(layout, records) * (rows / layout->batch_size);
-    uint64_t left = records % layout->global_batch_size;
-    uint64_t last_rows = records_below(layout, left, (layout->rank + 1) * rows) -
-                         records_below(layout, left, layout->rank * rows);
-    return hr_divide_up(records / layout->global_batch_size * rows + last_rows, layout->batch_size);
 }

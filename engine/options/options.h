@@ -5,6 +5,7 @@
 #include <headrace.h>
 
 #include "base/memory.h"
+#include "engine/order/layout.h"
 #include "engine/order/plan.h"
 #include "ops/fields/custom_stage.h"
 #include "ops/group/grouping.h"
@@ -23,7 +24,6 @@ struct hr_amount {
 };
 
 /* The values of a choice are numbered in the order of its value_name. */
-enum hr_remainder { HR_REMAINDER_SHORT, HR_REMAINDER_DROP, HR_REMAINDER_PAD, HR_REMAINDER_UNSET };
 enum hr_on_error { HR_ON_ERROR_FAIL, HR_ON_ERROR_SKIP };
 
 /* Values of a coordinate that are no number. */

@@ -132,7 +132,7 @@ static const struct hr_option table[] = {
      HR_OPTION_SEED, FIELD(seed)},
     {{"file_parallelism", "N", "16", "Order", .help = "Shards that stream interleaves.",
       .per_source = true},
-     HR_OPTION_COUNT, FIELD(file_parallelism), .min = 1, .max = HR_LANES_MAX},
+     HR_OPTION_COUNT, FIELD(file_parallelism), .min = 1, .max = HR_STRANDS_MAX},
     {{"file_shift_ratio", "RATIO", "0", "Order",
       .help = "stream rotates the shuffled shards left by this share of their number; from 0 to "
               "below 1.",

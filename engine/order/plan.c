@@ -77,7 +77,7 @@ static void find_part_shards(struct hr_walk *walk, struct hr_part part)
     walk->end = slot;
 }
 
-/* The walk of lane 0 from its start, from which the other lanes' follow. */
+/* The walk of strand 0, from which the other strands' follow. */
 static struct hr_walk walk_part(const struct hr_plan *plan, struct hr_part part)
 {
     struct hr_walk walk = {.plan = plan, .end = plan->shard_count, .last_shard_end = HR_TO_THE_END};
@@ -97,40 +97,34 @@ static struct hr_walk walk_part(const struct hr_plan *plan, struct hr_part part)
     return walk;
 }
 
-static struct hr_walk walk_lane(struct hr_walk walk, uint32_t lane, uint64_t parcels)
+struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, uint32_t strand)
 {
-    const struct hr_plan *plan = walk.plan;
-    if (hr_plan_seeks(plan)) {
-        walk.next += (parcels * plan->lanes + lane) * plan->parcel_records;
-    } else {
-        walk.next += lane;
-        walk.to_pass = parcels * plan->parcel_records;
-    }
+    struct hr_walk walk = walk_part(plan, part);
+    walk.next += strand;
     return walk;
 }
 
-struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, uint32_t lane,
-                             uint64_t parcels)
+void hr_walk_skip(struct hr_walk *walk, uint64_t records)
 {
-    return walk_lane(walk_part(plan, part), lane, parcels);
+    *(hr_plan_seeks(walk->plan) ? &walk->next : &walk->to_skip) += records;
 }
 
-/* A lane has every lanes-th shard of the part. */
-static bool next_shard(struct hr_walk *walk, struct hr_range *stretch)
+/* A strand has every strands-th shard of the part. */
+static bool next_shard(struct hr_walk *walk, uint64_t records_max, struct hr_range *range)
 {
-    while (walk->next < walk->end) {
-        uint64_t slot = walk->next;
-        walk->next += walk->plan->lanes;
-        uint64_t shard = shard_in_slot(walk, slot);
-        uint64_t first = slot == walk->first ? walk->first_shard_lead : 0;
+    for (; walk->next < walk->end; walk->next += walk->plan->strands) {
+        uint64_t shard = shard_in_slot(walk, walk->next);
+        uint64_t first = walk->next == walk->first ? walk->first_shard_lead : 0;
         uint64_t end = shard_records(walk->plan, shard);
-        if (slot + 1 == walk->end)
+        if (walk->next + 1 == walk->end)
             end = hr_min(end, walk->last_shard_end);
-        uint64_t passed = hr_min(walk->to_pass, end - first);
-        walk->to_pass -= passed;
-        *stretch = (struct hr_range){shard, first + passed, end - first - passed};
-        if (stretch->count > 0)
+        if (walk->to_skip < end - first) {
+            first += walk->to_skip;
+            *range = (struct hr_range){shard, first, hr_min(end - first, records_max)};
+            walk->to_skip += range->count;
             return true;
+        }
+        walk->to_skip -= end - first;
     }
     return false;
 }
@@ -144,10 +138,10 @@ static uint64_t shard_of_record(const struct hr_plan *plan, uint64_t record)
 }
 
 /*
- * A lane has every lanes-th parcel of the part. The sequence is the whole blocks, permuted, and
- * then the short one; rotating the record numbers moves it and every block's edges each epoch.
+ * The sequence is the whole blocks, permuted, and then the short one. Rotating the record numbers
+ * moves the short block and every block's edges in each epoch.
  */
-static bool next_block(struct hr_walk *walk, struct hr_range *stretch)
+static bool next_block(struct hr_walk *walk, uint64_t records_max, struct hr_range *range)
 {
     const struct hr_plan *plan = walk->plan;
     if (walk->next >= walk->end)
@@ -160,19 +154,16 @@ static bool next_block(struct hr_walk *walk, struct hr_range *stretch)
         (walk->rotation + block * plan->block_records + lead) % hr_plan_epoch_records(plan);
     uint64_t shard = shard_of_record(plan, record);
 
-    uint64_t parcel_left = plan->parcel_records - (walk->next - walk->first) % plan->parcel_records;
     uint64_t count = hr_min(hr_min(plan->block_records - lead, walk->end - walk->next),
-                            hr_min(plan->shard_starts[shard + 1] - record, parcel_left));
-    *stretch = (struct hr_range){shard, record - plan->shard_starts[shard], count};
+                            hr_min(plan->shard_starts[shard + 1] - record, records_max));
+    *range = (struct hr_range){shard, record - plan->shard_starts[shard], count};
     walk->next += count;
-    if (count == parcel_left)
-        walk->next += (uint64_t)(plan->lanes - 1) * plan->parcel_records;
     return true;
 }
 
-bool hr_walk_next(struct hr_walk *walk, struct hr_range *stretch)
+bool hr_walk_next(struct hr_walk *walk, uint64_t records_max, struct hr_range *range)
 {
-    return hr_plan_seeks(walk->plan) ? next_block(walk, stretch) : next_shard(walk, stretch);
+    return (hr_plan_seeks(walk->plan) ? next_block : next_shard)(walk, records_max, range);
 }
 
 /*
@@ -206,12 +197,11 @@ uint64_t hr_plan_step_key(const struct hr_plan *plan, uint64_t step)
     return hr_derive(epoch_key(plan, 0, KEY_STEPS), step);
 }
 
-static uint64_t lane_records(struct hr_walk walk)
+static uint64_t count_records(struct hr_walk walk)
 {
     uint64_t records = 0;
-    struct hr_range stretch;
-    while (next_shard(&walk, &stretch))
-        records += stretch.count;
+    for (struct hr_range range; hr_walk_next(&walk, HR_TO_THE_END, &range);)
+        records += range.count;
     return records;
 }
 
@@ -219,51 +209,57 @@ static uint64_t records_in_rounds(const struct hr_plan *plan, const uint64_t *le
                                   uint64_t rounds)
 {
     uint64_t records = 0;
-    for (uint32_t lane = 0; lane < plan->lanes; lane++)
-        records += hr_min(lengths[lane], rounds * plan->parcel_records);
+    for (uint32_t strand = 0; strand < plan->strands; strand++)
+        records += hr_min(lengths[strand], rounds * plan->turn_records);
     return records;
 }
 
-/* Find the parcel that holds a place of the interleaved sequence, when lanes differ in length. */
-static void enter_uneven_lanes(const struct hr_plan *plan, struct hr_part part, uint64_t place,
-                               struct hr_entrance *entry)
+/* Find the turn that gives a row of the sequence. Strands differ in length, and drop out. */
+static void find_turn(const struct hr_plan *plan, struct hr_part part, uint64_t row,
+                      struct hr_entrance *entrance)
 {
-    uint64_t lengths[HR_LANES_MAX];
+    uint64_t lengths[HR_STRANDS_MAX];
     struct hr_walk walk = walk_part(plan, part);
-    for (uint32_t lane = 0; lane < plan->lanes; lane++)
-        lengths[lane] = lane_records(walk_lane(walk, lane, 0));
+    for (uint32_t strand = 0; strand < plan->strands; strand++, walk.next++)
+        lengths[strand] = count_records(walk);
 
-    uint64_t round = 0;
-    for (uint64_t count = place / plan->parcel_records + 1; count > 1; count -= count / 2)
-        round += records_in_rounds(plan, lengths, round + count / 2) <= place ? count / 2 : 0;
-    place -= records_in_rounds(plan, lengths, round);
+    uint64_t rounds = 0;
+    for (uint64_t count = row / plan->turn_records + 1; count > 1; count -= count / 2)
+        rounds += records_in_rounds(plan, lengths, rounds + count / 2) <= row ? count / 2 : 0;
+    row -= records_in_rounds(plan, lengths, rounds);
 
-    entry->round = round;
-    for (uint32_t lane = 0; lane < plan->lanes && place > 0; lane++) {
-        uint64_t passed = hr_min(lengths[lane], round * plan->parcel_records);
-        uint64_t parcel = hr_min(lengths[lane] - passed, plan->parcel_records);
-        entry->turn = lane;
-        entry->parcel_lead = (uint32_t)hr_min(place, parcel);
-        place -= entry->parcel_lead;
+    entrance->rounds = rounds;
+    for (uint32_t strand = 0; strand < plan->strands && row > 0; strand++) {
+        uint64_t passed = hr_min(lengths[strand], rounds * plan->turn_records);
+        uint64_t turn = hr_min(lengths[strand] - passed, plan->turn_records);
+        entrance->strand = strand;
+        entrance->turn_lead = (uint32_t)hr_min(row, turn);
+        row -= entrance->turn_lead;
     }
 }
 
 struct hr_entrance hr_plan_enter(const struct hr_plan *plan, struct hr_part part, uint64_t row)
 {
+    struct hr_entrance entrance = {0};
+    if (row == 0)
+        return entrance;
     row = hr_min(row, split_start(plan, part.epoch, part.split + 1) -
                           split_start(plan, part.epoch, part.split));
-    struct hr_entrance entry = {
-        .window = (row - hr_min(row, first_window_extra(plan, part))) / plan->window_records,
-    };
-    uint64_t place = hr_plan_window_start(plan, part, entry.window);
-    entry.window_lead = row - place;
-    if (hr_plan_seeks(plan)) {
-        uint64_t parcel = place / plan->parcel_records;
-        entry.round = parcel / plan->lanes;
-        entry.turn = (uint32_t)(parcel % plan->lanes);
-        entry.parcel_lead = (uint32_t)(place % plan->parcel_records);
+    entrance.window = (row - hr_min(row, first_window_extra(plan, part))) / plan->window_records;
+    uint64_t start = hr_plan_window_start(plan, part, entrance.window);
+    entrance.window_lead = row - start;
+    if (plan->strands > 1) {
+        find_turn(plan, part, start, &entrance);
     } else {
-        enter_uneven_lanes(plan, part, place, &entry);
+        entrance.rounds = start / plan->turn_records;
+        entrance.turn_lead = (uint32_t)(start % plan->turn_records);
     }
-    return entry;
+    return entrance;
+}
+
+uint64_t hr_entrance_records(const struct hr_plan *plan, const struct hr_entrance *entrance,
+                             uint32_t strand)
+{
+    return (entrance->rounds + (strand < entrance->strand)) * plan->turn_records +
+           (strand == entrance->strand ? entrance->turn_lead : 0);
 }

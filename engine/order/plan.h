@@ -1,9 +1,9 @@
 /*
  * The order, as pure arithmetic on (shard, record number): no threads, no I/O, no tables.
  *
- * An epoch's sequence of records is cut into splits. A split is dealt to lanes, which are read
- * side by side. Taking one parcel from each lane in turn gives the split's interleaved sequence;
- * that is cut into windows, and each window is shuffled.
+ * An epoch's sequence of records is cut into splits. Under shuffle=stream a split's shards are
+ * dealt to several strands, which take turns to give records; in the other modes a split is one
+ * strand. The resulting sequence is cut into windows, and each window is shuffled.
  */
 #ifndef HR_ENGINE_ORDER_PLAN_H
 #define HR_ENGINE_ORDER_PLAN_H
@@ -23,24 +23,22 @@ enum hr_shuffle {
 
 const char *hr_shuffle_name(enum hr_shuffle shuffle);
 
-#define HR_LANES_MAX 1024
+#define HR_STRANDS_MAX 1024
 #define HR_WINDOW_RECORDS_MAX ((uint64_t)1 << 30)
-#define HR_PARCEL_RECORDS_MAX ((uint64_t)1 << 12)
+#define HR_TURN_RECORDS_MAX ((uint64_t)1 << 12)
 
 struct hr_plan {
-    /* These fix the order. */
     enum hr_shuffle shuffle;
     uint64_t seed;
     uint64_t shard_count;
     uint64_t splits;
+    uint64_t epochs; /* 0 is endless. */
     bool span_epochs;
-    uint64_t window_records;
-    uint64_t block_records; /* Under blocks. */
-    uint64_t shard_shift;   /* Under stream. */
-
-    /* These fix it under stream alone; otherwise they only portion the work. */
-    uint32_t lanes;
-    uint32_t parcel_records;
+    uint64_t window_records; /* 1 unless windows are shuffled. */
+    uint64_t block_records;  /* Under blocks; 1 under full. */
+    uint64_t shard_shift;    /* Under stream. */
+    uint32_t strands;
+    uint32_t turn_records; /* What a strand gives in one turn. */
 
     /*
      * The records before each shard, and then their total; borrowed. It may be NULL for one split
@@ -55,12 +53,12 @@ struct hr_part {
     uint64_t split;
 };
 
-/* A cursor over the stretches of one lane of a part. It may be copied. */
+/* An iterator over the record ranges of one strand of a part. It may be copied. */
 struct hr_walk {
     const struct hr_plan *plan;
     struct hr_permutation order; /* Of shards, or of blocks. */
 
-    /* Slots in the order of shards; or, under blocks and full, places in the epoch's sequence. */
+    /* Slots in the order of shards; or, under blocks and full, rows of the epoch's sequence. */
     uint64_t first;
     uint64_t next;
     uint64_t end;
@@ -68,20 +66,21 @@ struct hr_walk {
     uint64_t first_shard_lead; /* Records of the part's first shard that are not the part's. */
     uint64_t last_shard_end;   /* Where in its last shard the part ends. */
     uint64_t rotation;
-    uint64_t to_pass;
+    uint64_t to_skip; /* Records, counted from the start of the shard in slot next. */
 };
 
-/* Start a lane's walk, after as many of its parcels as given. */
-struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, uint32_t lane,
-                             uint64_t parcels);
+struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, uint32_t strand);
 
-/* False at the lane's end. Under blocks and full, no stretch crosses the end of a parcel. */
-bool hr_walk_next(struct hr_walk *walk, struct hr_range *stretch);
+/* False at the strand's end. Without shard_starts, records_max must be HR_TO_THE_END. */
+bool hr_walk_next(struct hr_walk *walk, uint64_t records_max, struct hr_range *range);
 
-/* Whether lanes jump about in shards, and so need offsets. */
+/* Pass over so many records. Only 0 needs no shard_starts. */
+void hr_walk_skip(struct hr_walk *walk, uint64_t records);
+
+/* Whether ranges are short and far apart, so that reading them needs their offsets. */
 bool hr_plan_seeks(const struct hr_plan *plan);
 
-/* Where a window starts in the part's interleaved sequence. */
+/* Where a window starts in the part's sequence. */
 uint64_t hr_plan_window_start(const struct hr_plan *plan, struct hr_part part, uint64_t window);
 
 /* Whether windows are shuffled, and the key for one. */
@@ -98,15 +97,20 @@ uint64_t hr_plan_epoch_records(const struct hr_plan *plan);
 /* Under span_epochs: the records that a split has given before the part starts. */
 uint64_t hr_plan_records_before(const struct hr_plan *plan, struct hr_part part);
 
-/* Where reading starts so as to give a part's records from some row on. */
+/* Where reading starts so as to give a part's records from some row on: at that row's window. */
 struct hr_entrance {
     uint64_t window;
-    uint64_t window_lead; /* Rows of that window that come before the row. */
-    uint64_t round;       /* Parcels to pass in each lane; one more in the lanes before turn. */
-    uint32_t turn;
-    uint32_t parcel_lead; /* Records of turn's first parcel that belong to earlier windows. */
+    uint64_t window_lead; /* Rows of the window that come before the row. */
+    uint64_t rounds;      /* Turns that every strand has had. */
+    uint32_t strand;      /* Whose turn it is. Those before it have had one more. */
+    uint32_t turn_lead;   /* Records of that turn that went to earlier windows. */
 };
 
+/* Row 0 needs no shard_starts. */
 struct hr_entrance hr_plan_enter(const struct hr_plan *plan, struct hr_part part, uint64_t row);
+
+/* The records of a strand that come before the entrance. */
+uint64_t hr_entrance_records(const struct hr_plan *plan, const struct hr_entrance *entrance,
+                             uint32_t strand);
 
 #endif

@@ -66,7 +66,7 @@ static void describe_order(struct words words, const struct hr_source *source)
         add(words, " block_records=%" PRIu64, plan->block_records);
     if (plan->shuffle == HR_SHUFFLE_STREAM)
         add(words, " file_parallelism=%" PRIu32 " file_shift_ratio=%" PRIu64 "/%" PRIu64,
-            plan->lanes, plan->shard_shift, plan->shard_count);
+            plan->strands, plan->shard_shift, plan->shard_count);
 }
 
 static void describe_sources(struct words words, const struct hr_sources *sources, bool needs_seed)
@@ -154,7 +154,7 @@ enum hr_status hr_identity_make(struct hr_identity *identity, const struct hr_so
     };
     if (!words.text)
         return hr_fail_no_memory(error);
-    bool spans = sources->options->span_epochs;
+    bool spans = layout->span_epochs;
     enum hr_grouping_kind kind = layout->grouping.kind;
     add(words, " sources=%zu shards=%" PRIu64 " shard_bytes=%" PRIu64 " data=%" PRIu64,
         sources->count, sources->shard_count, sources->shard_bytes, hr_digest_listing(sources));

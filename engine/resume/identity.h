@@ -2,7 +2,7 @@
 #ifndef HR_ENGINE_RESUME_IDENTITY_H
 #define HR_ENGINE_RESUME_IDENTITY_H
 
-#include "engine/options/layout.h"
+#include "engine/order/layout.h"
 #include "engine/order/schedule.h"
 #include "engine/source/sources.h"
 

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "engine/options/layout.h"
 #include "engine/resume/position.h"
 
 static const char *value_of(struct hr_position_line line, const char *name)
@@ -67,10 +68,9 @@ static void say_other_data(const struct hr_sources *sources, struct hr_error *er
 }
 
 /* What stands in for a position whose count of records no longer holds. */
-static void advise_restart(struct hr_position_line head, const struct hr_sources *sources,
-                           struct hr_error *error)
+static void advise_restart(struct hr_position_line head, struct hr_error *error)
 {
-    if (sources->options->span_epochs)
+    if (*value_of(head, "span_epochs") == 't')
         hr_error_append(error, "start afresh, without the position");
     else
         hr_error_append(error, "set start_epoch=%" PRIu64 " in place of the position",
@@ -124,7 +124,7 @@ static enum hr_status check_data(struct hr_position_line head, const struct hr_s
                         ? "name beside their folder the side files that are now left out, which "
                           "`headrace inspect` lists, or "
                         : "");
-    advise_restart(head, sources, error);
+    advise_restart(head, error);
     return HR_MISMATCH;
 }
 
@@ -358,7 +358,7 @@ enum hr_status hr_position_check_places(const struct hr_saved *saved,
                          "resume: the position is from version 0.1, which %s %s, so records would "
                          "be lost or repeated; ",
                          reading, source->shards.items[i].path);
-            advise_restart(saved->head, sources, error);
+            advise_restart(saved->head, error);
             return HR_MISMATCH;
         }
     }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "engine/options/layout.h"
 #include "engine/source/sample.h"
 
 /* Steps, and the rows of a run that is one long sequence, are counted in 64 bits. This leaves room.
@@ -17,12 +18,11 @@ static enum hr_status check_jump(const struct hr_options *options, const struct 
     if (options->start_epoch != HR_COORDINATE_UNSET && options->start_step)
         return hr_fail(error, HR_INVALID, "set start_step or start_epoch, not both");
     bool skips_epochs = options->start_epoch != HR_COORDINATE_UNSET && options->start_epoch;
-    if (hr_layout_cursors(layout) &&
-        (options->start_step || (skips_epochs && options->span_epochs)))
+    if (hr_layout_cursors(layout) && (options->start_step || (skips_epochs && layout->span_epochs)))
         return hr_fail(error, HR_INVALID,
                        "with packing, buckets or a token budget only reading tells where a step "
                        "begins, so the run cannot jump there; resume from a position");
-    if (skips_epochs && options->span_epochs)
+    if (skips_epochs && layout->span_epochs)
         return hr_fail(error, HR_INVALID,
                        "with span_epochs an epoch does not begin at a step; use start_step");
     return HR_OK;
@@ -38,7 +38,7 @@ static enum hr_status jump(const struct hr_sources *sources, const struct hr_lay
     if (!step)
         *start = (struct hr_progress){hr_multiply_saturating(options->start_epoch, steps),
                                       options->start_epoch, 0, 0};
-    else if (options->span_epochs)
+    else if (layout->span_epochs)
         *start = (struct hr_progress){step, 0, step, 0};
     else if (steps > 0)
         *start = (struct hr_progress){step, step / steps, step % steps, 0};
@@ -52,7 +52,7 @@ static enum hr_status check_countable(const struct hr_sources *sources,
                                       const struct hr_layout *layout, uint64_t step,
                                       struct hr_error *error)
 {
-    bool counts_rows = sources->options->span_epochs || hr_sources_mix(sources);
+    bool counts_rows = layout->span_epochs || hr_sources_mix(sources);
     uint64_t step_max = START_MAX / (counts_rows ? layout->global_batch_size : 1);
     if (step <= step_max)
         return HR_OK;
@@ -68,7 +68,7 @@ static void place_cursors(const struct hr_sources *sources, const struct hr_layo
 {
     uint64_t row = start->progress.epoch_step * hr_layout_split_rows(layout);
     for (uint64_t i = 0; i < hr_layout_rank_splits(layout); i++)
-        start->cursors[i] = sources->options->span_epochs
+        start->cursors[i] = layout->span_epochs
                                 ? hr_sources_locate(sources, hr_layout_first_split(layout) + i, row)
                                 : (struct hr_cursor){start->progress.epoch, row, 0};
 }
@@ -150,7 +150,7 @@ enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layou
             hr_position_value(saved.head, "length_feature", strlen("length_feature")), schema,
             &layout->grouping);
     if (status == HR_OK)
-        status = hr_layout_check_ends(options, layout, error);
+        status = hr_layout_check_ends(layout, error);
     if (status != HR_OK)
         return status;
 
@@ -167,7 +167,7 @@ enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layou
     for (size_t i = 0; options->resume && i < sources->count; i++)
         sources->items[i].needs_proven_index = hr_position_has_old_places(&saved);
     start->cursors = calloc(hr_layout_rank_splits(layout), sizeof *start->cursors);
-    status = start->cursors ? hr_sources_plan(sources, layout->splits, needs_index, error)
+    status = start->cursors ? hr_sources_plan(sources, layout, needs_index, error)
                             : hr_fail_no_memory(error);
     if (status == HR_OK)
         status = hr_identity_make(identity, sources, layout, schema, error);

@@ -4,76 +4,129 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/text.h"
+#include "engine/rows/group.h"
+#include "engine/rows/mix.h"
 
-enum hr_status hr_stepper_open(struct hr_stepper *stepper, const struct hr_sources *sources,
-                               const struct hr_layout *layout, const struct hr_identity *identity,
-                               const struct hr_start *start, struct hr_error *error)
+/* ---- Opening and closing ---- */
+
+/* Chain the kinds of stream that the run needs. NULL if memory is refused. */
+static struct hr_stream *open_stream(const struct hr_assigner *assigner, const struct hr_eras *eras,
+                                     uint64_t split, struct hr_cursor start,
+                                     struct hr_lane_supply *supply)
 {
-    *stepper = (struct hr_stepper){
+    const struct hr_sources *sources = assigner->sources;
+    struct hr_stream *rows =
+        hr_sources_mix(sources)
+            ? hr_mix_open(sources, assigner->layout, eras, split, start, supply)
+            : (struct hr_stream *)hr_source_stream_open(sources->items, split, start, supply);
+    if (!rows || assigner->layout->grouping.kind == HR_GROUPING_NONE)
+        return rows;
+    return hr_group_stream_open(rows, sources, assigner->layout, start);
+}
+
+/* With many splits and sources even the streams' own state is large, so it counts. */
+static enum hr_status charge(struct hr_assigner *assigner, size_t splits, struct hr_error *error)
+{
+    const struct hr_sources *sources = assigner->sources;
+    /* A task has a slot in its queue, and one among those that wait for memory. */
+    uint64_t bytes = (assigner->lane_count + assigner->window_tasks_max) * 2 * sizeof(uint64_t) +
+                     splits * hr_mix_bytes(sources);
+    for (size_t i = 0; i < sources->count; i++)
+        bytes += splits * hr_source_stream_bytes(&sources->items[i]);
+    struct hr_memory *memory = sources->items->scan.memory;
+    if (!hr_memory_charge(memory, bytes, HR_NEED_NOW))
+        return hr_fail(error, HR_LIMIT, "memory_limit is %s, but the state of the readers takes %s",
+                       hr_format_size(hr_memory_usage(memory).limit_bytes).text,
+                       hr_format_size(bytes).text);
+    assigner->charged_bytes = bytes;
+    return HR_OK;
+}
+
+enum hr_status hr_assigner_open(struct hr_assigner *assigner, const struct hr_sources *sources,
+                                const struct hr_layout *layout, const struct hr_identity *identity,
+                                const struct hr_start *start, struct hr_error *error)
+{
+    size_t splits = hr_layout_rank_splits(layout);
+    *assigner = (struct hr_assigner){
         .sources = sources,
         .layout = layout,
-        .counted = hr_sources_are_counted(sources) && hr_layout_cursors(layout) == 0,
+        .is_counted = hr_sources_are_counted(sources) && hr_layout_cursors(layout) == 0,
+        /* A split has a stream for each source, one that mixes and one that groups. */
+        .window_tasks_max = splits * (sources->count + 2) * HR_STREAM_TASKS_MAX,
         .progress = start->progress,
-        .granted_threads = UINT64_MAX,
         .rows_to_pass = start->progress.rank_rows,
     };
-    size_t count = hr_layout_rank_splits(layout);
-    size_t flow_lanes = hr_mixer_lane_count(sources);
-    size_t lanes_bytes = count * flow_lanes * sizeof *stepper->lanes;
-    stepper->flows = calloc(count, sizeof *stepper->flows);
-    stepper->cursors = calloc(count, sizeof *stepper->cursors);
-    stepper->lanes = aligned_alloc(_Alignof(struct hr_lane), lanes_bytes);
-    if (!stepper->flows || !stepper->cursors || !stepper->lanes)
-        return hr_fail_no_memory(error);
-    memset(stepper->lanes, 0, lanes_bytes);
-    stepper->flow_count = count;
-    stepper->lane_count = count * flow_lanes;
-
-    enum hr_status status = HR_OK;
-    for (size_t i = 0; status == HR_OK && i < count; i++) {
-        struct hr_eras eras = hr_identity_eras(identity, i);
-        stepper->cursors[i] = start->cursors[i];
-        status = hr_flow_open(&stepper->flows[i], sources, &layout->grouping, &eras,
-                              stepper->lanes + i * flow_lanes, hr_layout_first_split(layout) + i,
-                              start->cursors[i], error);
+    size_t slots = 0;
+    for (const struct hr_source *source = sources->items; source < sources->items + sources->count;
+         source++) {
+        assigner->lane_count += splits * hr_source_lanes(source);
+        slots += splits * hr_source_lanes(source) * source->portions.ring_slots;
     }
-    return status;
+    enum hr_status status = charge(assigner, splits, error);
+    if (status != HR_OK)
+        return status;
+    size_t lanes_bytes = assigner->lane_count * sizeof *assigner->lanes;
+    assigner->streams = calloc(splits, sizeof(struct hr_stream *));
+    assigner->source_streams = calloc(splits * sources->count, sizeof(struct hr_source_stream *));
+    assigner->cursors = calloc(splits, sizeof *assigner->cursors);
+    assigner->lanes = aligned_alloc(_Alignof(struct hr_lane), lanes_bytes);
+    assigner->ring_slots = calloc(slots, sizeof(void *));
+    if (!assigner->streams || !assigner->source_streams || !assigner->cursors || !assigner->lanes ||
+        !assigner->ring_slots || !hr_mpmc_init(&assigner->ready_lanes, assigner->lane_count) ||
+        !hr_mpmc_init(&assigner->ready_windows, assigner->window_tasks_max))
+        return hr_fail_no_memory(error);
+    memset(assigner->lanes, 0, lanes_bytes);
+
+    struct hr_lane_supply supply = {assigner->lanes, 0, assigner->ring_slots,
+                                    &assigner->ready_lanes, assigner->source_streams};
+    for (size_t i = 0; i < splits; i++, assigner->stream_count++) {
+        struct hr_eras eras = hr_identity_eras(identity, i);
+        assigner->cursors[i] = start->cursors[i];
+        assigner->streams[i] = open_stream(assigner, &eras, hr_layout_first_split(layout) + i,
+                                           start->cursors[i], &supply);
+        if (!assigner->streams[i])
+            return hr_fail_no_memory(error);
+    }
+    return HR_OK;
 }
 
-void hr_stepper_close(struct hr_stepper *stepper)
+void hr_assigner_close(struct hr_assigner *assigner)
 {
-    hr_slices_destroy(&stepper->step);
-    for (size_t i = 0; i < stepper->flow_count; i++)
-        hr_flow_close(&stepper->flows[i]);
-    for (size_t i = 0; i < stepper->lane_count; i++)
-        hr_lane_close(&stepper->lanes[i]);
-    free(stepper->flows);
-    free(stepper->cursors);
-    free(stepper->lanes);
+    hr_slices_destroy(&assigner->step);
+    for (size_t i = 0; i < assigner->stream_count; i++)
+        hr_stream_close(assigner->streams[i]);
+    hr_mpmc_destroy(&assigner->ready_lanes);
+    hr_mpmc_destroy(&assigner->ready_windows);
+    free((void *)assigner->streams);
+    free((void *)assigner->source_streams);
+    free(assigner->cursors);
+    free(assigner->lanes);
+    free((void *)assigner->ring_slots);
+    if (assigner->charged_bytes)
+        hr_memory_refund(assigner->sources->items->scan.memory, assigner->charged_bytes);
 }
 
-static bool spans_epochs(const struct hr_stepper *stepper)
-{
-    return stepper->sources->options->span_epochs;
-}
+/* ---- Filling a step ---- */
 
 /* The records in this step's global batch, by the index. Without one, a full batch is assumed. */
-static uint64_t expected_global_rows(const struct hr_stepper *stepper)
+static uint64_t expected_global_rows(const struct hr_assigner *assigner)
 {
-    uint64_t size = stepper->layout->global_batch_size;
-    if (!stepper->counted)
+    const struct hr_layout *layout = assigner->layout;
+    uint64_t size = layout->global_batch_size;
+    if (!assigner->is_counted)
         return size;
-    uint64_t epochs = spans_epochs(stepper) ? stepper->sources->options->epochs : 1;
-    uint64_t records = hr_multiply_saturating(hr_sources_epoch_records(stepper->sources),
+    uint64_t epochs = layout->span_epochs ? layout->epochs : 1;
+    uint64_t records = hr_multiply_saturating(hr_sources_epoch_records(assigner->sources),
                                               epochs ? epochs : UINT64_MAX);
-    uint64_t used = hr_multiply_saturating(stepper->progress.epoch_step, size);
+    uint64_t used = hr_multiply_saturating(assigner->progress.epoch_step, size);
     return hr_min(size, records - hr_min(records, used));
 }
 
-static enum hr_step_result stop_no_memory(struct hr_error *error)
+static enum hr_stream_result fail_no_memory(struct hr_round *round)
 {
-    (void)hr_fail_no_memory(error);
-    return HR_STEP_STOPPED;
+    (void)hr_fail_no_memory(round->error);
+    return HR_STREAM_FAILED;
 }
 
 static uint64_t rank_first_row(const struct hr_layout *layout)
@@ -81,17 +134,17 @@ static uint64_t rank_first_row(const struct hr_layout *layout)
     return layout->rank * hr_layout_rank_rows(layout);
 }
 
-static uint64_t flow_first_row(const struct hr_stepper *stepper)
+static uint64_t stream_first_row(const struct hr_assigner *assigner)
 {
-    return stepper->flows[stepper->flow_at].split * hr_layout_split_rows(stepper->layout);
+    return assigner->streams[assigner->current]->split * hr_layout_split_rows(assigner->layout);
 }
 
-/* Count in rows of the current flow's share, and keep those that fall to this rank. */
-static bool add_to_step(struct hr_stepper *stepper, struct hr_slice slice)
+/* Count in rows of the current stream's share, and keep those that fall to this rank. */
+static bool add_to_step(struct hr_assigner *assigner, struct hr_slice slice)
 {
-    const struct hr_layout *layout = stepper->layout;
-    uint64_t first = flow_first_row(stepper) + stepper->flow_rows;
-    stepper->flow_rows += slice.count;
+    const struct hr_layout *layout = assigner->layout;
+    uint64_t first = stream_first_row(assigner) + assigner->current_rows;
+    assigner->current_rows += slice.count;
     uint64_t from = hr_max(first, rank_first_row(layout));
     uint64_t to = hr_min(first + slice.count, rank_first_row(layout) + hr_layout_rank_rows(layout));
     if (from >= to) {
@@ -100,94 +153,87 @@ static bool add_to_step(struct hr_stepper *stepper, struct hr_slice slice)
     }
     slice.first += (uint32_t)(from - first);
     slice.count = (uint32_t)(to - from);
-    return hr_slices_add(&stepper->step, slice);
+    return hr_slices_add(&assigner->step, slice);
 }
 
-static bool is_past_last_epoch(const struct hr_stepper *stepper, uint64_t epoch)
+/* Whether a stream has more for this step. One whose groups ran out early waits for the others. */
+static bool has_more(const struct hr_assigner *assigner, const struct hr_stream *stream)
 {
-    uint64_t epochs = stepper->sources->options->epochs;
-    return epochs && epoch >= epochs;
-}
-
-/* Whether a flow has more for this step. One whose groups ran out early waits for the others. */
-static bool flows_on(const struct hr_stepper *stepper, const struct hr_flow *flow)
-{
-    return spans_epochs(stepper) ? !is_past_last_epoch(stepper, flow->cursor.epoch)
-                                 : flow->cursor.epoch == stepper->progress.epoch;
+    return assigner->layout->span_epochs
+               ? !hr_is_past_last_epoch(assigner->layout, stream->cursor.epoch)
+               : stream->cursor.epoch == assigner->progress.epoch;
 }
 
 /* Whether the data may have any record, so that spanning its epochs can come to an end. */
-static bool may_have_records(const struct hr_stepper *stepper)
+static bool may_have_records(const struct hr_assigner *assigner)
 {
-    const struct hr_sources *sources = stepper->sources;
+    const struct hr_sources *sources = assigner->sources;
     return hr_sources_are_counted(sources) ? hr_sources_epoch_records(sources) > 0
-                                           : stepper->saw_record;
+                                           : assigner->saw_record;
 }
 
-/* Take the current flow's share. In a last step that includes reaching the flow's end. */
-static enum hr_step_result take_share(struct hr_stepper *stepper, enum hr_need need,
-                                      struct hr_error *error)
+static enum hr_stream_result take_share(struct hr_assigner *assigner, struct hr_round *round)
 {
-    struct hr_flow *flow = &stepper->flows[stepper->flow_at];
-    uint64_t share = hr_layout_split_rows(stepper->layout);
-    uint64_t wanted = share + (expected_global_rows(stepper) < stepper->layout->global_batch_size);
-    while (stepper->flow_rows < wanted && flows_on(stepper, flow)) {
-        if (stepper->step.rows == 0)
-            stepper->step_epoch = flow->cursor.epoch;
+    struct hr_stream *stream = assigner->streams[assigner->current];
+    /* In a last step, asking for one row more than there can be takes the stream to its end. */
+    bool is_last_step = expected_global_rows(assigner) < assigner->layout->global_batch_size;
+    uint64_t wanted = hr_layout_split_rows(assigner->layout) + is_last_step;
+    while (assigner->current_rows < wanted && has_more(assigner, stream)) {
+        if (assigner->step.rows == 0)
+            assigner->step_epoch = stream->cursor.epoch;
+        assigner->saw_record |= stream->cursor.record > 0;
         struct hr_slice slice;
-        stepper->saw_record |= flow->cursor.record > 0;
-        switch (hr_flow_take(flow, wanted - stepper->flow_rows, need, &slice, error)) {
-        case HR_FEED_ROWS:
-            stepper->saw_record = true;
-            if (!add_to_step(stepper, slice))
-                return stop_no_memory(error);
-            break;
-        case HR_FEED_EPOCH_END:
-            if (!may_have_records(stepper))
-                return HR_STEP_ASSIGNED;
-            break;
-        case HR_FEED_WAITING:
-            return HR_STEP_WAITING;
-        case HR_FEED_NO_ROOM:
-            return HR_STEP_NO_ROOM;
-        case HR_FEED_FAILED:
-            return HR_STEP_STOPPED;
-        }
-    }
-    return HR_STEP_ASSIGNED;
-}
-
-static enum hr_step_result fill_step(struct hr_stepper *stepper, enum hr_need need,
-                                     struct hr_error *error)
-{
-    const struct hr_layout *layout = stepper->layout;
-    uint64_t share = hr_layout_split_rows(layout);
-    for (; stepper->flow_at < stepper->flow_count; stepper->flow_at++, stepper->flow_rows = 0) {
-        enum hr_step_result result = take_share(stepper, need, error);
-        if (result != HR_STEP_ASSIGNED)
+        enum hr_stream_result result =
+            stream->kind->take(stream, wanted - assigner->current_rows, round, &slice);
+        if (result == HR_STREAM_ROWS) {
+            assigner->saw_record = true;
+            if (!add_to_step(assigner, slice))
+                return fail_no_memory(round);
+        } else if (result != HR_STREAM_EPOCH_END) {
+            if (result == HR_STREAM_FAILED && round->error->status == HR_OK)
+                hr_skip_expand(stream->failure, round->error);
             return result;
-        stepper->flows_left++;
-        if (stepper->counted) {
-            stepper->global_rows = expected_global_rows(stepper);
-            stepper->epoch_goes_on = stepper->global_rows == layout->global_batch_size;
-        } else {
-            stepper->global_rows += stepper->flow_rows;
-            stepper->epoch_goes_on |= stepper->flow_rows == share;
+        } else if (!may_have_records(assigner)) {
+            break;
         }
-        struct hr_slice fillers = {.count = (uint32_t)(share - hr_min(share, stepper->flow_rows))};
-        if (layout->remainder == HR_REMAINDER_PAD && stepper->global_rows > 0 &&
-            !add_to_step(stepper, fillers))
-            return stop_no_memory(error);
     }
-    bool passed = hr_slices_move(&stepper->step, stepper->rows_to_pass, NULL);
-    stepper->rows_to_pass = 0;
-    return passed ? HR_STEP_ASSIGNED : stop_no_memory(error);
+    return HR_STREAM_ROWS;
 }
 
-static bool step_makes_batches(const struct hr_stepper *stepper)
+static enum hr_stream_result fill_step(struct hr_assigner *assigner, struct hr_round *round)
 {
-    return stepper->layout->remainder == HR_REMAINDER_DROP ? stepper->epoch_goes_on
-                                                           : stepper->global_rows > 0;
+    const struct hr_layout *layout = assigner->layout;
+    uint64_t share = hr_layout_split_rows(layout);
+    for (; assigner->current < assigner->stream_count;
+         assigner->current++, assigner->current_rows = 0) {
+        enum hr_stream_result result = take_share(assigner, round);
+        if (result != HR_STREAM_ROWS)
+            return result;
+        assigner->touched++;
+        if (assigner->is_counted) {
+            assigner->global_rows = expected_global_rows(assigner);
+            assigner->epoch_goes_on = assigner->global_rows == layout->global_batch_size;
+        } else {
+            assigner->global_rows += assigner->current_rows;
+            assigner->epoch_goes_on |= assigner->current_rows == share;
+        }
+        struct hr_slice fillers = {.count =
+                                       (uint32_t)(share - hr_min(share, assigner->current_rows))};
+        if (layout->remainder == HR_REMAINDER_PAD && assigner->global_rows > 0 &&
+            !add_to_step(assigner, fillers))
+            return fail_no_memory(round);
+    }
+    bool passed = hr_slices_move(&assigner->step, assigner->rows_to_pass, NULL);
+    assigner->rows_to_pass = 0;
+    return passed ? HR_STREAM_ROWS : fail_no_memory(round);
+}
+
+/* ---- Handing it out ---- */
+
+static bool step_makes_batches(const struct hr_assigner *assigner)
+{
+    return assigner->layout->remainder == HR_REMAINDER_DROP ? assigner->epoch_goes_on
+                                                            : assigner->global_rows > 0;
 }
 
 static struct hr_progress after_step(struct hr_progress progress)
@@ -196,116 +242,119 @@ static struct hr_progress after_step(struct hr_progress progress)
 }
 
 /* Inside a step, a position is the step's start and the rows since. */
-static void note_position(const struct hr_stepper *stepper, bool ends_step,
+static void note_position(const struct hr_assigner *assigner, bool ends_step,
                           struct hr_assignment *assignment)
 {
-    assignment->after = ends_step ? after_step(stepper->progress) : stepper->progress;
-    for (size_t i = 0; i < hr_layout_cursors(stepper->layout); i++)
-        assignment->cursors[i] = ends_step ? stepper->flows[i].cursor : stepper->cursors[i];
+    assignment->after = ends_step ? after_step(assigner->progress) : assigner->progress;
+    for (size_t i = 0, count = hr_layout_cursors(assigner->layout); i < count; i++)
+        assignment->cursors[i] = ends_step ? assigner->streams[i]->cursor : assigner->cursors[i];
 }
 
-static enum hr_step_result hand_out(struct hr_stepper *stepper, struct hr_assignment *assignment,
-                                    struct hr_error *error)
+static enum hr_stream_result hand_out(struct hr_assigner *assigner, struct hr_round *round,
+                                      struct hr_assignment *assignment)
 {
-    const struct hr_layout *layout = stepper->layout;
-    assignment->dropped = !step_makes_batches(stepper);
-    uint64_t rows = assignment->dropped ? stepper->step.rows : layout->batch_size;
-    if (!hr_assignment_take(assignment, &stepper->step, rows, layout))
-        return stop_no_memory(error);
-    assignment->first_row = rank_first_row(layout) + stepper->progress.rank_rows;
-    /* It counts batches there, whose rows' numbers must not overlap. */
+    const struct hr_layout *layout = assigner->layout;
+    assignment->is_dropped = !step_makes_batches(assigner);
+    uint64_t rows = assignment->is_dropped ? assigner->step.rows : layout->batch_size;
+    if (!hr_slices_move(&assigner->step, rows, &assignment->slices))
+        return fail_no_memory(round);
+    assignment->first_row = rank_first_row(layout) + assigner->progress.rank_rows;
+    /* With buckets, first_row counts batches. Shift it, so that each batch's rows get numbers of
+     * their own. */
     if (hr_groups_batches(&layout->grouping))
         assignment->first_row <<= 32;
-    assignment->step_key = hr_plan_step_key(&stepper->sources->items->plan, stepper->progress.step);
-    stepper->progress.rank_rows += rows;
-    assignment->epoch = stepper->step_epoch;
-    assignment->step = stepper->progress.step;
-    note_position(stepper, stepper->step.rows == 0, assignment);
-    return HR_STEP_ASSIGNED;
+    assignment->step_key =
+        hr_plan_step_key(&assigner->sources->items->plan, assigner->progress.step);
+    assigner->progress.rank_rows += rows;
+    assignment->epoch = assigner->step_epoch;
+    assignment->step = assigner->progress.step;
+    note_position(assigner, assigner->step.rows == 0, assignment);
+    return HR_STREAM_ROWS;
 }
 
-/* Take away what the current flow has dropped. Of the ranks that share it, the first counts it. */
-static enum hr_step_result take_leftovers(struct hr_stepper *stepper,
-                                          struct hr_assignment *assignment, struct hr_error *error)
+/* Take away the groups that the current stream has dropped. Of the ranks that share the stream, the
+ * first counts them. */
+static enum hr_stream_result hand_out_leftovers(struct hr_assigner *assigner,
+                                                struct hr_round *round,
+                                                struct hr_assignment *assignment)
 {
-    struct hr_flow *flow = &stepper->flows[stepper->flow_at];
-    bool counts = flow_first_row(stepper) >= rank_first_row(stepper->layout);
-    assignment->dropped = true;
-    assignment->epoch = flow->cursor.epoch;
-    if (!hr_slices_move(&flow->dropped, flow->dropped.rows, counts ? &assignment->slices : NULL))
-        return stop_no_memory(error);
-    return HR_STEP_ASSIGNED;
+    struct hr_stream *stream = assigner->streams[assigner->current];
+    struct hr_slice leftovers = hr_slice_take(&stream->dropped, UINT64_MAX);
+    assignment->is_dropped = true;
+    assignment->epoch = stream->cursor.epoch;
+    if (stream_first_row(assigner) < rank_first_row(assigner->layout))
+        hr_window_release(leftovers.window);
+    else if (!hr_slices_add(&assignment->slices, leftovers))
+        return fail_no_memory(round);
+    return HR_STREAM_ROWS;
 }
 
-static void blame_barren_epoch(const struct hr_stepper *stepper, struct hr_error *error)
+static void blame_barren_epoch(const struct hr_assigner *assigner, struct hr_error *error)
 {
     hr_error_set(error, HR_MISMATCH,
                  "the run is endless, but an epoch yields no batch: the %" PRIu64
                  " shards hold %" PRIu64 " records",
-                 stepper->sources->shard_count, stepper->global_rows);
-    if (stepper->global_rows > 0)
+                 assigner->sources->shard_count, assigner->global_rows);
+    if (assigner->global_rows > 0)
         hr_error_append(error,
                         ", and remainder=drop needs %" PRIu64
                         "; lower batch_size, or set span_epochs or remainder=pad",
-                        stepper->layout->global_batch_size);
+                        assigner->layout->global_batch_size);
 }
 
 /* False if the run would go on for ever without a batch. */
-static bool leave_step(struct hr_stepper *stepper, struct hr_error *error)
+static bool leave_step(struct hr_assigner *assigner, struct hr_error *error)
 {
-    struct hr_progress *progress = &stepper->progress;
-    if (step_makes_batches(stepper))
+    struct hr_progress *progress = &assigner->progress;
+    if (step_makes_batches(assigner))
         *progress = after_step(*progress);
     progress->rank_rows = 0;
-    if (!stepper->epoch_goes_on) {
-        if (progress->epoch_step == 0 && stepper->sources->options->epochs == 0) {
-            blame_barren_epoch(stepper, error);
+    if (!assigner->epoch_goes_on) {
+        if (progress->epoch_step == 0 && assigner->layout->epochs == 0) {
+            blame_barren_epoch(assigner, error);
             return false;
         }
-        stepper->ended = spans_epochs(stepper);
-        if (!stepper->ended)
+        assigner->has_ended = assigner->layout->span_epochs;
+        if (!assigner->has_ended)
             *progress = (struct hr_progress){.step = progress->step, .epoch = progress->epoch + 1};
     }
-    for (size_t i = 0; i < stepper->flow_count; i++)
-        stepper->cursors[i] = stepper->flows[i].cursor;
-    stepper->flow_at = stepper->global_rows = 0;
-    stepper->epoch_goes_on = false;
+    for (size_t i = 0; i < assigner->stream_count; i++)
+        assigner->cursors[i] = assigner->streams[i]->cursor;
+    assigner->current = assigner->global_rows = 0;
+    assigner->epoch_goes_on = false;
     return true;
 }
 
-enum hr_step_result hr_stepper_next(struct hr_stepper *stepper, enum hr_need need,
-                                    struct hr_assignment *assignment, struct hr_error *error)
+enum hr_stream_result hr_assigner_next(struct hr_assigner *assigner, struct hr_round *round,
+                                       struct hr_assignment *assignment)
 {
-    uint64_t steps = stepper->sources->options->steps;
+    const struct hr_layout *layout = assigner->layout;
     for (;;) {
-        if (stepper->ended || is_past_last_epoch(stepper, stepper->progress.epoch) ||
-            (steps && stepper->progress.step >= steps)) {
-            note_position(stepper, false, assignment);
-            hr_error_set(error, HR_END, "every batch has been delivered");
-            return HR_STEP_STOPPED;
+        if (assigner->has_ended || hr_is_past_last_epoch(layout, assigner->progress.epoch) ||
+            (layout->steps && assigner->progress.step >= layout->steps)) {
+            note_position(assigner, false, assignment);
+            hr_error_set(round->error, HR_END, "every batch has been delivered");
+            return HR_STREAM_FAILED;
         }
-        enum hr_step_result result = fill_step(stepper, need, error);
-        if (result == HR_STEP_WAITING && stepper->flows[stepper->flow_at].dropped.rows > 0)
-            return take_leftovers(stepper, assignment, error);
-        if (result != HR_STEP_ASSIGNED)
+        enum hr_stream_result result = fill_step(assigner, round);
+        if (result == HR_STREAM_WAITING && assigner->streams[assigner->current]->dropped.count > 0)
+            return hand_out_leftovers(assigner, round, assignment);
+        if (result != HR_STREAM_ROWS)
             return result;
-        if (stepper->step.rows > 0)
-            return hand_out(stepper, assignment, error);
-        if (!leave_step(stepper, error))
-            return HR_STEP_STOPPED;
+        if (assigner->step.rows > 0)
+            return hand_out(assigner, round, assignment);
+        if (!leave_step(assigner, round->error))
+            return HR_STREAM_FAILED;
     }
 }
 
-unsigned hr_stepper_grant(struct hr_stepper *stepper, uint64_t threads, bool urgent)
+void hr_assigner_look_ahead(struct hr_assigner *assigner, bool all, struct hr_round *round)
 {
-    size_t count = stepper->flow_count;
-    size_t changed =
-        threads == stepper->granted_threads ? hr_min(stepper->flows_left + 1, count) : count;
-    unsigned raised = 0;
-    for (size_t i = stepper->granted_flow; changed > 0; changed--, i = i + 1 == count ? 0 : i + 1)
-        raised += hr_flow_grant(&stepper->flows[i], threads, urgent && i == stepper->flow_at);
-    stepper->granted_threads = threads;
-    stepper->granted_flow = stepper->flow_at < count ? stepper->flow_at : 0;
-    stepper->flows_left = 0;
-    return raised;
+    size_t count = assigner->stream_count;
+    size_t left = all ? count : hr_min(assigner->touched + 1, count);
+    round->need = HR_NEED_AHEAD;
+    for (size_t i = assigner->first_touched; left > 0; left--, i = i + 1 == count ? 0 : i + 1)
+        hr_stream_look_ahead(assigner->streams[i], round);
+    assigner->first_touched = assigner->current < count ? assigner->current : 0;
+    assigner->touched = 0;
 }

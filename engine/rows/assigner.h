@@ -1,6 +1,6 @@
 /*
- * Assigns rows: takes each step's rows from the flows of this rank's splits and cuts them into
- * batches. It handles ranges, never single records. One thread at a time may use it.
+ * Takes each step's rows from the streams of this rank's splits, and deals them to batches. It
+ * handles slices, never single records. One thread at a time may use it.
  *
  * If records are grouped, each of its rows is a group.
  */
@@ -8,59 +8,73 @@
 #define HR_ENGINE_ROWS_ASSIGNER_H
 
 #include "engine/resume/start.h"
-#include "engine/rows/assignment.h"
-#include "engine/rows/grouping.h"
+#include "engine/rows/shuffle.h"
 
-struct hr_stepper {
+/* The rows of one batch. */
+struct hr_assignment {
+    struct hr_slices slices;
+    bool is_dropped; /* They are a remainder, which makes no batch. */
+    uint64_t epoch;
+    uint64_t step;
+    uint64_t step_key;  /* Seeds whatever is random in the step. */
+    uint64_t first_row; /* In the global batch. */
+    struct hr_progress after;
+    struct hr_cursor *cursors; /* After it too: one for each of the layout's. */
+};
+
+struct hr_assigner {
+    /* Fixed once it is open. */
     const struct hr_sources *sources;
     const struct hr_layout *layout;
-    bool counted; /* The index says how many rows an epoch has. */
-    struct hr_flow *flows;
-    size_t flow_count;
-    struct hr_lane *lanes; /* Those of every flow. */
+    bool is_counted; /* The index says how many rows an epoch has. */
+    struct hr_stream **streams;
+    size_t stream_count;
+    const struct hr_source_stream **source_streams; /* Of each source, split after split. */
+    struct hr_lane *lanes;                          /* Those of every stream, by their ids. */
     size_t lane_count;
+    void **ring_slots;
+    size_t window_tasks_max;
+    uint64_t charged_bytes;
+
+    /* The tasks that it makes, for any thread to take. */
+    struct hr_mpmc ready_lanes;
+    struct hr_mpmc ready_windows;
 
     struct hr_progress progress;
-    struct hr_cursor *cursors; /* Where each flow stood as that step began. */
+    struct hr_cursor *cursors; /* Where each stream stood as that step began. */
     uint64_t rows_to_pass;     /* Those of the first step that came before the position. */
-    bool ended;
+    bool has_ended;
     bool saw_record;
 
-    /* The step at progress is filled flow by flow, and then handed out. */
+    /* The step at progress is filled stream by stream, and then handed out. */
     struct hr_slices step;
     uint64_t step_epoch;
-    size_t flow_at;
-    uint64_t flow_rows;
-    uint64_t global_rows; /* In the whole global batch or, unless counted, in these flows. */
+    size_t current;        /* The stream that is giving its share. */
+    uint64_t current_rows; /* What it has given. */
+    uint64_t global_rows;  /* In the whole global batch or, unless is_counted, in these streams. */
     bool epoch_goes_on;
 
-    /* The last grant, and the flows that have been left behind since. Only those have changed. */
-    uint64_t granted_threads;
-    size_t granted_flow;
-    size_t flows_left;
+    /* Only the streams that were taken from need a look ahead: so many, from this one on. */
+    size_t first_touched;
+    size_t touched;
 };
 
-enum hr_step_result {
-    HR_STEP_ASSIGNED,
-    HR_STEP_WAITING,
-    HR_STEP_NO_ROOM,
-    HR_STEP_STOPPED /* error holds HR_END, or the failure. */
-};
+/* sources and layout are borrowed. Close the assigner whether or not this succeeds. */
+HR_MUST_CHECK enum hr_status hr_assigner_open(struct hr_assigner *assigner,
+                                              const struct hr_sources *sources,
+                                              const struct hr_layout *layout,
+                                              const struct hr_identity *identity,
+                                              const struct hr_start *start, struct hr_error *error);
+void hr_assigner_close(struct hr_assigner *assigner);
 
-/* All but start are borrowed. Close the stepper whether or not this succeeds. */
-HR_MUST_CHECK enum hr_status hr_stepper_open(struct hr_stepper *stepper,
-                                             const struct hr_sources *sources,
-                                             const struct hr_layout *layout,
-                                             const struct hr_identity *identity,
-                                             const struct hr_start *start, struct hr_error *error);
-void hr_stepper_close(struct hr_stepper *stepper);
+/*
+ * Fill an assignment, whose slices are empty, and return HR_STREAM_ROWS; or say why not yet. With
+ * HR_STREAM_FAILED the round's error holds the failure, or HR_END.
+ */
+enum hr_stream_result hr_assigner_next(struct hr_assigner *assigner, struct hr_round *round,
+                                       struct hr_assignment *assignment);
 
-/* assignment->slices must be empty. */
-enum hr_step_result hr_stepper_next(struct hr_stepper *stepper, enum hr_need need,
-                                    struct hr_assignment *assignment, struct hr_error *error);
-
-/* hr_flow_grant() for every flow that needs it. urgent applies to the one that the stepper is
- * waiting for. */
-unsigned hr_stepper_grant(struct hr_stepper *stepper, uint64_t threads, bool urgent);
+/* End a round with hr_stream_look_ahead() for the streams that it took from, or for all. */
+void hr_assigner_look_ahead(struct hr_assigner *assigner, bool all, struct hr_round *round);
 
 #endif

@@ -1,262 +1,280 @@
 #include "engine/rows/lane.h"
 
-#include "base/error.h"
 #include "engine/source/warnings.h"
 
-static uint64_t load(const _Atomic uint64_t *parcels)
+/* ---- Segments ---- */
+
+static bool next_in_segment(const struct hr_portions *portions, struct hr_lane_state *state,
+                            struct hr_range *range)
 {
-    return atomic_load_explicit(parcels, memory_order_relaxed);
+    bool by_shards = portions->segments_are_shards;
+    if (!state->segment_left ||
+        !hr_walk_next(&state->walk, by_shards ? HR_TO_THE_END : state->segment_left, range))
+        return false;
+    state->segment_left -= by_shards ? 1 : range->count;
+    return true;
 }
 
-static void start_epoch(struct hr_lane *lane, uint64_t epoch, uint64_t parcels)
+/* Pass over so many segments, which are other lanes', and start on the next. */
+static void start_segment(const struct hr_portions *portions, struct hr_lane_state *state,
+                          uint64_t skipped)
 {
-    struct hr_part part = {epoch, lane->split};
-    lane->cursor = (struct hr_lane_cursor){
-        .epoch = epoch,
-        .walk = hr_walk_start(&lane->source->plan, part, lane->number, parcels),
-    };
-    uint64_t epochs = lane->source->options->epochs;
-    atomic_store_explicit(&lane->exhausted, epochs && epoch >= epochs, memory_order_relaxed);
+    state->segment_left = skipped * portions->segment_size;
+    if (!portions->segments_are_shards)
+        hr_walk_skip(&state->walk, state->segment_left);
+    for (struct hr_range range;
+         portions->segments_are_shards && next_in_segment(portions, state, &range);)
+        continue;
+    state->segment_left = portions->segment_size;
+}
+
+static bool has_range_left(const struct hr_lane *lane)
+{
+    struct hr_lane_state state = lane->state;
+    struct hr_range range;
+    return lane->ranges.rest.count ||
+           next_in_segment(&lane->config.source->portions, &state, &range);
+}
+
+static void start_epoch(struct hr_lane *lane, uint64_t epoch, uint64_t records)
+{
+    const struct hr_source *source = lane->config.source;
+    struct hr_part part = {epoch, lane->config.split};
+    lane->state = (struct hr_lane_state){
+        .epoch = epoch, .walk = hr_walk_start(&source->plan, part, lane->config.strand)};
+    hr_walk_skip(&lane->state.walk, records);
+    start_segment(&source->portions, &lane->state, lane->config.number);
+    atomic_store(&lane->is_exhausted, source->plan.epochs && epoch >= source->plan.epochs);
+}
+
+static struct hr_lane *lane_of(const struct hr_ranges *ranges)
+{
+    return (struct hr_lane *)((const char *)ranges - offsetof(struct hr_lane, ranges));
+}
+
+/* Without an index, only reading a shard shows that it has no record. */
+static void leave_range(struct hr_lane *lane)
+{
+    const struct hr_source *source = lane->config.source;
+    if (lane->state.is_in_range && lane->ranges.rest.first == 0 && !source->shard_starts)
+        hr_warn_of_barren_shard(source, lane->ranges.rest.shard);
 }
 
 static bool take_range(struct hr_ranges *ranges)
 {
-    struct hr_lane *lane = (struct hr_lane *)((char *)ranges - offsetof(struct hr_lane, ranges));
-    if (lane->cursor.in_range && ranges->rest.first == 0)
-        hr_warn_of_barren_shard(lane->source, ranges->rest.shard);
-    return lane->cursor.in_range = hr_walk_next(&lane->cursor.walk, &ranges->rest);
+    struct hr_lane *lane = lane_of(ranges);
+    leave_range(lane);
+    return lane->state.is_in_range =
+               next_in_segment(&lane->config.source->portions, &lane->state, &ranges->rest);
 }
 
+/* It looks past the segment's end, so that a server is asked in time for the lane's next. */
 static bool peek_range(const struct hr_ranges *ranges, unsigned skipped, struct hr_range *range)
 {
-    const struct hr_lane *lane =
-        (const struct hr_lane *)((const char *)ranges - offsetof(struct hr_lane, ranges));
-    struct hr_walk walk = lane->cursor.walk;
-    bool found = hr_walk_next(&walk, range);
-    for (; found && skipped > 0; skipped--)
-        found = hr_walk_next(&walk, range);
-    return found;
+    const struct hr_lane *lane = lane_of(ranges);
+    const struct hr_portions *portions = &lane->config.source->portions;
+    struct hr_lane_state state = lane->state;
+    for (unsigned seen = 0; seen <= skipped; seen++) {
+        if (!state.segment_left)
+            start_segment(portions, &state, portions->strand_lanes - 1);
+        if (!next_in_segment(portions, &state, range))
+            return false;
+    }
+    return true;
 }
 
-static enum hr_status open_reader(struct hr_lane *lane, enum hr_need need)
+void hr_lane_open(struct hr_lane *lane, const struct hr_lane_config *config, uint64_t epoch,
+                  uint64_t records)
 {
-    const struct hr_source *source = lane->source;
-    struct hr_shard_reader_config config = {
-        .shards = &source->shards,
-        .index = source->shard_starts ? &source->index : NULL,
-        .scan = &source->scan,
-        .damage_is_fatal = source->options->on_error == HR_ON_ERROR_FAIL,
-        .scattered_ranges =
-            hr_plan_seeks(&source->plan)
-                ? hr_divide_up(source->plan.parcel_records, source->plan.block_records) + 1
-                : 0,
-        .readers_at_once = source->plan.lanes * source->splits_at_once,
-    };
-    return hr_shard_reader_open(&config, need, &lane->reader);
-}
-
-enum hr_status hr_lane_open(struct hr_lane *lane, const struct hr_source *source,
-                            struct hr_part part, uint32_t number, uint64_t parcels,
-                            struct hr_error *error)
-{
-    lane->source = source;
-    lane->split = part.split;
-    lane->number = number;
-    start_epoch(lane, part.epoch, parcels);
+    lane->config = *config;
     lane->ranges = (struct hr_ranges){.take = take_range, .peek = peek_range};
-    (void)error;
-    return HR_OK;
+    start_epoch(lane, epoch, records);
 }
 
-void hr_lane_close(struct hr_lane *lane)
-{
-    struct hr_parcel *parcel;
-    while ((parcel = hr_ring_pop(&lane->ring)))
-        hr_parcel_release(parcel);
-    hr_parcel_release(lane->parcel);
-    hr_shard_reader_close(lane->reader);
-}
-
-static bool is_reading(const struct hr_lane *lane)
-{
-    return lane->reader && hr_shard_reader_busy(lane->reader);
-}
-
-static void stop_reading(struct hr_lane *lane)
+static void close_reader(struct hr_lane *lane)
 {
     hr_shard_reader_close(lane->reader);
     lane->reader = NULL;
 }
 
-static enum hr_need need_of(const struct hr_lane *lane)
+void hr_lane_close(struct hr_lane *lane)
 {
-    return hr_ring_pushed(&lane->ring) < load(&lane->parcels_needed) ? HR_NEED_NOW : HR_NEED_AHEAD;
+    for (struct hr_window *window; (window = hr_ring_pop(&lane->ring));)
+        hr_window_release(window);
+    hr_window_release(lane->filling);
+    close_reader(lane);
 }
 
-static uint64_t ticket_of(const struct hr_lane *lane)
+/* ---- Claims ---- */
+
+static bool may_push(const struct hr_lane *lane, uint64_t parcels)
 {
-    return hr_hunger_ticket(lane->source->scan.memory, need_of(lane));
+    return hr_ring_pushed(&lane->ring) < parcels && !atomic_load(&lane->is_exhausted);
 }
 
-static bool may_go_on(const struct hr_lane *lane)
+bool hr_lane_offer(struct hr_lane *lane)
 {
-    return hr_ring_pushed(&lane->ring) < load(&lane->parcels_allowed) &&
-           !atomic_load_explicit(&lane->exhausted, memory_order_relaxed) &&
-           hr_hunger_get(&lane->hunger) != ticket_of(lane);
-}
-
-bool hr_lane_has_work(const struct hr_lane *lane)
-{
-    /* Edge CLAIMED is seq_cst so that a thread which lets go and then looks for work, and one
-     * which grants work and then looks at the claim, cannot both miss it. */
-    return !atomic_load(&lane->claimed) && may_go_on(lane);
+    /* The queue has a slot for every lane. */
+    return !atomic_load(&lane->is_claimed) && !atomic_load(&lane->is_queued) &&
+           may_push(lane, atomic_load(&lane->parcels_allowed)) &&
+           !atomic_exchange(&lane->is_queued, true) &&
+           hr_mpmc_push(lane->config.ready, lane->config.id);
 }
 
 bool hr_lane_claim(struct hr_lane *lane)
 {
-    return !atomic_exchange(&lane->claimed, true);
+    return !atomic_exchange(&lane->is_claimed, true);
 }
 
-bool hr_lane_let_go(struct hr_lane *lane)
+bool hr_lane_claim_spare(struct hr_lane *lane)
 {
-    if (is_reading(lane))
+    uint64_t ring_end = hr_ring_popped(&lane->ring) + lane->ring.capacity;
+    if (atomic_load(&lane->is_claimed) || atomic_load(&lane->is_queued) ||
+        !may_push(lane, ring_end) || !hr_lane_claim(lane))
         return false;
-    atomic_store(&lane->claimed, false);
+    lane->spare_until = hr_min(hr_ring_pushed(&lane->ring) + 1, ring_end);
     return true;
 }
 
-/* The feed allows no more parcels than the ring holds, so there is always room. */
-static enum hr_lane_result push(struct hr_lane *lane)
+bool hr_lane_is_reading(const struct hr_lane *lane)
 {
-    hr_ring_push(&lane->ring, lane->parcel);
-    lane->parcel = NULL;
-    return HR_LANE_PUSHED;
+    return lane->reader && hr_shard_reader_busy(lane->reader);
 }
 
-static enum hr_lane_result fail(struct hr_lane *lane)
+void hr_lane_let_go(struct hr_lane *lane)
 {
-    lane->parcel->failed = true;
-    atomic_store_explicit(&lane->exhausted, true, memory_order_relaxed);
-    return push(lane);
+    if (lane->reader && atomic_load(&lane->is_exhausted)) {
+        close_reader(lane);
+        hr_memory_announce_room(lane->config.source->scan.memory);
+    }
+    lane->spare_until = 0;
+    atomic_store(&lane->is_claimed, false);
 }
 
-static enum hr_lane_result end_epoch(struct hr_lane *lane)
+/* ---- Reading ---- */
+
+enum hr_lane_result hr_lane_push(struct hr_lane *lane, struct hr_window *window)
 {
-    if (is_reading(lane))
-        return HR_LANE_WAITING;
-    lane->parcel->ends_epoch = true;
-    start_epoch(lane, lane->cursor.epoch + 1, 0);
-    if (atomic_load_explicit(&lane->exhausted, memory_order_relaxed))
-        stop_reading(lane);
-    return push(lane);
+    /* The stream counts on full parcels, so any other may be the last that it needs. */
+    const struct hr_parcel *parcel = window->parcel;
+    bool is_usual = parcel->count == lane->config.source->portions.parcel_records &&
+                    !parcel->ends_epoch && !parcel->failure;
+    window->row_count = parcel->count;
+    hr_ring_push(&lane->ring, window);
+    bool is_last_awaited = atomic_fetch_sub(lane->config.parcels_awaited, 1) <= 1;
+    return is_usual && !is_last_awaited ? HR_LANE_PUSHED : HR_LANE_AWAITED;
 }
 
-static enum hr_lane_result starve(struct hr_lane *lane, uint64_t ticket)
+static enum hr_lane_result finish_parcel(struct hr_lane *lane)
 {
-    hr_hunger_set(&lane->hunger, ticket);
-    return HR_LANE_RESTING;
+    struct hr_window *window = lane->filling;
+    struct hr_parcel *parcel = window->parcel;
+    const struct hr_portions *portions = &lane->config.source->portions;
+    parcel->ends_segment = !parcel->failure && !has_range_left(lane);
+    if (parcel->ends_segment) {
+        start_segment(portions, &lane->state, portions->strand_lanes - 1);
+        parcel->ends_epoch = !has_range_left(lane);
+    }
+    if (parcel->ends_epoch) {
+        leave_range(lane);
+        start_epoch(lane, lane->state.epoch + 1, 0);
+    }
+    lane->filling = NULL;
+    return hr_lane_push(lane, window);
 }
 
-static bool is_full(const struct hr_lane *lane)
+static enum hr_lane_result fail(struct hr_lane *lane, const struct hr_error *error)
 {
-    return lane->parcel->count == lane->source->plan.parcel_records;
+    struct hr_parcel *parcel = lane->filling->parcel;
+    const struct hr_skip *report = error ? hr_skip_list_add(&parcel->skips, error) : NULL;
+    parcel->failure = report ? report : &hr_skip_no_memory;
+    atomic_store(&lane->is_exhausted, true);
+    return finish_parcel(lane);
 }
 
-/* Done as records are found, while they are in cache. */
-static enum hr_lane_result measure_last(struct hr_lane *lane, uint32_t count)
+/* Returns what hr_memory_take() does. */
+static enum hr_status make_room(struct hr_lane *lane, enum hr_need need)
 {
-    struct hr_parcel *parcel = lane->parcel;
-    uint32_t first = parcel->count - count;
-    if (lane->gauge)
-        hr_prepare(lane->gauge, parcel->records + first, count, parcel->lengths + first);
-    return HR_LANE_WORKED;
+    const struct hr_source *source = lane->config.source;
+    if (!lane->filling) {
+        enum hr_status status = hr_window_create_parcel(
+            source->scan.memory, source->portions.parcel_records, need, &lane->filling);
+        if (status != HR_OK)
+            return status;
+        lane->state.rest = lane->ranges.rest;
+        lane->filling->parcel->start = lane->state;
+    }
+    enum hr_status status = hr_parcel_reserve_run(lane->filling->parcel, need);
+    if (status == HR_OK && !lane->reader)
+        status = hr_shard_reader_open(&source->lane_reading, need, &lane->reader);
+    return status;
 }
 
-/* Put what a passage or a gather gave into the parcel. */
-static enum hr_lane_result receive(struct hr_lane *lane, enum hr_scan_result result, size_t shard,
-                                   const struct hr_run *run, uint64_t ticket)
+enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader,
+                                    struct hr_preparer *preparer, struct hr_error *scratch)
 {
-    const struct hr_shard *from = &lane->source->shards.items[shard];
-    switch (result) {
+    if (!may_push(lane, hr_max(atomic_load(&lane->parcels_allowed), lane->spare_until)))
+        return HR_LANE_RESTING;
+    enum hr_need need =
+        may_push(lane, atomic_load(&lane->parcels_needed)) ? HR_NEED_NOW : HR_NEED_AHEAD;
+    enum hr_status status = make_room(lane, need);
+    /* With no parcel to carry an error, the system's refusal is treated as the budget's. */
+    if (status != HR_OK)
+        return status == HR_LIMIT || !lane->filling ? HR_LANE_NO_ROOM : fail(lane, NULL);
+
+    const struct hr_source *source = lane->config.source;
+    struct hr_parcel *parcel = lane->filling->parcel;
+    uint32_t first = parcel->count;
+    struct hr_shard_read read = {.storage = reader,
+                                 .need = need,
+                                 .records = parcel->records + first,
+                                 .capacity = source->portions.parcel_records - first};
+    switch (hr_shard_reader_read(lane->reader, &lane->ranges, &read, scratch)) {
     case HR_SCAN_RECORDS:
-        hr_parcel_add_run(lane->parcel, from, run);
-        return measure_last(lane, run->count);
+        hr_parcel_add_run(parcel, &source->shards.items[read.shard], &read.run);
+        break;
     case HR_SCAN_DAMAGE:
-        if (hr_parcel_add_damage(lane->parcel, from, &lane->error))
-            return measure_last(lane, 1);
-        (void)hr_fail_no_memory(&lane->error);
+        if (!hr_parcel_add_damage(parcel, &source->shards.items[read.shard], scratch))
+            return fail(lane, NULL);
         break;
     case HR_SCAN_WAITING:
         return HR_LANE_WAITING;
     case HR_SCAN_NO_ROOM:
-        return starve(lane, ticket);
+        return HR_LANE_NO_ROOM;
     case HR_SCAN_END:
-        return HR_LANE_WORKED;
+        return finish_parcel(lane);
     case HR_SCAN_FAILED:
-        break;
+        return fail(lane, scratch);
     }
-    return fail(lane);
+    /* Records are prepared as they are found, while they are in cache. */
+    if (preparer)
+        hr_prepare(preparer, read.records, parcel->count - first, parcel->lengths + first);
+    bool is_complete = parcel->count == source->portions.parcel_records &&
+                       !hr_shard_reader_is_checking(lane->reader);
+    return is_complete ? finish_parcel(lane) : HR_LANE_WORKED;
 }
 
-static enum hr_lane_result read_some(struct hr_lane *lane, struct hr_reader *reader,
-                                     enum hr_need need, uint64_t ticket)
+/* ---- Giving memory back ---- */
+
+static void rewind_to(struct hr_lane *lane, struct hr_window *window)
 {
-    struct hr_parcel *parcel = lane->parcel;
-    struct hr_shard_read read = {.storage = reader,
-                                 .need = need,
-                                 .records = parcel->records + parcel->count,
-                                 .capacity = lane->source->plan.parcel_records - parcel->count};
-    enum hr_scan_result found =
-        hr_shard_reader_read(lane->reader, &lane->ranges, &read, &lane->error);
-    if (found == HR_SCAN_END)
-        return is_full(lane) ? push(lane) : end_epoch(lane);
-    enum hr_lane_result result = receive(lane, found, read.shard, &read.run, ticket);
-    if (result == HR_LANE_WORKED && is_full(lane) && !hr_shard_reader_is_checking(lane->reader))
-        return push(lane);
-    return result;
+    lane->state = window->parcel->start;
+    lane->ranges.rest = lane->state.rest;
+    atomic_store(&lane->is_exhausted, false);
+    hr_window_release(window);
 }
 
-enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader,
-                                    struct hr_preparer *gauge)
-{
-    if (!may_go_on(lane))
-        return HR_LANE_RESTING;
-    lane->gauge = gauge;
-    struct hr_memory *memory = lane->source->scan.memory;
-    enum hr_need need = need_of(lane);
-    uint64_t ticket = hr_hunger_ticket(memory, need);
-    if (!lane->parcel) {
-        /* With no parcel to carry an error, the system's refusal is treated as the budget's. */
-        if (hr_parcel_create(memory, lane->source->plan.parcel_records, need, &lane->parcel))
-            return starve(lane, ticket);
-        lane->parcel->start = lane->cursor;
-        lane->parcel->start.stretch = lane->ranges.rest;
-    }
-    if (hr_parcel_reserve_run(lane->parcel, need) != HR_OK ||
-        (!lane->reader && open_reader(lane, need) != HR_OK))
-        return starve(lane, ticket);
-    return read_some(lane, reader, need, ticket);
-}
-
-static void rewind_to(struct hr_lane *lane, struct hr_parcel *parcel)
-{
-    lane->cursor = parcel->start;
-    lane->ranges.rest = parcel->start.stretch;
-    atomic_store_explicit(&lane->exhausted, false, memory_order_relaxed);
-    hr_parcel_release(parcel);
-}
-
-void hr_lane_shed(struct hr_lane *lane)
+void hr_lane_evict(struct hr_lane *lane)
 {
     if (lane->reader)
         hr_shard_reader_forget(lane->reader);
-    uint64_t kept = hr_max(load(&lane->parcels_needed), hr_ring_popped(&lane->ring));
+    uint64_t kept = hr_max(atomic_load(&lane->parcels_needed), hr_ring_popped(&lane->ring));
     if (hr_ring_pushed(&lane->ring) < kept)
         return;
-    if (lane->parcel)
-        rewind_to(lane, lane->parcel);
-    lane->parcel = NULL;
+    if (lane->filling)
+        rewind_to(lane, lane->filling);
+    lane->filling = NULL;
     while (hr_ring_pushed(&lane->ring) > kept)
         rewind_to(lane, hr_ring_unpush(&lane->ring));
-    stop_reading(lane);
+    close_reader(lane);
 }

@@ -1,79 +1,94 @@
 /*
- * A lane reads its share of a split, epoch after epoch, into a ring of parcels.
+ * A lane reads and prepares its segments of one strand, epoch after epoch, into a ring of parcels.
  *
- * A thread that claims it is the ring's producer until it lets go, which it may do only when no
- * read is in flight. The feed is the consumer, and says how far ahead the lane may read.
+ * The source's stream is the ring's consumer, and grants how far ahead the lane may read. A lane
+ * with work is put in the queue of ready lanes. The thread that then claims it is the ring's
+ * producer until it lets go, which it may do only when no read is in flight.
  */
 #ifndef HR_ENGINE_ROWS_LANE_H
 #define HR_ENGINE_ROWS_LANE_H
 
+#include "base/sync/mpmc.h"
 #include "base/sync/ring.h"
-#include "engine/rows/hunger.h"
-#include "engine/rows/parcel.h"
+#include "engine/rows/window.h"
 #include "engine/source/source.h"
 #include "io/shard_reader.h"
 #include "ops/prepare/prepare.h"
 
-struct hr_lane {
-    struct hr_ring ring;
-
-    /* Edge CLAIMED: letting go releases the owner's fields, and the next claim acquires them. */
-    _Atomic bool claimed;
-    /* Relaxed: the owner's, like hunger. */
-    _Atomic bool exhausted;
-    hr_hunger hunger;
-
-    /* Parcels that it may have pushed, and that the next batch is waiting for. Relaxed: they
-     * guard no data, and the feed wakes the threads after raising them. */
-    _Atomic uint64_t parcels_allowed;
-    _Atomic uint64_t parcels_needed;
-
-    /* The feed's. */
-    bool ended;                          /* It has taken the lane's last parcel of the epoch. */
-    const struct hr_shard *window_shard; /* The last that the lane gave to the coming window. */
-
-    /* The rest is the owner's. */
+/* Which lane it is. */
+struct hr_lane_config {
     const struct hr_source *source;
     uint64_t split;
-    uint32_t number;
-    struct hr_lane_cursor cursor;
-    struct hr_ranges ranges;
-    struct hr_shard_reader *reader;
-    struct hr_parcel *parcel;
-    struct hr_preparer *gauge; /* The owner's own, or NULL. */
+    uint32_t strand;
+    uint32_t number; /* Among the strand's lanes. */
+    uint32_t id;     /* What it puts in the queue. */
+    struct hr_mpmc *ready;
+    _Atomic int64_t *parcels_awaited; /* See struct hr_source_stream. */
+};
+
+struct hr_lane {
+    struct hr_ring ring; /* Of windows, each with one parcel. */
+    struct hr_lane_config config;
+    bool has_ended; /* The stream's: it has taken the lane's last parcel of the epoch. */
+
+    /*
+     * Edge OFFER, all seq_cst: the stream raises a grant, or a thread lets go, or takes the lane
+     * from the queue; then each looks at the other flags. So one of them sees that the lane has
+     * work. Letting go also releases the owner's fields, which the next claim acquires.
+     */
+    _Alignas(HR_CACHE_LINE) _Atomic uint64_t parcels_allowed; /* It may have pushed so many. */
+    _Atomic uint64_t parcels_needed; /* The next batch is waiting for so many. */
+    _Atomic bool is_claimed;
+    _Atomic bool is_queued; /* Among the ready, or among those that wait for memory. */
+    _Atomic bool is_exhausted;
+
+    /* The owner's. */
+    _Alignas(HR_CACHE_LINE) struct hr_ranges ranges;
+    struct hr_lane_state state;
+    struct hr_shard_reader *reader; /* Made when it is first needed. */
+    struct hr_window *filling;
+    uint64_t spare_until; /* Stands in for parcels_allowed after hr_lane_claim_spare(). */
     struct hr_lane *next_owned;
-    struct hr_error error; /* Fixed once a failed parcel is in the ring. */
 };
 
 enum hr_lane_result {
-    HR_LANE_WORKED,  /* It did a slice of work, and has more to do. */
+    HR_LANE_WORKED,  /* It did a piece of work, and has more to do. */
     HR_LANE_PUSHED,  /* It completed a parcel. */
-    HR_LANE_WAITING, /* It is waiting for its reads. */
-    HR_LANE_RESTING  /* It may not go on, or has no room to. */
+    HR_LANE_AWAITED, /* Likewise, and the stream may now be able to go on. */
+    HR_LANE_WAITING, /* For its reads. */
+    HR_LANE_NO_ROOM, /* Memory was refused. Nothing is lost. */
+    HR_LANE_RESTING  /* It has done what was granted. */
 };
 
-/* The lane must be zeroed. It starts after that many parcels of the part. */
-HR_MUST_CHECK enum hr_status hr_lane_open(struct hr_lane *lane, const struct hr_source *source,
-                                          struct hr_part part, uint32_t number, uint64_t parcels,
-                                          struct hr_error *error);
+/* The lane is zeroed but for its ring's slots. It starts after so many of the strand's records. */
+void hr_lane_open(struct hr_lane *lane, const struct hr_lane_config *config, uint64_t epoch,
+                  uint64_t records);
 void hr_lane_close(struct hr_lane *lane);
 
-/* Whether it is unclaimed and advancing it could do something. Any thread may ask. */
-bool hr_lane_has_work(const struct hr_lane *lane);
+/* Queue it, if it has work and no thread is seeing to it. Returns whether it did. */
+bool hr_lane_offer(struct hr_lane *lane);
 
 bool hr_lane_claim(struct hr_lane *lane);
 
-/* False, with the lane still claimed, while it has reads in flight. */
-bool hr_lane_let_go(struct hr_lane *lane);
+/* Claim an idle lane for one parcel beyond its grant. */
+bool hr_lane_claim_spare(struct hr_lane *lane);
 
-/* With a gauge, it measures the records that it finds. */
+bool hr_lane_is_reading(const struct hr_lane *lane);
+
+/* It must not be reading. The caller then offers it, or has it wait for memory. */
+void hr_lane_let_go(struct hr_lane *lane);
+
+/* For its owner. preparer may be NULL, and scratch is for an error on its way into a parcel. */
 enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader,
-                                    struct hr_preparer *gauge);
+                                    struct hr_preparer *preparer, struct hr_error *scratch);
+
+/* Hand over a window whose parcel is complete. The ring must have room. */
+enum hr_lane_result hr_lane_push(struct hr_lane *lane, struct hr_window *window);
 
 /*
  * Free what it has read beyond parcels_needed, to be read again later. The caller has claimed
  * the lane and is also the ring's consumer.
  */
-void hr_lane_shed(struct hr_lane *lane);
+void hr_lane_evict(struct hr_lane *lane);
 
 #endif

@@ -4,24 +4,29 @@
 
 #include "base/error.h"
 
-enum hr_status hr_parcel_create(struct hr_memory *memory, uint32_t capacity, enum hr_need need,
-                                struct hr_parcel **parcel)
+size_t hr_parcel_bytes(uint32_t capacity)
 {
-    struct hr_buffer *home;
-    size_t lengths_at = sizeof **parcel + capacity * sizeof(struct hr_record);
-    enum hr_status status =
-        hr_memory_take(memory, HR_POOL_WORK, lengths_at + capacity * sizeof(uint32_t), need, &home);
-    if (status != HR_OK)
-        return status;
-    *parcel = (struct hr_parcel *)home->data;
-    **parcel = (struct hr_parcel){
+    return sizeof(struct hr_parcel) + capacity * (sizeof(struct hr_record) + sizeof(uint32_t));
+}
+
+struct hr_parcel *hr_parcel_init(struct hr_buffer *home, uint32_t capacity)
+{
+    struct hr_parcel *parcel = (struct hr_parcel *)home->data;
+    *parcel = (struct hr_parcel){
         .home = home,
-        .references = 1,
-        .runs = (*parcel)->inline_runs,
+        .runs = parcel->inline_runs,
         .run_capacity = HR_PARCEL_INLINE_RUNS,
-        .lengths = (uint32_t *)(home->data + lengths_at),
+        .lengths = (uint32_t *)(parcel->records + capacity),
     };
-    return HR_OK;
+    return parcel;
+}
+
+void hr_parcel_clear(struct hr_parcel *parcel)
+{
+    for (uint32_t i = 0; i < parcel->run_count; i++)
+        hr_buffer_release(parcel->runs[i].run.chunk);
+    hr_skip_list_clear(&parcel->skips);
+    hr_buffer_release(parcel->grown_runs);
 }
 
 enum hr_status hr_parcel_reserve_run(struct hr_parcel *parcel, enum hr_need need)
@@ -78,34 +83,24 @@ bool hr_parcel_add_damage(struct hr_parcel *parcel, const struct hr_shard *shard
     return true;
 }
 
-static const struct hr_parcel_run *run_of(const struct hr_parcel *parcel, uint32_t index)
+static const struct hr_parcel_run *run_of(hr_row row)
 {
+    const struct hr_parcel *parcel = hr_row_parcel(row);
     const struct hr_parcel_run *run = &parcel->runs[parcel->run_count - 1];
-    while (run->first_index > index)
+    while (run->first_index > hr_row_index(row))
         run--;
     return run;
 }
 
-const struct hr_skip *hr_parcel_skip(const struct hr_parcel *parcel, uint32_t index)
+const struct hr_skip *hr_row_damage(hr_row row)
 {
-    return run_of(parcel, index)->skip;
+    return run_of(row)->skip;
 }
 
-void hr_parcel_locate(const struct hr_parcel *parcel, uint32_t index, struct hr_error *error)
+void hr_row_locate(hr_row row, struct hr_error *error)
 {
-    const struct hr_parcel_run *found = run_of(parcel, index);
+    const struct hr_parcel_run *found = run_of(row);
     hr_error_locate(error, found->shard->path,
-                    (int64_t)(found->run.first_place + index - found->first_index),
-                    (int64_t)found->run.offset + (parcel->records[index].data - found->run.anchor));
-}
-
-void hr_parcel_release(struct hr_parcel *parcel)
-{
-    if (!parcel || !hr_drop(&parcel->references))
-        return;
-    for (uint32_t i = 0; i < parcel->run_count; i++)
-        hr_buffer_release(parcel->runs[i].run.chunk);
-    hr_skip_list_clear(&parcel->skips);
-    hr_buffer_release(parcel->grown_runs);
-    hr_buffer_release(parcel->home);
+                    (int64_t)(found->run.first_place + hr_row_index(row) - found->first_index),
+                    (int64_t)found->run.offset + (hr_row_record(row).data - found->run.anchor));
 }

@@ -2,18 +2,20 @@
 #ifndef HR_ENGINE_ROWS_PARCEL_H
 #define HR_ENGINE_ROWS_PARCEL_H
 
-#include "engine/order/plan.h"
+#include "engine/source/portions.h"
 #include "engine/source/skips.h"
 #include "io/scan/scanner.h"
 
 /* Where a lane stands. From here it could make a parcel again. */
-struct hr_lane_cursor {
+struct hr_lane_state {
     uint64_t epoch;
-    bool in_range;
     struct hr_walk walk;
-    struct hr_range stretch; /* What is left of the current one. */
+    uint64_t segment_left; /* Records or shards that the walk has yet to give for this segment. */
+    struct hr_range rest;  /* What has not been read of the range that it gave last. */
+    bool is_in_range;
 };
 
+/* Consecutive records of one shard in one chunk, or one damaged place. */
 struct hr_parcel_run {
     struct hr_run run; /* Its chunk, if any, is retained. */
     const struct hr_shard *shard;
@@ -23,15 +25,13 @@ struct hr_parcel_run {
 
 enum { HR_PARCEL_INLINE_RUNS = 8 };
 
-/* One thread fills it. Once it is in a lane's ring, only next and references change. */
+/* One thread fills it, and once it is in a lane's ring it does not change. */
 struct hr_parcel {
     struct hr_buffer *home;
-    hr_references references;
-    struct hr_parcel *next; /* For the feed that gathers it. */
-
-    struct hr_lane_cursor start;
-    bool ends_epoch; /* The lane has no more in this epoch. */
-    bool failed;     /* The lane's error comes after these records. */
+    struct hr_lane_state start;
+    bool ends_segment;
+    bool ends_epoch;               /* The lane has no more in this epoch. */
+    const struct hr_skip *failure; /* Comes after these records, and ends the run. Mostly NULL. */
 
     struct hr_skip_list skips;
     struct hr_parcel_run *runs;
@@ -45,11 +45,44 @@ struct hr_parcel {
     struct hr_record records[];
 };
 
-/* Statuses here and below are those of hr_memory_take(). */
-HR_MUST_CHECK enum hr_status hr_parcel_create(struct hr_memory *memory, uint32_t capacity,
-                                              enum hr_need need, struct hr_parcel **parcel);
+/*
+ * A record of a parcel, in one word: the parcel's address plus the record's index. A parcel starts
+ * a page, so the two can be told apart. NULL is a filler row.
+ */
+typedef const uint8_t *hr_row;
 
-/* Make sure that one more run can be added. */
+_Static_assert(HR_PARCEL_RECORDS_MAX <= HR_PAGE_BYTES, "an index fits below a parcel's address");
+
+static inline uint32_t hr_row_index(hr_row row)
+{
+    return (uintptr_t)row % HR_PAGE_BYTES;
+}
+
+static inline const struct hr_parcel *hr_row_parcel(hr_row row)
+{
+    return (const struct hr_parcel *)(row - hr_row_index(row));
+}
+
+static inline struct hr_record hr_row_record(hr_row row)
+{
+    return hr_row_parcel(row)->records[hr_row_index(row)];
+}
+
+static inline uint32_t hr_row_length(hr_row row)
+{
+    return hr_row_parcel(row)->lengths[hr_row_index(row)];
+}
+
+/* The size of a parcel's home. */
+size_t hr_parcel_bytes(uint32_t capacity);
+
+/* Start an empty parcel at the start of home, which stays the caller's. */
+struct hr_parcel *hr_parcel_init(struct hr_buffer *home, uint32_t capacity);
+
+/* Release what it holds. */
+void hr_parcel_clear(struct hr_parcel *parcel);
+
+/* Make sure that one more run can be added. Statuses are those of hr_memory_take(). */
 HR_MUST_CHECK enum hr_status hr_parcel_reserve_run(struct hr_parcel *parcel, enum hr_need need);
 
 /* Count in the records that have been written after the last. */
@@ -60,13 +93,10 @@ void hr_parcel_add_run(struct hr_parcel *parcel, const struct hr_shard *shard,
 HR_MUST_CHECK bool hr_parcel_add_damage(struct hr_parcel *parcel, const struct hr_shard *shard,
                                         const struct hr_error *damage);
 
-/* The report for a place with no record. */
-const struct hr_skip *hr_parcel_skip(const struct hr_parcel *parcel, uint32_t index);
+/* The report for a row whose record has no data. */
+const struct hr_skip *hr_row_damage(hr_row row);
 
-/* Give an error the place of a record. */
-void hr_parcel_locate(const struct hr_parcel *parcel, uint32_t index, struct hr_error *error);
-
-/* Accepts NULL. */
-void hr_parcel_release(struct hr_parcel *parcel);
+/* Give an error the shard, number and offset of a row's record. */
+void hr_row_locate(hr_row row, struct hr_error *error);
 
 #endif

@@ -1,215 +1,128 @@
 #include "engine/rows/stream.h"
 
-enum hr_status hr_feed_open(struct hr_feed *feed, const struct hr_source *source,
-                            struct hr_lane *lanes, struct hr_part part, uint64_t row,
-                            struct hr_error *error)
+#include <stdlib.h>
+
+/* Arranging fewer rows than this takes less time than handing them to another thread. */
+#define TASK_ROWS_MIN 128
+
+static bool is_task(const struct hr_window *window)
 {
-    const struct hr_plan *plan = &source->plan;
-    struct hr_entrance entry = row ? hr_plan_enter(plan, part, row) : (struct hr_entrance){0};
-    *feed = (struct hr_feed){
-        .plan = plan,
-        .lanes = lanes,
-        .part = part,
-        .window_number = entry.window,
-        .turn = entry.turn,
-        .live_lanes = plan->lanes,
-        .lead = entry.parcel_lead,
-        .epoch = part.epoch,
-        .row = (uint32_t)entry.window_lead,
-    };
-    enum hr_status status = HR_OK;
-    for (uint32_t i = 0; status == HR_OK && i < plan->lanes; i++)
-        status = hr_lane_open(&lanes[i], source, part, i, entry.round + (i < entry.turn), error);
-    return status;
+    return window->rows && window->row_count >= TASK_ROWS_MIN;
 }
 
-/* Let go of the parcels that hold nothing beyond the lead. */
-static void drop_used_parcels(struct hr_feed *feed)
+bool hr_stream_arrange(struct hr_window *window)
 {
-    while (feed->first && feed->first->count <= feed->lead) {
-        struct hr_parcel *used = feed->first;
-        feed->first = used->next;
-        feed->lead -= used->count;
-        feed->gathered -= used->count;
-        hr_parcel_release(used);
-    }
-}
-
-void hr_feed_close(struct hr_feed *feed)
-{
-    feed->lead = UINT32_MAX;
-    drop_used_parcels(feed);
-    hr_window_release(feed->window);
-}
-
-/* The records still to gather for the next window, if the epoch has that many. */
-static uint64_t records_missing(const struct hr_feed *feed)
-{
-    uint64_t wanted = feed->lead +
-                      hr_plan_window_start(feed->plan, feed->part, feed->window_number + 1) -
-                      hr_plan_window_start(feed->plan, feed->part, feed->window_number);
-    return wanted - hr_min(wanted, feed->gathered);
-}
-
-static uint32_t lane_after(const struct hr_feed *feed, uint32_t lane)
-{
-    return lane + 1 == feed->plan->lanes ? 0 : lane + 1;
-}
-
-static void count_places(struct hr_feed *feed, struct hr_lane *lane, const struct hr_parcel *parcel)
-{
-    for (uint32_t i = 0; feed->plan->shuffle == HR_SHUFFLE_STREAM && i < parcel->run_count; i++) {
-        feed->places += parcel->runs[i].shard != lane->window_shard;
-        lane->window_shard = parcel->runs[i].shard;
-    }
-}
-
-static void count_window(struct hr_feed *feed, uint32_t rows, bool last)
-{
-    const struct hr_plan *plan = feed->plan;
-    if (rows > 0 && (!last || feed->window_number == 1)) {
-        hr_counter_add(&feed->windows, 1);
-        hr_counter_add(&feed->partial_windows, !last);
-        hr_counter_add(&feed->window_rows, rows);
-        hr_counter_add(&feed->window_places, hr_plan_seeks(plan)
-                                                 ? hr_divide_up(rows, plan->block_records)
-                                                 : hr_max(feed->places, 1));
-    }
-    feed->places = 0;
-    for (uint32_t i = 0; i < plan->lanes; i++)
-        feed->lanes[i].window_shard = NULL;
-}
-
-/* False if the lane whose turn it is has nothing yet. */
-static bool gather_parcel(struct hr_feed *feed)
-{
-    while (feed->lanes[feed->turn].ended)
-        feed->turn = lane_after(feed, feed->turn);
-    struct hr_lane *lane = &feed->lanes[feed->turn];
-    struct hr_parcel *parcel = hr_ring_pop(&lane->ring);
-    if (!parcel)
+    enum hr_need need = atomic_load(&window->is_urgent) ? HR_NEED_NOW : HR_NEED_AHEAD;
+    if (!window->stream->kind->arrange(window, need))
         return false;
-    feed->turn = lane_after(feed, feed->turn);
-    lane->ended = parcel->ends_epoch;
-    feed->live_lanes -= lane->ended;
-    if (parcel->failed)
-        feed->failure = &lane->error;
-    *(feed->first ? &feed->last->next : &feed->first) = parcel;
-    feed->last = parcel;
-    feed->gathered += parcel->count;
-    count_places(feed, lane, parcel);
+    atomic_store(&window->is_arranged, true);
     return true;
 }
 
-/* Done as soon as the last window is cut, so that the next epoch is read while it is used. */
-static void turn_to_next_epoch(struct hr_feed *feed)
+void hr_stream_queue(struct hr_stream *stream, struct hr_window *window, uint64_t number,
+                     struct hr_round *round)
 {
-    feed->epoch_ends = true;
-    feed->part.epoch++;
-    feed->window_number = 0;
-    feed->turn = 0;
-    feed->live_lanes = feed->plan->lanes;
-    for (uint32_t i = 0; i < feed->plan->lanes; i++)
-        feed->lanes[i].ended = false;
-}
-
-static enum hr_feed_result cut_window(struct hr_feed *feed, enum hr_need need)
-{
-    while (records_missing(feed) > 0 && feed->live_lanes > 0 && !feed->failure) {
-        if (!gather_parcel(feed))
-            return HR_FEED_WAITING;
-    }
-    uint64_t start = hr_plan_window_start(feed->plan, feed->part, feed->window_number);
-    uint64_t end = hr_plan_window_start(feed->plan, feed->part, feed->window_number + 1);
-    uint32_t rows =
-        (uint32_t)hr_min(end - start, feed->gathered - hr_min(feed->gathered, feed->lead));
-    bool shuffled = hr_plan_shuffles_windows(feed->plan);
-    /* Part of a window would shuffle into an order that the whole one does not have. */
-    if (feed->failure && (rows == 0 || (shuffled && rows < end - start)))
-        return HR_FEED_FAILED;
-
-    uint64_t key = hr_plan_window_key(feed->plan, feed->part, feed->window_number);
-    if (rows > 0 && hr_window_create(feed->first, feed->lead, rows, shuffled ? &key : NULL, need,
-                                     &feed->window) != HR_OK)
-        return HR_FEED_NO_ROOM;
-    feed->window_number++;
-    feed->lead += rows;
-    drop_used_parcels(feed);
-    bool last = feed->live_lanes == 0 && !feed->first;
-    if (shuffled)
-        count_window(feed, rows, last);
-    if (last)
-        turn_to_next_epoch(feed);
-    return HR_FEED_ROWS;
-}
-
-static void drop_used_window(struct hr_feed *feed)
-{
-    if (feed->window && feed->row >= feed->window->rows) {
-        hr_window_release(feed->window);
-        feed->window = NULL;
-        feed->row = 0;
+    window->stream = stream;
+    window->epoch = stream->cut_epoch;
+    window->number = number;
+    *(stream->first ? &stream->last->next : &stream->first) = window;
+    stream->last = window;
+    stream->queued_windows++;
+    stream->queued_rows += window->row_count;
+    stream->is_urgent = false;
+    if (is_task(window)) {
+        stream->queued_tasks++;
+        round->new_tasks += hr_mpmc_push(round->ready_windows, window->home->id);
     }
 }
 
-enum hr_feed_result hr_feed_take(struct hr_feed *feed, uint64_t rows_max, enum hr_need need,
-                                 struct hr_slice *slice)
+enum hr_stream_result hr_stream_fail(struct hr_stream *stream, const struct hr_skip *failure)
 {
-    while (!feed->window) {
-        if (feed->epoch_ends) {
-            feed->epoch_ends = false;
-            feed->epoch++;
-            return HR_FEED_EPOCH_END;
-        }
-        enum hr_feed_result result = cut_window(feed, need);
-        if (result != HR_FEED_ROWS)
+    stream->failure = failure;
+    return HR_STREAM_FAILED;
+}
+
+struct hr_window *hr_stream_pop(struct hr_stream *stream)
+{
+    struct hr_window *window = stream->first;
+    stream->first = window->next;
+    stream->queued_windows--;
+    stream->queued_tasks -= is_task(window);
+    stream->queued_rows -= window->row_count;
+    stream->front_taken = 0;
+    return window;
+}
+
+enum hr_stream_result hr_stream_front(struct hr_stream *stream, struct hr_round *round)
+{
+    while (!stream->first && stream->cut_epoch == stream->cursor.epoch) {
+        stream->is_urgent = round->need == HR_NEED_NOW;
+        enum hr_stream_result result =
+            stream->failure ? HR_STREAM_FAILED : stream->kind->cut(stream, round);
+        if (result != HR_STREAM_ROWS)
             return result;
-        drop_used_window(feed);
+        stream->is_urgent = false;
     }
-    uint32_t count = (uint32_t)hr_min(rows_max, feed->window->rows - feed->row);
-    hr_retain(&feed->window->references);
-    *slice = (struct hr_slice){feed->window, feed->row, count};
-    feed->row += count;
-    drop_used_window(feed);
-    return HR_FEED_ROWS;
-}
-
-/* Of so many parcels taken from the live lanes in turn, those of the lane at that place. */
-static uint64_t lane_share(const struct hr_feed *feed, uint64_t parcels, uint32_t place)
-{
-    return hr_min((parcels + feed->live_lanes - 1 - place) / feed->live_lanes, HR_RING_SLOTS);
-}
-
-/* Returns whether it rose. Relaxed, as struct hr_lane explains. */
-static bool set_parcels(_Atomic uint64_t *parcels, uint64_t value)
-{
-    uint64_t old = atomic_load_explicit(parcels, memory_order_relaxed);
-    if (value != old)
-        atomic_store_explicit(parcels, value, memory_order_relaxed);
-    return value > old;
-}
-
-unsigned hr_feed_grant(struct hr_feed *feed, uint64_t rows_ahead, bool urgent)
-{
-    if (feed->live_lanes == 0 || feed->failure)
-        return 0;
-    uint64_t in_hand = feed->gathered - hr_min(feed->gathered, feed->lead) +
-                       (feed->window ? feed->window->rows - feed->row : 0);
-    uint64_t size = feed->plan->parcel_records;
-    uint64_t needed = urgent ? hr_divide_up(records_missing(feed), size) : 0;
-    uint64_t allowed = hr_max(needed, hr_divide_up(rows_ahead - hr_min(rows_ahead, in_hand), size));
-
-    unsigned raised = 0;
-    for (uint32_t i = feed->turn, place = 0; place < feed->live_lanes; i = lane_after(feed, i)) {
-        struct hr_lane *lane = &feed->lanes[i];
-        if (lane->ended)
-            continue;
-        uint64_t popped = hr_ring_popped(&lane->ring);
-        uint64_t lane_needed = lane_share(feed, needed, place);
-        bool more = set_parcels(&lane->parcels_allowed, popped + lane_share(feed, allowed, place));
-        more |= set_parcels(&lane->parcels_needed, lane_needed ? popped + lane_needed : 0);
-        raised += more;
-        place++;
+    struct hr_window *window = stream->first;
+    if (!window || window->epoch > stream->cursor.epoch) {
+        stream->cursor = (struct hr_cursor){.epoch = stream->cursor.epoch + 1};
+        stream->front_taken = 0;
+        return HR_STREAM_EPOCH_END;
     }
-    return raised;
+    if (atomic_load(&window->is_arranged))
+        return HR_STREAM_ROWS;
+    if (round->need == HR_NEED_NOW && !atomic_load(&window->is_urgent)) {
+        atomic_store(&window->is_urgent, true);
+        round->urgency_rose = true;
+    }
+    if (is_task(window))
+        return HR_STREAM_WAITING;
+    return hr_stream_arrange(window) ? HR_STREAM_ROWS : HR_STREAM_NO_ROOM;
+}
+
+enum hr_stream_result hr_stream_take_rows(struct hr_stream *stream, uint64_t rows_max,
+                                          struct hr_round *round, struct hr_slice *slice)
+{
+    enum hr_stream_result result;
+    /* A run that resumes at the end of a window has had all of its rows. */
+    while ((result = hr_stream_front(stream, round)) == HR_STREAM_ROWS &&
+           stream->front_taken >= stream->first->row_count)
+        hr_window_release(hr_stream_pop(stream));
+    if (result != HR_STREAM_ROWS)
+        return result;
+    struct hr_slice rest = {stream->first, stream->front_taken,
+                            stream->first->row_count - stream->front_taken};
+    *slice = hr_slice_take(&rest, rows_max);
+    stream->front_taken = rest.first;
+    if (rest.count == 0)
+        (void)hr_stream_pop(stream);
+    return HR_STREAM_ROWS;
+}
+
+static bool wants_window(const struct hr_stream *stream)
+{
+    /* Epochs that give nothing do not fill the queue, and must not be cut for ever. */
+    return !stream->failure && stream->queued_rows < stream->rows_ahead + stream->front_taken &&
+           stream->queued_tasks < HR_STREAM_TASKS_MAX &&
+           stream->cut_epoch - stream->cursor.epoch <= stream->queued_windows;
+}
+
+void hr_stream_look_ahead(struct hr_stream *stream, struct hr_round *round)
+{
+    /* An urgent stream has just been cut as far as it can be. */
+    while (round->may_cut_ahead && !stream->is_urgent && wants_window(stream) &&
+           stream->kind->cut(stream, round) == HR_STREAM_ROWS)
+        continue;
+    stream->kind->prime(stream, round);
+}
+
+void hr_stream_close(struct hr_stream *stream)
+{
+    if (!stream)
+        return;
+    while (stream->first)
+        hr_window_release(hr_stream_pop(stream));
+    hr_window_release(stream->dropped.window);
+    stream->kind->close(stream);
+    free(stream);
 }

@@ -1,65 +1,113 @@
 /*
- * A feed turns the parcels of one split's lanes into that split's rows, in their final order.
- * One thread at a time may use it: it is the consumer of every lane's ring.
+ * A stream is a queue of windows, from which one split's rows are taken in their final order.
+ * There are three kinds, and each takes from the one before it, if the run needs it:
+ *
+ *     lanes -> source stream (shuffle.c) -> mix (mix.c) -> groups (group.c) -> the assigner
+ *
+ * A window is made in two steps. Cutting says which slices go into it. That only counts, and is
+ * serial, like all else here. Arranging puts its rows in order: it is a task for any thread, and
+ * several windows are arranged at once. Nothing is taken from a window before that is done, so
+ * neither tasks nor jobs ever wait for each other.
  */
 #ifndef HR_ENGINE_ROWS_STREAM_H
 #define HR_ENGINE_ROWS_STREAM_H
 
+#include "engine/order/schedule.h"
 #include "engine/rows/lane.h"
-#include "engine/rows/slices.h"
+#include "engine/source/sources.h"
 
-struct hr_feed {
-    const struct hr_plan *plan;
-    struct hr_lane *lanes;
+/* A stream has no more windows than this among the tasks. */
+#define HR_STREAM_TASKS_MAX 16
 
-    /* Parcels are gathered for a window of this part, from each live lane in turn. */
-    struct hr_part part;
-    uint64_t window_number;
-    uint32_t turn;
-    uint32_t live_lanes;
-    const struct hr_error *failure; /* It follows the gathered records. */
-
-    struct hr_parcel *first;
-    struct hr_parcel *last;
-    uint32_t lead;     /* Records of the first parcel that earlier windows had. */
-    uint64_t gathered; /* Records in the parcels, the lead included. */
-
-    /* Rows are taken from a window of this epoch. */
-    uint64_t epoch;
-    struct hr_window *window;
-    uint32_t row;
-    bool epoch_ends; /* When the window is used up. */
-
-    /* How well it shuffles. An epoch's last window is left out, unless it is the only one. */
-    uint64_t places; /* Under stream: the shards that the gathered parcels are from. */
-    hr_counter windows;
-    hr_counter window_rows;
-    hr_counter window_places;
-    hr_counter partial_windows; /* Those that were not the part's only one. */
+enum hr_stream_result {
+    HR_STREAM_ROWS,
+    HR_STREAM_EPOCH_END, /* Given once; the next call starts on the next epoch. */
+    HR_STREAM_WAITING,   /* For a lane, or for a window to be arranged. */
+    HR_STREAM_NO_ROOM,
+    HR_STREAM_FAILED
 };
 
-enum hr_feed_result {
-    HR_FEED_ROWS,
-    HR_FEED_EPOCH_END, /* Given once; the next call starts on the next epoch. */
-    HR_FEED_WAITING,   /* For a lane. */
-    HR_FEED_NO_ROOM,
-    HR_FEED_FAILED /* See failure. */
+/* One round of serial work: what the streams may do in it, and what came of it. */
+struct hr_round {
+    enum hr_need need;             /* Of the batch that rows are being taken for. */
+    bool may_read_ahead;           /* Lanes may read what no batch is waiting for. */
+    bool may_cut_ahead;            /* Likewise for windows, which cannot be evicted. */
+    struct hr_mpmc *ready_windows; /* Of the ids of their home buffers. */
+    struct hr_error *error;        /* For HR_STREAM_FAILED. */
+
+    unsigned new_tasks;
+    bool urgency_rose;
+    bool needs_another;
+    struct hr_source_stream *starved; /* One that was waited for, and has lanes to spare. */
 };
 
-/* Start at a row of a part. lanes is zeroed, borrowed and as many as the plan has. */
-HR_MUST_CHECK enum hr_status hr_feed_open(struct hr_feed *feed, const struct hr_source *source,
-                                          struct hr_lane *lanes, struct hr_part part, uint64_t row,
-                                          struct hr_error *error);
-void hr_feed_close(struct hr_feed *feed);
+struct hr_stream_kind {
+    /*
+     * Queue one more window, or raise cut_epoch, and return HR_STREAM_ROWS; or say why not. With
+     * HR_STREAM_FAILED it sets failure.
+     */
+    enum hr_stream_result (*cut)(struct hr_stream *stream, struct hr_round *round);
 
-/* Take from 1 to rows_max rows. Their window may still be unshuffled. */
-enum hr_feed_result hr_feed_take(struct hr_feed *feed, uint64_t rows_max, enum hr_need need,
-                                 struct hr_slice *slice);
+    /* On any thread. False, to be tried again, if memory is refused. */
+    bool (*arrange)(struct hr_window *window, enum hr_need need);
 
-/*
- * Let the lanes read as far as rows_ahead beyond the rows taken. If urgent, the next window is
- * needed now, and is allowed in any case. Returns how many lanes were given more to do.
- */
-unsigned hr_feed_grant(struct hr_feed *feed, uint64_t rows_ahead, bool urgent);
+    /* Take from 1 to count_max rows, or groups. */
+    enum hr_stream_result (*take)(struct hr_stream *stream, uint64_t count_max,
+                                  struct hr_round *round, struct hr_slice *slice);
+
+    /* Have its inputs get ready for the next cuts. */
+    void (*prime)(struct hr_stream *stream, struct hr_round *round);
+
+    void (*close)(struct hr_stream *stream);
+};
+
+/* Each kind's own struct starts with this. */
+struct hr_stream {
+    const struct hr_stream_kind *kind;
+    uint64_t split;
+    struct hr_memory *memory;
+    uint64_t rows_ahead; /* It cuts ahead of need until it has queued so many. */
+
+    /* Where taking stands. Unless records are grouped, only the epoch moves. */
+    struct hr_cursor cursor;
+    uint32_t front_taken;    /* Rows of the first window. */
+    bool is_urgent;          /* The next batch is waiting for the next cut. */
+    struct hr_slice dropped; /* Groups that make no batch, for the assigner to take away. */
+
+    struct hr_window *first;
+    struct hr_window *last;
+    uint64_t queued_windows;
+    uint64_t queued_tasks; /* Of those, the ones that were handed to other threads. */
+    uint64_t queued_rows;
+
+    uint64_t cut_epoch;
+    const struct hr_skip *failure; /* It comes after the queued windows. */
+};
+
+/* The next window, once it is arranged, is stream->first if this returns HR_STREAM_ROWS. */
+enum hr_stream_result hr_stream_front(struct hr_stream *stream, struct hr_round *round);
+
+/* Take the first window out of the queue, with the queue's reference. */
+struct hr_window *hr_stream_pop(struct hr_stream *stream);
+
+/* The take() of the kinds that give rows. */
+enum hr_stream_result hr_stream_take_rows(struct hr_stream *stream, uint64_t rows_max,
+                                          struct hr_round *round, struct hr_slice *slice);
+
+/* For cut(): queue a window of cut_epoch, and see that it gets arranged. */
+void hr_stream_queue(struct hr_stream *stream, struct hr_window *window, uint64_t number,
+                     struct hr_round *round);
+
+/* For cut(): set failure, and return HR_STREAM_FAILED. */
+enum hr_stream_result hr_stream_fail(struct hr_stream *stream, const struct hr_skip *failure);
+
+/* Cut ahead of need, and grant the lanes their reading. Call it after taking. */
+void hr_stream_look_ahead(struct hr_stream *stream, struct hr_round *round);
+
+/* The task of arranging a window. False, to be tried again, if memory is refused. */
+bool hr_stream_arrange(struct hr_window *window);
+
+/* Closes its inputs too. Accepts NULL. */
+void hr_stream_close(struct hr_stream *stream);
 
 #endif

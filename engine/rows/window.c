@@ -1,112 +1,68 @@
 #include "engine/rows/window.h"
 
-#include "base/numbers.h"
+#include <stdlib.h>
 
-/*
- * An entry of the order fits 32 bits. A full parcel uses over half of the numbers that index_bits
- * give it, and all parcels are full but each lane's last and the two at the window's edges.
- */
-_Static_assert(2 * (HR_WINDOW_RECORDS_MAX + HR_WINDOW_RECORDS_MAX / 8) +
-                       (HR_LANES_MAX + 2) * HR_PARCEL_RECORDS_MAX <=
-                   UINT32_MAX,
-               "a window's rows can be numbered");
-
-static void list_in_order(struct hr_window *window)
+enum hr_status hr_window_create_parcel(struct hr_memory *memory, uint32_t capacity,
+                                       enum hr_need need, struct hr_window **window)
 {
-    for (uint32_t i = 0, row = 0, lead = window->lead; i < window->parcel_count; i++, lead = 0) {
-        uint32_t count = (uint32_t)hr_min(window->parcels[i]->count - lead, window->rows - row);
-        hr_count_up(window->order + row, i << window->index_bits | lead, count);
-        row += count;
-    }
-}
-
-enum hr_window_state hr_window_shuffle(struct hr_window *window)
-{
-    enum hr_window_state state = window ? atomic_load(&window->state) : HR_WINDOW_READY;
-    if (state == HR_WINDOW_UNSHUFFLED &&
-        atomic_compare_exchange_strong(&window->state, &state, HR_WINDOW_SHUFFLING)) {
-        list_in_order(window);
-        hr_shuffle_items(window->order, window->rows, window->key);
-        state = atomic_exchange(&window->state, HR_WINDOW_READY);
-        return state == HR_WINDOW_AWAITED ? state : HR_WINDOW_READY;
-    }
-    if (state == HR_WINDOW_SHUFFLING)
-        atomic_compare_exchange_strong(&window->state, &state, HR_WINDOW_AWAITED);
-    return state == HR_WINDOW_READY ? state : HR_WINDOW_SHUFFLING;
-}
-
-enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_t lead, uint32_t rows,
-                                const uint64_t *key, enum hr_need need, struct hr_window **window)
-{
-    uint32_t parcel_count = 0;
-    uint32_t index_bits = 0;
-    uint64_t covered = 0;
-    for (const struct hr_parcel *parcel = parcels; covered < lead + rows; parcel = parcel->next) {
-        covered += parcel->count;
-        parcel_count++;
-        while (parcel->count > 1U << index_bits)
-            index_bits++;
-    }
-    size_t order_at = sizeof **window + parcel_count * sizeof parcels;
-    size_t size = order_at + ((size_t)rows + HR_COUNTED_AT_ONCE) * sizeof(uint32_t);
+    /* The parcel comes first, since it must start a page. */
+    size_t window_at = hr_round_up(hr_parcel_bytes(capacity), HR_CACHE_LINE);
     struct hr_buffer *home;
-    enum hr_status status = hr_memory_take(parcels->home->memory, HR_POOL_WORK, size, need, &home);
+    enum hr_status status =
+        hr_memory_take(memory, HR_POOL_WORK, window_at + sizeof **window, need, &home);
     if (status != HR_OK)
         return status;
-
-    struct hr_window *made = (struct hr_window *)home->data;
-    *made = (struct hr_window){.home = home,
-                               .references = 1,
-                               .rows = rows,
-                               .state = key ? HR_WINDOW_UNSHUFFLED : HR_WINDOW_READY,
-                               .key = key ? *key : 0,
-                               .lead = lead,
-                               .parcel_count = parcel_count,
-                               .index_bits = index_bits,
-                               .order = (uint32_t *)(home->data + order_at)};
-    for (uint32_t i = 0; i < parcel_count; i++, parcels = parcels->next) {
-        hr_retain(&parcels->references);
-        made->parcels[i] = parcels;
-    }
-    if (!key)
-        list_in_order(made);
-    *window = made;
+    *window = (struct hr_window *)(home->data + window_at);
+    **window = (struct hr_window){.references = 1,
+                                  .parcel = hr_parcel_init(home, capacity),
+                                  .is_arranged = true,
+                                  .home = home};
     return HR_OK;
 }
 
-enum hr_status hr_window_draw(struct hr_memory *memory, uint32_t rows, size_t parents_max,
-                              const struct hr_grouping_room *room, enum hr_need need,
-                              struct hr_window **window)
+enum hr_status hr_window_create(struct hr_memory *memory, uint32_t rows, size_t inputs,
+                                size_t scratch_bytes, enum hr_need need, struct hr_window **window)
 {
-    uint64_t pieces = room ? room->pieces : 0;
-    uint64_t groups = room ? room->groups : 0;
-    /* Too many pieces to number are refused as too large to hold. */
-    uint64_t size = pieces > INT32_MAX ? UINT64_MAX
-                                       : sizeof **window + rows * sizeof(struct hr_row) +
-                                             parents_max * sizeof(struct hr_window *) +
-                                             pieces * sizeof(struct hr_piece) +
-                                             groups * (sizeof(struct hr_group) + sizeof(uint32_t));
+    size_t rows_at = sizeof **window + inputs * sizeof(struct hr_slice);
     struct hr_buffer *home;
-    enum hr_status status = hr_memory_take(memory, HR_POOL_WORK, size, need, &home);
+    enum hr_status status = hr_memory_take(
+        memory, HR_POOL_WORK, rows_at + rows * sizeof(hr_row) + scratch_bytes, need, &home);
     if (status != HR_OK)
         return status;
-    struct hr_window *made = *window = (struct hr_window *)home->data;
-    *made = (struct hr_window){.home = home, .references = 1, .rows = rows};
-    made->drawn = (struct hr_row *)(made + 1);
-    made->parents = (struct hr_window **)(made->drawn + rows);
-    if (room) {
-        made->groups.pieces = (struct hr_piece *)(made->parents + parents_max);
-        made->groups.groups = (struct hr_group *)(made->groups.pieces + pieces);
-        made->groups.order = (uint32_t *)(made->groups.groups + groups);
-    }
+    *window = (struct hr_window *)home->data;
+    **window = (struct hr_window){
+        .references = 1, .row_count = rows, .rows = (hr_row *)(home->data + rows_at), .home = home};
     return HR_OK;
+}
+
+void hr_window_add_inputs(struct hr_window *window, struct hr_slices *slices)
+{
+    for (size_t i = 0; i < slices->count; i++)
+        window->inputs[window->input_count++] = slices->items[i];
+    slices->count = slices->rows = 0;
+}
+
+void hr_window_list_inputs(struct hr_window *window)
+{
+    hr_row *rows = window->rows;
+    for (size_t i = 0; i < window->input_count; rows += window->inputs[i++].count) {
+        struct hr_slice input = window->inputs[i];
+        if (input.window->rows) {
+            memcpy(rows, input.window->rows + input.first, input.count * sizeof *rows);
+            continue;
+        }
+        hr_row first = hr_window_row(input.window, input.first);
+#pragma GCC unroll 4
+        for (size_t k = 0; k < input.count; k++)
+            rows[k] = first + k;
+    }
 }
 
 static void drop(struct hr_window *window, struct hr_window **dead)
 {
     if (!window || !hr_drop(&window->references))
         return;
-    window->next_dead = *dead;
+    window->next = *dead;
     *dead = window;
 }
 
@@ -114,11 +70,62 @@ void hr_window_release(struct hr_window *window)
 {
     struct hr_window *dead = NULL;
     for (drop(window, &dead); (window = dead);) {
-        dead = window->next_dead;
-        for (size_t i = 0; i < window->parent_count; i++)
-            drop(window->parents[i], &dead);
-        for (uint32_t i = 0; i < window->parcel_count; i++)
-            hr_parcel_release(window->parcels[i]);
+        dead = window->next;
+        for (size_t i = 0; i < window->input_count; i++)
+            drop(window->inputs[i].window, &dead);
+        if (window->parcel)
+            hr_parcel_clear(window->parcel);
+        hr_buffer_release(window->groups_home);
         hr_buffer_release(window->home);
     }
+}
+
+bool hr_slices_add(struct hr_slices *slices, struct hr_slice slice)
+{
+    if (slices->count == slices->capacity) {
+        size_t capacity = hr_max(2 * slices->capacity, 8);
+        struct hr_slice *items = reallocarray(slices->items, capacity, sizeof *items);
+        if (!items) {
+            hr_window_release(slice.window);
+            return false;
+        }
+        slices->items = items;
+        slices->capacity = capacity;
+    }
+    slices->items[slices->count++] = slice;
+    slices->rows += slice.count;
+    return true;
+}
+
+bool hr_slices_move(struct hr_slices *from, uint64_t rows, struct hr_slices *to)
+{
+    bool moved = true;
+    size_t emptied = 0;
+    while (moved && rows > 0 && emptied < from->count) {
+        struct hr_slice front = hr_slice_take(&from->items[emptied], rows);
+        from->rows -= front.count;
+        rows -= front.count;
+        emptied += from->items[emptied].count == 0;
+        if (to)
+            moved = hr_slices_add(to, front);
+        else
+            hr_window_release(front.window);
+    }
+    from->count -= emptied;
+    if (emptied > 0)
+        memmove(from->items, from->items + emptied, from->count * sizeof *from->items);
+    return moved;
+}
+
+void hr_slices_clear(struct hr_slices *slices)
+{
+    for (size_t i = 0; i < slices->count; i++)
+        hr_window_release(slices->items[i].window);
+    slices->count = slices->rows = 0;
+}
+
+void hr_slices_destroy(struct hr_slices *slices)
+{
+    hr_slices_clear(slices);
+    free(slices->items);
 }

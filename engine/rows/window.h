@@ -1,6 +1,8 @@
 /*
- * Records in an order of their own, which is then fixed. A window is cut from parcels and shuffled;
- * or drawn from other windows, to mix or to group their rows.
+ * A window is rows in a fixed order. The simplest holds one parcel, as it was stored. Every other
+ * is arranged from slices of windows, which it keeps alive: shuffled, mixed or grouped. Only
+ * references move, and a record stays where it was read until the last window that leads to it is
+ * released.
  */
 #ifndef HR_ENGINE_ROWS_WINDOW_H
 #define HR_ENGINE_ROWS_WINDOW_H
@@ -8,69 +10,68 @@
 #include "engine/rows/parcel.h"
 #include "ops/group/grouping.h"
 
-struct hr_row {
-    const struct hr_parcel *parcel;
-    uint32_t index;
-};
+struct hr_stream;
 
-enum hr_window_state {
-    HR_WINDOW_READY,
-    HR_WINDOW_UNSHUFFLED,
-    HR_WINDOW_SHUFFLING,
-    HR_WINDOW_AWAITED
+/* Consecutive rows of a window, or groups if it has any. With no window, they are fillers. */
+struct hr_slice {
+    struct hr_window *window;
+    uint32_t first;
+    uint32_t count;
 };
 
 struct hr_window {
-    struct hr_buffer *home;
     hr_references references;
-    uint32_t rows;
+    uint32_t row_count;
+    hr_row *rows;             /* NULL if they are the parcel's. */
+    struct hr_parcel *parcel; /* Or else NULL. */
+    struct hr_groups groups;  /* Zero unless it is grouped. */
 
-    struct hr_row *drawn; /* NULL if it is cut. */
-    struct hr_window **parents;
-    size_t parent_count;
-    struct hr_groups groups;     /* If it has any, its rows are numbered as their pieces are. */
-    struct hr_window *next_dead; /* While it is being freed. */
+    /* Edge ARRANGED, seq_cst: the store releases rows and groups to the stream, which loads it. */
+    _Atomic bool is_arranged;
+    /* The next batch is waiting for it. See edge RETRY in engine/run/recovery.h. */
+    _Atomic bool is_urgent;
 
-    /* Edge SHUFFLED: becoming ready releases the order to those who find it so. */
-    _Atomic enum hr_window_state state;
-    uint64_t key;
-    uint32_t lead;
-    uint32_t parcel_count;
-    uint32_t index_bits; /* Just enough for the largest parcel's records. */
-    uint32_t *order; /* For each row, its parcel's number above index_bits of its index there. */
-    struct hr_parcel *parcels[];
+    /* Set by the stream that cuts it. */
+    const struct hr_stream *stream;
+    uint64_t epoch;
+    uint64_t number;        /* What the arranging goes by: its number, or that of its first row. */
+    struct hr_window *next; /* In the stream's queue, and later among those being freed. */
+
+    struct hr_buffer *home;
+    struct hr_buffer *groups_home;
+    size_t input_count;
+    struct hr_slice inputs[];
 };
 
-/*
- * Make a window of so many records of a list of parcels, after lead records of the first. It
- * retains the parcels that it uses. With a key, its rows cannot be looked up until it has been
- * shuffled, which is left out of the serial work. Statuses are those of hr_memory_take().
- */
-HR_MUST_CHECK enum hr_status hr_window_create(struct hr_parcel *parcels, uint32_t lead,
-                                              uint32_t rows, const uint64_t *key, enum hr_need need,
-                                              struct hr_window **window);
+/* Slices in order, each with a reference to its window. Zeroed, it is empty. */
+struct hr_slices {
+    struct hr_slice *items; /* Kept when it is cleared, so that a steady state allocates nothing. */
+    size_t count;
+    size_t capacity;
+    uint64_t rows;
+};
 
-/*
- * Shuffle it, if that is still to do. SHUFFLING means that another thread is at it, which will then
- * get AWAITED in place of READY. Accepts NULL.
- */
-enum hr_window_state hr_window_shuffle(struct hr_window *window);
+/* A window with an empty parcel. Statuses here and below are those of hr_memory_take(). */
+HR_MUST_CHECK enum hr_status hr_window_create_parcel(struct hr_memory *memory, uint32_t capacity,
+                                                     enum hr_need need, struct hr_window **window);
 
-/* Make one whose drawn rows, parents and groups are left to the caller. room may be NULL. */
-HR_MUST_CHECK enum hr_status hr_window_draw(struct hr_memory *memory, uint32_t rows,
-                                            size_t parents_max, const struct hr_grouping_room *room,
-                                            enum hr_need need, struct hr_window **window);
+/* A window to be arranged, with room for so many inputs, and for scratch_bytes after its rows. */
+HR_MUST_CHECK enum hr_status hr_window_create(struct hr_memory *memory, uint32_t rows,
+                                              size_t inputs, size_t scratch_bytes,
+                                              enum hr_need need, struct hr_window **window);
+
+/* Move a list's slices, with their references, to the end of the window's inputs. */
+void hr_window_add_inputs(struct hr_window *window, struct hr_slices *slices);
+
+/* Set its rows to those of its inputs, in their order. */
+void hr_window_list_inputs(struct hr_window *window);
 
 /* Accepts NULL. */
 void hr_window_release(struct hr_window *window);
 
-static inline struct hr_row hr_window_row(const struct hr_window *window, uint32_t row)
+static inline hr_row hr_window_row(const struct hr_window *window, uint32_t row)
 {
-    if (window->drawn)
-        return window->drawn[window->groups.pieces ? window->groups.pieces[row].record : row];
-    uint32_t entry = window->order[row];
-    uint32_t parcel = entry >> window->index_bits;
-    return (struct hr_row){window->parcels[parcel], entry - (parcel << window->index_bits)};
+    return window->rows ? window->rows[row] : (hr_row)window->parcel + row;
 }
 
 static inline const struct hr_group *hr_window_group(const struct hr_window *window,
@@ -78,5 +79,27 @@ static inline const struct hr_group *hr_window_group(const struct hr_window *win
 {
     return &window->groups.groups[window->groups.order[number]];
 }
+
+/* Cut up to count from the front of a slice. Its reference goes with the last of it. */
+static inline struct hr_slice hr_slice_take(struct hr_slice *slice, uint64_t count)
+{
+    struct hr_slice front = {slice->window, slice->first, (uint32_t)hr_min(count, slice->count)};
+    slice->first += front.count;
+    slice->count -= front.count;
+    if (slice->count == 0)
+        slice->window = NULL;
+    else if (slice->window)
+        hr_retain(&slice->window->references);
+    return front;
+}
+
+/* Takes over the slice's reference, even when it fails for want of memory. */
+HR_MUST_CHECK bool hr_slices_add(struct hr_slices *slices, struct hr_slice slice);
+
+/* Move rows from the front of one list to the end of another, or with no other, drop them. */
+HR_MUST_CHECK bool hr_slices_move(struct hr_slices *from, uint64_t rows, struct hr_slices *to);
+
+void hr_slices_clear(struct hr_slices *slices);
+void hr_slices_destroy(struct hr_slices *slices);
 
 #endif

@@ -3,28 +3,15 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "engine/run/dispatch.h"
+#include "engine/run/sleep.h"
 #include "engine/run/stall.h"
-#include "engine/run/worker.h"
 
 static void retire_job(struct hr_pipeline *pipeline)
 {
-    atomic_fetch_add(&pipeline->consumers.jobs_retired, 1);
-    hr_dispatch_request(pipeline);
+    if (atomic_fetch_add(&pipeline->consumers.jobs_retired, 1) + 1 >=
+        atomic_load(&pipeline->dispatch.due_at))
+        hr_dispatch_request(pipeline);
     hr_workers_wake(pipeline, 1);
-}
-
-/* A record that is cut between rows counts with its first piece, delivered or dropped. */
-static uint64_t count_dropped(const struct hr_pipeline *pipeline, const struct hr_job *job)
-{
-    const struct hr_slices *slices = &job->assignment.slices;
-    uint64_t records = slices->rows - job->skips.count;
-    for (size_t i = 0; pipeline->layout.grouping.kind == HR_GROUPING_SPLIT && i < slices->count;
-         i++) {
-        struct hr_slice row = slices->items[i];
-        records -= row.window && row.count && row.window->groups.pieces[row.first].first > 0;
-    }
-    return records;
 }
 
 /* Counting in step order makes the batch at which skip_limit strikes independent of timing. */
@@ -35,27 +22,27 @@ static void count_skips(struct hr_pipeline *pipeline, struct hr_job *job)
         delivery->skips_in_epoch = 0;
     delivery->skips_epoch = job->assignment.epoch;
     delivery->skips_in_epoch += job->skips.count;
-    if (delivery->skips_in_epoch > pipeline->options->skip_limit) {
+    if (delivery->skips_in_epoch > delivery->skip_limit) {
         hr_skip_expand(job->skips.last, &job->outcome);
         job->outcome.status = HR_LIMIT;
         hr_error_append(&job->outcome,
                         "; stopping, because more than skip_limit=%" PRIu64
                         " records were skipped in one epoch",
-                        pipeline->options->skip_limit);
+                        delivery->skip_limit);
         return;
     }
     hr_counter_add(&delivery->records_skipped, job->skips.count);
-    if (job->assignment.dropped)
-        hr_counter_add(&delivery->records_dropped, count_dropped(pipeline, job));
+    hr_counter_add(&delivery->records_dropped, job->dropped_records);
     hr_skip_log_put(&delivery->skips, &job->skips);
 }
 
 static bool deliver_next(struct hr_pipeline *pipeline, unsigned *queued)
 {
     struct hr_delivery *delivery = &pipeline->delivery;
-    struct hr_job *job = hr_job_numbered(pipeline, atomic_load(&delivery->jobs));
-    enum hr_job_state done = HR_JOB_DONE;
-    if (!atomic_compare_exchange_strong(&job->state, &done, HR_JOB_FREE))
+    struct hr_job *job = hr_job_numbered(pipeline, atomic_load(&delivery->jobs_delivered));
+    enum hr_job_state state = atomic_load(&job->state);
+    if (state == HR_JOB_PENDING ||
+        !atomic_compare_exchange_strong(&job->state, &state, HR_JOB_PENDING))
         return false;
     if (job->outcome.status == HR_LIMIT &&
         hr_memory_usage(pipeline->shared->memory).oversized_bytes)
@@ -72,11 +59,9 @@ static bool deliver_next(struct hr_pipeline *pipeline, unsigned *queued)
 
     struct hr_batch *batch = job->batch;
     job->batch = NULL;
-    if (batch)
-        hr_dispatch_note_batch(pipeline, batch);
-    hr_slices_clear(&job->assignment.slices);
-    hr_memory_announce_room(pipeline->shared->memory);
-    atomic_fetch_add(&delivery->jobs, 1);
+    if (state == HR_JOB_BUILT)
+        hr_slices_clear(&job->assignment.slices);
+    atomic_fetch_add(&delivery->jobs_delivered, 1);
     if (batch) {
         /* The queue has a place for every job's slot. */
         hr_mpmc_push(&delivery->queue, batch->home->id);

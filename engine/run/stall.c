@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "engine/run/worker.h"
+#include "engine/run/recovery.h"
 #include "engine/source/watch.h"
 
 /* How long a stall lasts before it is reported: another consumer may be about to release. */
@@ -27,10 +27,11 @@ static uint64_t source_need_bytes(const struct hr_source *source, uint64_t rows_
     const struct hr_options *options = source->options;
     const struct hr_plan *plan = &source->plan;
     uint64_t window = plan->window_records;
-    if (!plan->lanes && options->shuffle != HR_SHUFFLE_NONE && options->shuffle != HR_SHUFFLE_FULL)
+    if (!plan->strands && options->shuffle != HR_SHUFFLE_NONE &&
+        options->shuffle != HR_SHUFFLE_FULL)
         window = hr_buffer_records(options->shuffle_buffer, source->first_record_bytes);
-    uint64_t lanes = hr_max(plan->lanes, 1);
-    if (!plan->lanes && (options->shuffle == HR_SHUFFLE_STREAM || source->unseekable))
+    uint64_t lanes = hr_max(hr_source_lanes(source), 1);
+    if (!plan->strands && (options->shuffle == HR_SHUFFLE_STREAM || source->unseekable))
         lanes = hr_min(source->shards.count, options->file_parallelism);
     if (source->shard_starts)
         window = hr_min(window, source->shard_starts[source->shards.count]);
@@ -90,12 +91,6 @@ enum hr_status hr_explain_timeout(const struct hr_pipeline *pipeline, struct hr_
                          : hr_fail(error, HR_TIMEOUT, "no batch was ready in time");
 }
 
-static bool is_stalled(const struct hr_pipeline *pipeline)
-{
-    return atomic_load(&pipeline->stalled_at) ==
-           (uint64_t)hr_event_read(hr_workers_event(pipeline)) + 1;
-}
-
 static enum hr_status explain(const struct hr_pipeline *pipeline, uint32_t held,
                               struct hr_error *error)
 {
@@ -124,10 +119,10 @@ enum hr_status hr_check_stall(const struct hr_pipeline *pipeline, uint64_t *wake
     /* In a stall the only batches alive are the user's. A release ends the stall before it
      * lowers this count, so the count is loaded first. */
     uint32_t held = atomic_load(&pipeline->shared->references) - 1;
-    if (!is_stalled(pipeline))
+    uint64_t since_ns;
+    if (!hr_recovery_is_stalled(pipeline, &since_ns))
         return HR_OK;
-    uint64_t report_ns =
-        atomic_load(&pipeline->stalled_since_ns) + (held ? HELD_BATCHES_PATIENCE_NS : 0);
+    uint64_t report_ns = since_ns + (held ? HELD_BATCHES_PATIENCE_NS : 0);
     *wake_ns = hr_min(*wake_ns, report_ns);
     return hr_now_ns() < report_ns ? HR_OK : explain(pipeline, held, error);
 }

@@ -1,10 +1,11 @@
-/* Starting, waking and stopping the workers. */
-#include "base/sync/thread.h"
+#include "engine/run/threads.h"
 
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/sync/thread.h"
+#include "engine/run/sleep.h"
 #include "engine/run/worker.h"
 
 #define STALLED_READ_PATIENCE_NS (2 * HR_SECOND_NS)
@@ -17,16 +18,15 @@ static void *run_thread(void *argument)
     pthread_setname_np(pthread_self(), "headrace");
     /* A ring must be made by the thread that drives it. */
     enum hr_status status =
-        hr_reader_open(&pipeline->reading, &worker->io, &worker->reader, &worker->failure);
-    worker->failure.status = status;
+        hr_reader_open(&pipeline->reading, &worker->io, &worker->reader, &worker->error);
+    worker->error.status = status;
     atomic_store(&worker->started, true);
     hr_event_notify(&pipeline->consumers.event, HR_WAKE_ALL);
     if (status != HR_OK)
         return NULL;
 
     hr_worker_work(worker);
-    while (atomic_load(&worker->wakers) > 0)
-        sched_yield();
+    hr_worker_await_wakers(worker);
     hr_reader_close(worker->reader);
     return NULL;
 }
@@ -37,12 +37,13 @@ static enum hr_status await_thread(struct hr_worker *worker, struct hr_error *er
     for (;;) {
         uint32_t seen = hr_event_read(event);
         if (atomic_load(&worker->started))
-            return worker->failure.status == HR_OK ? HR_OK : hr_error_copy(error, &worker->failure);
+            return worker->error.status == HR_OK ? HR_OK : hr_error_copy(error, &worker->error);
         hr_event_wait(event, seen, HR_WAIT_FOREVER);
     }
 }
 
-enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_error *error)
+enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_stages stages,
+                                struct hr_error *error)
 {
     size_t size = pipeline->worker_count * sizeof *pipeline->workers;
     pipeline->workers = aligned_alloc(_Alignof(struct hr_worker), size);
@@ -55,16 +56,18 @@ enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_error *e
         struct hr_worker *worker = &pipeline->workers[i];
         worker->pipeline = pipeline;
         worker->number = i;
+        worker->tools = (struct hr_job_tools){.shared = pipeline->shared,
+                                              .layout = &pipeline->layout,
+                                              .transforms = stages.transforms,
+                                              .skips_bad_records = pipeline->skips_bad_records};
         status = hr_builder_create(pipeline->shared->schema, pipeline->shared->memory,
                                    &worker->tools.builder, error);
-        worker->tools.options = pipeline->options;
         if (status == HR_OK)
-            status =
-                hr_builder_use_decoder(worker->tools.builder, pipeline->options->decoder, error);
+            status = hr_builder_use_decoder(worker->tools.builder, stages.decoder, error);
         if (status == HR_OK && hr_schema_measured(pipeline->shared->schema)) {
-            worker->gauge =
+            worker->preparer =
                 hr_preparer_create(pipeline->shared->schema, &pipeline->layout.grouping);
-            status = worker->gauge ? HR_OK : hr_fail_no_memory(error);
+            status = worker->preparer ? HR_OK : hr_fail_no_memory(error);
         }
         if (status == HR_OK)
             status = hr_thread_start(&worker->thread, run_thread, worker, i, pipeline->worker_count,
@@ -106,22 +109,6 @@ void hr_workers_stop(struct hr_pipeline *pipeline)
         if (pipeline->workers[i].running)
             pthread_join(pipeline->workers[i].thread, NULL);
         hr_builder_destroy(pipeline->workers[i].tools.builder);
-        hr_preparer_destroy(pipeline->workers[i].gauge);
-    }
-}
-
-void hr_workers_wake(struct hr_pipeline *pipeline, unsigned pieces)
-{
-    hr_event_notify(hr_workers_event(pipeline), (int)hr_min(pieces, HR_WAKE_ALL));
-    if (atomic_load(&pipeline->workers_in_reader) == 0)
-        return;
-    for (size_t i = 0; pieces > 0 && i < pipeline->worker_count; i++) {
-        struct hr_worker *worker = &pipeline->workers[i];
-        atomic_fetch_add(&worker->wakers, 1);
-        if (atomic_load(&worker->in_reader) && atomic_exchange(&worker->in_reader, false)) {
-            hr_reader_wake(worker->reader);
-            pieces--;
-        }
-        atomic_fetch_sub(&worker->wakers, 1);
+        hr_preparer_destroy(pipeline->workers[i].preparer);
     }
 }

@@ -3,100 +3,133 @@
 #include "base/clock.h"
 #include "engine/run/delivery.h"
 #include "engine/run/dispatch.h"
+#include "engine/run/recovery.h"
+#include "engine/run/sleep.h"
 
 static bool is_stopping(const struct hr_pipeline *pipeline)
 {
     return atomic_load(&pipeline->cancelled) || atomic_load(&pipeline->delivery.finished);
 }
 
-/* Work on a lane until it completes a parcel or cannot go on. Returns whether it did anything. */
+/* ---- Reading ---- */
+
+/* Work on a claimed lane until it completes a parcel or cannot go on. Sets *worked if it did
+ * anything. */
+static enum hr_lane_result advance_lane(struct hr_worker *worker, struct hr_lane *lane,
+                                        bool *worked)
+{
+    enum hr_lane_result result = HR_LANE_RESTING;
+    while (!is_stopping(worker->pipeline)) {
+        result = hr_lane_advance(lane, worker->reader, worker->preparer, &worker->scratch);
+        /* A read from the page cache is done by the time that it is polled. */
+        if (result != HR_LANE_WORKED &&
+            (result != HR_LANE_WAITING || hr_reader_poll(worker->reader) == 0))
+            break;
+        *worked = true;
+    }
+    return result;
+}
+
+/* The same, and then let the lane go, or else list it among the worker's own. */
 static bool drive_lane(struct hr_worker *worker, struct hr_lane *lane)
 {
+    struct hr_pipeline *pipeline = worker->pipeline;
+    uint64_t generation = hr_recovery_generation(pipeline);
     bool worked = false;
-    while (!is_stopping(worker->pipeline)) {
-        enum hr_lane_result result = hr_lane_advance(lane, worker->reader, worker->gauge);
-        if (result == HR_LANE_PUSHED) {
-            hr_dispatch_request(worker->pipeline);
-            return true;
-        }
-        /* A read from the page cache is done by the time that it is polled. */
-        if (result == HR_LANE_RESTING ||
-            (result == HR_LANE_WAITING && hr_reader_poll(worker->reader) == 0))
-            break;
+    enum hr_lane_result result = advance_lane(worker, lane, &worked);
+    if (result == HR_LANE_AWAITED)
+        hr_dispatch_request(pipeline);
+    if (result == HR_LANE_AWAITED || result == HR_LANE_PUSHED) {
+        hr_memory_announce_room(pipeline->shared->memory);
         worked = true;
     }
-    return worked;
+    if (hr_lane_is_reading(lane)) {
+        lane->next_owned = worker->owned;
+        worker->owned = lane;
+        worker->owned_count++;
+        return worked;
+    }
+    bool waits = result == HR_LANE_NO_ROOM && !atomic_exchange(&lane->is_queued, true);
+    hr_lane_let_go(lane);
+    if (waits)
+        hr_recovery_wait(pipeline, HR_TASK_LANE, lane->config.id, generation);
+    else
+        (void)hr_lane_offer(lane);
+    return true;
 }
 
 static bool drive_owned_lanes(struct hr_worker *worker)
 {
     bool worked = worker->owned && hr_reader_poll(worker->reader) > 0;
-    for (struct hr_lane **link = &worker->owned; *link;) {
-        struct hr_lane *lane = *link;
-        struct hr_lane *next = lane->next_owned;
+    struct hr_lane *lane = worker->owned;
+    worker->owned = NULL;
+    worker->owned_count = 0;
+    for (struct hr_lane *next; lane; lane = next) {
+        next = lane->next_owned;
         worked |= drive_lane(worker, lane);
-        if (hr_lane_let_go(lane)) {
-            *link = next;
-            worker->owned_count--;
-            worked = true;
-        } else {
-            link = &lane->next_owned;
-        }
     }
     return worked;
 }
 
-/* The lane with work whose ring is emptiest. Threads start apart, to keep to lanes of their own. */
-static struct hr_lane *find_lane_among(const struct hr_worker *worker, struct hr_lane *lanes,
-                                       size_t count)
+/* A thread that took every lane that waits for storage would later have all their decoding to do.
+ */
+static bool may_take_lane(const struct hr_worker *worker)
 {
-    size_t at = worker->number * count / worker->pipeline->worker_count;
-    struct hr_lane *best = NULL;
-    uint64_t fewest = UINT64_MAX;
-    for (size_t left = count; left > 0 && fewest > 0; left--) {
-        struct hr_lane *lane = &lanes[at];
-        at = at + 1 == count ? 0 : at + 1;
-        if (!hr_lane_has_work(lane))
-            continue;
-        uint64_t popped = hr_ring_popped(&lane->ring);
-        uint64_t waiting = hr_ring_pushed(&lane->ring) - popped;
-        if (!best || waiting < fewest) {
-            best = lane;
-            fewest = waiting;
-        }
-    }
-    return best;
-}
-
-/* It takes the splits in turn, since a rank may have thousands. */
-static struct hr_lane *find_lane(struct hr_worker *worker)
-{
-    const struct hr_stepper *stepper = &worker->pipeline->dispatch.stepper;
-    size_t count = stepper->lane_count / stepper->flow_count;
-    struct hr_lane *lane = NULL;
-    for (size_t left = stepper->flow_count; left > 0 && !lane; left--) {
-        lane = find_lane_among(worker, stepper->lanes + worker->next_flow * count, count);
-        worker->next_flow =
-            worker->next_flow + 1 == stepper->flow_count ? 0 : worker->next_flow + 1;
-    }
-    return lane;
+    const struct hr_pipeline *pipeline = worker->pipeline;
+    return worker->owned_count * pipeline->worker_count < pipeline->dispatch.assigner.lane_count;
 }
 
 static bool start_lane(struct hr_worker *worker)
 {
-    const struct hr_pipeline *pipeline = worker->pipeline;
-    /* A thread that took every waiting lane would later have all their decoding to do. */
-    if (worker->owned_count * pipeline->worker_count >= pipeline->dispatch.stepper.lane_count)
+    struct hr_assigner *assigner = &worker->pipeline->dispatch.assigner;
+    uint32_t id;
+    if (!may_take_lane(worker) || !hr_mpmc_pop(&assigner->ready_lanes, &id))
         return false;
-    struct hr_lane *lane = find_lane(worker);
-    if (!lane || !hr_lane_claim(lane))
-        return lane != NULL;
-    drive_lane(worker, lane);
-    if (!hr_lane_let_go(lane)) {
-        lane->next_owned = worker->owned;
-        worker->owned = lane;
-        worker->owned_count++;
+    struct hr_lane *lane = &assigner->lanes[id];
+    atomic_store(&lane->is_queued, false);
+    if (hr_lane_claim(lane))
+        (void)drive_lane(worker, lane);
+    return true;
+}
+
+/*
+ * Batches are waiting for one lane, and this thread has nothing to do. So it reads a later segment,
+ * and wakes the next thread to do likewise. A slow consumer never causes this.
+ */
+static bool start_spare_lane(struct hr_worker *worker)
+{
+    struct hr_pipeline *pipeline = worker->pipeline;
+    const struct hr_source_stream *starved = atomic_load(&pipeline->dispatch.starved);
+    if (!starved || !may_take_lane(worker) || hr_recovery_headroom(pipeline) < HR_HEADROOM_ASSIGN)
+        return false;
+    struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
+    for (size_t i = 0; i < starved->lane_count && usage.used_bytes < usage.limit_bytes / 4; i++) {
+        struct hr_lane *lane = &starved->lanes[(worker->number + i) % starved->lane_count];
+        if (hr_lane_claim_spare(lane)) {
+            if (starved->lane_count > 2)
+                hr_workers_wake(pipeline, 1);
+            (void)drive_lane(worker, lane);
+            return true;
+        }
     }
+    return false;
+}
+
+/* ---- Arranging and building ---- */
+
+static bool arrange_window(struct hr_worker *worker)
+{
+    struct hr_pipeline *pipeline = worker->pipeline;
+    uint32_t id;
+    if (!hr_mpmc_pop(&pipeline->dispatch.assigner.ready_windows, &id))
+        return false;
+    uint64_t generation = hr_recovery_generation(pipeline);
+    uint64_t start_ns = hr_now_ns();
+    if (hr_stream_arrange((struct hr_window *)hr_memory_buffer(pipeline->shared->memory, id)->data))
+        hr_dispatch_request(pipeline);
+    else
+        hr_recovery_wait(pipeline, HR_TASK_WINDOW, id, generation);
+    hr_counter_add(&worker->build_ns, hr_now_ns() - start_ns);
     return true;
 }
 
@@ -113,103 +146,86 @@ static bool between_slices(void *context)
     return !is_stopping(worker->pipeline);
 }
 
-/* The first job to need a window shuffles it. False if another thread is at one of them. */
-static bool shuffle_windows(struct hr_pipeline *pipeline, struct hr_job *job)
+/* NULL if none may be started. */
+static struct hr_job *claim_job(struct hr_pipeline *pipeline)
 {
-    const struct hr_slices *slices = &job->assignment.slices;
-    bool all = true;
-    for (size_t i = 0; i < slices->count; i++) {
-        uint64_t seen = atomic_load(&pipeline->awaited_shuffles);
-        enum hr_window_state state = hr_window_shuffle(slices->items[i].window);
-        if (state == HR_WINDOW_SHUFFLING && all)
-            atomic_store_explicit(&job->awaited_shuffle, seen + 1, memory_order_relaxed);
-        all &= state != HR_WINDOW_SHUFFLING;
-        if (state == HR_WINDOW_AWAITED) {
-            atomic_fetch_add(&pipeline->awaited_shuffles, 1);
-            hr_workers_wake(pipeline, HR_WAKE_ALL);
-        }
+    uint32_t slot;
+    if (hr_mpmc_pop(&pipeline->recovery.jobs_to_retry, &slot))
+        return &pipeline->jobs[slot];
+    struct hr_dispatch *dispatch = &pipeline->dispatch;
+    uint64_t end = hr_min(atomic_load(&dispatch->jobs_assigned),
+                          hr_jobs_retired(pipeline) + pipeline->jobs_ahead_max);
+    for (uint64_t number = atomic_load(&dispatch->jobs_started); number < end;) {
+        if (atomic_compare_exchange_weak(&dispatch->jobs_started, &number, number + 1))
+            return hr_job_numbered(pipeline, number);
     }
-    return all;
+    return NULL;
 }
 
-static bool may_be_tried(struct hr_pipeline *pipeline, struct hr_job *job, enum hr_need need)
+/* A job lets go of its records here, and not in the serial delivery, unless it may be evicted. */
+static void finish_job(struct hr_pipeline *pipeline, struct hr_job *job, enum hr_headroom headroom)
 {
-    return hr_hunger_get(&job->hunger) != hr_hunger_ticket(pipeline->shared->memory, need) &&
-           atomic_load_explicit(&job->awaited_shuffle, memory_order_relaxed) !=
-               atomic_load(&pipeline->awaited_shuffles) + 1;
+    bool has_batch = job->batch && job->outcome.status == HR_OK;
+    if (has_batch)
+        hr_recovery_note_batch(pipeline, job->batch);
+    bool is_final = !has_batch || headroom == HR_HEADROOM_PLENTY ||
+                    job->number == atomic_load(&pipeline->delivery.jobs_delivered);
+    if (is_final)
+        hr_slices_clear(&job->assignment.slices);
+    atomic_store(&job->state, is_final ? HR_JOB_FINAL : HR_JOB_BUILT);
+    hr_deliver(pipeline);
+    hr_memory_announce_room(pipeline->shared->memory);
 }
 
-static void run_job(struct hr_worker *worker, struct hr_job *job)
-{
-    struct hr_pipeline *pipeline = worker->pipeline;
-    enum hr_need need = hr_job_need(pipeline, job->number);
-    uint64_t ticket = hr_hunger_ticket(pipeline->shared->memory, need);
-    uint64_t start_ns = hr_now_ns();
-    worker->reading_in_build_ns = 0;
-    bool shuffled = shuffle_windows(pipeline, job);
-    bool done = shuffled && hr_job_run(job, &worker->tools, need);
-    hr_counter_add(&worker->build_ns, hr_now_ns() - start_ns - worker->reading_in_build_ns);
-    hr_hunger_set(&job->hunger, done || !shuffled ? 0 : ticket);
-    atomic_store(&job->state, done ? HR_JOB_DONE : HR_JOB_READY);
-    if (done)
-        hr_deliver(pipeline);
-}
-
-static bool run_oldest_job(struct hr_worker *worker)
+static bool run_job(struct hr_worker *worker)
 {
     struct hr_pipeline *pipeline = worker->pipeline;
     /* After a stalled read the pipeline may have been closed, and the user's stages be gone. */
-    uint64_t end = is_stopping(pipeline) ? 0 : atomic_load(&pipeline->dispatch.jobs);
-    for (uint64_t number = atomic_load(&pipeline->delivery.jobs); number < end; number++) {
-        struct hr_job *job = hr_job_numbered(pipeline, number);
-        enum hr_job_state state = atomic_load(&job->state);
-        if (state != HR_JOB_READY)
-            continue;
-        enum hr_need need = hr_job_need(pipeline, number);
-        if (need == HR_NEED_AHEAD && hr_dispatch_is_frugal(pipeline))
-            return false;
-        if (may_be_tried(pipeline, job, need) &&
-            atomic_compare_exchange_strong(&job->state, &state, HR_JOB_CLAIMED)) {
-            run_job(worker, job);
-            return true;
-        }
-    }
-    return false;
+    struct hr_job *job = is_stopping(pipeline) ? NULL : claim_job(pipeline);
+    if (!job)
+        return false;
+    uint64_t generation = hr_recovery_generation(pipeline);
+    enum hr_need need = hr_job_need(pipeline, job->number);
+    enum hr_headroom headroom = hr_recovery_headroom(pipeline);
+    uint64_t start_ns = hr_now_ns();
+    worker->reading_in_build_ns = 0;
+    bool is_done = (need == HR_NEED_NOW || headroom > HR_HEADROOM_FRUGAL) &&
+                   hr_job_run(job, &worker->tools, need);
+    hr_counter_add(&worker->build_ns, hr_now_ns() - start_ns - worker->reading_in_build_ns);
+    if (is_done)
+        finish_job(pipeline, job, headroom);
+    else
+        hr_recovery_wait(pipeline, HR_TASK_JOB, (uint32_t)(job - pipeline->jobs), generation);
+    return true;
 }
+
+/* ---- The loop ---- */
 
 static void wait_for_reads(struct hr_worker *worker, uint32_t seen)
 {
-    struct hr_pipeline *pipeline = worker->pipeline;
     uint64_t start_ns = hr_now_ns();
-    atomic_fetch_add(&pipeline->workers_in_reader, 1);
-    atomic_store(&worker->in_reader, true);
-    if (hr_event_read(hr_workers_event(pipeline)) == seen)
-        hr_reader_wait(worker->reader);
-    atomic_store(&worker->in_reader, false);
-    atomic_fetch_sub(&pipeline->workers_in_reader, 1);
+    hr_worker_sleep_in_reader(worker, seen);
     hr_counter_add(&worker->storage_wait_ns, hr_now_ns() - start_ns);
 }
 
 static void wait_for_work(struct hr_worker *worker, uint32_t seen)
 {
     struct hr_pipeline *pipeline = worker->pipeline;
-    bool last = atomic_fetch_add(&pipeline->workers_idle, 1) + 1 == pipeline->worker_count;
-    if (!last || !hr_dispatch_rescue(pipeline, seen)) {
-        bool batches_wait = atomic_load(&pipeline->delivery.jobs) > hr_jobs_retired(pipeline);
+    bool is_last = atomic_fetch_add(&pipeline->sleepers.idle, 1) + 1 == pipeline->worker_count;
+    if (!is_last || !hr_recovery_on_idle(pipeline, seen)) {
+        bool batches_wait =
+            atomic_load(&pipeline->delivery.jobs_delivered) > hr_jobs_retired(pipeline);
         uint64_t start_ns = hr_now_ns();
         hr_event_wait(hr_workers_event(pipeline), seen, HR_WAIT_FOREVER);
         if (batches_wait)
             hr_counter_add(&worker->backpressure_ns, hr_now_ns() - start_ns);
     }
-    atomic_fetch_sub(&pipeline->workers_idle, 1);
+    atomic_fetch_sub(&pipeline->sleepers.idle, 1);
 }
 
 void hr_worker_work(struct hr_worker *worker)
 {
     struct hr_pipeline *pipeline = worker->pipeline;
-    worker->tools.shared = pipeline->shared;
-    worker->tools.grouping = &pipeline->layout.grouping;
-    worker->tools.on_error = pipeline->options->on_error;
     worker->tools.between_slices = between_slices;
     worker->tools.context = worker;
     for (;;) {
@@ -218,10 +234,11 @@ void hr_worker_work(struct hr_worker *worker)
             return;
         bool worked = drive_owned_lanes(worker);
         hr_dispatch(pipeline);
-        /* Building comes first, to use records while they are in cache; but once storage makes
-         * this thread wait, it starts reads first, so that they run beside the building. */
-        if ((worker->owned && start_lane(worker)) || run_oldest_job(worker) || start_lane(worker) ||
-            worked)
+        hr_recovery_retry(pipeline);
+        /* Building comes before reading, to use records while they are in cache. But once storage
+         * makes this thread wait, it starts reads first, so that they run beside the building. */
+        if (arrange_window(worker) || (worker->owned && start_lane(worker)) || run_job(worker) ||
+            start_lane(worker) || worked || start_spare_lane(worker))
             continue;
         if (hr_reader_pending(worker->reader) > 0)
             wait_for_reads(worker, seen);

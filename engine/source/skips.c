@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
+
+const struct hr_skip hr_skip_no_memory = {.status = HR_NO_MEMORY};
+
 static void append(struct hr_skip_list *list, struct hr_skip *skip)
 {
     skip->next = NULL;
@@ -44,6 +48,10 @@ void hr_skip_list_clear(struct hr_skip_list *list)
 
 void hr_skip_expand(const struct hr_skip *skip, struct hr_error *error)
 {
+    if (skip == &hr_skip_no_memory) {
+        (void)hr_fail_no_memory(error);
+        return;
+    }
     error->status = skip->status;
     error->record = skip->record;
     error->offset = skip->offset;

@@ -26,6 +26,9 @@ struct hr_skip_list {
 const struct hr_skip *hr_skip_list_add(struct hr_skip_list *list, const struct hr_error *error);
 void hr_skip_list_clear(struct hr_skip_list *list);
 
+/* Stands for a failure whose own report could not be allocated. */
+extern const struct hr_skip hr_skip_no_memory;
+
 void hr_skip_expand(const struct hr_skip *skip, struct hr_error *error);
 
 /* It takes a lock, but only when a record has been skipped. */

@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "engine/options/launcher.h"
 #include "engine/options/scan_config.h"
 #include "engine/source/find_shards.h"
 #include "engine/source/indexer.h"
@@ -15,17 +14,10 @@
 #include "io/index/scan.h"
 #include "ops/survey/key_census.h"
 
-/* Where the order leaves it open, a parcel is worth about this much. */
-#define PARCEL_BYTES HR_MIB
-#define CHUNK_BYTES_MIN (128 * HR_KIB)
-#define CHUNK_BYTES_MAX (4 * HR_MIB)
+#define SAMPLING_CHUNK_BYTES (128 * HR_KIB)
 
-/* With so many places in a window, a shuffle is nearly uniform. It fixes the order. */
+/* With so many blocks in a window, a shuffle is nearly uniform. It fixes the order. */
 #define WINDOW_BLOCKS 1024
-/* Under blocks and full a lane reads one parcel at a time, so slow storage takes several. */
-#define SEEKING_LANES_MIN 16
-/* A server takes many more, which its sources and splits share. */
-#define REMOTE_LANES 128
 
 /* ---- The index ---- */
 
@@ -51,11 +43,9 @@ enum hr_status hr_source_index_share(struct hr_source *source, struct hr_error *
     return complete_index(source, true, error);
 }
 
-static enum hr_status use_index(struct hr_source *source, struct hr_error *error)
+/* The index is complete. */
+static enum hr_status count_records(struct hr_source *source, struct hr_error *error)
 {
-    enum hr_status status = complete_index(source, false, error);
-    if (status != HR_OK)
-        return status;
     source->shard_starts = calloc(source->shards.count + 1, sizeof *source->shard_starts);
     if (!source->shard_starts)
         return hr_fail_no_memory(error);
@@ -75,6 +65,25 @@ static enum hr_status use_index(struct hr_source *source, struct hr_error *error
     if (records > 0)
         source->record_bytes = hr_max(decoded_bytes / records, 1);
     return HR_OK;
+}
+
+static enum hr_status use_index(struct hr_source *source, struct hr_error *error)
+{
+    enum hr_status status = complete_index(source, false, error);
+    return status == HR_OK ? count_records(source, error) : status;
+}
+
+/* An index that only saves time is not worth a pass over the data, and must not change the outcome.
+ */
+static enum hr_status use_index_if_stored(struct hr_source *source, struct hr_error *error)
+{
+    bool is_usable = hr_index_open(&source->index, &source->shards, &source->scan,
+                                   source->options->index_dir, NULL) == HR_OK &&
+                     hr_index_load_manifest(&source->index);
+    for (size_t i = 0; is_usable && i < source->shards.count; i++)
+        is_usable = source->index.summaries[i].first_damage == HR_NO_DAMAGE &&
+                    !hr_index_summary_presumes(&source->index.summaries[i]);
+    return is_usable ? count_records(source, error) : HR_OK;
 }
 
 static enum hr_status refuse_to_seek(const struct hr_source *source, struct hr_error *error)
@@ -104,47 +113,67 @@ static void plan_stream(const struct hr_source *source, struct hr_plan *plan)
     const struct hr_options *options = source->options;
     plan->window_records = buffer_records(source);
     plan->shard_shift = (uint64_t)(options->file_shift_ratio * (double)plan->shard_count);
-    plan->lanes = (uint32_t)hr_clamp(plan->shard_count, 1, options->file_parallelism);
-    /* A window draws equally on every lane, in as few parcels as their greatest size allows. */
-    uint64_t lane_share = hr_divide_up(plan->window_records, plan->lanes);
-    plan->parcel_records =
-        (uint32_t)hr_divide_up(lane_share, hr_divide_up(lane_share, HR_PARCEL_RECORDS_MAX));
+    plan->strands = (uint32_t)hr_clamp(plan->shard_count, 1, options->file_parallelism);
+    /* A window draws equally on every strand, in as few turns as their greatest size allows. */
+    uint64_t share = hr_divide_up(plan->window_records, plan->strands);
+    plan->turn_records = (uint32_t)hr_divide_up(share, hr_divide_up(share, HR_TURN_RECORDS_MAX));
 }
 
-/* In the other modes lanes and parcels only portion the work, so they may suit the machine. */
-static void plan_portions(const struct hr_source *source, struct hr_plan *plan)
+static void plan_blocks(const struct hr_source *source, struct hr_plan *plan)
 {
-    uint64_t limit_bytes = hr_memory_usage(source->scan.memory).limit_bytes;
-    uint64_t parcel_bytes = hr_min(PARCEL_BYTES, limit_bytes / 16);
-    plan->window_records = plan->parcel_records =
-        (uint32_t)hr_clamp(parcel_bytes / source->record_bytes, 1, HR_PARCEL_RECORDS_MAX);
-    plan->lanes = 1;
-    if (!hr_plan_seeks(plan))
-        return;
-    const struct hr_remote *remote = source->shards.remote;
-    uint64_t remote_lanes =
-        remote ? REMOTE_LANES / hr_remote_users(remote) / source->splits_at_once : 0;
-    uint64_t wanted = hr_clamp(2 * hr_rank_threads(source->options),
-                               hr_max(remote_lanes, SEEKING_LANES_MIN), HR_LANES_MAX);
-    plan->lanes = (uint32_t)hr_clamp(limit_bytes / 8 / hr_max(source->lane_bytes, 1), 1, wanted);
-    plan->block_records = 1;
-    if (plan->shuffle == HR_SHUFFLE_FULL)
-        return;
     plan->window_records = buffer_records(source);
     uint64_t rows = hr_min(plan->window_records, hr_plan_epoch_records(plan) / plan->splits);
     plan->block_records = hr_max(rows / WINDOW_BLOCKS, 1);
 }
 
-/* A chunk lives until the last parcel in it is used up, so it is kept below a parcel's size. */
-static size_t chunk_bytes(const struct hr_source *source)
+static struct hr_reading_facts gather_facts(const struct hr_source *source,
+                                            const struct hr_source_use *use)
 {
-    if (hr_plan_seeks(&source->plan))
-        return CHUNK_BYTES_MIN;
-    uint64_t parcel_bytes = source->plan.parcel_records * source->record_bytes;
-    size_t size = CHUNK_BYTES_MIN;
-    while (size < CHUNK_BYTES_MAX && 2 * size <= parcel_bytes)
-        size *= 2;
-    return size;
+    struct hr_pace pace = hr_storage_pace(source->shards.storage, 1);
+    struct hr_reading_facts facts = {
+        .threads = use->threads,
+        .limit_bytes = hr_memory_usage(source->scan.memory).limit_bytes,
+        .splits = hr_layout_rank_splits(use->layout),
+        .share = use->share,
+        .record_bytes = source->record_bytes,
+        .shard_bytes = source->shard_bytes / source->shards.count,
+        .lane_bytes = source->lane_bytes,
+        .entry_bytes = source->shard_starts ? 0 : UINT64_MAX,
+        .storage_lanes = pace.reads_at_once,
+        .storage_bytes = pace.ahead_bytes,
+    };
+    for (size_t i = 0; source->shard_starts && i < source->shards.count; i++)
+        facts.entry_bytes = hr_max(facts.entry_bytes, hr_shard_entry_cost_bytes(&source->index, i));
+    return facts;
+}
+
+static enum hr_status choose_portions(struct hr_source *source, const struct hr_source_use *use,
+                                      struct hr_error *error)
+{
+    struct hr_plan *plan = &source->plan;
+    struct hr_reading_facts facts = gather_facts(source, use);
+    if (!source->shard_starts && !source->unseekable && hr_portions_want_index(plan, &facts)) {
+        enum hr_status status = use_index_if_stored(source, error);
+        if (status != HR_OK)
+            return status;
+        plan->shard_starts = source->shard_starts;
+        facts = gather_facts(source, use);
+    }
+    source->portions = hr_portions_choose(plan, &facts);
+    /* A read ends with its chunk, so a chunk of several lets most reads have their full size. */
+    source->scan.chunk_bytes =
+        hr_max(source->portions.chunk_bytes, 4 * source->reading->read_bytes);
+    source->scan.side_by_side = hr_source_lanes(source);
+    uint64_t parcel_blocks = hr_divide_up(source->portions.parcel_records, plan->block_records) + 1;
+    source->lane_reading = (struct hr_shard_reader_config){
+        .shards = &source->shards,
+        .index = source->shard_starts ? &source->index : NULL,
+        .scan = &source->scan,
+        .damage_is_fatal = source->options->on_error == HR_ON_ERROR_FAIL,
+        .scattered_ranges = hr_plan_seeks(plan) ? parcel_blocks : 0,
+        .readers_at_once = hr_source_lanes(source) * facts.splits,
+    };
+    return HR_OK;
 }
 
 enum hr_status hr_source_open(struct hr_source *source, const struct hr_options *options,
@@ -156,7 +185,7 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
         .options = options,
         .reading = reading,
         .warnings = warnings,
-        .scan = hr_scan_config_of(options, memory, CHUNK_BYTES_MIN),
+        .scan = hr_scan_config_of(options, memory, SAMPLING_CHUNK_BYTES),
     };
     enum hr_status status = hr_find_shards(options, memory, shared, &source->shards, error);
     if (status == HR_OK && warnings)
@@ -170,15 +199,16 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
     return HR_OK;
 }
 
-enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits, bool needs_index,
+enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_use *use,
                               struct hr_error *error)
 {
+    const struct hr_layout *layout = use->layout;
     const struct hr_options *options = source->options;
     enum hr_shuffle shuffle = options->shuffle;
     bool must_seek = shuffle == HR_SHUFFLE_BLOCKS || shuffle == HR_SHUFFLE_FULL;
     /* What the sample has seen can spare a pass over all the data. */
     bool may_seek = (must_seek || shuffle == HR_SHUFFLE_AUTO) && !source->unseekable;
-    bool uses_index = may_seek || (!must_seek && (needs_index || splits > 1));
+    bool uses_index = may_seek || (!must_seek && (use->needs_index || layout->splits > 1));
     enum hr_status checked =
         uses_index ? use_index(source, error) : hr_tar_order_check(source, error);
     if (checked != HR_OK)
@@ -188,28 +218,24 @@ enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits, bool ne
     if (shuffle == HR_SHUFFLE_AUTO)
         shuffle = source->unseekable ? HR_SHUFFLE_STREAM : HR_SHUFFLE_BLOCKS;
 
-    uint64_t rank;
-    uint64_t ranks;
-    enum hr_status status = hr_find_rank(options, &rank, &ranks, error);
-    if (status != HR_OK)
-        return status;
-    source->splits_at_once = hr_divide_up(splits, ranks);
     source->plan = (struct hr_plan){
         .shuffle = shuffle,
         .seed = options->seed,
         .shard_count = source->shards.count,
-        .splits = splits,
-        .span_epochs = options->span_epochs,
+        .splits = layout->splits,
+        .epochs = use->is_mixed ? 0 : layout->epochs,
+        .span_epochs = use->is_mixed || layout->span_epochs,
+        .window_records = 1,
+        .block_records = 1,
+        .strands = 1,
+        .turn_records = 1,
         .shard_starts = source->shard_starts,
     };
     if (shuffle == HR_SHUFFLE_STREAM)
         plan_stream(source, &source->plan);
-    else
-        plan_portions(source, &source->plan);
-    /* A read ends with its chunk, so a chunk of several lets most reads have their full size. */
-    source->scan.chunk_bytes = hr_max(chunk_bytes(source), 4 * source->reading->read_bytes);
-    source->scan.side_by_side = source->plan.lanes;
-    return HR_OK;
+    if (shuffle == HR_SHUFFLE_BLOCKS)
+        plan_blocks(source, &source->plan);
+    return choose_portions(source, use, error);
 }
 
 void hr_source_close(struct hr_source *source)

@@ -4,8 +4,9 @@
 
 #include "base/numbers.h"
 #include "engine/options/options.h"
+#include "engine/source/portions.h"
 #include "io/index/fingerprint.h"
-#include "io/index/index.h"
+#include "io/shard_reader.h"
 
 struct hr_key_census;
 struct hr_warnings;
@@ -30,7 +31,8 @@ struct hr_source {
     bool needs_proven_index; /* Set before the plan, if the index must know of all links. */
     uint64_t *shard_starts;
     struct hr_plan plan;
-    uint64_t splits_at_once; /* About how many a rank reads. */
+    struct hr_portions portions;
+    struct hr_shard_reader_config lane_reading;
 };
 
 /* List and sample the shards. The arguments are borrowed.
@@ -40,15 +42,31 @@ hr_source_open(struct hr_source *source, const struct hr_options *options, struc
                const struct hr_reader_config *reading, struct hr_warnings *warnings,
                struct hr_remote *shared, struct hr_error *error);
 
-/* Make the plan. It gets shard_starts, from the index, if needs_index or the shuffle says so. */
-HR_MUST_CHECK enum hr_status hr_source_plan(struct hr_source *source, uint64_t splits,
-                                            bool needs_index, struct hr_error *error);
+/* The source's part in the run. */
+struct hr_source_use {
+    const struct hr_layout *layout;
+    bool is_mixed; /* Then it runs on for ever, whatever the layout says of epochs. */
+    double share;  /* Of the rows. */
+    uint64_t threads;
+    bool needs_index;
+};
+
+/* Make the plan and the portions. The plan gets shard_starts if the use or the shuffle needs an
+ * index. */
+HR_MUST_CHECK enum hr_status
+hr_source_plan(struct hr_source *source, const struct hr_source_use *use, struct hr_error *error);
 
 /* Index this rank's share of the shards, instead of making a plan. */
 HR_MUST_CHECK enum hr_status hr_source_index_share(struct hr_source *source,
                                                    struct hr_error *error);
 
 void hr_source_close(struct hr_source *source);
+
+/* In one split. */
+static inline uint32_t hr_source_lanes(const struct hr_source *source)
+{
+    return source->plan.strands * source->portions.strand_lanes;
+}
 
 static inline void hr_source_note_unseekable(struct hr_source *source, size_t shard,
                                              const struct hr_codec *codec)

@@ -4,11 +4,18 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "engine/options/launcher.h"
 #include "engine/options/source.h"
 #include "engine/order/schedule.h"
 #include "engine/source/key_check.h"
 #include "engine/source/listing.h"
 #include "engine/source/warnings.h"
+
+#define MIXED_WINDOW_BYTES (2 * HR_MIB)
+#define MIXED_WINDOW_ROWS_MAX 8192
+
+/* Mixing or grouping a window takes one thread no longer than so many take to read and build it. */
+#define THREADS_PER_ARRANGER 8
 
 /* Tokens are cut into rows or into documents, so a source that asks for one is spared the other. */
 static void prefer_own_cut(struct hr_options *own, const struct hr_options *shared)
@@ -29,11 +36,8 @@ static enum hr_status make_own_options(struct hr_sources *sources, size_t index,
     struct hr_options shared = *sources->options;
     shared.sources = shared.features = (struct hr_text_list){0};
     shared.resume = NULL;
-    if (hr_sources_mix(sources)) {
-        shared.epochs = 0;
-        shared.span_epochs = true;
+    if (hr_sources_mix(sources))
         shared.seed = hr_derive(shared.seed, index);
-    }
     enum hr_status status = hr_options_copy(&shared, &sources->own_options[index], error);
     if (status != HR_OK)
         return status;
@@ -104,14 +108,31 @@ enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *mem
     return status;
 }
 
-enum hr_status hr_sources_plan(struct hr_sources *sources, uint64_t splits, bool needs_index,
-                               struct hr_error *error)
+/* A mix's windows only portion the work, since the schedule gives each row its source. */
+static uint64_t choose_mixed_window_rows(const struct hr_sources *sources,
+                                         const struct hr_layout *layout)
 {
-    if (!hr_sources_mix(sources))
-        return hr_source_plan(sources->items, splits, needs_index, error);
+    uint64_t limit_bytes = hr_memory_usage(sources->items->scan.memory).limit_bytes;
+    uint64_t bytes = hr_min(MIXED_WINDOW_BYTES, limit_bytes / 16) / hr_layout_rank_splits(layout);
+    uint64_t rows = hr_max(bytes / hr_sources_record_bytes(sources), hr_layout_split_rows(layout));
+    return hr_min(rows, MIXED_WINDOW_ROWS_MAX);
+}
+
+enum hr_status hr_sources_plan(struct hr_sources *sources, const struct hr_layout *layout,
+                               bool needs_index, struct hr_error *error)
+{
+    struct hr_source_use use = {.layout = layout,
+                                .is_mixed = hr_sources_mix(sources),
+                                .share = 1,
+                                .threads = hr_rank_busy_threads(sources->options),
+                                .needs_index = needs_index || hr_sources_mix(sources)};
+    sources->windows_ahead = 2 + use.threads / THREADS_PER_ARRANGER / hr_layout_rank_splits(layout);
+    if (!use.is_mixed)
+        return hr_source_plan(sources->items, &use, error);
     uint64_t total = 0;
     for (size_t i = 0; i < sources->count; i++) {
-        enum hr_status status = hr_source_plan(&sources->items[i], splits, true, error);
+        use.share = (double)sources->weights[i] / HR_WEIGHT_TOTAL;
+        enum hr_status status = hr_source_plan(&sources->items[i], &use, error);
         if (status != HR_OK)
             return status;
         uint64_t records = hr_plan_epoch_records(&sources->items[i].plan);
@@ -121,7 +142,8 @@ enum hr_status hr_sources_plan(struct hr_sources *sources, uint64_t splits, bool
                            sources->items[i].shards.items->path);
         total += records;
     }
-    sources->mixed_split_rows = hr_divide_up(total, splits);
+    sources->mixed_split_rows = hr_divide_up(total, layout->splits);
+    sources->mixed_window_rows = choose_mixed_window_rows(sources, layout);
     return HR_OK;
 }
 
@@ -141,6 +163,16 @@ uint64_t hr_sources_epoch_records(const struct hr_sources *sources)
     const struct hr_plan *plan = &sources->items->plan;
     return hr_sources_mix(sources) ? sources->mixed_split_rows * plan->splits
                                    : hr_plan_epoch_records(plan);
+}
+
+uint64_t hr_sources_record_bytes(const struct hr_sources *sources)
+{
+    if (!hr_sources_mix(sources))
+        return sources->items->record_bytes;
+    double bytes = 0;
+    for (size_t i = 0; i < sources->count; i++)
+        bytes += (double)sources->items[i].record_bytes * sources->weights[i] / HR_WEIGHT_TOTAL;
+    return hr_max((uint64_t)bytes, 1);
 }
 
 struct hr_cursor hr_source_locate(const struct hr_source *source, uint64_t split, uint64_t row)

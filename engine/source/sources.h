@@ -17,13 +17,10 @@ struct hr_sources {
     uint64_t shard_count;
     uint64_t shard_bytes;
     uint64_t mixed_split_rows; /* What each split has of an epoch, if there are several. */
-};
 
-/* Where a split stands. Its next group is that one of the window that starts at the record. */
-struct hr_cursor {
-    uint64_t epoch;
-    uint64_t record;
-    uint64_t group;
+    /* These only portion the work. */
+    uint64_t mixed_window_rows;
+    uint64_t windows_ahead; /* That a split keeps mixed or grouped, with the one in use. */
 };
 
 /* Read each source's options. Close them whether or not this or the next call succeeds. */
@@ -35,8 +32,9 @@ HR_MUST_CHECK enum hr_status hr_sources_create(struct hr_sources *sources,
 HR_MUST_CHECK enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *memory,
                                              const struct hr_reader_config *reading,
                                              struct hr_warnings *warnings, struct hr_error *error);
-HR_MUST_CHECK enum hr_status hr_sources_plan(struct hr_sources *sources, uint64_t splits,
-                                             bool needs_index, struct hr_error *error);
+HR_MUST_CHECK enum hr_status hr_sources_plan(struct hr_sources *sources,
+                                             const struct hr_layout *layout, bool needs_index,
+                                             struct hr_error *error);
 
 void hr_sources_close(struct hr_sources *sources);
 
@@ -55,6 +53,9 @@ static inline bool hr_sources_are_counted(const struct hr_sources *sources)
 {
     return sources->items->shard_starts != NULL;
 }
+
+/* The best estimate of the mean size of the records that they give. */
+uint64_t hr_sources_record_bytes(const struct hr_sources *sources);
 
 /* They must be counted. */
 uint64_t hr_sources_epoch_records(const struct hr_sources *sources);

@@ -105,8 +105,10 @@ START_TEST(the_whole_queue_stays_usable)
 }
 END_TEST
 
-static struct hr_ring ring;
-static char items[HR_RING_SLOTS + 3];
+enum { RING_SLOTS = 64 };
+static void *ring_slots[RING_SLOTS];
+static struct hr_ring ring = {.slots = ring_slots, .capacity = RING_SLOTS};
+static char items[RING_SLOTS + 3];
 static uint64_t pushed;
 static uint64_t popped;
 static uint64_t out_of_order;

@@ -7,7 +7,8 @@
 enum { SIDES = 4, VALUES_EACH = 50000 };
 
 static struct hr_mpmc queue;
-static struct hr_ring ring;
+static void *ring_slots[64];
+static struct hr_ring ring = {.slots = ring_slots, .capacity = 64};
 
 /* Relaxed: read only after the threads are joined. */
 static _Atomic uint8_t times_popped[SIDES * VALUES_EACH];

@@ -39,7 +39,8 @@ static void index_as_first_release(void)
     assert_ok(hr_memory_create(1 << 30, false, &memory, &error));
     assert_ok(hr_sources_create(&sources, options, &error));
     assert_ok(hr_sources_open(&sources, memory, &reading, NULL, &error));
-    assert_ok(hr_sources_plan(&sources, 1, true, &error));
+    assert_ok(
+        hr_sources_plan(&sources, &(struct hr_layout){.splits = 1, .world_size = 1}, true, &error));
     give_former_name(&sources.items->index);
     hr_sources_close(&sources);
     hr_memory_close(memory);

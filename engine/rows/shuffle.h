@@ -1,0 +1,74 @@
+/*
+ * The stream of one source in one split. It takes parcels from the lanes in the plan's order, and
+ * cuts them into windows to be shuffled. If the plan shuffles no windows, it passes the parcels on.
+ */
+#ifndef HR_ENGINE_ROWS_SHUFFLE_H
+#define HR_ENGINE_ROWS_SHUFFLE_H
+
+#include "base/counter.h"
+#include "engine/rows/stream.h"
+
+/* The zeroed lanes and ring slots that streams help themselves to as they open. */
+struct hr_lane_supply {
+    struct hr_lane *lanes;
+    uint32_t taken;
+    void **slots;
+    struct hr_mpmc *ready;
+    const struct hr_source_stream **opened; /* Where the next stream lists itself. */
+};
+
+struct hr_strand {
+    struct hr_lane *lanes;
+    uint32_t lane;            /* The one that has the current segment. */
+    uint32_t live_lanes;      /* Those that have more in this epoch. */
+    uint64_t segment_parcels; /* Taken of the current segment. */
+    struct hr_slice rest;     /* Of the parcel that was taken last. */
+    struct hr_window *failed; /* That parcel, if a failure follows it. */
+    bool has_ended;
+    const struct hr_shard *window_shard; /* The last that it gave to the coming window. */
+};
+
+struct hr_source_stream {
+    struct hr_stream stream;
+    const struct hr_source *source;
+    struct hr_lane *lanes; /* Fixed, so any thread may look for a spare one. */
+    uint32_t lane_count;
+
+    uint64_t window_number;
+    uint64_t window_rows; /* Unless the epoch ends first. */
+    struct hr_slices gathered;
+    uint32_t strand;    /* Whose turn it is. */
+    uint32_t turn_left; /* Records. */
+    uint32_t live_strands;
+
+    /* The lanes were last granted so many parcels' worth, and nothing has been taken since. */
+    uint64_t granted_parcels;
+    bool granted_urgently;
+    bool is_waiting; /* The last cut stopped at an empty ring. */
+
+    /* How well it shuffles. An epoch's last window is left out, unless it is the only one. */
+    uint64_t origins; /* Under stream: the shards that the gathered rows are from. */
+    hr_counter counted_windows;
+    hr_counter counted_rows;
+    hr_counter counted_origins;
+    hr_counter partial_windows; /* Those that were not the part's only one. */
+
+    /*
+     * The fewest pushes after which the next window can be cut, so that the serial work is not
+     * called for each. Edge AWAITED, seq_cst: the stream zeroes it, counts what the rings lack and
+     * adds that; a lane pushes and then subtracts 1. So a push is counted or reported.
+     */
+    _Alignas(HR_CACHE_LINE) _Atomic int64_t parcels_awaited;
+
+    _Alignas(HR_CACHE_LINE) struct hr_strand strands[];
+};
+
+/* What one takes, its lanes included. */
+size_t hr_source_stream_bytes(const struct hr_source *source);
+
+/* Start at a record of an epoch. NULL if memory is refused. */
+struct hr_source_stream *hr_source_stream_open(const struct hr_source *source, uint64_t split,
+                                               struct hr_cursor start,
+                                               struct hr_lane_supply *supply);
+
+#endif

@@ -1,0 +1,50 @@
+/*
+ * How the reading of a source is portioned among threads. None of it changes the order, so it may
+ * suit the machine.
+ *
+ * Each strand of the plan is cut into segments, which are dealt to its lanes in turn. Lanes read
+ * side by side, so even one strand keeps many threads busy. A segment starts where reading can: at
+ * any record of an indexed shard that can seek, and else at a shard's start.
+ */
+#ifndef HR_ENGINE_SOURCE_PORTIONS_H
+#define HR_ENGINE_SOURCE_PORTIONS_H
+
+#include "engine/order/plan.h"
+
+#define HR_PARCEL_RECORDS_MAX 4096
+
+struct hr_portions {
+    uint32_t parcel_records;
+    uint32_t strand_lanes;
+    bool segments_are_shards;
+    uint64_t segment_size; /* In shards; or in records, and then whole parcels. */
+    uint32_t ring_slots;   /* A power of two. */
+    uint64_t rows_ahead;   /* How far each split reads ahead of what has been taken from it. */
+    bool has_spare_lanes;  /* Threads with nothing else to do should read further than that. */
+    size_t chunk_bytes;
+};
+
+/* What they are chosen from. */
+struct hr_reading_facts {
+    uint64_t threads; /* Those that can work at once. */
+    uint64_t limit_bytes;
+    uint64_t splits; /* That this rank reads. */
+    double share;    /* The source's, of the rows in a mix; else 1. */
+    uint64_t record_bytes;
+    uint64_t shard_bytes; /* The mean, as stored. */
+    uint64_t lane_bytes;  /* What a lane holds while it reads: a chunk, and any decoder. */
+    uint64_t
+        entry_bytes; /* The most that starting inside a shard wastes; UINT64_MAX if it cannot. */
+
+    /* What storage needs in flight to hide its latency; 0 for local files. */
+    uint64_t storage_lanes;
+    uint64_t storage_bytes;
+};
+
+struct hr_portions hr_portions_choose(const struct hr_plan *plan,
+                                      const struct hr_reading_facts *facts);
+
+/* Whether whole shards are too few and too large to keep the threads busy. */
+bool hr_portions_want_index(const struct hr_plan *plan, const struct hr_reading_facts *facts);
+
+#endif
