@@ -41,14 +41,15 @@ void hr_range_reader_open(struct hr_range_reader *reader,
                           const struct hr_shard_reader_config *config)
 {
     reader->config = *config;
-    reader->seeker.index = config->index;
+    reader->seeker.pages.index = config->index;
     if (config->shards->storage->has_latency && !config->scattered_ranges)
         reader->spares_max = (unsigned)hr_divide_up(HR_SPARE_SCANNERS_MAX, config->readers_at_once);
 }
 
 bool hr_range_reader_busy(const struct hr_range_reader *reader)
 {
-    bool busy = reader->scanner && hr_scanner_busy(reader->scanner);
+    bool busy = hr_page_reader_busy(&reader->seeker.pages) ||
+                (reader->scanner && hr_scanner_busy(reader->scanner));
     for (unsigned i = 0; !busy && i < reader->spares_started; i++)
         busy = hr_scanner_busy(reader->spares[i].scanner);
     return busy;
@@ -59,6 +60,7 @@ void hr_range_reader_forget(struct hr_range_reader *reader)
     for (unsigned i = 0; i < reader->spares_max; i++)
         drop_scanner(reader->config.scan, &reader->spares[i].scanner);
     reader->spares_started = 0;
+    hr_page_reader_trim(&reader->seeker.pages);
 }
 
 void hr_range_reader_close(struct hr_range_reader *reader)
@@ -135,7 +137,7 @@ static enum hr_scan_result find_place(struct hr_range_reader *reader, struct hr_
                                       struct hr_error *error)
 {
     struct hr_range one = {reader->rest.shard, place, 1};
-    return hr_seek(&reader->seeker, storage, &one, 0, span, error);
+    return hr_seek(&reader->seeker, storage, &one, 0, false, span, error);
 }
 
 /* The two ends of a shard need no page of the index, so a whole shard is read without any. */
@@ -165,6 +167,7 @@ static enum hr_scan_result aim_scanner(struct hr_range_reader *reader,
     if (result != HR_SCAN_RECORDS)
         return result;
 
+    hr_page_reader_trim(&reader->seeker.pages);
     start_scanner(reader, read->storage);
     if (first.count) {
         struct hr_shard_kind kind = hr_index_summary_kind(summary);

@@ -34,7 +34,7 @@ struct hr_piece {
 
 static struct hr_piece *piece_at(const struct hr_scattered *scattered, uint64_t number)
 {
-    return &scattered->pieces[number % scattered->pieces_max];
+    return &scattered->pieces[number & (scattered->pieces_max - 1)];
 }
 
 static uint64_t decoded_bytes(const struct hr_piece *piece)
@@ -44,7 +44,10 @@ static uint64_t decoded_bytes(const struct hr_piece *piece)
 
 static size_t pieces_max(const struct hr_shard_reader_config *config)
 {
-    return hr_clamp(2 * config->scattered_ranges, PIECES_MIN, PIECES_MAX);
+    size_t count = PIECES_MIN;
+    while (count < PIECES_MAX && count < 2 * config->scattered_ranges)
+        count *= 2;
+    return count;
 }
 
 size_t hr_scattered_bytes(const struct hr_shard_reader_config *config)
@@ -140,6 +143,20 @@ static void plan_read(const struct hr_scattered *scattered, bool direct, struct 
     piece->is_staged = summary->codec || piece->read.size > size + size / 4;
 }
 
+/* While one page of the index is on its way, ask for those of the next ranges that will fit. */
+static void prefetch_pages(struct hr_scattered *scattered, const struct hr_ranges *ranges,
+                           const struct hr_shard_read *read)
+{
+    uint64_t records = scattered->owed_records;
+    struct hr_range next;
+    for (unsigned i = 0;
+         i < HR_PAGES_AHEAD_MAX && records < read->capacity && ranges->peek(ranges, i, &next);
+         i++) {
+        hr_seek_prefetch(&scattered->range_reader->seeker, read->storage, next.shard, next.first);
+        records += next.count;
+    }
+}
+
 static enum hr_scan_result find_pieces(struct hr_scattered *scattered, struct hr_ranges *ranges,
                                        const struct hr_shard_read *read, struct hr_error *error)
 {
@@ -155,7 +172,9 @@ static enum hr_scan_result find_pieces(struct hr_scattered *scattered, struct hr
         bool compressed = scattered->index->summaries[range->shard].codec;
         enum hr_scan_result result =
             hr_seek(&scattered->range_reader->seeker, read->storage, range,
-                    compressed ? COMPRESSED_PIECE_BYTES : CHUNK_BYTES, &piece->span, error);
+                    compressed ? COMPRESSED_PIECE_BYTES : CHUNK_BYTES, false, &piece->span, error);
+        if (result == HR_SCAN_WAITING)
+            prefetch_pages(scattered, ranges, read);
         if (result != HR_SCAN_RECORDS)
             return result;
         plan_read(scattered, hr_reader_descriptors(read->storage)->direct, piece);
@@ -163,6 +182,7 @@ static enum hr_scan_result find_pieces(struct hr_scattered *scattered, struct hr
         range->count -= piece->span.count;
         scattered->found++;
     }
+    hr_page_reader_trim(&scattered->range_reader->seeker.pages);
     return HR_SCAN_RECORDS;
 }
 
@@ -309,7 +329,7 @@ static bool take_listed(struct hr_scattered *scattered, const struct hr_piece *p
     for (uint64_t i = 0; i < span->count; i++) {
         struct hr_range place = {piece->shard, piece->first + i, 1};
         if (span->count > 1 && hr_seek(&scattered->range_reader->seeker, read->storage, &place, 0,
-                                       &one, &ignored) != HR_SCAN_RECORDS)
+                                       true, &one, &ignored) != HR_SCAN_RECORDS)
             return false;
         uint64_t size = one.end_offset - one.offset;
         if (size > scattered->scan->record_size_limit || one.offset < span->offset ||
@@ -399,6 +419,9 @@ static enum hr_scan_result read_pieces(struct hr_scattered *scattered, struct hr
         found = find_pieces(scattered, ranges, read, error);
     if (found == HR_SCAN_FAILED || scattered->given == scattered->found)
         return found == HR_SCAN_RECORDS ? HR_SCAN_END : found;
+    /* Pieces that are submitted as they trickle in would each take a chunk, mostly left empty. */
+    if (found == HR_SCAN_WAITING)
+        return scattered->given < scattered->submitted ? give_piece(scattered, read, error) : found;
     enum hr_status status = keep_reading(scattered, read);
     return status == HR_OK ? give_piece(scattered, read, error)
                            : hr_scan_without_memory(status, error);

@@ -28,7 +28,7 @@ struct hr_scattered {
 
     /* A ring, and counts of pieces: released <= given <= submitted <= found. */
     struct hr_piece *pieces;
-    size_t pieces_max;
+    size_t pieces_max; /* A power of two. */
     uint64_t released; /* So the next is the first of the oldest chunk. */
     uint64_t given;
     uint64_t submitted;

@@ -72,7 +72,7 @@ enum hr_status hr_index_file_seal(struct hr_atomic_file *file, uint64_t stamp,
     return status == HR_OK ? hr_atomic_file_publish(file, error) : status;
 }
 
-static bool read_exactly(int descriptor, void *bytes, size_t size, uint64_t offset)
+bool hr_index_file_read(int descriptor, void *bytes, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {
         ssize_t got =
@@ -94,8 +94,9 @@ static bool load_from(int descriptor, uint64_t stamp, struct hr_index_summary *s
     if (fstat(descriptor, &facts) != 0 || (uint64_t)facts.st_size < size + sizeof found)
         return false;
     uint64_t seal_offset = (uint64_t)facts.st_size - sizeof found;
-    if (!read_exactly(descriptor, &found, sizeof found, seal_offset) || found.stamp != stamp ||
-        !read_exactly(descriptor, summaries, size, seal_offset - size))
+    if (!hr_index_file_read(descriptor, &found, sizeof found, seal_offset) ||
+        found.stamp != stamp ||
+        !hr_index_file_read(descriptor, summaries, size, seal_offset - size))
         return false;
     struct seal expected = make_seal(stamp, summaries, count);
     bool sound = memcmp(&found, &expected, sizeof found) == 0;
@@ -120,31 +121,19 @@ uint64_t hr_index_page_seed(uint64_t stamp, uint64_t page)
     return hr_derive(stamp, page);
 }
 
-bool hr_index_file_read_page(int descriptor, uint64_t stamp, const struct hr_index_summary *summary,
-                             uint64_t page, uint32_t places, struct hr_mark *marks)
-{
-    uint64_t entry;
-    uint8_t bytes[HR_INDEX_PAGE_BYTES_MAX];
-    if (!read_exactly(descriptor, &entry, sizeof entry,
-                      summary->directory_offset + page * sizeof entry))
-        return false;
-    size_t size = (uint16_t)entry;
-    return size <= sizeof bytes && read_exactly(descriptor, bytes, size, entry >> 16) &&
-           hr_index_page_unpack(bytes, size, hr_index_page_seed(stamp, page), places, marks);
-}
-
 uint32_t hr_index_file_unpack_page(const uint8_t *bytes, uint64_t stamp,
                                    const struct hr_index_summary *summary, uint64_t page,
                                    struct hr_mark *marks)
 {
-    uint64_t entry = hr_load64(bytes + summary->directory_offset + page * sizeof entry);
-    size_t size = (uint16_t)entry;
+    uint64_t entry = hr_load64(bytes + hr_index_entry_offset(summary, page));
+    size_t size = hr_index_entry_page_bytes(entry);
     uint8_t packed[HR_INDEX_PAGE_BYTES_MAX];
     uint32_t places =
         (uint32_t)hr_min(summary->places - page * HR_INDEX_PAGE_PLACES, HR_INDEX_PAGE_PLACES);
-    if (size > sizeof packed || (entry >> 16) + size > summary->directory_offset)
+    if (size > sizeof packed ||
+        hr_index_entry_page_offset(entry) + size > summary->directory_offset)
         return 0;
-    memcpy(packed, bytes + (entry >> 16), size);
+    memcpy(packed, bytes + hr_index_entry_page_offset(entry), size);
     uint64_t seed = hr_index_page_seed(stamp, page);
     return hr_index_page_unpack(packed, size, seed, places, marks) ? places : 0;
 }
@@ -152,14 +141,14 @@ uint32_t hr_index_file_unpack_page(const uint8_t *bytes, uint64_t stamp,
 static bool restamp_page(uint8_t *bytes, const struct hr_index_summary *summary, uint64_t page,
                          uint64_t from, uint64_t to)
 {
-    uint64_t entry = hr_load64(bytes + summary->directory_offset + page * sizeof entry);
-    size_t size = (uint16_t)entry;
+    uint64_t entry = hr_load64(bytes + hr_index_entry_offset(summary, page));
+    size_t size = hr_index_entry_page_bytes(entry);
     uint8_t packed[HR_INDEX_PAGE_BYTES_MAX];
     struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
     uint32_t places = hr_index_file_unpack_page(bytes, from, summary, page, marks);
     if (!places || hr_index_page_pack(marks, places, hr_index_page_seed(to, page), packed) != size)
         return false;
-    memcpy(bytes + (entry >> 16), packed, size);
+    memcpy(bytes + hr_index_entry_page_offset(entry), packed, size);
     return true;
 }
 

@@ -58,17 +58,31 @@ uint32_t hr_index_file_unpack_page(const uint8_t *bytes, uint64_t stamp,
                                    const struct hr_index_summary *summary, uint64_t page,
                                    struct hr_mark *marks);
 
-/* A page's entry in the directory. */
-static inline uint64_t hr_index_directory_entry(uint64_t offset, size_t size)
+/* The directory has an entry of 8 bytes for each page, with the page's offset and size. */
+static inline uint64_t hr_index_entry_offset(const struct hr_index_summary *summary, uint64_t page)
 {
-    return offset << 16 | size;
+    return summary->directory_offset + page * sizeof(uint64_t);
 }
 
+static inline uint64_t hr_index_entry(uint64_t page_offset, size_t page_bytes)
+{
+    return page_offset << 16 | page_bytes;
+}
+
+static inline uint64_t hr_index_entry_page_offset(uint64_t entry)
+{
+    return entry >> 16;
+}
+
+static inline size_t hr_index_entry_page_bytes(uint64_t entry)
+{
+    return (uint16_t)entry;
+}
+
+/* It goes into the page's checksum, so that a page of another file or position does not pass. */
 uint64_t hr_index_page_seed(uint64_t stamp, uint64_t page);
 
-/* Read the marks of a page's first places. False if it cannot be read or is damaged. */
-HR_MUST_CHECK bool hr_index_file_read_page(int descriptor, uint64_t stamp,
-                                           const struct hr_index_summary *summary, uint64_t page,
-                                           uint32_t places, struct hr_mark *marks);
+/* Read exactly so many bytes, waiting for them. */
+HR_MUST_CHECK bool hr_index_file_read(int descriptor, void *bytes, size_t size, uint64_t offset);
 
 #endif

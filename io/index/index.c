@@ -32,6 +32,14 @@ static size_t folder_length(const char *path)
     return slash ? (size_t)(slash + 1 - path) : 0;
 }
 
+static uint64_t stamp_of(uint64_t name, const struct hr_shard *shard)
+{
+    uint64_t stamp = name;
+    for (const struct hr_shard *file = shard; file; file = file->sidecar)
+        stamp = hr_derive(hr_derive(stamp, file->size_bytes), file->modified_ns);
+    return stamp;
+}
+
 static enum hr_status name_shards(struct hr_index *index, struct hr_error *error)
 {
     uint64_t options_key =
@@ -55,6 +63,7 @@ static enum hr_status name_shards(struct hr_index *index, struct hr_error *error
         previous = path;
         uint64_t name = index->unrevised_names[i] = derive_text(folder_key, path + length);
         index->names[i] = usual == &hr_format_tfrecord ? name : hr_derive(name, READING_REVISION);
+        index->stamps[i] = stamp_of(index->names[i], shard);
         index->manifest_name = hr_derive(index->manifest_name, index->names[i]);
         index->manifest_stamp = hr_derive(index->manifest_stamp, hr_index_stamp(index, i));
     }
@@ -70,11 +79,12 @@ enum hr_status hr_index_open(struct hr_index *index, const struct hr_shards *sha
         .scan = *scan,
         .names = calloc(shards->count, sizeof *index->names),
         .unrevised_names = calloc(shards->count, sizeof *index->unrevised_names),
+        .stamps = calloc(shards->count, sizeof *index->stamps),
         .summaries = calloc(shards->count, sizeof *index->summaries),
     };
     /* Every record that fits is checked. A larger one still has its place. */
     index->scan.record_size_limit = hr_memory_usage(scan->memory).limit_bytes / 3;
-    if (!index->names || !index->unrevised_names || !index->summaries)
+    if (!index->names || !index->unrevised_names || !index->stamps || !index->summaries)
         return hr_fail_no_memory(error);
     enum hr_status status = hr_index_folders_find(folder, &index->folders, error);
     if (status != HR_OK)
@@ -88,6 +98,7 @@ void hr_index_close(struct hr_index *index)
     hr_index_folders_free(&index->folders);
     free(index->names);
     free(index->unrevised_names);
+    free(index->stamps);
     free(index->summaries);
 }
 
@@ -152,19 +163,6 @@ enum hr_status hr_index_create_file(const struct hr_index *index, size_t shard,
 {
     return hr_atomic_file_open_cached(index->folders.paths, shard_file(index, shard).text, file,
                                       error);
-}
-
-static uint64_t stamp_of(uint64_t name, const struct hr_shard *shard)
-{
-    uint64_t stamp = name;
-    for (const struct hr_shard *file = shard; file; file = file->sidecar)
-        stamp = hr_derive(hr_derive(stamp, file->size_bytes), file->modified_ns);
-    return stamp;
-}
-
-uint64_t hr_index_stamp(const struct hr_index *index, size_t shard)
-{
-    return stamp_of(index->names[shard], &index->shards->items[shard]);
 }
 
 uint64_t hr_index_find_unrevised(const struct hr_index *index, size_t shard, char path[PATH_MAX])

@@ -23,6 +23,7 @@ struct hr_index {
     const char *folder; /* The one of those that holds the locks, and that messages name. */
     uint64_t *names;    /* Of each shard's file: from its path and the options that move places. */
     uint64_t *unrevised_names; /* What the first release called them. */
+    uint64_t *stamps; /* Of each shard's file: from its name, and the size and time of the shard. */
     uint64_t manifest_name;
     uint64_t manifest_stamp;
     struct hr_index_summary *summaries;
@@ -43,7 +44,10 @@ HR_MUST_CHECK enum hr_status hr_index_create_file(const struct hr_index *index, 
                                                   struct hr_atomic_file **file,
                                                   struct hr_error *error);
 
-uint64_t hr_index_stamp(const struct hr_index *index, size_t shard);
+static inline uint64_t hr_index_stamp(const struct hr_index *index, size_t shard)
+{
+    return index->stamps[shard];
+}
 
 /* Where the first release kept a shard's file. Returns the stamp that it would have there. */
 uint64_t hr_index_find_unrevised(const struct hr_index *index, size_t shard, char path[PATH_MAX]);

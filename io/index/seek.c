@@ -10,30 +10,9 @@
 #include "io/index/vet.h"
 #include "io/read/descriptors.h"
 
-/* Returns 0, an errno value or HR_FILE_MUST_WAIT. A file that fails is closed. */
-static int read_page(struct hr_seeker *seeker, struct hr_reader *reader, bool *was_open)
-{
-    const struct hr_index *index = seeker->index;
-    const struct hr_shard *shard = &index->shards->items[seeker->shard];
-    uint64_t stamp = hr_index_stamp(index, seeker->shard);
-    struct hr_descriptors *descriptors = hr_reader_descriptors(reader);
-    struct hr_file *file = hr_descriptors_find_companion(descriptors, shard, stamp);
-    *was_open = file != NULL;
-    if (!file) {
-        char path[PATH_MAX];
-        hr_index_path(index, seeker->shard, path);
-        int failure = hr_descriptors_open_companion(descriptors, shard, stamp, path, &file);
-        if (failure)
-            return failure;
-    }
-    if (hr_index_file_read_page(file->descriptor, stamp, &index->summaries[seeker->shard],
-                                seeker->page, seeker->places, seeker->marks))
-        return 0;
-    hr_file_close(file);
-    return EBADMSG;
-}
+/* ---- Scanning a shard again ---- */
 
-/* Hold what a scan found against the summary that this run goes by. */
+/* Fail unless what a new scan found agrees with the summary that this run has planned with. */
 static enum hr_status compare(const struct hr_index *index, size_t shard,
                               const struct hr_index_summary *found, struct hr_error *error)
 {
@@ -61,7 +40,7 @@ static enum hr_status rebuild(const struct hr_index *index, size_t shard, struct
     if (status == HR_OK)
         status = hr_index_scan(index, shard, &tools, &found, error);
     hr_scanner_destroy(tools.scanner);
-    /* The archive is unsorted. Without this index the next run fails before its first batch. */
+    /* The archive is unsorted. Discard its index, so that the next run fails as it opens. */
     if (status == HR_MISMATCH)
         (void)hr_index_disagrees(index, shard, NULL);
     return status == HR_OK ? compare(index, shard, &found, error) : status;
@@ -70,7 +49,7 @@ static enum hr_status rebuild(const struct hr_index *index, size_t shard, struct
 bool hr_seeker_doubts(const struct hr_seeker *seeker, size_t shard, bool met_links,
                       const struct hr_record *records, uint32_t count)
 {
-    const struct hr_index *index = seeker->index;
+    const struct hr_index *index = seeker->pages.index;
     return index && index->scan.usual == &hr_format_tar &&
            hr_index_summary_presumes(&index->summaries[shard]) &&
            seeker->confirmed != &index->shards->items[shard] &&
@@ -80,7 +59,7 @@ bool hr_seeker_doubts(const struct hr_seeker *seeker, size_t shard, bool met_lin
 enum hr_scan_result hr_seeker_confirm(struct hr_seeker *seeker, struct hr_reader *reader,
                                       size_t shard, struct hr_error *error)
 {
-    const struct hr_index *index = seeker->index;
+    const struct hr_index *index = seeker->pages.index;
     struct hr_index_summary stored;
     char path[PATH_MAX];
     hr_index_path(index, shard, path);
@@ -96,53 +75,73 @@ enum hr_scan_result hr_seeker_confirm(struct hr_seeker *seeker, struct hr_reader
     return HR_SCAN_RECORDS;
 }
 
-static enum hr_scan_result fetch_page(struct hr_seeker *seeker, struct hr_reader *reader,
-                                      struct hr_error *error)
+/* ---- Pages ---- */
+
+/* A shard of one place has no pages: that place is all of it. */
+static bool has_pages(const struct hr_index *index, uint64_t shard)
 {
-    bool was_open;
-    int failure = read_page(seeker, reader, &was_open);
-    /* Another thread or process may have replaced the file already. */
-    if (failure && was_open)
-        failure = read_page(seeker, reader, &was_open);
-    if (failure && failure != HR_FILE_MUST_WAIT) {
-        enum hr_status status = rebuild(seeker->index, seeker->shard, reader, error);
-        if (status != HR_OK)
-            return status == HR_LIMIT ? HR_SCAN_NO_ROOM : HR_SCAN_FAILED;
-        failure = read_page(seeker, reader, &was_open);
-    }
-    if (!failure)
-        return HR_SCAN_RECORDS;
+    return index->summaries[shard].places > 1;
+}
+
+static enum hr_scan_result load_page(struct hr_seeker *seeker, struct hr_reader *reader,
+                                     uint64_t shard, uint64_t page, bool may_block, uint32_t places,
+                                     struct hr_error *error)
+{
+    struct hr_page_reader *pages = &seeker->pages;
+    int failure = hr_page_reader_get(pages, reader, shard, page, may_block, places, seeker->marks);
     if (failure == HR_FILE_MUST_WAIT)
         return HR_SCAN_WAITING;
+    seeker->places = 0;
+    /* Another thread or process may have replaced the file already. */
+    if (failure)
+        failure = hr_page_reader_get(pages, reader, shard, page, true, places, seeker->marks);
+    if (failure && failure != HR_FILE_MUST_WAIT) {
+        enum hr_status status = rebuild(pages->index, shard, reader, error);
+        if (status != HR_OK)
+            return status == HR_LIMIT ? HR_SCAN_NO_ROOM : HR_SCAN_FAILED;
+        failure = hr_page_reader_get(pages, reader, shard, page, true, places, seeker->marks);
+    }
+    if (!failure || failure == HR_FILE_MUST_WAIT)
+        return failure ? HR_SCAN_WAITING : HR_SCAN_RECORDS;
     char path[PATH_MAX];
-    hr_index_path(seeker->index, seeker->shard, path);
+    hr_index_path(pages->index, shard, path);
     (void)hr_fail_system(error, failure, "read the index that was just written", path);
     return HR_SCAN_FAILED;
 }
 
+/* Have the marks of the page's first places at hand. */
 static enum hr_scan_result turn_to_page(struct hr_seeker *seeker, struct hr_reader *reader,
-                                        uint64_t shard, uint64_t page, uint32_t places,
-                                        struct hr_error *error)
+                                        uint64_t shard, uint64_t page, bool may_block,
+                                        uint32_t places, struct hr_error *error)
 {
+    const struct hr_index *index = seeker->pages.index;
     if (seeker->shard == shard && seeker->page == page && seeker->places >= places)
         return HR_SCAN_RECORDS;
-    seeker->shard = shard;
-    seeker->page = page;
-    seeker->places = places;
-    const struct hr_index_summary *summary = &seeker->index->summaries[shard];
-    enum hr_scan_result result = HR_SCAN_RECORDS;
-    if (summary->places > 1) {
-        result = fetch_page(seeker, reader, error);
+    if (has_pages(index, shard)) {
+        enum hr_scan_result result =
+            load_page(seeker, reader, shard, page, may_block, places, error);
+        if (result != HR_SCAN_RECORDS)
+            return result;
     } else {
-        struct hr_frame end = {seeker->index->shards->items[shard].size_bytes,
-                               summary->decoded_bytes};
+        struct hr_frame end = {index->shards->items[shard].size_bytes,
+                               index->summaries[shard].decoded_bytes};
         seeker->marks[0] = (struct hr_mark){0};
         seeker->marks[1] = (struct hr_mark){end.offset, end};
     }
-    if (result != HR_SCAN_RECORDS)
-        seeker->places = 0;
-    return result;
+    seeker->shard = shard;
+    seeker->page = page;
+    seeker->places = places;
+    return HR_SCAN_RECORDS;
 }
+
+void hr_seek_prefetch(struct hr_seeker *seeker, struct hr_reader *reader, uint64_t shard,
+                      uint64_t place)
+{
+    if (has_pages(seeker->pages.index, shard))
+        hr_page_reader_prefetch(&seeker->pages, reader, shard, place / HR_INDEX_PAGE_PLACES);
+}
+
+/* ---- Spans ---- */
 
 void hr_span_end_at(struct hr_seek_span *span, const struct hr_mark *end,
                     const struct hr_index_summary *summary, const struct hr_shard *shard)
@@ -162,7 +161,7 @@ void hr_span_end_at(struct hr_seek_span *span, const struct hr_mark *end,
 static enum hr_scan_result check_span(const struct hr_seeker *seeker, uint64_t place,
                                       const struct hr_seek_span *span, struct hr_error *error)
 {
-    const struct hr_index *index = seeker->index;
+    const struct hr_index *index = seeker->pages.index;
     const struct hr_shard *shard = &index->shards->items[seeker->shard];
     if (hr_span_fits(span, &index->summaries[seeker->shard], shard))
         return HR_SCAN_RECORDS;
@@ -174,17 +173,21 @@ static enum hr_scan_result check_span(const struct hr_seeker *seeker, uint64_t p
 }
 
 enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
-                            const struct hr_range *stretch, uint64_t bytes_max,
+                            const struct hr_range *range, uint64_t bytes_max, bool may_block,
                             struct hr_seek_span *span, struct hr_error *error)
 {
+    const struct hr_index *index = seeker->pages.index;
     span->count = 0;
-    for (bool fits = true; fits && span->count < stretch->count;) {
-        uint64_t place = stretch->first + span->count;
+    for (bool fits = true; fits && span->count < range->count;) {
+        uint64_t place = range->first + span->count;
         uint32_t lead = place % HR_INDEX_PAGE_PLACES;
-        uint32_t count =
-            (uint32_t)hr_min(stretch->count - span->count, HR_INDEX_PAGE_PLACES - lead);
-        enum hr_scan_result result = turn_to_page(
-            seeker, reader, stretch->shard, place / HR_INDEX_PAGE_PLACES, lead + count, error);
+        uint32_t count = (uint32_t)hr_min(range->count - span->count, HR_INDEX_PAGE_PLACES - lead);
+        enum hr_scan_result result =
+            turn_to_page(seeker, reader, range->shard, place / HR_INDEX_PAGE_PLACES, may_block,
+                         lead + count, error);
+        /* Keep what is found, or each retry would need all the earlier pages again. */
+        if (result == HR_SCAN_WAITING && span->count)
+            break;
         if (result != HR_SCAN_RECORDS)
             return result;
         const struct hr_mark *start = &seeker->marks[lead];
@@ -194,8 +197,8 @@ enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
              count--)
             fits = false;
         span->count += count;
-        hr_span_end_at(span, &start[count], &seeker->index->summaries[seeker->shard],
-                       &seeker->index->shards->items[seeker->shard]);
+        hr_span_end_at(span, &start[count], &index->summaries[range->shard],
+                       &index->shards->items[range->shard]);
     }
-    return span->count ? check_span(seeker, stretch->first, span, error) : HR_SCAN_RECORDS;
+    return span->count ? check_span(seeker, range->first, span, error) : HR_SCAN_RECORDS;
 }

@@ -3,11 +3,11 @@
 #define HR_IO_INDEX_SEEK_H
 
 #include "base/range.h"
-#include "io/index/index.h"
+#include "io/index/page_reader.h"
 
-/* Zeroed and given an index, it is ready for use by one thread at a time. It keeps one page. */
+/* Zeroed and given pages.index, it is ready for use. It keeps the marks of one page. */
 struct hr_seeker {
-    const struct hr_index *index;
+    struct hr_page_reader pages;
     uint64_t shard;
     uint64_t page;
     uint32_t places; /* Of that page, from its first, whose marks are here. */
@@ -30,13 +30,18 @@ void hr_span_end_at(struct hr_seek_span *span, const struct hr_mark *end,
                     const struct hr_index_summary *summary, const struct hr_shard *shard);
 
 /*
- * Find a stretch: as many of its places as fit in bytes_max, and at least one. A page that is
- * missing or damaged is made again first, which takes a scan of the shard. The result is
- * HR_SCAN_RECORDS, or WAITING, NO_ROOM or FAILED as for a scanner.
+ * Find the first places of a range: at least one, and no more than fit in bytes_max. A page that is
+ * missing or damaged is made again first, which takes a scan of the shard. may_block is for a page
+ * that was read a moment ago. The result is HR_SCAN_RECORDS, or WAITING, NO_ROOM or FAILED as for a
+ * scanner.
  */
 enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
-                            const struct hr_range *stretch, uint64_t bytes_max,
+                            const struct hr_range *range, uint64_t bytes_max, bool may_block,
                             struct hr_seek_span *span, struct hr_error *error);
+
+/* While hr_seek() waits, start on a later place: at most HR_PAGES_AHEAD_MAX of them. */
+void hr_seek_prefetch(struct hr_seeker *seeker, struct hr_reader *reader, uint64_t shard,
+                      uint64_t place);
 
 /* Whether what was read of a shard is against what its summary presumes. The index may be NULL. */
 bool hr_seeker_doubts(const struct hr_seeker *seeker, size_t shard, bool met_links,

@@ -65,7 +65,7 @@ static void add_page(struct hr_index_writer *writer)
     uint64_t seed = hr_index_page_seed(writer->stamp, writer->directory.size / sizeof entry);
     size_t size = hr_index_page_pack(writer->marks, writer->mark_count - 1, seed,
                                      writer->pending + writer->pending_size);
-    entry = hr_index_directory_entry(writer->summary.directory_offset, size);
+    entry = hr_index_entry(writer->summary.directory_offset, size);
     append(writer, &writer->directory, &entry, sizeof entry);
     writer->pending_size += size;
     writer->summary.directory_offset += size;
