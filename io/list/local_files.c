@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +9,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "io/list/companions.h"
 #include "io/list/names.h"
 #include "io/list/sidecars.h"
 
@@ -22,7 +20,7 @@ struct entry {
     ino_t folder_inode;
 };
 
-/* A folder that a "**" is inside. A link that leads back to one is not followed. */
+/* A folder that the walk is inside, and where the glob stood there. */
 struct ancestor {
     const struct stat *facts;
     const char *rest;
@@ -88,157 +86,95 @@ static void free_listing(struct listing *listing)
     free(listing->items);
 }
 
-static enum hr_status add_file(struct hr_local_search *search, const struct stat *facts)
-{
-    return hr_shards_add_file(&search->files, search->path, facts, search->error);
-}
+static enum hr_status walk(struct hr_local_search *search, struct hr_glob glob);
 
-static enum hr_status leave_out(struct hr_local_search *search)
-{
-    return hr_leave_out(search->notes, search->path, strlen(search->path), search->error);
-}
-
-/* Whether anything but companions and folders lies below. Links are not followed. */
-static enum hr_status look_for_files(struct hr_local_search *search, bool *has_files)
+/* Offer the glob each name in the folder where the walk stands. */
+static enum hr_status walk_names(struct hr_local_search *search, struct hr_glob glob)
 {
     size_t folder_size = strlen(search->path);
     struct listing listing;
     enum hr_status status = list(search, &listing);
-    for (int i = 0; status == HR_OK && !*has_files && i < listing.count; i++) {
+    for (int i = 0; status == HR_OK && i < listing.count; i++) {
         const char *name = listing.items[i]->d_name;
-        struct stat facts;
+        struct hr_glob_ways ways = hr_glob_step(glob, name);
+        if (!ways.count && !ways.is_left_out)
+            continue;
         status = enter(search, folder_size, name, strlen(name));
-        if (status != HR_OK)
-            break;
-        if (hr_is_companion(name))
-            status = leave_out(search);
-        else if (lstat(search->path, &facts) == 0 && S_ISDIR(facts.st_mode))
-            status = look_for_files(search, has_files);
-        else
-            *has_files = true;
+        size_t size = strlen(search->path);
+        if (status == HR_OK && ways.is_left_out)
+            status = hr_leave_out(search->notes, search->path, size, search->error);
+        for (unsigned way = 0; status == HR_OK && way < ways.count; way++) {
+            search->path[size] = '\0';
+            status = walk(search, ways.items[way]);
+        }
     }
-    search->path[folder_size] = '\0';
     free_listing(&listing);
     return status;
 }
 
-/* Neither reading a sub-folder nor passing over it is a safe guess, unless it has no files. */
-static enum hr_status refuse_sub_folder(struct hr_local_search *search, size_t folder_size)
+/* Within a "**", a link may lead back to a folder that the walk is inside. */
+static enum hr_status walk_folder(struct hr_local_search *search, struct hr_glob glob,
+                                  const struct stat *folder)
 {
-    bool has_files = false;
-    enum hr_status status = look_for_files(search, &has_files);
-    if (status != HR_OK || !has_files)
-        return status;
-    int size = (int)folder_size - (folder_size && search->path[folder_size - 1] == '/');
-    const char *path = search->path;
+    for (const struct ancestor *above = search->ancestors; above; above = above->parent) {
+        if (*glob.rest && above->rest == glob.rest && above->facts->st_dev == folder->st_dev &&
+            above->facts->st_ino == folder->st_ino)
+            return HR_OK;
+    }
+    struct ancestor this = {folder, glob.rest, search->ancestors};
+    search->ancestors = &this;
+    enum hr_status status = walk_names(search, glob);
+    search->ancestors = this.parent;
+    return status;
+}
+
+/*
+ * The walk stands at a file that lies depth names below a folder that was named. Neither reading
+ * the sub-folder nor passing over it would be a safe guess.
+ */
+static enum hr_status refuse_sub_folder(struct hr_local_search *search, unsigned depth)
+{
+    char *path = search->path;
+    while (--depth)
+        *strrchr(path, '/') = '\0';
+    const char *slash = strrchr(path, '/');
+    int size = slash ? (int)(slash - path) : 0;
     return hr_fail(search->error, HR_INVALID,
                    "%.*s holds the sub-folder %s; name the folders or files that you mean, or give "
                    "'%.*s/**' to read every file below it",
                    size, path, path, size, path);
 }
 
-static enum hr_status add_folder(struct hr_local_search *search)
+/* Go on matching from the file or folder where the walk stands. */
+static enum hr_status walk(struct hr_local_search *search, struct hr_glob glob)
 {
-    size_t folder_size = strlen(search->path);
-    struct listing listing;
-    enum hr_status status = list(search, &listing);
-    for (int i = 0; status == HR_OK && i < listing.count; i++) {
-        const char *name = listing.items[i]->d_name;
-        struct stat facts;
-        status = enter(search, folder_size, name, strlen(name));
-        if (status != HR_OK)
-            break;
-        if (hr_is_companion(name))
-            status = leave_out(search);
-        else if (stat(search->path, &facts) != 0)
-            status = fail_here(search, errno, "open");
-        else if (S_ISDIR(facts.st_mode))
-            status = refuse_sub_folder(search, folder_size);
-        else
-            status = add_file(search, &facts);
-    }
-    free_listing(&listing);
-    return status;
-}
-
-static enum hr_status walk(struct hr_local_search *search, const char *rest, bool in_tree);
-
-/* Go on from each name in this folder that matches part. */
-static enum hr_status walk_matches(struct hr_local_search *search, const char *part,
-                                   const char *rest, bool in_tree)
-{
-    size_t folder_size = strlen(search->path);
-    bool wants_companions = hr_is_companion(part);
-    struct listing listing;
-    enum hr_status status = list(search, &listing);
-    for (int i = 0; status == HR_OK && i < listing.count; i++) {
-        const char *name = listing.items[i]->d_name;
-        if (fnmatch(part, name, 0) != 0 && strcmp(part, name) != 0)
-            continue;
-        status = enter(search, folder_size, name, strlen(name));
-        if (status == HR_OK)
-            status = !wants_companions && hr_is_companion(name) ? leave_out(search)
-                                                                : walk(search, rest, in_tree);
-    }
-    search->path[folder_size] = '\0';
-    free_listing(&listing);
-    return status;
-}
-
-/* rest starts at a part "**", which stands for any number of folders. */
-static enum hr_status walk_tree(struct hr_local_search *search, const char *rest,
-                                const struct stat *folder)
-{
-    for (const struct ancestor *above = search->ancestors; above; above = above->parent) {
-        if (above->rest == rest && above->facts->st_dev == folder->st_dev &&
-            above->facts->st_ino == folder->st_ino)
-            return HR_OK;
-    }
-    struct ancestor this = {folder, rest, search->ancestors};
-    search->ancestors = &this;
-    size_t folder_size = strlen(search->path);
-    const char *after = rest + 2 + strspn(rest + 2, "/");
-    enum hr_status status = walk(search, *after ? after : "*", true);
-    search->path[folder_size] = '\0';
-    if (status == HR_OK)
-        status = walk_matches(search, "*", rest, true);
-    search->ancestors = this.parent;
-    return status;
-}
-
-/* Whether a failed stat() only means that the pattern does not match here. */
-static bool is_no_match(const struct hr_local_search *search, int number, const char *rest)
-{
-    struct stat link;
-    return (number == ENOENT || number == ENOTDIR) && (*rest || lstat(search->path, &link) != 0);
-}
-
-/* Match rest from where the walk stands. Within a "**", folders are walked and not added. */
-static enum hr_status walk(struct hr_local_search *search, const char *rest, bool in_tree)
-{
+    glob.expects_folder |= *glob.rest == '/';
+    glob.rest += strspn(glob.rest, "/");
+    enum hr_glob_outcome as_file = glob.expects_folder ? HR_GLOB_MISSED : hr_glob_judge_file(glob);
     struct stat facts;
-    if (stat(current_path(search), &facts) != 0) {
+    if ((as_file == HR_GLOB_IN_SUB_FOLDER ? lstat : stat)(current_path(search), &facts) != 0) {
         int number = errno;
-        return is_no_match(search, number, rest) ? HR_OK : fail_here(search, number, "open");
+        /* A link that leads nowhere is an error only where it would have been a shard. */
+        bool is_no_match = (number == ENOENT || number == ENOTDIR) &&
+                           (as_file == HR_GLOB_MISSED || lstat(search->path, &facts) != 0);
+        return is_no_match ? HR_OK : fail_here(search, number, "open");
     }
-    if (!S_ISDIR(facts.st_mode))
-        return *rest ? HR_OK : add_file(search, &facts);
-    rest += strspn(rest, "/");
-    if (!*rest)
-        return in_tree ? HR_OK : add_folder(search);
-
-    char part[NAME_MAX + 1];
-    size_t size = strcspn(rest, "/");
-    if (size >= sizeof part)
+    if (!S_ISDIR(facts.st_mode)) {
+        if (as_file == HR_GLOB_MATCHED)
+            return hr_shards_add_file(&search->files, search->path, &facts, search->error);
+        return as_file == HR_GLOB_MISSED ? HR_OK : refuse_sub_folder(search, glob.depth);
+    }
+    size_t size = strcspn(glob.rest, "/");
+    if (size > NAME_MAX)
         return fail_here(search, ENAMETOOLONG, "match a pattern");
-    memcpy(part, rest, size);
-    part[size] = '\0';
-    if (strcmp(part, "**") == 0)
-        return walk_tree(search, rest, &facts);
-    if (strpbrk(part, HR_WILDCARDS))
-        return walk_matches(search, part, rest + size, in_tree);
-    enum hr_status status = enter(search, strlen(search->path), part, size);
-    return status == HR_OK ? walk(search, rest + size, in_tree) : status;
+    if (!size && glob.in_tree)
+        return HR_OK;
+    if (!size || strcspn(glob.rest, HR_WILDCARDS) < size)
+        return walk_folder(search, glob, &facts);
+    /* A part with no wildcard needs no listing, which the folder's permissions may forbid. */
+    enum hr_status status = enter(search, strlen(search->path), glob.rest, size);
+    glob = (struct hr_glob){glob.rest + size, .in_tree = glob.in_tree};
+    return status == HR_OK ? walk(search, glob) : status;
 }
 
 enum hr_status hr_local_search_add(struct hr_local_search *search, const char *name,
@@ -251,7 +187,7 @@ enum hr_status hr_local_search_add(struct hr_local_search *search, const char *n
         return hr_fail(error, HR_INVALID, "a file name is empty");
     enum hr_status status = enter(search, 0, name, literal_size);
     if (status == HR_OK)
-        status = walk(search, name + literal_size, false);
+        status = walk(search, (struct hr_glob){.rest = name + literal_size});
     if (status != HR_OK)
         return status;
     if (search->files.count > count_before)

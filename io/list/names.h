@@ -2,9 +2,8 @@
 #ifndef HR_IO_LIST_NAMES_H
 #define HR_IO_LIST_NAMES_H
 
+#include "io/list/glob.h"
 #include "io/storage/shards.h"
-
-#define HR_WILDCARDS "*?["
 
 /* What follows the last slash. */
 const char *hr_base_name(const char *path);

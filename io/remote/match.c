@@ -1,6 +1,5 @@
 #include "io/remote/match.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,9 +9,6 @@
 #include "io/remote/listing.h"
 #include "io/storage/url.h"
 
-/* Keys are 1,024 bytes at most. */
-#define PART_BYTES 1025
-
 struct search {
     struct hr_listing listing;
     const char *pattern;
@@ -20,9 +16,6 @@ struct search {
     struct hr_shards *shards;
     struct hr_error *error;
 };
-
-/* The better outcome is the greater. */
-enum outcome { MISSED, LEFT_OUT, IN_SUB_FOLDER, MATCHED };
 
 struct hr_object *hr_bucket_object(struct hr_remote *remote, struct hr_bucket *bucket,
                                    const char *key)
@@ -49,51 +42,6 @@ enum hr_status hr_shards_add_object(struct hr_shards *shards, struct hr_object *
                   : hr_fail_no_memory(error);
 }
 
-/* Returns what follows the part and its slash. */
-static const char *take_part(const char *path, char part[PART_BYTES])
-{
-    size_t size = strcspn(path, "/");
-    (void)snprintf(part, PART_BYTES, "%.*s", (int)size, path);
-    return path + size + (path[size] == '/');
-}
-
-/* The pattern has matched a folder, in which key lies. */
-static enum outcome match_in_folder(const char *key)
-{
-    char name[PART_BYTES];
-    bool is_deeper = strchr(key, '/');
-    while (*key) {
-        key = take_part(key, name);
-        if (hr_is_companion(name))
-            return LEFT_OUT;
-    }
-    return is_deeper ? IN_SUB_FOLDER : MATCHED;
-}
-
-/* Within a "**", folders are walked and not added. */
-static enum outcome match(const char *pattern, const char *key, bool in_tree)
-{
-    if (!*key)
-        return *pattern ? MISSED : MATCHED;
-    if (!*pattern)
-        return in_tree ? MISSED : match_in_folder(key);
-    char part[PART_BYTES];
-    char name[PART_BYTES];
-    const char *rest = take_part(pattern, part);
-    const char *below = take_part(key, name);
-    if (strcmp(part, "**") == 0) {
-        enum outcome here = match(*rest ? rest : "*", key, true);
-        if (here == MATCHED || !*below || hr_is_companion(name))
-            return here;
-        return (enum outcome)hr_max(here, match(pattern, below, true));
-    }
-    if (strcmp(part, name) != 0 && fnmatch(part, name, 0) != 0)
-        return MISSED;
-    if (hr_is_companion(name) && !hr_is_companion(part))
-        return LEFT_OUT;
-    return match(rest, below, in_tree);
-}
-
 static enum hr_status refuse_sub_folder(const struct search *search, const char *key)
 {
     return hr_fail(search->error, HR_INVALID,
@@ -105,11 +53,11 @@ static enum hr_status refuse_sub_folder(const struct search *search, const char 
 /* Note the companion that the key is, or the folder of that kind that it lies in. */
 static enum hr_status leave_out(const struct search *search, const char *key)
 {
-    char name[PART_BYTES] = "";
+    char name[HR_PART_BYTES] = "";
     const char *end = key + search->literal_size;
     while (*end && !hr_is_companion(name))
-        end = take_part(end, name);
-    char url[2 * PART_BYTES];
+        end = hr_take_part(end, name);
+    char url[2 * HR_PART_BYTES];
     (void)snprintf(url, sizeof url, "s3://%s/%.*s", search->listing.bucket->name,
                    (int)(end - key) - (end[-1] == '/'), key);
     return hr_leave_out(&search->shards->notes, url, strlen(url), search->error);
@@ -122,11 +70,11 @@ static enum hr_status visit(void *context, const struct hr_listed *entry)
     /* Consoles make a folder by storing an empty object whose key ends with a slash. */
     if (size <= search->literal_size || (!entry->is_folder && entry->key[size - 1] == '/'))
         return HR_OK;
-    enum outcome outcome =
-        match(search->pattern + search->literal_size, entry->key + search->literal_size, false);
-    if (outcome == MISSED)
+    struct hr_glob glob = {.rest = search->pattern + search->literal_size};
+    enum hr_glob_outcome outcome = hr_glob_match(glob, entry->key + search->literal_size);
+    if (outcome == HR_GLOB_MISSED)
         return HR_OK;
-    if (outcome == LEFT_OUT)
+    if (outcome == HR_GLOB_LEFT_OUT)
         return leave_out(search, entry->key);
     if (entry->is_folder) {
         struct hr_listing inner = search->listing;
@@ -134,7 +82,7 @@ static enum hr_status visit(void *context, const struct hr_listed *entry)
         inner.stops_at_folders = false;
         return hr_remote_list(&inner, search->error);
     }
-    if (outcome == IN_SUB_FOLDER)
+    if (outcome == HR_GLOB_IN_SUB_FOLDER)
         return refuse_sub_folder(search, entry->key);
     struct hr_object *object =
         hr_bucket_object(search->listing.remote, search->listing.bucket, entry->key);
@@ -153,7 +101,7 @@ enum hr_status hr_bucket_match(struct hr_remote *remote, struct hr_bucket *bucke
     size_t prefix_size = strcspn(pattern, HR_WILDCARDS);
     const char *wild = pattern + prefix_size;
     const char *slash = memrchr(pattern, '/', prefix_size);
-    char prefix[PART_BYTES];
+    char prefix[HR_PART_BYTES];
     char name[sizeof error->shard];
     (void)snprintf(prefix, sizeof prefix, "%.*s", (int)prefix_size, pattern);
     (void)snprintf(name, sizeof name, "s3://%s/%s", bucket->name, pattern);
