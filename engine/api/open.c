@@ -19,8 +19,6 @@
 
 #define ASSIGNED_BYTES_PER_THREAD HR_MIB
 #define ASSIGNED_JOBS_PER_THREAD_MAX 8
-#define DESCRIPTORS_PER_THREAD_MAX 256
-#define DESCRIPTORS_PER_RING 2
 
 static enum hr_status open_shared_state(struct hr_pipeline *pipeline, struct hr_error *error)
 {
@@ -59,24 +57,20 @@ static enum hr_status open_shared_state(struct hr_pipeline *pipeline, struct hr_
 static enum hr_status choose_reader(struct hr_pipeline *pipeline, struct hr_error *error)
 {
     const struct hr_options *options = pipeline->options;
-    /* Half of the descriptors are left to the host. */
-    uint64_t descriptors = hr_machine_descriptors() / 2 / pipeline->worker_count;
-    bool too_few = descriptors <= DESCRIPTORS_PER_RING && strcmp(options->io_engine, "auto") == 0;
     struct hr_reader_choice *choice = &pipeline->reader_choice;
-    enum hr_status status = hr_reader_choose(too_few ? "pread" : options->io_engine, choice, error);
-    if (too_few)
-        (void)snprintf(choice->reason, sizeof choice->reason,
-                       "the limit on open files leaves no room for a ring on each thread");
+    enum hr_status status = hr_reader_choose(options->io_engine, choice, error);
+    if (status != HR_OK)
+        return status;
     pipeline->reading = (struct hr_reader_config){
         .kind = choice->kind,
         .may_fall_back = strcmp(options->io_engine, "auto") == 0,
         .direct = options->direct,
         .depth = (unsigned)options->io_depth,
         .read_bytes = hr_round_up(options->read_size, HR_READ_ALIGNMENT),
-        .descriptors_max = (unsigned)hr_clamp(
-            descriptors - hr_min(descriptors, DESCRIPTORS_PER_RING), 1, DESCRIPTORS_PER_THREAD_MAX),
     };
-    return status;
+    /* Half of the descriptors are left to the host. */
+    return hr_shared_files_create(&pipeline->reading, pipeline->worker_count,
+                                  hr_machine_descriptors() / 2, choice, error);
 }
 
 static size_t count_job_slots(struct hr_pipeline *pipeline)
@@ -305,6 +299,7 @@ static void *dismantle(void *argument)
     hr_inlet_close(&pipeline->inlet);
     hr_assigner_close(&pipeline->dispatch.assigner);
     hr_sources_close(&pipeline->sources);
+    hr_shared_files_destroy(pipeline->reading.shared_files);
     hr_warnings_destroy(&pipeline->warnings);
     free(pipeline->consumers.bookmark.cursors);
     if (pipeline->shared)

@@ -229,9 +229,7 @@ int hr_page_reader_get(struct hr_page_reader *pages, struct hr_reader *reader, u
                                          hr_index_page_seed(stamp, page), places, marks))
         return 0;
     wanted->stage = UNUSED;
-    file = hr_descriptors_find_companion(hr_reader_descriptors(reader),
-                                         &pages->index->shards->items[shard], stamp);
-    if (file)
-        hr_file_close(file);
+    hr_descriptors_forget_companion(hr_reader_descriptors(reader),
+                                    &pages->index->shards->items[shard], stamp);
     return failure ? failure : EBADMSG;
 }

@@ -2,74 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/random.h"
 
-bool hr_descriptors_init(struct hr_descriptors *cache, unsigned capacity, bool direct)
-{
-    *cache = (struct hr_descriptors){.files = calloc(capacity, sizeof *cache->files)};
-    cache->capacity = cache->files ? capacity : 0;
-    cache->direct = direct;
-    return cache->files;
-}
-
-void hr_file_close(struct hr_file *file)
-{
-    /* It can no longer be found, and is closed once it is idle and evicted. */
-    if (file->users) {
-        file->fingerprint = 0;
-        return;
-    }
-    if (file->shard)
-        close(file->descriptor);
-    *file = (struct hr_file){0};
-}
-
-/* The file that has been idle longest. Closed ones count as the oldest, if they count. */
-static struct hr_file *oldest_idle(struct hr_descriptors *cache, bool only_open)
-{
-    struct hr_file *oldest = NULL;
-    for (struct hr_file *file = cache->files; file < cache->files + cache->capacity; file++) {
-        if (!file->users && (file->shard || !only_open) &&
-            (!oldest || file->last_use < oldest->last_use))
-            oldest = file;
-    }
-    return oldest;
-}
-
-static bool any_in_use(const struct hr_descriptors *cache)
-{
-    for (unsigned i = 0; i < cache->capacity; i++) {
-        if (cache->files[i].users)
-            return true;
-    }
-    return false;
-}
-
-static int open_evicting(struct hr_descriptors *cache, const char *path, int *descriptor)
-{
-    /* Without O_NONBLOCK, a pipe that has taken the shard's name would hang the thread. */
-    int haste = O_NONBLOCK;
-    while ((*descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | haste)) < 0) {
-        int failure = errno;
-        /* That is a file on lease, as to a file server's client, which has to give it up. */
-        bool leased = failure == EWOULDBLOCK && haste;
-        haste = leased ? 0 : haste;
-        if (failure == EINTR || leased)
-            continue;
-        if (failure != EMFILE && failure != ENFILE)
-            return failure;
-        struct hr_file *idle = oldest_idle(cache, true);
-        if (!idle)
-            return any_in_use(cache) ? HR_FILE_MUST_WAIT : failure;
-        hr_file_close(idle);
-    }
-    return 0;
-}
+/* When the process is out of descriptors, other threads get so many naps to finish with theirs. */
+enum { NAPS_MAX = 1000, NAP_MICROSECONDS = 1000 };
 
 int hr_file_compare(const struct hr_file *file, const struct hr_shard *shard)
 {
@@ -81,100 +22,168 @@ int hr_file_compare(const struct hr_file *file, const struct hr_shard *shard)
     return same ? 0 : HR_FILE_CHANGED;
 }
 
-static int open_file(struct hr_descriptors *cache, const struct hr_shard *shard,
-                     struct hr_file *file)
+bool hr_file_end_direct(struct hr_file *file)
 {
-    int failure = open_evicting(cache, shard->path, &file->descriptor);
-    if (failure)
-        return failure;
-    file->shard = shard;
-    failure = hr_file_compare(file, shard);
-    /* Either way of setting the flags also clears O_NONBLOCK. */
-    file->direct = !failure && cache->direct && fcntl(file->descriptor, F_SETFL, O_DIRECT) == 0;
-    if (!failure && !file->direct && !hr_file_end_direct(file))
-        failure = errno;
-    if (failure)
-        hr_file_close(file);
-    return failure;
+    /* The flag follows the descriptor, because only a read that saw the flag set is retried. */
+    bool has_ended = fcntl(file->descriptor, F_SETFL, 0) == 0;
+    atomic_store_explicit(&file->direct, false, memory_order_relaxed);
+    return has_ended;
 }
 
-static struct hr_file *find(struct hr_descriptors *cache, const struct hr_shard *shard,
-                            uint64_t fingerprint)
-{
-    for (struct hr_file *file = cache->files; file < cache->files + cache->capacity; file++) {
-        if (file->shard == shard && file->fingerprint == fingerprint)
-            return file;
-    }
-    return NULL;
-}
+/* ---- Opening ---- */
 
-int hr_descriptors_acquire(struct hr_descriptors *cache, const struct hr_shard *shard,
-                           struct hr_file **file)
+static int open_path(const char *path, int *descriptor)
 {
-    uint64_t fingerprint = hr_derive_bytes(hr_derive(shard->size_bytes, shard->modified_ns),
-                                           shard->path, strlen(shard->path));
-    struct hr_file *found = find(cache, shard, fingerprint);
-    if (!found) {
-        found = oldest_idle(cache, false);
-        if (!found)
-            return HR_FILE_MUST_WAIT;
-        hr_file_close(found);
-        int failure = open_file(cache, shard, found);
-        if (failure)
-            return failure;
-        found->fingerprint = fingerprint;
+    /* Without O_NONBLOCK, a pipe that has taken the shard's name would hang the thread. */
+    int nonblocking = O_NONBLOCK;
+    while ((*descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | nonblocking)) < 0) {
+        /* Another process, such as a file server, holds a lease: wait for it to give that up. */
+        if (errno == EWOULDBLOCK && nonblocking)
+            nonblocking = 0;
+        else if (errno != EINTR)
+            return errno;
     }
-    found->users++;
-    found->last_use = ++cache->uses;
-    *file = found;
     return 0;
 }
 
-struct hr_file *hr_descriptors_find_companion(struct hr_descriptors *cache,
-                                              const struct hr_shard *shard, uint64_t key)
+static bool is_shortage(int failure)
 {
-    struct hr_file *file = find(cache, shard, key);
-    if (file)
-        file->last_use = ++cache->uses;
-    return file;
+    return failure == EMFILE || failure == ENFILE;
 }
 
-int hr_descriptors_open_companion(struct hr_descriptors *cache, const struct hr_shard *shard,
-                                  uint64_t key, const char *path, struct hr_file **file)
+/* The host's own files may leave fewer descriptors than the tables have slots. */
+static int open_evicting(struct hr_descriptors *descriptors, const char *path, int *descriptor)
 {
-    *file = oldest_idle(cache, false);
-    if (!*file)
-        return HR_FILE_MUST_WAIT;
-    hr_file_close(*file);
-    int descriptor;
-    int failure = open_evicting(cache, path, &descriptor);
-    /* With O_NONBLOCK still set, io_uring would not wait for the disk. */
-    if (!failure && fcntl(descriptor, F_SETFL, 0) != 0) {
-        failure = errno;
-        close(descriptor);
+    struct hr_file_table *shared = descriptors->shared;
+    int failure;
+    while (is_shortage(failure = open_path(path, descriptor))) {
+        if (!hr_file_table_evict(descriptors->own) && !(shared && hr_file_table_evict(shared)))
+            return descriptors->held ? HR_FILE_MUST_WAIT : failure;
     }
-    if (!failure)
-        **file = (struct hr_file){.descriptor = descriptor,
-                                  .last_use = ++cache->uses,
-                                  .shard = shard,
-                                  .fingerprint = key};
     return failure;
 }
 
-void hr_file_release(struct hr_file *file)
+/* listed is what the file must still be, or NULL for a companion. */
+static int prepare(struct hr_file *file, const struct hr_shard *listed, bool wants_direct)
 {
-    file->users--;
+    int failure = listed ? hr_file_compare(file, listed) : 0;
+    if (failure)
+        return failure;
+    /* Either way of setting the flags also clears O_NONBLOCK. */
+    bool direct = listed && wants_direct && fcntl(file->descriptor, F_SETFL, O_DIRECT) == 0;
+    atomic_store_explicit(&file->direct, direct, memory_order_relaxed);
+    atomic_store_explicit(&file->checked_at_ns, 0, memory_order_relaxed);
+    return direct || hr_file_end_direct(file) ? 0 : errno;
 }
 
-bool hr_file_end_direct(struct hr_file *file)
+static int try_to_open(struct hr_descriptors *descriptors, uint64_t key, const char *path,
+                       const struct hr_shard *listed, struct hr_file **opened)
 {
-    file->direct = false;
-    return fcntl(file->descriptor, F_SETFL, 0) == 0;
+    struct hr_file_table *table = descriptors->shared;
+    struct hr_file *file = table ? hr_file_table_claim(table) : NULL;
+    if (!file) {
+        table = descriptors->own;
+        file = hr_file_table_claim(table);
+    }
+    if (!file)
+        return HR_FILE_MUST_WAIT;
+    int failure = open_evicting(descriptors, path, &file->descriptor);
+    if (!failure && (failure = prepare(file, listed, descriptors->direct)))
+        close(file->descriptor);
+    if (failure) {
+        hr_file_abandon(file);
+        return failure;
+    }
+    hr_file_table_publish(table, file, key);
+    *opened = file;
+    return 0;
 }
 
-void hr_descriptors_free(struct hr_descriptors *cache)
+static int open_pinned(struct hr_descriptors *descriptors, uint64_t key, const char *path,
+                       const struct hr_shard *listed, struct hr_file **opened)
 {
-    for (unsigned i = 0; i < cache->capacity; i++)
-        hr_file_close(&cache->files[i]);
-    free(cache->files);
+    for (unsigned naps = 0;; naps++) {
+        int failure = try_to_open(descriptors, key, path, listed, opened);
+        if (!is_shortage(failure) || naps == NAPS_MAX || !descriptors->shared ||
+            hr_file_table_is_empty(descriptors->shared))
+            return failure;
+        usleep(NAP_MICROSECONDS);
+    }
+}
+
+static struct hr_file *find_pinned(struct hr_descriptors *descriptors, uint64_t key)
+{
+    struct hr_file_table *shared = descriptors->shared;
+    struct hr_file *file = shared ? hr_file_table_find(shared, key) : NULL;
+    return file ? file : hr_file_table_find(descriptors->own, key);
+}
+
+/* A shard may be freed while its file is open, so its address alone would not tell it apart. */
+static uint64_t table_key(const struct hr_shard *shard, uint64_t identity)
+{
+    return hr_derive(identity, (uintptr_t)shard) | 1;
+}
+
+/* ---- Shards ---- */
+
+int hr_descriptors_acquire(struct hr_descriptors *descriptors, const struct hr_shard *shard,
+                           struct hr_file **file)
+{
+    uint64_t version = hr_derive(shard->size_bytes, shard->modified_ns);
+    uint64_t key = table_key(shard, hr_derive_bytes(version, shard->path, strlen(shard->path)));
+    *file = find_pinned(descriptors, key);
+    int failure = *file ? 0 : open_pinned(descriptors, key, shard->path, shard, file);
+    descriptors->held += !failure;
+    return failure;
+}
+
+void hr_descriptors_hold(struct hr_descriptors *descriptors, struct hr_file *file)
+{
+    hr_file_pin(file);
+    descriptors->held++;
+}
+
+void hr_descriptors_release(struct hr_descriptors *descriptors, struct hr_file *file)
+{
+    hr_file_unpin(file);
+    descriptors->held--;
+}
+
+/* ---- Companions ---- */
+
+void hr_descriptors_end_loan(struct hr_descriptors *descriptors)
+{
+    if (descriptors->lent)
+        hr_file_unpin(descriptors->lent);
+    descriptors->lent = NULL;
+}
+
+struct hr_file *hr_descriptors_find_companion(struct hr_descriptors *descriptors,
+                                              const struct hr_shard *shard, uint64_t key)
+{
+    hr_descriptors_end_loan(descriptors);
+    key = table_key(shard, key);
+    if (key != descriptors->stale_key)
+        descriptors->lent = find_pinned(descriptors, key);
+    return descriptors->lent;
+}
+
+int hr_descriptors_open_companion(struct hr_descriptors *descriptors, const struct hr_shard *shard,
+                                  uint64_t key, const char *path, struct hr_file **file)
+{
+    hr_descriptors_end_loan(descriptors);
+    key = table_key(shard, key);
+    int failure = open_pinned(descriptors, key, path, NULL, &descriptors->lent);
+    if (!failure && key == descriptors->stale_key)
+        descriptors->stale_key = 0;
+    *file = descriptors->lent;
+    return failure;
+}
+
+/* Taking it out of the table would not do: another thread might put the old file back. */
+void hr_descriptors_forget_companion(struct hr_descriptors *descriptors,
+                                     const struct hr_shard *shard, uint64_t key)
+{
+    hr_descriptors_end_loan(descriptors);
+    descriptors->stale_key = table_key(shard, key);
 }

@@ -1,8 +1,10 @@
 #include "io/read/reader.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -13,16 +15,26 @@
 /* Below the 2 GiB that one system call moves, and aligned. */
 #define TRANSFER_BYTES_MAX (1024 * HR_MIB)
 #define DEPTH_MAX 4096
+#define SHARED_FILES_PER_READER_MAX 256
 /* An open file is compared with its listing this often, and whenever its end is read. */
 #define CHECK_INTERVAL_NS (100 * HR_MILLISECOND_NS)
 
 /* Best first. */
 static const struct hr_reader_kind *const kinds[] = {&hr_reader_uring, &hr_reader_pread};
 
+struct hr_shared_files {
+    struct hr_file_table *table;
+
+    /* Relaxed: they only count. The table is safe to use whatever they say. */
+    _Atomic int64_t rings_left; /* Below 0 for a moment while a reader finds that none is. */
+    _Atomic uint64_t readers;
+};
+
 struct hr_reader {
     const struct hr_reader_kind *kind;
     void *state;
     struct hr_descriptors descriptors;
+    struct hr_shared_files *shared;
     struct hr_io_counters *counters;
     struct hr_io_counters unwatched_counters;
 
@@ -81,10 +93,71 @@ enum hr_status hr_reader_choose(const char *io_engine, struct hr_reader_choice *
     return HR_INVALID;
 }
 
+/* ---- Sharing descriptors ---- */
+
+enum hr_status hr_shared_files_create(struct hr_reader_config *config, uint64_t readers,
+                                      uint64_t descriptors, struct hr_reader_choice *choice,
+                                      struct hr_error *error)
+{
+    /* Each reader has one file of its own. Rings may take half of the rest. */
+    uint64_t rest = descriptors - hr_min(descriptors, readers);
+    uint64_t per_ring = config->kind->descriptors;
+    uint64_t rings =
+        per_ring && config->may_fall_back ? hr_min(readers, rest / 2 / per_ring) : readers;
+    if (!rings) {
+        config->kind = choice->kind = &hr_reader_pread;
+        choice->name = hr_reader_pread.name;
+    }
+    if (rings < readers)
+        (void)snprintf(choice->reason, sizeof choice->reason,
+                       "the limit on open files leaves room for a ring on %" PRIu64 " of %" PRIu64
+                       " threads",
+                       rings, readers);
+    rest -= hr_min(rest, rings * per_ring);
+    struct hr_shared_files *shared = config->shared_files = calloc(1, sizeof *shared);
+    if (!shared)
+        return hr_fail_no_memory(error);
+    atomic_init(&shared->rings_left, (int64_t)rings);
+    shared->table = hr_file_table_create(hr_min(rest, readers * SHARED_FILES_PER_READER_MAX));
+    return shared->table ? HR_OK : hr_fail_no_memory(error);
+}
+
+void hr_shared_files_destroy(struct hr_shared_files *shared)
+{
+    if (shared)
+        hr_file_table_destroy(shared->table);
+    free(shared);
+}
+
+/* Count a ring of the reader's kind as taken (-1) or given back (1). False if none was left. */
+static bool count_ring(const struct hr_reader *reader, int change)
+{
+    return !reader->shared || !reader->kind->descriptors ||
+           atomic_fetch_add_explicit(&reader->shared->rings_left, change, memory_order_relaxed) > 0;
+}
+
+/* The last reader to leave closes the files, so that none is open between the phases of a run. */
+static void free_reader(struct hr_reader *reader)
+{
+    struct hr_shared_files *shared = reader->shared;
+    hr_descriptors_end_loan(&reader->descriptors);
+    if (shared && atomic_fetch_sub_explicit(&shared->readers, 1, memory_order_relaxed) == 1) {
+        while (hr_file_table_evict(shared->table))
+            continue;
+    }
+    hr_file_table_destroy(reader->descriptors.own);
+    free(reader);
+}
+
+/* ---- Opening ---- */
+
 /* Rings count against the user's locked memory, so the probe may get one and a thread none. */
 static int open_kind(struct hr_reader *reader, bool may_fall_back)
 {
-    int failure = reader->kind->open(reader, reader->depth, &reader->state);
+    bool has_room = count_ring(reader, -1) || !may_fall_back;
+    int failure = has_room ? reader->kind->open(reader, reader->depth, &reader->state) : EMFILE;
+    if (failure)
+        (void)count_ring(reader, 1);
     if (!failure || !may_fall_back)
         return failure;
     reader->kind = &hr_reader_pread;
@@ -104,16 +177,20 @@ enum hr_status hr_reader_open(const struct hr_reader_config *config,
     made->advanced_at_ns = hr_now_ns();
     made->read_bytes = config->read_bytes;
     made->depth = (unsigned)hr_clamp(config->depth, 1, DEPTH_MAX);
-    unsigned descriptors_max = (unsigned)hr_max(config->descriptors_max, 1);
-    int failure = hr_descriptors_init(&made->descriptors, descriptors_max, config->direct)
-                      ? open_kind(made, config->may_fall_back)
-                      : ENOMEM;
+    made->shared = config->descriptors_max ? NULL : config->shared_files;
+    if (made->shared)
+        atomic_fetch_add_explicit(&made->shared->readers, 1, memory_order_relaxed);
+    made->descriptors = (struct hr_descriptors){
+        .shared = made->shared ? made->shared->table : NULL,
+        .own = hr_file_table_create(hr_max(config->descriptors_max, 1)),
+        .direct = config->direct,
+    };
+    int failure = made->descriptors.own ? open_kind(made, config->may_fall_back) : ENOMEM;
     if (!failure) {
         *reader = made;
         return HR_OK;
     }
-    hr_descriptors_free(&made->descriptors);
-    free(made);
+    free_reader(made);
     errno = failure;
     return hr_fail(error, failure == ENOMEM ? HR_NO_MEMORY : HR_IO, "cannot set up %s: %m",
                    config->kind->name);
@@ -133,6 +210,8 @@ size_t hr_reader_read_bytes(const struct hr_reader *reader, size_t usual_bytes)
 {
     return reader->read_bytes ? reader->read_bytes : usual_bytes;
 }
+
+/* ---- Reading ---- */
 
 void hr_reader_await(struct hr_reader *reader, struct hr_read *read)
 {
@@ -162,7 +241,7 @@ static void finish(struct hr_reader *reader, struct hr_read *read, int failure)
     *(read->older ? &read->older->newer : &reader->oldest) = read->newer;
     *(read->newer ? &read->newer->older : &reader->newest) = read->older;
     if (read->file)
-        hr_file_release(read->file);
+        hr_descriptors_release(&reader->descriptors, read->file);
     read->file = NULL;
     read->failure = failure;
     read->done = true;
@@ -177,8 +256,8 @@ static struct hr_read *dequeue(struct hr_reader *reader)
     return read;
 }
 
-/* At the front, because it holds a descriptor that the others may be waiting for. */
-static void queue_again(struct hr_reader *reader, struct hr_read *read)
+/* A read that holds a descriptor goes first, because the others may be waiting for that. */
+static void queue_first(struct hr_reader *reader, struct hr_read *read)
 {
     read->next = reader->first_queued;
     if (!read->next)
@@ -207,6 +286,10 @@ static void submit(struct hr_reader *reader, struct hr_read *read, struct hr_fil
         reader->unsent = read;
         return;
     }
+    if (companion) {
+        queue_first(reader, read);
+        return;
+    }
     *(reader->first_queued ? &reader->last_queued->next : &reader->first_queued) = read;
     reader->last_queued = read;
 }
@@ -219,7 +302,7 @@ void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
 void hr_reader_submit_companion(struct hr_reader *reader, struct hr_read *read,
                                 struct hr_file *file)
 {
-    file->users++;
+    hr_descriptors_hold(&reader->descriptors, file);
     submit(reader, read, file);
 }
 
@@ -259,11 +342,14 @@ static bool is_whole(const struct hr_read *read)
 static int check_file(const struct hr_reader *reader, const struct hr_read *read)
 {
     struct hr_file *file = read->file;
+    uint64_t checked_at_ns = atomic_load_explicit(&file->checked_at_ns, memory_order_relaxed);
     if (read->offset + read->received < read->shard->size_bytes &&
-        reader->advanced_at_ns - file->checked_at_ns < CHECK_INTERVAL_NS)
+        reader->advanced_at_ns < checked_at_ns + CHECK_INTERVAL_NS)
         return 0;
-    file->checked_at_ns = reader->advanced_at_ns;
-    return hr_file_compare(file, read->shard);
+    int failure = hr_file_compare(file, read->shard);
+    if (!failure)
+        atomic_store_explicit(&file->checked_at_ns, reader->advanced_at_ns, memory_order_relaxed);
+    return failure;
 }
 
 void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64_t result)
@@ -279,7 +365,7 @@ void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64
     if (is_whole(read))
         finish(reader, read, read->is_of_companion ? 0 : check_file(reader, read));
     else if (result > 0 || result == -EAGAIN || result == -EINTR || falls_back)
-        queue_again(reader, read);
+        queue_first(reader, read);
     else
         finish(reader, read, result == 0 ? HR_FILE_ENDED_EARLY : (int)-result);
 }
@@ -295,7 +381,7 @@ static void start_transfer(struct hr_reader *reader, struct hr_read *read)
         .size = (uint32_t)hr_min(read->size - read->received,
                                  hr_reader_read_bytes(reader, TRANSFER_BYTES_MAX)),
     };
-    read->direct = file->direct;
+    read->direct = atomic_load_explicit(&file->direct, memory_order_relaxed);
     reader->in_flight++;
     reader->kind->start(reader->state, &transfer);
 }
@@ -321,6 +407,7 @@ static void start_queued(struct hr_reader *reader)
 
 void hr_reader_advance(struct hr_reader *reader)
 {
+    hr_descriptors_end_loan(&reader->descriptors);
     if (!reader->pending)
         return;
     reader->advanced_at_ns = hr_now_ns();
@@ -397,8 +484,8 @@ void hr_reader_close(struct hr_reader *reader)
     await_nothing(reader);
     hr_mailbox_close(&reader->mailbox);
     reader->kind->close(reader->state);
-    hr_descriptors_free(&reader->descriptors);
-    free(reader);
+    (void)count_ring(reader, 1);
+    free_reader(reader);
 }
 
 enum hr_status hr_read_explain(const struct hr_read *read, struct hr_error *error)

@@ -1,7 +1,7 @@
 /*
- * Readers move ranges of shards into memory. Each belongs to the thread that opened it, and keeps
- * its own bounded set of open files, so callers deal in shards and never in descriptors. Reads of
- * URLs, which must all be of one remote, it passes on to that.
+ * A reader moves ranges of shards into memory, for the thread that opened it. It opens local files
+ * itself, so callers deal in shards and never in descriptors. Reads of another storage, of which it
+ * can serve one, it sends on to that.
  */
 #ifndef HR_IO_READ_READER_H
 #define HR_IO_READ_READER_H
@@ -19,12 +19,12 @@ struct hr_descriptors;
 struct hr_file;
 struct hr_reader;
 struct hr_reader_kind;
+struct hr_shared_files;
 
 /* One request. It and its bytes must stay where they are until it is done. */
 struct hr_read {
     const struct hr_shard *shard;
-    struct hr_buffer
-        *buffer; /* It holds data, and is kept for good if a failed ring may yet write. */
+    struct hr_buffer *buffer; /* Holds data. Leaked if a failed ring may yet write to it. */
     uint8_t *data;
     uint64_t offset;
     size_t size; /* May pass the end of the shard, for alignment's sake. */
@@ -32,11 +32,11 @@ struct hr_read {
     /* Set by the reader. Without a failure, all of the range that is in the shard has arrived. */
     bool done;
     int failure;                  /* 0 if none. hr_read_explain() words it. */
-    const struct hr_error *cause; /* Of a URL's failure. */
+    const struct hr_error *cause; /* Set if the storage has worded the failure. */
 
     /* The reader's own. */
     size_t received;
-    void *file;
+    void *file; /* Its struct hr_file; or, while a storage has the read, its mailbox. */
     bool is_of_companion;
     bool direct;
     struct hr_read *next;
@@ -59,16 +59,19 @@ struct hr_io_counters {
     _Atomic uint64_t awaited_at_ns;
 };
 
-/* From any thread: the shard that theirs is waiting for, and for how long by now; or NULL. */
+/* From any thread: the shard that the counters' thread waits for, and for how long; or NULL. */
 const struct hr_shard *hr_awaited_shard(const struct hr_io_counters *counters, uint64_t *waited_ns);
 
 struct hr_reader_config {
     const struct hr_reader_kind *kind;
-    bool direct;              /* Pass by the page cache, for each file that allows it. */
-    unsigned depth;           /* Reads in flight at most; more wait their turn. */
-    unsigned descriptors_max; /* Files open at most. */
-    size_t read_bytes;        /* Aligned. No request to storage is larger; 0 sets no limit. */
-    bool may_fall_back;       /* To pread, if this thread is refused what the kind needs. */
+    bool direct;        /* Pass by the page cache, for each file that allows it. */
+    unsigned depth;     /* Reads in flight at most; more wait their turn. */
+    size_t read_bytes;  /* Aligned. No request to storage is larger; 0 sets no limit. */
+    bool may_fall_back; /* To pread, if this thread is refused what the kind needs. */
+
+    /* A reader keeps up to descriptors_max files open by itself. With 0, it uses shared_files. */
+    unsigned descriptors_max;
+    struct hr_shared_files *shared_files;
 };
 
 struct hr_reader_choice {
@@ -84,12 +87,25 @@ struct hr_reader_choice {
 HR_MUST_CHECK enum hr_status
 hr_reader_choose(const char *io_engine, struct hr_reader_choice *choice, struct hr_error *error);
 
+/*
+ * Set config->shared_files, so that this many readers together keep within this many descriptors.
+ * If that leaves no room for a ring on each and they may fall back, only some get one, or none;
+ * then config and choice are changed to say so.
+ */
+HR_MUST_CHECK enum hr_status hr_shared_files_create(struct hr_reader_config *config,
+                                                    uint64_t readers, uint64_t descriptors,
+                                                    struct hr_reader_choice *choice,
+                                                    struct hr_error *error);
+
+/* Its readers must be closed. Accepts NULL. */
+void hr_shared_files_destroy(struct hr_shared_files *shared);
+
 /* counters is borrowed until the reader is closed, and may be NULL. */
 HR_MUST_CHECK enum hr_status hr_reader_open(const struct hr_reader_config *config,
                                             struct hr_io_counters *counters,
                                             struct hr_reader **reader, struct hr_error *error);
 
-/* Those given at opening, or else its own. */
+/* The counters that were given at opening, or else its own. */
 struct hr_io_counters *hr_reader_counters(struct hr_reader *reader);
 
 /* Its open files, which also say whether reads are direct. */
@@ -126,7 +142,7 @@ void hr_reader_wake(struct hr_reader *reader);
 /* Reads submitted and not yet done. */
 size_t hr_reader_pending(const struct hr_reader *reader);
 
-/* Word a failed read, with its shard as the place. Returns the status. */
+/* Word a failed read, naming its shard. Returns the status. */
 enum hr_status hr_read_explain(const struct hr_read *read, struct hr_error *error);
 
 #endif

@@ -18,6 +18,7 @@ struct hr_transfer {
 
 struct hr_reader_kind {
     const char *name;
+    unsigned descriptors; /* What open() takes. */
 
     /* Try a real read. Returns 0 or an errno value. NULL if it works everywhere. */
     int (*probe)(void);

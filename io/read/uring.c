@@ -175,6 +175,7 @@ static void wake(void *state)
 
 const struct hr_reader_kind hr_reader_uring = {
     .name = "io_uring",
+    .descriptors = 2,
     .probe = probe,
     .open = open_ring,
     .close = close_ring,
