@@ -74,7 +74,7 @@ static enum hr_status open_sampler(const struct hr_options *options, struct samp
 {
     struct hr_shards *shards = &sampler->report->shards;
     struct hr_reader_choice choice;
-    enum hr_status status = hr_list_shards(options, NULL, NULL, shards, error);
+    enum hr_status status = hr_list_shards(options, shards, error);
     if (status == HR_OK)
         status = hr_reader_choose(options->io_engine, &choice, error);
     /* One record is held at a time, so record_size_limit is the bound that matters. */
@@ -176,7 +176,8 @@ static enum hr_status check_tar_order(struct sampler *sampler, struct hr_error *
     bool has_doubt = found->feature_count <= key_and_one_member;
     for (size_t i = 0; i < found->feature_count; i++)
         has_doubt |= found->features[i]->present < found->records;
-    if (sampler->scan.usual != &hr_format_tar || !has_doubt || report->infos->complete)
+    if (!sampler->scan.usual || !sampler->scan.usual->holds_samples || !has_doubt ||
+        report->infos->complete)
         return HR_OK;
     hr_scanner_start(sampler->scanner, report->shards.items, 0);
     return hr_tar_order_read_on(sampler->scanner, sampler->reader, error);
@@ -214,7 +215,7 @@ static enum hr_status list_sources(const struct hr_options *options, uint64_t re
     for (size_t i = 0; status == HR_OK && i < options->sources.count; i++)
         status = hr_source_text_apply(options->sources.items[i], all, &(double){0}, error);
     if (status == HR_OK)
-        status = hr_list_shards(all, NULL, NULL, &report->shards, error);
+        status = hr_list_shards(all, &report->shards, error);
     hr_options_destroy(all);
     struct sampler sampler = {.report = report};
     if (status == HR_OK)

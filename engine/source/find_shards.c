@@ -5,11 +5,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/machine.h"
-#include "base/sync/thread.h"
 #include "engine/options/launcher.h"
 #include "engine/source/listing.h"
 #include "engine/source/watch.h"
-#include "io/find.h"
 #include "io/storage/url.h"
 
 static bool keep_waiting(const void *context)
@@ -40,13 +38,12 @@ static enum hr_status find_listed(const struct hr_options *options,
     return status == HR_OK ? hr_listing_filter(options->listing, shards, error) : status;
 }
 
-enum hr_status hr_list_shards(const struct hr_options *options, struct hr_memory *memory,
-                              struct hr_remote *shared, struct hr_shards *shards,
-                              struct hr_error *error)
+static enum hr_status list(const struct hr_options *options, struct hr_memory *memory,
+                           struct hr_remote **shared, struct hr_shards *shards,
+                           struct hr_error *error)
 {
     struct hr_remote_config remote = {
         .shared = shared,
-        .start_thread = hr_thread_start,
         .threads_max = hr_rank_threads(options),
         .memory = memory,
         .connections_max = hr_machine_descriptors() / 4,
@@ -60,11 +57,17 @@ enum hr_status hr_list_shards(const struct hr_options *options, struct hr_memory
                           shards, error);
 }
 
-enum hr_status hr_find_shards(const struct hr_options *options, struct hr_memory *memory,
-                              struct hr_remote *shared, struct hr_shards *shards,
+enum hr_status hr_list_shards(const struct hr_options *options, struct hr_shards *shards,
                               struct hr_error *error)
 {
-    enum hr_status status = hr_list_shards(options, memory, shared, shards, error);
+    return list(options, NULL, NULL, shards, error);
+}
+
+enum hr_status hr_find_shards(const struct hr_options *options, struct hr_memory *memory,
+                              struct hr_remote **shared, struct hr_shards *shards,
+                              struct hr_error *error)
+{
+    enum hr_status status = list(options, memory, shared, shards, error);
     if (status == HR_OK && shards->notes.held_out && !options->include_held_out &&
         !options->listing.size) {
         status = hr_fail(error, HR_INVALID, "%s", shards->notes.held_out);

@@ -102,7 +102,7 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
         hr_scanner_start(scanner, &source->shards.items[i], 0);
         /* Positions hang on the sample, so it must not be cut short by what may not recur. */
         enum hr_status sampled = sample_shard(scanner, reader, &sample, error);
-        bool is_final = sampled != HR_DAMAGED || source->shards.items[i].object;
+        bool is_final = sampled != HR_DAMAGED || source->shards.items[i].storage->has_latency;
         status = source->options->shuffle_buffer.in_bytes || is_final ? sampled : HR_OK;
         const struct hr_codec *codec = hr_scanner_kind(scanner).codec;
         if (codec && !codec->has_frames)
@@ -157,10 +157,10 @@ static enum hr_status sample_shards(void *context, struct hr_io_counters *counte
 
 enum hr_status hr_source_take_first_look(struct hr_source *source, struct hr_error *error)
 {
-    return hr_watch_run(source->options, source->shards.remote, take_first_look, source, error);
+    return hr_watch_run(source->options, source->shards.storage, take_first_look, source, error);
 }
 
 enum hr_status hr_source_take_fingerprint(struct hr_source *source, struct hr_error *error)
 {
-    return hr_watch_run(source->options, source->shards.remote, sample_shards, source, error);
+    return hr_watch_run(source->options, source->shards.storage, sample_shards, source, error);
 }

@@ -178,7 +178,7 @@ static enum hr_status choose_portions(struct hr_source *source, const struct hr_
 
 enum hr_status hr_source_open(struct hr_source *source, const struct hr_options *options,
                               struct hr_memory *memory, const struct hr_reader_config *reading,
-                              struct hr_warnings *warnings, struct hr_remote *shared,
+                              struct hr_warnings *warnings, struct hr_remote **shared,
                               struct hr_error *error)
 {
     *source = (struct hr_source){

@@ -35,12 +35,14 @@ struct hr_source {
     struct hr_shard_reader_config lane_reading;
 };
 
+struct hr_remote;
+
 /* List and sample the shards. The arguments are borrowed.
  * Close the source whether or not this succeeds. */
 HR_MUST_CHECK enum hr_status
 hr_source_open(struct hr_source *source, const struct hr_options *options, struct hr_memory *memory,
                const struct hr_reader_config *reading, struct hr_warnings *warnings,
-               struct hr_remote *shared, struct hr_error *error);
+               struct hr_remote **shared, struct hr_error *error);
 
 /* The source's part in the run. */
 struct hr_source_use {

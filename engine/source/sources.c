@@ -96,8 +96,7 @@ enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *mem
     for (size_t i = 0; status == HR_OK && i < sources->count; i++) {
         struct hr_source *source = &sources->items[i];
         status = hr_source_open(source, hr_sources_options(sources, i), memory, reading, warnings,
-                                remote, error);
-        remote = source->shards.remote ? source->shards.remote : remote;
+                                &remote, error);
         sources->shard_count += source->shards.count;
         sources->shard_bytes += source->shard_bytes;
     }

@@ -93,7 +93,7 @@ static enum hr_status check_first_shard(void *context, struct hr_io_counters *co
 
 enum hr_status hr_tar_order_check(struct hr_source *source, struct hr_error *error)
 {
-    if (source->scan.usual != &hr_format_tar)
+    if (!source->scan.usual || !source->scan.usual->holds_samples)
         return HR_OK;
-    return hr_watch_run(source->options, source->shards.remote, check_first_shard, source, error);
+    return hr_watch_run(source->options, source->shards.storage, check_first_shard, source, error);
 }

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/tar.h"
-#include "io/format/choice.h"
+#include "io/codec/codec.h"
 
 enum { WAITING_MAX = 64, TELLING_RECORDS_MIN = 16 /* Fewer may be alike by chance. */ };
 
@@ -46,11 +46,6 @@ static bool is_first(_Atomic bool *named)
 }
 
 /* ---- Formats ---- */
-
-static bool holds_tokens(const struct hr_format *format)
-{
-    return format == &hr_format_npy || format == &hr_format_megatron || format == &hr_format_flat;
-}
 
 /* The letters after the last dot: shard numbers come there too. */
 static uint64_t digest_ending(const char *path)
@@ -102,8 +97,8 @@ void hr_warn_of_formats(const struct hr_sources *sources)
     for (size_t i = 0; warnings && i < sources->count; i++) {
         const struct hr_source *source = &sources->items[i];
         option = option ? option : token_option(source->options);
-        is_heeded |= !source->scan.usual || holds_tokens(source->scan.usual);
-        if (source->scan.usual == &hr_format_flat)
+        is_heeded |= !source->scan.usual || source->scan.usual->holds_tokens;
+        if (source->scan.usual && source->scan.usual->accepts_any_bytes)
             warn_of_stray_file(source);
     }
     if (!option || is_heeded)
@@ -122,8 +117,10 @@ void hr_warn_of_formats(const struct hr_sources *sources)
 void hr_warn_of_barren_shard(const struct hr_source *source, size_t shard)
 {
     const struct hr_format *format = source->scan.usual;
-    bool has_rows = holds_tokens(format) && source->options->sequence_length;
-    if (!source->warnings || !(has_rows || format == &hr_format_tar) ||
+    if (!format)
+        return;
+    bool has_rows = format->holds_tokens && source->options->sequence_length;
+    if (!source->warnings || !(has_rows || format->holds_samples) ||
         !source->shards.items[shard].size_bytes || !is_first(&source->warnings->named_shard))
         return;
     struct hr_error warning;

@@ -44,59 +44,59 @@ bool hr_watch_report(struct hr_watch *watch, uint64_t done_bytes, uint64_t total
     return !watch->is_cancelled;
 }
 
-struct errand {
+struct task {
     hr_watched_function *work;
     void *context;
     struct hr_io_counters counters;
     struct hr_error *error;
-    enum hr_status status; /* Joining hands it back. */
+    enum hr_status status; /* Read once the thread is joined. */
     _Atomic bool stop;     /* Relaxed: it guards no data. */
 
-    /* Edge OVER: the thread sets is_over and then notifies; both are seq_cst. */
-    _Atomic bool is_over;
-    struct hr_event over;
+    /* Edge DONE, seq_cst: run_task() sets is_done and then notifies; await_task() loads it. */
+    _Atomic bool is_done;
+    struct hr_event done;
 };
 
-static void *run_errand(void *argument)
+static void *run_task(void *argument)
 {
-    struct errand *errand = argument;
+    struct task *task = argument;
     pthread_setname_np(pthread_self(), "headrace");
-    errand->status = errand->work(errand->context, &errand->counters, &errand->stop, errand->error);
-    atomic_store(&errand->is_over, true);
-    hr_event_notify(&errand->over, 1);
+    task->status = task->work(task->context, &task->counters, &task->stop, task->error);
+    atomic_store(&task->is_done, true);
+    hr_event_notify(&task->done, 1);
     return NULL;
 }
 
 /* False if the user cancels. */
-static bool await_errand(struct errand *errand, const struct hr_options *options,
-                         struct hr_remote *remote)
+static bool await_task(struct task *task, const struct hr_options *options,
+                       const struct hr_storage *storage)
 {
     struct hr_watch watch = {.options = options};
-    uint64_t report_from_ns = remote ? 0 : hr_deadline_ns(BRIEF_NS);
+    uint64_t report_from_ns = storage->has_latency ? 0 : hr_deadline_ns(BRIEF_NS);
     for (;;) {
-        uint32_t seen = hr_event_read(&errand->over);
-        if (!atomic_load(&errand->is_over))
-            hr_event_wait(&errand->over, seen, hr_deadline_ns(HR_WATCH_INTERVAL_NS));
-        if (atomic_load(&errand->is_over))
+        uint32_t seen = hr_event_read(&task->done);
+        if (!atomic_load(&task->is_done))
+            hr_event_wait(&task->done, seen, hr_deadline_ns(HR_WATCH_INTERVAL_NS));
+        if (atomic_load(&task->is_done))
             return !watch.is_cancelled;
         struct hr_slow_read slowest = {0};
-        hr_slow_read_consider(&slowest, &errand->counters);
+        hr_slow_read_consider(&slowest, &task->counters);
         if (hr_now_ns() >= report_from_ns && !hr_watch_report(&watch, 0, 0, slowest)) {
-            atomic_store_explicit(&errand->stop, true, memory_order_relaxed);
-            hr_remote_cancel(remote);
+            atomic_store_explicit(&task->stop, true, memory_order_relaxed);
+            hr_storage_cancel(storage);
         }
     }
 }
 
-enum hr_status hr_watch_run(const struct hr_options *options, struct hr_remote *remote,
+enum hr_status hr_watch_run(const struct hr_options *options, const struct hr_storage *storage,
                             hr_watched_function *work, void *context, struct hr_error *error)
 {
-    struct errand errand = {.work = work, .context = context, .error = error};
+    struct task task = {.work = work, .context = context, .error = error};
     pthread_t thread;
-    /* A thread only lets this one talk meanwhile, so the work can do without. */
-    if (!options->progress || hr_thread_start(&thread, run_errand, &errand, 0, 1, NULL) != HR_OK)
-        return work(context, &errand.counters, &errand.stop, error);
-    bool is_wanted = await_errand(&errand, options, remote);
+    /* The second thread only frees this one to report, so without it the work runs here. */
+    if (!options->progress || hr_thread_start(&thread, run_task, &task, 0, 1, NULL) != HR_OK)
+        return work(context, &task.counters, &task.stop, error);
+    bool is_wanted = await_task(&task, options, storage);
     pthread_join(thread, NULL);
-    return is_wanted ? errand.status : hr_fail(error, HR_CANCELLED, "reading was cancelled");
+    return is_wanted ? task.status : hr_fail(error, HR_CANCELLED, "reading was cancelled");
 }

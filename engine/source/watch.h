@@ -16,7 +16,7 @@ struct hr_slow_read {
 
 void hr_slow_read_consider(struct hr_slow_read *slowest, const struct hr_io_counters *counters);
 
-/* It must have a shard. Returns HR_TIMEOUT. */
+/* Word the stall of a read, which must have a shard. Returns HR_TIMEOUT. */
 enum hr_status hr_slow_read_explain(struct hr_slow_read slowest, struct hr_error *error);
 
 /* Start it as {options}. */
@@ -37,9 +37,10 @@ bool hr_watch_report(struct hr_watch *watch, uint64_t done_bytes, uint64_t total
 typedef enum hr_status hr_watched_function(void *context, struct hr_io_counters *counters,
                                            const _Atomic bool *stop, struct hr_error *error);
 
-/* Do it, and report if it takes long. remote may be NULL. */
+/* Do the work, and report if it takes long. Cancelling also cancels the storage. */
 HR_MUST_CHECK enum hr_status hr_watch_run(const struct hr_options *options,
-                                          struct hr_remote *remote, hr_watched_function *work,
-                                          void *context, struct hr_error *error);
+                                          const struct hr_storage *storage,
+                                          hr_watched_function *work, void *context,
+                                          struct hr_error *error);
 
 #endif

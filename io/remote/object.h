@@ -115,11 +115,19 @@ HR_MUST_CHECK enum hr_status hr_remote_find(struct hr_remote *remote, const char
 HR_MUST_CHECK enum hr_status hr_remote_finish_listing(struct hr_shards *shards,
                                                       struct hr_error *error);
 
+/* The storage's find_beside(). An object that the server refuses counts as absent. */
+HR_MUST_CHECK enum hr_status hr_remote_find_beside(const struct hr_shard *shard, const char *ending,
+                                                   const char *other_ending,
+                                                   struct hr_shards *found, struct hr_error *error);
+
 /* Quotes and the mark of a weak tag make no difference: listings and headers vary in those. */
 uint64_t hr_version_digest(const char *text, size_t size);
 
 /* Send one or more reads, and sleep until all are back. */
 void hr_remote_await(struct hr_read *reads, size_t count);
+
+/* How much to have in flight in all, so as to hide the latency that has been seen. */
+uint64_t hr_remote_window_bytes(const struct hr_remote *remote);
 
 /* How long a request may grow. */
 uint64_t hr_remote_request_bytes(const struct hr_remote *remote);

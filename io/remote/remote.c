@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "base/random.h"
+#include "base/sync/thread.h"
 #include "io/list/names.h"
 #include "io/remote/courier.h"
 
@@ -83,9 +84,10 @@ static enum hr_status start_couriers(struct hr_remote *remote, struct hr_error *
     for (size_t i = 0; status == HR_OK && i < count; i++)
         status =
             hr_courier_create(remote, hr_max(connections / count, 1), &remote->couriers[i], error);
+    /* These threads block every signal, so a write to a closed connection raises no SIGPIPE. */
     for (size_t i = 0; status == HR_OK && i < count; i++) {
-        status = config->start_thread(&remote->threads[i], hr_courier_run, remote->couriers[i], i,
-                                      count, error);
+        status = hr_thread_start(&remote->threads[i], hr_courier_run, remote->couriers[i], i, count,
+                                 error);
         remote->thread_count += status == HR_OK;
     }
     return status;
@@ -102,18 +104,8 @@ static void close_remote(void *state)
 
 static void cancel(void *state)
 {
-    hr_remote_cancel(state);
-}
-
-size_t hr_remote_users(const struct hr_remote *remote)
-{
-    return remote->users;
-}
-
-void hr_remote_cancel(struct hr_remote *remote)
-{
-    if (remote)
-        ask_for_sweep(remote, &remote->cancelled);
+    struct hr_remote *remote = state;
+    ask_for_sweep(remote, &remote->cancelled);
 }
 
 /* ---- Objects ---- */
@@ -232,7 +224,7 @@ static void wait_for_mail(struct hr_mailbox *mailbox, uint32_t seen)
         return;
     remote->ask_at_ns = hr_deadline_ns(ASKING_INTERVAL_NS);
     if (!remote->config.keep_waiting(remote->config.context))
-        hr_remote_cancel(remote);
+        cancel(remote);
 }
 
 void hr_remote_await(struct hr_read *reads, size_t count)
@@ -267,11 +259,6 @@ uint64_t hr_remote_request_bytes(const struct hr_remote *remote)
            2 * size * REQUESTS_IN_WINDOW <= hr_remote_window_bytes(remote))
         size *= 2;
     return size;
-}
-
-bool hr_remote_serves_ranges(const struct hr_object *object)
-{
-    return !hr_object_ignores_range(object);
 }
 
 static struct hr_pace pace(void *state, size_t side_by_side)
@@ -321,18 +308,12 @@ static const struct hr_storage urls = {
 static enum hr_status open_remote(const struct hr_remote_config *config, struct hr_remote **remote,
                                   struct hr_error *error)
 {
-    if (config->shared) {
-        *remote = config->shared;
-        config->shared->users++;
-        return HR_OK;
-    }
     struct hr_remote *made = calloc(1, sizeof *made);
     if (!made)
         return hr_fail_no_memory(error);
     made->storage = urls;
     made->storage.state = made;
     made->config = *config;
-    made->users = 1;
     made->process = hr_process_id();
     made->opener = pthread_self();
     made->ask_at_ns = hr_deadline_ns(ASKING_INTERVAL_NS);
@@ -352,11 +333,15 @@ static enum hr_status open_remote(const struct hr_remote_config *config, struct 
 enum hr_status hr_remote_add(const struct hr_remote_config *config, const char *name,
                              struct hr_shards *shards, struct hr_error *error)
 {
-    if (!shards->remote) {
-        enum hr_status status = open_remote(config, &shards->remote, error);
+    if (!shards->storage->state) {
+        struct hr_remote *remote = config->shared ? *config->shared : NULL;
+        enum hr_status status = remote ? HR_OK : open_remote(config, &remote, error);
         if (status != HR_OK)
             return status;
-        shards->storage = &shards->remote->storage;
+        if (config->shared)
+            *config->shared = remote;
+        remote->users++;
+        shards->storage = &remote->storage;
     }
-    return hr_remote_find(shards->remote, name, shards, error);
+    return hr_remote_find(shards->storage->state, name, shards, error);
 }

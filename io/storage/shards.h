@@ -2,7 +2,6 @@
 #ifndef HR_IO_STORAGE_SHARDS_H
 #define HR_IO_STORAGE_SHARDS_H
 
-#include "io/remote/remote.h"
 #include "io/storage/storage.h"
 
 /* A file as it was when listed. A reader that finds it changed reports that, and reads nothing. */
@@ -37,7 +36,6 @@ struct hr_shards {
 
     /* Set by hr_shards_find(): the slowest storage that the shards are in. The list closes it. */
     const struct hr_storage *storage;
-    struct hr_remote *remote;
 };
 
 struct stat;
