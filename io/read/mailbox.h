@@ -20,7 +20,7 @@ struct hr_mailbox {
      * the event, and hr_mailbox_close() waits for that. */
     _Atomic unsigned deliverers;
 
-    _Atomic bool is_recalled; /* The storage's own. See edge SWEEP in io/remote/courier.h. */
+    _Atomic bool is_recalled; /* The storage's own. See edge SWEEP in io/remote/event_loop.h. */
 };
 
 /* The reads that have come back, linked by next. Each has received and cause set. */

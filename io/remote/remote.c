@@ -9,7 +9,7 @@
 #include "base/random.h"
 #include "base/sync/thread.h"
 #include "io/list/names.h"
-#include "io/remote/courier.h"
+#include "io/remote/event_loop.h"
 
 /* Enough is kept in flight for this rate, at the latency that has been seen. */
 #define WINDOW_BYTES_PER_NS 8

@@ -1,4 +1,4 @@
-#include "io/remote/courier.h"
+#include "io/remote/event_loop.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "io/remote/tries.h"
+#include "io/remote/retry.h"
 
 /* In the window, no request counts for less: servers spend as much on answering at all. */
 #define REQUEST_WEIGHT_BYTES (256 * HR_KIB)

@@ -1,8 +1,8 @@
 /* Seeing a courier's requests through faults, one try after another. */
-#ifndef HR_IO_REMOTE_TRIES_H
-#define HR_IO_REMOTE_TRIES_H
+#ifndef HR_IO_REMOTE_RETRY_H
+#define HR_IO_REMOTE_RETRY_H
 
-#include "io/remote/courier.h"
+#include "io/remote/event_loop.h"
 
 /* Make the first try of a request that has been given reads. */
 void hr_tries_begin(struct hr_courier *courier, struct hr_request *request);

@@ -1,7 +1,7 @@
 /* A courier is a thread with connections of its own. It turns the reads it is sent into requests.
  */
-#ifndef HR_IO_REMOTE_COURIER_H
-#define HR_IO_REMOTE_COURIER_H
+#ifndef HR_IO_REMOTE_EVENT_LOOP_H
+#define HR_IO_REMOTE_EVENT_LOOP_H
 
 #include "base/random.h"
 #include "io/remote/request.h"

@@ -1,4 +1,4 @@
-#include "io/remote/tries.h"
+#include "io/remote/retry.h"
 
 #include <stdlib.h>
 
