@@ -26,7 +26,7 @@ struct decoder {
     _Alignas(max_align_t) uint8_t arena[ARENA_BYTES];
 };
 
-/* Its sizes have only 32 bits, and it does not write to its input. */
+/* libbz2's sizes have only 32 bits. It takes its input as writable, but never writes to it. */
 static void lend(bz_stream *stream, const struct hr_codec_io *io)
 {
     stream->next_in = (char *)io->input;

@@ -60,11 +60,10 @@ struct hr_codec {
     void (*decoder_destroy)(void *decoder);
 
     /*
-     * Decode until the input or the room runs out, or a member or frame ends, which sets
-     * *frame_ended and which a codec without has_frames need not stop at. HR_END means that the
-     * input has ended cleanly and all is out. A cut, a wrong checksum or foreign bytes are
-     * HR_DAMAGED, with the cause but no place; output made before the failure is still counted in
-     * io.
+     * Decode until the input or the room runs out. A codec that has_frames also stops at the end of
+     * each frame, and sets *frame_ended; others may. HR_END means that the input has ended cleanly
+     * and all is out. A cut, a wrong checksum or foreign bytes are HR_DAMAGED, with a cause that
+     * names no shard. Output that was made before the failure is still counted in io.
      */
     enum hr_status (*decode)(void *decoder, struct hr_codec_io *io, bool *frame_ended,
                              struct hr_error *error);

@@ -12,7 +12,7 @@ struct decoder {
     const struct hr_wrapper *wrapper;
     struct hr_inflater *inflater;
     enum stage stage;
-    bool has_member; /* One has been read to its end. */
+    bool has_member; /* A member has been read to its end. */
 
     struct hr_header_state header;
     uint32_t checksum;

@@ -52,7 +52,7 @@ enum hr_status hr_inflater_run(struct hr_inflater *inflater, struct hr_codec_io 
     if (inflater->failed)
         return drain_after_fault(state, io);
 
-    /* It copies from and to these pointers even when there are no bytes. */
+    /* ISA-L copies from and to these pointers even when there are no bytes. */
     uint8_t nothing = 0;
     uint32_t input_size = (uint32_t)hr_min(io->input_size, 1024 * HR_MIB);
     uint32_t output_size = (uint32_t)hr_min(io->output_size, 1024 * HR_MIB);

@@ -12,8 +12,8 @@ void hr_decoder_drop(struct hr_kept_decoder *decoder, struct hr_memory *memory)
 enum hr_status hr_decoder_prepare(struct hr_kept_decoder *decoder, struct hr_memory *memory,
                                   const struct hr_codec *codec, uint64_t size, enum hr_need need)
 {
-    /* A larger decoder is not reused either: what a shard yields must not depend on the shards
-     * before it. */
+    /* Reuse only the same size. With a larger decoder, whether a frame is refused would depend on
+     * the shards that were read before. */
     if (decoder->state && decoder->codec == codec && decoder->charged_bytes == size) {
         codec->decoder_reset(decoder->state);
         return HR_OK;

@@ -9,13 +9,13 @@ enum { INPUT_BYTES = 32 << 10, OUTPUT_BYTES = 64 << 10 };
 
 struct progress {
     bool in_stream;
-    bool has_stream; /* One has been read to its end. */
+    bool has_stream; /* A stream has been read to its end. */
     bool may_hold_output;
     uint64_t padding_bytes;  /* Since the last stream. */
     size_t gathered_size;    /* Of the next piece of input. */
-    struct hr_bytes piece;   /* What the library has yet to take of the current one. */
+    struct hr_bytes piece;   /* Input that the library has yet to take. */
     struct hr_bytes decoded; /* What the caller has yet to take. */
-    struct hr_error failure; /* It is reported once decoded is empty. */
+    struct hr_error failure; /* Reported once the decoded bytes are out. */
 };
 
 struct decoder {

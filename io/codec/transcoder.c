@@ -40,7 +40,7 @@ const struct hr_encoding *hr_encoding_of(struct hr_bytes head)
     return NULL;
 }
 
-/* Tokens with the numbers of control characters are common. Text has words or lines instead. */
+/* Tokens often have the values of control characters, whereas text has spaces or line ends. */
 bool hr_encoding_shows_text(const struct hr_encoding *encoding, struct hr_bytes head)
 {
     size_t size = encoding->unit_bytes;

@@ -22,7 +22,7 @@ struct hr_encoding {
 /* The encoding whose byte order mark starts head; NULL if none. */
 const struct hr_encoding *hr_encoding_of(struct hr_bytes head);
 
-/* A token can equal the mark. Whether the rest of head is also what text would be. */
+/* Whether head goes on like text after its mark. A first token can equal the mark by chance. */
 bool hr_encoding_shows_text(const struct hr_encoding *encoding, struct hr_bytes head);
 
 /* The decompression that comes first. Zeroed, there is none. */

@@ -22,11 +22,11 @@ struct decoder {
     ZSTD_DCtx *context;
     int window_log_max;
     bool in_frame;
-    bool has_frame; /* One has been read to its end. */
+    bool has_frame; /* A frame has been read to its end. */
     bool may_hold_output;
     size_t wanted; /* The size of the next piece of input. */
     size_t gathered_size;
-    uint8_t gathered[PIECE_BYTES_MAX]; /* A piece that came in several slices. */
+    uint8_t gathered[PIECE_BYTES_MAX]; /* A piece that came in several calls. */
 };
 
 static bool detect(const uint8_t *head, size_t size)
@@ -143,7 +143,7 @@ static bool has_piece(struct decoder *decoder, struct hr_codec_io *io)
 /*
  * A call that fails does not report the output that it made. So each call either takes the piece
  * of input that zstd asked for or gives output, and what comes out before a fault does not depend
- * on how the bytes were sliced.
+ * on how the bytes were divided among calls.
  */
 static size_t step(struct decoder *decoder, struct hr_codec_io *io)
 {

@@ -9,7 +9,8 @@
 /* Fewer bytes than this may be tokens that happen to be printable. */
 enum { SURELY_TEXT_BYTES = 32 };
 
-/* Text under such a name is a failed download, or what a cut has left. A name only ever vetoes. */
+/* Text under such a name is a failed download or a cut file. A name can rule a format out, not in.
+ */
 static bool promises_binary(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -144,7 +145,7 @@ static enum hr_status check_detected(const struct hr_head *head,
     return HR_OK;
 }
 
-/* Stating a format vouches for much, but not for a file that bears the mark of another. */
+/* Even with a stated format, a file that bears the mark of another is refused. */
 static bool bears_other_mark(const struct hr_head *head, struct hr_foreign foreign,
                              const struct hr_format_choice *choice)
 {

@@ -364,7 +364,7 @@ static const char *describe_by_name(const struct hr_head *head)
         {".z", NAMED("compress (.Z) data")},
         {".7z .zip .rar .tgz .txz .tbz2", NAMED("a compressed archive")},
     };
-    /* Text is plainly unpacked, as under .br for Breton, and so is what a codec has given. */
+    /* Text is not compressed, whatever its name (.br is also Breton). Nor is a codec's output. */
     if (!head->bytes.size || head->size_bytes == HR_UNKNOWN_END || hr_is_text(head->bytes))
         return NULL;
     for (size_t i = 0; i < HR_COUNT_OF(names); i++) {

@@ -7,8 +7,8 @@
 enum line_end {
     NOT_JSON,
     CLOSED, /* The first bracket has met its partner. */
-    SPREAD, /* The line ends before that. */
-    NO_MORE /* So do the bytes. */
+    SPREAD, /* The line ends while it is still open. */
+    NO_MORE /* The bytes end while it is still open. */
 };
 
 static bool is_among(uint8_t character, const char *characters)

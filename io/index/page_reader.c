@@ -94,12 +94,12 @@ static int open_file(const struct hr_index *index, struct hr_reader *reader, uin
     struct hr_descriptors *descriptors = hr_reader_descriptors(reader);
     const struct hr_shard *owner = &index->shards->items[shard];
     uint64_t stamp = hr_index_stamp(index, shard);
-    *file = hr_descriptors_find_companion(descriptors, owner, stamp);
+    *file = hr_descriptors_find_auxiliary(descriptors, owner, stamp);
     if (*file)
         return 0;
     char path[PATH_MAX];
     hr_index_path(index, shard, path);
-    return hr_descriptors_open_companion(descriptors, owner, stamp, path, file);
+    return hr_descriptors_open_auxiliary(descriptors, owner, stamp, path, file);
 }
 
 /* Turn to the next stage, and describe its read. False if the entry is impossible. */
@@ -183,7 +183,7 @@ static void submit(const struct hr_page_reader *pages, struct hr_reader *reader,
 {
     slot->read.buffer = pages->slots;
     slot->read.data = slot->bytes;
-    hr_reader_submit_companion(reader, &slot->read, file);
+    hr_reader_submit_auxiliary(reader, &slot->read, file);
 }
 
 void hr_page_reader_prefetch(struct hr_page_reader *pages, struct hr_reader *reader, uint64_t shard,
@@ -229,7 +229,7 @@ int hr_page_reader_get(struct hr_page_reader *pages, struct hr_reader *reader, u
                                          hr_index_page_seed(stamp, page), places, marks))
         return 0;
     wanted->stage = UNUSED;
-    hr_descriptors_forget_companion(hr_reader_descriptors(reader),
+    hr_descriptors_forget_auxiliary(hr_reader_descriptors(reader),
                                     &pages->index->shards->items[shard], stamp);
     return failure ? failure : EBADMSG;
 }

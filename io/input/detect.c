@@ -28,7 +28,7 @@ const struct hr_codec *hr_input_choose_codec(const struct hr_input *input, struc
 
 /*
  * One pair of bytes in 2,000 is a zlib header, so text and bare tokens do start with one. Unless
- * the name agrees with it, the header counts only if what follows can be inflated.
+ * the file's name says zlib, the header counts only if what follows can be inflated.
  */
 bool hr_input_is_false_start(struct hr_input *input, const struct hr_codec *codec,
                              struct hr_bytes head)

@@ -211,7 +211,7 @@ static void receive_compressed(struct hr_input *input, const struct hr_queued_re
                                struct hr_io_counters *counters)
 {
     uint64_t start_ns = hr_now_ns();
-    /* The head comes alone. Formats wait for a whole one, so none sees it before conversion. */
+    /* Decode the head by itself, so that its encoding is known before a format can see it. */
     size_t room =
         input->awaits_head ? HR_FORMAT_HEAD_BYTES - input->end_offset : HR_INPUT_STEP_BYTES;
     room = hr_min(room, hr_chunk_end(&input->chunk) - input->end_offset);

@@ -40,7 +40,7 @@ static uint64_t grown_chunk_bytes(const struct hr_input *input)
     return size;
 }
 
-/* A grown chunk is a luxury: without room for one, the usual size will do. */
+/* A grown chunk only helps speed: without room for one, the usual size will do. */
 static enum hr_status take_chunk(const struct hr_input *input, enum hr_need need,
                                  uint64_t wanted_bytes, struct hr_chunk *chunk)
 {

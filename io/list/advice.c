@@ -64,7 +64,7 @@ static const char *ending_of(const struct choice *choice, size_t file)
     return choice->is_by_ending && dot && dot < shared && !strchr(dot, '-') ? dot : shared;
 }
 
-/* The first file from `from` on that is not chosen although it has the ending; or count. */
+/* A rival has the ending but is not chosen. Returns the first from `from` on, or count. */
 static size_t find_rival(const struct choice *choice, const char *ending, size_t from)
 {
     while (from < choice->count &&
@@ -91,7 +91,7 @@ static size_t put_starts(FILE *out, const struct choice *choice, const char *end
         }
         if (!choice->is_chosen[i] || strcmp(ending_of(choice, i), ending) != 0)
             continue;
-        /* In name order, the nearest rivals are the most alike. */
+        /* In name order, the rivals next to a path share the longest start with it. */
         size_t size = *rival_before ? count_same(path, rival_before) + 1 : 0;
         if (rival < choice->count)
             size = hr_max(size, count_same(path, choice->files[rival].path) + 1);

@@ -185,7 +185,7 @@ static void sort_by_name(struct company *company)
     }
 }
 
-/* Shards often have no ending, as in train-00000-of-01024. The largest speaks for all of those. */
+/* Shards often have no ending, as in train-00000-of-01024. The largest is taken as typical. */
 static enum hr_status look_for_binary(struct company *company, struct hr_error *error)
 {
     const struct hr_shard *largest = NULL;
@@ -269,7 +269,7 @@ static enum hr_role role_beside_text(const struct company *company, size_t file)
     }
 }
 
-/* Mark the files whose roles hang on their content. */
+/* Mark the files whose content must be read to tell their roles. */
 static void choose_looks(struct company *company)
 {
     size_t json_count = 0;
@@ -312,7 +312,7 @@ static void give_roles(const struct company *company, enum hr_role *roles)
         roles[i] = (company->bytes[BINARY] ? role_beside_binary : role_beside_text)(company, i);
         has_shard |= roles[i] == HR_ROLE_SHARD;
     }
-    /* With nothing to accompany, they are the data. */
+    /* If no file is a shard, the unclear ones are the data; failing those, the companions are. */
     bool has_unclear = false;
     for (size_t i = 0; !has_shard && i < company->count; i++)
         has_unclear |= roles[i] == HR_ROLE_UNCLEAR;

@@ -137,7 +137,7 @@ static void put_part(FILE *out, const struct file *files, size_t count, size_t p
         hr_put_literal(out, first, size);
         return;
     }
-    /* Half of a number would leave out shards that are added later. */
+    /* Keep no digits next to the star: they would leave out shards that are added later. */
     tail = hr_min(tail, shortest - head);
     while (head && first[head - 1] >= '0' && first[head - 1] <= '9')
         head--;

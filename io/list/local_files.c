@@ -51,7 +51,7 @@ static enum hr_status fail_here(const struct hr_local_search *search, int number
     return hr_fail_system(search->error, number, verb, current_path(search));
 }
 
-/* Stand at the first folder_size bytes of the path, and go into name. */
+/* Cut the walk's path to its first folder_size bytes, and append name. */
 static enum hr_status enter(struct hr_local_search *search, size_t folder_size, const char *name,
                             size_t name_size)
 {

@@ -6,7 +6,7 @@
 
 struct hr_local_search;
 
-/* It adds to notes, and its failures go to error. Both are borrowed. NULL without memory. */
+/* The search adds to notes, and fails into error. Both are borrowed. NULL without memory. */
 struct hr_local_search *hr_local_search_create(struct hr_listing_notes *notes,
                                                struct hr_error *error);
 

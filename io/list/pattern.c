@@ -246,7 +246,7 @@ static bool starts_a_path(const char *pattern, size_t size)
     return has_any;
 }
 
-/* Whether the comma or colon at that place in an item separates it from the next. */
+/* Whether the comma or colon inside a list's item separates that item from the next. */
 static bool separates(const char *item, const char *at)
 {
     if (*at == ':' && at[1] != ':')

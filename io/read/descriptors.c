@@ -63,7 +63,7 @@ static int open_evicting(struct hr_descriptors *descriptors, const char *path, i
     return failure;
 }
 
-/* listed is what the file must still be, or NULL for a companion. */
+/* listed is what the file must still be, or NULL for an auxiliary file. */
 static int prepare(struct hr_file *file, const struct hr_shard *listed, bool wants_direct)
 {
     int failure = listed ? hr_file_compare(file, listed) : 0;
@@ -149,7 +149,7 @@ void hr_descriptors_release(struct hr_descriptors *descriptors, struct hr_file *
     descriptors->held--;
 }
 
-/* ---- Companions ---- */
+/* ---- Auxiliary files ---- */
 
 void hr_descriptors_end_loan(struct hr_descriptors *descriptors)
 {
@@ -158,7 +158,7 @@ void hr_descriptors_end_loan(struct hr_descriptors *descriptors)
     descriptors->lent = NULL;
 }
 
-struct hr_file *hr_descriptors_find_companion(struct hr_descriptors *descriptors,
+struct hr_file *hr_descriptors_find_auxiliary(struct hr_descriptors *descriptors,
                                               const struct hr_shard *shard, uint64_t key)
 {
     hr_descriptors_end_loan(descriptors);
@@ -168,7 +168,7 @@ struct hr_file *hr_descriptors_find_companion(struct hr_descriptors *descriptors
     return descriptors->lent;
 }
 
-int hr_descriptors_open_companion(struct hr_descriptors *descriptors, const struct hr_shard *shard,
+int hr_descriptors_open_auxiliary(struct hr_descriptors *descriptors, const struct hr_shard *shard,
                                   uint64_t key, const char *path, struct hr_file **file)
 {
     hr_descriptors_end_loan(descriptors);
@@ -181,7 +181,7 @@ int hr_descriptors_open_companion(struct hr_descriptors *descriptors, const stru
 }
 
 /* Taking it out of the table would not do: another thread might put the old file back. */
-void hr_descriptors_forget_companion(struct hr_descriptors *descriptors,
+void hr_descriptors_forget_auxiliary(struct hr_descriptors *descriptors,
                                      const struct hr_shard *shard, uint64_t key)
 {
     hr_descriptors_end_loan(descriptors);

@@ -21,32 +21,32 @@ struct hr_descriptors {
     bool direct;
 
     unsigned held;        /* Pins, apart from that of lent. */
-    struct hr_file *lent; /* The companion that was last found or opened. */
-    uint64_t stale_key;   /* Of the companion that must be opened afresh. */
+    struct hr_file *lent; /* The auxiliary file that was last found or opened. */
+    uint64_t stale_key;   /* Of the auxiliary file that must be opened afresh. */
 };
 
 /* Keep the shard open until hr_descriptors_release(). Returns 0, an errno value or HR_FILE_*. */
 HR_MUST_CHECK int hr_descriptors_acquire(struct hr_descriptors *descriptors,
                                          const struct hr_shard *shard, struct hr_file **file);
 
-/* Likewise keep a companion that is on loan. */
+/* Likewise keep an auxiliary file that is on loan. */
 void hr_descriptors_hold(struct hr_descriptors *descriptors, struct hr_file *file);
 
 void hr_descriptors_release(struct hr_descriptors *descriptors, struct hr_file *file);
 
 /*
- * A companion is a local file that goes with a shard, such as its index. It is known by the shard
- * and a key, and is lent until the next of these calls, or until the reader next advances. Finding
- * gives NULL unless it is open; opening returns what hr_descriptors_acquire() does.
+ * An auxiliary file is a local file that goes with a shard, such as its index. It is known by the
+ * shard and a key, and is lent until the next of these calls, or until the reader next advances.
+ * Finding gives NULL unless it is open; opening returns what hr_descriptors_acquire() does.
  */
-struct hr_file *hr_descriptors_find_companion(struct hr_descriptors *descriptors,
+struct hr_file *hr_descriptors_find_auxiliary(struct hr_descriptors *descriptors,
                                               const struct hr_shard *shard, uint64_t key);
-HR_MUST_CHECK int hr_descriptors_open_companion(struct hr_descriptors *descriptors,
+HR_MUST_CHECK int hr_descriptors_open_auxiliary(struct hr_descriptors *descriptors,
                                                 const struct hr_shard *shard, uint64_t key,
                                                 const char *path, struct hr_file **file);
 
-/* Have this reader open the companion afresh, to get whichever file has its name by then. */
-void hr_descriptors_forget_companion(struct hr_descriptors *descriptors,
+/* Have this reader open the auxiliary file afresh, to get whichever file has its name by then. */
+void hr_descriptors_forget_auxiliary(struct hr_descriptors *descriptors,
                                      const struct hr_shard *shard, uint64_t key);
 
 void hr_descriptors_end_loan(struct hr_descriptors *descriptors);

@@ -151,7 +151,8 @@ static void free_reader(struct hr_reader *reader)
 
 /* ---- Opening ---- */
 
-/* Rings count against the user's locked memory, so the probe may get one and a thread none. */
+/* Rings count against the user's locked memory, so a thread may be refused one after the probe
+ * has succeeded. */
 static int open_kind(struct hr_reader *reader, bool may_fall_back)
 {
     bool has_room = count_ring(reader, -1) || !may_fall_back;
@@ -265,20 +266,20 @@ static void queue_first(struct hr_reader *reader, struct hr_read *read)
     reader->first_queued = read;
 }
 
-static void submit(struct hr_reader *reader, struct hr_read *read, struct hr_file *companion)
+static void submit(struct hr_reader *reader, struct hr_read *read, struct hr_file *auxiliary)
 {
     *read = (struct hr_read){.shard = read->shard,
                              .buffer = read->buffer,
                              .data = read->data,
                              .offset = read->offset,
                              .size = read->size,
-                             .file = companion,
-                             .is_of_companion = companion};
+                             .file = auxiliary,
+                             .is_auxiliary = auxiliary};
     read->older = reader->newest;
     *(reader->newest ? &reader->newest->newer : &reader->oldest) = read;
     reader->newest = read;
     reader->pending++;
-    if (!companion && read->shard->storage->send) {
+    if (!auxiliary && read->shard->storage->send) {
         /* Take a new buffer's page faults here, and not on the few threads that fill buffers. */
         for (size_t at = 0; at < read->size; at += HR_PAGE_BYTES)
             read->data[at] = 0;
@@ -286,7 +287,7 @@ static void submit(struct hr_reader *reader, struct hr_read *read, struct hr_fil
         reader->unsent = read;
         return;
     }
-    if (companion) {
+    if (auxiliary) {
         queue_first(reader, read);
         return;
     }
@@ -299,7 +300,7 @@ void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
     submit(reader, read, NULL);
 }
 
-void hr_reader_submit_companion(struct hr_reader *reader, struct hr_read *read,
+void hr_reader_submit_auxiliary(struct hr_reader *reader, struct hr_read *read,
                                 struct hr_file *file)
 {
     hr_descriptors_hold(&reader->descriptors, file);
@@ -335,10 +336,10 @@ static void sleep_for_reads(struct hr_reader *reader, uint32_t seen)
 static bool is_whole(const struct hr_read *read)
 {
     return read->received == read->size ||
-           (!read->is_of_companion && read->offset + read->received >= read->shard->size_bytes);
+           (!read->is_auxiliary && read->offset + read->received >= read->shard->size_bytes);
 }
 
-/* A file that is written over in place can give whole reads, of other bytes. */
+/* A file that is overwritten still gives whole reads, so only its size and time can show it. */
 static int check_file(const struct hr_reader *reader, const struct hr_read *read)
 {
     struct hr_file *file = read->file;
@@ -363,7 +364,7 @@ void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64
     /* Some file systems accept O_DIRECT and then refuse the read, or want a coarser alignment. */
     bool falls_back = result == -EINVAL && read->direct && hr_file_end_direct(read->file);
     if (is_whole(read))
-        finish(reader, read, read->is_of_companion ? 0 : check_file(reader, read));
+        finish(reader, read, read->is_auxiliary ? 0 : check_file(reader, read));
     else if (result > 0 || result == -EAGAIN || result == -EINTR || falls_back)
         queue_first(reader, read);
     else

@@ -37,7 +37,7 @@ struct hr_read {
     /* The reader's own. */
     size_t received;
     void *file; /* Its struct hr_file; or, while a storage has the read, its mailbox. */
-    bool is_of_companion;
+    bool is_auxiliary;
     bool direct;
     struct hr_read *next;
     struct hr_read *older; /* Among those that are pending. */
@@ -121,16 +121,16 @@ void hr_reader_close(struct hr_reader *reader);
 void hr_reader_submit(struct hr_reader *reader, struct hr_read *read);
 
 /*
- * Queue a read of an open companion (see descriptors.h), which must hold the whole range. The
+ * Queue a read of an open auxiliary file (see descriptors.h), which must hold the whole range. The
  * read's shard only names it in a stall.
  */
-void hr_reader_submit_companion(struct hr_reader *reader, struct hr_read *read,
+void hr_reader_submit_auxiliary(struct hr_reader *reader, struct hr_read *read,
                                 struct hr_file *file);
 
 /* Start what is queued and mark what has finished, without waiting for more. Returns how many. */
 size_t hr_reader_poll(struct hr_reader *reader);
 
-/* Poll, but leave the count for the next poll or wait, so that their caller misses nothing. */
+/* Poll, but leave the finished reads to be counted by the next poll or wait. */
 void hr_reader_advance(struct hr_reader *reader);
 
 /* Poll, but sleep until a read finishes or hr_reader_wake() is called, if any is pending. */

@@ -44,7 +44,7 @@ struct hr_reader_kind {
 extern const struct hr_reader_kind hr_reader_uring;
 extern const struct hr_reader_kind hr_reader_pread;
 
-/* Say which read a call that may block is for. In sleep() it is otherwise the oldest. */
+/* Before a call that may block, name the read that a stall is to be blamed on. */
 void hr_reader_await(struct hr_reader *reader, struct hr_read *read);
 
 /* result is the bytes that arrived, or an errno value negated. */

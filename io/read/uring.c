@@ -23,8 +23,8 @@ static const unsigned setup_flags[] = {
 struct ring {
     struct io_uring uring;
     struct hr_reader *reader;
-    int bell; /* An eventfd that ends a sleep. Its completions carry no slot. */
-    bool bell_armed;
+    int wakeup; /* An eventfd that ends a sleep. Its completions carry no slot. */
+    bool wakeup_armed;
     int failure; /* Once set, the ring is never entered again. */
     unsigned depth;
     unsigned next_slot;
@@ -42,8 +42,8 @@ static void close_ring(void *state)
     struct ring *ring = state;
     atomic_fetch_add_explicit(&rings_closed, 1, memory_order_release);
     io_uring_queue_exit(&ring->uring);
-    if (ring->bell >= 0)
-        close(ring->bell);
+    if (ring->wakeup >= 0)
+        close(ring->wakeup);
     free(ring);
 }
 
@@ -54,7 +54,7 @@ static int open_ring(struct hr_reader *reader, unsigned depth, void **state)
         return ENOMEM;
     ring->reader = reader;
     ring->depth = depth;
-    /* An entry for each read and one for the bell, so neither queue can fill. */
+    /* An entry for each read and one for the wakeup, so neither queue can fill. */
     int result = -EINVAL;
     for (size_t i = 0; result == -EINVAL && i < HR_COUNT_OF(setup_flags); i++)
         result = io_uring_queue_init(depth + 1, &ring->uring, setup_flags[i]);
@@ -63,8 +63,8 @@ static int open_ring(struct hr_reader *reader, unsigned depth, void **state)
         return -result;
     }
     (void)atomic_load_explicit(&rings_closed, memory_order_acquire);
-    ring->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    result = ring->bell < 0 ? -errno : io_uring_ring_dontfork(&ring->uring);
+    ring->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    result = ring->wakeup < 0 ? -errno : io_uring_ring_dontfork(&ring->uring);
     if (result < 0) {
         close_ring(ring);
         return -result;
@@ -83,8 +83,8 @@ static int probe(void)
     struct ring *ring = state;
     eventfd_t value = 0;
     struct io_uring_cqe *completion = NULL;
-    io_uring_prep_read(io_uring_get_sqe(&ring->uring), ring->bell, &value, sizeof value, 0);
-    int result = eventfd_write(ring->bell, 1) == 0 ? io_uring_submit(&ring->uring) : -errno;
+    io_uring_prep_read(io_uring_get_sqe(&ring->uring), ring->wakeup, &value, sizeof value, 0);
+    int result = eventfd_write(ring->wakeup, 1) == 0 ? io_uring_submit(&ring->uring) : -errno;
     while (!completion && (result > 0 || result == -EINTR))
         result = io_uring_wait_cqe(&ring->uring, &completion);
     if (completion)
@@ -142,9 +142,9 @@ static void collect(void *state)
         if (slot) {
             end_transfer(ring, slot, completion->res);
         } else {
-            eventfd_t rings;
-            (void)eventfd_read(ring->bell, &rings);
-            ring->bell_armed = false;
+            eventfd_t count;
+            (void)eventfd_read(ring->wakeup, &count);
+            ring->wakeup_armed = false;
         }
         io_uring_cqe_seen(&ring->uring, completion);
     }
@@ -158,11 +158,11 @@ static void sleep_in_ring(void *state)
     struct ring *ring = state;
     if (ring->failure)
         return;
-    if (!ring->bell_armed) {
+    if (!ring->wakeup_armed) {
         struct io_uring_sqe *entry = io_uring_get_sqe(&ring->uring);
-        io_uring_prep_poll_add(entry, ring->bell, POLLIN);
+        io_uring_prep_poll_add(entry, ring->wakeup, POLLIN);
         io_uring_sqe_set_data(entry, NULL);
-        ring->bell_armed = true;
+        ring->wakeup_armed = true;
     }
     note_entering(ring, io_uring_submit_and_wait(&ring->uring, 1));
 }
@@ -170,7 +170,7 @@ static void sleep_in_ring(void *state)
 static void wake(void *state)
 {
     const struct ring *ring = state;
-    (void)eventfd_write(ring->bell, 1);
+    (void)eventfd_write(ring->wakeup, 1);
 }
 
 const struct hr_reader_kind hr_reader_uring = {

@@ -45,7 +45,8 @@ static bool wants_no_keys(const struct hr_account *account)
            strcasecmp(value, "false") != 0;
 }
 
-/* Keys beside a role are those that assume it. Beside a sign-on, a tool has got them from it. */
+/* A profile with a role needs a service even if it has keys, which only serve to assume the role.
+ * A profile with single sign-on does not, if a tool has already fetched its keys. */
 static bool needs_a_service(const struct hr_profile *profile)
 {
     char *const *values = profile->values;
@@ -153,7 +154,7 @@ static enum hr_status ask_process(struct hr_account *account, struct hr_error *e
         account->keys = account->fresh_keys;
     if (status == HR_TIMEOUT)
         return status;
-    /* After a failure, or the same keys again, this tries once more in half the time left. */
+    /* If renewal failed or gave the same keys, this schedules another in half the time left. */
     time_t expiry = account->keys.expiry;
     time_t left = expiry - time(NULL);
     account->renew_at =

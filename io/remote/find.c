@@ -10,8 +10,8 @@
 
 /* What may stand in a URL as it was typed. Spaces and other scripts' letters may not. */
 #define URL_SYNTAX "!$%&'()*+,/:;=?@[]"
-/* After a failure, no more than this many objects are looked at in vain. */
-#define LOOKS_AT_ONCE 1024
+/* Objects are looked up in batches of this size, so that a failure does not wait for them all. */
+#define LOOKUPS_AT_ONCE 1024
 
 static enum hr_status find_bucket(struct hr_remote *remote, const char *name, size_t size,
                                   struct hr_bucket **found, struct hr_error *error)
@@ -125,12 +125,12 @@ static enum hr_status try_other_meanings(const struct hr_shard *absent,
     return status == HR_OK && shards->count == count_before ? hr_error_copy(error, cause) : status;
 }
 
-/* Look at the unseen objects from *next on. One that is a folder or a stem is left unseen. */
-static enum hr_status look_at_some(struct hr_shards *shards, size_t *next, struct hr_read *reads,
+/* Look up the unseen objects from *next on. One that is a folder or a stem is left unseen. */
+static enum hr_status look_up_some(struct hr_shards *shards, size_t *next, struct hr_read *reads,
                                    struct hr_shard *copies, struct hr_error *error)
 {
     size_t count = 0;
-    for (; *next < shards->count && count < LOOKS_AT_ONCE; ++*next) {
+    for (; *next < shards->count && count < LOOKUPS_AT_ONCE; ++*next) {
         copies[count] = shards->items[*next];
         reads[count] = (struct hr_read){.shard = &copies[count], .size = 1};
         count += copies[count].object->state == HR_OBJECT_UNSEEN;
@@ -172,11 +172,11 @@ static enum hr_status tell_apart(struct hr_shards *shards, struct hr_error *erro
 
 enum hr_status hr_remote_finish_listing(struct hr_shards *shards, struct hr_error *error)
 {
-    struct hr_read *reads = calloc(LOOKS_AT_ONCE, sizeof *reads);
-    struct hr_shard *copies = calloc(LOOKS_AT_ONCE, sizeof *copies);
+    struct hr_read *reads = calloc(LOOKUPS_AT_ONCE, sizeof *reads);
+    struct hr_shard *copies = calloc(LOOKUPS_AT_ONCE, sizeof *copies);
     enum hr_status status = reads && copies ? HR_OK : hr_fail_no_memory(error);
     for (size_t next = 0; status == HR_OK && next < shards->count;)
-        status = look_at_some(shards, &next, reads, copies, error);
+        status = look_up_some(shards, &next, reads, copies, error);
     free(reads);
     free(copies);
     if (status != HR_OK)

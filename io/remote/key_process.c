@@ -63,7 +63,7 @@ void hr_key_process_stop(struct hr_key_process *process)
 {
     if (!process->id)
         return;
-    /* If the host has reaped it, its number may be another's by now. */
+    /* If the host has reaped the process, its id may belong to another by now: do not kill that. */
     if (waitpid(process->id, NULL, WNOHANG) == 0 && kill(-process->id, SIGKILL) == 0)
         (void)waitpid(process->id, NULL, 0);
     close(process->pipe);

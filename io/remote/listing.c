@@ -164,7 +164,7 @@ static enum hr_status fetch_page(const struct hr_listing *listing, struct cursor
         status = read.cause ? hr_error_copy(error, read.cause) : parse(listing, &read, page, error);
     }
     free(read.data);
-    /* Going on would end the listing early or never. */
+    /* Without a new token, the listing would either end early or loop for ever. */
     if (status == HR_OK && page->is_truncated &&
         (!page->token || !*page->token || (at.token && strcmp(page->token, at.token) == 0)))
         return refuse_page(listing, "is cut short, and gives no way to the rest", error);

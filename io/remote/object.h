@@ -10,7 +10,7 @@
 #include "io/remote/remote.h"
 
 #define HR_REGION_BYTES 64
-#define HR_COURIERS_MAX 8
+#define HR_LOOPS_MAX 8
 
 struct hr_bucket {
     struct hr_bucket *next;
@@ -24,7 +24,7 @@ struct hr_version {
     uint64_t date;
 };
 
-/* Until it is known, one read of it is out at most, and its courier may change it. */
+/* Until its state is known, at most one read of it is in flight, whose event loop may change it. */
 struct hr_object {
     struct hr_remote *remote;
     struct hr_object *next;
@@ -41,8 +41,7 @@ struct hr_object {
     } state;
     uint64_t size_bytes;
     struct hr_version version;
-    bool
-        may_be_absent; /* Under the remote's lock. It was refused in a way that a missing key is. */
+    bool may_be_absent; /* Under the remote's lock. It was refused as a missing key would be. */
 
     _Atomic bool ignores_range; /* Relaxed: it steers the speed, and guards no data. */
     /* Once set, every read of it fails so. Edge FAILED, seq_cst: setting it releases its text. */
@@ -63,25 +62,26 @@ struct hr_remote {
     char **environment;
     pid_t process;
     pthread_t opener;
-    size_t courier_count;
-    struct hr_courier *couriers[HR_COURIERS_MAX];
+    size_t loop_count;
+    struct hr_event_loop *loops[HR_LOOPS_MAX];
 
-    /* The opener's. The first two are made before any request that needs them is sent. */
+    /* Only the opening thread changes these. The first two are made before any request that needs
+     * them is sent. */
     struct hr_account *account;
     struct hr_bucket *buckets;
     uint64_t ask_at_ns;
     size_t users;
     size_t thread_count;
-    pthread_t threads[HR_COURIERS_MAX];
+    pthread_t threads[HR_LOOPS_MAX];
 
-    /* A courier holds it to set up a try and to judge one, never while bytes move. */
+    /* An event loop holds it to set up a try and to judge one, never while bytes move. */
     pthread_mutex_t lock;
 
     /* Relaxed: the list is only walked once all threads are gone. */
     _Atomic(struct hr_object *) objects;
     _Atomic size_t object_count;
 
-    /* Each is set before a sweep: see edge SWEEP. */
+    /* Each is set before a sweep: see edge SWEEP in event_loop.h. */
     _Atomic bool cancelled;
     _Atomic bool closing;
     /* Why a request was given up. The rest then fail too, and do not each wait as long again. */
@@ -132,13 +132,13 @@ uint64_t hr_remote_window_bytes(const struct hr_remote *remote);
 /* How long a request may grow. */
 uint64_t hr_remote_request_bytes(const struct hr_remote *remote);
 
-/* Have every courier look for reads that are to be refused. */
+/* Have every event loop look for reads that are to be refused. */
 void hr_remote_sweep(struct hr_remote *remote);
 
-/* Put a read in a courier's outbox. cause is NULL on success, and outlives the read. */
+/* Put a read in an event loop's outbox. cause is NULL on success, and outlives the read. */
 void hr_remote_return(struct hr_read **outbox, struct hr_read *read, const struct hr_error *cause);
 
-/* Put those in their mailboxes. Once a turn is enough, and wakes each reader once. */
+/* Put an outbox's reads in their mailboxes, waking each reader once. */
 void hr_remote_deliver(struct hr_read **outbox);
 
 #endif

@@ -23,20 +23,20 @@
 #define REQUEST_BYTES_MAX (8 * HR_MIB)
 
 #define CONNECTIONS_SHARE_OF_MEMORY 8
-#define COURIER_CONNECTIONS_MIN 16
+#define LOOP_CONNECTIONS_MIN 16
 
 #define ASKING_INTERVAL_NS (100 * HR_MILLISECOND_NS)
 
-static void ring(const struct hr_courier *courier)
+static void wake(const struct hr_event_loop *loop)
 {
-    (void)eventfd_write(courier->bell, 1);
+    (void)eventfd_write(loop->wakeup, 1);
 }
 
 void hr_remote_sweep(struct hr_remote *remote)
 {
-    for (size_t i = 0; i < remote->courier_count; i++) {
-        atomic_store(&remote->couriers[i]->sweep, true);
-        ring(remote->couriers[i]);
+    for (size_t i = 0; i < remote->loop_count; i++) {
+        atomic_store(&remote->loops[i]->sweep, true);
+        wake(remote->loops[i]);
     }
 }
 
@@ -52,8 +52,8 @@ static void destroy(struct hr_remote *remote)
         ask_for_sweep(remote, &remote->closing);
     while (remote->thread_count)
         pthread_join(remote->threads[--remote->thread_count], NULL);
-    for (size_t i = 0; i < remote->courier_count; i++)
-        hr_courier_destroy(remote->couriers[i]);
+    for (size_t i = 0; i < remote->loop_count; i++)
+        hr_event_loop_destroy(remote->loops[i]);
     for (struct hr_object *next, *object = remote->objects; object; object = next) {
         next = object->next;
         free(object->failure);
@@ -71,22 +71,22 @@ static void destroy(struct hr_remote *remote)
     free(remote);
 }
 
-static enum hr_status start_couriers(struct hr_remote *remote, struct hr_error *error)
+static enum hr_status start_loops(struct hr_remote *remote, struct hr_error *error)
 {
     const struct hr_remote_config *config = &remote->config;
     uint64_t connections = hr_min(config->connections_max, HR_CONNECTIONS_MAX);
     if (config->memory)
         connections = hr_min(connections, hr_memory_usage(config->memory).limit_bytes /
                                               CONNECTIONS_SHARE_OF_MEMORY / HR_CONNECTION_BYTES);
-    size_t count = remote->courier_count = hr_clamp(
-        hr_min(connections / COURIER_CONNECTIONS_MIN, config->threads_max), 1, HR_COURIERS_MAX);
+    size_t count = remote->loop_count =
+        hr_clamp(hr_min(connections / LOOP_CONNECTIONS_MIN, config->threads_max), 1, HR_LOOPS_MAX);
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < count; i++)
         status =
-            hr_courier_create(remote, hr_max(connections / count, 1), &remote->couriers[i], error);
+            hr_event_loop_create(remote, hr_max(connections / count, 1), &remote->loops[i], error);
     /* These threads block every signal, so a write to a closed connection raises no SIGPIPE. */
     for (size_t i = 0; status == HR_OK && i < count; i++) {
-        status = hr_thread_start(&remote->threads[i], hr_courier_run, remote->couriers[i], i, count,
+        status = hr_thread_start(&remote->threads[i], hr_event_loop_run, remote->loops[i], i, count,
                                  error);
         remote->thread_count += status == HR_OK;
     }
@@ -143,7 +143,7 @@ uint64_t hr_version_digest(const char *text, size_t size)
 
 /* ---- Reads ---- */
 
-/* Only whole lists are taken, so the list needs no guard against reuse. True if it was empty. */
+/* Only whole lists are ever taken, so there is no ABA problem. True if the list was empty. */
 static bool push(_Atomic(struct hr_read *) *list, struct hr_read *first, struct hr_read *last)
 {
     struct hr_read *head = atomic_load_explicit(list, memory_order_relaxed);
@@ -155,28 +155,28 @@ static bool push(_Atomic(struct hr_read *) *list, struct hr_read *first, struct 
 }
 
 /* An object is dealt out in stripes, so that neighbours can still share a request. */
-static size_t courier_for(const struct hr_read *read)
+static size_t loop_for(const struct hr_read *read)
 {
     const struct hr_object *object = read->shard->object;
     uint64_t stripe = hr_object_ignores_range(object) ? 0 : read->offset / REQUEST_BYTES_MAX;
-    return (object->number + stripe) % object->remote->courier_count;
+    return (object->number + stripe) % object->remote->loop_count;
 }
 
 static void send_reads(struct hr_mailbox *mailbox, struct hr_read *reads)
 {
     struct hr_remote *remote = reads->shard->object->remote;
     mailbox->storage = &remote->storage;
-    struct hr_read *first[HR_COURIERS_MAX] = {0};
-    struct hr_read *last[HR_COURIERS_MAX] = {0};
+    struct hr_read *first[HR_LOOPS_MAX] = {0};
+    struct hr_read *last[HR_LOOPS_MAX] = {0};
     for (struct hr_read *read = reads; read; read = read->next) {
-        size_t i = courier_for(read);
+        size_t i = loop_for(read);
         read->file = mailbox;
         *(last[i] ? &last[i]->next : &first[i]) = read;
         last[i] = read;
     }
-    for (size_t i = 0; i < HR_COURIERS_MAX; i++) {
-        if (last[i] && push(&remote->couriers[i]->inbox, first[i], last[i]))
-            ring(remote->couriers[i]);
+    for (size_t i = 0; i < HR_LOOPS_MAX; i++) {
+        if (last[i] && push(&remote->loops[i]->inbox, first[i], last[i]))
+            wake(remote->loops[i]);
     }
 }
 
@@ -322,7 +322,7 @@ static enum hr_status open_remote(const struct hr_remote_config *config, struct 
     enum hr_status status =
         made->environment ? hr_curl_load(&made->curl, error) : hr_fail_no_memory(error);
     if (status == HR_OK)
-        status = start_couriers(made, error);
+        status = start_loops(made, error);
     if (status == HR_OK)
         *remote = made;
     else

@@ -1,6 +1,7 @@
 /*
- * The storage of URLs, called a remote. A few threads, the couriers, make all of a pipeline's
- * requests. Readers send them reads and get those back through a mailbox, with no lock either way.
+ * The storage of URLs, called a remote. A few threads, each with an event loop, make all of a
+ * pipeline's requests. Readers send them reads and get those back through a mailbox, with no lock
+ * either way.
  */
 #ifndef HR_IO_REMOTE_REMOTE_H
 #define HR_IO_REMOTE_REMOTE_H

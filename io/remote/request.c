@@ -135,7 +135,7 @@ static enum hr_status set_signature(struct setting *setting, struct hr_request *
     return HR_OK;
 }
 
-/* A look at an object is a GET too: a signed URL allows nothing else, and HEAD gives no reasons. */
+/* A lookup is a GET too: a signed URL allows nothing else, and HEAD gives no reasons. */
 static void set_range(struct setting *setting, struct hr_request *request)
 {
     if (request->object->state == HR_OBJECT_PAGE) {

@@ -32,7 +32,7 @@ struct hr_response {
     char curl_error[CURL_ERROR_SIZE];
 };
 
-/* What a courier's requests have in common. */
+/* What an event loop's requests have in common. */
 struct hr_traffic {
     struct hr_read *outbox; /* Reads that are over, and not yet delivered. */
     uint64_t weight_bytes;
@@ -55,7 +55,7 @@ struct hr_request {
     uint64_t progress_at_ns;
     uint64_t heard_at_ns;
     uint64_t due_at_ns;
-    uint64_t weight_bytes; /* Its part of the window. */
+    uint64_t weight_bytes; /* What it counts for in the bytes in flight. */
 
     struct hr_traffic *traffic;
     CURL *handle;
@@ -70,7 +70,7 @@ struct hr_request {
 /* Set the handle up for a try. In a bucket, the account must be prepared. */
 HR_MUST_CHECK enum hr_status hr_request_prepare(struct hr_request *request, struct hr_error *error);
 
-/* Judge a try that has ended. Any verdict after AGAIN comes with an error that has no place. */
+/* Judge a try that has ended. Any verdict after AGAIN comes with an error that names no shard. */
 enum hr_verdict hr_request_judge(struct hr_request *request, CURLcode result,
                                  struct hr_error *error);
 

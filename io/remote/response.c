@@ -138,7 +138,7 @@ void hr_response_begin(struct hr_request *request)
     response->is_accepted = !response->fault;
 }
 
-/* Bytes that come twice, after a pause, find their place filled already. */
+/* After a pause libcurl gives the same bytes again. Those that a read has already are skipped. */
 static void fill_reads(struct hr_request *request, const char *bytes, uint64_t end)
 {
     while (request->first) {
@@ -172,11 +172,11 @@ size_t hr_response_body(char *bytes, size_t one, size_t size, void *context)
     }
     uint64_t end = request->position + size;
     fill_reads(request, bytes, end);
-    /* What is left of a look at an object is one byte, unless it is all of it. */
+    /* A lookup asks for one byte. If more come, the server is sending the whole object: stop it. */
     if (request->end_offset == HR_UNKNOWN_SIZE && end > 1)
         return 0;
     if (end > request->end_offset && !request->first) {
-        /* It may never be resumed, and would then keep others out of the window for ever. */
+        /* A paused request may never be resumed, so it must not count as bytes in flight. */
         hr_request_weigh(request, 0);
         request->is_paused = hr_object_ignores_range(request->object);
         return request->is_paused ? CURL_WRITEFUNC_PAUSE : 0;

@@ -5,7 +5,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-/* Silence for this share of the timeout is a stall, and no pause between tries is longer. */
+/* The timeout divided by this is both the silence that counts as a stall and the longest backoff.
+ */
 #define STALLS_IN_TIMEOUT 8
 #define BACKOFF_NS_MIN (50 * HR_MILLISECOND_NS)
 /* Even after the process was stopped for longer than the timeout, a request has these tries. */
@@ -14,15 +15,15 @@
 
 static const struct hr_error no_memory = {HR_NO_MEMORY, -1, -1, "", "out of memory"};
 
-static uint64_t stall_ns(const struct hr_courier *courier)
+static uint64_t stall_ns(const struct hr_event_loop *loop)
 {
-    return courier->remote->config.timeout_ns / STALLS_IN_TIMEOUT;
+    return loop->remote->config.timeout_ns / STALLS_IN_TIMEOUT;
 }
 
-static void halt(struct hr_courier *courier, struct hr_request *request)
+static void halt(struct hr_event_loop *loop, struct hr_request *request)
 {
     if (request->is_running)
-        courier->remote->curl->multi_remove_handle(courier->sockets.multi, request->handle);
+        loop->remote->curl->multi_remove_handle(loop->sockets.multi, request->handle);
     request->is_running = request->is_paused = false;
 }
 
@@ -33,10 +34,10 @@ static void forget_redirects(struct hr_request *request)
     request->redirects = 0;
 }
 
-void hr_tries_end(struct hr_courier *courier, struct hr_request *request,
+void hr_retry_end(struct hr_event_loop *loop, struct hr_request *request,
                   const struct hr_error *cause)
 {
-    halt(courier, request);
+    halt(loop, request);
     while (request->first)
         hr_request_return_first(request, cause);
     forget_redirects(request);
@@ -44,7 +45,7 @@ void hr_tries_end(struct hr_courier *courier, struct hr_request *request,
     request->object = NULL;
 }
 
-static const struct hr_error *fail(struct hr_courier *courier, struct hr_request *request,
+static const struct hr_error *fail(struct hr_event_loop *loop, struct hr_request *request,
                                    struct hr_error *error)
 {
     struct hr_object *object = request->object;
@@ -58,20 +59,20 @@ static const struct hr_error *fail(struct hr_courier *courier, struct hr_request
         kept = earlier;
     }
     const struct hr_error *cause = kept ? kept : &no_memory;
-    hr_tries_end(courier, request, cause);
+    hr_retry_end(loop, request, cause);
     return cause;
 }
 
-static void schedule(struct hr_courier *courier, struct hr_request *request, uint64_t delay_ns)
+static void schedule(struct hr_event_loop *loop, struct hr_request *request, uint64_t delay_ns)
 {
     request->due_at_ns = hr_deadline_ns(delay_ns);
-    courier->tend_at_ns = hr_min(courier->tend_at_ns, request->due_at_ns);
+    loop->timer_at_ns = hr_min(loop->timer_at_ns, request->due_at_ns);
 }
 
-static void back_off(struct hr_courier *courier, struct hr_request *request,
+static void back_off(struct hr_event_loop *loop, struct hr_request *request,
                      enum hr_verdict verdict, struct hr_error *error)
 {
-    struct hr_remote *remote = courier->remote;
+    struct hr_remote *remote = loop->remote;
     uint64_t timeout_ns = remote->config.timeout_ns;
     uint64_t waited_ns = hr_now_ns() - request->progress_at_ns;
     bool is_mistake = verdict == HR_VERDICT_UNREACHED &&
@@ -79,22 +80,22 @@ static void back_off(struct hr_courier *courier, struct hr_request *request,
     if (++request->failures >= TRIES_MIN && (is_mistake || waited_ns >= timeout_ns)) {
         hr_error_append(error, "; gave up after %u tries in %.1f s", request->failures,
                         (double)waited_ns / (double)HR_SECOND_NS);
-        atomic_store(&remote->outage, fail(courier, request, error));
+        atomic_store(&remote->outage, fail(loop, request, error));
         hr_remote_sweep(remote);
         return;
     }
     /* A signed address that a redirect gave may have expired meanwhile. */
     forget_redirects(request);
-    uint64_t most_ns = hr_min(BACKOFF_NS_MIN << hr_min(request->failures, 24), stall_ns(courier));
+    uint64_t most_ns = hr_min(BACKOFF_NS_MIN << hr_min(request->failures, 24), stall_ns(loop));
     uint64_t asked_ns =
         hr_min(request->response.retry_after_ns, timeout_ns - hr_min(timeout_ns, waited_ns));
-    schedule(courier, request,
-             asked_ns + most_ns / 4 + hr_random_below(&courier->jitter, most_ns - most_ns / 4));
+    schedule(loop, request,
+             asked_ns + most_ns / 4 + hr_random_below(&loop->jitter, most_ns - most_ns / 4));
 }
 
-static void launch(struct hr_courier *courier, struct hr_request *request)
+static void launch(struct hr_event_loop *loop, struct hr_request *request)
 {
-    struct hr_remote *remote = courier->remote;
+    struct hr_remote *remote = loop->remote;
     struct hr_error error;
     pthread_mutex_lock(&remote->lock);
     enum hr_status keys =
@@ -102,92 +103,91 @@ static void launch(struct hr_courier *courier, struct hr_request *request)
     enum hr_status status = keys == HR_OK ? hr_request_prepare(request, &error) : keys;
     pthread_mutex_unlock(&remote->lock);
     if (keys == HR_TIMEOUT) {
-        schedule(courier, request, KEYS_POLL_NS);
+        schedule(loop, request, KEYS_POLL_NS);
         return;
     }
     if (keys != HR_OK) {
-        back_off(courier, request, HR_VERDICT_UNREACHED, &error);
+        back_off(loop, request, HR_VERDICT_UNREACHED, &error);
         return;
     }
     if (status == HR_OK &&
-        remote->curl->multi_add_handle(courier->sockets.multi, request->handle) != CURLM_OK)
+        remote->curl->multi_add_handle(loop->sockets.multi, request->handle) != CURLM_OK)
         status = hr_fail_no_memory(&error);
     request->is_running = status == HR_OK;
     if (status == HR_OK)
-        schedule(courier, request, stall_ns(courier));
+        schedule(loop, request, stall_ns(loop));
     else
-        fail(courier, request, &error);
+        fail(loop, request, &error);
 }
 
-static void conclude(struct hr_courier *courier, struct hr_request *request, CURLcode result)
+static void conclude(struct hr_event_loop *loop, struct hr_request *request, CURLcode result)
 {
-    struct hr_remote *remote = courier->remote;
+    struct hr_remote *remote = loop->remote;
     struct hr_error error;
     pthread_mutex_lock(&remote->lock);
     enum hr_verdict verdict = hr_request_judge(request, result, &error);
     pthread_mutex_unlock(&remote->lock);
-    halt(courier, request);
+    halt(loop, request);
     if (request->has_gained) {
         atomic_store_explicit(&remote->has_succeeded, true, memory_order_relaxed);
         request->failures = request->redirects = 0;
         request->progress_at_ns = request->heard_at_ns;
     }
     if (verdict == HR_VERDICT_DONE)
-        hr_tries_end(courier, request, NULL);
+        hr_retry_end(loop, request, NULL);
     else if (verdict == HR_VERDICT_AGAIN)
-        launch(courier, request);
+        launch(loop, request);
     else if (verdict == HR_VERDICT_FINAL)
-        fail(courier, request, &error);
+        fail(loop, request, &error);
     else
-        back_off(courier, request, verdict, &error);
+        back_off(loop, request, verdict, &error);
 }
 
-void hr_tries_conclude(struct hr_courier *courier)
+void hr_retry_judge_finished(struct hr_event_loop *loop)
 {
-    const struct hr_curl *curl = courier->remote->curl;
+    const struct hr_curl *curl = loop->remote->curl;
     int left;
-    for (const CURLMsg *message;
-         (message = curl->multi_info_read(courier->sockets.multi, &left));) {
+    for (const CURLMsg *message; (message = curl->multi_info_read(loop->sockets.multi, &left));) {
         char *request = NULL;
         curl->easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &request);
-        conclude(courier, (struct hr_request *)request, message->data.result);
+        conclude(loop, (struct hr_request *)request, message->data.result);
     }
 }
 
-void hr_tries_tend(struct hr_courier *courier)
+void hr_retry_check_timers(struct hr_event_loop *loop)
 {
     uint64_t now_ns = hr_now_ns();
-    if (now_ns < courier->tend_at_ns)
+    if (now_ns < loop->timer_at_ns)
         return;
-    courier->tend_at_ns = HR_WAIT_FOREVER;
-    for (size_t i = 0; i < courier->count; i++) {
-        struct hr_request *request = courier->requests[i];
+    loop->timer_at_ns = HR_WAIT_FOREVER;
+    for (size_t i = 0; i < loop->count; i++) {
+        struct hr_request *request = loop->requests[i];
         if (!request->object || request->is_paused)
             continue;
         uint64_t due_ns =
-            request->is_running ? request->heard_at_ns + stall_ns(courier) : request->due_at_ns;
+            request->is_running ? request->heard_at_ns + stall_ns(loop) : request->due_at_ns;
         if (now_ns < due_ns)
-            courier->tend_at_ns = hr_min(courier->tend_at_ns, due_ns);
+            loop->timer_at_ns = hr_min(loop->timer_at_ns, due_ns);
         else if (request->is_running)
-            conclude(courier, request, CURLE_OPERATION_TIMEDOUT);
+            conclude(loop, request, CURLE_OPERATION_TIMEDOUT);
         else
-            launch(courier, request);
+            launch(loop, request);
     }
 }
 
-void hr_tries_begin(struct hr_courier *courier, struct hr_request *request)
+void hr_retry_begin(struct hr_event_loop *loop, struct hr_request *request)
 {
     request->failures = 0;
     request->progress_at_ns = hr_now_ns();
-    launch(courier, request);
+    launch(loop, request);
 }
 
-void hr_tries_resume(struct hr_courier *courier, struct hr_request *request)
+void hr_retry_resume(struct hr_event_loop *loop, struct hr_request *request)
 {
     request->progress_at_ns = request->heard_at_ns = hr_now_ns();
     request->is_paused = false;
-    schedule(courier, request, stall_ns(courier));
-    CURLcode result = courier->remote->curl->easy_pause(request->handle, CURLPAUSE_CONT);
+    schedule(loop, request, stall_ns(loop));
+    CURLcode result = loop->remote->curl->easy_pause(request->handle, CURLPAUSE_CONT);
     if (result != CURLE_OK)
-        conclude(courier, request, result);
+        conclude(loop, request, result);
 }

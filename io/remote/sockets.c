@@ -16,7 +16,8 @@
 #define FAVOURED_SOCKETS 4
 #define TURNS_PER_FULL_TURN 16
 
-/* An event's data is its socket, below a ticket that grows each time that one is watched anew. */
+/* An event's data holds its socket in the low half, and in the high half a sequence number, by
+ * which the sockets that have been watched longest sort first. */
 static int socket_of(const struct epoll_event *event)
 {
     return (int)(event->data.u64 & UINT32_MAX);
@@ -54,15 +55,15 @@ static int set_timer(CURLM *multi, long milliseconds, void *context)
     return 0;
 }
 
-enum hr_status hr_sockets_open(struct hr_sockets *sockets, const struct hr_curl *curl, int bell,
+enum hr_status hr_sockets_open(struct hr_sockets *sockets, const struct hr_curl *curl, int wakeup,
                                size_t connections_max, struct hr_error *error)
 {
     *sockets = (struct hr_sockets){.curl = curl,
                                    .epoll = epoll_create1(EPOLL_CLOEXEC),
-                                   .bell = bell,
+                                   .wakeup = wakeup,
                                    .timer_at_ns = HR_WAIT_FOREVER};
-    struct epoll_event event = {.events = EPOLLIN, .data.u64 = (uint32_t)bell};
-    if (sockets->epoll < 0 || epoll_ctl(sockets->epoll, EPOLL_CTL_ADD, bell, &event) != 0)
+    struct epoll_event event = {.events = EPOLLIN, .data.u64 = (uint32_t)wakeup};
+    if (sockets->epoll < 0 || epoll_ctl(sockets->epoll, EPOLL_CTL_ADD, wakeup, &event) != 0)
         return hr_fail(error, HR_IO, "cannot set up epoll: %m");
     CURLM *multi = sockets->multi = curl->multi_init();
     if (!multi)
@@ -92,8 +93,8 @@ void hr_sockets_turn(struct hr_sockets *sockets, uint64_t deadline_ns)
     for (int i = 0; i < count; i++) {
         eventfd_t rings;
         uint32_t ready = events[i].events;
-        if (socket_of(&events[i]) == sockets->bell)
-            (void)eventfd_read(sockets->bell, &rings);
+        if (socket_of(&events[i]) == sockets->wakeup)
+            (void)eventfd_read(sockets->wakeup, &rings);
         else
             sockets->curl->multi_socket_action(sockets->multi, socket_of(&events[i]),
                                                (ready & ~EPOLLOUT ? CURL_CSELECT_IN : 0) |

@@ -8,15 +8,15 @@ struct hr_sockets {
     const struct hr_curl *curl;
     CURLM *multi;
     int epoll;
-    int bell;
+    int wakeup;
     uint64_t timer_at_ns;
     uint32_t tickets;
     uint32_t turns;
 };
 
-/* It must stay where it is. bell is a borrowed eventfd that ends a wait. Close it in any case. */
+/* It must stay where it is. wakeup is a borrowed eventfd that ends a wait. Close it in any case. */
 HR_MUST_CHECK enum hr_status hr_sockets_open(struct hr_sockets *sockets, const struct hr_curl *curl,
-                                             int bell, size_t connections_max,
+                                             int wakeup, size_t connections_max,
                                              struct hr_error *error);
 
 /* Sleep until the deadline at most, and let libcurl work on whatever is ready. */

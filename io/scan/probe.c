@@ -8,7 +8,7 @@ enum { PROBED_SHARDS_MAX = 16 };
 struct prober {
     struct hr_reader *reader;
     struct hr_scanner *scanner;
-    struct hr_error failure; /* The last that was the system's, and so may not recur. */
+    struct hr_error failure; /* The last failure of I/O or memory, which may not recur. */
 };
 
 static void look_at(struct prober *prober, const struct hr_shard *shard,
@@ -25,7 +25,7 @@ static void look_at(struct prober *prober, const struct hr_shard *shard,
     }
 }
 
-/* Stray files are mostly text, and seldom the largest. */
+/* Stray files are mostly text and seldom the largest, so the largest shard overrules text. */
 static void find_usual(struct prober *prober, const struct hr_shards *shards,
                        struct hr_scan_config *config)
 {

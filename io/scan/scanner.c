@@ -184,9 +184,9 @@ static enum hr_poll report(struct hr_scanner *scanner, enum phase next, uint64_t
 }
 
 /*
- * Whatever could not be decompressed is one last place. An oversized record that it cuts has been
- * counted as that place, so that the count does not depend on record_size_limit. So has any place
- * that is being searched past, in a format where the limit may hide another fault.
+ * End the shard. Bytes that could not be decompressed count as one last place, unless they cut a
+ * place that was already reported as oversized, or is being searched past in a format with gaps.
+ * Otherwise the number of places would depend on record_size_limit.
  */
 static enum hr_poll end(struct hr_scanner *scanner)
 {

@@ -150,14 +150,14 @@ enum hr_status hr_atomic_file_open(const char *path, struct hr_atomic_file **fil
 
 /* ---- Cached files ---- */
 
-/* Whether another folder might not fail so. */
+/* Whether the failure is this folder's, so that another folder might work. */
 static bool blames_folder(int failure)
 {
     return failure == ENOSPC || failure == EDQUOT || failure == EROFS || failure == EACCES ||
            failure == EPERM;
 }
 
-/* It starts as a copy of earlier, if there is one. These two return 0 or an errno value. */
+/* Create the file, as a copy of earlier unless that is NULL. Returns 0 or an errno value. */
 static int start_cached(struct hr_atomic_file *file, const struct hr_atomic_file *earlier)
 {
     file->target = strdup(file->path);

@@ -7,7 +7,8 @@
 
 #include <sys/stat.h>
 
-/* Give them rights to an open file or folder, spelled as for others: S_IROTH, S_IWOTH, S_IXOTH. */
+/* Give those users rights to an open file or folder, spelled as for others: S_IROTH, S_IWOTH,
+ * S_IXOTH. */
 void hr_share_with_writers(int descriptor, const struct stat *folder, mode_t rights);
 
 #endif

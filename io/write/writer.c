@@ -17,7 +17,7 @@ struct hr_writer {
     struct hr_atomic_file *file;
     const struct hr_codec *codec; /* NULL for none. */
     void *encoder;
-    bool has_frame;          /* One has been finished. */
+    bool has_frame;          /* A frame has been finished. */
     struct hr_error refusal; /* What later calls get, once its status is not HR_OK. */
     size_t plain_size;
     size_t encoded_size;

@@ -1,6 +1,6 @@
 /*
  * What comes from users and servers when shards are remote. An input's first byte picks what the
- * rest is. There is no courier and no libcurl, so nothing is contacted and nothing is run.
+ * rest is. There is no event loop and no libcurl, so nothing is contacted and nothing is run.
  */
 #include <stdarg.h>
 

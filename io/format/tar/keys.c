@@ -6,7 +6,7 @@
 #include "base/tar.h"
 #include "base/text.h"
 
-/* Later keys are compared with these, but not kept. So the table has 4 MiB at most. */
+/* Keys past so many are still checked, but not kept, so that the table has 4 MiB at most. */
 #define KEYS_MAX (128 * HR_KIB)
 
 struct slot {

@@ -171,7 +171,7 @@ static void start_search(struct hr_tar_links *links, const struct hr_input *from
     links->input.config = from->config;
     links->input.config.on_frame = NULL;
     hr_input_start(&links->input, from->shard);
-    /* Such a size would outlast the header's, once the link has become a file. */
+    /* A size attribute would override the size in the header, once the link has become a file. */
     if (link->has_size_attribute)
         search->problem = "but states a size of its own";
     search->is_over = link->has_size_attribute || !name_target(link, search->name);
@@ -195,7 +195,8 @@ static bool is_zero_block(const uint8_t *block)
     return !*block && memcmp(block, block + 1, BLOCK_BYTES - 1) == 0;
 }
 
-/* What lies beyond the limit is only looked at for the sake of later links. */
+/* Damage past limit_offset spoils nothing: the search only goes there for the sake of later links.
+ */
 static void cut_short(struct hr_link_search *search, const char *problem)
 {
     if (search->next_offset < search->limit_offset)
@@ -233,7 +234,8 @@ static uint64_t search_view(struct hr_tar_links *links, uint64_t size_limit)
         char name[PATH_MAX];
         bool is_named = found == HR_TAR_MEMBER && name_member(&member, name);
         bool matches = is_named && strcmp(name, search->name) == 0;
-        /* Past the limit, a namesake only ends what this search can say of the name. */
+        /* A second member of that name past limit_offset is no target, but the name is unique no
+         * further. */
         if (matches && search->next_offset >= search->limit_offset) {
             search->end_offset = search->next_offset;
             return 0;

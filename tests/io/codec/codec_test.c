@@ -30,7 +30,7 @@ static const char *const names[] = {
 };
 enum { ALWAYS_BUILT = 3 };
 
-static const size_t slices[] = {1, 2, 3, 7, 100, DATA_BYTES_MAX};
+static const size_t steps[] = {1, 2, 3, 7, 100, DATA_BYTES_MAX};
 static struct data plain, packed, unpacked;
 static size_t frames; /* That the last unpack() saw end. */
 
@@ -66,16 +66,15 @@ static void add_member(const struct hr_codec *codec, size_t size, int level)
 }
 
 static enum hr_status unpack_with(const struct hr_codec *codec, void *decoder, size_t size,
-                                  size_t input_slice, size_t output_slice)
+                                  size_t input_step, size_t output_step)
 {
     struct hr_codec_io io = {.input = packed.bytes, .output = unpacked.bytes};
     enum hr_status status = HR_OK;
     for (frames = 0; status == HR_OK;) {
         size_t left = size - (size_t)(io.input - packed.bytes);
-        io.input_size = hr_min(left, input_slice);
+        io.input_size = hr_min(left, input_step);
         io.input_ends = io.input_size == left;
-        io.output_size =
-            hr_min(output_slice, (size_t)(unpacked.bytes + DATA_BYTES_MAX - io.output));
+        io.output_size = hr_min(output_step, (size_t)(unpacked.bytes + DATA_BYTES_MAX - io.output));
         bool frame_ended;
         status = codec->decode(decoder, &io, &frame_ended, &error);
         frames += frame_ended;
@@ -84,11 +83,11 @@ static enum hr_status unpack_with(const struct hr_codec *codec, void *decoder, s
     return status;
 }
 
-static enum hr_status unpack(const struct hr_codec *codec, size_t size, size_t input_slice,
-                             size_t output_slice)
+static enum hr_status unpack(const struct hr_codec *codec, size_t size, size_t input_step,
+                             size_t output_step)
 {
     void *decoder = codec->decoder_create(codec->decoder_bytes(packed.bytes, hr_min(size, 32)));
-    enum hr_status status = unpack_with(codec, decoder, size, input_slice, output_slice);
+    enum hr_status status = unpack_with(codec, decoder, size, input_step, output_step);
     codec->decoder_destroy(decoder);
     return status;
 }
@@ -104,12 +103,12 @@ static void assert_plain(void)
     ck_assert(memcmp(unpacked.bytes, plain.bytes, plain.size) == 0);
 }
 
-static void assert_any_slices_give_plain(const struct hr_codec *codec, size_t frame_count)
+static void assert_any_steps_give_plain(const struct hr_codec *codec, size_t frame_count)
 {
-    for (size_t i = 0; i < HR_COUNT_OF(slices) * HR_COUNT_OF(slices); i++) {
-        enum hr_status status = unpack(codec, packed.size, slices[i % HR_COUNT_OF(slices)],
-                                       slices[i / HR_COUNT_OF(slices)]);
-        ck_assert_msg(status == HR_END, "%s, slices %zu: %s", codec->name, i, error.message);
+    for (size_t i = 0; i < HR_COUNT_OF(steps) * HR_COUNT_OF(steps); i++) {
+        enum hr_status status = unpack(codec, packed.size, steps[i % HR_COUNT_OF(steps)],
+                                       steps[i / HR_COUNT_OF(steps)]);
+        ck_assert_msg(status == HR_END, "%s, steps %zu: %s", codec->name, i, error.message);
         /* The codecs of streams.h do not stop at the ends of their streams. */
         if (codec->decode != hr_streams_decode)
             ck_assert_uint_eq(frames, frame_count);
@@ -117,14 +116,14 @@ static void assert_any_slices_give_plain(const struct hr_codec *codec, size_t fr
     }
 }
 
-START_TEST(every_member_is_read_however_it_is_sliced)
+START_TEST(every_member_is_read_however_it_is_fed)
 {
     const struct hr_codec *codec = codec_named(names[_i]);
     static const size_t sizes[] = {0, 1, 0, 0, 500, 2, 3000, 0, 3, 30};
     for (size_t i = 0; i < 2 * HR_COUNT_OF(sizes); i++)
         add_member(codec, sizes[i % HR_COUNT_OF(sizes)],
                    i < HR_COUNT_OF(sizes) ? 6 : codec->level_min);
-    assert_any_slices_give_plain(codec, 2 * HR_COUNT_OF(sizes));
+    assert_any_steps_give_plain(codec, 2 * HR_COUNT_OF(sizes));
     add_member(codec, 300000, codec->level_default);
     add_member(codec, 70000, codec->level_min);
     ck_assert_int_eq(unpack(codec, packed.size, 1, 777), HR_END);
@@ -143,11 +142,11 @@ START_TEST(a_cut_is_damage_unless_it_is_between_members)
     size_t boundary = packed.size;
     add_member(codec, 300, codec->level_min);
     for (size_t size = 0; size < packed.size; size++) {
-        for (size_t slice = 1; slice <= 1000; slice *= 1000) {
+        for (size_t step = 1; step <= 1000; step *= 1000) {
             if (size == 0 || size == boundary)
-                ck_assert_int_eq(unpack(codec, size, slice, slice), HR_END);
+                ck_assert_int_eq(unpack(codec, size, step, step), HR_END);
             else
-                assert_fails(unpack(codec, size, slice, slice), HR_DAMAGED, "cut short");
+                assert_fails(unpack(codec, size, step, step), HR_DAMAGED, "cut short");
             ck_assert(memcmp(unpacked.bytes, plain.bytes, unpacked.size) == 0);
         }
     }
@@ -166,7 +165,7 @@ static size_t meaningless_bytes_max(enum hr_status status)
 }
 
 /* Some bits mean nothing, such as gzip's time. Any other must be noticed. */
-START_TEST(a_flipped_bit_has_one_outcome_however_it_is_sliced)
+START_TEST(a_flipped_bit_has_one_outcome_however_it_is_fed)
 {
     const struct hr_codec *codec = codec_named(names[_i]);
     add_member(codec, 400, codec->level_default);
@@ -183,8 +182,8 @@ START_TEST(a_flipped_bit_has_one_outcome_however_it_is_sliced)
         size_t size = unpacked.size;
         size_t sure_size = size - hr_min(size, meaningless_bytes_max(status));
         uint64_t digest = hr_derive_bytes(0, unpacked.bytes, sure_size);
-        for (size_t slice = 1; slice <= 1000; slice *= 1000) {
-            ck_assert_int_eq(unpack(codec, packed.size, slice, 1001 - slice), status);
+        for (size_t step = 1; step <= 1000; step *= 1000) {
+            ck_assert_int_eq(unpack(codec, packed.size, step, 1001 - step), status);
             ck_assert_uint_ge(unpacked.size, sure_size);
             ck_assert_uint_le(unpacked.size, size + meaningless_bytes_max(status));
             ck_assert_uint_eq(hr_derive_bytes(0, unpacked.bytes, sure_size), digest);
@@ -251,7 +250,7 @@ START_TEST(gzip_headers_may_have_any_fields)
     const struct hr_codec *gzip = codec_named("gzip");
     for (unsigned parts = 32; parts--;)
         add_gzip_member_with(parts);
-    assert_any_slices_give_plain(gzip, 32);
+    assert_any_steps_give_plain(gzip, 32);
     packed.bytes[4] ^= 1;
     assert_fails(unpack_whole(gzip), HR_DAMAGED, "header is corrupt");
 }
@@ -262,7 +261,7 @@ START_TEST(zeros_may_end_a_gzip_file_but_hide_nothing)
     const struct hr_codec *gzip = codec_named("gzip");
     add_member(gzip, 100, 6);
     packed.size += 512;
-    assert_any_slices_give_plain(gzip, 1);
+    assert_any_steps_give_plain(gzip, 1);
     add_member(gzip, 100, 6);
     assert_fails(unpack_whole(gzip), HR_DAMAGED, "followed by");
 }
@@ -285,7 +284,7 @@ START_TEST(zstd_frames_may_be_skippable_or_unchecked)
     add_zstd_frame(23);
     put(&packed, "\x50\x2a\x4d\x18\0\0\0\0", 8);
     ck_assert(zstd->detect(packed.bytes, 32));
-    assert_any_slices_give_plain(zstd, 4);
+    assert_any_steps_give_plain(zstd, 4);
 }
 END_TEST
 
@@ -302,7 +301,7 @@ START_TEST(a_large_zstd_window_is_budgeted_or_refused)
 }
 END_TEST
 
-START_TEST(damage_far_into_a_stream_has_one_outcome_however_it_is_sliced)
+START_TEST(damage_far_into_a_stream_has_one_outcome_however_it_is_fed)
 {
     const struct hr_codec *codec = codec_named(names[_i]);
     add_member(codec, 300000, codec->level_min);
@@ -327,10 +326,10 @@ START_TEST(zeros_may_end_a_file_but_part_streams_only_as_xz_allows)
         plain.size = 0;
         add_member(codec, 100, codec->level_min);
         packed.size += zeros;
-        assert_any_slices_give_plain(codec, 1);
+        assert_any_steps_give_plain(codec, 1);
         add_member(codec, 100, codec->level_min);
         if (strcmp(codec->name, "xz") == 0 && zeros % 4 == 0)
-            assert_any_slices_give_plain(codec, 2);
+            assert_any_steps_give_plain(codec, 2);
         else
             assert_fails(unpack_whole(codec), HR_DAMAGED, "followed by");
     }
@@ -384,9 +383,9 @@ END_TEST
 void add_tests(TCase *tests)
 {
     int count = HR_COUNT_OF(names);
-    tcase_add_loop_test(tests, every_member_is_read_however_it_is_sliced, 0, count);
+    tcase_add_loop_test(tests, every_member_is_read_however_it_is_fed, 0, count);
     tcase_add_loop_test(tests, a_cut_is_damage_unless_it_is_between_members, 0, count);
-    tcase_add_loop_test(tests, a_flipped_bit_has_one_outcome_however_it_is_sliced, 0, count);
+    tcase_add_loop_test(tests, a_flipped_bit_has_one_outcome_however_it_is_fed, 0, count);
     tcase_add_loop_test(tests, everything_before_a_fault_comes_out, 0, count);
     tcase_add_loop_test(tests, a_reset_decoder_forgets_a_failure, 0, count);
     tcase_add_test(tests, gzip_headers_may_have_any_fields);
@@ -394,7 +393,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, zstd_frames_may_be_skippable_or_unchecked);
     tcase_add_test(tests, a_large_zstd_window_is_budgeted_or_refused);
     if (count > ALWAYS_BUILT) {
-        tcase_add_loop_test(tests, damage_far_into_a_stream_has_one_outcome_however_it_is_sliced,
+        tcase_add_loop_test(tests, damage_far_into_a_stream_has_one_outcome_however_it_is_fed,
                             ALWAYS_BUILT, count);
         tcase_add_loop_test(tests, zeros_may_end_a_file_but_part_streams_only_as_xz_allows,
                             ALWAYS_BUILT, count);

@@ -3,7 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/numbers.h"
 #include "io/find.h"
+#include "io/list/glob.h"
 #include "io/list/pattern.h"
 #include "tests/support/suite.h"
 
@@ -202,8 +204,35 @@ START_TEST(many_shards_come_in_name_order_with_their_sizes)
 }
 END_TEST
 
+static const struct {
+    const char *glob;
+    const char *path;
+    enum hr_glob_outcome outcome;
+} whole_paths[] = {
+    {"*.tar", "a.tar", HR_GLOB_MATCHED},
+    {"*.tar", "a/b.tar", HR_GLOB_MISSED},
+    {"a*", "ab/c.tar", HR_GLOB_MATCHED},
+    {"a*", "ab/c/d.tar", HR_GLOB_IN_SUB_FOLDER},
+    {"a*", "ab/_SUCCESS", HR_GLOB_LEFT_OUT},
+    {"[a]", "[a]", HR_GLOB_MATCHED},
+    {"**", "a/b/c.tar", HR_GLOB_MATCHED},
+    {"**/**/b", "b", HR_GLOB_MATCHED},
+    {"**/b", "a/b/c.tar", HR_GLOB_MISSED},
+    {"**/*.idx", "a/b.idx", HR_GLOB_MATCHED},
+    {"**/*.tar", ".cache/a.tar", HR_GLOB_LEFT_OUT},
+};
+
+/* A bucket's keys are matched so, without the folders that a walk would see. */
+START_TEST(a_glob_matches_a_whole_path)
+{
+    struct hr_glob glob = {.rest = whole_paths[_i].glob};
+    ck_assert_int_eq(hr_glob_match(glob, whole_paths[_i].path), whole_paths[_i].outcome);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_glob_matches_a_whole_path, 0, HR_COUNT_OF(whole_paths));
     tcase_add_test(tests, folders_and_wildcards_leave_out_what_is_no_shard);
     tcase_add_test(tests, lists_braces_and_counts_spell_names);
     tcase_add_test(tests, two_colons_separate_patterns_unless_a_name_has_them);

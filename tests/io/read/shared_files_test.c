@@ -168,40 +168,40 @@ START_TEST(rings_go_to_as_many_readers_as_there_is_room_for)
 }
 END_TEST
 
-static char read_companion(struct hr_reader *reader)
+static char read_auxiliary(struct hr_reader *reader)
 {
     struct hr_descriptors *descriptors = hr_reader_descriptors(reader);
-    struct hr_file *file = hr_descriptors_find_companion(descriptors, shards, 1);
+    struct hr_file *file = hr_descriptors_find_auxiliary(descriptors, shards, 1);
     if (!file)
-        ck_assert_int_eq(hr_descriptors_open_companion(descriptors, shards, 1, "index", &file), 0);
+        ck_assert_int_eq(hr_descriptors_open_auxiliary(descriptors, shards, 1, "index", &file), 0);
     char version = 0;
     struct hr_read read = {.shard = shards, .data = (uint8_t *)&version, .size = 1};
-    hr_reader_submit_companion(reader, &read, file);
+    hr_reader_submit_auxiliary(reader, &read, file);
     while (!read.done)
         hr_reader_wait(reader);
     return version;
 }
 
-START_TEST(a_forgotten_companion_is_opened_afresh_whatever_other_readers_do)
+START_TEST(a_forgotten_auxiliary_file_is_opened_afresh_whatever_other_readers_do)
 {
     struct hr_reader *reader, *other;
     share("pread", 2, 16);
     assert_ok(hr_reader_open(&config, NULL, &reader, &error));
     assert_ok(hr_reader_open(&config, NULL, &other, &error));
     store_shard("index", "a", 1);
-    hr_descriptors_forget_companion(hr_reader_descriptors(reader), shards, 1);
-    ck_assert_int_eq(read_companion(other), 'a');
+    hr_descriptors_forget_auxiliary(hr_reader_descriptors(reader), shards, 1);
+    ck_assert_int_eq(read_auxiliary(other), 'a');
     store_shard("index", "b", 1);
-    ck_assert_int_eq(read_companion(other), 'a');
-    ck_assert_int_eq(read_companion(reader), 'b');
-    ck_assert_int_eq(read_companion(other), 'b');
+    ck_assert_int_eq(read_auxiliary(other), 'a');
+    ck_assert_int_eq(read_auxiliary(reader), 'b');
+    ck_assert_int_eq(read_auxiliary(other), 'b');
     hr_reader_close(reader);
     hr_reader_close(other);
     hr_shared_files_destroy(config.shared_files);
 }
 END_TEST
 
-START_TEST(a_read_of_a_companion_does_not_wait_behind_one_that_needs_its_descriptor)
+START_TEST(a_read_of_an_auxiliary_file_does_not_wait_behind_one_that_needs_its_descriptor)
 {
     share("pread", 1, 1);
     struct hr_reader *reader;
@@ -210,7 +210,7 @@ START_TEST(a_read_of_a_companion_does_not_wait_behind_one_that_needs_its_descrip
     uint8_t landed[SHARD_BYTES];
     struct hr_read read = {.shard = shards, .data = landed, .size = SHARD_BYTES};
     hr_reader_submit(reader, &read);
-    ck_assert_int_eq(read_companion(reader), 'a');
+    ck_assert_int_eq(read_auxiliary(reader), 'a');
     hr_reader_close(reader);
     hr_shared_files_destroy(config.shared_files);
 }
@@ -221,8 +221,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, many_threads_open_each_shard_only_a_few_times, 0, 2);
     tcase_add_loop_test(tests, threads_that_evict_each_others_files_read_the_right_bytes, 0, 4);
     tcase_add_test(tests, threads_take_turns_with_the_few_descriptors_that_the_host_has_left);
-    tcase_add_test(tests, a_forgotten_companion_is_opened_afresh_whatever_other_readers_do);
-    tcase_add_test(tests, a_read_of_a_companion_does_not_wait_behind_one_that_needs_its_descriptor);
+    tcase_add_test(tests, a_forgotten_auxiliary_file_is_opened_afresh_whatever_other_readers_do);
+    tcase_add_test(tests,
+                   a_read_of_an_auxiliary_file_does_not_wait_behind_one_that_needs_its_descriptor);
 
     struct hr_reader_choice choice;
     if (hr_reader_choose("io_uring", &choice, &error) == HR_OK)

@@ -141,7 +141,7 @@ START_TEST(trailing_garbage_is_one_place)
 }
 END_TEST
 
-START_TEST(a_stretch_of_broken_framing_is_one_place)
+START_TEST(a_run_of_broken_framing_is_one_place)
 {
     for (size_t i = 0; i < 1000; i++)
         draft_random_record(50 + i % 90);
@@ -270,7 +270,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_flipped_bit_costs_its_record_alone);
     tcase_add_loop_test(tests, a_flipped_compressed_bit_is_reported_or_harmless, 1, all);
     tcase_add_loop_test(tests, trailing_garbage_is_one_place, 0, all);
-    tcase_add_loop_test(tests, a_stretch_of_broken_framing_is_one_place, 0, 2 * all);
+    tcase_add_loop_test(tests, a_run_of_broken_framing_is_one_place, 0, 2 * all);
     tcase_add_loop_test(tests, damaged_places_depend_on_the_bytes_alone, 0, all);
     tcase_add_loop_test(tests, a_record_above_the_limit_is_passed_without_room_for_it, 0, 2);
     tcase_add_loop_test(tests, a_length_past_the_end_is_a_cut_and_gets_no_room, 0, 3);

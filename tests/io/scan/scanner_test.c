@@ -20,7 +20,7 @@ static void assert_yields_draft(const struct hr_shard *shard, uint64_t first_pla
     assert_same_places(found->items, drafted.items + first_place, found->count);
 }
 
-/* Mostly short records, with some larger than a page, a chunk or a slice. */
+/* Mostly short records, with some larger than a page, a chunk or a read. */
 static void draft_mixture(size_t count)
 {
     struct hr_random random = {count};
