@@ -52,8 +52,9 @@ enum hr_token_layout {
 struct hr_framing {
     uint64_t start_offset;
     union {
-        uint64_t end_offset;          /* Of tokens, where a header states it. */
-        uint64_t presumed_extensions; /* Of tar samples: see io/index/vet.h. 0 after a scan. */
+        uint64_t end_offset; /* Of tokens, where a header states it. */
+        uint64_t
+            presumed_extensions; /* Of tar samples: see io/index/spot_check.h. 0 after a scan. */
     };
     union {
         uint64_t row_bytes; /* From the start of one row to that of the next. */

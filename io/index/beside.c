@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "io/index/vet.h"
+#include "io/index/spot_check.h"
 
 #define SUFFIX ".hridx"
 

@@ -30,7 +30,7 @@ void hr_index_summary_set_kind(struct hr_index_summary *summary, const struct hr
 /* Its format is NULL if this build lacks that, or the codec. */
 struct hr_shard_kind hr_index_summary_kind(const struct hr_index_summary *summary);
 
-/* Whether it is of a tar archive that was vetted and not scanned. See io/index/vet.h. */
+/* Whether it is of a tar archive that was vetted and not scanned. See io/index/spot_check.h. */
 bool hr_index_summary_presumes(const struct hr_index_summary *summary);
 
 /* Shards and the manifest alike end with summaries and a seal. This writes both. */

@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "io/index/check.h"
 #include "io/index/scan.h"
-#include "io/index/vet.h"
+#include "io/index/spot_check.h"
 #include "io/read/descriptors.h"
 
 /* ---- Scanning a shard again ---- */

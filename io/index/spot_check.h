@@ -6,8 +6,8 @@
  * Its summary then presumes that every sample is like those that were seen: without links, and with
  * the same extensions. Readers check that, and have the shard scanned where it fails.
  */
-#ifndef HR_IO_INDEX_VET_H
-#define HR_IO_INDEX_VET_H
+#ifndef HR_IO_INDEX_SPOT_CHECK_H
+#define HR_IO_INDEX_SPOT_CHECK_H
 
 #include "io/index/index.h"
 

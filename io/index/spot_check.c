@@ -1,4 +1,4 @@
-#include "io/index/vet.h"
+#include "io/index/spot_check.h"
 
 #include "base/numbers.h"
 #include "base/random.h"
