@@ -17,9 +17,9 @@
 #define RETRY_NS_MIN HR_MILLISECOND_NS
 #define RETRY_NS_MAX (500 * HR_MILLISECOND_NS)
 
-/* A lock's holder may be stopped. Its work is repeated after this long, at 10 MB a second. */
-#define PATIENCE_NS (30 * HR_SECOND_NS)
-#define PATIENCE_NS_PER_BYTE 100
+/* A lock's holder may be suspended. Its work is repeated after this long, at 10 MB a second. */
+#define LOCK_WAIT_NS (30 * HR_SECOND_NS)
+#define LOCK_WAIT_NS_PER_BYTE 100
 
 /* An io_uring and its eventfd, the shard, and the index file with its folder. */
 #define DESCRIPTORS_PER_THREAD 5
@@ -110,7 +110,7 @@ static enum hr_status complete_shard(struct index_thread *thread, size_t shard, 
     uint64_t name = indexer->index->names[shard];
     if (!hr_index_load_shard(indexer->index, shard)) {
         if (!hr_index_lock(indexer->locks, name) &&
-            waited_ns < PATIENCE_NS + PATIENCE_NS_PER_BYTE * bytes_of(indexer, shard)) {
+            waited_ns < LOCK_WAIT_NS + LOCK_WAIT_NS_PER_BYTE * bytes_of(indexer, shard)) {
             indexer->entries[shard].next_deferred = thread->deferred;
             thread->deferred = shard;
             return HR_OK;

@@ -82,7 +82,7 @@ static enum hr_status use_index_if_stored(struct hr_source *source, struct hr_er
                      hr_index_load_manifest(&source->index);
     for (size_t i = 0; is_usable && i < source->shards.count; i++)
         is_usable = source->index.summaries[i].first_damage == HR_NO_DAMAGE &&
-                    !hr_index_summary_presumes(&source->index.summaries[i]);
+                    !hr_index_summary_is_unverified(&source->index.summaries[i]);
     return is_usable ? count_records(source, error) : HR_OK;
 }
 

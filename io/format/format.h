@@ -52,9 +52,8 @@ enum hr_token_layout {
 struct hr_framing {
     uint64_t start_offset;
     union {
-        uint64_t end_offset; /* Of tokens, where a header states it. */
-        uint64_t
-            presumed_extensions; /* Of tar samples: see io/index/spot_check.h. 0 after a scan. */
+        uint64_t end_offset;          /* Of tokens, where a header states it. */
+        uint64_t expected_extensions; /* Of tar samples; 0 after a scan. See spot_check.h. */
     };
     union {
         uint64_t row_bytes; /* From the start of one row to that of the next. */

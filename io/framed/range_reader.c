@@ -129,7 +129,7 @@ void hr_range_reader_start(struct hr_range_reader *reader, struct hr_range range
 {
     reader->phase = HR_RANGE_STARTING;
     reader->rest = range;
-    reader->needs_proof = false;
+    reader->must_verify = false;
 }
 
 static enum hr_scan_result find_place(struct hr_range_reader *reader, struct hr_reader *storage,
@@ -155,10 +155,10 @@ static enum hr_scan_result aim_scanner(struct hr_range_reader *reader,
     struct hr_seek_span first = {0};
     struct hr_seek_span last = {0};
     enum hr_scan_result result = HR_SCAN_RECORDS;
-    if (reader->needs_proof) {
+    if (reader->must_verify) {
         hr_scanner_stop(reader->scanner);
-        result = hr_seeker_confirm(&reader->seeker, read->storage, range->shard, error);
-        reader->needs_proof = result != HR_SCAN_RECORDS;
+        result = hr_seeker_verify(&reader->seeker, read->storage, range->shard, error);
+        reader->must_verify = result != HR_SCAN_RECORDS;
     }
     if (seeks && result == HR_SCAN_RECORDS && range->first > 0)
         result = find_place(reader, read->storage, range->first, &first, error);
@@ -266,11 +266,11 @@ enum hr_scan_result hr_range_reader_next(struct hr_range_reader *reader, struct 
         return end_shard(reader, error);
     if (result != HR_SCAN_RECORDS && result != HR_SCAN_DAMAGE)
         return result;
-    /* The proof may have to wait for memory, so these records are dropped and read again after. */
-    if (hr_seeker_doubts(&reader->seeker, reader->rest.shard,
-                         hr_scanner_kind(reader->scanner).framing.linked_count > 0, read->records,
-                         result == HR_SCAN_RECORDS ? run->count : 0)) {
-        reader->needs_proof = true;
+    /* Verifying may have to wait for memory, so drop these records and read them again after. */
+    if (hr_seeker_must_verify(&reader->seeker, reader->rest.shard,
+                              hr_scanner_kind(reader->scanner).framing.linked_count > 0,
+                              read->records, result == HR_SCAN_RECORDS ? run->count : 0)) {
+        reader->must_verify = true;
         reader->phase = HR_RANGE_STARTING;
         *run = (struct hr_run){0};
         return HR_SCAN_RECORDS;

@@ -21,8 +21,7 @@ struct hr_range_reader {
 
     enum hr_range_phase phase;
     struct hr_range rest;
-    bool needs_proof; /* The shard contradicts what its summary assumes: see io/index/spot_check.h.
-                       */
+    bool must_verify;    /* hr_seeker_must_verify() has said so. */
     uint64_t end_offset; /* The range's, by the index. 0 unless it is inside a seekable shard. */
 
     /* A request takes long to answer, so spare scanners start on the next URLs as this one ends. */

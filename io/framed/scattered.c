@@ -363,8 +363,8 @@ static bool take_records(struct hr_scattered *scattered, const struct hr_piece *
             : kind->format->take(&view, scattered->level, scattered->scan->record_size_limit,
                                  read->records, count) == count &&
                   view.offset == piece->span.end_offset;
-    is_good = is_good && !hr_seeker_doubts(&scattered->range_reader->seeker, piece->shard, false,
-                                           read->records, count);
+    is_good = is_good && !hr_seeker_must_verify(&scattered->range_reader->seeker, piece->shard,
+                                                false, read->records, count);
     hr_counter_add(&counters->decoded_bytes, decoded_bytes(piece));
     hr_counter_add(&counters->check_ns, hr_now_ns() - start_ns);
     return is_good;

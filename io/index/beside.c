@@ -16,12 +16,12 @@
 #define SAMPLES 4
 #define SAMPLE_BYTES (16 * HR_KIB)
 
-/* An index file, and what the shard that it may be of looks like. */
-struct copy {
+/* An index file in memory, and a digest of the shard that it should describe. */
+struct index_copy {
     struct hr_buffer *buffer;
     size_t size;
     uint64_t digest;
-    bool vouches_for_tar; /* Its stamp says that the maker saw to links and to the order. */
+    bool is_verified_tar; /* Its stamp says that a scan checked the links and the order. */
 };
 
 static enum hr_status describe_file(char *path, struct hr_shard *file, struct hr_error *error)
@@ -35,8 +35,8 @@ static enum hr_status describe_file(char *path, struct hr_shard *file, struct hr
 
 /* The file and the samples are read together, which from a server takes one round trip. */
 static enum hr_status read_copy(const struct hr_index *index, const struct hr_shard *shard,
-                                struct hr_shard *file, struct hr_reader *reader, struct copy *copy,
-                                struct hr_error *error)
+                                struct hr_shard *file, struct hr_reader *reader,
+                                struct index_copy *copy, struct hr_error *error)
 {
     uint64_t file_bytes = hr_round_up(file->size_bytes, HR_READ_ALIGNMENT);
     enum hr_status status =
@@ -52,9 +52,9 @@ static enum hr_status read_copy(const struct hr_index *index, const struct hr_sh
     file->parent = shard;
     copy->size = file->size_bytes;
     copy->digest = HR_INDEX_VERSION;
-    /* Vetting reads a smaller archive whole, so its index has no need to vouch for it. */
-    copy->vouches_for_tar =
-        index->scan.usual == &hr_format_tar && shard->size_bytes > HR_VETTED_TAR_BYTES;
+    /* A spot check reads a smaller archive whole, so its stamp need not say that it was checked. */
+    copy->is_verified_tar =
+        hr_index_holds_samples(index) && shard->size_bytes > HR_SPOT_CHECK_TAR_BYTES;
     for (const struct hr_shard *part = shard; part; part = part->sidecar) {
         copy->digest = hr_derive(copy->digest, part->size_bytes);
         uint64_t last_offset = part->size_bytes - hr_min(part->size_bytes, SAMPLE_BYTES);
@@ -79,18 +79,18 @@ static enum hr_status read_copy(const struct hr_index *index, const struct hr_sh
     return HR_OK;
 }
 
-static uint64_t travelling_stamp(const struct hr_index *index, const struct copy *copy,
-                                 const char *compression)
+static uint64_t hridx_stamp(const struct hr_index *index, const struct index_copy *copy,
+                            const char *compression)
 {
     const struct hr_format *usual = index->scan.usual;
     const char *format = usual ? usual->name : "";
     uint64_t stamp = hr_derive_bytes(copy->digest, format, strlen(format));
     stamp = hr_derive_bytes(stamp, compression, strlen(compression));
-    stamp = copy->vouches_for_tar ? hr_derive(stamp, HR_VETTED_TAR_BYTES) : stamp;
+    stamp = copy->is_verified_tar ? hr_derive(stamp, HR_SPOT_CHECK_TAR_BYTES) : stamp;
     return hr_format_derive(stamp, usual, &index->scan.options);
 }
 
-static bool cache_copy(const struct hr_index *index, size_t shard, const struct copy *copy)
+static bool cache_copy(const struct hr_index *index, size_t shard, const struct index_copy *copy)
 {
     struct hr_atomic_file *file;
     bool is_cached = hr_index_create_file(index, shard, &file, NULL) == HR_OK &&
@@ -100,7 +100,8 @@ static bool cache_copy(const struct hr_index *index, size_t shard, const struct 
     return is_cached;
 }
 
-static enum hr_status write_copy(const struct copy *copy, const char *path, struct hr_error *error)
+static enum hr_status write_copy(const struct index_copy *copy, const char *path,
+                                 struct hr_error *error)
 {
     struct hr_atomic_file *file;
     enum hr_status status = hr_atomic_file_open(path, &file, error);
@@ -112,40 +113,40 @@ static enum hr_status write_copy(const struct copy *copy, const char *path, stru
     return status;
 }
 
-/* One made by detection also suits a compression that names what was detected. */
-static bool take_over(const struct hr_index *index, size_t shard, const struct copy *copy,
-                      struct hr_index_summary *summary)
+/* A file that was made with compression=auto also suits naming the codec that was detected. */
+static bool restamp_for_cache(const struct hr_index *index, size_t shard,
+                              const struct index_copy *copy, struct hr_index_summary *summary)
 {
     const struct hr_scan_config *scan = &index->scan;
     uint64_t stamp = hr_index_stamp(index, shard);
     if (hr_index_file_restamp(copy->buffer->data, copy->size,
-                              travelling_stamp(index, copy, scan->compression), stamp, summary))
+                              hridx_stamp(index, copy, scan->compression), stamp, summary))
         return true;
-    if (!hr_index_file_restamp(copy->buffer->data, copy->size,
-                               travelling_stamp(index, copy, "auto"), stamp, summary))
+    if (!hr_index_file_restamp(copy->buffer->data, copy->size, hridx_stamp(index, copy, "auto"),
+                               stamp, summary))
         return false;
     struct hr_shard_kind kind = hr_index_summary_kind(summary);
     return strcmp(scan->compression, kind.codec ? kind.codec->name : "none") == 0;
 }
 
-static bool can_use(const struct hr_index *index, size_t shard, struct copy *copy,
+static bool can_use(const struct hr_index *index, size_t shard, struct index_copy *copy,
                     struct hr_reader *reader)
 {
     struct hr_index_summary summary;
-    if (copy->vouches_for_tar && take_over(index, shard, copy, &summary))
+    if (copy->is_verified_tar && restamp_for_cache(index, shard, copy, &summary))
         return true;
-    copy->vouches_for_tar = false;
-    if (!take_over(index, shard, copy, &summary) ||
-        !hr_index_vet(index, shard, copy->buffer->data, &summary, reader))
+    copy->is_verified_tar = false;
+    if (!restamp_for_cache(index, shard, copy, &summary) ||
+        !hr_index_spot_check(index, shard, copy->buffer->data, &summary, reader))
         return false;
     hr_index_file_amend(copy->buffer->data, copy->size, hr_index_stamp(index, shard), &summary);
-    return !(index->needs_proof && hr_index_summary_presumes(&summary));
+    return !(index->needs_proof && hr_index_summary_is_unverified(&summary));
 }
 
 static bool import_from(struct hr_index *index, size_t shard, struct hr_shard *file,
                         struct hr_reader *reader)
 {
-    struct copy copy = {0};
+    struct index_copy copy = {0};
     bool is_copied =
         !hr_index_has_disagreed(index, shard) &&
         read_copy(index, &index->shards->items[shard], file, reader, &copy, NULL) == HR_OK &&
@@ -155,23 +156,23 @@ static bool import_from(struct hr_index *index, size_t shard, struct hr_shard *f
 }
 
 /*
- * Take over the file that the cache has of a shard under its name from before the revision. Not
- * that of a tar archive: vetting proves too little, and whoever filled the cache can afford a scan.
+ * Reuse the file that version 0.1 left in the cache. Not for a tar archive: a spot check proves too
+ * little there, and a machine that has scanned the shard once can afford to do so again.
  */
 static bool migrate(struct hr_index *index, size_t shard, struct hr_reader *reader)
 {
     char path[PATH_MAX];
     struct hr_shard file;
-    struct copy copy = {0};
+    struct index_copy copy = {0};
     struct hr_index_summary summary;
-    uint64_t stamp = hr_index_find_unrevised(index, shard, path);
+    uint64_t stamp = hr_index_find_legacy(index, shard, path);
     bool is_copied =
-        index->scan.usual != &hr_format_tar && stamp != hr_index_stamp(index, shard) &&
+        !hr_index_holds_samples(index) && stamp != hr_index_stamp(index, shard) &&
         !hr_index_has_disagreed(index, shard) && describe_file(path, &file, NULL) == HR_OK &&
         read_copy(index, &index->shards->items[shard], &file, reader, &copy, NULL) == HR_OK &&
         hr_index_file_restamp(copy.buffer->data, copy.size, stamp, hr_index_stamp(index, shard),
                               &summary) &&
-        hr_index_vet(index, shard, copy.buffer->data, &summary, reader) &&
+        hr_index_spot_check(index, shard, copy.buffer->data, &summary, reader) &&
         cache_copy(index, shard, &copy);
     hr_buffer_release(copy.buffer);
     return is_copied && hr_index_load_shard(index, shard);
@@ -200,8 +201,8 @@ static const char *path_among(const struct hr_shards *shards, size_t shard)
     return shards->items[shard].path + shared;
 }
 
-static enum hr_status make_place(const char *folder, const char *name, char path[PATH_MAX],
-                                 struct hr_error *error)
+static enum hr_status make_path(const char *folder, const char *name, char path[PATH_MAX],
+                                struct hr_error *error)
 {
     if (snprintf(path, PATH_MAX, "%s/%s" SUFFIX, folder, name) >= PATH_MAX)
         return hr_fail_system(error, ENAMETOOLONG, "write an index", folder);
@@ -226,17 +227,17 @@ enum hr_status hr_index_export(const struct hr_index *index, size_t shard, const
     char cached[PATH_MAX];
     char path[PATH_MAX];
     struct hr_shard file = {0};
-    struct copy copy = {0};
+    struct index_copy copy = {0};
     struct hr_index_summary summary;
     hr_index_path(index, shard, cached);
-    enum hr_status status = make_place(folder, path_among(index->shards, shard), path, error);
+    enum hr_status status = make_path(folder, path_among(index->shards, shard), path, error);
     if (status == HR_OK)
         status = describe_file(cached, &file, error);
     if (status == HR_OK)
         status = read_copy(index, &index->shards->items[shard], &file, reader, &copy, error);
     if (status == HR_OK &&
         !hr_index_file_restamp(copy.buffer->data, copy.size, hr_index_stamp(index, shard),
-                               travelling_stamp(index, &copy, index->scan.compression), &summary)) {
+                               hridx_stamp(index, &copy, index->scan.compression), &summary)) {
         hr_index_discard(index, shard);
         status = hr_fail(error, HR_IO, "%s was damaged, and has been removed; run again", cached);
     }

@@ -7,10 +7,10 @@
 
 #include "io/index/index.h"
 
-/* Copy the one beside the shard to the cache, and load it. False unless there is one that fits. */
+/* Load a shard's summary from its .hridx, or its file of version 0.1. False unless one fits. */
 HR_MUST_CHECK bool hr_index_import(struct hr_index *index, size_t shard, struct hr_reader *reader);
 
-/* Write it from the cache to folder, under its path from the folder that all the shards are in. */
+/* Write a shard's .hridx into folder, under its path below the folder that holds all shards. */
 HR_MUST_CHECK enum hr_status hr_index_export(const struct hr_index *index, size_t shard,
                                              const char *folder, struct hr_reader *reader,
                                              struct hr_error *error);

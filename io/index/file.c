@@ -49,9 +49,9 @@ struct hr_shard_kind hr_index_summary_kind(const struct hr_index_summary *summar
     return kind;
 }
 
-bool hr_index_summary_presumes(const struct hr_index_summary *summary)
+bool hr_index_summary_is_unverified(const struct hr_index_summary *summary)
 {
-    return summary->framing.presumed_extensions &&
+    return summary->framing.expected_extensions &&
            summary->format == name_checksum(hr_format_tar.name);
 }
 

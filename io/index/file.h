@@ -1,6 +1,7 @@
 /*
- * The files of an index, as docs/index.md lays them out. They hold no path, and nothing that is
- * particular to a format. A stamp stands for all that a file is true of; its maker derives it.
+ * The files of an index, as docs/index.md lays them out. They hold no path. Each ends with a stamp:
+ * a hash of all that it depends on, such as its shard's size and time. A file that has another
+ * stamp than the reader expects is out of date.
  */
 #ifndef HR_IO_INDEX_FILE_H
 #define HR_IO_INDEX_FILE_H
@@ -18,7 +19,7 @@ struct hr_index_summary {
     uint64_t decoded_bytes;
     uint64_t directory_offset; /* In the index file. */
     uint64_t decoder_bytes;
-    uint64_t frame_bytes_max; /* Stored, of the frames that have a place start inside them. */
+    uint64_t frame_bytes_max; /* The largest stored size of a frame that a place starts inside. */
     uint32_t format;          /* The CRC-32C of its name. */
     uint32_t codec;           /* Likewise, or 0. */
     uint64_t seekable;
@@ -30,21 +31,21 @@ void hr_index_summary_set_kind(struct hr_index_summary *summary, const struct hr
 /* Its format is NULL if this build lacks that, or the codec. */
 struct hr_shard_kind hr_index_summary_kind(const struct hr_index_summary *summary);
 
-/* Whether it is of a tar archive that was vetted and not scanned. See io/index/spot_check.h. */
-bool hr_index_summary_presumes(const struct hr_index_summary *summary);
+/* Whether it is of a tar archive that only had a spot check. See io/index/spot_check.h. */
+bool hr_index_summary_is_unverified(const struct hr_index_summary *summary);
 
-/* Shards and the manifest alike end with summaries and a seal. This writes both. */
+/* End a shard's file or the manifest with its summaries and its seal, and give it its name. */
 HR_MUST_CHECK enum hr_status hr_index_file_seal(struct hr_atomic_file *file, uint64_t stamp,
                                                 const struct hr_index_summary *summaries,
                                                 size_t count, struct hr_error *error);
 
-/* False, with summaries spoiled, if it is missing, damaged or of another stamp or version. */
+/* False, with garbage in summaries, if it is missing, damaged or of another stamp or version. */
 HR_MUST_CHECK bool hr_index_file_load(const char *path, uint64_t stamp,
                                       struct hr_index_summary *summaries, size_t count);
 
 /*
- * Give a shard's file, which is in memory, another stamp. False if it has not the first, and then
- * it is untouched; or if it is damaged.
+ * Change the stamp of a shard's file that is in memory, and give its summary. False if the file is
+ * damaged, or if its stamp is not from. In that second case it is untouched.
  */
 HR_MUST_CHECK bool hr_index_file_restamp(uint8_t *bytes, size_t size, uint64_t from, uint64_t to,
                                          struct hr_index_summary *summary);

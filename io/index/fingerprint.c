@@ -21,8 +21,8 @@
 #define UNCACHED_SHARDS_MAX 16
 
 /* How long to wait for another process that is sampling the same shards. It may be stopped. */
-#define PATIENCE_NS (10 * HR_SECOND_NS)
-#define PATIENCE_NS_PER_SHARD (10 * HR_MILLISECOND_NS)
+#define LOCK_WAIT_NS (10 * HR_SECOND_NS)
+#define LOCK_WAIT_NS_PER_SHARD (10 * HR_MILLISECOND_NS)
 #define RETRY_NS (20 * HR_MILLISECOND_NS)
 
 /* ---- Sampling ---- */
@@ -45,7 +45,7 @@ static enum hr_status check_stop(const struct sampler *sampler, struct hr_error 
 }
 
 /* The same records, compressed again, differ only in the time in gzip's header. */
-static void forget_gzip_time(uint8_t *head, size_t size)
+static void clear_gzip_time(uint8_t *head, size_t size)
 {
     if (size >= 8 && memcmp(head, "\x1f\x8b\x08", 3) == 0)
         memset(head + 4, 0, 4);
@@ -62,7 +62,7 @@ static enum hr_status digest_reads(struct sampler *sampler, struct hr_error *err
             read->offset ? &sampler->fingerprint->tails : &sampler->fingerprint->heads;
         size_t size = hr_min(read->size, read->shard->size_bytes - read->offset);
         if (read->offset == 0)
-            forget_gzip_time(read->data, size);
+            clear_gzip_time(read->data, size);
         *digest = hr_derive_bytes(*digest, read->data, size);
     }
     sampler->count = 0;
@@ -185,7 +185,7 @@ static enum hr_status load_or_sample(struct sampler *sampler, const struct hr_in
         return HR_OK;
     struct hr_index_locks locks = hr_index_locks_open(index->folder);
     uint64_t deadline_ns =
-        hr_deadline_ns(PATIENCE_NS + PATIENCE_NS_PER_SHARD * index->shards->count);
+        hr_deadline_ns(LOCK_WAIT_NS + LOCK_WAIT_NS_PER_SHARD * index->shards->count);
     enum hr_status status = HR_OK;
     bool is_loaded = false;
     for (bool is_turn = false; status == HR_OK && !is_loaded && !is_turn;) {

@@ -81,7 +81,7 @@ static int add_folder(struct hr_index_folders *folders, const char *parent, cons
         return errno;
     if (strlen(real) + NAME_BYTES_MAX >= PATH_MAX)
         return ENAMETOOLONG;
-    /* A spare serves one first folder, or what it holds would keep another from being filled. */
+    /* Each first folder has its own spare. In a shared one, files would hide those of others. */
     const char *first = folders->paths[0];
     if (first)
         (void)snprintf(real + strlen(real), NAME_BYTES_MAX, "/spare-%016" PRIx64,
@@ -122,7 +122,7 @@ static int add_default_folders(struct hr_index_folders *folders)
     return folders->count ? 0 : failure;
 }
 
-static bool is_anothers(const char *folder)
+static bool has_other_owner(const char *folder)
 {
     struct stat facts;
     return stat(folder, &facts) == 0 && facts.st_uid != geteuid();
@@ -139,7 +139,7 @@ enum hr_status hr_index_folders_find(const char *chosen, struct hr_index_folders
             error, HR_INVALID,
             "cannot keep the index at a URL; set index_dir to a local or mounted folder");
     int failure = chosen ? add_folder(folders, chosen, "", true) : 0;
-    if (!failure && (!chosen || is_anothers(chosen)))
+    if (!failure && (!chosen || has_other_owner(chosen)))
         failure = add_default_folders(folders);
     if (!failure)
         return HR_OK;
@@ -166,7 +166,7 @@ const char *hr_index_folders_writable(const struct hr_index_folders *folders)
 
 void hr_index_folders_restore(const struct hr_index_folders *folders)
 {
-    /* It may be the temporary one, which must be private. */
+    /* The folder may be the temporary one, which must be private. */
     if (mkdir(folders->paths[0], 0700) == 0)
         share_like_parent(folders->paths[0]);
 }

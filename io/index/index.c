@@ -13,7 +13,7 @@
 
 /*
  * It is part of the names in the cache. Raise it when some file comes to be cut into other records,
- * so that an index of its old ones is vetted first. TFRecord has always been cut the same way.
+ * so that an older index gets a spot check first. TFRecord has always been cut the same way.
  */
 #define READING_REVISION 1
 
@@ -61,7 +61,7 @@ static enum hr_status name_shards(struct hr_index *index, struct hr_error *error
             folder_key = derive_text(options_key, folder);
         }
         previous = path;
-        uint64_t name = index->unrevised_names[i] = derive_text(folder_key, path + length);
+        uint64_t name = index->legacy_names[i] = derive_text(folder_key, path + length);
         index->names[i] = usual == &hr_format_tfrecord ? name : hr_derive(name, READING_REVISION);
         index->stamps[i] = stamp_of(index->names[i], shard);
         index->manifest_name = hr_derive(index->manifest_name, index->names[i]);
@@ -78,13 +78,13 @@ enum hr_status hr_index_open(struct hr_index *index, const struct hr_shards *sha
         .shards = shards,
         .scan = *scan,
         .names = calloc(shards->count, sizeof *index->names),
-        .unrevised_names = calloc(shards->count, sizeof *index->unrevised_names),
+        .legacy_names = calloc(shards->count, sizeof *index->legacy_names),
         .stamps = calloc(shards->count, sizeof *index->stamps),
         .summaries = calloc(shards->count, sizeof *index->summaries),
     };
     /* Every record that fits is checked. A larger one still has its place. */
     index->scan.record_size_limit = hr_memory_usage(scan->memory).limit_bytes / 3;
-    if (!index->names || !index->unrevised_names || !index->stamps || !index->summaries)
+    if (!index->names || !index->legacy_names || !index->stamps || !index->summaries)
         return hr_fail_no_memory(error);
     enum hr_status status = hr_index_folders_find(folder, &index->folders, error);
     if (status != HR_OK)
@@ -97,7 +97,7 @@ void hr_index_close(struct hr_index *index)
 {
     hr_index_folders_free(&index->folders);
     free(index->names);
-    free(index->unrevised_names);
+    free(index->legacy_names);
     free(index->stamps);
     free(index->summaries);
 }
@@ -109,7 +109,7 @@ static struct file_name file_name(uint64_t key, const char *ending)
     return name;
 }
 
-/* A file in a spare folder is there because the one before it could not be replaced, so it wins. */
+/* A file is put in a spare folder when an earlier folder's cannot be replaced, so the last wins. */
 static void find_file(const struct hr_index *index, struct file_name name, char path[PATH_MAX])
 {
     for (size_t i = index->folders.count; i-- > 0;) {
@@ -165,17 +165,17 @@ enum hr_status hr_index_create_file(const struct hr_index *index, size_t shard,
                                       error);
 }
 
-uint64_t hr_index_find_unrevised(const struct hr_index *index, size_t shard, char path[PATH_MAX])
+uint64_t hr_index_find_legacy(const struct hr_index *index, size_t shard, char path[PATH_MAX])
 {
-    find_file(index, file_name(index->unrevised_names[shard], "index"), path);
-    return stamp_of(index->unrevised_names[shard], &index->shards->items[shard]);
+    find_file(index, file_name(index->legacy_names[shard], "index"), path);
+    return stamp_of(index->legacy_names[shard], &index->shards->items[shard]);
 }
 
 static bool is_usable(const struct hr_index *index, size_t shard,
                       const struct hr_index_summary *summary)
 {
     return hr_index_summary_fits(summary, &index->shards->items[shard]) &&
-           !(index->needs_proof && hr_index_summary_presumes(summary));
+           !(index->needs_proof && hr_index_summary_is_unverified(summary));
 }
 
 bool hr_index_load_shard(struct hr_index *index, size_t shard)
@@ -272,7 +272,7 @@ enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
     write_empty_file(index, disagreement_file(index, shard));
     hr_index_discard(index, shard);
     hr_error_append(error, "; the shard disagrees with its index in %s, %s", index->folder,
-                    hr_index_summary_presumes(&index->summaries[shard])
+                    hr_index_summary_is_unverified(&index->summaries[shard])
                         ? "which came from a .hridx file of version 0.1, where links were left "
                           "out; run again to index it afresh, from the start of an epoch, since "
                           "its records may then be counted differently"

@@ -22,13 +22,18 @@ struct hr_index {
     struct hr_index_folders folders;
     const char *folder; /* The one of those that holds the locks, and that messages name. */
     uint64_t *names;    /* Of each shard's file: from its path and the options that move places. */
-    uint64_t *unrevised_names; /* What the first release called them. */
+    uint64_t *legacy_names; /* What version 0.1 called those files. */
     uint64_t *stamps; /* Of each shard's file: from its name, and the size and time of the shard. */
     uint64_t manifest_name;
     uint64_t manifest_stamp;
     struct hr_index_summary *summaries;
-    bool needs_proof; /* A stored summary that presumes anything counts as missing. */
+    bool needs_proof; /* An unverified summary counts as missing. */
 };
+
+static inline bool hr_index_holds_samples(const struct hr_index *index)
+{
+    return index->scan.usual && index->scan.usual->holds_samples;
+}
 
 /* It reads no index yet. shards and scan's strings are borrowed. Close it in any case. */
 HR_MUST_CHECK enum hr_status hr_index_open(struct hr_index *index, const struct hr_shards *shards,
@@ -49,16 +54,16 @@ static inline uint64_t hr_index_stamp(const struct hr_index *index, size_t shard
     return index->stamps[shard];
 }
 
-/* Where the first release kept a shard's file. Returns the stamp that it would have there. */
-uint64_t hr_index_find_unrevised(const struct hr_index *index, size_t shard, char path[PATH_MAX]);
+/* Where version 0.1 kept a shard's file. Returns the stamp that it would have there. */
+uint64_t hr_index_find_legacy(const struct hr_index *index, size_t shard, char path[PATH_MAX]);
 
-/* Read and write another file that, like the manifest, is of the whole set of shards. */
+/* Find or create a file that, like the manifest, describes the whole set of shards. */
 void hr_index_find_set_file(const struct hr_index *index, const char *ending, char path[PATH_MAX]);
 HR_MUST_CHECK enum hr_status hr_index_create_set_file(const struct hr_index *index,
                                                       const char *ending,
                                                       struct hr_atomic_file **file);
 
-/* Fill in one summary from its shard's file. False, with it spoiled, unless that is current. */
+/* Fill in one summary from its shard's file. False, leaving garbage, unless that is current. */
 HR_MUST_CHECK bool hr_index_load_shard(struct hr_index *index, size_t shard);
 
 /* Fill in all of them. False, with none touched, unless the manifest is current. */
@@ -74,11 +79,11 @@ void hr_index_save_manifest(const struct hr_index *index);
 void hr_index_discard(const struct hr_index *index, size_t shard);
 void hr_index_discard_manifest(const struct hr_index *index);
 
-/* Discard it, and say so after the cause that error has. Returns HR_DAMAGED. */
+/* Discard a shard's index as wrong, and append that to the cause in error. Returns HR_DAMAGED. */
 enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
                                   struct hr_error *error);
 
-/* Whether that has happened to the shard as it is now, so that no stored index is believed. */
+/* Whether hr_index_disagrees() was ever called for the shard as it is now. */
 bool hr_index_has_disagreed(const struct hr_index *index, size_t shard);
 
 #endif

@@ -19,8 +19,10 @@ struct hr_mark {
 size_t hr_index_page_pack(const struct hr_mark *marks, uint32_t places, uint64_t seed,
                           uint8_t page[HR_INDEX_PAGE_BYTES_MAX]);
 
-/* Fill marks[0] to marks[places], which may stop short of the page's last. False unless it is a
- * whole page that was packed with seed. */
+/*
+ * Fill marks[0] to marks[places], which may stop short of the page's last. False unless it is a
+ * whole page that was packed with seed.
+ */
 HR_MUST_CHECK bool hr_index_page_unpack(const uint8_t page[HR_INDEX_PAGE_BYTES_MAX], size_t size,
                                         uint64_t seed, uint32_t places, struct hr_mark *marks);
 

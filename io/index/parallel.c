@@ -147,7 +147,7 @@ static bool is_worth_cutting(const struct hr_parallel_scan *scan, const struct h
     const struct hr_scan_team *team = scan->owner->team;
     return team && atomic_load_explicit(&team->helpers, memory_order_relaxed) &&
            scan->shard->size_bytes - offset > 2 * team->part_bytes &&
-           kind->format != &hr_format_tar && kind->framing.cut != HR_CUT_LISTED &&
+           !kind->format->holds_samples && kind->framing.cut != HR_CUT_LISTED &&
            !scan->shard->storage->has_latency;
 }
 

@@ -17,7 +17,7 @@ static enum hr_status compare(const struct hr_index *index, size_t shard,
                               const struct hr_index_summary *found, struct hr_error *error)
 {
     const struct hr_index_summary *known = &index->summaries[shard];
-    if (hr_index_summary_presumes(known) && found->framing.linked_count)
+    if (hr_index_summary_is_unverified(known) && found->framing.linked_count)
         hr_error_set(error, HR_DAMAGED, "it has links");
     else if (found->places != known->places || found->decoded_bytes != known->decoded_bytes ||
              found->directory_offset != known->directory_offset)
@@ -46,32 +46,32 @@ static enum hr_status rebuild(const struct hr_index *index, size_t shard, struct
     return status == HR_OK ? compare(index, shard, &found, error) : status;
 }
 
-bool hr_seeker_doubts(const struct hr_seeker *seeker, size_t shard, bool met_links,
-                      const struct hr_record *records, uint32_t count)
+bool hr_seeker_must_verify(const struct hr_seeker *seeker, size_t shard, bool met_links,
+                           const struct hr_record *records, uint32_t count)
 {
     const struct hr_index *index = seeker->pages.index;
-    return index && index->scan.usual == &hr_format_tar &&
-           hr_index_summary_presumes(&index->summaries[shard]) &&
-           seeker->confirmed != &index->shards->items[shard] &&
-           (met_links || !hr_samples_are_as_presumed(&index->summaries[shard], records, count));
+    return index && hr_index_holds_samples(index) &&
+           hr_index_summary_is_unverified(&index->summaries[shard]) &&
+           seeker->verified != &index->shards->items[shard] &&
+           (met_links || !hr_samples_are_as_expected(&index->summaries[shard], records, count));
 }
 
-enum hr_scan_result hr_seeker_confirm(struct hr_seeker *seeker, struct hr_reader *reader,
-                                      size_t shard, struct hr_error *error)
+enum hr_scan_result hr_seeker_verify(struct hr_seeker *seeker, struct hr_reader *reader,
+                                     size_t shard, struct hr_error *error)
 {
     const struct hr_index *index = seeker->pages.index;
     struct hr_index_summary stored;
     char path[PATH_MAX];
     hr_index_path(index, shard, path);
     bool is_scanned = hr_index_file_load(path, hr_index_stamp(index, shard), &stored, 1) &&
-                      !hr_index_summary_presumes(&stored);
+                      !hr_index_summary_is_unverified(&stored);
     enum hr_status status =
         is_scanned ? compare(index, shard, &stored, error) : rebuild(index, shard, reader, error);
     if (status != HR_OK)
         return status == HR_LIMIT ? HR_SCAN_NO_ROOM : HR_SCAN_FAILED;
     if (!is_scanned)
         hr_index_discard_manifest(index);
-    seeker->confirmed = &index->shards->items[shard];
+    seeker->verified = &index->shards->items[shard];
     return HR_SCAN_RECORDS;
 }
 

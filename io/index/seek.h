@@ -12,7 +12,7 @@ struct hr_seeker {
     uint64_t page;
     uint32_t places; /* Of that page, from its first, whose marks are here. */
     struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
-    const struct hr_shard *confirmed; /* The last that passed hr_seeker_confirm(). */
+    const struct hr_shard *verified; /* The last that passed hr_seeker_verify(). */
 };
 
 /* Where some consecutive places lie. */
@@ -20,7 +20,7 @@ struct hr_seek_span {
     uint64_t count;
     uint64_t offset; /* These three are after decompression. */
     uint64_t end_offset;
-    uint64_t reach_offset; /* Where the last record ends, if it hangs over into the next place. */
+    uint64_t reach_offset; /* Where the last record ends: past end_offset if rows overlap. */
     struct hr_frame frame; /* Where reading starts; in a plain shard, both are offset. */
     uint64_t stored_end;   /* Reading need go no further. */
 };
@@ -43,12 +43,15 @@ enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
 void hr_seek_prefetch(struct hr_seeker *seeker, struct hr_reader *reader, uint64_t shard,
                       uint64_t place);
 
-/* Whether what was read of a shard is against what its summary presumes. The index may be NULL. */
-bool hr_seeker_doubts(const struct hr_seeker *seeker, size_t shard, bool met_links,
-                      const struct hr_record *records, uint32_t count);
+/*
+ * Whether a shard's summary is unverified, and what was just read contradicts it: see spot_check.h.
+ * The seeker's index may be NULL.
+ */
+bool hr_seeker_must_verify(const struct hr_seeker *seeker, size_t shard, bool met_links,
+                           const struct hr_record *records, uint32_t count);
 
-/* Settle that by a scan, unless the cache has one's result by now. Results are hr_seek()'s. */
-enum hr_scan_result hr_seeker_confirm(struct hr_seeker *seeker, struct hr_reader *reader,
-                                      size_t shard, struct hr_error *error);
+/* Check that summary against a full scan, which may be cached by now. Results are hr_seek()'s. */
+enum hr_scan_result hr_seeker_verify(struct hr_seeker *seeker, struct hr_reader *reader,
+                                     size_t shard, struct hr_error *error);
 
 #endif

@@ -14,8 +14,8 @@ enum { SPREAD_PLACES = 8 };
  * The file's maker may have taken the shard for something else, such as a container for bare
  * tokens. Text and tokens have no checksums that would show this later.
  */
-static bool is_of_kind(const struct hr_index *index, size_t shard,
-                       const struct hr_index_summary *summary, struct hr_reader *reader)
+static bool has_indexed_kind(const struct hr_index *index, size_t shard,
+                             const struct hr_index_summary *summary, struct hr_reader *reader)
 {
     struct hr_shard_kind indexed = hr_index_summary_kind(summary);
     /* Damage at the very start may have been a codec that the maker lacked. */
@@ -37,7 +37,7 @@ static bool is_of_kind(const struct hr_index *index, size_t shard,
 
 /* ---- Tar archives ---- */
 
-struct look {
+struct tar_check {
     const struct hr_shard *shard;
     const uint8_t *file;
     uint64_t stamp;
@@ -63,97 +63,98 @@ static uint64_t digest_extensions(struct hr_record sample, uint32_t *members)
     return sum | 1;
 }
 
-bool hr_samples_are_as_presumed(const struct hr_index_summary *summary,
+bool hr_samples_are_as_expected(const struct hr_index_summary *summary,
                                 const struct hr_record *samples, uint32_t count)
 {
     uint32_t members;
     for (uint32_t i = 0; i < count; i++) {
-        if (digest_extensions(samples[i], &members) != summary->framing.presumed_extensions)
+        if (digest_extensions(samples[i], &members) != summary->framing.expected_extensions)
             return false;
     }
     return true;
 }
 
-static bool has_met_links(const struct look *look)
+static bool has_met_links(const struct tar_check *check)
 {
-    return hr_scanner_kind(look->scanner).framing.linked_count > 0;
+    return hr_scanner_kind(check->scanner).framing.linked_count > 0;
 }
 
-static bool starts_soundly(const struct look *look)
+static bool starts_soundly(const struct tar_check *check)
 {
-    struct hr_framing *framing = &look->summary->framing;
-    uint64_t end = look->shard->size_bytes > HR_VETTED_TAR_BYTES ? HR_VETTED_TAR_BYTES : UINT64_MAX;
+    struct hr_framing *framing = &check->summary->framing;
+    uint64_t end =
+        check->shard->size_bytes > HR_SPOT_CHECK_TAR_BYTES ? HR_SPOT_CHECK_TAR_BYTES : UINT64_MAX;
     uint32_t members = 0;
     bool are_alike = true;
     struct hr_run run = {0};
     enum hr_scan_result result = HR_SCAN_RECORDS;
-    hr_scanner_start(look->scanner, look->shard, 0);
+    hr_scanner_start(check->scanner, check->shard, 0);
     while ((result == HR_SCAN_RECORDS || result == HR_SCAN_DAMAGE) && run.offset < end) {
         struct hr_record sample;
-        result = hr_scanner_wait_next(look->scanner, look->reader, &sample, 1, &run,
+        result = hr_scanner_wait_next(check->scanner, check->reader, &sample, 1, &run,
                                       &(struct hr_error){HR_OK});
         if (result != HR_SCAN_RECORDS || !run.count)
             continue;
         if (!members)
-            framing->presumed_extensions = digest_extensions(sample, &members);
-        are_alike &= hr_samples_are_as_presumed(look->summary, &sample, 1);
+            framing->expected_extensions = digest_extensions(sample, &members);
+        are_alike &= hr_samples_are_as_expected(check->summary, &sample, 1);
     }
-    hr_scanner_settle(look->scanner, look->reader);
-    if (result == HR_SCAN_FAILED || has_met_links(look))
+    hr_scanner_settle(check->scanner, check->reader);
+    if (result == HR_SCAN_FAILED || has_met_links(check))
         return false;
     /* A scan that reached the end has checked the order itself. */
     if (result == HR_SCAN_END) {
-        framing->presumed_extensions = 0;
+        framing->expected_extensions = 0;
         return true;
     }
-    /* Lone members are how an archive in order of extension starts, so more must be seen. */
-    return are_alike && members >= (look->summary->seekable ? 1 : 2);
+    /* An archive sorted by extension starts with samples of one member, so those prove nothing. */
+    return are_alike && members >= (check->summary->seekable ? 1 : 2);
 }
 
-/* Whether one sample of the presumed kind fills the place. */
-static bool is_sound_place(const struct look *look, uint64_t place)
+/* Whether exactly one sample with the expected extensions fills the place. */
+static bool is_sound_place(const struct tar_check *check, uint64_t place)
 {
-    const struct hr_index_summary *summary = look->summary;
+    const struct hr_index_summary *summary = check->summary;
     struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
-    if (!hr_index_file_unpack_page(look->file, look->stamp, summary, place / HR_INDEX_PAGE_PLACES,
+    if (!hr_index_file_unpack_page(check->file, check->stamp, summary, place / HR_INDEX_PAGE_PLACES,
                                    marks))
         return false;
     const struct hr_mark *mark = &marks[place % HR_INDEX_PAGE_PLACES];
     struct hr_seek_span span = {.offset = mark->offset, .frame = mark->frame};
-    hr_span_end_at(&span, mark + 1, summary, look->shard);
-    if (!hr_span_fits(&span, summary, look->shard))
+    hr_span_end_at(&span, mark + 1, summary, check->shard);
+    if (!hr_span_fits(&span, summary, check->shard))
         return false;
     struct hr_shard_kind kind = hr_index_summary_kind(summary);
-    hr_scanner_start(look->scanner, look->shard, place);
-    hr_scanner_seek(look->scanner, &kind, span.frame, span.offset);
-    hr_scanner_aim(look->scanner, span.stored_end);
+    hr_scanner_start(check->scanner, check->shard, place);
+    hr_scanner_seek(check->scanner, &kind, span.frame, span.offset);
+    hr_scanner_aim(check->scanner, span.stored_end);
     struct hr_record sample;
     struct hr_run run = {0};
     enum hr_scan_result result = HR_SCAN_RECORDS;
     while (result == HR_SCAN_RECORDS && !run.count)
-        result = hr_scanner_wait_next(look->scanner, look->reader, &sample, 1, &run,
+        result = hr_scanner_wait_next(check->scanner, check->reader, &sample, 1, &run,
                                       &(struct hr_error){HR_OK});
     uint64_t end_offset;
-    bool is_sound = result == HR_SCAN_RECORDS && !has_met_links(look) &&
-                    hr_samples_are_as_presumed(summary, &sample, 1) &&
-                    hr_scanner_next_offset(look->scanner, &end_offset) &&
+    bool is_sound = result == HR_SCAN_RECORDS && !has_met_links(check) &&
+                    hr_samples_are_as_expected(summary, &sample, 1) &&
+                    hr_scanner_next_offset(check->scanner, &end_offset) &&
                     end_offset == span.end_offset;
-    hr_scanner_settle(look->scanner, look->reader);
+    hr_scanner_settle(check->scanner, check->reader);
     return is_sound;
 }
 
 /*
- * A link has a header and no data. So the shortest place is the likeliest to have one for a member,
- * and the longest to have taken in a sample that is all links. The last has the archive's padding.
+ * A link has a header and no data. So the shortest place is the likeliest to have a link, and the
+ * longest to include a next sample that is all links. The last is skipped, since it has padding.
  */
-static bool has_sound_extremes(const struct look *look)
+static bool has_sound_extremes(const struct tar_check *check)
 {
     struct extent shortest = {0, UINT64_MAX};
     struct extent longest = {0, 0};
     struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
-    for (uint64_t place = 0; place + 1 < look->summary->places; place++) {
+    for (uint64_t place = 0; place + 1 < check->summary->places; place++) {
         size_t at = place % HR_INDEX_PAGE_PLACES;
-        if (!at && !hr_index_file_unpack_page(look->file, look->stamp, look->summary,
+        if (!at && !hr_index_file_unpack_page(check->file, check->stamp, check->summary,
                                               place / HR_INDEX_PAGE_PLACES, marks))
             return false;
         uint64_t bytes = marks[at + 1].offset - marks[at].offset;
@@ -162,33 +163,33 @@ static bool has_sound_extremes(const struct look *look)
         if (bytes > longest.bytes)
             longest = (struct extent){place, bytes};
     }
-    return is_sound_place(look, shortest.place) && is_sound_place(look, longest.place);
+    return is_sound_place(check, shortest.place) && is_sound_place(check, longest.place);
 }
 
-static bool is_sound_tar(const struct look *look)
+static bool is_sound_tar(const struct tar_check *check)
 {
-    const struct hr_index_summary *summary = look->summary;
-    if (!hr_index_summary_fits(summary, look->shard) || !starts_soundly(look))
+    const struct hr_index_summary *summary = check->summary;
+    if (!hr_index_summary_fits(summary, check->shard) || !starts_soundly(check))
         return false;
-    if (!hr_index_summary_presumes(summary) || !summary->seekable)
+    if (!hr_index_summary_is_unverified(summary) || !summary->seekable)
         return true;
     bool is_sound = summary->places > 1;
     for (uint64_t i = 1; is_sound && i <= SPREAD_PLACES; i++)
-        is_sound = is_sound_place(look, (summary->places - 1) * i / SPREAD_PLACES);
-    return is_sound && has_sound_extremes(look);
+        is_sound = is_sound_place(check, (summary->places - 1) * i / SPREAD_PLACES);
+    return is_sound && has_sound_extremes(check);
 }
 
-bool hr_index_vet(const struct hr_index *index, size_t shard, const uint8_t *file,
-                  struct hr_index_summary *summary, struct hr_reader *reader)
+bool hr_index_spot_check(const struct hr_index *index, size_t shard, const uint8_t *file,
+                         struct hr_index_summary *summary, struct hr_reader *reader)
 {
-    if (!is_of_kind(index, shard, summary, reader))
+    if (!has_indexed_kind(index, shard, summary, reader))
         return false;
-    if (index->scan.usual != &hr_format_tar)
+    if (!hr_index_holds_samples(index))
         return true;
-    struct look look = {&index->shards->items[shard], file, hr_index_stamp(index, shard), summary,
-                        .reader = reader};
+    struct tar_check check = {&index->shards->items[shard], file, hr_index_stamp(index, shard),
+                              summary, .reader = reader};
     bool is_sound =
-        hr_scanner_create(&index->scan, &look.scanner, NULL) == HR_OK && is_sound_tar(&look);
-    hr_scanner_destroy(look.scanner);
+        hr_scanner_create(&index->scan, &check.scanner, NULL) == HR_OK && is_sound_tar(&check);
+    hr_scanner_destroy(check.scanner);
     return is_sound;
 }

@@ -25,7 +25,7 @@ static void give_former_name(const struct hr_index *index)
     close(file);
     hr_index_discard(index, 0);
     struct hr_index_summary summary;
-    uint64_t stamp = hr_index_find_unrevised(index, 0, path);
+    uint64_t stamp = hr_index_find_legacy(index, 0, path);
     ck_assert(hr_index_file_restamp(bytes, size, hr_index_stamp(index, 0), stamp, &summary));
     store_shard(path, bytes, size);
 }

@@ -72,7 +72,7 @@ START_TEST(a_limit_changes_no_batch_and_is_never_passed)
 {
     const char *job = _i % 2 ? JOB "shuffle=full" : JOB "shuffle=blocks shuffle_buffer=300";
     make_even_shards("data", 3, 700, _i / 2 ? "zstd" : "none", 3000);
-    struct run free_handed = run_pipeline("%s", job);
+    struct run unlimited = run_pipeline("%s", job);
     for (uint64_t limit = 128 * HR_KIB; limit < 64 * HR_MIB;
          limit += SANITIZED ? 2 * limit : limit / 2) {
         struct run run =
@@ -82,11 +82,11 @@ START_TEST(a_limit_changes_no_batch_and_is_never_passed)
             assert_says("memory_limit");
             ck_assert_uint_lt(limit, (_i / 2 ? 16 : 4) * HR_MIB);
         } else {
-            assert_same_batches(&run, &free_handed);
+            assert_same_batches(&run, &unlimited);
         }
         free_run(&run);
     }
-    free_run(&free_handed);
+    free_run(&unlimited);
 }
 END_TEST
 
