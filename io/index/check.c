@@ -36,8 +36,7 @@ bool hr_index_summary_fits(const struct hr_index_summary *summary, const struct 
     uint64_t sidecar_bytes = shard->sidecar ? shard->sidecar->size_bytes : 0;
     if (kind.codec ? summary->decoded_bytes > decoded_max : summary->decoded_bytes != size)
         return false;
-    bool may_seek =
-        !(kind.framing.layout & HR_LAYOUT_FORTRAN) && (!kind.codec || kind.codec->has_frames);
+    bool may_seek = hr_shard_kind_may_seek(&kind);
     /* A place takes a byte or an entry in the sidecar, except for damage at the end. */
     if (summary->places > summary->decoded_bytes + sidecar_bytes + 1 ||
         summary->frame_bytes_max > size ||

@@ -26,6 +26,12 @@ struct hr_index_summary {
     struct hr_framing framing;
 };
 
+/* Whether it could seek at all. If it is compressed, its frames must also be short. */
+static inline bool hr_shard_kind_may_seek(const struct hr_shard_kind *kind)
+{
+    return !(kind->framing.layout & HR_LAYOUT_FORTRAN) && (!kind->codec || kind->codec->has_frames);
+}
+
 void hr_index_summary_set_kind(struct hr_index_summary *summary, const struct hr_shard_kind *kind);
 
 /* Its format is NULL if this build lacks that, or the codec. */

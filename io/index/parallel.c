@@ -9,6 +9,19 @@ enum {
     PART_RECORDS_MIN = 128,
 };
 
+/* How much is read at a time in the search for a frame. */
+#define SEARCH_BYTES (64 * HR_KIB)
+
+/* What a part holds. In a compressed shard, all its decoded offsets are off by the same amount. */
+struct list {
+    uint64_t end_offset;         /* The part's, as stored. */
+    uint64_t decoded_end_offset; /* UINT64_MAX until the frame there is reached. */
+    size_t count;
+    size_t frame_count;
+    uint64_t offsets[LIST_OFFSETS];
+    struct hr_frame frames[]; /* With compression, room for LIST_OFFSETS too. */
+};
+
 static struct hr_scan_part *part_at(struct hr_parallel_scan *scan, uint64_t number)
 {
     return &scan->parts[number % HR_SCAN_PARTS_MAX];
@@ -21,50 +34,102 @@ static uint64_t read_bytes(const struct hr_index_tools *tools)
 
 /* ---- Any thread ---- */
 
-/* Whatever goes wrong only ends the list early. The owner meets it again, and reports it. */
-static void list_records(const struct hr_parallel_scan *scan, struct hr_scan_part *part,
-                         const struct hr_index_tools *tools)
+/* The first offset in the part that looks like the start of a frame, or else the part's end. */
+static uint64_t find_frame(const struct hr_parallel_scan *scan, const struct hr_scan_part *part,
+                           struct hr_reader *reader)
 {
-    uint64_t *offsets = (uint64_t *)part->list->data;
+    uint64_t end_offset = hr_min(part->end_offset, scan->shard->size_bytes);
+    for (uint64_t offset = part->start_offset; offset < end_offset;) {
+        struct hr_read read = {.shard = scan->shard,
+                               .buffer = part->list,
+                               .data = part->list->data,
+                               .offset = offset - offset % HR_READ_ALIGNMENT,
+                               .size = SEARCH_BYTES};
+        hr_reader_submit(reader, &read);
+        while (!read.done)
+            hr_reader_wait(reader);
+        if (read.failure)
+            break;
+        for (size_t at = offset - read.offset; at < read.received; at++, offset++) {
+            size_t head_bytes = hr_min(read.received - at, HR_FORMAT_HEAD_BYTES);
+            if (scan->kind.codec->detect(read.data + at, head_bytes))
+                return offset;
+        }
+    }
+    return part->end_offset;
+}
+
+static void list_frame(void *context, struct hr_frame frame)
+{
+    struct list *list = context;
+    if (frame.stored_offset >= list->end_offset)
+        list->decoded_end_offset = hr_min(list->decoded_end_offset, frame.offset);
+    if (list->frame_count < LIST_OFFSETS)
+        list->frames[list->frame_count++] = frame;
+}
+
+/*
+ * List records until one starts past the part's end, so that the next part's list has it too.
+ * Whatever goes wrong only ends the list early: the owner meets it again, and reports it.
+ */
+static void list_records(struct list *list, uint64_t part_bytes, const struct hr_index_tools *tools)
+{
     /* Without a bound, each part inside a huge record would read and hold all the rest of that. */
-    uint64_t read_bytes_max = read_bytes(tools) + 2 * (part->end_offset - part->start_offset);
+    uint64_t read_bytes_max = read_bytes(tools) + 2 * part_bytes + SEARCH_BYTES;
     struct hr_record records[RECORDS_AT_ONCE];
     struct hr_error ignored;
-    uint64_t offset = part->start_offset;
-    while (offset < part->end_offset && part->count + RECORDS_AT_ONCE < LIST_OFFSETS &&
+    uint64_t reached = 0;
+    while (reached < list->decoded_end_offset && list->count + RECORDS_AT_ONCE <= LIST_OFFSETS &&
            read_bytes(tools) <= read_bytes_max && !hr_index_tools_stopped(tools)) {
         struct hr_run run;
         enum hr_scan_result result = hr_scanner_next(tools->scanner, tools->reader, HR_NEED_AHEAD,
                                                      records, RECORDS_AT_ONCE, &run, &ignored);
-        (void)hr_scanner_next_offset(tools->scanner, &offset);
+        /* With a frame missing from the list, the records after it would be of no use. */
+        if (list->frame_count == LIST_OFFSETS)
+            return;
         if (result == HR_SCAN_WAITING) {
             hr_reader_wait(tools->reader);
         } else if (result == HR_SCAN_DAMAGE) {
-            part->count = 0;
-        } else if (result != HR_SCAN_RECORDS) {
-            break;
-        } else if (run.count) {
-            hr_run_offsets(&run, records, offsets + part->count);
-            part->count += run.count;
-            offsets[part->count] = offset;
+            list->count = 0;
+        } else if (result == HR_SCAN_RECORDS) {
+            hr_run_offsets(&run, records, list->offsets + list->count);
+            list->count += run.count;
+        } else {
+            return;
         }
+        if (list->count)
+            reached = list->offsets[list->count - 1];
+        else
+            (void)hr_scanner_next_offset(tools->scanner, &reached);
     }
-    /* The owner must scan the end of the shard, and needs a byte to seek to. */
-    if (part->count && offsets[part->count] == scan->shard->size_bytes)
-        part->count--;
 }
 
 /* All its memory is taken ahead of need, so that the owners still find room. */
 static void scan_part(const struct hr_parallel_scan *scan, struct hr_scan_part *part,
                       const struct hr_index_tools *tools)
 {
-    if (hr_memory_take(scan->memory, HR_POOL_WORK, LIST_OFFSETS * sizeof(uint64_t), HR_NEED_AHEAD,
-                       &part->list) != HR_OK)
+    bool is_compressed = scan->kind.codec;
+    size_t size =
+        sizeof(struct list) + (is_compressed ? LIST_OFFSETS * sizeof(struct hr_frame) : 0);
+    if (hr_memory_take(scan->memory, HR_POOL_READ, size, HR_NEED_AHEAD, &part->list) != HR_OK)
         return;
-    hr_index_tools_seek(tools, scan->shard, &scan->kind, 0, part->start_offset);
+    uint64_t start = is_compressed ? find_frame(scan, part, tools->reader) : part->start_offset;
+    struct list *list = (struct list *)part->list->data;
+    list->end_offset = part->end_offset;
+    list->decoded_end_offset = is_compressed ? UINT64_MAX : part->end_offset;
+    list->count = list->frame_count = 0;
+    if (start >= part->end_offset)
+        return;
+    /* A frame's offset after decompression is not known yet, so the stored one stands in. */
+    struct hr_frame frame = {start, start};
+    if (is_compressed)
+        list_frame(list, frame);
+    hr_index_tools_seek(tools, scan->shard, &scan->kind, 0, frame, start);
     hr_scanner_aim(tools->scanner, part->end_offset);
-    list_records(scan, part, tools);
+    hr_scanner_on_frame(tools->scanner, list_frame, list);
+    list_records(list, part->end_offset - part->start_offset, tools);
     hr_scanner_settle(tools->scanner, tools->reader);
+    hr_scanner_on_frame(tools->scanner, NULL, NULL);
     hr_scanner_stop(tools->scanner);
 }
 
@@ -138,16 +203,22 @@ void hr_parallel_scan_open(struct hr_parallel_scan *scan, const struct hr_shard 
 
 /*
  * An offset must be all that a scanner needs to know. It is not in a tar archive, whose keys are
- * compared with all earlier ones, nor where a sidecar lists the lengths by their number. And a
- * scanner already reads a URL with as many requests at once as do any good.
+ * compared with all earlier ones, nor where a sidecar lists the lengths by their number.
  */
-static bool is_worth_cutting(const struct hr_parallel_scan *scan, const struct hr_shard_kind *kind,
-                             uint64_t offset)
+static bool can_start_anywhere(const struct hr_shard_kind *kind)
+{
+    /* Without its true decoded offset, a part could not tell where tokens start or end. */
+    if (kind->format->holds_tokens)
+        return kind->framing.cut != HR_CUT_LISTED && !kind->codec;
+    return !kind->format->holds_samples;
+}
+
+static bool is_worth_cutting(const struct hr_parallel_scan *scan, uint64_t stored_offset)
 {
     const struct hr_scan_team *team = scan->owner->team;
+    /* One scanner already reads a URL with as many requests at once as do any good. */
     return team && atomic_load_explicit(&team->helpers, memory_order_relaxed) &&
-           scan->shard->size_bytes - offset > 2 * team->part_bytes &&
-           !kind->format->holds_samples && kind->framing.cut != HR_CUT_LISTED &&
+           scan->shard->size_bytes - stored_offset > 2 * team->part_bytes &&
            !scan->shard->storage->has_latency;
 }
 
@@ -170,34 +241,60 @@ static const struct hr_scan_part *reach_part(struct hr_parallel_scan *scan, uint
     }
 }
 
-size_t hr_parallel_scan_from(struct hr_parallel_scan *scan, const struct hr_shard_kind *kind,
-                             uint64_t offset, uint64_t places, const uint64_t **offsets)
+/* Correct the list's decoded offsets by a true frame. Returns its number there, if it has it. */
+static size_t anchor_list(struct list *list, struct hr_frame frame)
 {
-    if (offset >= scan->shard->size_bytes ||
-        (!scan->kind.format && !is_worth_cutting(scan, kind, offset)))
-        return 0;
+    size_t number = 0;
+    while (number < list->frame_count && list->frames[number].stored_offset != frame.stored_offset)
+        number++;
+    uint64_t shift = number < list->frame_count ? frame.offset - list->frames[number].offset : 0;
+    for (size_t i = 0; shift && i < list->count; i++)
+        list->offsets[i] += shift;
+    for (size_t i = 0; shift && i < list->frame_count; i++)
+        list->frames[i].offset += shift;
+    return number;
+}
+
+static struct hr_listed listed_from(struct list *list, struct hr_mark mark)
+{
+    size_t frame = anchor_list(list, mark.frame);
+    size_t first = 0;
+    if (!list->count || (list->frame_count && frame == list->frame_count) ||
+        mark.offset >= list->offsets[list->count - 1])
+        return (struct hr_listed){0};
+    while (list->offsets[first] < mark.offset)
+        first++;
+    if (list->offsets[first] != mark.offset)
+        return (struct hr_listed){0};
+    return (struct hr_listed){list->offsets + first, list->count - first - 1, list->frames + frame,
+                              list->frame_count - frame};
+}
+
+struct hr_listed hr_parallel_scan_from(struct hr_parallel_scan *scan,
+                                       const struct hr_shard_kind *kind, struct hr_mark mark,
+                                       uint64_t places)
+{
+    uint64_t stored_offset = mark.frame.stored_offset;
+    bool is_cut = scan->kind.format;
+    /* A compressed shard that is still in its first frame may well have no other. */
+    if (!stored_offset || stored_offset >= scan->shard->size_bytes ||
+        (!is_cut && !(can_start_anywhere(kind) && is_worth_cutting(scan, stored_offset))))
+        return (struct hr_listed){0};
     struct hr_scan_team *team = scan->owner->team;
-    uint64_t record_bytes = offset / places + 1;
+    uint64_t record_bytes = stored_offset / places + 1;
     pthread_mutex_lock(&team->lock);
     scan->part_bytes = hr_clamp(team->part_bytes, PART_RECORDS_MIN * record_bytes,
                                 PART_RECORDS_MAX * record_bytes);
-    scan->cut_offset = hr_max(scan->cut_offset, offset);
-    if (!scan->kind.format) {
+    scan->cut_offset = hr_max(scan->cut_offset, stored_offset);
+    if (!is_cut) {
         scan->kind = *kind;
         scan->next = team->scans;
         team->scans = scan;
         pthread_cond_broadcast(&team->has_work);
     }
-    const struct hr_scan_part *part = reach_part(scan, offset);
+    const struct hr_scan_part *part = reach_part(scan, stored_offset);
     pthread_mutex_unlock(&team->lock);
-    const uint64_t *listed = part->count ? (const uint64_t *)part->list->data : NULL;
-    if (!listed || offset >= listed[part->count])
-        return 0;
-    size_t first = 0;
-    while (listed[first] < offset)
-        first++;
-    *offsets = listed + first;
-    return listed[first] == offset ? part->count - first : 0;
+    return part->list ? listed_from((struct list *)part->list->data, mark) : (struct hr_listed){0};
 }
 
 void hr_parallel_scan_close(struct hr_parallel_scan *scan)

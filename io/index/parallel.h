@@ -11,6 +11,10 @@
  * offset, the rest of that list is what the owner would find, and it jumps to the list's end.
  * Anywhere else it scans for itself, damage included. The index is therefore that of a plain scan,
  * whatever the parts, the timing or the bytes.
+ *
+ * A compressed part starts at the first bytes that look like a frame, and lists its frames too. The
+ * owner uses the list only if it has the frame that the owner is in, which also tells where the
+ * part lies after decompression.
  */
 #ifndef HR_IO_INDEX_PARALLEL_H
 #define HR_IO_INDEX_PARALLEL_H
@@ -52,11 +56,10 @@ void hr_scan_team_help(const struct hr_index_tools *tools);
 
 /* Until it is done, it belongs to the thread that scans it. */
 struct hr_scan_part {
-    uint64_t start_offset;
+    uint64_t start_offset; /* These two are as stored. */
     uint64_t end_offset;
     bool is_done;
-    struct hr_buffer *list; /* The offsets of count records, and then where the last one ends. */
-    size_t count;
+    struct hr_buffer *list; /* NULL if there was no room for one. */
 };
 
 /* One shard's parts. */
@@ -75,17 +78,26 @@ struct hr_parallel_scan {
     struct hr_scan_part parts[HR_SCAN_PARTS_MAX];
 };
 
+/* Consecutive good records. */
+struct hr_listed {
+    const uint64_t *offsets; /* Of count records, and of one more that follows them. */
+    size_t count;
+    const struct hr_frame *frames; /* All that they lie in, and maybe later ones. */
+    size_t frame_count;
+};
+
 /* These three are the owner's. Without a team or a helper, they do nothing. */
 void hr_parallel_scan_open(struct hr_parallel_scan *scan, const struct hr_shard *shard,
                            struct hr_memory *memory, struct hr_index_tools *owner);
 
 /*
- * The owner of an uncompressed shard has got to offset, after so many places. Returns how many good
- * records are known to follow, and lends their offsets until the next call. (*offsets)[count] is
- * where they end, which is inside the shard. The owner's scanner may have been stopped.
+ * The owner has got to mark, after so many places. Without compression, both offsets of its frame
+ * are the mark's own. Lends the records that are known to follow, until the next call. The owner's
+ * scanner may have been used for a part, and is then stopped.
  */
-size_t hr_parallel_scan_from(struct hr_parallel_scan *scan, const struct hr_shard_kind *kind,
-                             uint64_t offset, uint64_t places, const uint64_t **offsets);
+struct hr_listed hr_parallel_scan_from(struct hr_parallel_scan *scan,
+                                       const struct hr_shard_kind *kind, struct hr_mark mark,
+                                       uint64_t places);
 
 /* Waits for the parts that are being scanned. */
 void hr_parallel_scan_close(struct hr_parallel_scan *scan);

@@ -48,35 +48,48 @@ static uint64_t add_fixed_rows(struct scan *scan, const struct hr_framing *frami
     return offset;
 }
 
-/* Add the records that the team has found from offset on, and return where they end. */
+static struct hr_mark mark_at(struct scan *scan, const struct hr_shard_kind *kind, uint64_t offset)
+{
+    return (struct hr_mark){offset, kind->codec ? hr_index_writer_frame_at(&scan->writer, offset)
+                                                : (struct hr_frame){offset, offset}};
+}
+
+/* Add the records that the team has found from offset on, and return the next one's offset. */
 static uint64_t add_from_team(struct scan *scan, const struct hr_shard_kind *kind, uint64_t offset)
 {
-    const uint64_t *offsets;
-    size_t count;
-    while (may_go_on(scan) &&
-           (count = hr_parallel_scan_from(&scan->parallel, kind, offset,
-                                          scan->writer.summary.places, &offsets))) {
-        hr_index_writer_add_places(&scan->writer, NULL, offsets, count);
-        offset = offsets[count];
+    struct hr_index_writer *writer = &scan->writer;
+    /* The writer knows the frames only while the shard can seek. */
+    while (writer->summary.seekable && may_go_on(scan)) {
+        struct hr_listed listed = hr_parallel_scan_from(
+            &scan->parallel, kind, mark_at(scan, kind, offset), writer->summary.places);
+        if (!listed.count)
+            break;
+        for (size_t i = 0; i < listed.frame_count; i++)
+            hr_index_writer_add_frame(writer, listed.frames[i]);
+        hr_index_writer_add_places(writer, kind->codec, listed.offsets, listed.count);
+        offset = listed.offsets[listed.count];
     }
     return offset;
 }
 
-/* If the scanner is between two places of an uncompressed shard, move it as far on as is known. */
+/* If the scanner is between two places, move it on as far as the places are known. */
 static void skip_ahead(struct scan *scan)
 {
     struct hr_scanner *scanner = scan->tools->scanner;
     struct hr_shard_kind kind = hr_scanner_kind(scanner);
-    uint64_t places = scan->writer.summary.places;
     uint64_t offset;
     /* Before the first place, the scanner may still be in the shard's header. */
-    if (!places || kind.codec || kind.framing.layout & HR_LAYOUT_FORTRAN ||
+    if (!scan->writer.summary.places || !hr_shard_kind_may_seek(&kind) ||
         !hr_scanner_next_offset(scanner, &offset))
         return;
-    uint64_t goal = has_fixed_rows(&kind.framing) ? add_fixed_rows(scan, &kind.framing, offset)
-                                                  : add_from_team(scan, &kind, offset);
-    if (!hr_scanner_next_offset(scanner, &offset) || offset != goal)
-        hr_index_tools_seek(scan->tools, scan->shard, &kind, scan->writer.summary.places, goal);
+    uint64_t goal = has_fixed_rows(&kind.framing) && !kind.codec
+                        ? add_fixed_rows(scan, &kind.framing, offset)
+                        : add_from_team(scan, &kind, offset);
+    if (hr_scanner_next_offset(scanner, &offset) && offset == goal)
+        return;
+    hr_index_tools_seek(scan->tools, scan->shard, &kind, scan->writer.summary.places,
+                        mark_at(scan, &kind, goal).frame, goal);
+    hr_scanner_on_frame(scanner, hr_index_writer_add_frame, &scan->writer);
 }
 
 /* ---- Scanning ---- */

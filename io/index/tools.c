@@ -23,9 +23,10 @@ bool hr_index_tools_stopped(const struct hr_index_tools *tools)
 }
 
 void hr_index_tools_seek(const struct hr_index_tools *tools, const struct hr_shard *shard,
-                         const struct hr_shard_kind *kind, uint64_t first_place, uint64_t offset)
+                         const struct hr_shard_kind *kind, uint64_t first_place,
+                         struct hr_frame frame, uint64_t offset)
 {
     hr_scanner_settle(tools->scanner, tools->reader);
     hr_scanner_start(tools->scanner, shard, first_place);
-    hr_scanner_seek(tools->scanner, kind, (struct hr_frame){offset, offset}, offset);
+    hr_scanner_seek(tools->scanner, kind, frame, offset);
 }

@@ -24,9 +24,10 @@ void hr_index_tools_close(struct hr_index_tools *tools);
 
 bool hr_index_tools_stopped(const struct hr_index_tools *tools);
 
-/* Start the scanner anew at an offset of an uncompressed shard, calling that place first_place. */
+/* Start the scanner anew at an offset, in or after that frame, calling that place first_place. */
 void hr_index_tools_seek(const struct hr_index_tools *tools, const struct hr_shard *shard,
-                         const struct hr_shard_kind *kind, uint64_t first_place, uint64_t offset);
+                         const struct hr_shard_kind *kind, uint64_t first_place,
+                         struct hr_frame frame, uint64_t offset);
 
 /* Where each place of a run starts. A run of damage has no records, and is one place. */
 static inline void hr_run_offsets(const struct hr_run *run, const struct hr_record *records,

@@ -78,6 +78,9 @@ static void add_page(struct hr_index_writer *writer)
 void hr_index_writer_add_frame(void *context, struct hr_frame frame)
 {
     struct hr_index_writer *writer = context;
+    if (frame.stored_offset <= writer->seen_stored_offset)
+        return;
+    writer->seen_stored_offset = frame.stored_offset;
     if (!writer->summary.seekable || frame.offset - writer->latest_frame_offset < FRAME_BYTES_MIN)
         return;
     writer->latest_frame_offset = frame.offset;
@@ -93,7 +96,7 @@ static void turn_to_frame(struct hr_index_writer *writer, struct hr_frame next)
     writer->frame_is_entered = false;
 }
 
-static void reach_frame(struct hr_index_writer *writer, uint64_t offset)
+struct hr_frame hr_index_writer_frame_at(struct hr_index_writer *writer, uint64_t offset)
 {
     struct hr_frame next;
     for (; writer->frames_used < writer->frames.size; writer->frames_used += sizeof next) {
@@ -102,6 +105,7 @@ static void reach_frame(struct hr_index_writer *writer, uint64_t offset)
             break;
         turn_to_frame(writer, next);
     }
+    return writer->frame;
 }
 
 static void drop_reached_frames(struct hr_index_writer *writer)
@@ -131,8 +135,7 @@ void hr_index_writer_add_places(struct hr_index_writer *writer, const struct hr_
         return;
     for (size_t i = 0; writer->summary.seekable && i < count; i++) {
         if (codec) {
-            reach_frame(writer, offsets[i]);
-            uint64_t lead_bytes = offsets[i] - writer->frame.offset;
+            uint64_t lead_bytes = offsets[i] - hr_index_writer_frame_at(writer, offsets[i]).offset;
             writer->frame_is_entered |= lead_bytes > 0;
             writer->summary.seekable = lead_bytes <= HR_FRAME_LEAD_BYTES_MAX;
         }
@@ -146,7 +149,7 @@ void hr_index_writer_add_places(struct hr_index_writer *writer, const struct hr_
 static void finish_pages(struct hr_index_writer *writer, const struct hr_shard *shard)
 {
     if (writer->summary.codec) {
-        reach_frame(writer, UINT64_MAX);
+        (void)hr_index_writer_frame_at(writer, UINT64_MAX);
         turn_to_frame(writer, (struct hr_frame){shard->size_bytes, writer->summary.decoded_bytes});
     }
     add_mark(writer, writer->summary.decoded_bytes);
@@ -163,7 +166,7 @@ void hr_index_writer_finish(struct hr_index_writer *writer, const struct hr_shar
     struct hr_index_summary *summary = &writer->summary;
     hr_index_summary_set_kind(summary, kind);
     summary->decoded_bytes = decoded_bytes;
-    if ((kind->codec && !kind->codec->has_frames) || kind->framing.layout & HR_LAYOUT_FORTRAN)
+    if (!hr_shard_kind_may_seek(kind))
         summary->seekable = false;
     if (summary->seekable && summary->places > 1) {
         finish_pages(writer, &writer->index->shards->items[writer->shard]);

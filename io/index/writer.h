@@ -26,9 +26,10 @@ struct hr_index_writer {
 
     struct hr_byte_list frames; /* Those that no place has reached yet start at frames_used. */
     size_t frames_used;
-    uint64_t latest_frame_offset;
-    struct hr_frame frame; /* The one that the last place starts in. */
-    bool frame_is_entered; /* A place starts inside that frame, after its first byte. */
+    uint64_t seen_stored_offset;  /* Of the last frame that was added. */
+    uint64_t latest_frame_offset; /* Of the last one that was kept. */
+    struct hr_frame frame;        /* The one that the last place starts in. */
+    bool frame_is_entered;        /* A place starts inside that frame, after its first byte. */
 
     struct hr_mark marks[HR_INDEX_PAGE_PLACES + 1];
     uint32_t mark_count;
@@ -43,8 +44,11 @@ struct hr_index_writer {
 void hr_index_writer_open(struct hr_index_writer *writer, const struct hr_index *index,
                           size_t shard, struct hr_error *error);
 
-/* For hr_scanner_on_frame(), with the writer as context. */
+/* For hr_scanner_on_frame(), with the writer as context. Frames that come again are ignored. */
 void hr_index_writer_add_frame(void *context, struct hr_frame frame);
+
+/* The frame to decode an offset from. No place may be added before that offset afterwards. */
+struct hr_frame hr_index_writer_frame_at(struct hr_index_writer *writer, uint64_t offset);
 
 /* codec is the shard's, or NULL. */
 void hr_index_writer_add_places(struct hr_index_writer *writer, const struct hr_codec *codec,

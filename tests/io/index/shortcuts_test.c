@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include "base/random.h"
 #include "io/format/tfrecord.h"
@@ -11,10 +12,16 @@
 #include "tests/support/reading.h"
 #include "tests/support/suite.h"
 
-enum { HELPERS = 3, SHARD_BYTES = 1 << 20, NPY_HEADER_BYTES = 128 };
+enum {
+    HELPERS = 3,
+    SHARD_BYTES = 1 << 20,
+    LONG_SHARD_BYTES = 2 * SHARD_BYTES,
+    NPY_HEADER_BYTES = 128
+};
 
-static uint8_t bytes[2 * SHARD_BYTES];
+static uint8_t bytes[3 * SHARD_BYTES];
 static size_t size;
+static bool is_compressed;
 static struct hr_random dice;
 
 static uint64_t roll(uint64_t sides)
@@ -30,9 +37,12 @@ static size_t roll_length(size_t usual)
     return roll(400) ? roll(usual + 1) : roll(100000);
 }
 
+/* Some of it starts with a zstd frame, which compression leaves as it is. */
 static void add_noise(size_t count)
 {
     fill_randomly(bytes + size, count, roll(UINT32_MAX));
+    if (count > 100 && !roll(50))
+        (void)ZSTD_compress(bytes + size, count, "false", 5, 1);
     size += count;
 }
 
@@ -81,11 +91,36 @@ static void add_npy_header(const char *shape)
     size = NPY_HEADER_BYTES;
 }
 
-/* The start is spared, since it says what the shard is. */
-static void damage(void)
+/*
+ * Frames pay no heed to records, and now and then one is empty or skippable. A long shard has one
+ * in its middle that is too long to seek in.
+ */
+static void compress_in_frames(size_t usual)
 {
-    for (uint64_t harms = 1 + roll(20); harms > 0; harms--) {
-        size_t at = HR_FORMAT_HEAD_BYTES + roll(size - HR_FORMAT_HEAD_BYTES);
+    static uint8_t plain[sizeof bytes];
+    size_t plain_size = size;
+    memcpy(plain, bytes, size);
+    size = 0;
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    (void)ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, (int)roll(2));
+    for (size_t at = 0, length; at < plain_size; at += length) {
+        length = roll(20) ? hr_min(roll(usual), plain_size - at) : 0;
+        if (plain_size >= LONG_SHARD_BYTES && at >= SHARD_BYTES / 2 && at < SHARD_BYTES)
+            length = HR_FRAME_LEAD_BYTES_MAX + SHARD_BYTES / 8;
+        size += ZSTD_compress2(context, bytes + size, sizeof bytes - size, plain + at, length);
+        if (!roll(30)) {
+            memcpy(bytes + size, "\x50\x2a\x4d\x18\0\0\0\0", 8);
+            size += 8;
+        }
+    }
+    ZSTD_freeCCtx(context);
+}
+
+/* The start is spared, since it says what the shard is. */
+static void damage(uint64_t harms_max)
+{
+    for (uint64_t harms = 1 + roll(harms_max); harms > 0; harms--) {
+        size_t at = size / 8 + roll(size - size / 8);
         if (roll(3))
             bytes[at] ^= (uint8_t)(1 + roll(255));
         else
@@ -110,8 +145,10 @@ static void open_index(const char *format, struct hr_format_options options, uin
 {
     shard = store_shard("shard", bytes, size);
     shards = (struct hr_shards){.items = &shard, .count = 1, .storage = shard.storage};
-    struct hr_scan_config config = {
-        .format = format, .compression = "none", .chunk_bytes = 8 * HR_KIB, .options = options};
+    struct hr_scan_config config = {.format = format,
+                                    .compression = is_compressed ? "zstd" : "none",
+                                    .chunk_bytes = 8 * HR_KIB,
+                                    .options = options};
     assert_ok(hr_memory_create(limit_bytes, true, &config.memory, &error));
     assert_ok(hr_index_open(&the_index, &shards, &config, "index", &error));
 }
@@ -145,6 +182,7 @@ static void index_plainly(struct file *file)
     open_tools(&tools, WAY_PREAD, NULL);
     hr_index_writer_open(&writer, &the_index, 0, &error);
     hr_scanner_start(tools.scanner, &shard, 0);
+    hr_scanner_on_frame(tools.scanner, hr_index_writer_add_frame, &writer);
     struct hr_record record;
     struct hr_run run;
     enum hr_scan_result result;
@@ -154,10 +192,11 @@ static void index_plainly(struct file *file)
             ck_abort_msg("%s", error.message);
         if (result == HR_SCAN_DAMAGE && !run.oversized)
             writer.summary.first_damage = hr_min(writer.summary.first_damage, run.first_place);
-        hr_index_writer_add_places(&writer, NULL, &run.offset, run.count);
+        hr_index_writer_add_places(&writer, hr_scanner_kind(tools.scanner).codec, &run.offset,
+                                   run.count);
     }
     struct hr_shard_kind kind = hr_scanner_kind(tools.scanner);
-    hr_index_writer_finish(&writer, &kind, size);
+    hr_index_writer_finish(&writer, &kind, hr_scanner_decoded_bytes(tools.scanner));
     assert_ok(hr_index_writer_close(&writer));
     hr_index_tools_close(&tools);
     take_file(file);
@@ -213,8 +252,9 @@ START_TEST(a_team_makes_the_index_of_a_plain_scan)
     static const char *const formats[KINDS] = {"tfrecord", "tfrecord", "lines", "jsonl", "flat"};
     dice = (struct hr_random){(uint64_t)_i};
     int kind = _i % KINDS;
+    is_compressed = _i % 2;
     size_t usual = (size_t)4 << roll(9);
-    while (size < SHARD_BYTES) {
+    for (size_t goal = is_compressed && !roll(6) ? LONG_SHARD_BYTES : SHARD_BYTES; size < goal;) {
         if (kind == DOCUMENTS)
             add_document(usual);
         else if (kind >= LINES)
@@ -223,13 +263,17 @@ START_TEST(a_team_makes_the_index_of_a_plain_scan)
             add_tfrecord(usual, kind == NESTED ? (unsigned)roll(3) : 0);
     }
     if (_i / KINDS % 3)
-        damage();
+        damage(20);
+    if (is_compressed)
+        compress_in_frames((size_t)256 << roll(10));
+    if (is_compressed && !roll(3))
+        damage(1);
     struct hr_format_options options = {.keeps_blank_lines = kind == LINES && roll(2)};
     if (kind == DOCUMENTS)
         options = (struct hr_format_options){
             .token_type = HR_UINT16, .splits_at_token = true, .split_at_token = 0x0100};
-    /* The smaller limit has room for only some of the lists. */
-    open_index(formats[kind], options, roll(3) ? 64 * HR_MIB : 3 * HR_MIB);
+    /* The smaller limit has room for only some of the lists and decoders. */
+    open_index(formats[kind], options, roll(3) ? 256 * HR_MIB : (is_compressed ? 24 : 3) * HR_MIB);
     if (!roll(3))
         the_index.scan.record_size_limit = 50000;
     struct hr_scan_team team = HR_SCAN_TEAM(HR_KIB << roll(7));
@@ -245,7 +289,10 @@ START_TEST(the_owner_does_not_read_what_helpers_have_listed)
 {
     while (size < SHARD_BYTES)
         add_tfrecord(100, 0);
-    open_index("tfrecord", (struct hr_format_options){0}, 64 * HR_MIB);
+    is_compressed = _i;
+    if (is_compressed)
+        compress_in_frames(8 * HR_KIB);
+    open_index("tfrecord", (struct hr_format_options){0}, 256 * HR_MIB);
     struct hr_scan_team team = HR_SCAN_TEAM(64 * HR_KIB);
     pthread_t helpers[HELPERS];
     start_team(&team, helpers);
@@ -293,7 +340,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    add_seeded_test(tests, a_team_makes_the_index_of_a_plain_scan, 150);
-    tcase_add_test(tests, the_owner_does_not_read_what_helpers_have_listed);
+    add_seeded_test(tests, a_team_makes_the_index_of_a_plain_scan, 300);
+    tcase_add_loop_test(tests, the_owner_does_not_read_what_helpers_have_listed, 0, 2);
     add_seeded_test(tests, fixed_rows_are_indexed_without_reading_them, 120);
 }
