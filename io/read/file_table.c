@@ -57,10 +57,16 @@ static uint64_t key_of(const struct hr_file *file)
     return atomic_load_explicit(&file->key, memory_order_relaxed);
 }
 
+/* Keys are hashes, so scaling their upper half spreads them as well as a division would. */
+static chain_link *chain_of(const struct hr_file_table *table, uint64_t key)
+{
+    return &table->chains[(key >> 32) * table->chain_count >> 32];
+}
+
 /* The link that leads to the key's file; NULL if none. The steps are bounded for a stray search. */
 static chain_link *search(struct hr_file_table *table, uint64_t key)
 {
-    chain_link *link = &table->chains[key % table->chain_count];
+    chain_link *link = chain_of(table, key);
     struct hr_file *file;
     for (size_t steps = 0; steps < table->capacity && (file = follow(link)); steps++) {
         if (key_of(file) == key)
@@ -191,7 +197,7 @@ void hr_file_abandon(struct hr_file *file)
 
 void hr_file_table_publish(struct hr_file_table *table, struct hr_file *file, uint64_t key)
 {
-    chain_link *chain = &table->chains[key % table->chain_count];
+    chain_link *chain = chain_of(table, key);
     pthread_mutex_lock(&table->lock);
     remove_key(table, key);
     atomic_store_explicit(&file->key, key, memory_order_relaxed);

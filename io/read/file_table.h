@@ -43,7 +43,7 @@ struct hr_file_table *hr_file_table_create(size_t capacity);
 /* Close its files, none of which may be pinned. Accepts NULL. */
 void hr_file_table_destroy(struct hr_file_table *table);
 
-/* Pin the file that has the key, which is never 0. NULL if it is not open. */
+/* Pin the file that has the key, which is a hash and never 0. NULL if it is not open. */
 struct hr_file *hr_file_table_find(struct hr_file_table *table, uint64_t key);
 
 /* Claim a slot, closing a file that was not used lately if need be. NULL if all are pinned. */
