@@ -267,7 +267,10 @@ static enum hr_status run_threads(struct indexer *indexer, size_t count, struct 
 static enum hr_status run_within_limits(struct indexer *indexer, struct hr_error *error)
 {
     uint64_t affordable = hr_machine_descriptors() / 2 / DESCRIPTORS_PER_THREAD;
-    uint64_t useful = indexer->count + indexer->total_bytes / (2 * HR_SCAN_PART_BYTES);
+    /* Threads beyond one for each shard need parts to scan, and memory to scan them in. */
+    uint64_t limit_bytes = hr_memory_usage(indexer->index->scan.memory).limit_bytes;
+    uint64_t useful =
+        indexer->count + hr_min(indexer->total_bytes / 2, limit_bytes) / HR_SCAN_PART_BYTES;
     size_t threads =
         hr_max(hr_min(hr_min(hr_rank_threads(indexer->options), useful), affordable), 1);
     for (;;) {
