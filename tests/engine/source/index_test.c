@@ -114,6 +114,33 @@ START_TEST(offsets_take_less_than_eight_bytes_a_record)
 }
 END_TEST
 
+static size_t read_only_file(const char *pattern, uint8_t *bytes, size_t capacity)
+{
+    glob_t files = list(pattern);
+    ck_assert_uint_eq(files.gl_pathc, 1);
+    int descriptor = open(files.gl_pathv[0], O_RDONLY);
+    size_t size = (size_t)read(descriptor, bytes, capacity);
+    ck_assert(size < capacity && close(descriptor) == 0);
+    globfree(&files);
+    return size;
+}
+
+START_TEST(one_large_shard_has_the_same_index_on_any_threads_and_limit)
+{
+    static uint8_t alone[1 << 16];
+    static uint8_t shared[sizeof alone];
+    make_even_shards("data", 1, 8000, "none", 4000);
+    flip_bit("data/part-000", record_offset("data/part-000", 5000) + 1);
+    assert_ok(build(make_options("files=data on_error=skip index_dir=alone threads=1")));
+    assert_ok(
+        build(make_options("files=data on_error=skip index_dir=shared threads=8 memory_limit=%s",
+                           _i ? "4MiB" : "1GiB")));
+    size_t size = read_only_file("alone/*.index", alone, sizeof alone);
+    ck_assert_uint_eq(read_only_file("shared/*.index", shared, sizeof shared), size);
+    ck_assert(memcmp(alone, shared, size) == 0);
+}
+END_TEST
+
 START_TEST(a_damaged_index_changes_no_batch)
 {
     struct hr_random random = {(uint64_t)_i};
@@ -300,6 +327,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, only_shards_that_have_changed_are_indexed_again);
     tcase_add_loop_test(tests, offsets_take_less_than_eight_bytes_a_record, 0, 2);
+    tcase_add_loop_test(tests, one_large_shard_has_the_same_index_on_any_threads_and_limit, 0, 2);
     tcase_add_loop_test(tests, a_damaged_index_changes_no_batch, 0, 2);
     tcase_add_test(tests, a_cache_that_is_cleared_during_a_run_is_made_again);
     tcase_add_loop_test(tests, an_index_that_disagrees_with_the_framing_is_an_error_once, 0, 16);

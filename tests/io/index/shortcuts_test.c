@@ -75,15 +75,15 @@ static void add_line(size_t usual, bool is_json)
 static void add_document(size_t usual)
 {
     for (size_t tokens = roll_length(usual) / 2; tokens > 0; tokens--, size += 2)
-        memcpy(bytes + size, "\x01\x00", 2);
-    memcpy(bytes + size, "\x00\x01", 2);
+        memcpy(bytes + size, (uint8_t[]){1, 0}, 2);
+    memcpy(bytes + size, (uint8_t[]){0, 1}, 2);
     size += 2;
 }
 
 static void add_npy_header(const char *shape)
 {
     memset(bytes, ' ', NPY_HEADER_BYTES);
-    memcpy(bytes, "\x93NUMPY\x01\x00\x76\x00", 10);
+    memcpy(bytes, (uint8_t[]){0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, NPY_HEADER_BYTES - 10, 0}, 10);
     int length = sprintf((char *)bytes + 10,
                          "{'descr': '<u2', 'fortran_order': False, 'shape': (%s), }", shape);
     bytes[10 + length] = ' ';
@@ -109,7 +109,7 @@ static void compress_in_frames(size_t usual)
             length = HR_FRAME_LEAD_BYTES_MAX + SHARD_BYTES / 8;
         size += ZSTD_compress2(context, bytes + size, sizeof bytes - size, plain + at, length);
         if (!roll(30)) {
-            memcpy(bytes + size, "\x50\x2a\x4d\x18\0\0\0\0", 8);
+            memcpy(bytes + size, (uint8_t[8]){0x50, 0x2a, 0x4d, 0x18}, 8);
             size += 8;
         }
     }
