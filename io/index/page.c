@@ -56,6 +56,15 @@ static inline uint64_t get(const uint8_t *page, size_t *bit, unsigned width)
     return value & (((uint64_t)1 << width) - 1);
 }
 
+size_t hr_index_page_even_bytes(uint64_t places, uint64_t total_bytes)
+{
+    uint64_t packed_bytes =
+        total_bytes - hr_divide_up(places, HR_INDEX_PAGE_PLACES) * sizeof(struct head);
+    uint64_t width = packed_bytes * 8 / places;
+    bool is_even = width <= WIDTH_MAX && packed_bytes == hr_divide_up(places * width, 8);
+    return is_even ? sizeof(struct head) + HR_INDEX_PAGE_PLACES / 8 * width : 0;
+}
+
 size_t hr_index_page_pack(const struct hr_mark *marks, uint32_t places, uint64_t seed,
                           uint8_t page[HR_INDEX_PAGE_BYTES_MAX])
 {

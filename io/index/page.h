@@ -15,6 +15,10 @@ struct hr_mark {
     struct hr_frame frame; /* The one to decode from. Zero in a plain shard. */
 };
 
+/* The size of a full page if pages of total_bytes could all have one width and no frames; else 0.
+ */
+size_t hr_index_page_even_bytes(uint64_t places, uint64_t total_bytes);
+
 /* marks has one more than places: where the last of them ends. Returns the page's size. */
 size_t hr_index_page_pack(const struct hr_mark *marks, uint32_t places, uint64_t seed,
                           uint8_t page[HR_INDEX_PAGE_BYTES_MAX]);

@@ -103,13 +103,21 @@ static int open_file(const struct hr_index *index, struct hr_reader *reader, uin
 }
 
 /* Turn to the next stage, and describe its read. False if the entry is impossible. */
-static bool plan_read(const struct hr_index *index, struct page_read *wanted)
+static bool plan_read(const struct hr_page_reader *pages, struct page_read *wanted)
 {
+    const struct hr_index_summary *summary = &pages->index->summaries[wanted->shard];
     struct hr_read *read = &wanted->read;
-    read->shard = &index->shards->items[wanted->shard];
+    read->shard = &pages->index->shards->items[wanted->shard];
     read->data = wanted->bytes;
-    if (wanted->stage++ == NOTHING) {
-        read->offset = hr_index_entry_offset(&index->summaries[wanted->shard], wanted->page);
+    size_t even_bytes = pages->has_failed || summary->codec || wanted->stage != NOTHING
+                            ? 0
+                            : hr_index_page_even_bytes(summary->places, summary->directory_offset);
+    if (even_bytes) {
+        wanted->stage = PAGE;
+        read->offset = wanted->page * even_bytes;
+        read->size = hr_min(even_bytes, summary->directory_offset - read->offset);
+    } else if (wanted->stage++ == NOTHING) {
+        read->offset = hr_index_entry_offset(summary, wanted->page);
         read->size = sizeof(uint64_t);
     } else {
         uint64_t entry = hr_load64(wanted->bytes);
@@ -167,8 +175,7 @@ static int read_page(struct hr_page_reader *pages, struct hr_reader *reader,
     struct hr_file *opened;
     int failure = open_file(pages->index, reader, wanted->shard, &opened);
     while (!failure && wanted->stage != PAGE) {
-        if (!plan_read(pages->index, wanted) ||
-            (may_block && !read_blocking(opened, &wanted->read))) {
+        if (!plan_read(pages, wanted) || (may_block && !read_blocking(opened, &wanted->read))) {
             failure = wanted->read.failure = EBADMSG;
         } else if (!may_block && !read_at_once(pages, opened, &wanted->read)) {
             *file = opened;
@@ -229,6 +236,7 @@ int hr_page_reader_get(struct hr_page_reader *pages, struct hr_reader *reader, u
                                          hr_index_page_seed(stamp, page), places, marks))
         return 0;
     wanted->stage = UNUSED;
+    pages->has_failed = true;
     hr_descriptors_forget_auxiliary(hr_reader_descriptors(reader),
                                     &pages->index->shards->items[shard], stamp);
     return failure ? failure : EBADMSG;

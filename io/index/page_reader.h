@@ -3,6 +3,9 @@
  *
  * A page takes two reads: its entry in the directory, and then its bytes. Each is tried at once,
  * which succeeds if the kernel has it cached. If not, it goes through the thread's reader.
+ *
+ * Records of like sizes give pages of one size, as the size of all pages together suggests. Then
+ * the entry is not read but guessed, and the page's checksum shows whether the guess was right.
  */
 #ifndef HR_IO_INDEX_PAGE_READER_H
 #define HR_IO_INDEX_PAGE_READER_H
@@ -17,6 +20,7 @@ struct hr_page_reader {
     const struct hr_index *index;
     struct hr_buffer *slots; /* For pages that did not come at once. NULL while there are none. */
     size_t next_slot;
+    bool has_failed; /* A page has, perhaps by a wrong guess, so it guesses no more. */
 
     /* If the file system cannot try a read without waiting, the time of a plain read decides. */
     bool cannot_try;

@@ -2,6 +2,7 @@
 #include "io/shard_reader.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -20,15 +21,20 @@ static struct hr_scan_config scan = {.format = "auto",
                                      .record_size_limit = HR_MIB,
                                      .chunk_bytes = 64 * HR_KIB};
 
+/* Those of the first two pages. With framing, RECORD_BYTES takes 7 bits. */
+static size_t first_sizes[2] = {RECORD_BYTES, RECORD_BYTES};
+
 /* A record starts with its number. */
 static void make_indexed_shard(const char *path, uint64_t limit_bytes)
 {
     struct hr_writer *writer;
     assert_ok(hr_writer_open(path, NULL, &writer, &error));
     for (uint64_t number = 0; number < RECORDS; number++) {
-        uint8_t record[RECORD_BYTES] = {0};
+        uint8_t record[2 * RECORD_BYTES] = {0};
+        uint64_t page = number / HR_INDEX_PAGE_PLACES;
         memcpy(record, &number, sizeof number);
-        assert_ok(hr_writer_write(writer, record, sizeof record, &error));
+        assert_ok(
+            hr_writer_write(writer, record, page < 2 ? first_sizes[page] : RECORD_BYTES, &error));
     }
     assert_ok(hr_writer_commit(writer, &error));
     hr_writer_destroy(writer);
@@ -150,6 +156,7 @@ bool __wrap_hr_index_file_read(int descriptor, void *bytes, size_t size, uint64_
 START_TEST(pages_that_are_not_cached_go_through_the_reader)
 {
     static const enum way ways[] = {WAY_AWKWARD, WAY_PREAD, WAY_URING_DIRECT};
+    first_sizes[0] = _i % 3 ? RECORD_BYTES : (size_t)2 * RECORD_BYTES;
     make_indexed_shard(_i % 2 ? "shard.zst" : "shard", 64 * HR_MIB);
     range_records_max = _i / 2 % 2 ? 400 : 3;
     refusal = EAGAIN;
@@ -182,6 +189,8 @@ END_TEST
 
 START_TEST(a_damaged_page_that_was_not_cached_is_made_again)
 {
+    /* With pages of one size, the directory would not be read. */
+    first_sizes[0] = _i % 2 ? (size_t)2 * RECORD_BYTES : RECORD_BYTES;
     make_indexed_shard("shard", 64 * HR_MIB);
     char path[PATH_MAX];
     hr_index_path(&the_index, 0, path);
@@ -194,6 +203,30 @@ START_TEST(a_damaged_page_that_was_not_cached_is_made_again)
     refusal = EAGAIN;
     (void)read_ranges(_i / 2 ? 100 : 0, WAY_AWKWARD);
     ck_assert_uint_gt(blocking_reads, 0);
+    close_shard();
+}
+END_TEST
+
+START_TEST(pages_of_one_size_need_no_directory_and_a_wrong_guess_no_scan)
+{
+    /* One page has a bit more for each record and the next a bit less, so the total misleads. */
+    if (_i) {
+        first_sizes[0] = (size_t)2 * RECORD_BYTES;
+        first_sizes[1] = RECORD_BYTES / 4;
+    }
+    make_indexed_shard("shard", 64 * HR_MIB);
+    char path[PATH_MAX];
+    struct stat before;
+    struct stat after;
+    hr_index_path(&the_index, 0, path);
+    if (!_i)
+        ck_assert_int_eq(truncate(path, (off_t)the_index.summaries->directory_offset), 0);
+    ck_assert_int_eq(stat(path, &before), 0);
+    range_records_max = 400;
+    refusal = EAGAIN;
+    (void)read_ranges(100, WAY_AWKWARD);
+    ck_assert(stat(path, &after) == 0 && after.st_ino == before.st_ino);
+    ck_assert_uint_eq(blocking_reads, _i ? 2 : 0);
     close_shard();
 }
 END_TEST
@@ -265,6 +298,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, scattered_ranges_ask_for_many_pages_at_once);
     tcase_add_test(tests, a_file_system_that_cannot_try_a_read_is_timed);
     tcase_add_loop_test(tests, a_damaged_page_that_was_not_cached_is_made_again, 0, 4);
+    tcase_add_loop_test(tests, pages_of_one_size_need_no_directory_and_a_wrong_guess_no_scan, 0, 2);
     tcase_add_test(tests, without_memory_for_pages_they_are_waited_for);
     tcase_add_loop_test(tests, readers_are_small_and_count_against_the_limit, 0, 2);
     tcase_add_test(tests, a_scanner_is_counted_once_a_range_needs_it);
