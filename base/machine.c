@@ -116,6 +116,19 @@ uint64_t hr_machine_memory_bytes(void)
     return hr_min(installed, cgroup_limit(memory_limit));
 }
 
+unsigned hr_machine_nodes(void)
+{
+    uint64_t nodes = count_listed("/sys/devices/system/node", "online");
+    return nodes == UNLIMITED ? 1 : (unsigned)nodes;
+}
+
+unsigned hr_machine_node(void)
+{
+    unsigned node = 0;
+    (void)getcpu(NULL, &node);
+    return node;
+}
+
 uint64_t hr_machine_descriptors(void)
 {
     struct rlimit limit;

@@ -13,6 +13,10 @@ uint64_t hr_machine_job_cpus(void);
 /* The memory that the machine or the cgroup has. */
 uint64_t hr_machine_memory_bytes(void);
 
+/* How many NUMA nodes the machine has, and the one that this thread is running on. */
+unsigned hr_machine_nodes(void);
+unsigned hr_machine_node(void);
+
 /* The limit on open files. */
 uint64_t hr_machine_descriptors(void);
 

@@ -2,8 +2,10 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/numbers.h"
 #include "base/pages.h"
 #include "base/text.h"
@@ -15,18 +17,22 @@ enum {
     CLASS_REACH = 4,
     SEGMENT_BUFFERS = 4096,
     SEGMENT_COUNT = 4096,
+    NODES_MAX = 8,
 };
+
+/* A huge page for each pool, of which little may be in use. */
+#define NODE_SPARE_BYTES (HR_POOL_COUNT * (2 * HR_MIB))
 
 #define BUFFER_BYTES_MAX ((uint64_t)1 << 46)
 
 /* The id of the top buffer, below a count of changes that defeats ABA. */
 typedef _Atomic uint64_t buffer_stack;
 
+/* Each part that threads write has cache lines of its own. */
 struct hr_memory {
     uint64_t limit_bytes;
     struct hr_allocator allocator;
-    struct hr_event event;
-    hr_references references;
+    unsigned node_count;
 
     /* Edge REFUSED: a taker sets refused and then tries once more; an announcer frees memory and
      * then loads refused. All seq_cst, so either the retry succeeds or the announcer notifies.
@@ -34,8 +40,6 @@ struct hr_memory {
     _Atomic bool refused;
     _Atomic bool closed;
     _Atomic uint64_t announcements;
-    _Atomic uint64_t used_bytes;
-    _Atomic uint64_t held_bytes; /* used_bytes and the pooled buffers: what the limit bounds. */
 
     /* Relaxed: figures for people, which order nothing. */
     _Atomic uint64_t peak_bytes;
@@ -44,14 +48,27 @@ struct hr_memory {
     _Atomic uint64_t oversized_bytes;
     _Atomic bool misaligned; /* The allocator gave a block that could not be used. */
 
-    buffer_stack pooled[HR_POOL_COUNT][CLASS_COUNT];
+    _Alignas(HR_CACHE_LINE) struct hr_event event;
+
+    /* Every take and release changes both, so they share a line. */
+    _Alignas(HR_CACHE_LINE) _Atomic uint64_t used_bytes;
+    hr_references references;
+
+    /* used_bytes and the pooled buffers: what the limit bounds. */
+    _Alignas(HR_CACHE_LINE) _Atomic uint64_t held_bytes;
 
     /* The lock guards the rest. A segment is written before any of its ids is handed out. */
     pthread_mutex_t lock;
-    struct hr_pages pages[HR_POOL_COUNT];
     buffer_stack unmapped;
     uint32_t last_id;
     struct hr_buffer *segments[SEGMENT_COUNT];
+
+    /* A buffer's pages lie on the NUMA node of the thread that first took it, and it returns there.
+     */
+    struct node {
+        _Alignas(HR_CACHE_LINE) buffer_stack pooled[HR_POOL_COUNT][CLASS_COUNT];
+        struct hr_pages pages[HR_POOL_COUNT]; /* Under the lock. */
+    } nodes[];
 };
 
 /* Classes count whole pages: each up to 16, then eight steps for each doubling. */
@@ -112,16 +129,28 @@ static void unmap_buffer(struct hr_memory *memory, struct hr_buffer *buffer)
     push(&memory->unmapped, buffer);
 }
 
-/* Give pooled buffers back to the system, largest first, until at most goal_bytes are held. */
+/* Give a class's pooled buffers back to the system, until at most goal_bytes are held. Returns
+ * whether there were any. */
+static bool trim_class(struct hr_memory *memory, size_t pool, size_t size_class,
+                       uint64_t goal_bytes)
+{
+    bool freed = false;
+    for (struct node *node = memory->nodes; node < memory->nodes + memory->node_count; node++) {
+        struct hr_buffer *buffer;
+        for (; atomic_load(&memory->held_bytes) > goal_bytes &&
+               (buffer = pop(memory, &node->pooled[pool][size_class]));
+             freed = true)
+            unmap_buffer(memory, buffer);
+    }
+    return freed;
+}
+
+/* The same for all classes, largest first. */
 static void trim(struct hr_memory *memory, uint64_t goal_bytes)
 {
-    for (size_t size = CLASS_COUNT; size-- > 0;) {
-        for (size_t pool = 0; pool < HR_POOL_COUNT; pool++) {
-            struct hr_buffer *buffer;
-            while (atomic_load(&memory->held_bytes) > goal_bytes &&
-                   (buffer = pop(memory, &memory->pooled[pool][size])))
-                unmap_buffer(memory, buffer);
-        }
+    for (size_t size = CLASS_COUNT; size-- > 0 && atomic_load(&memory->held_bytes) > goal_bytes;) {
+        for (size_t pool = 0; pool < HR_POOL_COUNT; pool++)
+            (void)trim_class(memory, pool, size, goal_bytes);
     }
 }
 
@@ -167,11 +196,8 @@ static struct hr_buffer *new_descriptor(struct hr_memory *memory)
 static bool free_pooled_columns(struct hr_memory *memory)
 {
     bool freed = false;
-    for (size_t size = 0; size < CLASS_COUNT; size++) {
-        struct hr_buffer *buffer;
-        for (; (buffer = pop(memory, &memory->pooled[HR_POOL_COLUMN][size])); freed = true)
-            unmap_buffer(memory, buffer);
-    }
+    for (size_t size = 0; size < CLASS_COUNT; size++)
+        freed |= trim_class(memory, HR_POOL_COLUMN, size, 0);
     return freed;
 }
 
@@ -190,21 +216,40 @@ static uint8_t *allocate_block(struct hr_memory *memory, size_t size)
 }
 
 /* Call with the lock held and the size already counted. */
-static struct hr_buffer *map_buffer(struct hr_memory *memory, enum hr_pool pool, uint64_t size)
+static struct hr_buffer *map_buffer(struct hr_memory *memory, unsigned node, enum hr_pool pool,
+                                    uint64_t size)
 {
     struct hr_buffer *buffer = new_descriptor(memory);
     if (buffer) {
-        buffer->pool = (uint16_t)pool;
+        buffer->pool = (uint8_t)pool;
+        buffer->node = (uint8_t)node;
         buffer->size_class = (uint16_t)size_class(size, &buffer->size);
         buffer->data = uses_allocator(memory, pool)
                            ? allocate_block(memory, buffer->size)
-                           : hr_pages_map(&memory->pages[pool], buffer->size);
+                           : hr_pages_map(&memory->nodes[node].pages[pool], buffer->size);
         if (buffer->data)
             return buffer;
         push(&memory->unmapped, buffer);
     }
     atomic_fetch_sub(&memory->held_bytes, size);
     return NULL;
+}
+
+static struct hr_buffer *take_pooled(struct hr_memory *memory, unsigned node, enum hr_pool pool,
+                                     unsigned size_class)
+{
+    struct hr_buffer *buffer = NULL;
+    for (unsigned i = size_class; !buffer && i <= size_class + CLASS_REACH; i++)
+        buffer = pop(memory, &memory->nodes[node].pooled[pool][i]);
+    return buffer;
+}
+
+/* A node grows its own pools, unless that would leave most of the memory idle or pass the limit. */
+static bool must_borrow(struct hr_memory *memory, uint64_t size)
+{
+    uint64_t held = atomic_load(&memory->held_bytes);
+    return held + size > memory->limit_bytes ||
+           held > 2 * atomic_load(&memory->used_bytes) + memory->node_count * NODE_SPARE_BYTES;
 }
 
 static enum hr_status try_take(struct hr_memory *memory, enum hr_pool pool, uint64_t size,
@@ -215,15 +260,17 @@ static enum hr_status try_take(struct hr_memory *memory, enum hr_pool pool, uint
     unsigned first = size_class(size, &size);
     if (!has_room(memory, size, need))
         return HR_LIMIT;
-    for (unsigned i = first; !*buffer && i <= first + CLASS_REACH; i++)
-        *buffer = pop(memory, &memory->pooled[pool][i]);
+    unsigned node = memory->node_count > 1 ? hr_machine_node() % memory->node_count : 0;
+    *buffer = take_pooled(memory, node, pool, first);
+    for (unsigned i = 1; !*buffer && i < memory->node_count && must_borrow(memory, size); i++)
+        *buffer = take_pooled(memory, (node + i) % memory->node_count, pool, first);
     if (*buffer)
         return HR_OK;
 
     enum hr_status status = HR_LIMIT;
     pthread_mutex_lock(&memory->lock);
     if (hold(memory, size)) {
-        *buffer = map_buffer(memory, pool, size);
+        *buffer = map_buffer(memory, node, pool, size);
         status = *buffer ? HR_OK : HR_NO_MEMORY;
     }
     pthread_mutex_unlock(&memory->lock);
@@ -252,7 +299,7 @@ void hr_memory_announce_room(struct hr_memory *memory)
 {
     if (atomic_load(&memory->refused) && atomic_exchange(&memory->refused, false)) {
         atomic_fetch_add(&memory->announcements, 1);
-        hr_event_notify(&memory->event, HR_WAKE_ALL);
+        hr_event_notify(&memory->event, 1);
     }
 }
 
@@ -318,8 +365,8 @@ static void drop_reference(struct hr_memory *memory)
     if (!hr_drop(&memory->references))
         return;
     trim(memory, 0);
-    for (size_t pool = 0; pool < HR_POOL_COUNT; pool++)
-        hr_pages_close(&memory->pages[pool]);
+    for (size_t i = 0; i < (size_t)memory->node_count * HR_POOL_COUNT; i++)
+        hr_pages_close(&memory->nodes[i / HR_POOL_COUNT].pages[i % HR_POOL_COUNT]);
     for (size_t i = 0; i <= memory->last_id / SEGMENT_BUFFERS; i++)
         free(memory->segments[i]);
     pthread_mutex_destroy(&memory->lock);
@@ -337,7 +384,7 @@ void hr_buffer_release(struct hr_buffer *buffer)
         return;
     struct hr_memory *memory = buffer->memory;
     atomic_fetch_sub(&memory->used_bytes, buffer->size);
-    push(&memory->pooled[buffer->pool][buffer->size_class], buffer);
+    push(&memory->nodes[buffer->node].pooled[buffer->pool][buffer->size_class], buffer);
     if (atomic_load(&memory->closed))
         trim(memory, 0);
     drop_reference(memory);
@@ -346,11 +393,19 @@ void hr_buffer_release(struct hr_buffer *buffer)
 enum hr_status hr_memory_create(uint64_t limit_bytes, bool direct_reads, struct hr_memory **memory,
                                 struct hr_error *error)
 {
-    *memory = calloc(1, sizeof **memory);
+    /* Under a small limit, what each further node leaves unused would matter more than locality. */
+    unsigned nodes = (unsigned)hr_clamp(limit_bytes / 64 / NODE_SPARE_BYTES, 1,
+                                        hr_min(hr_machine_nodes(), NODES_MAX));
+    size_t size = sizeof **memory + nodes * sizeof(struct node);
+    *memory = aligned_alloc(HR_CACHE_LINE, size);
     if (!*memory)
         return hr_fail_no_memory(error);
+    memset(*memory, 0, size);
     (*memory)->limit_bytes = limit_bytes;
-    (*memory)->pages[HR_POOL_READ].hidden_from_children = direct_reads;
+    (*memory)->node_count = nodes;
+    atomic_init(&(*memory)->held_bytes, (nodes - 1) * NODE_SPARE_BYTES);
+    for (unsigned i = 0; i < nodes; i++)
+        (*memory)->nodes[i].pages[HR_POOL_READ].hidden_from_children = direct_reads;
     atomic_init(&(*memory)->references, 1);
     pthread_mutex_init(&(*memory)->lock, NULL);
     return HR_OK;

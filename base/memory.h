@@ -3,7 +3,8 @@
  *
  * Any thread may call anything. Taking a pooled buffer and releasing one are lock-free; only
  * growing or trimming a pool takes a lock, and a steady state does neither. The buffer released
- * last is taken first, because it is the likeliest to be in cache.
+ * last is taken first, because it is the likeliest to be in cache. Each NUMA node has its own
+ * pools.
  */
 #ifndef HR_BASE_MEMORY_H
 #define HR_BASE_MEMORY_H
@@ -34,7 +35,8 @@ struct hr_buffer {
     uint32_t id;   /* Never 0. See hr_memory_buffer(). */
 
     /* The rest is the pool's own. */
-    uint16_t pool;
+    uint8_t pool;
+    uint8_t node;
     uint16_t size_class;
     struct hr_memory *memory;
     hr_references references;
@@ -99,7 +101,7 @@ void hr_memory_announce_room(struct hr_memory *memory);
 uint64_t hr_memory_announcements(struct hr_memory *memory);
 
 /*
- * Notified by those announcements. It lasts as long as any buffer, so the
+ * Those announcements wake one thread that sleeps on it. It lasts as long as any buffer, so the
  * engine's threads sleep on it and a batch released after its pipeline closed harms nothing.
  */
 struct hr_event *hr_memory_event(struct hr_memory *memory);

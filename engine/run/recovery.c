@@ -141,9 +141,17 @@ bool hr_recovery_on_idle(struct hr_pipeline *pipeline, uint32_t seen)
 {
     struct hr_recovery *recovery = &pipeline->recovery;
     uint64_t oldest = hr_jobs_retired(pipeline);
+    if (!atomic_load(&recovery->has_waiting))
+        return false;
+    /* A consumer may have retired a job, and not yet have said so. */
+    if (oldest >= atomic_load(&pipeline->dispatch.due_at))
+        hr_dispatch_request(pipeline);
+    if (atomic_load(&pipeline->dispatch.is_wanted) ||
+        atomic_load(&recovery->retried_at) != hr_recovery_generation(pipeline))
+        return true;
     if (waits_for_pushes(pipeline, oldest) ||
         atomic_load(&pipeline->delivery.jobs_delivered) != oldest ||
-        atomic_load(&pipeline->delivery.finished) || atomic_load(&pipeline->dispatch.is_wanted) ||
+        atomic_load(&pipeline->delivery.finished) ||
         hr_event_read(hr_workers_event(pipeline)) != seen)
         return false;
     if (atomic_load(&recovery->evicted_for) == oldest + 1) {
@@ -154,7 +162,9 @@ bool hr_recovery_on_idle(struct hr_pipeline *pipeline, uint32_t seen)
     }
     /* Doubling bounds how often a compressed shard is inflated again. */
     atomic_store(&recovery->frugal_until, 2 * oldest + 1);
-    atomic_store(&recovery->wants_eviction, true);
+    /* If work has turned up meanwhile, a job may have started that is not frugal. */
+    if (hr_event_read(hr_workers_event(pipeline)) == seen)
+        atomic_store(&recovery->wants_eviction, true);
     hr_dispatch_request(pipeline);
     return true;
 }
@@ -198,14 +208,15 @@ bool hr_recovery_take_eviction(struct hr_pipeline *pipeline)
 
 void hr_recovery_evict(struct hr_pipeline *pipeline)
 {
-    struct hr_recovery *recovery = &pipeline->recovery;
     uint64_t oldest = hr_jobs_retired(pipeline);
     evict_batches(pipeline, oldest);
     /* Pushed records could not be read again. */
-    if (hr_is_pushed(pipeline) || evict_parcels(&pipeline->dispatch.assigner))
-        atomic_store(&recovery->evicted_for, oldest + 1);
+    bool is_complete = hr_is_pushed(pipeline) || evict_parcels(&pipeline->dispatch.assigner);
     hr_recovery_reconsider(pipeline);
     hr_workers_wake(pipeline, 1);
+    /* Only once the event has moved, or a worker that is slow to fall asleep would find a stall. */
+    if (is_complete)
+        atomic_store(&pipeline->recovery.evicted_for, oldest + 1);
 }
 
 bool hr_recovery_is_stalled(const struct hr_pipeline *pipeline, uint64_t *since_ns)

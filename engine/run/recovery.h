@@ -65,7 +65,7 @@ void hr_recovery_note_batch(struct hr_pipeline *pipeline, const struct hr_batch 
 
 /*
  * Steps 3 and 4, for the last worker to fall idle, with the event count at which it found no work.
- * True if it has asked the dispatch to evict.
+ * True if it should look for work again, and not sleep.
  */
 bool hr_recovery_on_idle(struct hr_pipeline *pipeline, uint32_t seen);
 
