@@ -13,7 +13,8 @@
 enum {
     CLASSES_PER_DOUBLING = 8,
     CLASS_COUNT = CLASSES_PER_DOUBLING * 36,
-    /* A pooled buffer up to this many classes too large serves rather than a new one. */
+    /* A pooled buffer up to this many classes too large, and at most half as large again, serves
+       rather than a new one. */
     CLASS_REACH = 4,
     SEGMENT_BUFFERS = 4096,
     SEGMENT_COUNT = 4096,
@@ -239,7 +240,8 @@ static struct hr_buffer *take_pooled(struct hr_memory *memory, unsigned node, en
                                      unsigned size_class)
 {
     struct hr_buffer *buffer = NULL;
-    for (unsigned i = size_class; !buffer && i <= size_class + CLASS_REACH; i++)
+    for (unsigned i = size_class; !buffer && i <= size_class + hr_min(CLASS_REACH, size_class / 2);
+         i++)
         buffer = pop(memory, &memory->nodes[node].pooled[pool][i]);
     return buffer;
 }

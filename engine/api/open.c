@@ -10,11 +10,11 @@
 #include "engine/options/launcher.h"
 #include "engine/options/layout.h"
 #include "engine/resume/start.h"
+#include "engine/run/advice.h"
 #include "engine/run/delivery.h"
 #include "engine/run/dispatch.h"
 #include "engine/run/recovery.h"
 #include "engine/run/sleep.h"
-#include "engine/run/stall.h"
 #include "engine/run/threads.h"
 
 #define ASSIGNED_BYTES_PER_THREAD HR_MIB

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "engine/run/advice.h"
 #include "engine/run/sleep.h"
-#include "engine/run/stall.h"
 
 static void retire_job(struct hr_pipeline *pipeline)
 {

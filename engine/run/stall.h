@@ -4,9 +4,6 @@
 
 #include "engine/run/pipeline.h"
 
-/* Add the limit that would do to a message that blames memory_limit. */
-void hr_advise_limit(const struct hr_pipeline *pipeline, struct hr_error *error);
-
 /* Returns HR_TIMEOUT. */
 enum hr_status hr_explain_timeout(const struct hr_pipeline *pipeline, struct hr_error *error);
 

@@ -3,6 +3,8 @@
 #include "base/numbers.h"
 
 #define PARCEL_BYTES HR_MIB
+/* Buffers are whole pages, so smaller parcels would take more memory, not less. */
+#define PARCEL_BYTES_MIN (64 * HR_KIB)
 /* Under stream a parcel is whole turns, and at least so much, to spread the cost of handing it on.
  */
 #define TURNS_BYTES_MIN (256 * HR_KIB)
@@ -32,23 +34,29 @@ static uint64_t split_share(const struct hr_reading_facts *facts, uint64_t total
 }
 
 /* The most that a split has in an epoch. */
-static uint64_t part_records(const struct hr_plan *plan)
+static uint64_t part_records(const struct hr_plan *plan, const struct hr_reading_facts *facts)
 {
-    return plan->shard_starts ? hr_max(hr_divide_up(hr_plan_epoch_records(plan), plan->splits), 1)
-                              : UINT32_MAX;
+    return facts->records == UINT64_MAX ? UINT32_MAX
+                                        : hr_max(hr_divide_up(facts->records, plan->splits), 1);
+}
+
+/* What one strand's parcel, or its chunk, may take of a small limit. */
+static uint64_t strand_room_bytes(const struct hr_plan *plan, const struct hr_reading_facts *facts)
+{
+    return hr_max(split_share(facts, facts->limit_bytes / 16) / plan->strands, PARCEL_BYTES_MIN);
 }
 
 static uint64_t choose_parcel_records(const struct hr_plan *plan,
                                       const struct hr_reading_facts *facts)
 {
-    uint64_t room_bytes = split_share(facts, facts->limit_bytes / 16) / plan->strands;
+    uint64_t room_bytes = strand_room_bytes(plan, facts);
     uint64_t records = hr_min(PARCEL_BYTES, room_bytes) / facts->record_bytes;
     if (plan->shuffle == HR_SHUFFLE_STREAM) {
         uint64_t wanted = hr_min(hr_min(TURNS_BYTES_MIN, room_bytes) / facts->record_bytes,
                                  HR_PARCEL_RECORDS_MAX);
         records = hr_max(wanted / plan->turn_records, 1) * plan->turn_records;
     }
-    return hr_clamp(records, 1, hr_min(part_records(plan), HR_PARCEL_RECORDS_MAX));
+    return hr_clamp(records, 1, hr_min(part_records(plan, facts), HR_PARCEL_RECORDS_MAX));
 }
 
 static uint64_t wanted_lanes(const struct hr_plan *plan, const struct hr_reading_facts *facts)
@@ -71,7 +79,7 @@ static void cut_segments(const struct hr_plan *plan, const struct hr_reading_fac
                          struct hr_portions *portions)
 {
     portions->segments_are_shards = facts->entry_bytes == UINT64_MAX;
-    uint64_t strand_size = part_records(plan) / plan->strands;
+    uint64_t strand_size = part_records(plan, facts) / plan->strands;
     if (portions->segments_are_shards) {
         portions->segment_size = hr_divide_up(SEGMENT_BYTES, hr_max(facts->shard_bytes, 1));
         strand_size = hr_divide_up(plan->shard_count, plan->strands * plan->splits);
@@ -96,7 +104,8 @@ static uint64_t choose_rows_ahead(const struct hr_plan *plan, const struct hr_re
 {
     if (facts->share == 0)
         return 0;
-    uint64_t window = hr_min(hr_max(plan->window_records, parcel_records), part_records(plan));
+    uint64_t window =
+        hr_min(hr_max(plan->window_records, parcel_records), part_records(plan, facts));
     uint64_t overlap_bytes =
         hr_clamp(window / 2 * facts->record_bytes * facts->splits,
                  facts->threads * OVERLAP_BYTES_MIN, facts->threads * OVERLAP_BYTES_MAX);
@@ -104,20 +113,24 @@ static uint64_t choose_rows_ahead(const struct hr_plan *plan, const struct hr_re
     if (hr_plan_seeks(plan))
         overlap_bytes += facts->storage_bytes;
     /* Each epoch of a tiny source takes buffers of its own, so few are read ahead. */
-    return window +
-           hr_min(split_share(facts, overlap_bytes / facts->record_bytes), 2 * part_records(plan));
+    return window + hr_min(split_share(facts, overlap_bytes / facts->record_bytes),
+                           2 * part_records(plan, facts));
 }
 
 /* A chunk lives until the last parcel in it is used up, so it is kept below a parcel's size. */
 static size_t choose_chunk_bytes(const struct hr_plan *plan, const struct hr_reading_facts *facts,
                                  uint64_t parcel_records)
 {
-    uint64_t parcel_bytes = hr_plan_seeks(plan) ? 0 : parcel_records * facts->record_bytes;
+    uint64_t parcel_bytes = hr_plan_seeks(plan) ? 0
+                                                : hr_min(parcel_records * facts->record_bytes,
+                                                         strand_room_bytes(plan, facts));
     size_t size = CHUNK_BYTES_MIN;
     while (size < CHUNK_BYTES_MAX && 2 * size <= parcel_bytes)
         size *= 2;
     /* A split with little to read must not hold a whole chunk for each epoch. */
-    return hr_min(size, 2 * part_records(plan) * facts->record_bytes);
+    size = hr_min(size, 2 * part_records(plan, facts) * facts->record_bytes);
+    /* A read ends with its chunk, so a chunk of several lets most reads have their full size. */
+    return hr_max(size, 4 * facts->read_bytes);
 }
 
 struct hr_portions hr_portions_choose(const struct hr_plan *plan,

@@ -28,11 +28,13 @@ struct hr_portions {
 struct hr_reading_facts {
     uint64_t threads; /* Those that can work at once. */
     uint64_t limit_bytes;
-    uint64_t splits; /* That this rank reads. */
-    double share;    /* The source's, of the rows in a mix; else 1. */
+    uint64_t splits;  /* That this rank reads. */
+    double share;     /* The source's, of the rows in a mix; else 1. */
+    uint64_t records; /* UINT64_MAX if they have not been counted. */
     uint64_t record_bytes;
-    uint64_t shard_bytes; /* The mean, as stored. */
+    uint64_t shard_bytes; /* The mean, after decompression. */
     uint64_t lane_bytes;  /* What a lane holds while it reads: a chunk, and any decoder. */
+    uint64_t read_bytes;  /* As the user set it, or 0. */
     uint64_t
         entry_bytes; /* The most that starting inside a shard wastes; UINT64_MAX if it cannot. */
 

@@ -1,9 +1,11 @@
 #include "engine/source/sample.h"
 
 #include "base/error.h"
+#include "engine/source/warnings.h"
 #include "engine/source/watch.h"
 #include "io/scan/probe.h"
 #include "ops/survey/key_census.h"
+#include "ops/survey/size_meter.h"
 
 /* The sample turns a shuffle_buffer in bytes into records, so these three fix the order. */
 #define SAMPLE_RECORDS_MAX 256
@@ -24,7 +26,10 @@ struct sample {
     uint64_t bytes;
     struct sizes sizes; /* Of those records, and maybe of some more. */
     uint64_t digest;
+    uint64_t stored_bytes;  /* Of the shards that it has looked into. */
+    uint64_t decoded_bytes; /* An estimate for the same. */
     struct hr_key_census *census;
+    struct hr_size_meter *meter; /* NULL unless features are found in the records. */
 };
 
 static bool is_complete(const struct sample *sample)
@@ -74,6 +79,8 @@ static enum hr_status sample_shard(struct hr_scanner *scanner, struct hr_reader 
         if (result == HR_SCAN_RECORDS && run.count == 1) {
             if (hr_key_census_add(sample->census, record, &failure) != HR_OK)
                 result = HR_SCAN_FAILED;
+            if (sample->meter)
+                hr_size_meter_add(sample->meter, record);
             sample->records++;
             sample->bytes += record.size;
             add_size(&sample->sizes, record.size);
@@ -96,6 +103,12 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
     enum hr_status status = hr_reader_open(source->reading, counters, &reader, error);
     if (status == HR_OK)
         status = hr_scanner_create(&source->scan, &scanner, error);
+    const struct hr_schema *schema = source->warnings ? source->warnings->schema : NULL;
+    size_t features = 0;
+    if (schema)
+        hr_schema_specs(schema, &features);
+    if (status == HR_OK && features > 0 && !(sample.meter = hr_size_meter_create(schema)))
+        status = hr_fail_no_memory(error);
     for (size_t i = 0; i < hr_min(source->shards.count, SAMPLE_SHARDS_MAX); i++) {
         if (status != HR_OK || is_complete(&sample))
             break;
@@ -104,6 +117,10 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
         enum hr_status sampled = sample_shard(scanner, reader, &sample, error);
         bool is_final = sampled != HR_DAMAGED || source->shards.items[i].storage->has_latency;
         status = source->options->shuffle_buffer.in_bytes || is_final ? sampled : HR_OK;
+        sample.stored_bytes += source->shards.items[i].size_bytes;
+        sample.decoded_bytes += hr_scanner_estimate_bytes(scanner);
+        source->decoder_bytes =
+            hr_max(source->decoder_bytes, hr_scanner_kind(scanner).decoder_bytes);
         const struct hr_codec *codec = hr_scanner_kind(scanner).codec;
         if (codec && !codec->has_frames)
             hr_source_note_unseekable(source, i, codec);
@@ -112,9 +129,14 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
     }
     hr_reader_close(reader);
     hr_scanner_destroy(scanner);
+    source->batch_row_bytes = sample.meter ? hr_size_meter_row_bytes(sample.meter) : 0;
+    hr_size_meter_destroy(sample.meter);
     source->sample_digest =
         hr_format_derive(sample.digest, source->scan.usual, &source->scan.options);
     source->first_record_bytes = sample.records ? hr_max(sample.bytes / sample.records, 1) : HR_KIB;
+    double expansion =
+        sample.stored_bytes ? (double)sample.decoded_bytes / (double)sample.stored_bytes : 1;
+    source->decoded_bytes = (uint64_t)((double)source->shard_bytes * expansion);
     source->record_bytes = typical_bytes(sample.sizes);
     return status;
 }

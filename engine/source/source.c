@@ -61,6 +61,7 @@ static enum hr_status count_records(struct hr_source *source, struct hr_error *e
             hr_source_note_unseekable(source, i,
                                       is_fortran ? NULL : hr_index_summary_kind(summary).codec);
     }
+    source->decoded_bytes = decoded_bytes;
     uint64_t records = source->shard_starts[source->shards.count];
     if (records > 0)
         source->record_bytes = hr_max(decoded_bytes / records, 1);
@@ -103,7 +104,7 @@ static enum hr_status refuse_to_seek(const struct hr_source *source, struct hr_e
 
 /* ---- The plan ---- */
 
-static uint64_t buffer_records(const struct hr_source *source)
+uint64_t hr_source_buffer_records(const struct hr_source *source)
 {
     return hr_buffer_records(source->options->shuffle_buffer, source->first_record_bytes);
 }
@@ -111,7 +112,7 @@ static uint64_t buffer_records(const struct hr_source *source)
 static void plan_stream(const struct hr_source *source, struct hr_plan *plan)
 {
     const struct hr_options *options = source->options;
-    plan->window_records = buffer_records(source);
+    plan->window_records = hr_source_buffer_records(source);
     plan->shard_shift = (uint64_t)(options->file_shift_ratio * (double)plan->shard_count);
     plan->strands = (uint32_t)hr_clamp(plan->shard_count, 1, options->file_parallelism);
     /* A window draws equally on every strand, in as few turns as their greatest size allows. */
@@ -121,9 +122,36 @@ static void plan_stream(const struct hr_source *source, struct hr_plan *plan)
 
 static void plan_blocks(const struct hr_source *source, struct hr_plan *plan)
 {
-    plan->window_records = buffer_records(source);
-    uint64_t rows = hr_min(plan->window_records, hr_plan_epoch_records(plan) / plan->splits);
+    plan->window_records = hr_source_buffer_records(source);
+    uint64_t rows = plan->window_records;
+    if (plan->shard_starts)
+        rows = hr_min(rows, hr_plan_epoch_records(plan) / plan->splits);
     plan->block_records = hr_max(rows / WINDOW_BLOCKS, 1);
+}
+
+static struct hr_plan make_plan(const struct hr_source *source, const struct hr_source_use *use)
+{
+    const struct hr_layout *layout = use->layout;
+    struct hr_plan plan = {
+        .shuffle = source->options->shuffle,
+        .seed = source->options->seed,
+        .shard_count = source->shards.count,
+        .splits = layout->splits,
+        .epochs = use->is_mixed ? 0 : layout->epochs,
+        .span_epochs = use->is_mixed || layout->span_epochs,
+        .window_records = 1,
+        .block_records = 1,
+        .strands = 1,
+        .turn_records = 1,
+        .shard_starts = source->shard_starts,
+    };
+    if (plan.shuffle == HR_SHUFFLE_AUTO)
+        plan.shuffle = source->unseekable ? HR_SHUFFLE_STREAM : HR_SHUFFLE_BLOCKS;
+    if (plan.shuffle == HR_SHUFFLE_STREAM)
+        plan_stream(source, &plan);
+    if (plan.shuffle == HR_SHUFFLE_BLOCKS)
+        plan_blocks(source, &plan);
+    return plan;
 }
 
 static struct hr_reading_facts gather_facts(const struct hr_source *source,
@@ -135,9 +163,11 @@ static struct hr_reading_facts gather_facts(const struct hr_source *source,
         .limit_bytes = hr_memory_usage(source->scan.memory).limit_bytes,
         .splits = hr_layout_rank_splits(use->layout),
         .share = use->share,
+        .records = source->shard_starts ? hr_source_records(source) : UINT64_MAX,
         .record_bytes = source->record_bytes,
-        .shard_bytes = source->shard_bytes / source->shards.count,
+        .shard_bytes = source->decoded_bytes / source->shards.count,
         .lane_bytes = source->lane_bytes,
+        .read_bytes = source->reading->read_bytes,
         .entry_bytes = source->shard_starts ? 0 : UINT64_MAX,
         .storage_lanes = pace.reads_at_once,
         .storage_bytes = pace.ahead_bytes,
@@ -145,6 +175,17 @@ static struct hr_reading_facts gather_facts(const struct hr_source *source,
     for (size_t i = 0; source->shard_starts && i < source->shards.count; i++)
         facts.entry_bytes = hr_max(facts.entry_bytes, hr_shard_entry_cost_bytes(&source->index, i));
     return facts;
+}
+
+void hr_source_forecast(const struct hr_source *source, const struct hr_source_use *use,
+                        uint64_t limit_bytes, struct hr_plan *plan, struct hr_portions *portions)
+{
+    struct hr_reading_facts facts = gather_facts(source, use);
+    facts.limit_bytes = limit_bytes;
+    *plan = make_plan(source, use);
+    if (use->is_mixed || plan->splits > 1 || hr_plan_seeks(plan))
+        facts.records = hr_source_records(source);
+    *portions = hr_portions_choose(plan, &facts);
 }
 
 static enum hr_status choose_portions(struct hr_source *source, const struct hr_source_use *use,
@@ -160,9 +201,7 @@ static enum hr_status choose_portions(struct hr_source *source, const struct hr_
         facts = gather_facts(source, use);
     }
     source->portions = hr_portions_choose(plan, &facts);
-    /* A read ends with its chunk, so a chunk of several lets most reads have their full size. */
-    source->scan.chunk_bytes =
-        hr_max(source->portions.chunk_bytes, 4 * source->reading->read_bytes);
+    source->scan.chunk_bytes = source->portions.chunk_bytes;
     source->scan.side_by_side = hr_source_lanes(source);
     uint64_t parcel_blocks = hr_divide_up(source->portions.parcel_records, plan->block_records) + 1;
     source->lane_reading = (struct hr_shard_reader_config){
@@ -188,53 +227,29 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
         .scan = hr_scan_config_of(options, memory, SAMPLING_CHUNK_BYTES),
     };
     enum hr_status status = hr_find_shards(options, memory, shared, &source->shards, error);
-    if (status == HR_OK && warnings)
-        status = hr_key_census_create(warnings->schema, &source->census, error);
-    if (status == HR_OK)
-        status = hr_source_take_first_look(source, error);
-    if (status != HR_OK)
-        return status;
     for (size_t i = 0; i < source->shards.count; i++)
         source->shard_bytes += source->shards.items[i].size_bytes;
-    return HR_OK;
+    if (status == HR_OK && warnings)
+        status = hr_key_census_create(warnings->schema, &source->census, error);
+    return status == HR_OK ? hr_source_take_first_look(source, error) : status;
 }
 
 enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_use *use,
-                              struct hr_error *error)
+                              bool needs_index, struct hr_error *error)
 {
-    const struct hr_layout *layout = use->layout;
     const struct hr_options *options = source->options;
     enum hr_shuffle shuffle = options->shuffle;
     bool must_seek = shuffle == HR_SHUFFLE_BLOCKS || shuffle == HR_SHUFFLE_FULL;
     /* What the sample has seen can spare a pass over all the data. */
     bool may_seek = (must_seek || shuffle == HR_SHUFFLE_AUTO) && !source->unseekable;
-    bool uses_index = may_seek || (!must_seek && (use->needs_index || layout->splits > 1));
+    bool uses_index = may_seek || (!must_seek && (needs_index || use->layout->splits > 1));
     enum hr_status checked =
         uses_index ? use_index(source, error) : hr_tar_order_check(source, error);
     if (checked != HR_OK)
         return checked;
     if (must_seek && source->unseekable)
         return refuse_to_seek(source, error);
-    if (shuffle == HR_SHUFFLE_AUTO)
-        shuffle = source->unseekable ? HR_SHUFFLE_STREAM : HR_SHUFFLE_BLOCKS;
-
-    source->plan = (struct hr_plan){
-        .shuffle = shuffle,
-        .seed = options->seed,
-        .shard_count = source->shards.count,
-        .splits = layout->splits,
-        .epochs = use->is_mixed ? 0 : layout->epochs,
-        .span_epochs = use->is_mixed || layout->span_epochs,
-        .window_records = 1,
-        .block_records = 1,
-        .strands = 1,
-        .turn_records = 1,
-        .shard_starts = source->shard_starts,
-    };
-    if (shuffle == HR_SHUFFLE_STREAM)
-        plan_stream(source, &source->plan);
-    if (shuffle == HR_SHUFFLE_BLOCKS)
-        plan_blocks(source, &source->plan);
+    source->plan = make_plan(source, use);
     return choose_portions(source, use, error);
 }
 

@@ -16,9 +16,12 @@ struct hr_source {
     const struct hr_options *options;
     struct hr_shards shards;
     uint64_t shard_bytes;
+    uint64_t decoded_bytes;      /* The best estimate of that after decompression. */
     uint64_t first_record_bytes; /* The first records' mean. It fixes a buffer given in bytes. */
     uint64_t record_bytes;       /* The best estimate of the mean. It only portions the work. */
     uint64_t lane_bytes;         /* What reading those records held: a chunk, and any decoder. */
+    uint64_t decoder_bytes;      /* That decoder's part. */
+    uint64_t batch_row_bytes;    /* What a row of them takes in a batch; 0 if that is not known. */
     uint64_t sample_digest;      /* Of their bytes, and of the options that cut them. */
     struct hr_fingerprint fingerprint; /* Zero until it is taken. */
     const struct hr_shard *unseekable; /* One that is known not to seek, and its codec. */
@@ -50,19 +53,30 @@ struct hr_source_use {
     bool is_mixed; /* Then it runs on for ever, whatever the layout says of epochs. */
     double share;  /* Of the rows. */
     uint64_t threads;
-    bool needs_index;
 };
 
-/* Make the plan and the portions. The plan gets shard_starts if the use or the shuffle needs an
- * index. */
-HR_MUST_CHECK enum hr_status
-hr_source_plan(struct hr_source *source, const struct hr_source_use *use, struct hr_error *error);
+/* Make the plan and the portions. The plan gets shard_starts if needs_index or the shuffle says so.
+ */
+HR_MUST_CHECK enum hr_status hr_source_plan(struct hr_source *source,
+                                            const struct hr_source_use *use, bool needs_index,
+                                            struct hr_error *error);
+
+/* The plan and the portions that it would have under another limit, even if it has no plan yet. */
+void hr_source_forecast(const struct hr_source *source, const struct hr_source_use *use,
+                        uint64_t limit_bytes, struct hr_plan *plan, struct hr_portions *portions);
 
 /* Index this rank's share of the shards, instead of making a plan. */
 HR_MUST_CHECK enum hr_status hr_source_index_share(struct hr_source *source,
                                                    struct hr_error *error);
 
 void hr_source_close(struct hr_source *source);
+
+/* By the index, or else an estimate. */
+static inline uint64_t hr_source_records(const struct hr_source *source)
+{
+    return source->shard_starts ? source->shard_starts[source->shards.count]
+                                : source->decoded_bytes / source->record_bytes;
+}
 
 /* In one split. */
 static inline uint32_t hr_source_lanes(const struct hr_source *source)
@@ -78,6 +92,9 @@ static inline void hr_source_note_unseekable(struct hr_source *source, size_t sh
     source->unseekable = &source->shards.items[shard];
     source->unseekable_codec = codec;
 }
+
+/* Its shuffle_buffer. */
+uint64_t hr_source_buffer_records(const struct hr_source *source);
 
 static inline uint64_t hr_buffer_records(struct hr_amount buffer, uint64_t record_bytes)
 {

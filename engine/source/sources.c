@@ -70,7 +70,7 @@ static enum hr_status read_source_options(struct hr_sources *sources, struct hr_
 enum hr_status hr_sources_create(struct hr_sources *sources, const struct hr_options *options,
                                  struct hr_error *error)
 {
-    *sources = (struct hr_sources){.options = options};
+    *sources = (struct hr_sources){.options = options, .threads = hr_rank_busy_threads(options)};
     size_t count = hr_max(options->sources.count, 1);
     if (options->sources.count > 0 && options->files.count > 0)
         return hr_fail(error, HR_INVALID,
@@ -107,32 +107,33 @@ enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *mem
     return status;
 }
 
-/* A mix's windows only portion the work, since the schedule gives each row its source. */
-static uint64_t choose_mixed_window_rows(const struct hr_sources *sources,
-                                         const struct hr_layout *layout)
+uint64_t hr_sources_mixed_window_rows(const struct hr_sources *sources,
+                                      const struct hr_layout *layout, uint64_t limit_bytes)
 {
-    uint64_t limit_bytes = hr_memory_usage(sources->items->scan.memory).limit_bytes;
     uint64_t bytes = hr_min(MIXED_WINDOW_BYTES, limit_bytes / 16) / hr_layout_rank_splits(layout);
     uint64_t rows = hr_max(bytes / hr_sources_record_bytes(sources), hr_layout_split_rows(layout));
     return hr_min(rows, MIXED_WINDOW_ROWS_MAX);
 }
 
+struct hr_source_use hr_sources_use(const struct hr_sources *sources,
+                                    const struct hr_layout *layout, size_t index)
+{
+    bool is_mixed = hr_sources_mix(sources);
+    double share = is_mixed ? (double)sources->weights[index] / HR_WEIGHT_TOTAL : 1;
+    return (struct hr_source_use){layout, is_mixed, share, sources->threads};
+}
+
 enum hr_status hr_sources_plan(struct hr_sources *sources, const struct hr_layout *layout,
                                bool needs_index, struct hr_error *error)
 {
-    struct hr_source_use use = {.layout = layout,
-                                .is_mixed = hr_sources_mix(sources),
-                                .share = 1,
-                                .threads = hr_rank_busy_threads(sources->options),
-                                .needs_index = needs_index || hr_sources_mix(sources)};
-    sources->windows_ahead = 2 + use.threads / THREADS_PER_ARRANGER / hr_layout_rank_splits(layout);
-    if (!use.is_mixed)
-        return hr_source_plan(sources->items, &use, error);
+    sources->windows_ahead =
+        2 + sources->threads / THREADS_PER_ARRANGER / hr_layout_rank_splits(layout);
     uint64_t total = 0;
     for (size_t i = 0; i < sources->count; i++) {
-        use.share = (double)sources->weights[i] / HR_WEIGHT_TOTAL;
-        enum hr_status status = hr_source_plan(&sources->items[i], &use, error);
-        if (status != HR_OK)
+        struct hr_source_use use = hr_sources_use(sources, layout, i);
+        enum hr_status status =
+            hr_source_plan(&sources->items[i], &use, needs_index || use.is_mixed, error);
+        if (status != HR_OK || !use.is_mixed)
             return status;
         uint64_t records = hr_plan_epoch_records(&sources->items[i].plan);
         if (records == 0 && sources->weights[i] > 0)
@@ -142,7 +143,8 @@ enum hr_status hr_sources_plan(struct hr_sources *sources, const struct hr_layou
         total += records;
     }
     sources->mixed_split_rows = hr_divide_up(total, layout->splits);
-    sources->mixed_window_rows = choose_mixed_window_rows(sources, layout);
+    sources->mixed_window_rows = hr_sources_mixed_window_rows(
+        sources, layout, hr_memory_usage(sources->items->scan.memory).limit_bytes);
     return HR_OK;
 }
 
@@ -167,7 +169,7 @@ uint64_t hr_sources_epoch_records(const struct hr_sources *sources)
 uint64_t hr_sources_record_bytes(const struct hr_sources *sources)
 {
     if (!hr_sources_mix(sources))
-        return sources->items->record_bytes;
+        return hr_max(sources->items->record_bytes, 1);
     double bytes = 0;
     for (size_t i = 0; i < sources->count; i++)
         bytes += (double)sources->items[i].record_bytes * sources->weights[i] / HR_WEIGHT_TOTAL;

@@ -19,6 +19,7 @@ struct hr_sources {
     uint64_t mixed_split_rows; /* What each split has of an epoch, if there are several. */
 
     /* These only portion the work. */
+    uint64_t threads; /* Those that can work at once. */
     uint64_t mixed_window_rows;
     uint64_t windows_ahead; /* That a split keeps mixed or grouped, with the one in use. */
 };
@@ -53,6 +54,14 @@ static inline bool hr_sources_are_counted(const struct hr_sources *sources)
 {
     return sources->items->shard_starts != NULL;
 }
+
+struct hr_source_use hr_sources_use(const struct hr_sources *sources,
+                                    const struct hr_layout *layout, size_t index);
+
+/* The rows that are mixed at once under a limit. The schedule gives the same order for any number.
+ */
+uint64_t hr_sources_mixed_window_rows(const struct hr_sources *sources,
+                                      const struct hr_layout *layout, uint64_t limit_bytes);
 
 /* The best estimate of the mean size of the records that they give. */
 uint64_t hr_sources_record_bytes(const struct hr_sources *sources);

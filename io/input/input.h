@@ -138,6 +138,9 @@ enum hr_poll hr_input_fail(const struct hr_input *input, struct hr_error *cause)
 enum hr_poll hr_input_lack_memory(const struct hr_input *input, enum hr_status status,
                                   struct hr_error *cause);
 
+/* The stored bytes that have gone into those that have arrived. */
+uint64_t hr_input_consumed_bytes(const struct hr_input *input);
+
 /* Once all of the shard is on its way: how much further the storage's pace would have read. */
 uint64_t hr_input_bytes_past_end(const struct hr_input *input);
 

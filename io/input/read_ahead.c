@@ -307,3 +307,9 @@ void hr_input_follow(struct hr_input *input, const struct hr_input *before,
     if (hr_input_make_room(input, HR_NEED_AHEAD, 1) == HR_OK)
         (void)hr_input_keep_reading(input, reader, HR_NEED_AHEAD);
 }
+
+uint64_t hr_input_consumed_bytes(const struct hr_input *input)
+{
+    return hr_min(input->queue.count ? consumed_offset(input) : input->queue.next_offset,
+                  input->shard->size_bytes);
+}

@@ -582,6 +582,16 @@ struct hr_shard_kind hr_scanner_kind(const struct hr_scanner *scanner)
                                   scanner->scan.framing};
 }
 
+uint64_t hr_scanner_estimate_bytes(const struct hr_scanner *scanner)
+{
+    const struct hr_input *input = &scanner->scan.input;
+    uint64_t consumed = hr_input_consumed_bytes(input);
+    if (!input->codec || !consumed)
+        return input->shard->size_bytes;
+    return (uint64_t)((double)input->end_offset / (double)consumed *
+                      (double)input->shard->size_bytes);
+}
+
 uint64_t hr_scanner_decoded_bytes(const struct hr_scanner *scanner)
 {
     const struct hr_input *input = &scanner->scan.input;

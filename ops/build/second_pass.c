@@ -3,15 +3,6 @@
 
 enum { REFETCH_ROWS = 2 };
 
-static void add_to_extent(struct hr_extent *extent, const struct hr_cell *cell)
-{
-    extent->steps_max = hr_max(extent->steps_max, cell->steps);
-    extent->steps_total += cell->steps;
-    extent->length_max = hr_max(extent->length_max, cell->length_max);
-    extent->length_total += cell->length_total;
-    extent->string_bytes += cell->string_bytes;
-}
-
 /* A good row's own cell. Any other row repeats the model, which is the first good row. */
 static const struct hr_cell *shown_cell(const struct build *build, const struct feature *feature,
                                         size_t row, size_t model)
@@ -26,7 +17,7 @@ static void describe_columns(struct build *build, size_t model)
         const struct feature *feature = builder->deferred[i];
         struct hr_extent extent = {0};
         for (size_t row = 0; row < build->rows && model < build->rows; row++)
-            add_to_extent(&extent, shown_cell(build, feature, row, model));
+            hr_extent_add(&extent, shown_cell(build, feature, row, model));
         if (has_boundary(build))
             extent.steps_max = extent.length_max = build->hooks->boundary - 1;
         builder->extents[feature - builder->features] = extent;

@@ -24,6 +24,15 @@ HR_MUST_CHECK bool hr_cell_measure(struct hr_item_scratch *scratch, const struct
                                    const struct hr_field *field, struct hr_cell *cell,
                                    struct hr_error *error);
 
+static inline void hr_extent_add(struct hr_extent *extent, const struct hr_cell *cell)
+{
+    extent->steps_max = hr_max(extent->steps_max, cell->steps);
+    extent->steps_total += cell->steps;
+    extent->length_max = hr_max(extent->length_max, cell->length_max);
+    extent->length_total += cell->length_total;
+    extent->string_bytes += cell->string_bytes;
+}
+
 /* The cell's size along the first axis that varies. */
 static inline uint64_t hr_cell_first_length(const struct hr_spec *spec, const struct hr_cell *cell)
 {

@@ -5,13 +5,6 @@
 #include "ops/spec/spec.h"
 #include "ops/tensor/tensor.h"
 
-/* How much of a feature some rows hold, after truncation. */
-struct hr_extent {
-    uint64_t steps_max, steps_total;
-    uint64_t length_max, length_total; /* Over all steps. */
-    uint64_t string_bytes;             /* Counted only for a ragged column. */
-};
-
 /* The size to which an axis that varies is padded, given its longest. */
 uint64_t hr_padded_size(const struct hr_spec *spec, int axis, uint64_t longest);
 

@@ -117,4 +117,11 @@ static inline bool hr_spec_is_fixed(const struct hr_spec *spec)
     return !hr_spec_varies(spec) && !spec->ragged;
 }
 
+/* How much of a feature some rows hold, after truncation. */
+struct hr_extent {
+    uint64_t steps_max, steps_total;
+    uint64_t length_max, length_total; /* Over all steps. */
+    uint64_t string_bytes;             /* Counted only for a ragged column. */
+};
+
 #endif

@@ -16,12 +16,33 @@ static void read_advice(char figure[32])
     (void)snprintf(figure, 32, "%s%s", number, unit);
 }
 
-START_TEST(the_advised_limit_is_enough_and_not_extravagant)
+/* As a loop in Python does, it holds each batch until it has the next. */
+static struct run run_holding_batches(struct hr_options *options)
 {
-    const char *job = jobs[_i % JOB_COUNT];
-    bool large = _i >= JOB_COUNT;
-    make_job_data(job, large ? 25 : 200, large ? 40000 : 1000);
+    struct run run = {0};
+    struct hr_pipeline *pipeline;
+    run.status = hr_pipeline_open(options, &pipeline, &error);
+    hr_options_destroy(options);
+    if (run.status != HR_OK)
+        return run;
+    struct hr_batch *held = NULL;
+    for (struct hr_batch *batch;
+         (run.status = hr_pipeline_next(pipeline, HR_WAIT_FOREVER, &batch, &error)) == HR_OK;
+         held = batch) {
+        note_batch(&run, batch);
+        hr_batch_release(held);
+    }
+    hr_batch_release(held);
+    run.stats.size = sizeof run.stats;
+    hr_pipeline_stats(pipeline, &run.stats);
+    hr_pipeline_close(pipeline);
+    return run;
+}
+
+static void check_advice(const char *job)
+{
     struct run reference = run_pipeline("%s", job);
+    ck_assert_msg(reference.status == HR_END, "%s", error.message);
     uint64_t most_advised = 0;
     uint64_t limit = 48 * HR_KIB;
     for (;; limit *= 3) {
@@ -34,15 +55,58 @@ START_TEST(the_advised_limit_is_enough_and_not_extravagant)
         ck_assert_msg(run.status == HR_LIMIT, "%s", error.message);
         char figure[32];
         read_advice(figure);
-        struct run advised = run_pipeline("%s threads=4 memory_limit=%s", job, figure);
-        ck_assert_msg(advised.status == HR_END, "advised at %lu: %s", limit, error.message);
+        struct run advised = run_holding_batches(
+            make_options("%s threads=4 memory_limit=%s index_dir=%lu", job, figure, limit));
+        ck_assert_msg(advised.status == HR_END, "%s, advised at %lu: %s", job, limit,
+                      error.message);
         ck_assert(follows(&advised, &reference, 0));
         most_advised = hr_max(most_advised, advised.stats.memory_limit_bytes);
         free_run(&advised);
     }
     ck_assert_uint_gt(most_advised, 0);
-    ck_assert_uint_le(most_advised, 16 * limit);
+    /* Below this, a few buffers more or less decide. */
+    if (most_advised > 4 * HR_MIB) {
+        struct run halved = run_holding_batches(
+            make_options("%s threads=4 memory_limit=%lu", job, most_advised / 2));
+        ck_assert_msg(halved.status == HR_LIMIT, "%s works with half of %lu", job, most_advised);
+        free_run(&halved);
+    }
     free_run(&reference);
+}
+
+START_TEST(the_advised_limit_works_and_is_within_twice_the_least)
+{
+    const char *job = jobs[_i % JOB_COUNT];
+    bool large = _i >= JOB_COUNT;
+    make_job_data(job, large ? 25 : 200, large ? 40000 : 1000);
+    check_advice(job);
+}
+END_TEST
+
+#define IDS " feature=id:int64 "
+#define PACKED " feature=values:int32[-1] pack=best_fit pack_length=256 batch_size=8 "
+
+START_TEST(so_it_is_when_windows_take_most_of_the_memory)
+{
+    static const char *const wide_jobs[] = {
+        "files=plain" IDS "shuffle=stream shuffle_buffer=4000 batch_size=100",
+        "files=plain" IDS "shuffle=stream shuffle_buffer=4000 batch_size=96 epochs=2",
+        "files=gzip" IDS "shuffle=stream shuffle_buffer=1000000",
+        "files=plain" IDS "shuffle=auto splits=64 batch_size=64",
+        "files=plain" IDS "shuffle=stream splits=16 shuffle_buffer=200 batch_size=64",
+        "files=plain" PACKED "shuffle_buffer=3000",
+        "files=plain" PACKED "shuffle=auto shuffle_buffer=3000",
+        "source=plain source=one" PACKED "shuffle=auto shuffle_buffer=1000 epochs=0 steps=30",
+        "source=gzip source=one" PACKED "shuffle_buffer=1000 epochs=0 steps=30",
+        "source=gzip,weight=9 source=plain" IDS "shuffle=auto shuffle_buffer=3000",
+    };
+    const char *job = wide_jobs[_i];
+    if (strstr(job, "plain"))
+        make_even_shards("plain", 4, 3000, "none", 1000);
+    if (strstr(job, "gzip"))
+        make_even_shards("gzip", 4, 3000, "gzip", 1000);
+    make_even_shards("one", 1, 1, "none", 1000);
+    check_advice(job);
 }
 END_TEST
 
@@ -65,6 +129,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    add_seeded_test(tests, the_advised_limit_is_enough_and_not_extravagant, 2 * JOB_COUNT);
+    add_seeded_test(tests, the_advised_limit_works_and_is_within_twice_the_least, 2 * JOB_COUNT);
+    add_seeded_test(tests, so_it_is_when_windows_take_most_of_the_memory, 10);
     tcase_add_loop_test(tests, a_limit_that_does_for_one_thread_does_for_many, 0, 2);
 }

@@ -19,7 +19,7 @@
 #define is_frugal (retired < frugal_until)
 #define generation (reconsidered + retired)
 
-mtype = { READY, RUNNING, WAITING, BUILT };
+mtype = { READY, RUNNING, WAITING, BUILT, RETIRED };
 mtype state[JOBS] = READY;
 
 byte used, retired, frugal_until, evicted_for, idle, event;
@@ -91,7 +91,8 @@ inline on_idle()
 #else
 #define has_retried true
 #endif
-    :: has_waiting && has_retried && job < JOBS && state[job] != BUILT && !wants_eviction && event == seen ->
+    :: has_waiting && has_retried && job < JOBS && state[job] != BUILT && state[job] != RETIRED &&
+        !wants_eviction && event == seen ->
         if
         :: evicted_for == job + 1 ->
             /* A consumer believes it only while the event has not moved. */
@@ -144,8 +145,12 @@ end_asleep: event != seen;
 active proctype consumer()
 {
     do
-    :: retired < JOBS && state[retired] == BUILT ->
-        d_step { used = used - size(retired); retired++ };
+    :: d_step {
+            retired < JOBS && state[retired] == BUILT ->
+            state[retired] = RETIRED;
+            used = used - size(retired);
+            retired++
+        };
         event++
     :: retired == JOBS || is_stalled -> break
     od

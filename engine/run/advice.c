@@ -1,0 +1,190 @@
+#include "engine/run/advice.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* Sums are in floating point, since a limit may be advised that no integer holds. */
+#define MARGIN 1.25
+/* What a failed run was seen to need is only a lower bound, so it gets more. */
+#define MARGIN_OF_SEEN 1.5
+/* Building an index takes some chunks, however small the data. */
+#define ADVICE_MIN ((double)HR_MIB)
+#define ADVICE_MAX 0x1p63
+
+/* Buffers come in size classes, and a chunk's end stays empty where a record does not fit. */
+#define BUFFER_WASTE 1.125
+/* A record's framing, and its entries in a parcel and in a window. */
+#define ROW_BYTES 48.0
+/* What grouping a window, or building one column of a batch, notes for each record. */
+#define NOTES_BYTES 64.0
+/* A parcel, its window and its chunk are each rounded up to pages. */
+#define PARCEL_BYTES (3.0 * HR_PAGE_BYTES)
+/* A lane that seeks has no chunk of its own, but a table of ranges. */
+#define SEEKING_LANE_BYTES (48.0 * HR_KIB)
+
+static double least(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static double most(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+static double whole_up(double number)
+{
+    return (double)(uint64_t)least(number + 0.999, ADVICE_MAX);
+}
+
+/* What every source of a split is asked for. */
+struct demand {
+    double rows; /* That a step, or the windows that it is mixed or grouped from, hold at once. */
+    double group_rows;  /* Of those, the ones that are grouped. */
+    bool keeps_records; /* A batch points into its records, and a loop holds one while it waits. */
+};
+
+static struct demand find_demand(const struct hr_pipeline *pipeline, uint64_t limit_bytes)
+{
+    const struct hr_sources *sources = &pipeline->sources;
+    const struct hr_layout *layout = &pipeline->layout;
+    struct demand demand = {.rows = (double)hr_layout_split_rows(layout)};
+    size_t count;
+    const struct hr_column *columns = hr_schema_columns(pipeline->shared->schema, &count);
+    for (size_t i = 0; i < count; i++)
+        demand.keeps_records |= columns[i].values.type == HR_BYTES;
+    if (layout->grouping.kind != HR_GROUPING_NONE) {
+        /* A batch of packed rows lies across two windows. */
+        double windows = hr_groups_rows(&layout->grouping) || demand.keeps_records ? 2 : 1;
+        uint64_t window = hr_sources_group_window(sources);
+        demand.rows =
+            windows * (double)(window ? window : hr_source_buffer_records(sources->items));
+        double records = 0;
+        for (size_t i = 0; i < sources->count && sources->items[i].record_bytes; i++)
+            records += (double)hr_source_records(&sources->items[i]) / (double)layout->splits;
+        demand.group_rows = demand.rows =
+            least(demand.rows, layout->span_epochs ? 2 * records : records);
+    } else if (demand.keeps_records) {
+        demand.rows *= 2;
+    }
+    if (hr_sources_mix(sources)) {
+        double mixed = (double)hr_sources_mixed_window_rows(sources, layout, limit_bytes);
+        demand.rows = mixed + most(demand.group_rows, (double)hr_layout_split_rows(layout));
+    }
+    return demand;
+}
+
+/* The rows that a source has in memory so as to give so many at once. */
+static double rows_held(const struct hr_plan *plan, const struct hr_portions *portions,
+                        double strands, double part_rows, double rows, bool is_aligned)
+{
+    double parcel = least(portions->parcel_records, part_rows);
+    if (!hr_plan_shuffles_windows(plan))
+        return (whole_up(rows / parcel) + 1) * parcel;
+    bool edges_move = plan->shuffle == HR_SHUFFLE_STREAM && plan->epochs != 1;
+    double window = least((double)plan->window_records, part_rows);
+    double windows = whole_up(rows / window) + (edges_move || !is_aligned);
+    /* Each strand has read on to the end of a parcel. */
+    double read_on = strands * (parcel - least(parcel, plan->turn_records));
+    return windows * window + (edges_move ? window / 8 : 0) + least(read_on, part_rows - window);
+}
+
+/* In one split. */
+static double source_bytes(const struct hr_pipeline *pipeline, size_t index, struct demand demand,
+                           uint64_t limit_bytes)
+{
+    const struct hr_layout *layout = &pipeline->layout;
+    const struct hr_source *source = &pipeline->sources.items[index];
+    struct hr_source_use use = hr_sources_use(&pipeline->sources, layout, index);
+    struct hr_plan plan;
+    struct hr_portions portions;
+    hr_source_forecast(source, &use, limit_bytes, &plan, &portions);
+
+    /* How far compressed data expands is a guess until it is indexed. */
+    bool is_guess = !source->shard_starts && source->decoder_bytes > 0;
+    double records = (double)hr_source_records(source) * (is_guess ? MARGIN : 1);
+    double part_rows = most(whole_up(records / (double)plan.splits), 1);
+    bool is_aligned = !use.is_mixed && (demand.group_rows > 0 ||
+                                        (!plan.span_epochs && !demand.keeps_records &&
+                                         plan.window_records % hr_layout_split_rows(layout) == 0));
+    /* A strand whose split has no shard for it reads nothing. */
+    double strands = least(plan.strands, whole_up((double)plan.shard_count / (double)plan.splits) +
+                                             (plan.shard_count > plan.splits && plan.splits > 1));
+    double rows =
+        rows_held(&plan, &portions, strands, part_rows, demand.rows * use.share, is_aligned);
+    if (!plan.span_epochs && (plan.epochs == 1 || !demand.keeps_records))
+        rows = least(rows, part_rows);
+    double parcels = whole_up(rows / least(portions.parcel_records, part_rows));
+    double bytes =
+        rows * ((double)source->record_bytes * BUFFER_WASTE + ROW_BYTES) + parcels * PARCEL_BYTES;
+    if (hr_plan_seeks(&plan))
+        return bytes + least(portions.strand_lanes, parcels) *
+                           ((double)source->decoder_bytes + SEEKING_LANE_BYTES);
+    /* Three chunks of a strand are partly used: its oldest, its newest and the one that is being
+     * read. Each epoch begins another. */
+    strands = least(strands, whole_up(rows / least(portions.parcel_records, part_rows)));
+    return bytes + strands * (double)source->decoder_bytes +
+           most(3 * strands, rows / part_rows) * (double)portions.chunk_bytes;
+}
+
+static double batch_bytes(const struct hr_pipeline *pipeline)
+{
+    /* What a program's decoder makes of a record is not known until it has run. */
+    size_t count;
+    const struct hr_column *columns = hr_schema_columns(pipeline->shared->schema, &count);
+    double row_bytes = 0;
+    for (const struct hr_column *column = columns; column < columns + count; column++) {
+        double bytes = (double)hr_type_size(column->values.type);
+        for (uint32_t axis = 1; axis < column->values.rank; axis++)
+            bytes *= (double)llabs(column->values.shape[axis]);
+        row_bytes += bytes;
+    }
+    for (size_t i = 0; i < pipeline->sources.count; i++)
+        row_bytes = most(row_bytes, (double)pipeline->sources.items[i].batch_row_bytes);
+
+    const struct hr_grouping *grouping = &pipeline->layout.grouping;
+    double rows = (double)pipeline->layout.batch_size;
+    for (uint32_t i = 0; i < grouping->bucket_count; i++)
+        rows = most(rows, grouping->batch_sizes[i]);
+    /* A loop holds one batch while it waits for the next, if there is a next. */
+    rows *= 2;
+    const struct hr_source *source = pipeline->sources.items;
+    if (!hr_sources_mix(&pipeline->sources) && source->record_bytes &&
+        pipeline->layout.epochs == 1 && !hr_groups_rows(grouping) &&
+        pipeline->layout.remainder != HR_REMAINDER_PAD)
+        rows = least(rows, MARGIN * (double)hr_source_records(source));
+    double bytes = rows * (row_bytes + NOTES_BYTES * (double)count);
+    if (grouping->kind == HR_GROUPING_BUDGET)
+        bytes += (double)grouping->capacity * (double)(2 * count * sizeof(int64_t));
+    return most(bytes, 2 * (double)atomic_load(&pipeline->recovery.batch_bytes_max));
+}
+
+static double run_bytes(const struct hr_pipeline *pipeline, uint64_t limit_bytes)
+{
+    const struct hr_sources *sources = &pipeline->sources;
+    struct demand demand = find_demand(pipeline, limit_bytes);
+    double bytes = demand.group_rows * NOTES_BYTES;
+    /* A source that was never sampled has no record_bytes. */
+    for (size_t i = 0; i < sources->count && sources->items[i].record_bytes; i++)
+        bytes += source_bytes(pipeline, i, demand, limit_bytes);
+    return bytes * (double)hr_layout_rank_splits(&pipeline->layout);
+}
+
+void hr_advise_limit(const struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
+    double seen =
+        (double)usage.used_bytes + (double)hr_max(usage.refused_bytes, usage.oversized_bytes);
+    double advice =
+        least(most(most(seen * MARGIN_OF_SEEN, (double)usage.limit_bytes * MARGIN), ADVICE_MIN),
+              ADVICE_MAX);
+    double batch = batch_bytes(pipeline);
+    /* A larger limit makes larger parcels and more lanes, but they take only a part of it. */
+    for (int round = 0; round < 4; round++)
+        advice = least(most(advice, MARGIN * (run_bytes(pipeline, (uint64_t)advice) + batch)),
+                       ADVICE_MAX);
+    hr_error_append(error, "; a memory_limit of %s would do",
+                    hr_format_size((uint64_t)advice).text);
+}

@@ -1,0 +1,73 @@
+#include "ops/survey/size_meter.h"
+
+#include <stdlib.h>
+
+#include "base/cpu.h"
+#include "ops/cell/cell.h"
+#include "ops/fields/finder.h"
+#include "ops/tensor/tensor.h"
+
+struct hr_size_meter {
+    const struct hr_schema *schema;
+    struct hr_finder finder;
+    struct hr_item_scratch scratch;
+    int64_t rows;
+    void *description;
+    struct hr_extent extents[];
+};
+
+struct hr_size_meter *hr_size_meter_create(const struct hr_schema *schema)
+{
+    size_t count;
+    const struct hr_spec *specs = hr_schema_specs(schema, &count);
+    struct hr_size_meter *meter = calloc(1, sizeof *meter + count * sizeof *meter->extents);
+    if (!meter)
+        return NULL;
+    meter->schema = schema;
+    meter->scratch.varints = hr_varint_kernels(hr_cpu_level());
+    meter->description = malloc(hr_schema_description_bytes(schema));
+    if (meter->description && hr_finder_init(&meter->finder, specs, count))
+        return meter;
+    hr_size_meter_destroy(meter);
+    return NULL;
+}
+
+void hr_size_meter_add(struct hr_size_meter *meter, struct hr_record record)
+{
+    size_t count;
+    const struct hr_spec *specs = hr_schema_specs(meter->schema, &count);
+    bool is_open = hr_finder_open(&meter->finder, record);
+    meter->rows++;
+    for (size_t i = 0; is_open && i < count; i++) {
+        if (hr_spec_is_fixed(&specs[i]))
+            continue;
+        struct hr_field field;
+        struct hr_cell cell;
+        hr_finder_get(&meter->finder, i, &field);
+        if (hr_cell_measure(&meter->scratch, &specs[i], &field, &cell, NULL))
+            hr_extent_add(&meter->extents[i], &cell);
+    }
+}
+
+uint64_t hr_size_meter_row_bytes(struct hr_size_meter *meter)
+{
+    if (meter->rows == 0)
+        return 0;
+    size_t count;
+    hr_schema_columns(meter->schema, &count);
+    const struct hr_column *columns =
+        hr_schema_describe(meter->schema, meter->rows, meter->extents, meter->description);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes = hr_add_saturating(bytes, hr_tensor_bytes_from(&columns[i].values, 0));
+    return hr_divide_up(bytes, (uint64_t)meter->rows);
+}
+
+void hr_size_meter_destroy(struct hr_size_meter *meter)
+{
+    if (!meter)
+        return;
+    hr_finder_free(&meter->finder);
+    free(meter->description);
+    free(meter);
+}
