@@ -27,8 +27,12 @@ enum hr_status hr_index_build(const struct hr_options *options, struct hr_error 
     status = hr_sources_create(&sources, &whole, error);
     if (status == HR_OK)
         status = hr_sources_open(&sources, memory, &reading, NULL, error);
+    uint64_t rank = 0;
+    uint64_t ranks = 1;
+    if (status == HR_OK)
+        status = hr_find_rank(options, &rank, &ranks, error);
     for (size_t i = 0; status == HR_OK && i < sources.count; i++)
-        status = hr_source_index_share(&sources.items[i], error);
+        status = hr_source_index_share(&sources.items[i], rank, ranks, error);
     hr_sources_close(&sources);
     hr_memory_close(memory);
     return status;

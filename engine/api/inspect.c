@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "engine/options/scan_config.h"
+#include "engine/options/launcher.h"
 #include "engine/options/source.h"
 #include "engine/source/find_shards.h"
 #include "engine/source/tar_order.h"
@@ -23,6 +23,7 @@ enum {
 
 struct report {
     struct hr_report public;
+    struct hr_source_settings settings; /* The shards borrow them. */
     struct hr_shards shards;
     struct hr_shard_info *infos;
     const struct hr_shard_info **info_pointers;
@@ -74,7 +75,9 @@ static enum hr_status open_sampler(const struct hr_options *options, struct samp
 {
     struct hr_shards *shards = &sampler->report->shards;
     struct hr_reader_choice choice;
-    enum hr_status status = hr_list_shards(options, shards, error);
+    struct hr_source_settings *settings = &sampler->report->settings;
+    *settings = hr_settle_source(options, hr_rank_threads(options));
+    enum hr_status status = hr_list_shards(settings, shards, error);
     if (status == HR_OK)
         status = hr_reader_choose(options->io_engine, &choice, error);
     /* One record is held at a time, so record_size_limit is the bound that matters. */
@@ -83,7 +86,9 @@ static enum hr_status open_sampler(const struct hr_options *options, struct samp
     if (status != HR_OK)
         return status;
     struct hr_reader_config reading = {.kind = choice.kind, .depth = 4, .descriptors_max = 1};
-    sampler->scan = hr_scan_config_of(options, sampler->memory, CHUNK_BYTES);
+    sampler->scan = settings->scan;
+    sampler->scan.memory = sampler->memory;
+    sampler->scan.chunk_bytes = CHUNK_BYTES;
     sampler->scan.options.assumed_length = length_to_assume(shards->items);
     status = hr_probe(shards, &reading, NULL, &sampler->scan, error);
     if (status == HR_OK)
@@ -214,8 +219,10 @@ static enum hr_status list_sources(const struct hr_options *options, uint64_t re
     enum hr_status status = hr_options_copy(options, &all, error);
     for (size_t i = 0; status == HR_OK && i < options->sources.count; i++)
         status = hr_source_text_apply(options->sources.items[i], all, &(double){0}, error);
-    if (status == HR_OK)
-        status = hr_list_shards(all, &report->shards, error);
+    if (status == HR_OK) {
+        report->settings = hr_settle_source(all, hr_rank_threads(all));
+        status = hr_list_shards(&report->settings, &report->shards, error);
+    }
     hr_options_destroy(all);
     struct sampler sampler = {.report = report};
     if (status == HR_OK)

@@ -17,7 +17,7 @@ enum hr_status hr_listing_create(const struct hr_options *options, struct hr_byt
     enum hr_status status = hr_sources_create(&sources, options, error);
     for (size_t i = 0; status == HR_OK && i < sources.count; i++) {
         struct hr_shards *shards = &sources.items[i].shards;
-        status = hr_find_shards(hr_sources_options(&sources, i), NULL, &remote, shards, error);
+        status = hr_find_shards(sources.items[i].settings, NULL, &remote, shards, error);
         if (status == HR_OK)
             status = hr_listing_append(listing, i, shards, error);
     }

@@ -78,7 +78,8 @@ static size_t count_job_slots(struct hr_pipeline *pipeline)
     /* Threads beyond the CPUs can read, but more batches at once would only crowd the cache. */
     const struct hr_options *options = pipeline->options;
     bool stage_may_block = options->decoder.function || options->transform_count > 0;
-    size_t threads = stage_may_block ? pipeline->worker_count : hr_rank_busy_threads(options);
+    size_t threads =
+        stage_may_block ? pipeline->worker_count : pipeline->sources.settings.busy_threads;
     /* Enough that a late consumer or one slow batch idles no thread; few, to stay in cache. */
     pipeline->jobs_ahead_max = 2 * threads + 2;
     /* Small batches are assigned further ahead, many at once, to spread the cost of a round. */
@@ -152,10 +153,12 @@ static enum hr_status open_assigner(struct hr_pipeline *pipeline, const struct h
 static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_error *error)
 {
     struct hr_start start = {0};
+    struct hr_start_settings settings = hr_settle_start(pipeline->options);
     enum hr_status status = open_sources(pipeline, error);
     if (status == HR_OK)
-        status = hr_find_start(&pipeline->sources, &pipeline->layout, pipeline->shared->schema,
-                               &pipeline->shared->identity, &start, error);
+        status =
+            hr_find_start(&settings, &pipeline->sources, &pipeline->layout,
+                          pipeline->shared->schema, &pipeline->shared->identity, &start, error);
     if (status == HR_OK)
         status = open_assigner(pipeline, &start, error);
     struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
@@ -170,10 +173,10 @@ static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_erro
 
 static enum hr_status connect_inlet(struct hr_pipeline *pipeline, struct hr_error *error)
 {
-    enum hr_status status =
-        hr_inlet_plan(pipeline->sources.items, pipeline->options, pipeline->shared->memory, error);
+    enum hr_status status = hr_check_pushable(pipeline->options, error);
     if (status != HR_OK)
         return status;
+    hr_inlet_plan(pipeline->sources.items, pipeline->layout.batch_size, pipeline->shared->memory);
     hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, (struct hr_start){0});
     status = open_assigner(pipeline, &(struct hr_start){.cursors = &(struct hr_cursor){0}}, error);
     if (status == HR_OK)
@@ -241,9 +244,10 @@ enum hr_status hr_epoch_length(const struct hr_options *options, uint64_t *recor
                          "counted ahead");
     if (status == HR_OK)
         status = open_sources(pipeline, error);
-    if (status == HR_OK && options->resume)
-        status =
-            hr_position_read(options->resume, &pipeline->sources, &pipeline->layout, &saved, error);
+    if (status == HR_OK && options->resume) {
+        struct hr_start_settings settings = hr_settle_start(options);
+        status = hr_position_read(&settings, &pipeline->sources, &pipeline->layout, &saved, error);
+    }
     if (status == HR_OK)
         status = hr_sources_plan(&pipeline->sources, &pipeline->layout, true, error);
     uint64_t found = status == HR_OK ? hr_sources_epoch_records(&pipeline->sources) : 0;

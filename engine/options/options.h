@@ -1,12 +1,12 @@
-/* What the user set, parsed. option_table.c says what each field means. */
+/* What the user set, parsed. table.c says what each field means. Other folders get settings.h. */
 #ifndef HR_ENGINE_OPTIONS_OPTIONS_H
 #define HR_ENGINE_OPTIONS_OPTIONS_H
 
 #include <headrace.h>
 
 #include "base/memory.h"
+#include "engine/options/settings.h"
 #include "engine/order/layout.h"
-#include "engine/order/plan.h"
 #include "ops/fields/custom_stage.h"
 #include "ops/group/grouping.h"
 
@@ -17,18 +17,8 @@ struct hr_text_list {
     size_t count;
 };
 
-/* A number of records, or of bytes. */
-struct hr_amount {
-    uint64_t value;
-    bool in_bytes;
-};
-
 /* The values of a choice are numbered in the order of its value_name. */
 enum hr_on_error { HR_ON_ERROR_FAIL, HR_ON_ERROR_SKIP };
-
-/* Values of a coordinate that are no number. */
-#define HR_COORDINATE_UNSET UINT64_MAX
-#define HR_COORDINATE_AUTO (UINT64_MAX - 1)
 
 /* Any other number that has no default in the table is 0 until it is set. */
 struct hr_options {

@@ -82,7 +82,7 @@ static void describe_sources(struct words words, const struct hr_sources *source
             add(words, "%s", own);
     }
     if (needs_seed)
-        add(words, " seed=%" PRId64, (int64_t)sources->options->seed);
+        add(words, " seed=%" PRId64, (int64_t)sources->settings.order.seed);
 }
 
 /* What a record's length depends on. */

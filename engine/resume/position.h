@@ -30,10 +30,12 @@ struct hr_saved {
 };
 
 /*
- * Check that the text is a whole position that this layout and these shards can go on from, and
- * give the layout its splits. It comes before the plan, which may have an index to build.
+ * Check that the text to resume from is a whole position that this layout and these shards can go
+ * on from, and give the layout its splits. It comes before the plan, which may have an index to
+ * build.
  */
-HR_MUST_CHECK enum hr_status hr_position_read(const char *text, const struct hr_sources *sources,
+HR_MUST_CHECK enum hr_status hr_position_read(const struct hr_start_settings *settings,
+                                              const struct hr_sources *sources,
                                               struct hr_layout *layout, struct hr_saved *saved,
                                               struct hr_error *error);
 

@@ -62,7 +62,7 @@ static bool agrees(struct hr_position_line head, const char *name, uint64_t own)
 static void say_other_data(const struct hr_sources *sources, struct hr_error *error)
 {
     hr_error_set(error, HR_MISMATCH, "%s is for other data: ",
-                 sources->options->listing.size
+                 sources->items->settings->shards.listing.size
                      ? "the position to go on from, whether it was loaded or the last pass left it,"
                      : "resume: the position");
 }
@@ -128,12 +128,13 @@ static enum hr_status check_data(struct hr_position_line head, const struct hr_s
     return HR_MISMATCH;
 }
 
-static enum hr_status check_layout(const struct hr_saved *saved, const struct hr_options *options,
+static enum hr_status check_layout(const struct hr_saved *saved,
+                                   const struct hr_start_settings *settings,
                                    struct hr_layout *layout, struct hr_error *error)
 {
     uint64_t global = hr_position_number(saved->head, "global_batch_size");
     /* When it counts whole batches, keeping it changes none of them. */
-    if (hr_groups_batches(&layout->grouping) && !options->global_batch_size && global > 0 &&
+    if (hr_groups_batches(&layout->grouping) && !settings->has_global_batch_size && global > 0 &&
         global <= INT32_MAX && global % layout->world_size == 0)
         layout->global_batch_size = global;
     if (global != layout->global_batch_size) {
@@ -155,15 +156,16 @@ static enum hr_status check_layout(const struct hr_saved *saved, const struct hr
     uint64_t splits = hr_position_number(saved->head, "splits");
     if (splits == 0 || global % splits != 0)
         return hr_fail(error, HR_DAMAGED, "resume: the position's splits do not divide its batch");
-    if (!options->splits)
+    if (!settings->has_splits)
         layout->splits = splits;
     return HR_OK;
 }
 
-enum hr_status hr_position_read(const char *text, const struct hr_sources *sources,
-                                struct hr_layout *layout, struct hr_saved *saved,
-                                struct hr_error *error)
+enum hr_status hr_position_read(const struct hr_start_settings *settings,
+                                const struct hr_sources *sources, struct hr_layout *layout,
+                                struct hr_saved *saved, struct hr_error *error)
 {
+    const char *text = settings->resume;
     *saved = (struct hr_saved){.text = text};
     enum hr_status status = find_head(saved, error);
     if (status != HR_OK)
@@ -173,7 +175,7 @@ enum hr_status hr_position_read(const char *text, const struct hr_sources *sourc
         hr_position_number(head, "step"), hr_position_number(head, "epoch"),
         hr_position_number(head, "epoch_step"), hr_position_number(head, "rank_rows")};
     status = check_data(head, sources, error);
-    return status == HR_OK ? check_layout(saved, sources->options, layout, error) : status;
+    return status == HR_OK ? check_layout(saved, settings, layout, error) : status;
 }
 
 static enum hr_status check_order(struct hr_position_line head, const struct hr_identity *identity,

@@ -12,13 +12,13 @@
  */
 #define START_MAX ((uint64_t)1 << 62)
 
-static enum hr_status check_jump(const struct hr_options *options, const struct hr_layout *layout,
-                                 struct hr_error *error)
+static enum hr_status check_jump(const struct hr_start_settings *settings,
+                                 const struct hr_layout *layout, struct hr_error *error)
 {
-    if (options->start_epoch != HR_COORDINATE_UNSET && options->start_step)
+    if (settings->epoch != HR_COORDINATE_UNSET && settings->step)
         return hr_fail(error, HR_INVALID, "set start_step or start_epoch, not both");
-    bool skips_epochs = options->start_epoch != HR_COORDINATE_UNSET && options->start_epoch;
-    if (hr_layout_cursors(layout) && (options->start_step || (skips_epochs && layout->span_epochs)))
+    bool skips_epochs = settings->epoch != HR_COORDINATE_UNSET && settings->epoch;
+    if (hr_layout_cursors(layout) && (settings->step || (skips_epochs && layout->span_epochs)))
         return hr_fail(error, HR_INVALID,
                        "with packing, buckets or a token budget only reading tells where a step "
                        "begins, so the run cannot jump there; resume from a position");
@@ -29,15 +29,15 @@ static enum hr_status check_jump(const struct hr_options *options, const struct 
 }
 
 /* The sources are counted. */
-static enum hr_status jump(const struct hr_sources *sources, const struct hr_layout *layout,
+static enum hr_status jump(const struct hr_start_settings *settings,
+                           const struct hr_sources *sources, const struct hr_layout *layout,
                            struct hr_progress *start, struct hr_error *error)
 {
-    const struct hr_options *options = sources->options;
-    uint64_t step = options->start_step;
+    uint64_t step = settings->step;
     uint64_t steps = hr_layout_epoch_steps(layout, hr_sources_epoch_records(sources));
     if (!step)
-        *start = (struct hr_progress){hr_multiply_saturating(options->start_epoch, steps),
-                                      options->start_epoch, 0, 0};
+        *start = (struct hr_progress){hr_multiply_saturating(settings->epoch, steps),
+                                      settings->epoch, 0, 0};
     else if (layout->span_epochs)
         *start = (struct hr_progress){step, 0, step, 0};
     else if (steps > 0)
@@ -89,13 +89,13 @@ static enum hr_status apply_weights(const struct hr_sources *sources, const stru
         return HR_NO_MEMORY;
     uint32_t *weights = identity->weights + (size_t)era * sources->count;
     size_t size = sources->count * sizeof *weights;
-    if (era > 0 && memcmp(weights - sources->count, sources->weights, size) == 0)
+    if (era > 0 && memcmp(weights - sources->count, sources->settings.weights, size) == 0)
         return HR_OK;
     if (era > 0 && start->progress.rank_rows > 0)
         return hr_fail(error, HR_MISMATCH,
                        "resume: the position was saved in the middle of a step, so the weights "
                        "cannot change; they can with one saved between steps");
-    memcpy(weights, sources->weights, size);
+    memcpy(weights, sources->settings.weights, size);
     identity->era_count++;
     for (size_t i = 0; era > 0 && i < hr_max(identity->cursor_count, 1); i++) {
         uint64_t *starts = hr_identity_era_starts(identity, i);
@@ -134,18 +134,18 @@ static enum hr_status check_windows_fit(const struct hr_sources *sources,
                    hr_format_size(hr_memory_usage(memory).limit_bytes).text);
 }
 
-enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layout,
-                             const struct hr_schema *schema, struct hr_identity *identity,
-                             struct hr_start *start, struct hr_error *error)
+enum hr_status hr_find_start(const struct hr_start_settings *settings, struct hr_sources *sources,
+                             struct hr_layout *layout, const struct hr_schema *schema,
+                             struct hr_identity *identity, struct hr_start *start,
+                             struct hr_error *error)
 {
-    const struct hr_options *options = sources->options;
     struct hr_saved saved = {0};
-    enum hr_status status = check_jump(options, layout, error);
-    for (size_t i = 0; status == HR_OK && options->fingerprint && i < sources->count; i++)
+    enum hr_status status = check_jump(settings, layout, error);
+    for (size_t i = 0; status == HR_OK && settings->takes_fingerprint && i < sources->count; i++)
         status = hr_source_take_fingerprint(&sources->items[i], error);
-    if (status == HR_OK && options->resume)
-        status = hr_position_read(options->resume, sources, layout, &saved, error);
-    if (status == HR_OK && options->resume)
+    if (status == HR_OK && settings->resume)
+        status = hr_position_read(settings, sources, layout, &saved, error);
+    if (status == HR_OK && settings->resume)
         hr_identity_keep_length_unit(
             hr_position_value(saved.head, "length_feature", strlen("length_feature")), schema,
             &layout->grouping);
@@ -157,30 +157,30 @@ enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layou
     /* An epoch's start takes no index if it is the current one, or if steps cannot be counted. */
     struct hr_progress *progress = &start->progress;
     bool grouped = hr_layout_cursors(layout) > 0;
-    bool moves = options->start_step || options->start_epoch != HR_COORDINATE_UNSET;
-    bool rewinds = moves && (grouped || options->start_epoch == saved.progress.epoch);
+    bool moves = settings->step || settings->epoch != HR_COORDINATE_UNSET;
+    bool rewinds = moves && (grouped || settings->epoch == saved.progress.epoch);
     *progress = saved.progress;
     if (rewinds)
         *progress = (struct hr_progress){.step = progress->step - progress->epoch_step,
-                                         .epoch = options->start_epoch};
+                                         .epoch = settings->epoch};
     bool needs_index = (moves && !rewinds) || progress->epoch_step > 0 || layout->splits > 1;
-    for (size_t i = 0; options->resume && i < sources->count; i++)
+    for (size_t i = 0; settings->resume && i < sources->count; i++)
         sources->items[i].needs_proven_index = hr_position_has_old_places(&saved);
     start->cursors = calloc(hr_layout_rank_splits(layout), sizeof *start->cursors);
     status = start->cursors ? hr_sources_plan(sources, layout, needs_index, error)
                             : hr_fail_no_memory(error);
     if (status == HR_OK)
         status = hr_identity_make(identity, sources, layout, schema, error);
-    if (status == HR_OK && options->resume)
+    if (status == HR_OK && settings->resume)
         status = hr_position_check_places(&saved, sources, error);
-    if (status == HR_OK && options->resume)
+    if (status == HR_OK && settings->resume)
         status = hr_position_restore(&saved, identity, start->cursors, error);
     if (status == HR_OK && !needs_index && !rewinds && start->cursors->record > 0)
         status =
             hr_fail(error, HR_MISMATCH,
                     "resume: the cursor is inside an epoch, but the position at its beginning");
     if (status == HR_OK && moves && !rewinds)
-        status = jump(sources, layout, progress, error);
+        status = jump(settings, sources, layout, progress, error);
     if (status == HR_OK)
         status = check_countable(sources, layout, progress->step, error);
     if (status == HR_OK && (!grouped || rewinds))

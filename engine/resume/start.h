@@ -10,7 +10,8 @@ struct hr_start {
 };
 
 /* This plans the sources, settles the layout's splits and makes the identity. */
-HR_MUST_CHECK enum hr_status hr_find_start(struct hr_sources *sources, struct hr_layout *layout,
+HR_MUST_CHECK enum hr_status hr_find_start(const struct hr_start_settings *settings,
+                                           struct hr_sources *sources, struct hr_layout *layout,
                                            const struct hr_schema *schema,
                                            struct hr_identity *identity, struct hr_start *start,
                                            struct hr_error *error);

@@ -10,7 +10,7 @@
 /* What a failed run was seen to need is only a lower bound, so it gets more. */
 #define MARGIN_OF_SEEN 1.5
 /* Building an index takes some chunks, however small the data. */
-#define ADVICE_MIN ((double)HR_MIB)
+#define ADVICE_MIN (2.0 * HR_MIB)
 #define ADVICE_MAX 0x1p63
 
 /* Buffers come in size classes, and a chunk's end stays empty where a record does not fit. */
@@ -21,6 +21,8 @@
 #define NOTES_BYTES 64.0
 /* A parcel, its window and its chunk are each rounded up to pages. */
 #define PARCEL_BYTES (3.0 * HR_PAGE_BYTES)
+/* What a strand leaves unused of its oldest chunk, its newest, and the one that is being read. */
+#define CHUNKS_PER_STRAND 2.0
 /* A lane that seeks has no chunk of its own, but a table of ranges. */
 #define SEEKING_LANE_BYTES (48.0 * HR_KIB)
 
@@ -122,11 +124,10 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
     if (hr_plan_seeks(&plan))
         return bytes + least(portions.strand_lanes, parcels) *
                            ((double)source->decoder_bytes + SEEKING_LANE_BYTES);
-    /* Three chunks of a strand are partly used: its oldest, its newest and the one that is being
-     * read. Each epoch begins another. */
+    /* Each epoch begins a chunk. */
     strands = least(strands, whole_up(rows / least(portions.parcel_records, part_rows)));
     return bytes + strands * (double)source->decoder_bytes +
-           most(3 * strands, rows / part_rows) * (double)portions.chunk_bytes;
+           most(CHUNKS_PER_STRAND * strands, rows / part_rows) * (double)portions.chunk_bytes;
 }
 
 static double batch_bytes(const struct hr_pipeline *pipeline)

@@ -10,46 +10,20 @@
 
 static const struct hr_shard pushed_shard = {.path = "pushed records"};
 
-static const char *unsuitable_option(const struct hr_options *options)
+void hr_inlet_plan(struct hr_source *source, uint64_t batch_size, struct hr_memory *memory)
 {
-    if (options->files.count > 0 || options->sources.count > 0)
-        return "files";
-    if (options->pack || options->bucket_boundaries || options->token_budget)
-        return "packing, buckets or a token budget";
-    if (options->epochs != 1)
-        return "epochs";
-    if (options->resume || options->start_step || options->start_epoch != HR_COORDINATE_UNSET)
-        return "resume, start_step or start_epoch";
-    if (options->rank != HR_COORDINATE_UNSET || options->world_size != HR_COORDINATE_UNSET ||
-        options->splits)
-        return "rank, world_size or splits";
-    if (options->shuffle == HR_SHUFFLE_BLOCKS || options->shuffle == HR_SHUFFLE_FULL)
-        return "a shuffle other than stream";
-    return options->shuffle_buffer.in_bytes ? "a shuffle_buffer in bytes" : NULL;
-}
-
-enum hr_status hr_inlet_plan(struct hr_source *source, const struct hr_options *options,
-                             struct hr_memory *memory, struct hr_error *error)
-{
-    const char *unsuitable = unsuitable_option(options);
-    if (unsuitable)
-        return hr_fail(error, HR_INVALID,
-                       "pushed records pass once, as they come, so they cannot have %s",
-                       unsuitable);
-    bool shuffled = options->shuffle != HR_SHUFFLE_NONE;
-    uint64_t window = shuffled ? options->shuffle_buffer.value : options->batch_size;
+    const struct hr_source_settings *settings = source->settings;
+    bool shuffled = settings->order.shuffle != HR_SHUFFLE_NONE;
+    uint64_t window = shuffled ? settings->order.buffer.value : batch_size;
     uint32_t parcel_records = (uint32_t)hr_min(window, HR_PARCEL_RECORDS_MAX);
     *source = (struct hr_source){
-        .options = options,
+        .settings = settings,
         .first_record_bytes = HR_KIB,
         .record_bytes = HR_KIB,
-        .scan = {.memory = memory,
-                 .format = options->format,
-                 .compression = options->compression,
-                 .record_size_limit = options->record_size_limit,
-                 .chunk_bytes = CHUNK_BYTES},
+        .decoded_bytes = UINT64_MAX,
+        .scan = {.memory = memory, .record_size_limit = settings->scan.record_size_limit},
         .plan = {.shuffle = shuffled ? HR_SHUFFLE_STREAM : HR_SHUFFLE_NONE,
-                 .seed = options->seed,
+                 .seed = settings->order.seed,
                  .splits = 1,
                  .epochs = 1,
                  .window_records = shuffled ? window : 1,
@@ -61,7 +35,6 @@ enum hr_status hr_inlet_plan(struct hr_source *source, const struct hr_options *
                      .ring_slots = RING_SLOTS,
                      .rows_ahead = window + hr_max(window / 2, AHEAD_RECORDS)},
     };
-    return HR_OK;
 }
 
 enum hr_status hr_inlet_open(struct hr_inlet *inlet, struct hr_lane *lane, uint64_t batch_size,

@@ -21,10 +21,8 @@ struct hr_inlet {
     uint64_t bytes;
 };
 
-/* Make a source with no shards, already planned. */
-HR_MUST_CHECK enum hr_status hr_inlet_plan(struct hr_source *source,
-                                           const struct hr_options *options,
-                                           struct hr_memory *memory, struct hr_error *error);
+/* Plan a source that has only its settings, and gets no shards. */
+void hr_inlet_plan(struct hr_source *source, uint64_t batch_size, struct hr_memory *memory);
 
 /* Claims the lane for good. Close the inlet whether or not this succeeds. */
 HR_MUST_CHECK enum hr_status hr_inlet_open(struct hr_inlet *inlet, struct hr_lane *lane,

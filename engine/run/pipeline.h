@@ -146,7 +146,7 @@ struct hr_pipeline {
     /* Fixed once it is open. */
     pid_t process;
     uint64_t opened_at_ns;
-    struct hr_options *options; /* Only opening reads it. It owns the strings that others borrow. */
+    struct hr_options *options; /* Only opening reads it. Settings borrow its strings. */
     struct hr_shared_state *shared;
     struct hr_layout layout;
     struct hr_sources sources;

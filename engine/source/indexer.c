@@ -7,7 +7,6 @@
 #include "base/machine.h"
 #include "base/numbers.h"
 #include "base/sync/thread.h"
-#include "engine/options/launcher.h"
 #include "engine/source/watch.h"
 #include "io/index/beside.h"
 #include "io/index/folder.h"
@@ -33,7 +32,7 @@ struct entry {
 
 struct indexer {
     struct hr_index *index;
-    const struct hr_options *options;
+    uint64_t threads_max;
     const struct hr_reader_config *reading;
     struct hr_index_locks locks;
     struct hr_scan_team team;
@@ -271,8 +270,7 @@ static enum hr_status run_within_limits(struct indexer *indexer, struct hr_error
     uint64_t limit_bytes = hr_memory_usage(indexer->index->scan.memory).limit_bytes;
     uint64_t useful =
         indexer->count + hr_min(indexer->total_bytes / 2, limit_bytes) / HR_SCAN_PART_BYTES;
-    size_t threads =
-        hr_max(hr_min(hr_min(hr_rank_threads(indexer->options), useful), affordable), 1);
+    size_t threads = hr_max(hr_min(hr_min(indexer->threads_max, useful), affordable), 1);
     for (;;) {
         enum hr_status status = run_threads(indexer, threads, error);
         if (status == HR_LIMIT && threads > 1)
@@ -310,33 +308,29 @@ static bool load_the_rest(struct indexer *indexer)
     return complete;
 }
 
-enum hr_status hr_index_complete(struct hr_index *index, const struct hr_options *options,
-                                 const struct hr_reader_config *reading, bool only_share,
-                                 struct hr_error *error)
+enum hr_status hr_index_complete(struct hr_index *index, const struct hr_source_settings *settings,
+                                 const struct hr_reader_config *reading,
+                                 struct hr_index_share share, struct hr_error *error)
 {
+    bool only_share = share.is_all_it_does;
     /* Ahead of a run, look at every file: some may be missing although there is a manifest. */
     if (!only_share && hr_index_load_manifest(index))
         return HR_OK;
-    uint64_t rank;
-    uint64_t ranks;
-    enum hr_status status = hr_find_rank(options, &rank, &ranks, error);
-    if (status != HR_OK)
-        return status;
     struct indexer indexer = {
         .index = index,
-        .options = options,
+        .threads_max = settings->threads,
         .reading = reading,
         .team = HR_SCAN_TEAM(HR_SCAN_PART_BYTES),
-        .output = only_share ? options->index_output : NULL,
-        .watch.options = options,
+        .output = only_share ? settings->index_output : NULL,
+        .watch.reporter = settings->reporter,
         .trusts_manifest = !only_share,
         .entries = calloc(index->shards->count, sizeof *indexer.entries),
     };
     if (!indexer.entries)
         return hr_fail_no_memory(error);
-    choose_shards(&indexer, rank, ranks, only_share);
+    choose_shards(&indexer, share.rank, share.ranks, only_share);
     indexer.locks = hr_index_locks_open(index->folder);
-    status = run_within_limits(&indexer, error);
+    enum hr_status status = run_within_limits(&indexer, error);
     hr_index_locks_close(indexer.locks);
     if (status == HR_OK && load_the_rest(&indexer))
         hr_index_save_manifest(index);

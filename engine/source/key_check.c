@@ -135,7 +135,7 @@ enum hr_status hr_check_keys(struct hr_sources *sources, struct hr_error *error)
 {
     for (size_t i = 0; i < sources->count; i++) {
         const struct hr_source *source = &sources->items[i];
-        bool is_left_out = hr_sources_mix(sources) && !sources->weights[i];
+        bool is_left_out = hr_sources_mix(sources) && !sources->settings.weights[i];
         if (!source->census || is_left_out)
             continue;
         if (refuse_wrong_keys(sources, source, error) != HR_OK)

@@ -116,7 +116,7 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
         /* Positions hang on the sample, so it must not be cut short by what may not recur. */
         enum hr_status sampled = sample_shard(scanner, reader, &sample, error);
         bool is_final = sampled != HR_DAMAGED || source->shards.items[i].storage->has_latency;
-        status = source->options->shuffle_buffer.in_bytes || is_final ? sampled : HR_OK;
+        status = source->settings->order.buffer.in_bytes || is_final ? sampled : HR_OK;
         sample.stored_bytes += source->shards.items[i].size_bytes;
         sample.decoded_bytes += hr_scanner_estimate_bytes(scanner);
         source->decoder_bytes =
@@ -151,7 +151,7 @@ static enum hr_status take_first_look(void *context, struct hr_io_counters *coun
     struct hr_memory *own = NULL;
     enum hr_status status = HR_OK;
     if (hr_memory_usage(budget).limit_bytes < SAMPLING_BYTES_MIN)
-        status = hr_memory_create(SAMPLING_BYTES_MIN, source->options->direct, &own, error);
+        status = hr_memory_create(SAMPLING_BYTES_MIN, source->reading->direct, &own, error);
     source->scan.memory = own ? own : budget;
     if (status == HR_OK)
         status = hr_probe(&source->shards, source->reading, counters, &source->scan, error);
@@ -171,7 +171,7 @@ static enum hr_status sample_shards(void *context, struct hr_io_counters *counte
     struct hr_reader *reader;
     enum hr_status status = hr_reader_open(source->reading, counters, &reader, error);
     if (status == HR_OK)
-        status = hr_fingerprint_take(&source->shards, &source->scan, source->options->index_dir,
+        status = hr_fingerprint_take(&source->shards, &source->scan, source->settings->index_dir,
                                      reader, stop, &source->fingerprint, error);
     hr_reader_close(reader);
     return status;
@@ -179,10 +179,12 @@ static enum hr_status sample_shards(void *context, struct hr_io_counters *counte
 
 enum hr_status hr_source_take_first_look(struct hr_source *source, struct hr_error *error)
 {
-    return hr_watch_run(source->options, source->shards.storage, take_first_look, source, error);
+    return hr_watch_run(source->settings->reporter, source->shards.storage, take_first_look, source,
+                        error);
 }
 
 enum hr_status hr_source_take_fingerprint(struct hr_source *source, struct hr_error *error)
 {
-    return hr_watch_run(source->options, source->shards.storage, sample_shards, source, error);
+    return hr_watch_run(source->settings->reporter, source->shards.storage, sample_shards, source,
+                        error);
 }

@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "engine/options/scan_config.h"
 #include "engine/source/find_shards.h"
 #include "engine/source/indexer.h"
 #include "engine/source/sample.h"
@@ -21,26 +20,27 @@
 
 /* ---- The index ---- */
 
-static enum hr_status complete_index(struct hr_source *source, bool only_share,
+static enum hr_status complete_index(struct hr_source *source, struct hr_index_share share,
                                      struct hr_error *error)
 {
-    enum hr_status status = hr_index_open(&source->index, &source->shards, &source->scan,
-                                          source->options->index_dir, error);
+    const struct hr_source_settings *settings = source->settings;
+    enum hr_status status =
+        hr_index_open(&source->index, &source->shards, &source->scan, settings->index_dir, error);
     /* An index that is written to travel vouches for its shard. */
     source->index.needs_proof =
-        source->needs_proven_index || (only_share && source->options->index_output);
+        source->needs_proven_index || (share.is_all_it_does && settings->index_output);
     if (status == HR_OK)
-        status =
-            hr_index_complete(&source->index, source->options, source->reading, only_share, error);
+        status = hr_index_complete(&source->index, settings, source->reading, share, error);
     /* Else one rank would meet the damage hours later, and leave the others waiting. */
-    if (status == HR_OK && source->options->on_error == HR_ON_ERROR_FAIL)
+    if (status == HR_OK && source->settings->damage_is_fatal)
         status = hr_index_refuse_damage(&source->index, source->reading, error);
     return status;
 }
 
-enum hr_status hr_source_index_share(struct hr_source *source, struct hr_error *error)
+enum hr_status hr_source_index_share(struct hr_source *source, uint64_t rank, uint64_t ranks,
+                                     struct hr_error *error)
 {
-    return complete_index(source, true, error);
+    return complete_index(source, (struct hr_index_share){rank, ranks, true}, error);
 }
 
 /* The index is complete. */
@@ -68,9 +68,11 @@ static enum hr_status count_records(struct hr_source *source, struct hr_error *e
     return HR_OK;
 }
 
-static enum hr_status use_index(struct hr_source *source, struct hr_error *error)
+static enum hr_status use_index(struct hr_source *source, const struct hr_layout *layout,
+                                struct hr_error *error)
 {
-    enum hr_status status = complete_index(source, false, error);
+    enum hr_status status = complete_index(
+        source, (struct hr_index_share){layout->rank, layout->world_size, false}, error);
     return status == HR_OK ? count_records(source, error) : status;
 }
 
@@ -79,7 +81,7 @@ static enum hr_status use_index(struct hr_source *source, struct hr_error *error
 static enum hr_status use_index_if_stored(struct hr_source *source, struct hr_error *error)
 {
     bool is_usable = hr_index_open(&source->index, &source->shards, &source->scan,
-                                   source->options->index_dir, NULL) == HR_OK &&
+                                   source->settings->index_dir, NULL) == HR_OK &&
                      hr_index_load_manifest(&source->index);
     for (size_t i = 0; is_usable && i < source->shards.count; i++)
         is_usable = source->index.summaries[i].first_damage == HR_NO_DAMAGE &&
@@ -91,7 +93,7 @@ static enum hr_status refuse_to_seek(const struct hr_source *source, struct hr_e
 {
     const struct hr_codec *codec = source->unseekable_codec;
     hr_error_set(error, HR_INVALID, "shuffle=%s needs shards that can seek, and this is %s",
-                 hr_shuffle_name(source->options->shuffle),
+                 hr_shuffle_name(source->settings->order.shuffle),
                  codec ? codec->name : "a NumPy array in Fortran order");
     if (codec && codec->has_frames)
         hr_error_append(error, " in frames of over %s",
@@ -106,15 +108,15 @@ static enum hr_status refuse_to_seek(const struct hr_source *source, struct hr_e
 
 uint64_t hr_source_buffer_records(const struct hr_source *source)
 {
-    return hr_buffer_records(source->options->shuffle_buffer, source->first_record_bytes);
+    return hr_buffer_records(source->settings->order.buffer, source->first_record_bytes);
 }
 
 static void plan_stream(const struct hr_source *source, struct hr_plan *plan)
 {
-    const struct hr_options *options = source->options;
+    const struct hr_order_settings *order = &source->settings->order;
     plan->window_records = hr_source_buffer_records(source);
-    plan->shard_shift = (uint64_t)(options->file_shift_ratio * (double)plan->shard_count);
-    plan->strands = (uint32_t)hr_clamp(plan->shard_count, 1, options->file_parallelism);
+    plan->shard_shift = (uint64_t)(order->file_shift_ratio * (double)plan->shard_count);
+    plan->strands = (uint32_t)hr_clamp(plan->shard_count, 1, order->file_parallelism);
     /* A window draws equally on every strand, in as few turns as their greatest size allows. */
     uint64_t share = hr_divide_up(plan->window_records, plan->strands);
     plan->turn_records = (uint32_t)hr_divide_up(share, hr_divide_up(share, HR_TURN_RECORDS_MAX));
@@ -133,8 +135,8 @@ static struct hr_plan make_plan(const struct hr_source *source, const struct hr_
 {
     const struct hr_layout *layout = use->layout;
     struct hr_plan plan = {
-        .shuffle = source->options->shuffle,
-        .seed = source->options->seed,
+        .shuffle = source->settings->order.shuffle,
+        .seed = source->settings->order.seed,
         .shard_count = source->shards.count,
         .splits = layout->splits,
         .epochs = use->is_mixed ? 0 : layout->epochs,
@@ -180,6 +182,12 @@ static struct hr_reading_facts gather_facts(const struct hr_source *source,
 void hr_source_forecast(const struct hr_source *source, const struct hr_source_use *use,
                         uint64_t limit_bytes, struct hr_plan *plan, struct hr_portions *portions)
 {
+    /* Pushed records have no shards, and the same portions under any limit. */
+    if (source->shards.count == 0) {
+        *plan = source->plan;
+        *portions = source->portions;
+        return;
+    }
     struct hr_reading_facts facts = gather_facts(source, use);
     facts.limit_bytes = limit_bytes;
     *plan = make_plan(source, use);
@@ -208,25 +216,24 @@ static enum hr_status choose_portions(struct hr_source *source, const struct hr_
         .shards = &source->shards,
         .index = source->shard_starts ? &source->index : NULL,
         .scan = &source->scan,
-        .damage_is_fatal = source->options->on_error == HR_ON_ERROR_FAIL,
+        .damage_is_fatal = source->settings->damage_is_fatal,
         .scattered_ranges = hr_plan_seeks(plan) ? parcel_blocks : 0,
         .readers_at_once = hr_source_lanes(source) * facts.splits,
     };
     return HR_OK;
 }
 
-enum hr_status hr_source_open(struct hr_source *source, const struct hr_options *options,
-                              struct hr_memory *memory, const struct hr_reader_config *reading,
-                              struct hr_warnings *warnings, struct hr_remote **shared,
-                              struct hr_error *error)
+enum hr_status hr_source_open(struct hr_source *source, struct hr_memory *memory,
+                              const struct hr_reader_config *reading, struct hr_warnings *warnings,
+                              struct hr_remote **shared, struct hr_error *error)
 {
-    *source = (struct hr_source){
-        .options = options,
-        .reading = reading,
-        .warnings = warnings,
-        .scan = hr_scan_config_of(options, memory, SAMPLING_CHUNK_BYTES),
-    };
-    enum hr_status status = hr_find_shards(options, memory, shared, &source->shards, error);
+    source->reading = reading;
+    source->warnings = warnings;
+    source->scan = source->settings->scan;
+    source->scan.memory = memory;
+    source->scan.chunk_bytes = SAMPLING_CHUNK_BYTES;
+    enum hr_status status =
+        hr_find_shards(source->settings, memory, shared, &source->shards, error);
     for (size_t i = 0; i < source->shards.count; i++)
         source->shard_bytes += source->shards.items[i].size_bytes;
     if (status == HR_OK && warnings)
@@ -237,14 +244,13 @@ enum hr_status hr_source_open(struct hr_source *source, const struct hr_options 
 enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_use *use,
                               bool needs_index, struct hr_error *error)
 {
-    const struct hr_options *options = source->options;
-    enum hr_shuffle shuffle = options->shuffle;
+    enum hr_shuffle shuffle = source->settings->order.shuffle;
     bool must_seek = shuffle == HR_SHUFFLE_BLOCKS || shuffle == HR_SHUFFLE_FULL;
     /* What the sample has seen can spare a pass over all the data. */
     bool may_seek = (must_seek || shuffle == HR_SHUFFLE_AUTO) && !source->unseekable;
     bool uses_index = may_seek || (!must_seek && (needs_index || use->layout->splits > 1));
     enum hr_status checked =
-        uses_index ? use_index(source, error) : hr_tar_order_check(source, error);
+        uses_index ? use_index(source, use->layout, error) : hr_tar_order_check(source, error);
     if (checked != HR_OK)
         return checked;
     if (must_seek && source->unseekable)

@@ -3,7 +3,8 @@
 #define HR_ENGINE_SOURCE_SOURCE_H
 
 #include "base/numbers.h"
-#include "engine/options/options.h"
+#include "engine/options/settings.h"
+#include "engine/order/layout.h"
 #include "engine/source/portions.h"
 #include "io/index/fingerprint.h"
 #include "io/shard_reader.h"
@@ -13,7 +14,7 @@ struct hr_warnings;
 
 /* It does not change once it is open, so all threads may read it. */
 struct hr_source {
-    const struct hr_options *options;
+    const struct hr_source_settings *settings;
     struct hr_shards shards;
     uint64_t shard_bytes;
     uint64_t decoded_bytes;      /* The best estimate of that after decompression. */
@@ -40,12 +41,12 @@ struct hr_source {
 
 struct hr_remote;
 
-/* List and sample the shards. The arguments are borrowed.
+/* List and sample the shards of a source that has only its settings. The arguments are borrowed.
  * Close the source whether or not this succeeds. */
-HR_MUST_CHECK enum hr_status
-hr_source_open(struct hr_source *source, const struct hr_options *options, struct hr_memory *memory,
-               const struct hr_reader_config *reading, struct hr_warnings *warnings,
-               struct hr_remote **shared, struct hr_error *error);
+HR_MUST_CHECK enum hr_status hr_source_open(struct hr_source *source, struct hr_memory *memory,
+                                            const struct hr_reader_config *reading,
+                                            struct hr_warnings *warnings, struct hr_remote **shared,
+                                            struct hr_error *error);
 
 /* The source's part in the run. */
 struct hr_source_use {
@@ -66,8 +67,8 @@ void hr_source_forecast(const struct hr_source *source, const struct hr_source_u
                         uint64_t limit_bytes, struct hr_plan *plan, struct hr_portions *portions);
 
 /* Index this rank's share of the shards, instead of making a plan. */
-HR_MUST_CHECK enum hr_status hr_source_index_share(struct hr_source *source,
-                                                   struct hr_error *error);
+HR_MUST_CHECK enum hr_status hr_source_index_share(struct hr_source *source, uint64_t rank,
+                                                   uint64_t ranks, struct hr_error *error);
 
 void hr_source_close(struct hr_source *source);
 

@@ -9,22 +9,19 @@
 
 /* It does not change once it is planned, so all threads may read it. */
 struct hr_sources {
-    const struct hr_options *options;
+    struct hr_mix_settings settings;
     size_t count;
     struct hr_source *items;
-    struct hr_options **own_options; /* For each that a source option describes. */
-    uint32_t *weights;
     uint64_t shard_count;
     uint64_t shard_bytes;
     uint64_t mixed_split_rows; /* What each split has of an epoch, if there are several. */
 
     /* These only portion the work. */
-    uint64_t threads; /* Those that can work at once. */
     uint64_t mixed_window_rows;
     uint64_t windows_ahead; /* That a split keeps mixed or grouped, with the one in use. */
 };
 
-/* Read each source's options. Close them whether or not this or the next call succeeds. */
+/* Settle each source's settings. Close them whether or not this or the next call succeeds. */
 HR_MUST_CHECK enum hr_status hr_sources_create(struct hr_sources *sources,
                                                const struct hr_options *options,
                                                struct hr_error *error);
@@ -38,12 +35,6 @@ HR_MUST_CHECK enum hr_status hr_sources_plan(struct hr_sources *sources,
                                              struct hr_error *error);
 
 void hr_sources_close(struct hr_sources *sources);
-
-static inline const struct hr_options *hr_sources_options(const struct hr_sources *sources,
-                                                          size_t index)
-{
-    return sources->own_options[index] ? sources->own_options[index] : sources->options;
-}
 
 static inline bool hr_sources_mix(const struct hr_sources *sources)
 {

@@ -95,5 +95,6 @@ enum hr_status hr_tar_order_check(struct hr_source *source, struct hr_error *err
 {
     if (!source->scan.usual || !source->scan.usual->holds_samples)
         return HR_OK;
-    return hr_watch_run(source->options, source->shards.storage, check_first_shard, source, error);
+    return hr_watch_run(source->settings->reporter, source->shards.storage, check_first_shard,
+                        source, error);
 }

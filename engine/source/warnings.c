@@ -80,11 +80,11 @@ static void warn_of_stray_file(const struct hr_source *source)
     }
 }
 
-static const char *token_option(const struct hr_options *options)
+static const char *token_option(const struct hr_format_options *options)
 {
     if (options->sequence_length)
         return "sequence_length";
-    if (options->split_at_token != HR_COORDINATE_UNSET)
+    if (options->splits_at_token)
         return "split_at_token";
     return options->token_type != HR_BOOL ? "token_type" : NULL;
 }
@@ -96,7 +96,7 @@ void hr_warn_of_formats(const struct hr_sources *sources)
     bool is_heeded = false;
     for (size_t i = 0; warnings && i < sources->count; i++) {
         const struct hr_source *source = &sources->items[i];
-        option = option ? option : token_option(source->options);
+        option = option ? option : token_option(&source->settings->scan.options);
         is_heeded |= !source->scan.usual || source->scan.usual->holds_tokens;
         if (source->scan.usual && source->scan.usual->accepts_any_bytes)
             warn_of_stray_file(source);
@@ -119,7 +119,7 @@ void hr_warn_of_barren_shard(const struct hr_source *source, size_t shard)
     const struct hr_format *format = source->scan.usual;
     if (!format)
         return;
-    bool has_rows = format->holds_tokens && source->options->sequence_length;
+    bool has_rows = format->holds_tokens && source->settings->scan.options.sequence_length;
     if (!source->warnings || !(has_rows || format->holds_samples) ||
         !source->shards.items[shard].size_bytes || !is_first(&source->warnings->named_shard))
         return;

@@ -38,9 +38,9 @@ bool hr_watch_report(struct hr_watch *watch, uint64_t done_bytes, uint64_t total
         (void)hr_slow_read_explain(slowest, &stall);
         progress.stall = &stall;
     }
-    const struct hr_options *options = watch->options;
-    if (options->progress && (!watch->is_cancelled || progress.stall))
-        watch->is_cancelled |= !options->progress(options->progress_context, &progress);
+    struct hr_reporter reporter = watch->reporter;
+    if (reporter.function && (!watch->is_cancelled || progress.stall))
+        watch->is_cancelled |= !reporter.function(reporter.context, &progress);
     return !watch->is_cancelled;
 }
 
@@ -68,10 +68,10 @@ static void *run_task(void *argument)
 }
 
 /* False if the user cancels. */
-static bool await_task(struct task *task, const struct hr_options *options,
+static bool await_task(struct task *task, struct hr_reporter reporter,
                        const struct hr_storage *storage)
 {
-    struct hr_watch watch = {.options = options};
+    struct hr_watch watch = {.reporter = reporter};
     uint64_t report_from_ns = storage->has_latency ? 0 : hr_deadline_ns(BRIEF_NS);
     for (;;) {
         uint32_t seen = hr_event_read(&task->done);
@@ -88,15 +88,15 @@ static bool await_task(struct task *task, const struct hr_options *options,
     }
 }
 
-enum hr_status hr_watch_run(const struct hr_options *options, const struct hr_storage *storage,
+enum hr_status hr_watch_run(struct hr_reporter reporter, const struct hr_storage *storage,
                             hr_watched_function *work, void *context, struct hr_error *error)
 {
     struct task task = {.work = work, .context = context, .error = error};
     pthread_t thread;
     /* The second thread only frees this one to report, so without it the work runs here. */
-    if (!options->progress || hr_thread_start(&thread, run_task, &task, 0, 1, NULL) != HR_OK)
+    if (!reporter.function || hr_thread_start(&thread, run_task, &task, 0, 1, NULL) != HR_OK)
         return work(context, &task.counters, &task.stop, error);
-    bool is_wanted = await_task(&task, options, storage);
+    bool is_wanted = await_task(&task, reporter, storage);
     pthread_join(thread, NULL);
     return is_wanted ? task.status : hr_fail(error, HR_CANCELLED, "reading was cancelled");
 }

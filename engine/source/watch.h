@@ -3,7 +3,7 @@
 #define HR_ENGINE_SOURCE_WATCH_H
 
 #include "base/clock.h"
-#include "engine/options/options.h"
+#include "engine/options/settings.h"
 #include "io/read/reader.h"
 
 #define HR_WATCH_INTERVAL_NS (100 * HR_MILLISECOND_NS)
@@ -19,9 +19,9 @@ void hr_slow_read_consider(struct hr_slow_read *slowest, const struct hr_io_coun
 /* Word the stall of a read, which must have a shard. Returns HR_TIMEOUT. */
 enum hr_status hr_slow_read_explain(struct hr_slow_read slowest, struct hr_error *error);
 
-/* Start it as {options}. */
+/* Start it as {reporter}. */
 struct hr_watch {
-    const struct hr_options *options;
+    struct hr_reporter reporter;
     uint64_t told_ns; /* How old the current stall was when it was last named. */
     bool is_cancelled;
 };
@@ -38,7 +38,7 @@ typedef enum hr_status hr_watched_function(void *context, struct hr_io_counters 
                                            const _Atomic bool *stop, struct hr_error *error);
 
 /* Do the work, and report if it takes long. Cancelling also cancels the storage. */
-HR_MUST_CHECK enum hr_status hr_watch_run(const struct hr_options *options,
+HR_MUST_CHECK enum hr_status hr_watch_run(struct hr_reporter reporter,
                                           const struct hr_storage *storage,
                                           hr_watched_function *work, void *context,
                                           struct hr_error *error);
