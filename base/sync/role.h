@@ -19,6 +19,9 @@
 
 typedef _Atomic uint32_t hr_role;
 
+/* A role that is asked for again and again still wakes threads after so many rounds. */
+#define HR_ROLE_ROUNDS_UNWOKEN 4
+
 /* Returns the requests to serve; 0 if another thread holds the role. */
 static inline uint32_t hr_role_enter(hr_role *role)
 {
@@ -40,14 +43,17 @@ static inline void hr_role_serve(hr_role *role, hr_counter *held_ns,
                                  void (*wake)(void *context, unsigned threads), void *context)
 {
     uint32_t asked = hr_role_enter(role);
-    for (uint64_t start_ns = asked ? hr_now_ns() : 0; asked;) {
-        unsigned threads = serve(context);
+    uint64_t start_ns = asked ? hr_now_ns() : 0;
+    for (unsigned threads = 0, rounds = 1; asked; rounds++) {
+        threads += serve(context);
         uint64_t end_ns = hr_now_ns();
         hr_counter_add(held_ns, end_ns - start_ns);
         start_ns = end_ns;
         asked = hr_role_leave(role, asked);
-        if (threads > 0)
+        if (threads > 0 && (!asked || rounds % HR_ROLE_ROUNDS_UNWOKEN == 0)) {
             wake(context, threads);
+            threads = 0;
+        }
     }
 }
 

@@ -75,11 +75,12 @@ static enum hr_status choose_reader(struct hr_pipeline *pipeline, struct hr_erro
 
 static size_t count_job_slots(struct hr_pipeline *pipeline)
 {
-    /* Threads beyond the CPUs can read, but more batches at once would only crowd the cache. */
+    /* The program's own code may wait for anything, so then every thread counts. */
     const struct hr_options *options = pipeline->options;
     bool stage_may_block = options->decoder.function || options->transform_count > 0;
     size_t threads =
         stage_may_block ? pipeline->worker_count : pipeline->sources.settings.busy_threads;
+    pipeline->busy_count = threads;
     /* Enough that a late consumer or one slow batch idles no thread; few, to stay in cache. */
     pipeline->jobs_ahead_max = 2 * threads + 2;
     /* Small batches are assigned further ahead, many at once, to spread the cost of a round. */
@@ -276,7 +277,7 @@ void hr_pipeline_cancel(struct hr_pipeline *pipeline)
     atomic_store(&pipeline->cancelled, true);
     hr_wake_callers(pipeline);
     if (pipeline->workers)
-        hr_workers_wake(pipeline, HR_WAKE_ALL);
+        hr_workers_wake_all(pipeline);
 }
 
 static void close_jobs(struct hr_pipeline *pipeline)

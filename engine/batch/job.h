@@ -15,11 +15,12 @@ struct hr_job {
     /* Edge JOB, seq_cst: leaving PENDING releases the fields below, and the exchange back acquires
      * them, for the delivery or for an eviction. */
     _Alignas(HR_CACHE_LINE) _Atomic enum hr_job_state state;
+    uint32_t batch_id;      /* That of its home, if the delivery need only queue it; else 0. */
     struct hr_batch *batch; /* NULL for a dropped remainder, the end or a failure. */
-    struct hr_skip_list skips;
-    uint64_t dropped_records;
-
     uint64_t number;
+    uint64_t dropped_records;
+    struct hr_skip_list skips;
+
     struct hr_assignment assignment;
     struct hr_error outcome; /* Its status is HR_OK unless the run stops here. */
 };

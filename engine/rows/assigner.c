@@ -51,6 +51,9 @@ enum hr_status hr_assigner_open(struct hr_assigner *assigner, const struct hr_so
     *assigner = (struct hr_assigner){
         .sources = sources,
         .layout = layout,
+        .split_rows = hr_layout_split_rows(layout),
+        .rank_rows = hr_layout_rank_rows(layout),
+        .rank_first_row = layout->rank * hr_layout_rank_rows(layout),
         .is_counted = hr_sources_are_counted(sources) && hr_layout_cursors(layout) == 0,
         /* A split has a stream for each source, one that mixes and one that groups. */
         .window_tasks_max = splits * (sources->count + 2) * HR_STREAM_TASKS_MAX,
@@ -129,24 +132,18 @@ static enum hr_stream_result fail_no_memory(struct hr_round *round)
     return HR_STREAM_FAILED;
 }
 
-static uint64_t rank_first_row(const struct hr_layout *layout)
-{
-    return layout->rank * hr_layout_rank_rows(layout);
-}
-
 static uint64_t stream_first_row(const struct hr_assigner *assigner)
 {
-    return assigner->streams[assigner->current]->split * hr_layout_split_rows(assigner->layout);
+    return assigner->streams[assigner->current]->split * assigner->split_rows;
 }
 
 /* Count in rows of the current stream's share, and keep those that fall to this rank. */
 static bool add_to_step(struct hr_assigner *assigner, struct hr_slice slice)
 {
-    const struct hr_layout *layout = assigner->layout;
     uint64_t first = stream_first_row(assigner) + assigner->current_rows;
     assigner->current_rows += slice.count;
-    uint64_t from = hr_max(first, rank_first_row(layout));
-    uint64_t to = hr_min(first + slice.count, rank_first_row(layout) + hr_layout_rank_rows(layout));
+    uint64_t from = hr_max(first, assigner->rank_first_row);
+    uint64_t to = hr_min(first + slice.count, assigner->rank_first_row + assigner->rank_rows);
     if (from >= to) {
         hr_window_release(slice.window);
         return true;
@@ -177,7 +174,7 @@ static enum hr_stream_result take_share(struct hr_assigner *assigner, struct hr_
     struct hr_stream *stream = assigner->streams[assigner->current];
     /* In a last step, asking for one row more than there can be takes the stream to its end. */
     bool is_last_step = expected_global_rows(assigner) < assigner->layout->global_batch_size;
-    uint64_t wanted = hr_layout_split_rows(assigner->layout) + is_last_step;
+    uint64_t wanted = assigner->split_rows + is_last_step;
     while (assigner->current_rows < wanted && has_more(assigner, stream)) {
         if (assigner->step.rows == 0)
             assigner->step_epoch = stream->cursor.epoch;
@@ -203,7 +200,7 @@ static enum hr_stream_result take_share(struct hr_assigner *assigner, struct hr_
 static enum hr_stream_result fill_step(struct hr_assigner *assigner, struct hr_round *round)
 {
     const struct hr_layout *layout = assigner->layout;
-    uint64_t share = hr_layout_split_rows(layout);
+    uint64_t share = assigner->split_rows;
     for (; assigner->current < assigner->stream_count;
          assigner->current++, assigner->current_rows = 0) {
         enum hr_stream_result result = take_share(assigner, round);
@@ -258,7 +255,7 @@ static enum hr_stream_result hand_out(struct hr_assigner *assigner, struct hr_ro
     uint64_t rows = assignment->is_dropped ? assigner->step.rows : layout->batch_size;
     if (!hr_slices_move(&assigner->step, rows, &assignment->slices))
         return fail_no_memory(round);
-    assignment->first_row = rank_first_row(layout) + assigner->progress.rank_rows;
+    assignment->first_row = assigner->rank_first_row + assigner->progress.rank_rows;
     /* With buckets, first_row counts batches. Shift it, so that each batch's rows get numbers of
      * their own. */
     if (hr_groups_batches(&layout->grouping))
@@ -282,7 +279,7 @@ static enum hr_stream_result hand_out_leftovers(struct hr_assigner *assigner,
     struct hr_slice leftovers = hr_slice_take(&stream->dropped, UINT64_MAX);
     assignment->is_dropped = true;
     assignment->epoch = stream->cursor.epoch;
-    if (stream_first_row(assigner) < rank_first_row(assigner->layout))
+    if (stream_first_row(assigner) < assigner->rank_first_row)
         hr_window_release(leftovers.window);
     else if (!hr_slices_add(&assignment->slices, leftovers))
         return fail_no_memory(round);

@@ -26,6 +26,9 @@ struct hr_assigner {
     /* Fixed once it is open. */
     const struct hr_sources *sources;
     const struct hr_layout *layout;
+    uint64_t split_rows; /* Of a step. These three spare the serial work some divisions. */
+    uint64_t rank_rows;
+    uint64_t rank_first_row;
     bool is_counted; /* The index says how many rows an epoch has. */
     struct hr_stream **streams;
     size_t stream_count;

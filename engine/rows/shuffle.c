@@ -241,6 +241,10 @@ static uint64_t grant_strand(struct hr_source_stream *self, const struct hr_stra
     uint32_t size = portions->parcel_records;
     uint64_t allowed = hr_divide_up(rows.allowed - hr_min(rows.allowed, strand->rest.count), size);
     uint64_t missing = hr_divide_up(rows.missing - hr_min(rows.missing, strand->rest.count), size);
+    if (portions->strand_lanes == 1)
+        return strand->live_lanes ? grant_lane(strand->lanes, (struct grant){allowed, missing},
+                                               self->stream.is_urgent, round)
+                                  : 0;
     /* Where a segment of whole shards ends is not known, so its lane gets the whole grant. */
     uint64_t segment = portions->segments_are_shards ? MANY_PARCELS : portions->segment_size / size;
     uint64_t lacking = 0;

@@ -10,12 +10,12 @@ static bool is_task(const struct hr_window *window)
     return window->rows && window->row_count >= TASK_ROWS_MIN;
 }
 
-bool hr_stream_arrange(struct hr_window *window)
+bool hr_stream_arrange(struct hr_window *window, bool *was_awaited)
 {
     enum hr_need need = atomic_load(&window->is_urgent) ? HR_NEED_NOW : HR_NEED_AHEAD;
     if (!window->stream->kind->arrange(window, need))
         return false;
-    atomic_store(&window->is_arranged, true);
+    *was_awaited = atomic_exchange(&window->state, HR_WINDOW_ARRANGED) == HR_WINDOW_AWAITED;
     return true;
 }
 
@@ -69,7 +69,10 @@ enum hr_stream_result hr_stream_front(struct hr_stream *stream, struct hr_round 
         stream->front_taken = 0;
         return HR_STREAM_EPOCH_END;
     }
-    if (atomic_load(&window->is_arranged))
+    enum hr_window_state state = atomic_load(&window->state);
+    if (state == HR_WINDOW_CUT)
+        atomic_compare_exchange_strong(&window->state, &state, HR_WINDOW_AWAITED);
+    if (state == HR_WINDOW_ARRANGED)
         return HR_STREAM_ROWS;
     if (round->need == HR_NEED_NOW && !atomic_load(&window->is_urgent)) {
         atomic_store(&window->is_urgent, true);
@@ -77,7 +80,7 @@ enum hr_stream_result hr_stream_front(struct hr_stream *stream, struct hr_round 
     }
     if (is_task(window))
         return HR_STREAM_WAITING;
-    return hr_stream_arrange(window) ? HR_STREAM_ROWS : HR_STREAM_NO_ROOM;
+    return hr_stream_arrange(window, &(bool){false}) ? HR_STREAM_ROWS : HR_STREAM_NO_ROOM;
 }
 
 enum hr_stream_result hr_stream_take_rows(struct hr_stream *stream, uint64_t rows_max,

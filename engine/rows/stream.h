@@ -104,8 +104,9 @@ enum hr_stream_result hr_stream_fail(struct hr_stream *stream, const struct hr_s
 /* Cut ahead of need, and grant the lanes their reading. Call it after taking. */
 void hr_stream_look_ahead(struct hr_stream *stream, struct hr_round *round);
 
-/* The task of arranging a window. False, to be tried again, if memory is refused. */
-bool hr_stream_arrange(struct hr_window *window);
+/* The task of arranging a window. False, to be tried again, if memory is refused. If *was_awaited,
+ * the serial work can now go on. */
+bool hr_stream_arrange(struct hr_window *window, bool *was_awaited);
 
 /* Closes its inputs too. Accepts NULL. */
 void hr_stream_close(struct hr_stream *stream);

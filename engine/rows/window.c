@@ -15,7 +15,7 @@ enum hr_status hr_window_create_parcel(struct hr_memory *memory, uint32_t capaci
     *window = (struct hr_window *)(home->data + window_at);
     **window = (struct hr_window){.references = 1,
                                   .parcel = hr_parcel_init(home, capacity),
-                                  .is_arranged = true,
+                                  .state = HR_WINDOW_ARRANGED,
                                   .home = home};
     return HR_OK;
 }

@@ -19,6 +19,8 @@ struct hr_slice {
     uint32_t count;
 };
 
+enum hr_window_state { HR_WINDOW_CUT, HR_WINDOW_AWAITED, HR_WINDOW_ARRANGED };
+
 struct hr_window {
     hr_references references;
     uint32_t row_count;
@@ -26,8 +28,8 @@ struct hr_window {
     struct hr_parcel *parcel; /* Or else NULL. */
     struct hr_groups groups;  /* Zero unless it is grouped. */
 
-    /* Edge ARRANGED, seq_cst: the store releases rows and groups to the stream, which loads it. */
-    _Atomic bool is_arranged;
+    /* Edge ARRANGED, seq_cst: the exchange to that state releases rows and groups to the stream. */
+    _Atomic enum hr_window_state state;
     /* The next batch is waiting for it. See edge RETRY in engine/run/recovery.h. */
     _Atomic bool is_urgent;
 

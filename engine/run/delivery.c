@@ -36,39 +36,46 @@ static void count_skips(struct hr_pipeline *pipeline, struct hr_job *job)
     hr_skip_log_put(&delivery->skips, &job->skips);
 }
 
-static bool deliver_next(struct hr_pipeline *pipeline, unsigned *queued)
+/* For a job that is more than a batch. False if the run stops at it. */
+static bool settle(struct hr_pipeline *pipeline, struct hr_job *job)
 {
     struct hr_delivery *delivery = &pipeline->delivery;
-    struct hr_job *job = hr_job_numbered(pipeline, atomic_load(&delivery->jobs_delivered));
-    enum hr_job_state state = atomic_load(&job->state);
-    if (state == HR_JOB_PENDING ||
-        !atomic_compare_exchange_strong(&job->state, &state, HR_JOB_PENDING))
-        return false;
     if (job->outcome.status == HR_LIMIT &&
         hr_memory_usage(pipeline->shared->memory).oversized_bytes)
         hr_advise_limit(pipeline, &job->outcome);
     if (job->outcome.status == HR_OK)
         count_skips(pipeline, job);
-    if (job->outcome.status != HR_OK) {
-        delivery->outcome = job->outcome;
-        delivery->end = &job->assignment;
-        atomic_store(&delivery->finished, true);
-        hr_wake_callers(pipeline);
-        return false;
+    if (job->outcome.status == HR_OK) {
+        job->batch_id = job->batch ? job->batch->home->id : 0;
+        return true;
     }
+    delivery->outcome = job->outcome;
+    delivery->end = &job->assignment;
+    atomic_store(&delivery->finished, true);
+    hr_wake_callers(pipeline);
+    return false;
+}
 
-    struct hr_batch *batch = job->batch;
+static bool deliver_next(struct hr_pipeline *pipeline, unsigned *queued)
+{
+    struct hr_delivery *delivery = &pipeline->delivery;
+    uint64_t number = atomic_load(&delivery->jobs_delivered);
+    struct hr_job *job = hr_job_numbered(pipeline, number);
+    enum hr_job_state state = atomic_load(&job->state);
+    if (state == HR_JOB_PENDING ||
+        !atomic_compare_exchange_strong(&job->state, &state, HR_JOB_PENDING) ||
+        (!job->batch_id && !settle(pipeline, job)))
+        return false;
+    uint32_t id = job->batch_id;
     job->batch = NULL;
     if (state == HR_JOB_BUILT)
         hr_slices_clear(&job->assignment.slices);
-    atomic_fetch_add(&delivery->jobs_delivered, 1);
-    if (batch) {
-        /* The queue has a place for every job's slot. */
-        hr_mpmc_push(&delivery->queue, batch->home->id);
-        ++*queued;
-    } else {
+    atomic_store(&delivery->jobs_delivered, number + 1);
+    /* The queue has a slot for every job. */
+    if (id)
+        *queued += hr_mpmc_push(&delivery->queue, id);
+    else
         retire_job(pipeline);
-    }
     return true;
 }
 
@@ -85,10 +92,17 @@ static void wake_consumers(void *pipeline, unsigned batches)
     hr_event_notify(&((struct hr_pipeline *)pipeline)->consumers.event, (int)batches);
 }
 
-void hr_deliver(struct hr_pipeline *pipeline)
+void hr_deliver(struct hr_pipeline *pipeline, struct hr_job *job, enum hr_job_state state)
 {
     struct hr_delivery *delivery = &pipeline->delivery;
-    hr_role_serve(&delivery->role, &delivery->held_ns, serve, wake_consumers, pipeline);
+    uint64_t number = job->number;
+    bool is_plain = job->batch && job->outcome.status == HR_OK && job->skips.count == 0;
+    job->batch_id = is_plain ? job->batch->home->id : 0;
+    /* The role raises its count and then loads the next state, so one of the two delivers the job.
+     */
+    atomic_store(&job->state, state);
+    if (atomic_load(&delivery->jobs_delivered) == number)
+        hr_role_serve(&delivery->role, &delivery->held_ns, serve, wake_consumers, pipeline);
 }
 
 struct hr_batch *hr_delivery_take(struct hr_pipeline *pipeline)

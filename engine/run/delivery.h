@@ -4,8 +4,8 @@
 
 #include "engine/run/pipeline.h"
 
-/* Call after a job is done. A later job waits in its slot until the earlier ones are done too. */
-void hr_deliver(struct hr_pipeline *pipeline);
+/* Give a job that is done its state. It waits in its slot until the earlier ones are done too. */
+void hr_deliver(struct hr_pipeline *pipeline, struct hr_job *job, enum hr_job_state state);
 
 /* Take a batch from the queue; NULL if it is empty. */
 struct hr_batch *hr_delivery_take(struct hr_pipeline *pipeline);

@@ -56,7 +56,12 @@ struct hr_worker {
 
 /* Where the workers sleep. */
 struct hr_sleepers {
-    _Alignas(HR_CACHE_LINE) _Atomic size_t idle; /* On the workers' event. */
+    /* On the workers' event, or standing by. */
+    _Alignas(HR_CACHE_LINE) _Atomic size_t idle;
+
+    /* Edge CALLED, seq_cst: a worker raises the time and then notifies; sleep.h says what for. */
+    _Alignas(HR_CACHE_LINE) _Atomic uint64_t all_needed_until_ns;
+    struct hr_event standby;
 
     /*
      * Edge IN_READER, seq_cst: a worker sets its bit, checks the event and sleeps in its reader; a
@@ -154,6 +159,7 @@ struct hr_pipeline {
     struct hr_reader_config reading;
     struct hr_worker *workers;
     size_t worker_count;
+    size_t busy_count; /* Of those, as many as can work at once. */
     bool skips_bad_records;
     struct hr_job *jobs;
     size_t job_count;

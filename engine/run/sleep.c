@@ -1,6 +1,53 @@
 #include "engine/run/sleep.h"
 
 #include <sched.h>
+#include <sys/resource.h>
+
+#define CALLED_NS (20 * HR_MILLISECOND_NS)
+
+static bool has_surplus(const struct hr_pipeline *pipeline)
+{
+    return pipeline->worker_count > pipeline->busy_count;
+}
+
+bool hr_worker_stand_by(struct hr_worker *worker)
+{
+    struct hr_pipeline *pipeline = worker->pipeline;
+    struct hr_sleepers *sleepers = &pipeline->sleepers;
+    if (worker->number < pipeline->busy_count)
+        return false;
+    uint32_t seen = hr_event_read(&sleepers->standby);
+    if (hr_now_ns() < atomic_load(&sleepers->all_needed_until_ns) ||
+        atomic_load(&pipeline->cancelled))
+        return false;
+    /* It may have been woken for a task, or be the last to fall idle. Another takes that over. */
+    atomic_fetch_add(&sleepers->idle, 1);
+    hr_workers_wake(pipeline, 1);
+    hr_event_wait(&sleepers->standby, seen, HR_WAIT_FOREVER);
+    atomic_fetch_sub(&sleepers->idle, 1);
+    return true;
+}
+
+long hr_worker_blockings(const struct hr_worker *worker)
+{
+    struct rusage usage;
+    return has_surplus(worker->pipeline) && getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw
+                                                                                  : 0;
+}
+
+void hr_workers_call_all(struct hr_pipeline *pipeline)
+{
+    if (!has_surplus(pipeline))
+        return;
+    atomic_store(&pipeline->sleepers.all_needed_until_ns, hr_deadline_ns(CALLED_NS));
+    hr_event_notify(&pipeline->sleepers.standby, HR_WAKE_ALL);
+}
+
+void hr_workers_wake_all(struct hr_pipeline *pipeline)
+{
+    hr_event_notify(&pipeline->sleepers.standby, HR_WAKE_ALL);
+    hr_workers_wake(pipeline, HR_WAKE_ALL);
+}
 
 void hr_worker_sleep_in_reader(struct hr_worker *worker, uint32_t seen)
 {

@@ -36,7 +36,10 @@ static bool drive_lane(struct hr_worker *worker, struct hr_lane *lane)
     struct hr_pipeline *pipeline = worker->pipeline;
     uint64_t generation = hr_recovery_generation(pipeline);
     bool worked = false;
+    long blockings = hr_worker_blockings(worker);
     enum hr_lane_result result = advance_lane(worker, lane, &worked);
+    if (hr_worker_blockings(worker) != blockings)
+        hr_workers_call_all(pipeline);
     if (result == HR_LANE_AWAITED)
         hr_dispatch_request(pipeline);
     if (result == HR_LANE_AWAITED || result == HR_LANE_PUSHED) {
@@ -125,10 +128,15 @@ static bool arrange_window(struct hr_worker *worker)
         return false;
     uint64_t generation = hr_recovery_generation(pipeline);
     uint64_t start_ns = hr_now_ns();
-    if (hr_stream_arrange((struct hr_window *)hr_memory_buffer(pipeline->shared->memory, id)->data))
-        hr_dispatch_request(pipeline);
+    struct hr_window *window =
+        (struct hr_window *)hr_memory_buffer(pipeline->shared->memory, id)->data;
+    bool was_awaited = false;
+    if (hr_stream_arrange(window, &was_awaited))
+        hr_memory_announce_room(pipeline->shared->memory);
     else
         hr_recovery_wait(pipeline, HR_TASK_WINDOW, id, generation);
+    if (was_awaited)
+        hr_dispatch_request(pipeline);
     hr_counter_add(&worker->build_ns, hr_now_ns() - start_ns);
     return true;
 }
@@ -172,8 +180,7 @@ static void finish_job(struct hr_pipeline *pipeline, struct hr_job *job, enum hr
                     job->number == atomic_load(&pipeline->delivery.jobs_delivered);
     if (is_final)
         hr_slices_clear(&job->assignment.slices);
-    atomic_store(&job->state, is_final ? HR_JOB_FINAL : HR_JOB_BUILT);
-    hr_deliver(pipeline);
+    hr_deliver(pipeline, job, is_final ? HR_JOB_FINAL : HR_JOB_BUILT);
     hr_memory_announce_room(pipeline->shared->memory);
 }
 
@@ -204,6 +211,7 @@ static bool run_job(struct hr_worker *worker)
 static void wait_for_reads(struct hr_worker *worker, uint32_t seen)
 {
     uint64_t start_ns = hr_now_ns();
+    hr_workers_call_all(worker->pipeline);
     hr_worker_sleep_in_reader(worker, seen);
     hr_counter_add(&worker->storage_wait_ns, hr_now_ns() - start_ns);
 }
@@ -232,6 +240,8 @@ void hr_worker_work(struct hr_worker *worker)
         uint32_t seen = hr_event_read(hr_workers_event(pipeline));
         if (is_stopping(pipeline))
             return;
+        if (!worker->owned && hr_worker_stand_by(worker))
+            continue;
         bool worked = drive_owned_lanes(worker);
         hr_dispatch(pipeline);
         hr_recovery_retry(pipeline);
