@@ -67,5 +67,8 @@ AC_SUBST([REQUIRED_MODULES])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
 
+# For tests/support/main.c. In AM_LDFLAGS it would miss the suites that have flags of their own.
+AC_SUBST([MORE_CPUS_LIBS], [-Wl,--wrap=hr_machine_cpus])
+
 AC_CONFIG_FILES([Makefile headrace.pc])
 AC_OUTPUT

@@ -8,6 +8,7 @@ parts:
   peers          tf.data, RecordInput, DALI, WebDataset and Grain, each in its fastest way
   limit          a program that does the same work with no engine; only with --limit
   scaling        1, 2 and 16 threads, AVX2 against AVX-512, and ten times the data
+  unshuffled     shuffle=none against stream, and one large shard on all threads against one
   storage        direct reads against fio
   mpmc           the MPMC queue; on Debian it needs g++, libck-dev and libconcurrentqueue-dev
   padding_queue  against TensorFlow's; it needs perf/queue, which `make` builds

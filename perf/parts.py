@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from peers import PEERS
 from timing import FIO_VARIABLES, alternate, rate_of, run, warm_cache
@@ -141,6 +142,36 @@ def scaling(setup: Setup) -> Iterator[Measurement]:
             yield from ten_times(setup, workload)
 
 
+def one_shard(setup: Setup, workload: Workload) -> Iterator[Measurement]:
+    """All of the workload in one indexed shard, unshuffled, against the same on one thread."""
+    for compression in "none", "zstd":
+        root = setup.work / f"one-shard-{compression}"
+        folder = root / workload.name
+        if not folder.exists():
+            shards = workload.shards(setup.data)
+            flags = ["--shards=1", f"--compression={compression}"]
+            subprocess.run(
+                [setup.headrace, "convert", *shards, f"--output={folder}", *flags], check=True
+            )
+        index = f"--index-dir={setup.work / 'index'}"
+        subprocess.run([setup.headrace, "index", *workload.shards(root), index], check=True)
+        warm_cache(workload.shards(root))
+        command = setup.command(workload, "--shuffle=none", index, data=root)
+        sides = (partial(rate_of, command), partial(rate_of, [*command, "--threads=1"]))
+        ours, theirs = alternate(setup.rounds, *sides)
+        row = f"`{workload.name}`, one {'plain' if compression == 'none' else compression} shard"
+        yield Measurement(row, "records/s", ours, "1 thread", theirs)
+
+
+def unshuffled(setup: Setup) -> Iterator[Measurement]:
+    for workload in setup.warmed("tokens", "tokens-gzip", "blobs"):
+        timers = (setup.timer(workload, "--shuffle=none"), setup.timer(workload))
+        ours, theirs = alternate(setup.rounds, *timers)
+        yield Measurement(f"`{workload.name}`", "records/s", ours, "`stream`", theirs)
+        if not workload.compression:
+            yield from one_shard(setup, workload)
+
+
 def storage(setup: Setup) -> Iterator[Measurement]:
     """Both sides read every byte of the same shards past the page cache."""
     if not shutil.which("fio"):
@@ -228,6 +259,28 @@ def idle_percent(command: list[str]) -> float:
     return 100 * used / IDLE_WINDOW_S
 
 
+def serial_percent(summary: dict[str, Any]) -> float:
+    stages = ("read_ns", "decompress_ns", "check_ns", "serial_ns", "build_ns")
+    return float(100 * summary["serial_ns"] / sum(summary[stage] for stage in stages))
+
+
+def packed_and_mixed(setup: Setup, workload: Workload) -> Iterator[Measurement]:
+    """The ids alone, packed as in packing.py. Each source of the mix is half of the shards."""
+    shards = workload.shards(setup.data)
+    halves = (shards[: len(shards) // 2], shards[len(shards) // 2 :])
+    job = [setup.headrace, "run", "--feature=input_ids:int64[-1]", "--shuffle=stream", "--json"]
+    job += [*setup.flags, f"--index-dir={setup.work / 'index'}"]
+    packed = ["--pack=best_fit", "--pack-length=2048", "--batch-size=32"]
+    mixed = [f"--source={','.join(half)}" for half in halves]
+    for name, flags in {
+        "packed": [*shards, *packed],
+        "mixed": [*mixed, f"--batch-size={workload.batch_size}"],
+        "mixed and packed": [*mixed, *packed],
+    }.items():
+        shares = [serial_percent(run([*job, *flags]).summary) for _ in range(setup.rounds)]
+        yield Measurement(f"`{workload.name}`, {name}, serial share of the work", "%", shares)
+
+
 def costs(setup: Setup) -> Iterator[Measurement]:
     for workload in setup.warmed(*WITH_LIMIT):
         name = f"`{workload.name}`"
@@ -237,10 +290,10 @@ def costs(setup: Setup) -> Iterator[Measurement]:
             f"{name}, first batch", "ms", [s["first_batch_ns"] / 1e6 for s in summaries]
         )
         yield Measurement(f"{name}, peak memory", "MiB", [each.peak_rss_mib for each in results])
-        stages = ("read_ns", "decompress_ns", "check_ns", "serial_ns", "build_ns")
-        shares = [100 * s["serial_ns"] / sum(s[stage] for stage in stages) for s in summaries]
+        shares = list(map(serial_percent, summaries))
         yield Measurement(f"{name}, serial share of the work", "%", shares)
         if workload.name == "tokens":
+            yield from packed_and_mixed(setup, workload)
             peak = run(setup.command(workload, "--epochs=20")).peak_rss_mib
             yield Measurement(f"{name}, peak memory over 20 epochs", "MiB", [peak])
             idle = idle_percent(setup.command(workload, "--epochs=0", "--sleep-ms=1000"))
@@ -248,5 +301,6 @@ def costs(setup: Setup) -> Iterator[Measurement]:
 
 
 PARTS: dict[str, Callable[[Setup], Iterator[Measurement]]] = {
-    part.__name__: part for part in (peers, limit, scaling, storage, mpmc, padding_queue, costs)
+    part.__name__: part
+    for part in (peers, limit, scaling, unshuffled, storage, mpmc, padding_queue, costs)
 }

@@ -19,6 +19,7 @@ TITLES = {
     "peers": "Against other loaders",
     "limit": "Against the same work with no engine",
     "scaling": "Scaling",
+    "unshuffled": "Without a shuffle",
     "storage": "Cold storage",
     "mpmc": "The MPMC queue",
     "padding_queue": "The padding queue",

@@ -41,6 +41,19 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
+uint64_t __real_hr_machine_cpus(void);
+uint64_t __wrap_hr_machine_cpus(void);
+
+/*
+ * A suite sees at least 8 CPUs, unless it says otherwise. On a small machine, most of a run's
+ * threads would else stand by, and it would test few races.
+ */
+__attribute__((weak)) uint64_t __wrap_hr_machine_cpus(void)
+{
+    uint64_t cpus = __real_hr_machine_cpus();
+    return cpus > 8 ? cpus : 8;
+}
+
 int main(void)
 {
     TCase *tests = tcase_create("all");

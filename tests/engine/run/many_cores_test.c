@@ -12,11 +12,13 @@
 
 enum { TEXT_BYTES = 20000 };
 
+static uint64_t cpus = 256;
+
 uint64_t __wrap_hr_machine_cpus(void);
 
 uint64_t __wrap_hr_machine_cpus(void)
 {
-    return 256;
+    return cpus;
 }
 
 /* Each shard is longer than a segment, or is empty or tiny, so segments begin and end anywhere. */
@@ -122,9 +124,22 @@ START_TEST(a_mix_gives_every_batch_before_a_failure)
 }
 END_TEST
 
+/* Threads beyond the CPUs stand by, and must not be missed when memory runs out or the run ends. */
+START_TEST(surplus_threads_change_nothing)
+{
+    cpus = 2;
+    make_data("data", "gzip");
+    assert_threads_change_nothing("files=data " IDS "epochs=2 memory_limit=4MiB", HR_END);
+    assert_fails(
+        run_pipeline("files=data " IDS "shuffle=stream memory_limit=4MiB threads=64").status,
+        HR_LIMIT, "would do");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, many_threads_give_the_batches_of_one, 0, HR_COUNT_OF(cases));
+    tcase_add_test(tests, surplus_threads_change_nothing);
     tcase_add_test(tests, damage_is_reported_in_its_turn);
     tcase_add_loop_test(tests, one_large_shard_has_many_lanes_once_it_is_indexed, 0, 2);
     tcase_add_test(tests, a_mix_gives_every_batch_before_a_failure);
