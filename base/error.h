@@ -6,7 +6,7 @@
 
 #define HR_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
-/* Set the cause and clear the place. Control characters are escaped, here and below. */
+/* Set the cause and clear the location. Control characters are escaped, here and below. */
 HR_PRINTF(3, 4)
 void hr_error_set(struct hr_error *error, enum hr_status status, const char *format, ...);
 
@@ -22,7 +22,7 @@ enum hr_status hr_fail_system(struct hr_error *error, int number, const char *ve
 /* Add to the end of the message. */
 HR_PRINTF(2, 3) void hr_error_append(struct hr_error *error, const char *format, ...);
 
-/* Record the place and put it before the message. record and offset may be -1. */
+/* Record the location and put it before the message. record and offset may be -1. */
 void hr_error_locate(struct hr_error *error, const char *shard, int64_t record, int64_t offset);
 
 /* Copy a stored error out to a caller, and return its status. */

@@ -33,15 +33,15 @@ bool hr_mpmc_push(struct hr_mpmc *queue, uint32_t value)
 {
     for (;;) {
         uint64_t tail = atomic_load(&queue->tail);
-        _Atomic uint64_t *place = &queue->slots[tail % queue->capacity];
-        uint64_t slot = atomic_load(place);
+        _Atomic uint64_t *cell = &queue->slots[tail % queue->capacity];
+        uint64_t slot = atomic_load(cell);
         uint32_t behind = laps_behind(queue, slot, tail);
         if (behind == 0) {
             atomic_compare_exchange_strong(&queue->tail, &tail, tail + 1);
         } else if (behind == 1) {
             if (atomic_load(&queue->head) + queue->capacity <= tail)
                 return false;
-            if (atomic_compare_exchange_strong(place, &slot,
+            if (atomic_compare_exchange_strong(cell, &slot,
                                                (tail / queue->capacity) << 32 | value)) {
                 atomic_compare_exchange_strong(&queue->tail, &tail, tail + 1);
                 return true;

@@ -16,6 +16,7 @@
 #include "engine/run/recovery.h"
 #include "engine/run/sleep.h"
 #include "engine/run/threads.h"
+#include "engine/source/key_check.h"
 
 #define ASSIGNED_BYTES_PER_THREAD HR_MIB
 #define ASSIGNED_JOBS_PER_THREAD_MAX 8
@@ -140,8 +141,13 @@ static enum hr_status open_sources(struct hr_pipeline *pipeline, struct hr_error
     /* A decoder's keys are its own. */
     hr_warnings_init(&pipeline->warnings,
                      pipeline->options->decoder.function ? NULL : pipeline->shared->schema);
-    return hr_sources_open(&pipeline->sources, pipeline->shared->memory, &pipeline->reading,
-                           &pipeline->warnings, error);
+    enum hr_status status = hr_sources_open(&pipeline->sources, pipeline->shared->memory,
+                                            &pipeline->reading, &pipeline->warnings, error);
+    if (status == HR_OK)
+        status = hr_check_keys(&pipeline->sources, error);
+    if (status == HR_OK)
+        hr_warn_of_formats(pipeline->sources.items, pipeline->sources.count);
+    return status;
 }
 
 static enum hr_status open_assigner(struct hr_pipeline *pipeline, const struct hr_start *start,

@@ -5,8 +5,9 @@
 #include <headrace.h>
 
 #include "base/memory.h"
-#include "engine/options/settings.h"
+#include "engine/options/amounts.h"
 #include "engine/order/layout.h"
+#include "engine/order/plan.h"
 #include "ops/fields/custom_stage.h"
 #include "ops/group/grouping.h"
 

@@ -5,18 +5,9 @@
 #ifndef HR_ENGINE_OPTIONS_SETTINGS_H
 #define HR_ENGINE_OPTIONS_SETTINGS_H
 
+#include "engine/options/amounts.h"
 #include "engine/order/plan.h"
 #include "io/scan/scanner.h"
-
-/* Values of a rank, a token or an epoch that are no number. */
-#define HR_COORDINATE_UNSET UINT64_MAX
-#define HR_COORDINATE_AUTO (UINT64_MAX - 1)
-
-/* A number of records, or of bytes. */
-struct hr_amount {
-    uint64_t value;
-    bool in_bytes;
-};
 
 /* The program's progress function, which may be NULL. */
 struct hr_reporter {

@@ -63,8 +63,8 @@ static enum hr_status check_countable(const struct hr_sources *sources,
 }
 
 /* Without groups, or at an epoch's beginning, the progress says where every split stands. */
-static void place_cursors(const struct hr_sources *sources, const struct hr_layout *layout,
-                          struct hr_start *start)
+static void set_cursors(const struct hr_sources *sources, const struct hr_layout *layout,
+                        struct hr_start *start)
 {
     uint64_t row = start->progress.epoch_step * hr_layout_split_rows(layout);
     for (uint64_t i = 0; i < hr_layout_rank_splits(layout); i++)
@@ -184,7 +184,7 @@ enum hr_status hr_find_start(const struct hr_start_settings *settings, struct hr
     if (status == HR_OK)
         status = check_countable(sources, layout, progress->step, error);
     if (status == HR_OK && (!grouped || rewinds))
-        place_cursors(sources, layout, start);
+        set_cursors(sources, layout, start);
     if (status == HR_OK && hr_sources_mix(sources))
         status = apply_weights(sources, start, identity, error);
     return status == HR_OK ? check_windows_fit(sources, layout, error) : status;

@@ -176,6 +176,8 @@ static enum hr_lane_result finish_parcel(struct hr_lane *lane)
         parcel->ends_epoch = !has_range_left(lane);
     }
     if (parcel->ends_epoch) {
+        /* A tiny source in a mix has thousands of epochs in memory at once. */
+        hr_parcel_compact(parcel, (uint8_t *)(window + 1));
         leave_range(lane);
         start_epoch(lane, lane->state.epoch + 1, 0);
     }

@@ -83,6 +83,25 @@ bool hr_parcel_add_damage(struct hr_parcel *parcel, const struct hr_shard *shard
     return true;
 }
 
+void hr_parcel_compact(struct hr_parcel *parcel, uint8_t *room)
+{
+    struct hr_run *run = &parcel->runs->run;
+    if (parcel->run_count != 1 || !run->chunk)
+        return;
+    const struct hr_record *last = &parcel->records[parcel->count - 1];
+    const uint8_t *start = parcel->records->data;
+    size_t size = (size_t)(last->data + last->size - start);
+    if (size + HR_RECORD_SLACK_BYTES > (size_t)(parcel->home->data + parcel->home->size - room))
+        return;
+    memcpy(room, start, size);
+    for (uint32_t i = 0; i < parcel->count; i++)
+        parcel->records[i].data = room + (parcel->records[i].data - start);
+    run->offset += (uint64_t)(start - run->anchor);
+    run->anchor = room;
+    hr_buffer_release(run->chunk);
+    run->chunk = NULL;
+}
+
 static const struct hr_parcel_run *run_of(hr_row row)
 {
     const struct hr_parcel *parcel = hr_row_parcel(row);

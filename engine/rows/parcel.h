@@ -93,6 +93,9 @@ void hr_parcel_add_run(struct hr_parcel *parcel, const struct hr_shard *shard,
 HR_MUST_CHECK bool hr_parcel_add_damage(struct hr_parcel *parcel, const struct hr_shard *shard,
                                         const struct hr_error *damage);
 
+/* If its records are few and small, move them to spare room in its home, and let their chunk go. */
+void hr_parcel_compact(struct hr_parcel *parcel, uint8_t *room);
+
 /* The report for a row whose record has no data. */
 const struct hr_skip *hr_row_damage(hr_row row);
 

@@ -152,11 +152,15 @@ static enum hr_stream_result cut_window(struct hr_source_stream *self, struct hr
     }
     if (gathered->rows == 0)
         return HR_STREAM_ROWS;
-    struct hr_window *window;
-    if (hr_window_create(self->stream.memory, (uint32_t)gathered->rows, gathered->count, 0,
-                         round->need, &window) != HR_OK)
+    /* A parcel of one record is its own shuffle. */
+    struct hr_window *window = gathered->items->window;
+    if (gathered->rows == 1 && window->row_count == 1)
+        gathered->count = gathered->rows = 0;
+    else if (hr_window_create(self->stream.memory, (uint32_t)gathered->rows, gathered->count, 0,
+                              round->need, &window) == HR_OK)
+        hr_window_add_inputs(window, gathered);
+    else
         return HR_STREAM_NO_ROOM;
-    hr_window_add_inputs(window, gathered);
     count_window(self, window->row_count);
     hr_stream_queue(&self->stream, window, self->window_number, round);
     start_window(self, self->window_number + 1);

@@ -119,8 +119,12 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
     if (!plan.span_epochs && (plan.epochs == 1 || !demand.keeps_records))
         rows = least(rows, part_rows);
     double parcels = whole_up(rows / least(portions.parcel_records, part_rows));
-    double bytes =
-        rows * ((double)source->record_bytes * BUFFER_WASTE + ROW_BYTES) + parcels * PARCEL_BYTES;
+    double row_bytes = (double)source->record_bytes * BUFFER_WASTE + ROW_BYTES;
+    /* An epoch of a few small records fits in its parcel's own page, and needs no chunk. */
+    if (part_rows * row_bytes < HR_PAGE_BYTES / 2.0 &&
+        (part_rows == 1 || (plan.shard_count == 1 && !hr_plan_seeks(&plan))))
+        return parcels * HR_PAGE_BYTES * least(part_rows, 2) + (double)source->lane_bytes;
+    double bytes = rows * row_bytes + parcels * PARCEL_BYTES;
     if (hr_plan_seeks(&plan))
         return bytes + least(portions.strand_lanes, parcels) *
                            ((double)source->decoder_bytes + SEEKING_LANE_BYTES);

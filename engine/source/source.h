@@ -4,7 +4,6 @@
 
 #include "base/numbers.h"
 #include "engine/options/settings.h"
-#include "engine/order/layout.h"
 #include "engine/source/portions.h"
 #include "io/index/fingerprint.h"
 #include "io/shard_reader.h"
@@ -41,37 +40,6 @@ struct hr_source {
 
 struct hr_remote;
 
-/* List and sample the shards of a source that has only its settings. The arguments are borrowed.
- * Close the source whether or not this succeeds. */
-HR_MUST_CHECK enum hr_status hr_source_open(struct hr_source *source, struct hr_memory *memory,
-                                            const struct hr_reader_config *reading,
-                                            struct hr_warnings *warnings, struct hr_remote **shared,
-                                            struct hr_error *error);
-
-/* The source's part in the run. */
-struct hr_source_use {
-    const struct hr_layout *layout;
-    bool is_mixed; /* Then it runs on for ever, whatever the layout says of epochs. */
-    double share;  /* Of the rows. */
-    uint64_t threads;
-};
-
-/* Make the plan and the portions. The plan gets shard_starts if needs_index or the shuffle says so.
- */
-HR_MUST_CHECK enum hr_status hr_source_plan(struct hr_source *source,
-                                            const struct hr_source_use *use, bool needs_index,
-                                            struct hr_error *error);
-
-/* The plan and the portions that it would have under another limit, even if it has no plan yet. */
-void hr_source_forecast(const struct hr_source *source, const struct hr_source_use *use,
-                        uint64_t limit_bytes, struct hr_plan *plan, struct hr_portions *portions);
-
-/* Index this rank's share of the shards, instead of making a plan. */
-HR_MUST_CHECK enum hr_status hr_source_index_share(struct hr_source *source, uint64_t rank,
-                                                   uint64_t ranks, struct hr_error *error);
-
-void hr_source_close(struct hr_source *source);
-
 /* By the index, or else an estimate. */
 static inline uint64_t hr_source_records(const struct hr_source *source)
 {
@@ -94,12 +62,15 @@ static inline void hr_source_note_unseekable(struct hr_source *source, size_t sh
     source->unseekable_codec = codec;
 }
 
-/* Its shuffle_buffer. */
-uint64_t hr_source_buffer_records(const struct hr_source *source);
-
 static inline uint64_t hr_buffer_records(struct hr_amount buffer, uint64_t record_bytes)
 {
     return hr_clamp(buffer.value / (buffer.in_bytes ? record_bytes : 1), 1, HR_WINDOW_RECORDS_MAX);
+}
+
+/* Its shuffle_buffer. */
+static inline uint64_t hr_source_buffer_records(const struct hr_source *source)
+{
+    return hr_buffer_records(source->settings->order.buffer, source->first_record_bytes);
 }
 
 #endif

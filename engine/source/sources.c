@@ -5,9 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "engine/order/schedule.h"
-#include "engine/source/key_check.h"
 #include "engine/source/listing.h"
-#include "engine/source/warnings.h"
 
 #define MIXED_WINDOW_BYTES (2 * HR_MIB)
 #define MIXED_WINDOW_ROWS_MAX 8192
@@ -49,10 +47,6 @@ enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *mem
         sources->shard_count += source->shards.count;
         sources->shard_bytes += source->shard_bytes;
     }
-    if (status == HR_OK)
-        status = hr_check_keys(sources, error);
-    if (status == HR_OK)
-        hr_warn_of_formats(sources);
     return status;
 }
 

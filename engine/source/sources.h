@@ -5,7 +5,7 @@
 #ifndef HR_ENGINE_SOURCE_SOURCES_H
 #define HR_ENGINE_SOURCE_SOURCES_H
 
-#include "engine/source/source.h"
+#include "engine/source/setup.h"
 
 /* It does not change once it is planned, so all threads may read it. */
 struct hr_sources {

@@ -89,13 +89,13 @@ static const char *token_option(const struct hr_format_options *options)
     return options->token_type != HR_BOOL ? "token_type" : NULL;
 }
 
-void hr_warn_of_formats(const struct hr_sources *sources)
+void hr_warn_of_formats(const struct hr_source *sources, size_t count)
 {
-    struct hr_warnings *warnings = sources->items->warnings;
+    struct hr_warnings *warnings = sources->warnings;
     const char *option = NULL;
     bool is_heeded = false;
-    for (size_t i = 0; warnings && i < sources->count; i++) {
-        const struct hr_source *source = &sources->items[i];
+    for (size_t i = 0; warnings && i < count; i++) {
+        const struct hr_source *source = &sources[i];
         option = option ? option : token_option(&source->settings->scan.options);
         is_heeded |= !source->scan.usual || source->scan.usual->holds_tokens;
         if (source->scan.usual && source->scan.usual->accepts_any_bytes)
@@ -107,7 +107,7 @@ void hr_warn_of_formats(const struct hr_sources *sources)
     hr_error_set(&warning, HR_INVALID,
                  "%s has no effect, since it is for token files and these are %s files; to cut "
                  "other rows, use truncate or pack_length",
-                 option, sources->items->scan.usual->title);
+                 option, sources->scan.usual->title);
     hr_warn(warnings, NULL, &warning);
 }
 

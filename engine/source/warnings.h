@@ -3,7 +3,7 @@
 #define HR_ENGINE_SOURCE_WARNINGS_H
 
 #include "engine/source/skips.h"
-#include "engine/source/sources.h"
+#include "engine/source/source.h"
 #include "ops/group/grouping.h"
 #include "ops/schema/schema.h"
 
@@ -27,7 +27,7 @@ bool hr_warnings_take(struct hr_warnings *warnings, struct hr_error *warning);
 void hr_warn(struct hr_warnings *warnings, const struct hr_shard *shard, struct hr_error *warning);
 
 /* Of options that no source's format heeds, and of stray files among bare tokens. */
-void hr_warn_of_formats(const struct hr_sources *sources);
+void hr_warn_of_formats(const struct hr_source *sources, size_t count);
 
 /* That shard has no place. Only the first such shard is named. */
 void hr_warn_of_barren_shard(const struct hr_source *source, size_t shard);

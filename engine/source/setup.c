@@ -1,4 +1,4 @@
-#include "engine/source/source.h"
+#include "engine/source/setup.h"
 
 #include <stdlib.h>
 
@@ -105,11 +105,6 @@ static enum hr_status refuse_to_seek(const struct hr_source *source, struct hr_e
 }
 
 /* ---- The plan ---- */
-
-uint64_t hr_source_buffer_records(const struct hr_source *source)
-{
-    return hr_buffer_records(source->settings->order.buffer, source->first_record_bytes);
-}
 
 static void plan_stream(const struct hr_source *source, struct hr_plan *plan)
 {
