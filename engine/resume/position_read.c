@@ -335,10 +335,10 @@ static const char *former_reading(const struct hr_index_summary *summary)
     if (kind.format == &hr_format_tar)
         return kind.framing.linked_count ? "left out the links in" : NULL;
     /* With no mark to go by, it took files of other kinds for lines or tokens. */
-    if ((kind.format->is_text || kind.format == &hr_format_flat) && summary->places == 1 &&
+    if ((kind.format->is_text || kind.format->accepts_any_bytes) && summary->places == 1 &&
         summary->first_damage == 0)
         return "may have found records in";
-    if (kind.format == &hr_format_flat)
+    if (kind.format->accepts_any_bytes)
         return kind.framing.start_offset ? "read as tokens the header of" : NULL;
     bool has_integers = kind.framing.token_type >= HR_INT8 && kind.framing.token_type <= HR_UINT64;
     bool is_new_array = kind.framing.cut != HR_CUT_NONE && (kind.framing.layout || !has_integers);
