@@ -31,7 +31,8 @@ uint64_t hr_shard_entry_cost_bytes(const struct hr_index *index, size_t shard);
 struct hr_ranges {
     /*
      * What is left of the range that was taken last. The reader takes no further than the records
-     * that it has been asked for. So once it has given those, a new reader could go on from here.
+     * that it has been asked for. So once it has given those, a new reader could go on from here;
+     * with long ranges, after any call.
      */
     struct hr_range rest;
 

@@ -153,6 +153,12 @@ void hr_lane_let_go(struct hr_lane *lane)
 
 /* ---- Reading ---- */
 
+static void add_recent(_Atomic float *sum, uint64_t amount)
+{
+    atomic_store_explicit(sum, atomic_load_explicit(sum, memory_order_relaxed) / 2 + (float)amount,
+                          memory_order_relaxed);
+}
+
 enum hr_lane_result hr_lane_push(struct hr_lane *lane, struct hr_window *window)
 {
     /* The stream counts on full parcels, so any other may be the last that it needs. */
@@ -160,6 +166,8 @@ enum hr_lane_result hr_lane_push(struct hr_lane *lane, struct hr_window *window)
     bool is_usual = parcel->count == lane->config.source->portions.parcel_records &&
                     !parcel->ends_epoch && !parcel->failure;
     window->row_count = parcel->count;
+    add_recent(&lane->recent_records, parcel->count);
+    add_recent(&lane->recent_bytes, parcel->bytes);
     hr_ring_push(&lane->ring, window);
     bool is_last_awaited = atomic_fetch_sub(lane->config.parcels_awaited, 1) <= 1;
     return is_usual && !is_last_awaited ? HR_LANE_PUSHED : HR_LANE_AWAITED;
@@ -251,9 +259,10 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
     /* Records are prepared as they are found, while they are in cache. */
     if (preparer)
         hr_prepare(preparer, read.records, parcel->count - first, parcel->lengths + first);
-    bool is_complete = parcel->count == source->portions.parcel_records &&
-                       !hr_shard_reader_is_checking(lane->reader);
-    return is_complete ? finish_parcel(lane) : HR_LANE_WORKED;
+    bool is_full = parcel->count == source->portions.parcel_records ||
+                   parcel->bytes > source->portions.parcel_bytes_max;
+    return is_full && !hr_shard_reader_is_checking(lane->reader) ? finish_parcel(lane)
+                                                                 : HR_LANE_WORKED;
 }
 
 /* ---- Giving memory back ---- */

@@ -49,6 +49,11 @@ struct hr_lane {
     struct hr_window *filling;
     uint64_t spare_until; /* Stands in for parcels_allowed after hr_lane_claim_spare(). */
     struct hr_lane *next_owned;
+
+    /* Sums over its parcels, in which each older one counts half. Relaxed: they only inform advice.
+     */
+    _Atomic float recent_records;
+    _Atomic float recent_bytes;
 };
 
 enum hr_lane_result {

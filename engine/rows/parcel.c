@@ -68,6 +68,9 @@ void hr_parcel_add_run(struct hr_parcel *parcel, const struct hr_shard *shard,
         parcel->runs[parcel->run_count++] =
             (struct hr_parcel_run){*run, shard, NULL, parcel->count};
     }
+    const struct hr_record *first = &parcel->records[parcel->count];
+    const struct hr_record *last = first + run->count - 1;
+    parcel->bytes += (uint64_t)(last->data - first->data) + last->size;
     parcel->count += run->count;
 }
 

@@ -41,6 +41,7 @@ struct hr_parcel {
     struct hr_parcel_run inline_runs[HR_PARCEL_INLINE_RUNS];
 
     uint32_t *lengths; /* Of its records, if they are to be grouped. */
+    uint64_t bytes;    /* Of its records, and of the framing between them. */
     uint32_t count;
     struct hr_record records[];
 };

@@ -251,14 +251,15 @@ static uint64_t grant_strand(struct hr_source_stream *self, const struct hr_stra
                                   : 0;
     /* Where a segment of whole shards ends is not known, so its lane gets the whole grant. */
     uint64_t segment = portions->segments_are_shards ? MANY_PARCELS : portions->segment_size / size;
+    /* Parcels that ended early make a segment longer. */
+    uint64_t lead = hr_min(strand->segment_parcels, segment - 1);
     uint64_t lacking = 0;
     for (uint32_t i = strand->lane, position = 0; position < strand->live_lanes;
          i = after(i, portions->strand_lanes)) {
         if (strand->lanes[i].has_ended)
             continue;
-        struct grant parcels = {
-            share(allowed, strand->segment_parcels, segment, strand->live_lanes, position),
-            share(missing, strand->segment_parcels, segment, strand->live_lanes, position)};
+        struct grant parcels = {share(allowed, lead, segment, strand->live_lanes, position),
+                                share(missing, lead, segment, strand->live_lanes, position)};
         lacking += grant_lane(&strand->lanes[i], parcels, self->stream.is_urgent, round);
         position++;
     }

@@ -1,5 +1,6 @@
 #include "engine/run/advice.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -26,19 +27,22 @@
 /* A lane that seeks has no chunk of its own, but a table of ranges. */
 #define SEEKING_LANE_BYTES (48.0 * HR_KIB)
 
-static double least(double a, double b)
+/* The first records, or the index's mean, may be unlike those at which the run has stopped. */
+static double record_bytes(const struct hr_pipeline *pipeline, size_t index)
 {
-    return a < b ? a : b;
-}
-
-static double most(double a, double b)
-{
-    return a > b ? a : b;
-}
-
-static double whole_up(double number)
-{
-    return (double)(uint64_t)least(number + 0.999, ADVICE_MAX);
+    const struct hr_assigner *assigner = &pipeline->dispatch.assigner;
+    double records = 0;
+    double bytes = 0;
+    for (size_t split = 0; split < assigner->stream_count; split++) {
+        const struct hr_source_stream *stream =
+            assigner->source_streams[split * pipeline->sources.count + index];
+        for (const struct hr_lane *lane = stream->lanes; lane < stream->lanes + stream->lane_count;
+             lane++) {
+            records += (double)atomic_load_explicit(&lane->recent_records, memory_order_relaxed);
+            bytes += (double)atomic_load_explicit(&lane->recent_bytes, memory_order_relaxed);
+        }
+    }
+    return fmax((double)pipeline->sources.items[index].record_bytes, bytes / fmax(records, 1));
 }
 
 /* What every source of a split is asked for. */
@@ -67,13 +71,13 @@ static struct demand find_demand(const struct hr_pipeline *pipeline, uint64_t li
         for (size_t i = 0; i < sources->count && sources->items[i].record_bytes; i++)
             records += (double)hr_source_records(&sources->items[i]) / (double)layout->splits;
         demand.group_rows = demand.rows =
-            least(demand.rows, layout->span_epochs ? 2 * records : records);
+            fmin(demand.rows, layout->span_epochs ? 2 * records : records);
     } else if (demand.keeps_records) {
         demand.rows *= 2;
     }
     if (hr_sources_mix(sources)) {
         double mixed = (double)hr_sources_mixed_window_rows(sources, layout, limit_bytes);
-        demand.rows = mixed + most(demand.group_rows, (double)hr_layout_split_rows(layout));
+        demand.rows = mixed + fmax(demand.group_rows, (double)hr_layout_split_rows(layout));
     }
     return demand;
 }
@@ -82,15 +86,15 @@ static struct demand find_demand(const struct hr_pipeline *pipeline, uint64_t li
 static double rows_held(const struct hr_plan *plan, const struct hr_portions *portions,
                         double strands, double part_rows, double rows, bool is_aligned)
 {
-    double parcel = least(portions->parcel_records, part_rows);
+    double parcel = fmin(portions->parcel_records, part_rows);
     if (!hr_plan_shuffles_windows(plan))
-        return (whole_up(rows / parcel) + 1) * parcel;
+        return (ceil(rows / parcel) + 1) * parcel;
     bool edges_move = plan->shuffle == HR_SHUFFLE_STREAM && plan->epochs != 1;
-    double window = least((double)plan->window_records, part_rows);
-    double windows = whole_up(rows / window) + (edges_move || !is_aligned);
+    double window = fmin((double)plan->window_records, part_rows);
+    double windows = ceil(rows / window) + (edges_move || !is_aligned);
     /* Each strand has read on to the end of a parcel. */
-    double read_on = strands * (parcel - least(parcel, plan->turn_records));
-    return windows * window + (edges_move ? window / 8 : 0) + least(read_on, part_rows - window);
+    double read_on = strands * (parcel - fmin(parcel, plan->turn_records));
+    return windows * window + (edges_move ? window / 8 : 0) + fmin(read_on, part_rows - window);
 }
 
 /* In one split. */
@@ -107,31 +111,39 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
     /* How far compressed data expands is a guess until it is indexed. */
     bool is_guess = !source->shard_starts && source->decoder_bytes > 0;
     double records = (double)hr_source_records(source) * (is_guess ? MARGIN : 1);
-    double part_rows = most(whole_up(records / (double)plan.splits), 1);
+    double part_rows = fmax(ceil(records / (double)plan.splits), 1);
     bool is_aligned = !use.is_mixed && (demand.group_rows > 0 ||
                                         (!plan.span_epochs && !demand.keeps_records &&
                                          plan.window_records % hr_layout_split_rows(layout) == 0));
     /* A strand whose split has no shard for it reads nothing. */
-    double strands = least(plan.strands, whole_up((double)plan.shard_count / (double)plan.splits) +
-                                             (plan.shard_count > plan.splits && plan.splits > 1));
+    double strands = fmin(plan.strands, ceil((double)plan.shard_count / (double)plan.splits) +
+                                            (plan.shard_count > plan.splits && plan.splits > 1));
+    portions.parcel_records =
+        (uint32_t)fmin(portions.parcel_records,
+                       ceil((double)portions.parcel_bytes_max / record_bytes(pipeline, index)));
     double rows =
         rows_held(&plan, &portions, strands, part_rows, demand.rows * use.share, is_aligned);
     if (!plan.span_epochs && (plan.epochs == 1 || !demand.keeps_records))
-        rows = least(rows, part_rows);
-    double parcels = whole_up(rows / least(portions.parcel_records, part_rows));
-    double row_bytes = (double)source->record_bytes * BUFFER_WASTE + ROW_BYTES;
+        rows = fmin(rows, part_rows);
+    double parcels = ceil(rows / fmin(portions.parcel_records, part_rows));
+    double row_bytes = record_bytes(pipeline, index) * BUFFER_WASTE + ROW_BYTES;
     /* An epoch of a few small records fits in its parcel's own page, and needs no chunk. */
     if (part_rows * row_bytes < HR_PAGE_BYTES / 2.0 &&
         (part_rows == 1 || (plan.shard_count == 1 && !hr_plan_seeks(&plan))))
-        return parcels * HR_PAGE_BYTES * least(part_rows, 2) + (double)source->lane_bytes;
-    double bytes = rows * row_bytes + parcels * PARCEL_BYTES;
+        return parcels * HR_PAGE_BYTES * fmin(part_rows, 2) + (double)source->lane_bytes;
+    /* However large some records are, an epoch has no more bytes than the data. */
+    double part_bytes =
+        (double)source->decoded_bytes * (is_guess ? MARGIN : 1) / (double)plan.splits;
+    double bytes = fmin(rows * row_bytes,
+                        ceil(rows / part_rows) * part_bytes * BUFFER_WASTE + rows * ROW_BYTES) +
+                   parcels * PARCEL_BYTES;
     if (hr_plan_seeks(&plan))
-        return bytes + least(portions.strand_lanes, parcels) *
+        return bytes + fmin(portions.strand_lanes, parcels) *
                            ((double)source->decoder_bytes + SEEKING_LANE_BYTES);
     /* Each epoch begins a chunk. */
-    strands = least(strands, whole_up(rows / least(portions.parcel_records, part_rows)));
+    strands = fmin(strands, ceil(rows / fmin(portions.parcel_records, part_rows)));
     return bytes + strands * (double)source->decoder_bytes +
-           most(CHUNKS_PER_STRAND * strands, rows / part_rows) * (double)portions.chunk_bytes;
+           fmax(CHUNKS_PER_STRAND * strands, rows / part_rows) * (double)portions.chunk_bytes;
 }
 
 static double batch_bytes(const struct hr_pipeline *pipeline)
@@ -146,24 +158,31 @@ static double batch_bytes(const struct hr_pipeline *pipeline)
             bytes *= (double)llabs(column->values.shape[axis]);
         row_bytes += bytes;
     }
-    for (size_t i = 0; i < pipeline->sources.count; i++)
-        row_bytes = most(row_bytes, (double)pipeline->sources.items[i].batch_row_bytes);
+    /* What varies in a row grows with the records. */
+    double fixed_bytes = row_bytes;
+    for (size_t i = 0; i < pipeline->sources.count && pipeline->sources.items[i].record_bytes;
+         i++) {
+        const struct hr_source *source = &pipeline->sources.items[i];
+        double growth = fmax(record_bytes(pipeline, i) / (double)source->first_record_bytes, 1);
+        row_bytes =
+            fmax(row_bytes, fixed_bytes + ((double)source->batch_row_bytes - fixed_bytes) * growth);
+    }
 
     const struct hr_grouping *grouping = &pipeline->layout.grouping;
     double rows = (double)pipeline->layout.batch_size;
     for (uint32_t i = 0; i < grouping->bucket_count; i++)
-        rows = most(rows, grouping->batch_sizes[i]);
+        rows = fmax(rows, grouping->batch_sizes[i]);
     /* A loop holds one batch while it waits for the next, if there is a next. */
     rows *= 2;
     const struct hr_source *source = pipeline->sources.items;
     if (!hr_sources_mix(&pipeline->sources) && source->record_bytes &&
         pipeline->layout.epochs == 1 && !hr_groups_rows(grouping) &&
         pipeline->layout.remainder != HR_REMAINDER_PAD)
-        rows = least(rows, MARGIN * (double)hr_source_records(source));
+        rows = fmin(rows, MARGIN * (double)hr_source_records(source));
     double bytes = rows * (row_bytes + NOTES_BYTES * (double)count);
     if (grouping->kind == HR_GROUPING_BUDGET)
         bytes += (double)grouping->capacity * (double)(2 * count * sizeof(int64_t));
-    return most(bytes, 2 * (double)atomic_load(&pipeline->recovery.batch_bytes_max));
+    return fmax(bytes, 2 * (double)atomic_load(&pipeline->recovery.batch_bytes_max));
 }
 
 static double run_bytes(const struct hr_pipeline *pipeline, uint64_t limit_bytes)
@@ -183,13 +202,13 @@ void hr_advise_limit(const struct hr_pipeline *pipeline, struct hr_error *error)
     double seen =
         (double)usage.used_bytes + (double)hr_max(usage.refused_bytes, usage.oversized_bytes);
     double advice =
-        least(most(most(seen * MARGIN_OF_SEEN, (double)usage.limit_bytes * MARGIN), ADVICE_MIN),
-              ADVICE_MAX);
+        fmin(fmax(fmax(seen * MARGIN_OF_SEEN, (double)usage.limit_bytes * MARGIN), ADVICE_MIN),
+             ADVICE_MAX);
     double batch = batch_bytes(pipeline);
     /* A larger limit makes larger parcels and more lanes, but they take only a part of it. */
     for (int round = 0; round < 4; round++)
-        advice = least(most(advice, MARGIN * (run_bytes(pipeline, (uint64_t)advice) + batch)),
-                       ADVICE_MAX);
+        advice = fmin(fmax(advice, MARGIN * (run_bytes(pipeline, (uint64_t)advice) + batch)),
+                      ADVICE_MAX);
     hr_error_append(error, "; a memory_limit of %s would do",
                     hr_format_size((uint64_t)advice).text);
 }

@@ -2,7 +2,7 @@
  * The memory_limit to advise when one is too small. It is meant to work, and to be within twice the
  * least that does, for a loop that holds one batch while it waits for the next. So it is what a run
  * holds at its fullest with nothing done ahead of need, and a margin. It assumes that the data is
- * like its index's totals, or else like its first records.
+ * like what has been seen of it.
  */
 #ifndef HR_ENGINE_RUN_ADVICE_H
 #define HR_ENGINE_RUN_ADVICE_H

@@ -30,6 +30,7 @@ void hr_inlet_plan(struct hr_source *source, uint64_t batch_size, struct hr_memo
                  .strands = 1,
                  .turn_records = 1},
         .portions = {.parcel_records = parcel_records,
+                     .parcel_bytes_max = UINT64_MAX,
                      .strand_lanes = 1,
                      .segments_are_shards = true,
                      .ring_slots = RING_SLOTS,

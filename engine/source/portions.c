@@ -138,6 +138,11 @@ struct hr_portions hr_portions_choose(const struct hr_plan *plan,
 {
     struct hr_portions portions = {.parcel_records = (uint32_t)choose_parcel_records(plan, facts),
                                    .ring_slots = RING_SLOTS_MIN};
+    /* A reader of scattered ranges takes on a whole parcel's at once. */
+    portions.parcel_bytes_max = hr_plan_seeks(plan)
+                                    ? UINT64_MAX
+                                    : hr_max(2 * facts->record_bytes * portions.parcel_records,
+                                             strand_room_bytes(plan, facts));
     cut_segments(plan, facts, &portions);
     portions.rows_ahead = choose_rows_ahead(plan, facts, portions.parcel_records);
     portions.chunk_bytes = choose_chunk_bytes(plan, facts, portions.parcel_records);

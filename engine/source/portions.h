@@ -15,6 +15,7 @@
 
 struct hr_portions {
     uint32_t parcel_records;
+    uint64_t parcel_bytes_max; /* A parcel ends early if records are far larger than was thought. */
     uint32_t strand_lanes;
     bool segments_are_shards;
     uint64_t segment_size; /* In shards; or in records, and then whole parcels. */

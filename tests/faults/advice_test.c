@@ -110,6 +110,30 @@ START_TEST(so_it_is_when_windows_take_most_of_the_memory)
 }
 END_TEST
 
+/* The figure went by the first records, and was too low again and again. */
+START_TEST(so_it_is_when_later_records_are_far_larger)
+{
+    FILE *file = fopen("lines.txt", "we");
+    for (int line = 0; line < 2500; line++)
+        (void)fprintf(file, "%*d\n", line < 500 ? 10 : 20000, line);
+    ck_assert_int_eq(fclose(file), 0);
+    const char *job =
+        _i ? "files=lines.txt shuffle=stream shuffle_buffer=500" : "files=lines.txt batch_size=300";
+    struct run refused = run_pipeline("%s memory_limit=3MiB", job);
+    assert_fails(refused.status, HR_LIMIT, "would do");
+    free_run(&refused);
+    char figure[32];
+    read_advice(figure);
+    struct run advised = run_holding_batches(make_options("%s memory_limit=%s", job, figure));
+    ck_assert_msg(advised.status == HR_END, "%s", error.message);
+    struct run halved = run_holding_batches(
+        make_options("%s memory_limit=%lu", job, advised.stats.memory_limit_bytes / 2));
+    ck_assert_int_eq(halved.status, HR_LIMIT);
+    free_run(&halved);
+    free_run(&advised);
+}
+END_TEST
+
 /*
  * One batch takes most of the limit. Jobs that were assigned ahead of it used to keep their
  * records, so the run failed or not as the threads fell.
@@ -131,5 +155,6 @@ void add_tests(TCase *tests)
 {
     add_seeded_test(tests, the_advised_limit_works_and_is_within_twice_the_least, 2 * JOB_COUNT);
     add_seeded_test(tests, so_it_is_when_windows_take_most_of_the_memory, 10);
+    tcase_add_loop_test(tests, so_it_is_when_later_records_are_far_larger, 0, 2);
     tcase_add_loop_test(tests, a_limit_that_does_for_one_thread_does_for_many, 0, 2);
 }
