@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Check the limits that take too long or too much for a test, and print Markdown.
 
-memory   Peak resident memory on each reference workload, under the limit that a refusal advises
-         and under half of that.
+memory   Peak resident memory on each reference workload, and with 1,024 splits and 200 sources,
+         under the limit that a refusal advises.
 soak     Memory, descriptors, threads and mappings over a long, paced run.
 shards   Opening, indexing and reading 100,000 shards.
 
@@ -37,23 +37,31 @@ def advised_limit(command: list[str]) -> str:
     return advice[1]
 
 
-def memory(arguments: argparse.Namespace, _scratch: Path) -> bool:
+def memory_jobs(data: Path) -> dict[str, list[str]]:
+    jobs = {name: workload.run_arguments(data) for name, workload in WORKLOADS.items()}
+    shards = WORKLOADS["tokens"].shards(data)
+    ids = ["--feature=input_ids:int64[-1]", "--shuffle=auto", "--batch-size=1024"]
+    jobs["tokens, 1,024 splits"] = [*shards, *ids, "--splits=1024"]
+    sources = (f"--source={shards[number % len(shards)]}" for number in range(200))
+    jobs["tokens, 200 sources"] = [*sources, *ids, "--shuffle-buffer=1000"]
+    return jobs
+
+
+def memory(arguments: argparse.Namespace, scratch: Path) -> bool:
     print_heading("Workload", "Threads", "Limit, MiB", "Pools", "Resident", "Over")
     holds = True
-    for name, workload in WORKLOADS.items():
+    for name, job in memory_jobs(arguments.data).items():
         for threads in arguments.threads:
-            command = [arguments.headrace, "run", *workload.run_arguments(arguments.data)]
+            command = [arguments.headrace, "run", *job, f"--index-dir={scratch}"]
             # A consumer that pauses lets the work ahead of need fill its share.
             command += [f"--threads={threads}", "--steps=24", "--sleep-ms=10", "--json"]
-            advised = run([*command, f"--memory-limit={advised_limit(command)}"])
-            half = run([*command, f"--memory-limit={advised.summary['memory_limit_bytes'] // 2}"])
-            for result in (advised, half):
-                limit = result.summary["memory_limit_bytes"] / 2**20
-                pools = result.summary["memory_bytes_peak"] / 2**20
-                figures = (limit, pools, result.peak_rss_mib, result.peak_rss_mib - limit)
-                print_row(name, str(threads), *(f"{figure:.0f}" for figure in figures))
-                # It must hold even if the pools had reached the limit.
-                holds &= pools <= limit and result.peak_rss_mib <= pools + SLACK_MIB
+            result = run([*command, f"--memory-limit={advised_limit(command)}"])
+            limit = result.summary["memory_limit_bytes"] / 2**20
+            pools = result.summary["memory_bytes_peak"] / 2**20
+            figures = (limit, pools, result.peak_rss_mib, result.peak_rss_mib - limit)
+            print_row(name, str(threads), *(f"{figure:.0f}" for figure in figures))
+            # It must hold even if the pools had reached the limit.
+            holds &= pools <= limit and result.peak_rss_mib <= pools + SLACK_MIB
     return holds
 
 

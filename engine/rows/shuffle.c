@@ -114,7 +114,7 @@ static enum hr_stream_result take_turn(struct hr_source_stream *self, uint64_t r
 
 static enum hr_stream_result pass_parcel_on(struct hr_source_stream *self, struct hr_round *round)
 {
-    struct hr_slice parcel;
+    struct hr_slice parcel = {0};
     enum hr_stream_result result = take_turn(self, UINT64_MAX, &parcel);
     if (result == HR_STREAM_ROWS && parcel.count > 0)
         hr_stream_queue(&self->stream, parcel.window, 0, round);
@@ -143,7 +143,7 @@ static enum hr_stream_result cut_window(struct hr_source_stream *self, struct hr
 {
     struct hr_slices *gathered = &self->gathered;
     while (gathered->rows < self->window_rows && self->live_strands > 0) {
-        struct hr_slice slice;
+        struct hr_slice slice = {0};
         enum hr_stream_result result = take_turn(self, self->window_rows - gathered->rows, &slice);
         if (result != HR_STREAM_ROWS)
             return result;
