@@ -50,7 +50,7 @@ struct hr_shard_reader_config {
     const struct hr_scan_config *scan;
     bool damage_is_fatal; /* HR_SCAN_FAILED stands in for HR_SCAN_DAMAGE. */
 
-    /* 0 if ranges are long. If they are short and far apart: about how many fill a capacity. */
+    /* 0 if ranges are long. If they are short and far apart: about how many one read() asks for. */
     size_t scattered_ranges;
     size_t readers_at_once; /* In the whole rank. They share what may be read early. */
 };

@@ -8,14 +8,15 @@
 enum hr_job_state {
     HR_JOB_PENDING,
     HR_JOB_BUILT, /* It has kept its records, so its batch could be freed and made again. */
-    HR_JOB_FINAL
+    HR_JOB_FINAL  /* It has let go of its records. */
 };
 
 struct hr_job {
     /* Edge JOB, seq_cst: leaving PENDING releases the fields below, and the exchange back acquires
      * them, for the delivery or for an eviction. */
     _Alignas(HR_CACHE_LINE) _Atomic enum hr_job_state state;
-    uint32_t batch_id;      /* That of its home, if the delivery need only queue it; else 0. */
+    uint32_t
+        batch_id; /* What the delivery queues. 0 if it has skips or an outcome to see to first. */
     struct hr_batch *batch; /* NULL for a dropped remainder, the end or a failure. */
     uint64_t number;
     uint64_t dropped_records;

@@ -46,6 +46,12 @@ static uint64_t split_start(const struct hr_plan *plan, uint64_t epoch, uint64_t
     return dealt_below(plan, before + records, split) - dealt_below(plan, before, split);
 }
 
+uint64_t hr_plan_part_records(const struct hr_plan *plan, struct hr_part part)
+{
+    return split_start(plan, part.epoch, part.split + 1) -
+           split_start(plan, part.epoch, part.split);
+}
+
 static uint64_t shard_in_slot(const struct hr_walk *walk, uint64_t slot)
 {
     const struct hr_plan *plan = walk->plan;
@@ -243,8 +249,7 @@ struct hr_entrance hr_plan_enter(const struct hr_plan *plan, struct hr_part part
     struct hr_entrance entrance = {0};
     if (row == 0)
         return entrance;
-    row = hr_min(row, split_start(plan, part.epoch, part.split + 1) -
-                          split_start(plan, part.epoch, part.split));
+    row = hr_min(row, hr_plan_part_records(plan, part));
     entrance.window = (row - hr_min(row, first_window_extra(plan, part))) / plan->window_records;
     uint64_t start = hr_plan_window_start(plan, part, entrance.window);
     entrance.window_lead = row - start;

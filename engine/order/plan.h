@@ -36,7 +36,7 @@ struct hr_plan {
     bool span_epochs;
     uint64_t window_records; /* 1 unless windows are shuffled. */
     uint64_t block_records;  /* Under blocks; 1 under full. */
-    uint64_t shard_shift;    /* Under stream. */
+    uint64_t shard_shift;    /* Under stream: how far the shuffled list of shards is rotated. */
     uint32_t strands;
     uint32_t turn_records; /* What a strand gives in one turn. */
 
@@ -58,15 +58,15 @@ struct hr_walk {
     const struct hr_plan *plan;
     struct hr_permutation order; /* Of shards, or of blocks. */
 
-    /* Slots in the order of shards; or, under blocks and full, rows of the epoch's sequence. */
+    /* Slots of the epoch's list of shards; or, under blocks and full, rows of its sequence. */
     uint64_t first;
     uint64_t next;
     uint64_t end;
 
     uint64_t first_shard_lead; /* Records of the part's first shard that are not the part's. */
     uint64_t last_shard_end;   /* Where in its last shard the part ends. */
-    uint64_t rotation;
-    uint64_t to_skip; /* Records, counted from the start of the shard in slot next. */
+    uint64_t rotation; /* Under blocks and full: the record at which this epoch's blocks begin. */
+    uint64_t to_skip;  /* Records, counted from the start of the shard in slot next. */
 };
 
 struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, uint32_t strand);
@@ -93,6 +93,8 @@ uint64_t hr_plan_step_key(const struct hr_plan *plan, uint64_t step);
 /* The rest needs shard_starts. */
 
 uint64_t hr_plan_epoch_records(const struct hr_plan *plan);
+
+uint64_t hr_plan_part_records(const struct hr_plan *plan, struct hr_part part);
 
 /* Under span_epochs: the records that a split has given before the part starts. */
 uint64_t hr_plan_records_before(const struct hr_plan *plan, struct hr_part part);

@@ -19,7 +19,7 @@ struct hr_assignment {
     uint64_t step_key;  /* Seeds whatever is random in the step. */
     uint64_t first_row; /* In the global batch. */
     struct hr_progress after;
-    struct hr_cursor *cursors; /* After it too: one for each of the layout's. */
+    struct hr_cursor *cursors; /* Where each split stands after it, if records are grouped. */
 };
 
 struct hr_assigner {

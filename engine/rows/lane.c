@@ -161,7 +161,6 @@ static void add_recent(_Atomic float *sum, uint64_t amount)
 
 enum hr_lane_result hr_lane_push(struct hr_lane *lane, struct hr_window *window)
 {
-    /* The stream counts on full parcels, so any other may be the last that it needs. */
     const struct hr_parcel *parcel = window->parcel;
     bool is_usual = parcel->count == lane->config.source->portions.parcel_records &&
                     !parcel->ends_epoch && !parcel->failure;
@@ -169,8 +168,16 @@ enum hr_lane_result hr_lane_push(struct hr_lane *lane, struct hr_window *window)
     add_recent(&lane->recent_records, parcel->count);
     add_recent(&lane->recent_bytes, parcel->bytes);
     hr_ring_push(&lane->ring, window);
+    /* The stream has counted on full parcels, so any other makes it count again. */
+    if (!is_usual) {
+        atomic_exchange(lane->config.parcels_awaited, 0);
+        return HR_LANE_AWAITED;
+    }
     bool is_last_awaited = atomic_fetch_sub(lane->config.parcels_awaited, 1) <= 1;
-    return is_usual && !is_last_awaited ? HR_LANE_PUSHED : HR_LANE_AWAITED;
+    /* The count only saves rounds. Whatever it says, the next batch hears when it has its parcels.
+     */
+    bool meets_need = hr_ring_pushed(&lane->ring) == atomic_load(&lane->parcels_needed);
+    return is_last_awaited || meets_need ? HR_LANE_AWAITED : HR_LANE_PUSHED;
 }
 
 static enum hr_lane_result finish_parcel(struct hr_lane *lane)

@@ -23,13 +23,13 @@ struct hr_lane_config {
     uint32_t number; /* Among the strand's lanes. */
     uint32_t id;     /* What it puts in the queue. */
     struct hr_mpmc *ready;
-    _Atomic int64_t *parcels_awaited; /* See struct hr_source_stream. */
+    _Atomic int64_t *parcels_awaited; /* Lowered at each push; engine/rows/shuffle.h has why. */
 };
 
 struct hr_lane {
     struct hr_ring ring; /* Of windows, each with one parcel. */
     struct hr_lane_config config;
-    bool has_ended; /* The stream's: it has taken the lane's last parcel of the epoch. */
+    bool has_ended; /* Only the stream uses it, once it has the lane's last parcel of an epoch. */
 
     /*
      * Edge OFFER, all seq_cst: the stream raises a grant, or a thread lets go, or takes the lane
@@ -42,7 +42,7 @@ struct hr_lane {
     _Atomic bool is_queued; /* Among the ready, or among those that wait for memory. */
     _Atomic bool is_exhausted;
 
-    /* The owner's. */
+    /* Only the thread that has claimed it uses these. */
     _Alignas(HR_CACHE_LINE) struct hr_ranges ranges;
     struct hr_lane_state state;
     struct hr_shard_reader *reader; /* Made when it is first needed. */
@@ -70,7 +70,7 @@ void hr_lane_open(struct hr_lane *lane, const struct hr_lane_config *config, uin
                   uint64_t records);
 void hr_lane_close(struct hr_lane *lane);
 
-/* Queue it, if it has work and no thread is seeing to it. Returns whether it did. */
+/* Queue it, if it has work and is neither claimed nor queued. Returns whether it was queued. */
 bool hr_lane_offer(struct hr_lane *lane);
 
 bool hr_lane_claim(struct hr_lane *lane);

@@ -19,9 +19,11 @@ static void start_window(struct hr_source_stream *self, uint64_t number)
 {
     const struct hr_plan *plan = &self->source->plan;
     struct hr_part part = {self->stream.cut_epoch, self->stream.split};
+    uint64_t start = hr_plan_window_start(plan, part, number);
+    uint64_t end = plan->shard_starts ? hr_plan_part_records(plan, part) : 0;
     self->window_number = number;
-    self->window_rows =
-        hr_plan_window_start(plan, part, number + 1) - hr_plan_window_start(plan, part, number);
+    self->window_rows = hr_plan_window_start(plan, part, number + 1) - start;
+    self->rows_left = end - hr_min(end, start);
 }
 
 static void start_epoch(struct hr_source_stream *self, uint64_t epoch, struct hr_entrance entrance)
@@ -235,7 +237,10 @@ static uint64_t grant_lane(struct hr_lane *lane, struct grant parcels, bool is_u
         atomic_store(&lane->parcels_allowed, allowed);
         round->new_tasks += hr_lane_offer(lane);
     }
-    return missing - hr_min(missing, hr_ring_pushed(&lane->ring) - popped);
+    /* A lane that is exhausted has pushed all that it will. */
+    uint64_t in_ring =
+        atomic_load(&lane->is_exhausted) ? missing : hr_ring_pushed(&lane->ring) - popped;
+    return missing - hr_min(missing, in_ring);
 }
 
 static uint64_t grant_strand(struct hr_source_stream *self, const struct hr_strand *strand,
@@ -274,6 +279,11 @@ static void prime(struct hr_stream *stream, struct hr_round *round)
                        self->gathered.rows;
     uint64_t ahead = round->may_read_ahead && !stream->failure ? stream->rows_ahead : 0;
     struct grant rows = {ahead - hr_min(ahead, in_hand), self->window_rows - self->gathered.rows};
+    /* What a lane reads of the next epoch is not needed yet, and must stay evictable. */
+    if (plan->shard_starts)
+        rows.missing =
+            hr_min(rows.missing,
+                   hr_max(self->rows_left - hr_min(self->rows_left, self->gathered.rows), 1));
     if (stream->is_urgent)
         rows.allowed = hr_max(rows.allowed, rows.missing);
     uint64_t parcels = hr_divide_up(rows.allowed, self->source->portions.parcel_records);
@@ -298,8 +308,10 @@ static void prime(struct hr_stream *stream, struct hr_round *round)
         position++;
     }
     atomic_fetch_add(&self->parcels_awaited, (int64_t)(lacking ? lacking : MANY_PARCELS));
-    /* The last parcel came while it was being counted. */
-    round->needs_another |= self->is_waiting && !lacking;
+    /* The parcel that the cut stopped at may have come before it was counted as awaited. */
+    const struct hr_strand *strand = &self->strands[self->strand];
+    const struct hr_ring *ring = &strand->lanes[strand->lane].ring;
+    round->needs_another |= self->is_waiting && hr_ring_pushed(ring) > hr_ring_popped(ring);
     self->is_waiting = false;
 }
 

@@ -36,6 +36,7 @@ struct hr_source_stream {
 
     uint64_t window_number;
     uint64_t window_rows; /* Unless the epoch ends first. */
+    uint64_t rows_left;   /* In the epoch from the window's start, if the index says. */
     struct hr_slices gathered;
     uint32_t strand;    /* Whose turn it is. */
     uint32_t turn_left; /* Records. */
@@ -56,7 +57,8 @@ struct hr_source_stream {
     /*
      * The fewest pushes after which the next window can be cut, so that the serial work is not
      * called for each. Edge AWAITED, seq_cst: the stream zeroes it, counts what the rings lack and
-     * adds that; a lane pushes and then subtracts 1. So a push is counted or reported.
+     * adds that; a lane pushes and then subtracts 1, or zeroes it after a parcel that is not full.
+     * So a push is counted or reported.
      */
     _Alignas(HR_CACHE_LINE) _Atomic int64_t parcels_awaited;
 

@@ -16,7 +16,7 @@
 #include "engine/rows/lane.h"
 #include "engine/source/sources.h"
 
-/* A stream has no more windows than this among the tasks. */
+/* A stream queues at most so many of the windows that other threads arrange. */
 #define HR_STREAM_TASKS_MAX 16
 
 enum hr_stream_result {
@@ -36,8 +36,8 @@ struct hr_round {
     struct hr_error *error;        /* For HR_STREAM_FAILED. */
 
     unsigned new_tasks;
-    bool urgency_rose;
-    bool needs_another;
+    bool urgency_rose;  /* A lane or a window may now use the whole memory limit. */
+    bool needs_another; /* A parcel came too late for this round, so another must follow. */
     struct hr_source_stream *starved; /* One that was waited for, and has lanes to spare. */
 };
 
@@ -68,7 +68,8 @@ struct hr_stream {
     struct hr_memory *memory;
     uint64_t rows_ahead; /* It cuts ahead of need until it has queued so many. */
 
-    /* Where taking stands. Unless records are grouped, only the epoch moves. */
+    /* Where taking stands. Without groups a position needs only the step, so only the epoch moves.
+     */
     struct hr_cursor cursor;
     uint32_t front_taken;    /* Rows of the first window. */
     bool is_urgent;          /* The next batch is waiting for the next cut. */

@@ -205,7 +205,10 @@ static enum hr_status choose_portions(struct hr_source *source, const struct hr_
     }
     source->portions = hr_portions_choose(plan, &facts);
     source->scan.chunk_bytes = source->portions.chunk_bytes;
-    source->scan.side_by_side = hr_source_lanes(source);
+    /* Spare lanes are mostly idle, so the lane whose turn it is must cover the latency by itself.
+     */
+    source->scan.side_by_side =
+        source->portions.has_spare_lanes ? plan->strands : hr_source_lanes(source);
     uint64_t parcel_blocks = hr_divide_up(source->portions.parcel_records, plan->block_records) + 1;
     source->lane_reading = (struct hr_shard_reader_config){
         .shards = &source->shards,
@@ -213,7 +216,7 @@ static enum hr_status choose_portions(struct hr_source *source, const struct hr_
         .scan = &source->scan,
         .damage_is_fatal = source->settings->damage_is_fatal,
         .scattered_ranges = hr_plan_seeks(plan) ? parcel_blocks : 0,
-        .readers_at_once = hr_source_lanes(source) * facts.splits,
+        .readers_at_once = source->scan.side_by_side * facts.splits,
     };
     return HR_OK;
 }

@@ -54,7 +54,18 @@ uint64_t hr_sources_mixed_window_rows(const struct hr_sources *sources,
                                       const struct hr_layout *layout, uint64_t limit_bytes)
 {
     uint64_t bytes = hr_min(MIXED_WINDOW_BYTES, limit_bytes / 16) / hr_layout_rank_splits(layout);
-    uint64_t rows = hr_max(bytes / hr_sources_record_bytes(sources), hr_layout_split_rows(layout));
+    /* Each epoch of a source takes pages of its own, which is most of what a tiny source's rows
+     * cost. */
+    double row_bytes = (double)hr_sources_record_bytes(sources);
+    for (size_t i = 0; i < sources->count && sources->items[i].record_bytes; i++) {
+        const struct hr_source *source = &sources->items[i];
+        double epochs = hr_sources_use(sources, layout, i).share * (double)layout->splits /
+                        (double)hr_max(hr_source_records(source), 1);
+        row_bytes += epochs * (double)(2 * HR_PAGE_BYTES *
+                                       hr_min(source->shards.count,
+                                              source->settings->order.file_parallelism));
+    }
+    uint64_t rows = hr_max((uint64_t)((double)bytes / row_bytes), hr_layout_split_rows(layout));
     return hr_min(rows, MIXED_WINDOW_ROWS_MAX);
 }
 

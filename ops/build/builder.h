@@ -56,7 +56,7 @@ struct hr_built {
     bool borrows_records; /* A bytes column points into the records, which must outlive it. */
     bool no_room;         /* The build failed only because the budget had no room at present. */
     struct hr_buffer *buffers[HR_BUILT_BUFFERS_MAX]; /* Handed to the caller; some may be NULL. */
-    struct hr_arena strings; /* Likewise: those that lie in no record, which columns point to. */
+    struct hr_arena strings; /* The caller's too: strings of the columns that lie in no record. */
 };
 
 /* schema and memory are borrowed for the builder's life. */
@@ -67,7 +67,7 @@ HR_MUST_CHECK enum hr_status hr_builder_create(const struct hr_schema *schema,
 /* The time that it has spent in value decoders, for the statistic image_ns. Any thread may ask. */
 uint64_t hr_builder_image_ns(const struct hr_builder *builder);
 
-/* Take records to be the program's own, not Examples. A stage of zeros changes nothing. */
+/* Take records to be the program's own, not Examples. A zeroed stage changes nothing. */
 HR_MUST_CHECK enum hr_status hr_builder_use_decoder(struct hr_builder *builder,
                                                     struct hr_decode_stage stage,
                                                     struct hr_error *error);

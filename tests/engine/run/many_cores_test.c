@@ -124,6 +124,23 @@ START_TEST(a_mix_gives_every_batch_before_a_failure)
 }
 END_TEST
 
+/* The stream once waited for the short strands to give as many parcels as the long one. */
+START_TEST(strands_that_end_early_are_not_waited_for)
+{
+    size_t counts[16];
+    for (size_t i = 0; i < HR_COUNT_OF(counts); i++)
+        counts[i] = i == 0 ? 100000 : 10;
+    size_t total = make_shards("data", counts, HR_COUNT_OF(counts), "gzip", 0);
+    for (int seed = 0; seed < 8; seed++) {
+        struct run run = run_pipeline("files=data feature=id:int64 batch_size=4096 shuffle=stream "
+                                      "shuffle_buffer=100000 threads=2 seed=%d",
+                                      seed);
+        ck_assert_uint_eq(run.rows, total);
+        free_run(&run);
+    }
+}
+END_TEST
+
 /* Threads beyond the CPUs stand by, and must not be missed when memory runs out or the run ends. */
 START_TEST(surplus_threads_change_nothing)
 {
@@ -139,6 +156,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, many_threads_give_the_batches_of_one, 0, HR_COUNT_OF(cases));
+    tcase_add_test(tests, strands_that_end_early_are_not_waited_for);
     tcase_add_test(tests, surplus_threads_change_nothing);
     tcase_add_test(tests, damage_is_reported_in_its_turn);
     tcase_add_loop_test(tests, one_large_shard_has_many_lanes_once_it_is_indexed, 0, 2);

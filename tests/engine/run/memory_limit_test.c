@@ -67,9 +67,33 @@ START_TEST(held_batches_are_blamed_and_releasing_them_loses_nothing)
 }
 END_TEST
 
+/* The window is the whole epoch, and the next epoch's reading once could not be taken back. */
+START_TEST(more_epochs_need_no_more_memory)
+{
+    make_even_shards("data", 2, 4000, "none", 2000);
+    struct run run =
+        run_pipeline("files=data feature=id:int64 shuffle=blocks shuffle_buffer=1000000 "
+                     "epochs=4 threads=4 memory_limit=22MiB");
+    ck_assert_msg(run.status == HR_END, "%s", error.message);
+    free_run(&run);
+}
+END_TEST
+
+START_TEST(a_tiny_source_in_a_mix_needs_little_memory)
+{
+    make_even_shards("large", 1, 20000, "none", 0);
+    make_even_shards("tiny", 1, 3, "none", 0);
+    struct run run = run_pipeline("source=large source=tiny feature=id:int64 memory_limit=2MiB");
+    ck_assert_msg(run.status == HR_END, "%s", error.message);
+    free_run(&run);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_limit_changes_no_batch_and_is_never_passed, 0, 4);
     tcase_add_loop_test(tests, the_oldest_batch_takes_back_read_ahead, 0, 2);
+    tcase_add_test(tests, more_epochs_need_no_more_memory);
+    tcase_add_test(tests, a_tiny_source_in_a_mix_needs_little_memory);
     tcase_add_test(tests, held_batches_are_blamed_and_releasing_them_loses_nothing);
 }
