@@ -73,7 +73,7 @@ START_TEST(more_epochs_need_no_more_memory)
     make_even_shards("data", 2, 4000, "none", 2000);
     struct run run =
         run_pipeline("files=data feature=id:int64 shuffle=blocks shuffle_buffer=1000000 "
-                     "epochs=4 threads=4 memory_limit=22MiB");
+                     "epochs=12 threads=2 memory_limit=19MiB");
     ck_assert_msg(run.status == HR_END, "%s", error.message);
     free_run(&run);
 }
