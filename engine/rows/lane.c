@@ -173,11 +173,8 @@ enum hr_lane_result hr_lane_push(struct hr_lane *lane, struct hr_window *window)
         atomic_exchange(lane->config.parcels_awaited, 0);
         return HR_LANE_AWAITED;
     }
-    bool is_last_awaited = atomic_fetch_sub(lane->config.parcels_awaited, 1) <= 1;
-    /* The count only saves rounds. Whatever it says, the next batch hears when it has its parcels.
-     */
-    bool meets_need = hr_ring_pushed(&lane->ring) == atomic_load(&lane->parcels_needed);
-    return is_last_awaited || meets_need ? HR_LANE_AWAITED : HR_LANE_PUSHED;
+    return atomic_fetch_sub(lane->config.parcels_awaited, 1) <= 1 ? HR_LANE_AWAITED
+                                                                  : HR_LANE_PUSHED;
 }
 
 static enum hr_lane_result finish_parcel(struct hr_lane *lane)

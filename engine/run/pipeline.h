@@ -43,6 +43,7 @@ struct hr_worker {
     /* Lanes that it has claimed because their reads are in flight on its reader. */
     struct hr_lane *owned;
     size_t owned_count;
+    bool has_unreported_push; /* Its last parcel did not ask for a dispatch. */
 
     struct hr_io_counters io;
     hr_counter storage_wait_ns;

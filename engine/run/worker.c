@@ -44,6 +44,7 @@ static bool drive_lane(struct hr_worker *worker, struct hr_lane *lane)
         hr_dispatch_request(pipeline);
     if (result == HR_LANE_AWAITED || result == HR_LANE_PUSHED) {
         hr_memory_announce_room(pipeline->shared->memory);
+        worker->has_unreported_push = result == HR_LANE_PUSHED;
         worked = true;
     }
     if (hr_lane_is_reading(lane)) {
@@ -208,6 +209,17 @@ static bool run_job(struct hr_worker *worker)
 
 /* ---- The loop ---- */
 
+/* Streams count awaited parcels only to save rounds. No worker sleeps on the strength of that
+ * count. */
+static bool report_pushes(struct hr_worker *worker)
+{
+    if (!worker->has_unreported_push)
+        return false;
+    worker->has_unreported_push = false;
+    hr_dispatch_request(worker->pipeline);
+    return true;
+}
+
 static void wait_for_reads(struct hr_worker *worker, uint32_t seen)
 {
     uint64_t start_ns = hr_now_ns();
@@ -240,7 +252,7 @@ void hr_worker_work(struct hr_worker *worker)
         uint32_t seen = hr_event_read(hr_workers_event(pipeline));
         if (is_stopping(pipeline))
             return;
-        if (!worker->owned && hr_worker_stand_by(worker))
+        if (!worker->owned && !worker->has_unreported_push && hr_worker_stand_by(worker))
             continue;
         bool worked = drive_owned_lanes(worker);
         hr_dispatch(pipeline);
@@ -248,7 +260,7 @@ void hr_worker_work(struct hr_worker *worker)
         /* Building comes before reading, to use records while they are in cache. But once storage
          * makes this thread wait, it starts reads first, so that they run beside the building. */
         if (arrange_window(worker) || (worker->owned && start_lane(worker)) || run_job(worker) ||
-            start_lane(worker) || worked || start_spare_lane(worker))
+            start_lane(worker) || worked || report_pushes(worker) || start_spare_lane(worker))
             continue;
         if (hr_reader_pending(worker->reader) > 0)
             wait_for_reads(worker, seen);
