@@ -61,9 +61,9 @@ uint64_t hr_sources_mixed_window_rows(const struct hr_sources *sources,
         const struct hr_source *source = &sources->items[i];
         double epochs = hr_sources_use(sources, layout, i).share * (double)layout->splits /
                         (double)hr_max(hr_source_records(source), 1);
-        row_bytes += epochs * (double)(2 * HR_PAGE_BYTES *
-                                       hr_min(source->shards.count,
-                                              source->settings->order.file_parallelism));
+        row_bytes +=
+            epochs * 2 * HR_PAGE_BYTES *
+            (double)(hr_min(source->shards.count, source->settings->order.file_parallelism));
     }
     uint64_t rows = hr_max((uint64_t)((double)bytes / row_bytes), hr_layout_split_rows(layout));
     return hr_min(rows, MIXED_WINDOW_ROWS_MAX);
