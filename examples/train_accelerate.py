@@ -52,6 +52,9 @@ def main() -> None:
         )
     accuracy = right.float().mean()
     accelerator.print(f"step {loader.step}: accuracy {accuracy:.3f} over {len(right)} records")
+    # Without this, a CPU process that exits right after its last gather sometimes aborts.
+    del model
+    accelerator.free_memory()
     accelerator.end_training()
 
 
