@@ -26,6 +26,13 @@ uint64_t hr_shard_entry_cost_bytes(const struct hr_index *index, size_t shard)
     return kind_for(&index->scan)->entry_cost_bytes(index, shard);
 }
 
+enum hr_status hr_shard_cut_blocks(const struct hr_index *index, size_t shard,
+                                   struct hr_block_rule rule, struct hr_reader *reader,
+                                   hr_block_function *add, void *context, struct hr_error *error)
+{
+    return kind_for(&index->scan)->cut_blocks(index, shard, rule, reader, add, context, error);
+}
+
 enum hr_status hr_shard_reader_open(const struct hr_shard_reader_config *config, enum hr_need need,
                                     struct hr_shard_reader **reader)
 {

@@ -9,6 +9,7 @@
 #define HR_IO_SHARD_READER_H
 
 #include "base/range.h"
+#include "io/index/cut.h"
 #include "io/index/tools.h"
 
 /*
@@ -26,6 +27,12 @@ HR_MUST_CHECK enum hr_status hr_shard_count(const struct hr_index *index, size_t
  * without compression, a frame for seekable zstd, and UINT64_MAX if the shard cannot seek.
  */
 uint64_t hr_shard_entry_cost_bytes(const struct hr_index *index, size_t shard);
+
+/* Cut a shard that can seek into blocks, each of which starts where reading is cheap to start. */
+HR_MUST_CHECK enum hr_status hr_shard_cut_blocks(const struct hr_index *index, size_t shard,
+                                                 struct hr_block_rule rule,
+                                                 struct hr_reader *reader, hr_block_function *add,
+                                                 void *context, struct hr_error *error);
 
 /* The ranges that are to be read. The caller owns it, and the reader takes from it. */
 struct hr_ranges {

@@ -21,6 +21,9 @@ struct hr_shard_reader_kind {
                             struct hr_index_tools *tools, struct hr_index_summary *summary,
                             struct hr_error *error);
     uint64_t (*entry_cost_bytes)(const struct hr_index *index, size_t shard);
+    enum hr_status (*cut_blocks)(const struct hr_index *index, size_t shard,
+                                 struct hr_block_rule rule, struct hr_reader *reader,
+                                 hr_block_function *add, void *context, struct hr_error *error);
 
     /* open() is given so many bytes, zeroed after the struct hr_shard_reader that they start with.
      */

@@ -4,29 +4,56 @@
 #include "engine/run/pipeline.h"
 
 /* With fewer places than this in a step's windows, sorted data is far from a uniform shuffle. */
-#define STEP_PLACES_MIN 256
+#define STEP_PLACES_MIN 200
 
-static void describe_shuffle(struct hr_stats *stats, const struct hr_source_stream *stream)
+#define POORLY "a window draws from few places, so sorted data is shuffled poorly; "
+
+static const char *advise_shuffle(const struct hr_source *source)
+{
+    if (source->plan.shuffle == HR_SHUFFLE_BLOCKS)
+        return POORLY "raise shuffle_buffer";
+    if (source->unseekable)
+        return POORLY HR_CONVERT_ADVICE ", and use shuffle=auto";
+    return source->plan.strands < source->plan.shard_count ? POORLY
+               "use shuffle=auto, or raise file_parallelism"
+                                                           : POORLY "use shuffle=auto";
+}
+
+/* False if one window holds a whole split, or blocks are single records: then nothing mixes better.
+ */
+static bool describe_blocks(struct hr_stats *stats, const struct hr_plan *plan)
+{
+    uint64_t records = hr_plan_epoch_records(plan);
+    uint64_t part = hr_divide_up(records, plan->splits);
+    uint64_t block_records =
+        plan->blocks ? hr_divide_up(records, plan->blocks->count) : plan->sizes.block_records;
+    stats->window_records = hr_min(plan->sizes.window_records, part);
+    stats->window_places = hr_divide_up(stats->window_records, block_records);
+    return stats->window_records < part && block_records > 1;
+}
+
+static bool describe_stream(struct hr_stats *stats, const struct hr_source_stream *stream)
+{
+    uint64_t windows = hr_counter_read(&stream->counted_windows);
+    if (windows == 0)
+        return false;
+    stats->window_records = hr_counter_read(&stream->counted_rows) / windows;
+    stats->window_places = (hr_counter_read(&stream->counted_origins) + windows / 2) / windows;
+    return hr_counter_read(&stream->partial_windows) > 0 && stream->source->plan.shard_count > 0;
+}
+
+static void describe_shuffle(struct hr_stats *stats, const struct hr_source_stream *stream,
+                             double share)
 {
     const struct hr_plan *plan = &stream->source->plan;
     stats->window_records = stats->window_places = 0;
     stats->shuffle = hr_shuffle_name(plan->shuffle);
     if (plan->shuffle == HR_SHUFFLE_FULL)
         stats->window_records = stats->window_places = hr_plan_epoch_records(plan);
-    uint64_t windows = hr_counter_read(&stream->counted_windows);
-    if (windows == 0)
-        return;
-    stats->window_records = hr_counter_read(&stream->counted_rows) / windows;
-    stats->window_places = (hr_counter_read(&stream->counted_origins) + windows / 2) / windows;
-    if (hr_counter_read(&stream->partial_windows) == 0 || plan->shard_count == 0 ||
-        stats->window_places * plan->splits >= STEP_PLACES_MIN)
-        return;
-    stats->shuffle_warning = plan->shuffle == HR_SHUFFLE_BLOCKS
-                                 ? "a window draws from few places, so sorted data is shuffled "
-                                   "poorly; raise shuffle_buffer"
-                                 : "a window draws from few places, so sorted data is shuffled "
-                                   "poorly; use shuffle=blocks, "
-                                   "or raise file_parallelism";
+    bool could_mix_better = plan->shuffle == HR_SHUFFLE_BLOCKS ? describe_blocks(stats, plan)
+                                                               : describe_stream(stats, stream);
+    if (could_mix_better && (double)(stats->window_places * plan->splits) < STEP_PLACES_MIN * share)
+        stats->shuffle_warning = advise_shuffle(stream->source);
 }
 
 static void add_worker(struct hr_stats *stats, const struct hr_worker *worker)
@@ -97,9 +124,11 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
     };
     /* Of several sources, the first that is shuffled poorly is described, or else the first of all.
      */
-    for (size_t i = 0; i <= pipeline->sources.count && !all.shuffle_warning; i++)
-        describe_shuffle(&all,
-                         pipeline->dispatch.assigner.source_streams[i % pipeline->sources.count]);
+    for (size_t i = 0; i <= pipeline->sources.count && !all.shuffle_warning; i++) {
+        size_t source = i % pipeline->sources.count;
+        describe_shuffle(&all, pipeline->dispatch.assigner.source_streams[source],
+                         hr_sources_use(&pipeline->sources, &pipeline->layout, source).share);
+    }
     for (size_t i = 0; i < pipeline->worker_count; i++)
         add_worker(&all, &pipeline->workers[i]);
     all.bottleneck = bottleneck(&all);

@@ -121,9 +121,10 @@ static const struct hr_option table[] = {
               "where all can, else stream.",
       .per_source = true},
      HR_OPTION_CHOICE, FIELD(shuffle)},
-    {{"shuffle_buffer", "N|SIZE", "10000", "Order",
+    {{"shuffle_buffer", "N|SIZE", NULL, "Order",
       .help = "The window that is shuffled together, in each split: records, or bytes with a "
-              "unit, such as 256MiB.",
+              "unit, such as 256MiB. By default auto and blocks size it from the data, at about "
+              "80MiB and at most 256MiB; elsewhere it is 10000 records.",
       .alias = "file_buffer_size",
       .per_source = true},
      HR_OPTION_AMOUNT, FIELD(shuffle_buffer), .min = 1, .max = HR_WINDOW_RECORDS_MAX},

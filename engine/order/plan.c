@@ -75,64 +75,72 @@ static void find_part_shards(struct hr_walk *walk, struct hr_part part)
     for (uint64_t before = 0; start < end && before < end; slot++) {
         if (before <= start) {
             walk->first = slot;
-            walk->first_shard_lead = start - before;
+            walk->first_lead = start - before;
         }
-        walk->last_shard_end = end - before;
+        walk->last_end = end - before;
         before += shard_records(walk->plan, shard_in_slot(walk, slot));
     }
     walk->end = slot;
 }
 
-/* The walk of strand 0, from which the other strands' follow. */
-static struct hr_walk walk_part(const struct hr_plan *plan, struct hr_part part)
+/* Narrow a walk over all unequal blocks to those that hold the part, from one of its rows on. */
+static void find_part_blocks(struct hr_walk *walk, struct hr_part part, uint64_t row)
 {
-    struct hr_walk walk = {.plan = plan, .end = plan->shard_count, .last_shard_end = HR_TO_THE_END};
+    const struct hr_plan *plan = walk->plan;
+    uint64_t start = split_start(plan, part.epoch, part.split) + row;
+    uint64_t end = split_start(plan, part.epoch, part.split + 1);
+    walk->end = start < end ? plan->blocks->count : 0;
+    if (start < end && start > 0)
+        walk->first = hr_blocks_find(plan->blocks, walk->order.key, start, &walk->first_lead);
+    if (start < end && end < hr_plan_epoch_records(plan)) {
+        walk->end = hr_blocks_find(plan->blocks, walk->order.key, end - 1, &walk->last_end) + 1;
+        walk->last_end++;
+    }
+}
+
+static bool has_equal_blocks(const struct hr_plan *plan)
+{
+    return hr_plan_seeks(plan) && !plan->blocks;
+}
+
+struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, uint32_t strand,
+                             uint64_t records)
+{
+    struct hr_walk walk = {.plan = plan, .end = plan->shard_count, .last_end = HR_TO_THE_END};
     uint64_t key = epoch_key(plan, part.epoch, KEY_ORDER);
-    if (hr_plan_seeks(plan)) {
-        uint64_t records = hr_plan_epoch_records(plan);
-        walk.order = hr_permutation(records / plan->block_records, key);
-        walk.rotation = hr_scale(epoch_key(plan, part.epoch, KEY_ROTATION), records);
-        walk.first = split_start(plan, part.epoch, part.split);
+    if (has_equal_blocks(plan)) {
+        walk.order = hr_permutation(hr_plan_epoch_records(plan) / plan->sizes.block_records, key);
+        walk.rotation =
+            hr_scale(epoch_key(plan, part.epoch, KEY_ROTATION), hr_plan_epoch_records(plan));
+        walk.first = split_start(plan, part.epoch, part.split) + records;
         walk.end = split_start(plan, part.epoch, part.split + 1);
+    } else if (plan->blocks) {
+        walk.order.key = key;
+        find_part_blocks(&walk, part, records);
     } else {
         walk.order = hr_permutation(plan->shard_count, key);
+        walk.to_skip = records;
         if (plan->splits > 1)
             find_part_shards(&walk, part);
     }
-    walk.next = walk.first;
-    return walk;
-}
-
-struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, uint32_t strand)
-{
-    struct hr_walk walk = walk_part(plan, part);
-    walk.next += strand;
+    walk.next = walk.first + strand;
     return walk;
 }
 
 void hr_walk_skip(struct hr_walk *walk, uint64_t records)
 {
-    *(hr_plan_seeks(walk->plan) ? &walk->next : &walk->to_skip) += records;
+    *(has_equal_blocks(walk->plan) ? &walk->next : &walk->to_skip) += records;
 }
 
-/* A strand has every strands-th shard of the part. */
-static bool next_shard(struct hr_walk *walk, uint64_t records_max, struct hr_range *range)
+void hr_walk_skip_whole(struct hr_walk *walk, uint64_t count)
 {
-    for (; walk->next < walk->end; walk->next += walk->plan->strands) {
-        uint64_t shard = shard_in_slot(walk, walk->next);
-        uint64_t first = walk->next == walk->first ? walk->first_shard_lead : 0;
-        uint64_t end = shard_records(walk->plan, shard);
-        if (walk->next + 1 == walk->end)
-            end = hr_min(end, walk->last_shard_end);
-        if (walk->to_skip < end - first) {
-            first += walk->to_skip;
-            *range = (struct hr_range){shard, first, hr_min(end - first, records_max)};
-            walk->to_skip += range->count;
-            return true;
-        }
-        walk->to_skip -= end - first;
+    /* Unlike a shard, a block is never empty, so the slots need not be looked at. */
+    if (walk->plan->blocks) {
+        walk->next += count;
+        return;
     }
-    return false;
+    for (struct hr_range range; count > 0 && hr_walk_next(walk, HR_TO_THE_END, &range); count--)
+        continue;
 }
 
 static uint64_t shard_of_record(const struct hr_plan *plan, uint64_t record)
@@ -143,24 +151,61 @@ static uint64_t shard_of_record(const struct hr_plan *plan, uint64_t record)
     return shard;
 }
 
+/* All that a slot holds: a shard, or an unequal block. */
+static struct hr_range range_in_slot(const struct hr_walk *walk, uint64_t slot)
+{
+    const struct hr_plan *plan = walk->plan;
+    if (!plan->blocks) {
+        uint64_t shard = shard_in_slot(walk, slot);
+        return (struct hr_range){shard, 0, shard_records(plan, shard)};
+    }
+    const uint64_t *start =
+        &plan->blocks->starts[hr_blocks_at(plan->blocks, walk->order.key, slot)];
+    uint64_t shard = shard_of_record(plan, start[0]);
+    return (struct hr_range){shard, start[0] - plan->shard_starts[shard], start[1] - start[0]};
+}
+
+/* A strand has every strands-th slot of the part. */
+static bool next_in_slots(struct hr_walk *walk, uint64_t records_max, struct hr_range *range)
+{
+    for (; walk->next < walk->end; walk->next += walk->plan->strands) {
+        struct hr_range whole = range_in_slot(walk, walk->next);
+        uint64_t first = walk->next == walk->first ? walk->first_lead : 0;
+        uint64_t end =
+            hr_min(whole.count, walk->next + 1 == walk->end ? walk->last_end : UINT64_MAX);
+        if (walk->to_skip >= end - first) {
+            walk->to_skip -= end - first;
+            continue;
+        }
+        first += walk->to_skip;
+        bool ends_slot = end - first <= records_max;
+        *range =
+            (struct hr_range){whole.shard, whole.first + first, hr_min(end - first, records_max)};
+        walk->to_skip = ends_slot ? 0 : walk->to_skip + range->count;
+        walk->next += ends_slot ? walk->plan->strands : 0;
+        return true;
+    }
+    return false;
+}
+
 /*
  * The sequence is the whole blocks, permuted, and then the short one. Rotating the record numbers
  * moves the short block and every block's edges in each epoch.
  */
-static bool next_block(struct hr_walk *walk, uint64_t records_max, struct hr_range *range)
+static bool next_equal_block(struct hr_walk *walk, uint64_t records_max, struct hr_range *range)
 {
     const struct hr_plan *plan = walk->plan;
     if (walk->next >= walk->end)
         return false;
-    uint64_t block = walk->next / plan->block_records;
-    uint64_t lead = walk->next % plan->block_records;
+    uint64_t block = walk->next / plan->sizes.block_records;
+    uint64_t lead = walk->next % plan->sizes.block_records;
     if (block < walk->order.count)
         block = hr_permute(&walk->order, block);
     uint64_t record =
-        (walk->rotation + block * plan->block_records + lead) % hr_plan_epoch_records(plan);
+        (walk->rotation + block * plan->sizes.block_records + lead) % hr_plan_epoch_records(plan);
     uint64_t shard = shard_of_record(plan, record);
 
-    uint64_t count = hr_min(hr_min(plan->block_records - lead, walk->end - walk->next),
+    uint64_t count = hr_min(hr_min(plan->sizes.block_records - lead, walk->end - walk->next),
                             hr_min(plan->shard_starts[shard + 1] - record, records_max));
     *range = (struct hr_range){shard, record - plan->shard_starts[shard], count};
     walk->next += count;
@@ -169,23 +214,28 @@ static bool next_block(struct hr_walk *walk, uint64_t records_max, struct hr_ran
 
 bool hr_walk_next(struct hr_walk *walk, uint64_t records_max, struct hr_range *range)
 {
-    return (hr_plan_seeks(walk->plan) ? next_block : next_shard)(walk, records_max, range);
+    return (has_equal_blocks(walk->plan) ? next_equal_block : next_in_slots)(walk, records_max,
+                                                                             range);
 }
 
 /*
  * After the first epoch, stream's first window is up to an eighth longer. With fixed edges, a
  * last window shorter than the dropped remainder would lose the same records every epoch.
  */
-static uint64_t first_window_extra(const struct hr_plan *plan, struct hr_part part)
+static uint64_t first_window_records(const struct hr_plan *plan, struct hr_part part)
 {
-    if (plan->shuffle != HR_SHUFFLE_STREAM || part.epoch == 0)
-        return 0;
-    return hr_scale(epoch_key(plan, part.epoch, KEY_EDGES), plan->window_records / 8 + 1);
+    uint64_t records = plan->sizes.window_records;
+    if (part.epoch == 0)
+        return plan->sizes.first_window_records ? plan->sizes.first_window_records : records;
+    if (plan->shuffle != HR_SHUFFLE_STREAM)
+        return records;
+    return records + hr_scale(epoch_key(plan, part.epoch, KEY_EDGES), records / 8 + 1);
 }
 
 uint64_t hr_plan_window_start(const struct hr_plan *plan, struct hr_part part, uint64_t window)
 {
-    return window ? window * plan->window_records + first_window_extra(plan, part) : 0;
+    return window ? first_window_records(plan, part) + (window - 1) * plan->sizes.window_records
+                  : 0;
 }
 
 bool hr_plan_shuffles_windows(const struct hr_plan *plan)
@@ -225,7 +275,7 @@ static void find_turn(const struct hr_plan *plan, struct hr_part part, uint64_t 
                       struct hr_entrance *entrance)
 {
     uint64_t lengths[HR_STRANDS_MAX];
-    struct hr_walk walk = walk_part(plan, part);
+    struct hr_walk walk = hr_walk_start(plan, part, 0, 0);
     for (uint32_t strand = 0; strand < plan->strands; strand++, walk.next++)
         lengths[strand] = count_records(walk);
 
@@ -250,7 +300,8 @@ struct hr_entrance hr_plan_enter(const struct hr_plan *plan, struct hr_part part
     if (row == 0)
         return entrance;
     row = hr_min(row, hr_plan_part_records(plan, part));
-    entrance.window = (row - hr_min(row, first_window_extra(plan, part))) / plan->window_records;
+    uint64_t first = first_window_records(plan, part);
+    entrance.window = row < first ? 0 : 1 + (row - first) / plan->sizes.window_records;
     uint64_t start = hr_plan_window_start(plan, part, entrance.window);
     entrance.window_lead = row - start;
     if (plan->strands > 1) {

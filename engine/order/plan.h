@@ -1,5 +1,5 @@
 /*
- * The order, as pure arithmetic on (shard, record number): no threads, no I/O, no tables.
+ * The order, as pure arithmetic on (shard, record number): no threads and no I/O.
  *
  * An epoch's sequence of records is cut into splits. Under shuffle=stream a split's shards are
  * dealt to several strands, which take turns to give records; in the other modes a split is one
@@ -12,6 +12,8 @@
 
 #include "base/random.h"
 #include "base/range.h"
+#include "engine/order/blocks.h"
+#include "engine/order/sizes.h"
 
 enum hr_shuffle {
     HR_SHUFFLE_NONE,
@@ -24,7 +26,6 @@ enum hr_shuffle {
 const char *hr_shuffle_name(enum hr_shuffle shuffle);
 
 #define HR_STRANDS_MAX 1024
-#define HR_WINDOW_RECORDS_MAX ((uint64_t)1 << 30)
 #define HR_TURN_RECORDS_MAX ((uint64_t)1 << 12)
 
 struct hr_plan {
@@ -34,9 +35,8 @@ struct hr_plan {
     uint64_t splits;
     uint64_t epochs; /* 0 is endless. */
     bool span_epochs;
-    uint64_t window_records; /* 1 unless windows are shuffled. */
-    uint64_t block_records;  /* Under blocks; 1 under full. */
-    uint64_t shard_shift;    /* Under stream: how far the shuffled list of shards is rotated. */
+    struct hr_sizes sizes;
+    uint64_t shard_shift; /* Under stream: how far the shuffled list of shards is rotated. */
     uint32_t strands;
     uint32_t turn_records; /* What a strand gives in one turn. */
 
@@ -45,6 +45,7 @@ struct hr_plan {
      * of none or stream, read from the start of an epoch.
      */
     const uint64_t *shard_starts;
+    const struct hr_blocks *blocks; /* Borrowed; NULL unless blocks are unequal. */
 };
 
 /* One split of one epoch. */
@@ -56,26 +57,34 @@ struct hr_part {
 /* An iterator over the record ranges of one strand of a part. It may be copied. */
 struct hr_walk {
     const struct hr_plan *plan;
-    struct hr_permutation order; /* Of shards, or of blocks. */
+    struct hr_permutation order; /* Of shards or equal blocks; for unequal blocks, only its key. */
 
-    /* Slots of the epoch's list of shards; or, under blocks and full, rows of its sequence. */
+    /* Slots of the epoch's list of shards or unequal blocks; with equal blocks, rows. */
     uint64_t first;
     uint64_t next;
     uint64_t end;
 
-    uint64_t first_shard_lead; /* Records of the part's first shard that are not the part's. */
-    uint64_t last_shard_end;   /* Where in its last shard the part ends. */
-    uint64_t rotation; /* Under blocks and full: the record at which this epoch's blocks begin. */
-    uint64_t to_skip;  /* Records, counted from the start of the shard in slot next. */
+    uint64_t first_lead; /* Records in the first slot that come before the walk. */
+    uint64_t last_end;   /* Where in its last slot the part ends. */
+    uint64_t rotation;   /* The record at which this epoch's equal blocks begin. */
+    uint64_t to_skip;    /* Records, counted from the start of the shard in slot next. */
 };
 
-struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, uint32_t strand);
+/* It starts after so many of the strand's records. Only 0 needs no shard_starts. */
+struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, uint32_t strand,
+                             uint64_t records);
 
-/* False at the strand's end. Without shard_starts, records_max must be HR_TO_THE_END. */
+/*
+ * False at the strand's end. Without shard_starts, or with unequal blocks, records_max must be
+ * HR_TO_THE_END.
+ */
 bool hr_walk_next(struct hr_walk *walk, uint64_t records_max, struct hr_range *range);
 
-/* Pass over so many records. Only 0 needs no shard_starts. */
+/* Pass over so many records. It needs shard_starts, and no unequal blocks. */
 void hr_walk_skip(struct hr_walk *walk, uint64_t records);
+
+/* Pass over so many shards, or unequal blocks. */
+void hr_walk_skip_whole(struct hr_walk *walk, uint64_t count);
 
 /* Whether ranges are short and far apart, so that reading them needs their offsets. */
 bool hr_plan_seeks(const struct hr_plan *plan);

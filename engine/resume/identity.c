@@ -61,9 +61,9 @@ static void describe_order(struct words words, const struct hr_source *source)
     const struct hr_plan *plan = &source->plan;
     add(words, " shuffle=%s", hr_shuffle_name(plan->shuffle));
     if (hr_plan_shuffles_windows(plan))
-        add(words, " shuffle_buffer=%" PRIu64, plan->window_records);
+        add(words, " shuffle_buffer=%" PRIu64, plan->sizes.window_records);
     if (plan->shuffle == HR_SHUFFLE_BLOCKS)
-        add(words, " block_records=%" PRIu64, plan->block_records);
+        add(words, " block_records=%" PRIu64, plan->sizes.block_records);
     if (plan->shuffle == HR_SHUFFLE_STREAM)
         add(words, " file_parallelism=%" PRIu32 " file_shift_ratio=%" PRIu64 "/%" PRIu64,
             plan->strands, plan->shard_shift, plan->shard_count);
@@ -152,8 +152,11 @@ enum hr_status hr_identity_make(struct hr_identity *identity, const struct hr_so
         .cursor_count = hr_layout_cursors(layout),
         .source_count = (uint32_t)sources->count,
     };
-    if (!words.text)
+    identity->sizes = calloc(sources->count, sizeof *identity->sizes);
+    if (!words.text || !identity->sizes)
         return hr_fail_no_memory(error);
+    for (size_t i = 0; i < sources->count; i++)
+        identity->sizes[i] = sources->items[i].plan.sizes;
     bool spans = layout->span_epochs;
     enum hr_grouping_kind kind = layout->grouping.kind;
     add(words, " sources=%zu shards=%" PRIu64 " shard_bytes=%" PRIu64 " data=%" PRIu64,
@@ -180,6 +183,7 @@ enum hr_status hr_identity_reserve_eras(struct hr_identity *identity, uint32_t c
 void hr_identity_free(struct hr_identity *identity)
 {
     free(identity->words);
+    free(identity->sizes);
     free(identity->weights);
     free(identity->era_starts);
 }

@@ -14,6 +14,7 @@ struct hr_identity {
     uint64_t world_size; /* It matters only in the middle of a step. */
     uint64_t first_split;
     size_t cursor_count;
+    struct hr_sizes *sizes; /* For each source. */
 
     /* Of a mix. Eras start at the same rows in every split, unless there are cursors. */
     uint32_t source_count;

@@ -39,6 +39,11 @@ HR_MUST_CHECK enum hr_status hr_position_read(const struct hr_start_settings *se
                                               struct hr_layout *layout, struct hr_saved *saved,
                                               struct hr_error *error);
 
+/* Have the sources go on with the sizes of windows and blocks that it was saved with. */
+HR_MUST_CHECK enum hr_status hr_position_give_sizes(const struct hr_saved *saved,
+                                                    struct hr_sources *sources,
+                                                    struct hr_error *error);
+
 /* Whether it stands inside an epoch, by the count of a version that read some files otherwise. */
 bool hr_position_has_old_places(const struct hr_saved *saved);
 

@@ -217,6 +217,26 @@ static uint64_t next_number(const char **list)
     return number;
 }
 
+enum hr_status hr_position_give_sizes(const struct hr_saved *saved, struct hr_sources *sources,
+                                      struct hr_error *error)
+{
+    const char *list = value_of(saved->head, "sizes");
+    bool has_sizes = *list != '\0';
+    for (struct hr_source *source = sources->items; source < sources->items + sources->count;
+         source++) {
+        source->sizing = has_sizes ? HR_SIZING_SAVED : HR_SIZING_VERSION_1;
+        struct hr_sizes *sizes = &source->saved_sizes;
+        sizes->window_records = next_number(&list);
+        sizes->first_window_records = next_number(&list);
+        sizes->window_bytes_max = next_number(&list);
+        sizes->block_records = next_number(&list);
+        sizes->block_bytes = next_number(&list);
+        if (has_sizes && !hr_sizes_are_possible(sizes))
+            return hr_fail(error, HR_DAMAGED, "resume: the position's sizes are impossible");
+    }
+    return HR_OK;
+}
+
 static enum hr_status refuse_eras(struct hr_error *error)
 {
     return hr_fail(error, HR_MISMATCH, "resume: the position's weights and eras do not agree");

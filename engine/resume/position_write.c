@@ -24,6 +24,16 @@ static void write_weights(struct hr_scribe *scribe, const struct hr_identity *id
     }
 }
 
+static void write_sizes(struct hr_scribe *scribe, const struct hr_identity *identity)
+{
+    for (uint32_t i = 0; i < identity->source_count; i++) {
+        const struct hr_sizes *sizes = &identity->sizes[i];
+        hr_scribe_print(scribe, "%s%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%" PRIu64,
+                        i ? "/" : " sizes=", sizes->window_records, sizes->first_window_records,
+                        sizes->window_bytes_max, sizes->block_records, sizes->block_bytes);
+    }
+}
+
 size_t hr_position_write(const struct hr_identity *identity, struct hr_progress progress,
                          const struct hr_cursor *cursors, char *text, size_t capacity)
 {
@@ -38,6 +48,7 @@ size_t hr_position_write(const struct hr_identity *identity, struct hr_progress 
     hr_scribe_put(&scribe, identity->words ? identity->words : "");
     hr_scribe_print(&scribe, " heads=%" PRIu64 " tails=%" PRIu64, identity->fingerprint.heads,
                     identity->fingerprint.tails);
+    write_sizes(&scribe, identity);
     write_weights(&scribe, identity);
     if (identity->cursor_count == 0)
         write_era_starts(&scribe, identity, 0);

@@ -118,7 +118,8 @@ static enum hr_status check_windows_fit(const struct hr_sources *sources,
         const struct hr_plan *plan = &sources->items[i].plan;
         if (!plan->shard_starts || !hr_plan_shuffles_windows(plan))
             continue;
-        uint64_t own = hr_min(plan->window_records, hr_plan_epoch_records(plan) / plan->splits);
+        uint64_t own =
+            hr_min(plan->sizes.window_records, hr_plan_epoch_records(plan) / plan->splits);
         rows += own;
         bytes = hr_add_saturating(
             bytes, hr_multiply_saturating(windows * own, sources->items[i].record_bytes));
@@ -145,6 +146,8 @@ enum hr_status hr_find_start(const struct hr_start_settings *settings, struct hr
         status = hr_source_take_fingerprint(&sources->items[i], error);
     if (status == HR_OK && settings->resume)
         status = hr_position_read(settings, sources, layout, &saved, error);
+    if (status == HR_OK && settings->resume)
+        status = hr_position_give_sizes(&saved, sources, error);
     if (status == HR_OK && settings->resume)
         hr_identity_keep_length_unit(
             hr_position_value(saved.head, "length_feature", strlen("length_feature")), schema,

@@ -221,7 +221,7 @@ struct hr_stream *hr_group_stream_open(struct hr_stream *input, const struct hr_
         return NULL;
     }
     uint64_t window_rows = hr_sources_group_window(sources);
-    uint64_t usual_rows = window_rows ? window_rows : sources->items->plan.window_records;
+    uint64_t usual_rows = window_rows ? window_rows : sources->items->plan.sizes.window_records;
     *self = (struct group_stream){
         /* Half a window less, so that windows whose sizes vary a little are counted the same. */
         .stream = {.kind = &kind,

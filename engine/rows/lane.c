@@ -7,11 +7,11 @@
 static bool next_in_segment(const struct hr_portions *portions, struct hr_lane_state *state,
                             struct hr_range *range)
 {
-    bool by_shards = portions->segments_are_shards;
+    bool is_whole = portions->segments_are_whole;
     if (!state->segment_left ||
-        !hr_walk_next(&state->walk, by_shards ? HR_TO_THE_END : state->segment_left, range))
+        !hr_walk_next(&state->walk, is_whole ? HR_TO_THE_END : state->segment_left, range))
         return false;
-    state->segment_left -= by_shards ? 1 : range->count;
+    state->segment_left -= is_whole ? 1 : range->count;
     return true;
 }
 
@@ -19,12 +19,8 @@ static bool next_in_segment(const struct hr_portions *portions, struct hr_lane_s
 static void start_segment(const struct hr_portions *portions, struct hr_lane_state *state,
                           uint64_t skipped)
 {
-    state->segment_left = skipped * portions->segment_size;
-    if (!portions->segments_are_shards)
-        hr_walk_skip(&state->walk, state->segment_left);
-    for (struct hr_range range;
-         portions->segments_are_shards && next_in_segment(portions, state, &range);)
-        continue;
+    (portions->segments_are_whole ? hr_walk_skip_whole
+                                  : hr_walk_skip)(&state->walk, skipped * portions->segment_size);
     state->segment_left = portions->segment_size;
 }
 
@@ -41,8 +37,7 @@ static void start_epoch(struct hr_lane *lane, uint64_t epoch, uint64_t records)
     const struct hr_source *source = lane->config.source;
     struct hr_part part = {epoch, lane->config.split};
     lane->state = (struct hr_lane_state){
-        .epoch = epoch, .walk = hr_walk_start(&source->plan, part, lane->config.strand)};
-    hr_walk_skip(&lane->state.walk, records);
+        .epoch = epoch, .walk = hr_walk_start(&source->plan, part, lane->config.strand, records)};
     start_segment(&source->portions, &lane->state, lane->config.number);
     atomic_store(&lane->is_exhausted, source->plan.epochs && epoch >= source->plan.epochs);
 }
@@ -187,6 +182,8 @@ static enum hr_lane_result finish_parcel(struct hr_lane *lane)
         start_segment(portions, &lane->state, portions->strand_lanes - 1);
         parcel->ends_epoch = !has_range_left(lane);
     }
+    for (uint32_t i = 0; lane->config.source->plan.sizes.window_bytes_max && i < parcel->count; i++)
+        parcel->record_bytes += parcel->records[i].size;
     if (parcel->ends_epoch) {
         /* A tiny source in a mix has thousands of epochs in memory at once. */
         hr_parcel_compact(parcel, (uint8_t *)(window + 1));

@@ -10,7 +10,8 @@
 struct hr_lane_state {
     uint64_t epoch;
     struct hr_walk walk;
-    uint64_t segment_left; /* Records or shards that the walk has yet to give for this segment. */
+    uint64_t segment_left; /* Records, shards or blocks that the walk has yet to give for this
+                              segment. */
     struct hr_range rest;  /* What has not been read of the range that it gave last. */
     bool is_in_range;
 };
@@ -40,8 +41,9 @@ struct hr_parcel {
     struct hr_buffer *grown_runs;
     struct hr_parcel_run inline_runs[HR_PARCEL_INLINE_RUNS];
 
-    uint32_t *lengths; /* Of its records, if they are to be grouped. */
-    uint64_t bytes;    /* Of its records, and of the framing between them. */
+    uint32_t *lengths;     /* Of its records, if they are to be grouped. */
+    uint64_t bytes;        /* Of its records, and of the framing between them. */
+    uint64_t record_bytes; /* Their sizes added up, if windows have a limit in bytes. */
     uint32_t count;
     struct hr_record records[];
 };

@@ -5,6 +5,9 @@
 /* More than are ever granted or pushed. */
 #define MANY_PARCELS ((uint64_t)1 << 40)
 
+/* Each part of a window is shuffled by a number of its own, which no other window has. */
+#define PART_SHIFT 40
+
 static struct hr_source_stream *own(struct hr_stream *stream)
 {
     return (struct hr_source_stream *)stream;
@@ -22,6 +25,7 @@ static void start_window(struct hr_source_stream *self, uint64_t number)
     uint64_t start = hr_plan_window_start(plan, part, number);
     uint64_t end = plan->shard_starts ? hr_plan_part_records(plan, part) : 0;
     self->window_number = number;
+    self->window_part = 0;
     self->window_rows = hr_plan_window_start(plan, part, number + 1) - start;
     self->rows_left = end - hr_min(end, start);
 }
@@ -88,6 +92,35 @@ static void count_origins(struct hr_source_stream *self, struct hr_strand *stran
     }
 }
 
+static bool is_full_of_bytes(const struct hr_source_stream *self)
+{
+    uint64_t bytes_max = self->source->plan.sizes.window_bytes_max;
+    return bytes_max && self->weighed.bytes >= bytes_max;
+}
+
+/*
+ * Of the coming rows of a parcel, those up to the one with which the window reaches its limit in
+ * bytes. Single records are looked at only when whole parcels' sums come near that.
+ */
+static uint64_t rows_that_fit(struct hr_source_stream *self, struct hr_slice coming)
+{
+    struct hr_weighed *weighed = &self->weighed;
+    weighed->bytes_bound += coming.window->parcel->record_bytes;
+    if (weighed->bytes_bound < self->source->plan.sizes.window_bytes_max)
+        return coming.count;
+    for (; weighed->slices < self->gathered.count; weighed->slices++) {
+        struct hr_slice slice = self->gathered.items[weighed->slices];
+        for (uint32_t i = 0; i < slice.count; i++)
+            weighed->bytes += slice.window->parcel->records[slice.first + i].size;
+    }
+    uint32_t rows = 0;
+    for (; rows < coming.count && !is_full_of_bytes(self); rows++)
+        weighed->bytes += coming.window->parcel->records[coming.first + rows].size;
+    weighed->slices++;
+    weighed->bytes_bound = weighed->bytes;
+    return rows;
+}
+
 /* Take up to rows_max from the strand whose turn it is. The slice may be empty. */
 static enum hr_stream_result take_turn(struct hr_source_stream *self, uint64_t rows_max,
                                        struct hr_slice *slice)
@@ -104,8 +137,11 @@ static enum hr_stream_result take_turn(struct hr_source_stream *self, uint64_t r
         return HR_STREAM_WAITING;
 
     bool takes_turns = self->live_strands > 1;
-    *slice =
-        hr_slice_take(&strand->rest, takes_turns ? hr_min(rows_max, self->turn_left) : rows_max);
+    struct hr_slice coming = strand->rest;
+    coming.count =
+        (uint32_t)hr_min(coming.count, takes_turns ? hr_min(rows_max, self->turn_left) : rows_max);
+    bool is_weighed = plan->sizes.window_bytes_max && coming.count > 0;
+    *slice = hr_slice_take(&strand->rest, is_weighed ? rows_that_fit(self, coming) : coming.count);
     self->turn_left -= takes_turns ? slice->count : 0;
     if (slice->count > 0 && plan->shuffle == HR_SHUFFLE_STREAM)
         count_origins(self, strand, *slice);
@@ -127,13 +163,11 @@ static void count_window(struct hr_source_stream *self, uint32_t rows)
 {
     const struct hr_plan *plan = &self->source->plan;
     bool is_last = self->live_strands == 0;
-    if (!is_last || self->window_number == 0) {
+    if (!is_last || self->window_number + self->window_part == 0) {
         hr_counter_add(&self->counted_windows, 1);
         hr_counter_add(&self->partial_windows, !is_last);
         hr_counter_add(&self->counted_rows, rows);
-        hr_counter_add(&self->counted_origins, hr_plan_seeks(plan)
-                                                   ? hr_divide_up(rows, plan->block_records)
-                                                   : hr_max(self->origins, 1));
+        hr_counter_add(&self->counted_origins, hr_max(self->origins, 1));
     }
     self->origins = 0;
     for (uint32_t i = 0; i < plan->strands; i++)
@@ -144,7 +178,8 @@ static void count_window(struct hr_source_stream *self, uint32_t rows)
 static enum hr_stream_result cut_window(struct hr_source_stream *self, struct hr_round *round)
 {
     struct hr_slices *gathered = &self->gathered;
-    while (gathered->rows < self->window_rows && self->live_strands > 0) {
+    while (gathered->rows < self->window_rows && self->live_strands > 0 &&
+           !is_full_of_bytes(self)) {
         struct hr_slice slice = {0};
         enum hr_stream_result result = take_turn(self, self->window_rows - gathered->rows, &slice);
         if (result != HR_STREAM_ROWS)
@@ -164,8 +199,15 @@ static enum hr_stream_result cut_window(struct hr_source_stream *self, struct hr
     else
         return HR_STREAM_NO_ROOM;
     count_window(self, window->row_count);
-    hr_stream_queue(&self->stream, window, self->window_number, round);
-    start_window(self, self->window_number + 1);
+    uint32_t rows = window->row_count;
+    hr_stream_queue(&self->stream, window, self->window_number + (self->window_part << PART_SHIFT),
+                    round);
+    self->weighed = (struct hr_weighed){0};
+    self->window_part++;
+    self->window_rows -= rows;
+    self->rows_left -= hr_min(self->rows_left, rows);
+    if (self->window_rows == 0)
+        start_window(self, self->window_number + 1);
     return HR_STREAM_ROWS;
 }
 
@@ -247,7 +289,7 @@ static uint64_t grant_strand(struct hr_source_stream *self, const struct hr_stra
                              struct grant rows, struct hr_round *round)
 {
     const struct hr_portions *portions = &self->source->portions;
-    uint32_t size = portions->parcel_records;
+    uint32_t size = portions->usual_parcel_records;
     uint64_t allowed = hr_divide_up(rows.allowed - hr_min(rows.allowed, strand->rest.count), size);
     uint64_t missing = hr_divide_up(rows.missing - hr_min(rows.missing, strand->rest.count), size);
     if (portions->strand_lanes == 1)
@@ -255,7 +297,7 @@ static uint64_t grant_strand(struct hr_source_stream *self, const struct hr_stra
                                                self->stream.is_urgent, round)
                                   : 0;
     /* Where a segment of whole shards ends is not known, so its lane gets the whole grant. */
-    uint64_t segment = portions->segments_are_shards ? MANY_PARCELS : portions->segment_size / size;
+    uint64_t segment = portions->segment_parcels ? portions->segment_parcels : MANY_PARCELS;
     /* Parcels that ended early make a segment longer. */
     uint64_t lead = hr_min(strand->segment_parcels, segment - 1);
     uint64_t lacking = 0;
@@ -284,9 +326,13 @@ static void prime(struct hr_stream *stream, struct hr_round *round)
         rows.missing =
             hr_min(rows.missing,
                    hr_max(self->rows_left - hr_min(self->rows_left, self->gathered.rows), 1));
+    /* The window may reach its limit in bytes after any parcel. */
+    if (plan->sizes.window_bytes_max)
+        rows.missing =
+            hr_min(rows.missing, (uint64_t)plan->strands * self->source->portions.parcel_records);
     if (stream->is_urgent)
         rows.allowed = hr_max(rows.allowed, rows.missing);
-    uint64_t parcels = hr_divide_up(rows.allowed, self->source->portions.parcel_records);
+    uint64_t parcels = hr_divide_up(rows.allowed, self->source->portions.usual_parcel_records);
     if (parcels == self->granted_parcels && stream->is_urgent == self->granted_urgently &&
         atomic_load(&self->parcels_awaited) > 0)
         return;

@@ -28,6 +28,13 @@ struct hr_strand {
     const struct hr_shard *window_shard; /* The last that it gave to the coming window. */
 };
 
+/* How much of a window's limit in bytes the gathered rows take. */
+struct hr_weighed {
+    size_t slices; /* The first so many have been added up. */
+    uint64_t bytes;
+    uint64_t bytes_bound; /* At least what all have. */
+};
+
 struct hr_source_stream {
     struct hr_stream stream;
     const struct hr_source *source;
@@ -35,9 +42,12 @@ struct hr_source_stream {
     uint32_t lane_count;
 
     uint64_t window_number;
-    uint64_t window_rows; /* Unless the epoch ends first. */
-    uint64_t rows_left;   /* In the epoch from the window's start, if the index says. */
+    uint64_t window_part; /* Above 0 only once the window has reached its limit in bytes. */
+    uint64_t
+        window_rows;    /* Those left for this part and later ones, unless the epoch ends first. */
+    uint64_t rows_left; /* In the epoch from the window's start, if the index says. */
     struct hr_slices gathered;
+    struct hr_weighed weighed;
     uint32_t strand;    /* Whose turn it is. */
     uint32_t turn_left; /* Records. */
     uint32_t live_strands;
@@ -47,8 +57,8 @@ struct hr_source_stream {
     bool granted_urgently;
     bool is_waiting; /* The last cut stopped at an empty ring. */
 
-    /* How well it shuffles. An epoch's last window is left out, unless it is the only one. */
-    uint64_t origins; /* Under stream: the shards that the gathered rows are from. */
+    /* How well stream shuffles. An epoch's last window is left out, unless it is the only one. */
+    uint64_t origins; /* The shards that the gathered rows are from. */
     hr_counter counted_windows;
     hr_counter counted_rows;
     hr_counter counted_origins;

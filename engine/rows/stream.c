@@ -87,10 +87,13 @@ enum hr_stream_result hr_stream_take_rows(struct hr_stream *stream, uint64_t row
                                           struct hr_round *round, struct hr_slice *slice)
 {
     enum hr_stream_result result;
-    /* A run that resumes at the end of a window has had all of its rows. */
+    /* A run that resumes has had some of a window's parts, or all of the window. */
     while ((result = hr_stream_front(stream, round)) == HR_STREAM_ROWS &&
-           stream->front_taken >= stream->first->row_count)
+           stream->front_taken >= stream->first->row_count) {
+        uint32_t later_rows = stream->front_taken - stream->first->row_count;
         hr_window_release(hr_stream_pop(stream));
+        stream->front_taken = later_rows;
+    }
     if (result != HR_STREAM_ROWS)
         return result;
     struct hr_slice rest = {stream->first, stream->front_taken,

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "engine/source/planning.h"
 
 /* Sums are in floating point, since a limit may be advised that no integer holds. */
 #define MARGIN 1.25
@@ -64,9 +65,12 @@ static struct demand find_demand(const struct hr_pipeline *pipeline, uint64_t li
     if (layout->grouping.kind != HR_GROUPING_NONE) {
         /* A batch of packed rows lies across two windows. */
         double windows = hr_groups_rows(&layout->grouping) || demand.keeps_records ? 2 : 1;
+        struct hr_source_use use = hr_sources_use(sources, layout, 0);
         uint64_t window = hr_sources_group_window(sources);
         demand.rows =
-            windows * (double)(window ? window : hr_source_buffer_records(sources->items));
+            windows *
+            (double)(window ? window
+                            : hr_source_foresee_plan(sources->items, &use).sizes.window_records);
         double records = 0;
         for (size_t i = 0; i < sources->count && sources->items[i].record_bytes; i++)
             records += (double)hr_source_records(&sources->items[i]) / (double)layout->splits;
@@ -90,7 +94,7 @@ static double rows_held(const struct hr_plan *plan, const struct hr_portions *po
     if (!hr_plan_shuffles_windows(plan))
         return (ceil(rows / parcel) + 1) * parcel;
     bool edges_move = plan->shuffle == HR_SHUFFLE_STREAM && plan->epochs != 1;
-    double window = fmin((double)plan->window_records, part_rows);
+    double window = fmin((double)plan->sizes.window_records, part_rows);
     double windows = ceil(rows / window) + (edges_move || !is_aligned);
     /* Each strand has read on to the end of a parcel. */
     double read_on = strands * (parcel - fmin(parcel, plan->turn_records));
@@ -112,9 +116,10 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
     bool is_guess = !source->shard_starts && source->decoder_bytes > 0;
     double records = (double)hr_source_records(source) * (is_guess ? MARGIN : 1);
     double part_rows = fmax(ceil(records / (double)plan.splits), 1);
-    bool is_aligned = !use.is_mixed && (demand.group_rows > 0 ||
-                                        (!plan.span_epochs && !demand.keeps_records &&
-                                         plan.window_records % hr_layout_split_rows(layout) == 0));
+    bool is_aligned =
+        !use.is_mixed &&
+        (demand.group_rows > 0 || (!plan.span_epochs && !demand.keeps_records &&
+                                   plan.sizes.window_records % hr_layout_split_rows(layout) == 0));
     /* A strand whose split has no shard for it reads nothing. */
     double strands = fmin(plan.strands, ceil((double)plan.shard_count / (double)plan.splits) +
                                             (plan.shard_count > plan.splits && plan.splits > 1));

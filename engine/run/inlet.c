@@ -14,7 +14,7 @@ void hr_inlet_plan(struct hr_source *source, uint64_t batch_size, struct hr_memo
 {
     const struct hr_source_settings *settings = source->settings;
     bool shuffled = settings->order.shuffle != HR_SHUFFLE_NONE;
-    uint64_t window = shuffled ? settings->order.buffer.value : batch_size;
+    uint64_t window = shuffled ? hr_buffer_records(settings->order.buffer, 1) : batch_size;
     uint32_t parcel_records = (uint32_t)hr_min(window, HR_PARCEL_RECORDS_MAX);
     *source = (struct hr_source){
         .settings = settings,
@@ -26,13 +26,14 @@ void hr_inlet_plan(struct hr_source *source, uint64_t batch_size, struct hr_memo
                  .seed = settings->order.seed,
                  .splits = 1,
                  .epochs = 1,
-                 .window_records = shuffled ? window : 1,
+                 .sizes.window_records = shuffled ? window : 1,
                  .strands = 1,
                  .turn_records = 1},
         .portions = {.parcel_records = parcel_records,
+                     .usual_parcel_records = parcel_records,
                      .parcel_bytes_max = UINT64_MAX,
                      .strand_lanes = 1,
-                     .segments_are_shards = true,
+                     .segments_are_whole = true,
                      .ring_slots = RING_SLOTS,
                      .rows_ahead = window + hr_max(window / 2, AHEAD_RECORDS)},
     };
@@ -43,10 +44,10 @@ enum hr_status hr_inlet_open(struct hr_inlet *inlet, struct hr_lane *lane, uint6
 {
     const struct hr_source *source = lane->config.source;
     bool shuffled = hr_plan_shuffles_windows(&source->plan);
-    *inlet =
-        (struct hr_inlet){.lock = PTHREAD_MUTEX_INITIALIZER,
-                          .lane = lane,
-                          .flush_records = shuffled ? source->plan.window_records : batch_size};
+    *inlet = (struct hr_inlet){.lock = PTHREAD_MUTEX_INITIALIZER,
+                               .lane = lane,
+                               .flush_records =
+                                   shuffled ? source->plan.sizes.window_records : batch_size};
     hr_lane_claim(lane);
     enum hr_status status =
         hr_window_create_parcel(source->scan.memory, 0, HR_NEED_NOW, &inlet->last);

@@ -75,25 +75,45 @@ bool hr_portions_want_index(const struct hr_plan *plan, const struct hr_reading_
            facts->shard_bytes >= 2 * SEGMENT_BYTES;
 }
 
+/* Two lanes that shared a block would both decode it, so a segment is a parcel's worth of whole
+ * ones. */
+static void cut_segments_of_blocks(const struct hr_plan *plan, const struct hr_reading_facts *facts,
+                                   struct hr_portions *portions)
+{
+    uint64_t block_records = hr_divide_up(facts->records, plan->blocks->count);
+    uint64_t room = hr_min(portions->parcel_records, HR_PARCEL_RECORDS_MAX / 8 * 7);
+    portions->segments_are_whole = true;
+    portions->segment_size = hr_max(room / block_records, 1);
+    uint64_t records = portions->segment_size * block_records;
+    portions->parcel_records = (uint32_t)hr_min(
+        hr_min(records + records / 4, part_records(plan, facts)), HR_PARCEL_RECORDS_MAX);
+    portions->segment_parcels = hr_divide_up(records, portions->parcel_records);
+    portions->usual_parcel_records = (uint32_t)(records / portions->segment_parcels);
+    portions->strand_lanes = (uint32_t)hr_min(hr_divide_up(part_records(plan, facts), records),
+                                              wanted_lanes(plan, facts));
+}
+
 static void cut_segments(const struct hr_plan *plan, const struct hr_reading_facts *facts,
                          struct hr_portions *portions)
 {
-    portions->segments_are_shards = facts->entry_bytes == UINT64_MAX;
+    portions->segments_are_whole = facts->entry_bytes == UINT64_MAX;
     uint64_t strand_size = part_records(plan, facts) / plan->strands;
-    if (portions->segments_are_shards) {
+    if (portions->segments_are_whole) {
         portions->segment_size = hr_divide_up(SEGMENT_BYTES, hr_max(facts->shard_bytes, 1));
         strand_size = hr_divide_up(plan->shard_count, plan->strands * plan->splits);
     } else {
         uint64_t bytes = hr_max(SEGMENT_BYTES, SEGMENT_ENTRIES * facts->entry_bytes);
         uint64_t records = hr_plan_seeks(plan) ? 1 : hr_divide_up(bytes, facts->record_bytes);
-        portions->segment_size = hr_round_up(records, portions->parcel_records);
+        portions->segment_parcels = hr_divide_up(records, portions->parcel_records);
+        portions->segment_size = portions->segment_parcels * portions->parcel_records;
     }
     portions->strand_lanes = (uint32_t)hr_clamp(hr_divide_up(strand_size, portions->segment_size),
                                                 1, wanted_lanes(plan, facts));
     /* A lane that has the strand to itself reads straight on. */
     if (portions->strand_lanes == 1 && !hr_plan_seeks(plan)) {
-        portions->segments_are_shards = true;
+        portions->segments_are_whole = true;
         portions->segment_size = UINT32_MAX;
+        portions->segment_parcels = 0;
     }
     portions->has_spare_lanes = portions->strand_lanes > 1 && !hr_plan_seeks(plan);
 }
@@ -105,7 +125,7 @@ static uint64_t choose_rows_ahead(const struct hr_plan *plan, const struct hr_re
     if (facts->share == 0)
         return 0;
     uint64_t window =
-        hr_min(hr_max(plan->window_records, parcel_records), part_records(plan, facts));
+        hr_min(hr_max(plan->sizes.window_records, parcel_records), part_records(plan, facts));
     uint64_t overlap_bytes =
         hr_clamp(window / 2 * facts->record_bytes * facts->splits,
                  facts->threads * OVERLAP_BYTES_MIN, facts->threads * OVERLAP_BYTES_MAX);
@@ -143,13 +163,14 @@ struct hr_portions hr_portions_choose(const struct hr_plan *plan,
                                     ? UINT64_MAX
                                     : hr_max(2 * facts->record_bytes * portions.parcel_records,
                                              strand_room_bytes(plan, facts));
-    cut_segments(plan, facts, &portions);
+    portions.usual_parcel_records = portions.parcel_records;
+    (plan->blocks ? cut_segments_of_blocks : cut_segments)(plan, facts, &portions);
     portions.rows_ahead = choose_rows_ahead(plan, facts, portions.parcel_records);
     portions.chunk_bytes = choose_chunk_bytes(plan, facts, portions.parcel_records);
     uint64_t parcels = portions.rows_ahead / portions.parcel_records / plan->strands + 2;
     while (portions.ring_slots < hr_min(parcels, RING_SLOTS_USUAL_MAX))
         portions.ring_slots *= 2;
-    if (portions.has_spare_lanes && portions.segments_are_shards)
+    if (portions.has_spare_lanes && portions.segments_are_whole)
         portions.ring_slots = RING_SLOTS_SPARE;
     return portions;
 }

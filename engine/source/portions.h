@@ -4,7 +4,7 @@
  *
  * Each strand of the plan is cut into segments, which are dealt to its lanes in turn. Lanes read
  * side by side, so even one strand keeps many threads busy. A segment starts where reading can: at
- * any record of an indexed shard that can seek, and else at a shard's start.
+ * an unequal block, at any record of an indexed shard that can seek, and else at a shard's start.
  */
 #ifndef HR_ENGINE_SOURCE_PORTIONS_H
 #define HR_ENGINE_SOURCE_PORTIONS_H
@@ -15,13 +15,15 @@
 
 struct hr_portions {
     uint32_t parcel_records;
+    uint32_t usual_parcel_records; /* Fewer, where a parcel ends with its blocks. */
     uint64_t parcel_bytes_max; /* A parcel ends early if records are far larger than was thought. */
     uint32_t strand_lanes;
-    bool segments_are_shards;
-    uint64_t segment_size; /* In shards; or in records, and then whole parcels. */
-    uint32_t ring_slots;   /* A power of two. */
-    uint64_t rows_ahead;   /* How far each split reads ahead of what has been taken from it. */
-    bool has_spare_lanes;  /* Threads with nothing else to do should read further than that. */
+    bool segments_are_whole;  /* Whole shards, or whole unequal blocks. */
+    uint64_t segment_size;    /* In those; or else in records, and then whole parcels. */
+    uint64_t segment_parcels; /* About how many; 0 if that is not known. */
+    uint32_t ring_slots;      /* A power of two. */
+    uint64_t rows_ahead;      /* How far each split reads ahead of what has been taken from it. */
+    bool has_spare_lanes;     /* Threads with nothing else to do should read further than that. */
     size_t chunk_bytes;
 };
 

@@ -5,8 +5,10 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "engine/source/block_list.h"
 #include "engine/source/find_shards.h"
 #include "engine/source/indexer.h"
+#include "engine/source/planning.h"
 #include "engine/source/sample.h"
 #include "engine/source/tar_order.h"
 #include "engine/source/warnings.h"
@@ -14,9 +16,6 @@
 #include "ops/survey/key_census.h"
 
 #define SAMPLING_CHUNK_BYTES (128 * HR_KIB)
-
-/* With so many blocks in a window, a shuffle is nearly uniform. It fixes the order. */
-#define WINDOW_BLOCKS 1024
 
 /* ---- The index ---- */
 
@@ -35,12 +34,6 @@ static enum hr_status complete_index(struct hr_source *source, struct hr_index_s
     if (status == HR_OK && source->settings->damage_is_fatal)
         status = hr_index_refuse_damage(&source->index, source->reading, error);
     return status;
-}
-
-enum hr_status hr_source_index_share(struct hr_source *source, uint64_t rank, uint64_t ranks,
-                                     struct hr_error *error)
-{
-    return complete_index(source, (struct hr_index_share){rank, ranks, true}, error);
 }
 
 /* The index is complete. */
@@ -98,58 +91,25 @@ static enum hr_status refuse_to_seek(const struct hr_source *source, struct hr_e
     if (codec && codec->has_frames)
         hr_error_append(error, " in frames of over %s",
                         hr_format_size(HR_FRAME_LEAD_BYTES_MAX).text);
-    hr_error_append(error, "; use shuffle=stream or auto, or rewrite the shards with "
-                           "`headrace convert`, uncompressed or as zstd");
+    hr_error_append(error, "; use shuffle=stream or auto, or " HR_CONVERT_ADVICE);
     hr_error_locate(error, source->unseekable->path, -1, -1);
     return HR_INVALID;
 }
 
-/* ---- The plan ---- */
-
-static void plan_stream(const struct hr_source *source, struct hr_plan *plan)
+enum hr_status hr_source_index_share(struct hr_source *source, uint64_t rank, uint64_t ranks,
+                                     struct hr_error *error)
 {
-    const struct hr_order_settings *order = &source->settings->order;
-    plan->window_records = hr_source_buffer_records(source);
-    plan->shard_shift = (uint64_t)(order->file_shift_ratio * (double)plan->shard_count);
-    plan->strands = (uint32_t)hr_clamp(plan->shard_count, 1, order->file_parallelism);
-    /* A window draws equally on every strand, in as few turns as their greatest size allows. */
-    uint64_t share = hr_divide_up(plan->window_records, plan->strands);
-    plan->turn_records = (uint32_t)hr_divide_up(share, hr_divide_up(share, HR_TURN_RECORDS_MAX));
+    enum hr_status status =
+        complete_index(source, (struct hr_index_share){rank, ranks, true}, error);
+    if (status != HR_OK || ranks > 1)
+        return status;
+    /* So that the default shuffle finds its blocks listed too. */
+    status = count_records(source, error);
+    return status == HR_OK && !source->unseekable ? hr_source_list_default_blocks(source, error)
+                                                  : status;
 }
 
-static void plan_blocks(const struct hr_source *source, struct hr_plan *plan)
-{
-    plan->window_records = hr_source_buffer_records(source);
-    uint64_t rows = plan->window_records;
-    if (plan->shard_starts)
-        rows = hr_min(rows, hr_plan_epoch_records(plan) / plan->splits);
-    plan->block_records = hr_max(rows / WINDOW_BLOCKS, 1);
-}
-
-static struct hr_plan make_plan(const struct hr_source *source, const struct hr_source_use *use)
-{
-    const struct hr_layout *layout = use->layout;
-    struct hr_plan plan = {
-        .shuffle = source->settings->order.shuffle,
-        .seed = source->settings->order.seed,
-        .shard_count = source->shards.count,
-        .splits = layout->splits,
-        .epochs = use->is_mixed ? 0 : layout->epochs,
-        .span_epochs = use->is_mixed || layout->span_epochs,
-        .window_records = 1,
-        .block_records = 1,
-        .strands = 1,
-        .turn_records = 1,
-        .shard_starts = source->shard_starts,
-    };
-    if (plan.shuffle == HR_SHUFFLE_AUTO)
-        plan.shuffle = source->unseekable ? HR_SHUFFLE_STREAM : HR_SHUFFLE_BLOCKS;
-    if (plan.shuffle == HR_SHUFFLE_STREAM)
-        plan_stream(source, &plan);
-    if (plan.shuffle == HR_SHUFFLE_BLOCKS)
-        plan_blocks(source, &plan);
-    return plan;
-}
+/* ---- The plan and the portions ---- */
 
 static struct hr_reading_facts gather_facts(const struct hr_source *source,
                                             const struct hr_source_use *use)
@@ -185,7 +145,7 @@ void hr_source_forecast(const struct hr_source *source, const struct hr_source_u
     }
     struct hr_reading_facts facts = gather_facts(source, use);
     facts.limit_bytes = limit_bytes;
-    *plan = make_plan(source, use);
+    *plan = hr_source_foresee_plan(source, use);
     if (use->is_mixed || plan->splits > 1 || hr_plan_seeks(plan))
         facts.records = hr_source_records(source);
     *portions = hr_portions_choose(plan, &facts);
@@ -209,7 +169,9 @@ static enum hr_status choose_portions(struct hr_source *source, const struct hr_
      */
     source->scan.side_by_side =
         source->portions.has_spare_lanes ? plan->strands : hr_source_lanes(source);
-    uint64_t parcel_blocks = hr_divide_up(source->portions.parcel_records, plan->block_records) + 1;
+    uint64_t parcel_blocks =
+        plan->blocks ? source->portions.segment_size
+                     : hr_divide_up(source->portions.parcel_records, plan->sizes.block_records) + 1;
     source->lane_reading = (struct hr_shard_reader_config){
         .shards = &source->shards,
         .index = source->shard_starts ? &source->index : NULL,
@@ -246,20 +208,22 @@ enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_u
     bool must_seek = shuffle == HR_SHUFFLE_BLOCKS || shuffle == HR_SHUFFLE_FULL;
     /* What the sample has seen can spare a pass over all the data. */
     bool may_seek = (must_seek || shuffle == HR_SHUFFLE_AUTO) && !source->unseekable;
-    bool uses_index = may_seek || (!must_seek && (needs_index || use->layout->splits > 1));
+    bool uses_index = may_seek || hr_source_needs_totals(source) ||
+                      (!must_seek && (needs_index || use->layout->splits > 1));
     enum hr_status checked =
         uses_index ? use_index(source, use->layout, error) : hr_tar_order_check(source, error);
     if (checked != HR_OK)
         return checked;
     if (must_seek && source->unseekable)
         return refuse_to_seek(source, error);
-    source->plan = make_plan(source, use);
-    return choose_portions(source, use, error);
+    enum hr_status status = hr_source_make_plan(source, use, error);
+    return status == HR_OK ? choose_portions(source, use, error) : status;
 }
 
 void hr_source_close(struct hr_source *source)
 {
     hr_key_census_destroy(source->census);
+    hr_source_free_blocks(source);
     free(source->shard_starts);
     hr_index_close(&source->index);
     hr_shards_free(&source->shards);

@@ -8,8 +8,19 @@
 #include "io/index/fingerprint.h"
 #include "io/shard_reader.h"
 
+#define HR_CONVERT_ADVICE                                                                          \
+    "rewrite the shards in their own format, so that they can seek, with `headrace convert FILES " \
+    "--output FOLDER --compression zstd`"
+
 struct hr_key_census;
 struct hr_warnings;
+
+/* Where a plan's sizes come from. */
+enum hr_sizing {
+    HR_SIZING_ANEW,
+    HR_SIZING_SAVED,    /* A position has them. */
+    HR_SIZING_VERSION_1 /* A position has none. */
+};
 
 /* It does not change once it is open, so all threads may read it. */
 struct hr_source {
@@ -17,7 +28,7 @@ struct hr_source {
     struct hr_shards shards;
     uint64_t shard_bytes;
     uint64_t decoded_bytes;      /* The best estimate of that after decompression. */
-    uint64_t first_record_bytes; /* The first records' mean. It fixes a buffer given in bytes. */
+    uint64_t first_record_bytes; /* The first records' mean. It stands in where no index may. */
     uint64_t record_bytes;       /* The best estimate of the mean. It only portions the work. */
     uint64_t lane_bytes;         /* What reading those records held: a chunk, and any decoder. */
     uint64_t decoder_bytes;      /* That decoder's part. */
@@ -33,6 +44,9 @@ struct hr_source {
     struct hr_index index;   /* Complete if there are shard_starts, and else unused. */
     bool needs_proven_index; /* Set before the plan, if the index must know of all links. */
     uint64_t *shard_starts;
+    enum hr_sizing sizing; /* Set before the plan, as are the saved sizes. */
+    struct hr_sizes saved_sizes;
+    struct hr_blocks blocks; /* Zero unless they are unequal. */
     struct hr_plan plan;
     struct hr_portions portions;
     struct hr_shard_reader_config lane_reading;
@@ -62,12 +76,14 @@ static inline void hr_source_note_unseekable(struct hr_source *source, size_t sh
     source->unseekable_codec = codec;
 }
 
+/* A shuffle_buffer in records, for a window that no totals size. */
 static inline uint64_t hr_buffer_records(struct hr_amount buffer, uint64_t record_bytes)
 {
+    if (buffer.value == 0)
+        return HR_USUAL_WINDOW_RECORDS;
     return hr_clamp(buffer.value / (buffer.in_bytes ? record_bytes : 1), 1, HR_WINDOW_RECORDS_MAX);
 }
 
-/* Its shuffle_buffer. */
 static inline uint64_t hr_source_buffer_records(const struct hr_source *source)
 {
     return hr_buffer_records(source->settings->order.buffer, source->first_record_bytes);

@@ -84,6 +84,7 @@ const struct hr_shard_reader_kind hr_shard_reader_framed = {
     .reads = reads,
     .count = hr_index_scan,
     .entry_cost_bytes = entry_cost_bytes,
+    .cut_blocks = hr_index_cut_blocks,
     .state_bytes = state_bytes,
     .open = open_framed,
     .read = read_framed,

@@ -7,7 +7,9 @@
 /* Small enough to be still in cache when it is checked. */
 #define CHUNK_BYTES (256 * HR_KIB)
 /* Each piece of a compressed shard decodes the start of its frame again, so they are longer. */
-#define COMPRESSED_PIECE_BYTES HR_MIB
+#define COMPRESSED_PIECE_BYTES (8 * HR_MIB)
+/* zstd decodes a frame in parts of at most so much. */
+#define FRAME_PART_BYTES (128 * HR_KIB)
 /* For the bytes of a frame that come before a piece. */
 #define DISCARD_BYTES (16 * HR_KIB)
 
@@ -86,22 +88,31 @@ void hr_scattered_close(struct hr_scattered *scattered)
 {
     while (scattered->released < scattered->submitted)
         release_oldest_chunk(scattered);
+    hr_buffer_release(scattered->surplus);
     hr_decoder_drop(&scattered->decoder, scattered->scan->memory);
 }
 
 /* ---- Cutting ranges into pieces ---- */
 
-/* Take the next range, or as much of it as the caller has room for. False if that is nothing. */
+/* Take as much of the caller's current range as the caller has room for. */
+static void take_records_owed(struct hr_scattered *scattered, struct hr_ranges *ranges,
+                              uint32_t capacity)
+{
+    uint64_t count =
+        hr_min(ranges->rest.count, capacity - hr_min(capacity, scattered->owed_records));
+    ranges->rest.first += count;
+    ranges->rest.count -= count;
+    scattered->owed_records += count;
+    scattered->has_rest = ranges->rest.count > 0;
+}
+
+/* Start on the next range. False if the caller has no room for any of it. */
 static bool take_range(struct hr_scattered *scattered, struct hr_ranges *ranges, uint32_t capacity)
 {
     if (scattered->owed_records >= capacity || (!ranges->rest.count && !ranges->take(ranges)))
         return false;
-    struct hr_range *range = &scattered->uncut;
-    *range = ranges->rest;
-    range->count = hr_min(range->count, capacity - scattered->owed_records);
-    ranges->rest.first += range->count;
-    ranges->rest.count -= range->count;
-    scattered->owed_records += range->count;
+    scattered->uncut = ranges->rest;
+    take_records_owed(scattered, ranges, capacity);
     return true;
 }
 
@@ -117,6 +128,21 @@ static void join_last_piece(struct hr_scattered *scattered)
     range->first = last->first;
     range->count += last->span.count;
     scattered->found--;
+}
+
+/*
+ * Where to stop reading a span that ends inside a frame. Only that frame's first parts are needed.
+ * Their stored size is a guess, and if it falls short the range reader reads the piece again.
+ */
+static uint64_t likely_stored_end(const struct hr_seek_span *span,
+                                  const struct hr_index_summary *summary,
+                                  const struct hr_shard *shard)
+{
+    if (!summary->codec)
+        return span->stored_end;
+    uint64_t wanted = hr_round_up(span->reach_offset - span->end_frame.offset, FRAME_PART_BYTES);
+    double stored = (double)wanted * (double)shard->size_bytes / (double)summary->decoded_bytes;
+    return hr_min(span->stored_end, span->end_frame.stored_offset + (uint64_t)(stored * 1.75));
 }
 
 /* Decide which stored bytes to read. Where they go is decided when the piece gets its chunk. */
@@ -135,6 +161,7 @@ static void plan_read(const struct hr_scattered *scattered, bool direct, struct 
         (struct hr_read){.shard = &scattered->index->shards->items[piece->shard], .done = true};
     if (piece->needs_scanner)
         return;
+    piece->span.stored_end = likely_stored_end(&piece->span, summary, piece->read.shard);
     uint64_t alignment = direct ? HR_READ_ALIGNMENT : 1;
     uint64_t start = piece->span.frame.stored_offset;
     piece->read.offset = start - start % alignment;
@@ -370,6 +397,23 @@ static bool take_records(struct hr_scattered *scattered, const struct hr_piece *
     return is_good;
 }
 
+static enum hr_scan_result give_surplus(struct hr_scattered *scattered, struct hr_shard_read *read)
+{
+    struct hr_run *rest = &scattered->surplus_run;
+    read->shard = piece_at(scattered, scattered->given - 1)->shard;
+    read->run = *rest;
+    read->run.count = (uint32_t)hr_min(rest->count, read->capacity);
+    memcpy(read->records, scattered->surplus_records, read->run.count * sizeof *read->records);
+    scattered->surplus_records += read->run.count;
+    rest->first_place += read->run.count;
+    rest->count -= read->run.count;
+    if (rest->count == 0) {
+        hr_buffer_release(scattered->surplus);
+        scattered->surplus = NULL;
+    }
+    return HR_SCAN_RECORDS;
+}
+
 static enum hr_scan_result give_piece(struct hr_scattered *scattered, struct hr_shard_read *read,
                                       struct hr_error *error)
 {
@@ -386,16 +430,29 @@ static enum hr_scan_result give_piece(struct hr_scattered *scattered, struct hr_
         if (status != HR_OK)
             return hr_scan_without_memory(status, error);
     }
+    /* The whole piece is checked against the index before any of it is given. */
+    struct hr_shard_read whole = *read;
+    if (has_arrived && piece->span.count > read->capacity) {
+        enum hr_status status =
+            hr_memory_take(memory, HR_POOL_WORK, piece->span.count * sizeof *read->records,
+                           read->need, &scattered->surplus);
+        if (status != HR_OK)
+            return hr_scan_without_memory(status, error);
+        whole.records = scattered->surplus_records = (struct hr_record *)scattered->surplus->data;
+    }
     scattered->given++;
-    if (has_arrived && take_records(scattered, piece, &kind, read)) {
+    if (has_arrived && take_records(scattered, piece, &kind, &whole)) {
         read->run = (struct hr_run){.chunk = piece_at(scattered, scattered->released)->chunk,
                                     .first_place = piece->first,
                                     .count = (uint32_t)piece->span.count,
                                     .anchor = piece->data + kind.format->leading_bytes,
                                     .offset = piece->span.offset};
-        hr_run_skip_gap(&read->run, read->records);
-        return HR_SCAN_RECORDS;
+        hr_run_skip_gap(&read->run, whole.records);
+        scattered->surplus_run = read->run;
+        return scattered->surplus ? give_surplus(scattered, read) : HR_SCAN_RECORDS;
     }
+    hr_buffer_release(scattered->surplus);
+    scattered->surplus = NULL;
     /* The scanner has a decoder of its own, and the limit may not hold two. */
     hr_decoder_drop(&scattered->decoder, memory);
     hr_range_reader_start(scattered->range_reader,
@@ -408,6 +465,8 @@ static enum hr_scan_result give_piece(struct hr_scattered *scattered, struct hr_
 static enum hr_scan_result read_pieces(struct hr_scattered *scattered, struct hr_ranges *ranges,
                                        struct hr_shard_read *read, struct hr_error *error)
 {
+    if (scattered->surplus)
+        return give_surplus(scattered, read);
     /* The caller borrowed the chunk until this call. */
     uint64_t given_pieces = scattered->given - scattered->released;
     if (given_pieces && given_pieces == piece_at(scattered, scattered->released)->chunk_pieces)
@@ -442,6 +501,8 @@ static enum hr_scan_result scan_piece(struct hr_range_reader *range_reader,
 enum hr_scan_result hr_scattered_read(struct hr_scattered *scattered, struct hr_ranges *ranges,
                                       struct hr_shard_read *read, struct hr_error *error)
 {
+    if (scattered->has_rest)
+        take_records_owed(scattered, ranges, read->capacity);
     enum hr_scan_result result = scattered->range_reader->phase == HR_RANGE_IDLE
                                      ? read_pieces(scattered, ranges, read, error)
                                      : scan_piece(scattered->range_reader, read, error);

@@ -23,8 +23,14 @@ struct hr_scattered {
     struct hr_kept_decoder decoder;
     unsigned slow_chunks; /* How many more must come at once before reading ahead stops. */
 
-    struct hr_range uncut; /* Taken from the caller's ranges, and not yet cut into pieces. */
+    struct hr_range uncut; /* Of the caller's ranges: what is not yet cut into pieces. */
     uint64_t owed_records; /* Taken from those ranges, and not yet given. */
+    bool has_rest;         /* Their rest is already in uncut or in pieces, so as to be read once. */
+
+    /* What the caller had no room for, of the piece that was given last. */
+    struct hr_buffer *surplus;
+    struct hr_record *surplus_records;
+    struct hr_run surplus_run;
 
     /* A ring, and counts of pieces: released <= given <= submitted <= found. */
     struct hr_piece *pieces;

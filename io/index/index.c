@@ -18,7 +18,7 @@
 #define READING_REVISION 1
 
 struct file_name {
-    char text[32];
+    char text[48];
 };
 
 static uint64_t derive_text(uint64_t key, const char *text)

@@ -134,6 +134,18 @@ static enum hr_scan_result turn_to_page(struct hr_seeker *seeker, struct hr_read
     return HR_SCAN_RECORDS;
 }
 
+enum hr_status hr_seeker_load(struct hr_seeker *seeker, struct hr_reader *reader,
+                              struct hr_range page, struct hr_error *error)
+{
+    enum hr_scan_result result =
+        turn_to_page(seeker, reader, page.shard, page.first / HR_INDEX_PAGE_PLACES, true,
+                     (uint32_t)page.count, error);
+    if (result == HR_SCAN_WAITING)
+        return hr_fail_system(error, EMFILE, "open the index of",
+                              seeker->pages.index->shards->items[page.shard].path);
+    return result == HR_SCAN_RECORDS ? HR_OK : error->status;
+}
+
 void hr_seek_prefetch(struct hr_seeker *seeker, struct hr_reader *reader, uint64_t shard,
                       uint64_t place)
 {
@@ -153,6 +165,7 @@ void hr_span_end_at(struct hr_seek_span *span, const struct hr_mark *end,
         span->frame = (struct hr_frame){span->offset, span->offset};
         return;
     }
+    span->end_frame = end->frame;
     span->stored_end = end->frame.stored_offset;
     if (span->reach_offset > end->frame.offset)
         span->stored_end = hr_min(span->stored_end + summary->frame_bytes_max, shard->size_bytes);
@@ -172,11 +185,46 @@ static enum hr_scan_result check_span(const struct hr_seeker *seeker, uint64_t p
     return HR_SCAN_FAILED;
 }
 
+/* Find a range that has several pages from its first and its last, however many lie between. */
+static enum hr_scan_result find_ends(struct hr_seeker *seeker, struct hr_reader *reader,
+                                     const struct hr_range *range, bool may_block,
+                                     struct hr_seek_span *span, struct hr_error *error)
+{
+    const struct hr_index *index = seeker->pages.index;
+    uint64_t last = range->first + range->count - 1;
+    uint32_t lead = range->first % HR_INDEX_PAGE_PLACES;
+    enum hr_scan_result result =
+        turn_to_page(seeker, reader, range->shard, range->first / HR_INDEX_PAGE_PLACES, may_block,
+                     lead + 1, error);
+    if (result != HR_SCAN_RECORDS)
+        return result;
+    struct hr_mark start = seeker->marks[lead];
+    uint32_t places = last % HR_INDEX_PAGE_PLACES + 1;
+    result = turn_to_page(seeker, reader, range->shard, last / HR_INDEX_PAGE_PLACES, may_block,
+                          places, error);
+    if (result != HR_SCAN_RECORDS)
+        return result;
+    *span =
+        (struct hr_seek_span){.count = range->count, .offset = start.offset, .frame = start.frame};
+    hr_span_end_at(span, &seeker->marks[places], &index->summaries[range->shard],
+                   &index->shards->items[range->shard]);
+    return HR_SCAN_RECORDS;
+}
+
 enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
                             const struct hr_range *range, uint64_t bytes_max, bool may_block,
                             struct hr_seek_span *span, struct hr_error *error)
 {
     const struct hr_index *index = seeker->pages.index;
+    const struct hr_index_summary *summary = &index->summaries[range->shard];
+    if (range->first % HR_INDEX_PAGE_PLACES + range->count > HR_INDEX_PAGE_PLACES &&
+        summary->decoded_bytes / summary->places / 2 <= bytes_max / range->count) {
+        enum hr_scan_result result = find_ends(seeker, reader, range, may_block, span, error);
+        if (result != HR_SCAN_RECORDS)
+            return result;
+        if (span->end_offset - span->offset <= bytes_max)
+            return check_span(seeker, range->first, span, error);
+    }
     span->count = 0;
     for (bool fits = true; fits && span->count < range->count;) {
         uint64_t place = range->first + span->count;
@@ -197,8 +245,7 @@ enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
              count--)
             fits = false;
         span->count += count;
-        hr_span_end_at(span, &start[count], &index->summaries[range->shard],
-                       &index->shards->items[range->shard]);
+        hr_span_end_at(span, &start[count], summary, &index->shards->items[range->shard]);
     }
     return span->count ? check_span(seeker, range->first, span, error) : HR_SCAN_RECORDS;
 }

@@ -20,9 +20,10 @@ struct hr_seek_span {
     uint64_t count;
     uint64_t offset; /* These three are after decompression. */
     uint64_t end_offset;
-    uint64_t reach_offset; /* Where the last record ends: past end_offset if rows overlap. */
-    struct hr_frame frame; /* Where reading starts; in a plain shard, both are offset. */
-    uint64_t stored_end;   /* Reading need go no further. */
+    uint64_t reach_offset;     /* Where the last record ends: past end_offset if rows overlap. */
+    struct hr_frame frame;     /* Where reading starts; in a plain shard, both are offset. */
+    struct hr_frame end_frame; /* In a compressed shard: that of end_offset. */
+    uint64_t stored_end;       /* Reading need go no further. */
 };
 
 /* Fill in the rest of a span that has the offset and the frame of its first mark. */
@@ -38,6 +39,11 @@ void hr_span_end_at(struct hr_seek_span *span, const struct hr_mark *end,
 enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
                             const struct hr_range *range, uint64_t bytes_max, bool may_block,
                             struct hr_seek_span *span, struct hr_error *error);
+
+/* Put the marks of a page's first places into seeker->marks, sleeping for them. error is not NULL.
+ */
+HR_MUST_CHECK enum hr_status hr_seeker_load(struct hr_seeker *seeker, struct hr_reader *reader,
+                                            struct hr_range page, struct hr_error *error);
 
 /* While hr_seek() waits, start on a later place: at most HR_PAGES_AHEAD_MAX of them. */
 void hr_seek_prefetch(struct hr_seeker *seeker, struct hr_reader *reader, uint64_t shard,

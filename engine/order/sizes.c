@@ -1,0 +1,142 @@
+#include "engine/order/sizes.h"
+
+#include "base/numbers.h"
+
+/* A read of 64 KiB costs little more than its bytes. The rest offsets the short reads of opening.
+ */
+#define BLOCK_BYTES (72 * HR_KIB)
+#define BLOCK_BYTES_MIN (4 * HR_KIB)
+/* Every process holds 8 bytes for each, so blocks are larger in very large data. */
+#define BLOCKS_MAX ((uint64_t)1 << 22)
+
+/* With so many blocks in the windows of all splits together, a shuffle is nearly uniform. */
+#define STEP_BLOCKS 1152
+#define WINDOW_BLOCKS_MIN 64
+#define WINDOW_EQUAL_BLOCKS 1024
+/* With fewer, a split would get much the same records in every epoch. */
+#define SPLIT_BLOCKS_MIN 8
+
+#define WINDOW_BYTES_MAX (256 * HR_MIB)
+#define WINDOW_BYTES_MIN (8 * HR_MIB)
+/* What the engine keeps for a record, beside its bytes. */
+#define ROW_BYTES 32
+
+/* The first batch waits for a whole window, so in a long epoch the first is this many times
+ * shorter.
+ */
+#define FIRST_WINDOW_DIVISOR 8
+
+bool hr_sizes_are_possible(const struct hr_sizes *sizes)
+{
+    return sizes->window_records > 0 && sizes->window_records <= HR_WINDOW_RECORDS_MAX &&
+           sizes->first_window_records <= sizes->window_records &&
+           (sizes->block_bytes ? sizes->block_bytes >= BLOCK_BYTES_MIN && sizes->block_records == 0
+                               : sizes->block_records > 0);
+}
+
+static uint64_t split_records(const struct hr_size_facts *facts)
+{
+    return hr_max(hr_divide_up(facts->records, facts->splits), 1);
+}
+
+static uint64_t records_in(const struct hr_size_facts *facts, uint64_t bytes)
+{
+    return hr_max(bytes / (facts->record_bytes + ROW_BYTES), 1);
+}
+
+/* The source's part of the largest window, divided among so many splits. */
+static uint64_t window_bytes(const struct hr_size_facts *facts, uint64_t splits)
+{
+    return hr_max((uint64_t)((double)WINDOW_BYTES_MAX * facts->share) / splits, WINDOW_BYTES_MIN);
+}
+
+static uint64_t usual_window(const struct hr_size_facts *facts)
+{
+    return hr_min(HR_USUAL_WINDOW_RECORDS, records_in(facts, window_bytes(facts, 1)));
+}
+
+/* Windows of about the wanted size, and all alike: a short last one would mix poorly. */
+static struct hr_sizes even_windows(const struct hr_size_facts *facts, uint64_t wanted,
+                                    uint64_t most)
+{
+    if (facts->is_grouped)
+        wanted = hr_max(wanted, usual_window(facts));
+    uint64_t records = split_records(facts);
+    uint64_t windows = hr_max(records / wanted, hr_divide_up(records, hr_max(most, wanted)));
+    uint64_t size = hr_divide_up(records, windows);
+    bool starts_early = windows >= FIRST_WINDOW_DIVISOR && !facts->is_grouped;
+    return (struct hr_sizes){size, starts_early ? size / FIRST_WINDOW_DIVISOR : 0,
+                             .block_records = 1};
+}
+
+struct hr_sizes hr_sizes_for_stream(const struct hr_size_facts *facts)
+{
+    if (facts->buffer_records)
+        return (struct hr_sizes){facts->buffer_records, .block_records = 1};
+    /* A stream draws on few places, so it takes the largest window that is affordable. */
+    uint64_t most = records_in(facts, window_bytes(facts, facts->splits));
+    struct hr_sizes sizes = facts->records
+                                ? even_windows(facts, most, most)
+                                : (struct hr_sizes){usual_window(facts), .block_records = 1};
+    /* Records come in the order of their files, where the large ones may lie together. */
+    sizes.window_bytes_max = window_bytes(facts, 1) / 2 * 3;
+    return sizes;
+}
+
+uint64_t hr_sizes_block_bytes(const struct hr_size_facts *facts)
+{
+    /* A plain file can be read from any record, so its blocks can suit a window that was given. */
+    if (!facts->has_frames && (facts->buffer_records || facts->record_bytes >= BLOCK_BYTES))
+        return 0;
+    uint64_t bytes = BLOCK_BYTES;
+    if (facts->buffer_records) {
+        double part = (double)facts->buffer_records / (double)split_records(facts);
+        double wanted = part * (double)facts->stored_bytes / STEP_BLOCKS;
+        bytes = wanted < BLOCK_BYTES ? hr_max((uint64_t)wanted, BLOCK_BYTES_MIN) : BLOCK_BYTES;
+    }
+    return hr_max(bytes, facts->stored_bytes / BLOCKS_MAX);
+}
+
+static uint64_t equal_block_records(const struct hr_size_facts *facts, uint64_t window_records,
+                                    uint64_t window_blocks)
+{
+    return hr_max(hr_min(window_records, facts->records / facts->splits) / window_blocks, 1);
+}
+
+static struct hr_sizes default_windows(const struct hr_size_facts *facts, uint64_t block_count)
+{
+    uint64_t most = records_in(facts, window_bytes(facts, 1));
+    /* Blocks of one record are in a uniform order already. */
+    if (block_count == 0)
+        return even_windows(facts, records_in(facts, WINDOW_BYTES_MIN), most);
+    uint64_t blocks =
+        hr_max((uint64_t)(STEP_BLOCKS * facts->share) / facts->splits, WINDOW_BLOCKS_MIN);
+    uint64_t wanted = (uint64_t)((__uint128_t)blocks * facts->records / block_count);
+    return even_windows(facts, hr_clamp(wanted, 1, most), most);
+}
+
+struct hr_sizes hr_sizes_for_blocks(const struct hr_size_facts *facts, uint64_t block_count)
+{
+    if (facts->buffer_records && block_count == 0)
+        return hr_sizes_of_version_1(facts);
+    struct hr_sizes sizes = facts->buffer_records
+                                ? (struct hr_sizes){.window_records = facts->buffer_records}
+                                : default_windows(facts, block_count);
+    if (block_count == 0)
+        return sizes;
+    bool is_one_window = facts->splits == 1 && sizes.window_records >= facts->records;
+    if (is_one_window || block_count / facts->splits >= SPLIT_BLOCKS_MIN) {
+        sizes.block_bytes = hr_sizes_block_bytes(facts);
+        sizes.block_records = 0;
+    } else {
+        sizes.block_records = equal_block_records(facts, sizes.window_records, WINDOW_BLOCKS_MIN);
+    }
+    return sizes;
+}
+
+struct hr_sizes hr_sizes_of_version_1(const struct hr_size_facts *facts)
+{
+    return (struct hr_sizes){
+        facts->buffer_records,
+        .block_records = equal_block_records(facts, facts->buffer_records, WINDOW_EQUAL_BLOCKS)};
+}

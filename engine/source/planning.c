@@ -1,0 +1,148 @@
+#include "engine/source/planning.h"
+
+#include "engine/source/block_list.h"
+
+bool hr_source_needs_totals(const struct hr_source *source)
+{
+    const struct hr_order_settings *order = &source->settings->order;
+    return order->shuffle == HR_SHUFFLE_AUTO && order->buffer.value == 0 &&
+           source->sizing == HR_SIZING_ANEW;
+}
+
+static enum hr_shuffle settle_shuffle(const struct hr_source *source)
+{
+    enum hr_shuffle shuffle = source->settings->order.shuffle;
+    if (shuffle != HR_SHUFFLE_AUTO)
+        return shuffle;
+    return source->unseekable ? HR_SHUFFLE_STREAM : HR_SHUFFLE_BLOCKS;
+}
+
+static bool has_frames(const struct hr_source *source)
+{
+    for (size_t i = 0; source->shard_starts && i < source->shards.count; i++) {
+        if (source->index.summaries[i].codec)
+            return true;
+    }
+    return false;
+}
+
+/* An index that a run happens to have must not change its order, so only some runs see the totals.
+ */
+static struct hr_size_facts gather_facts(const struct hr_source *source,
+                                         const struct hr_source_use *use)
+{
+    struct hr_amount buffer = source->settings->order.buffer;
+    bool has_totals = settle_shuffle(source) == HR_SHUFFLE_BLOCKS || hr_source_needs_totals(source);
+    struct hr_size_facts facts = {
+        .splits = use->layout->splits,
+        .share = use->share,
+        .is_grouped = !use->is_mixed && use->layout->grouping.kind != HR_GROUPING_NONE,
+        .records = has_totals ? hr_source_records(source) : 0,
+        .record_bytes = has_totals ? source->record_bytes : source->first_record_bytes,
+        .stored_bytes = source->shard_bytes,
+        .has_frames = has_frames(source)};
+    if (source->sizing == HR_SIZING_VERSION_1)
+        facts.buffer_records = hr_source_buffer_records(source);
+    else if (buffer.value)
+        facts.buffer_records = hr_buffer_records(buffer, facts.record_bytes);
+    return facts;
+}
+
+/* A position's sizes go on, unless the user now asks for another window. That is refused later. */
+static bool keeps_saved_sizes(const struct hr_source *source, const struct hr_size_facts *facts)
+{
+    uint64_t saved = source->saved_sizes.window_records;
+    return source->sizing == HR_SIZING_SAVED &&
+           (facts->buffer_records == 0 || saved == facts->buffer_records ||
+            saved == hr_source_buffer_records(source));
+}
+
+static struct hr_sizes choose_sizes(const struct hr_source *source,
+                                    const struct hr_size_facts *facts, uint64_t block_count)
+{
+    enum hr_shuffle shuffle = settle_shuffle(source);
+    if (shuffle != HR_SHUFFLE_STREAM && shuffle != HR_SHUFFLE_BLOCKS)
+        return (struct hr_sizes){.window_records = 1, .block_records = 1};
+    if (keeps_saved_sizes(source, facts))
+        return source->saved_sizes;
+    if (shuffle == HR_SHUFFLE_STREAM)
+        return hr_sizes_for_stream(facts);
+    return source->sizing == HR_SIZING_VERSION_1 ? hr_sizes_of_version_1(facts)
+                                                 : hr_sizes_for_blocks(facts, block_count);
+}
+
+/* 0 if no unequal blocks are wanted. */
+static uint64_t wanted_block_bytes(const struct hr_source *source,
+                                   const struct hr_size_facts *facts)
+{
+    if (settle_shuffle(source) != HR_SHUFFLE_BLOCKS || source->sizing == HR_SIZING_VERSION_1 ||
+        facts->records == 0)
+        return 0;
+    return keeps_saved_sizes(source, facts) ? source->saved_sizes.block_bytes
+                                            : hr_sizes_block_bytes(facts);
+}
+
+static struct hr_plan plan_with(const struct hr_source *source, const struct hr_source_use *use,
+                                struct hr_sizes sizes)
+{
+    const struct hr_order_settings *order = &source->settings->order;
+    struct hr_plan plan = {
+        .shuffle = settle_shuffle(source),
+        .seed = order->seed,
+        .shard_count = source->shards.count,
+        .splits = use->layout->splits,
+        .epochs = use->is_mixed ? 0 : use->layout->epochs,
+        .span_epochs = use->is_mixed || use->layout->span_epochs,
+        .sizes = sizes,
+        .strands = 1,
+        .turn_records = 1,
+        .shard_starts = source->shard_starts,
+        .blocks = source->blocks.starts ? &source->blocks : NULL,
+    };
+    /* Only a position for other data has unequal blocks where there is no record. */
+    if (!plan.blocks)
+        plan.sizes.block_records = hr_max(sizes.block_records, 1);
+    if (plan.shuffle != HR_SHUFFLE_STREAM)
+        return plan;
+    plan.shard_shift = (uint64_t)(order->file_shift_ratio * (double)plan.shard_count);
+    plan.strands = (uint32_t)hr_clamp(plan.shard_count, 1, order->file_parallelism);
+    /* A window draws equally on every strand, in as few turns as their greatest size allows. */
+    uint64_t share = hr_divide_up(sizes.window_records, plan.strands);
+    plan.turn_records = (uint32_t)hr_divide_up(share, hr_divide_up(share, HR_TURN_RECORDS_MAX));
+    return plan;
+}
+
+enum hr_status hr_source_make_plan(struct hr_source *source, const struct hr_source_use *use,
+                                   struct hr_error *error)
+{
+    struct hr_size_facts facts = gather_facts(source, use);
+    uint64_t block_bytes = wanted_block_bytes(source, &facts);
+    enum hr_status status = block_bytes ? hr_source_list_blocks(source, block_bytes, error) : HR_OK;
+    if (status != HR_OK)
+        return status;
+    struct hr_sizes sizes = choose_sizes(source, &facts, source->blocks.count);
+    if (!sizes.block_bytes)
+        hr_source_free_blocks(source);
+    source->plan = plan_with(source, use, sizes);
+    return HR_OK;
+}
+
+enum hr_status hr_source_list_default_blocks(struct hr_source *source, struct hr_error *error)
+{
+    uint64_t block_bytes =
+        hr_sizes_block_bytes(&(struct hr_size_facts){.record_bytes = source->record_bytes,
+                                                     .stored_bytes = source->shard_bytes,
+                                                     .has_frames = has_frames(source)});
+    return block_bytes ? hr_source_list_blocks(source, block_bytes, error) : HR_OK;
+}
+
+struct hr_plan hr_source_foresee_plan(const struct hr_source *source,
+                                      const struct hr_source_use *use)
+{
+    if (source->plan.splits)
+        return source->plan;
+    struct hr_size_facts facts = gather_facts(source, use);
+    uint64_t block_bytes = wanted_block_bytes(source, &facts);
+    uint64_t block_count = block_bytes ? hr_divide_up(facts.stored_bytes, block_bytes) : 0;
+    return plan_with(source, use, choose_sizes(source, &facts, block_count));
+}

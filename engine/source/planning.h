@@ -1,0 +1,23 @@
+/* From a source's settings and totals to its plan. */
+#ifndef HR_ENGINE_SOURCE_PLANNING_H
+#define HR_ENGINE_SOURCE_PLANNING_H
+
+#include "engine/source/setup.h"
+
+/* Whether the sizes of its shuffle will follow from the totals of its index. */
+bool hr_source_needs_totals(const struct hr_source *source);
+
+/* Set source->plan, listing the blocks if it has need of them. */
+HR_MUST_CHECK enum hr_status hr_source_make_plan(struct hr_source *source,
+                                                 const struct hr_source_use *use,
+                                                 struct hr_error *error);
+
+/* List the blocks that shuffle=auto would have with no other option, for later runs to find. */
+HR_MUST_CHECK enum hr_status hr_source_list_default_blocks(struct hr_source *source,
+                                                           struct hr_error *error);
+
+/* Its plan, or about what that would be if opening stopped before it was made. */
+struct hr_plan hr_source_foresee_plan(const struct hr_source *source,
+                                      const struct hr_source_use *use);
+
+#endif
