@@ -62,6 +62,7 @@ HR_OPTIONAL([JANSSON], [jansson], [jansson], [headrace bench and the tests])
 HR_OPTIONAL([INIH], [inih], [inih], [headrace bench])
 AC_CHECK_DECLS([ini_max_line], [], [], [[#include <ini.h>]])
 AM_CONDITIONAL([HAVE_BENCH], [test $have_inih$have_jansson = yesyes])
+AM_CONDITIONAL([HAVE_LIMIT], [test $host_cpu = x86_64 && test $have_isal = yes])
 AC_SUBST([REQUIRED_MODULES])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])

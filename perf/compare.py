@@ -6,7 +6,8 @@ ratio of their medians. To use fewer CPUs, start this under taskset.
 
 parts:
   peers          tf.data, RecordInput, DALI, WebDataset and Grain, each in its fastest way
-  limit          a program that does the same work with no engine; only with --limit
+  limit          a program that does the same work with no engine; it needs perf/limit, which
+                 `make` builds on x86-64 with ISA-L
   scaling        1, 2 and 16 threads, AVX2 against AVX-512, and ten times the data
   unshuffled     shuffle=none against stream, and one large shard on all threads against one
   storage        direct reads against fio
@@ -31,7 +32,7 @@ from dataclasses import asdict
 from datetime import date
 from pathlib import Path
 
-from parts import PARTS, PERF, Setup
+from parts import PARTS, PERF, Setup, limit_program
 from peers import PEERS
 from publish import Stored, tables, write_docs
 from workloads import FEATURES, WORKLOADS
@@ -64,12 +65,6 @@ def parse_arguments() -> argparse.Namespace:
     add("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     add("--python", default=sys.executable, help="an interpreter that has the peers")
     add("--headrace", default=str(PERF.parent / "build/headrace"))
-    add(
-        "--limit",
-        type=Path,
-        help="a program, or its C source (built with ISA-L), that is called as `PROGRAM WORKLOAD "
-        "THREADS SHARD...` and prints a JSON object with records_per_s",
-    )
     add("--work", type=Path, help="for indexes and copies of the data, 7 GB; DATA/work by default")
     add(
         "--rounds",
@@ -90,9 +85,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     given = parser.parse_args()
     if given.parts is None:
-        given.parts = [part for part in PARTS if part != "limit" or given.limit]
-    if "limit" in given.parts and not given.limit:
-        parser.error("the part limit needs --limit")
+        has_limit = limit_program(given.headrace).exists()
+        given.parts = [part for part in PARTS if part != "limit" or has_limit]
     if given.rounds < 1 or given.seconds <= 0:
         parser.error("--rounds and --seconds must be above 0")
     if given.write and given.flag:
@@ -109,7 +103,6 @@ def main() -> None:
         work=(given.work or given.data / "work").resolve(),
         headrace=given.headrace,
         python=given.python,
-        limit=given.limit,
         workloads=[WORKLOADS[name] for name in given.workloads],
         peers=given.peers,
         rounds=given.rounds,

@@ -38,7 +38,6 @@ class Setup:
     work: Path
     headrace: str
     python: str
-    limit: Path | None
     workloads: list[Workload]
     peers: list[str]
     rounds: int
@@ -72,14 +71,18 @@ class Setup:
         return str(program)
 
 
+def limit_program(headrace: str) -> Path:
+    """It lies in the same build as the command."""
+    return Path(headrace).parent / "perf/limit"
+
+
 def limit(setup: Setup) -> Iterator[Measurement]:
-    assert setup.limit
-    program = str(setup.limit.resolve())
-    if setup.limit.suffix == ".c":
-        program = setup.compile("limit", "-O3", "-march=native", setup.limit, "-lisal")
+    program = limit_program(setup.headrace)
+    if not program.exists():
+        raise SystemExit(f"there is no {program}; `make` builds it on x86-64 with ISA-L")
     threads = str(len(os.sched_getaffinity(0)))
     for workload in setup.warmed(*WITH_LIMIT):
-        yardstick = [program, workload.name, threads, *workload.shards(setup.data)]
+        yardstick = [str(program), workload.name, threads, *workload.shards(setup.data)]
         ours, theirs = alternate(setup.rounds, setup.timer(workload), partial(rate_of, yardstick))
         yield Measurement(f"`{workload.name}`", "records/s", ours, "no engine", theirs)
 

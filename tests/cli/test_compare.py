@@ -1,5 +1,6 @@
 """perf/compare.py on tiny data: it measures, keeps what it did not rerun, and writes the docs."""
 
+import gzip
 import json
 import shutil
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import HEADRACE, ROOT, call
+from harness import BUILD, HEADRACE, ROOT, call
 
 
 def compare(folder, *words, **options):
@@ -16,20 +17,46 @@ def compare(folder, *words, **options):
     return json.loads((folder / "benchmarks.json").read_text())
 
 
+LIMIT = BUILD / "perf/limit"
+needs_limit = pytest.mark.skipif(
+    not LIMIT.exists() or "avx2" not in Path("/proc/cpuinfo").read_text(),
+    reason="perf/limit needs AVX2 and ISA-L",
+)
+
+
+@needs_limit
 def test_a_rerun_replaces_only_its_own_figures(tokens, tmp_path):
     shutil.copytree(tokens, tmp_path / "tokens")
-    yardstick = tmp_path / "yardstick"
-    yardstick.touch(0o755)
-    limit = ["--workloads=tokens", f"--limit={yardstick}", "--parts", "limit"]
-    yardstick.write_text("#!/bin/sh\necho '{\"records_per_s\": 7}'\n")
+    limit = ["--workloads=tokens", "--parts", "limit"]
     first = compare(tmp_path, *limit, "scaling")
-    yardstick.write_text("#!/bin/sh\necho '{\"records_per_s\": 8}'\n")
     second = compare(tmp_path, *limit)
-    assert (first[0]["theirs"], second[0]["theirs"]) == ([7, 7], [8, 8])
+    assert first[0]["against"] == second[0]["against"] == "no engine"
+    assert first[0]["theirs"] != second[0]["theirs"]
     assert first[1:] == second[1:]
     assert {"1 thread", "2 threads", "ten epochs"} <= {each["against"] for each in second}
     assert len(list((tmp_path / "work/ten-times/tokens").iterdir())) == 40
-    assert (tmp_path / "benchmarks.md").read_text().count("| 8.00 records/s |") == 1
+    assert (tmp_path / "benchmarks.md").read_text().count("| no engine |") == 1
+
+
+@needs_limit
+def test_the_yardstick_decodes_and_checks_every_whole_batch(tokens, tmp_path):
+    def measure(workload, threads, *shards):
+        found = json.loads(call(LIMIT, workload, threads, *shards).stdout)
+        return found["records"], found["checksum"]
+
+    shards = sorted(tokens.glob("part-*"))
+    records, checksum = measure("tokens", 1, *shards)
+    assert records == 4 * (750 // 256 * 256)
+    assert measure("tokens", 9, *shards)[0] == records
+
+    for shard in shards:
+        (tmp_path / shard.name).write_bytes(gzip.compress(shard.read_bytes(), 1))
+    assert measure("tokens-gzip", 1, *sorted(tmp_path.iterdir())) == (records, checksum)
+
+    damaged = bytearray(shards[0].read_bytes())
+    damaged[-10] ^= 1
+    (tmp_path / "damaged").write_bytes(damaged)
+    assert "checksum" in call(LIMIT, "tokens", 1, tmp_path / "damaged", status=1).stderr
 
 
 def test_the_table_and_the_chart_follow_from_the_stored_figures(tmp_path):
