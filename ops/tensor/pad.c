@@ -2,48 +2,6 @@
 
 #include <string.h>
 
-enum { PATTERN_BYTES = 64 };
-
-static bool is_one_byte_repeated(const uint8_t *value, size_t size)
-{
-    for (size_t i = 1; i < size; i++) {
-        if (value[i] != value[0])
-            return false;
-    }
-    return true;
-}
-
-/* Inlined for a constant item_size, its copies become vector stores. */
-static inline __attribute__((always_inline)) void repeat(uint8_t *out, size_t count,
-                                                         const void *value, size_t item_size)
-{
-    uint8_t pattern[PATTERN_BYTES];
-    size_t pattern_items = PATTERN_BYTES / item_size;
-    for (size_t i = 0; i < pattern_items; i++)
-        memcpy(pattern + i * item_size, value, item_size);
-    for (; count >= pattern_items; count -= pattern_items, out += PATTERN_BYTES)
-        memcpy(out, pattern, PATTERN_BYTES);
-    memcpy(out, pattern, count * item_size);
-}
-
-void hr_pad_fill(void *items, size_t count, const void *value, size_t item_size)
-{
-    if (count == 0)
-        return;
-    if (!value || is_one_byte_repeated(value, item_size)) {
-        memset(items, value ? *(const uint8_t *)value : 0, count * item_size);
-    } else if (item_size == 8) {
-        repeat(items, count, value, 8);
-    } else if (item_size == 4) {
-        repeat(items, count, value, 4);
-    } else if (item_size == 2) {
-        repeat(items, count, value, 2);
-    } else {
-        for (size_t i = 0; i < count; i++)
-            memcpy((uint8_t *)items + i * item_size, value, item_size);
-    }
-}
-
 static size_t product(const int64_t *shape, uint32_t rank)
 {
     size_t items = 1;

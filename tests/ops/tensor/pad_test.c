@@ -1,10 +1,12 @@
+#include <stdlib.h>
+
 #include "base/numbers.h"
 #include "base/random.h"
 #include "ops/tensor/pad.h"
 #include "tests/support/suite.h"
 
 enum { RANK_MAX = 7, DIMENSION_MAX = 3, SLOT_ITEMS_MAX = 2187, ITEM_BYTES_MAX = 16 };
-enum { UNTOUCHED = 0xee };
+enum { UNTOUCHED = 0xee, LONG_FILL_ITEMS = 70000 };
 
 static const size_t item_sizes[] = {1, 2, 4, 8, ITEM_BYTES_MAX};
 static const uint8_t zeros[ITEM_BYTES_MAX];
@@ -16,18 +18,30 @@ static void expect_item(const uint8_t *item, const void *expected, size_t item_s
         ck_abort_msg("a wrong item of %zu bytes", item_size);
 }
 
+static void check_fill(size_t start, size_t count, const void *value, size_t item_size)
+{
+    static _Alignas(HR_CACHE_LINE) uint8_t out[HR_CACHE_LINE + LONG_FILL_ITEMS * ITEM_BYTES_MAX];
+    size_t end = start + count * item_size;
+    memset(out, UNTOUCHED, end + 1);
+    hr_pad_fill(out + start, count, value, item_size);
+    for (size_t at = start; at < end; at += item_size)
+        expect_item(out + at, value, item_size);
+    if (out[start - 1] != UNTOUCHED || out[end] != UNTOUCHED)
+        ck_abort_msg("%zu items of %zu bytes were overrun", count, item_size);
+}
+
+/* The kernel is chosen at the first fill, and each run of a test has a process of its own. */
 START_TEST(fill_sets_its_items_and_no_more)
 {
-    size_t item_size = item_sizes[_i];
+    size_t item_size = item_sizes[_i / 2];
+    if (_i % 2)
+        setenv("HEADRACE_CPU", "portable", true);
     for (size_t value = 0; value < HR_COUNT_OF(pad_values); value++) {
-        for (size_t count = 0; count < 100; count++) {
-            uint8_t out[100 * ITEM_BYTES_MAX];
-            memset(out, UNTOUCHED, sizeof out);
-            hr_pad_fill(out, count, pad_values[value], item_size);
-            for (size_t i = 0; i < count; i++)
-                expect_item(out + i * item_size, pad_values[value], item_size);
-            ck_assert_uint_eq(out[count * item_size], UNTOUCHED);
+        for (size_t start = 1; start < HR_CACHE_LINE; start++) {
+            for (size_t count = 0; count < 200; count++)
+                check_fill(start, count, pad_values[value], item_size);
         }
+        check_fill(1, LONG_FILL_ITEMS, pad_values[value], item_size);
     }
 }
 END_TEST
@@ -78,7 +92,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, fill_sets_its_items_and_no_more, 0, HR_COUNT_OF(item_sizes));
+    tcase_add_loop_test(tests, fill_sets_its_items_and_no_more, 0, 2 * HR_COUNT_OF(item_sizes));
     tcase_add_loop_test(tests, a_slot_holds_the_items_in_order_and_padding_elsewhere, 0,
                         HR_COUNT_OF(item_sizes));
 }
