@@ -63,6 +63,9 @@ static enum hr_status reject_long_records(struct build *build, struct hr_error *
     const struct hr_job_tools *tools = build->tools;
     const struct hr_schema *schema = tools->shared->schema;
     for (size_t i = 0; build->list.origins && i < build->list.count; i++) {
+        /* Looking a length up misses the cache, and a packed record that has room needs none. */
+        if (build->list.packed.extracts && build->list.packed.extracts[i].count > 0)
+            continue;
         hr_row origin = build->list.origins[i];
         uint32_t length = origin ? hr_row_length(origin) : 0;
         if (length <= tools->layout->grouping.length_max || length == HR_NO_LENGTH)

@@ -2,6 +2,26 @@
 
 #include <string.h>
 
+/* In a large window, the tables that lead to a record are as cold and scattered as the records. */
+enum { PREFETCH_ROWS = 32 };
+
+static void prefetch_row(hr_row row)
+{
+    __builtin_prefetch(&hr_row_parcel(row)->records[hr_row_index(row)]);
+}
+
+/* None of the rows is a filler. */
+static void look_up_records(const hr_row *rows, size_t count, struct hr_record *records)
+{
+    size_t i = 0;
+    for (; i + PREFETCH_ROWS < count; i++) {
+        prefetch_row(rows[i + PREFETCH_ROWS]);
+        records[i] = hr_row_record(rows[i]);
+    }
+    for (; i < count; i++)
+        records[i] = hr_row_record(rows[i]);
+}
+
 static void list_plain(const struct hr_slices *slices, struct hr_record *records)
 {
     for (size_t i = 0; i < slices->count; records += slices->items[i++].count) {
@@ -12,17 +32,9 @@ static void list_plain(const struct hr_slices *slices, struct hr_record *records
             memcpy(records, slice.window->parcel->records + slice.first,
                    slice.count * sizeof *records);
         } else {
-            const hr_row *rows = slice.window->rows + slice.first;
-            for (uint32_t k = 0; k < slice.count; k++)
-                records[k] = hr_row_record(rows[k]);
+            look_up_records(slice.window->rows + slice.first, slice.count, records);
         }
     }
-}
-
-static void add(struct hr_job_records *list, hr_row origin)
-{
-    list->origins[list->count] = origin;
-    list->records[list->count++] = origin ? hr_row_record(origin) : (struct hr_record){0};
 }
 
 /* Under buckets or a token budget the slice is one group, which may be a filler. */
@@ -43,9 +55,12 @@ static void list_batch(const struct hr_slice *slice, const struct hr_grouping *g
 {
     struct hr_group group = batch_group(slice);
     for (uint32_t i = group.first_piece; i < group.first_piece + group.piece_count; i++)
-        add(list, slice->window->rows[slice->window->groups.pieces[i].record]);
-    while (list->count < list->packed.rows)
-        add(list, NULL);
+        list->origins[list->count++] = slice->window->rows[slice->window->groups.pieces[i].record];
+    look_up_records(list->origins, list->count, list->records);
+    for (; list->count < list->packed.rows; list->count++) {
+        list->origins[list->count] = NULL;
+        list->records[list->count] = (struct hr_record){0};
+    }
     list->boundary = grouping->pads_to_boundary ? grouping->boundaries[group.bucket] : 0;
 }
 
@@ -73,7 +88,7 @@ static void list_packed_row(const struct hr_window *window, const struct hr_grou
             extracts[list->count - 1].count += next.count;
         } else {
             extracts[list->count] = next;
-            add(list, origin);
+            list->origins[list->count++] = origin;
         }
     }
 }
@@ -89,15 +104,20 @@ static void list_packed(const struct hr_slices *slices, uint64_t row_length,
             list_packed_row(slice.window, hr_window_group(slice.window, slice.first + k),
                             row_length, extracts, list);
     }
+    look_up_records(list->origins, list->count, list->records);
 }
 
+/* It also prefetches them, since they are listed next. */
 static uint64_t count_pieces(const struct hr_slices *slices)
 {
     uint64_t pieces = 0;
     for (size_t i = 0; i < slices->count && slices->items[i].window; i++) {
         struct hr_slice slice = slices->items[i];
-        for (uint32_t k = 0; k < slice.count; k++)
-            pieces += hr_window_group(slice.window, slice.first + k)->piece_count;
+        for (uint32_t k = 0; k < slice.count; k++) {
+            const struct hr_group *group = hr_window_group(slice.window, slice.first + k);
+            pieces += group->piece_count;
+            __builtin_prefetch(slice.window->groups.pieces + group->first_piece);
+        }
     }
     return pieces;
 }
