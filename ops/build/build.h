@@ -5,6 +5,10 @@
  * the fixed columns, whose rows have a known size, and only measures the other features, which are
  * deferred. The second pass writes those, since their shapes are known by then.
  *
+ * Only the longest rows shape a padded batch, and none shapes a packed one. The first pass leaves
+ * the others unscanned, and the second scans each just before it writes it. So most records are
+ * fetched once, and while other rows are being written.
+ *
  * Neither pass words an error: it only marks the row. A row that the second pass finds bad has
  * already shaped the batch, so that pass is then run again. At the end, bad rows are looked at
  * once more and reported in order, so the reports depend on the records alone.
@@ -26,9 +30,7 @@ enum { FIXED_BUFFER, DEFERRED_BUFFER, CELL_BUFFER };
 /* How much work a build does between two calls of the hook that may cancel it. */
 #define UNINTERRUPTED_BYTES (256 * HR_KIB)
 
-enum { PREFETCH_BYTES_MAX = 1024 };
-
-enum row_state { ROW_GOOD, ROW_FILLER, ROW_BAD };
+enum row_state { ROW_UNSCANNED, ROW_GOOD, ROW_FILLER, ROW_BAD };
 
 struct fixed_column {
     size_t column;
@@ -43,6 +45,7 @@ struct feature {
     struct fixed_column *present; /* May be NULL. */
     size_t lead_bytes;            /* In a row of a stacked column, the bytes before its item. */
     size_t cell;                  /* If it is deferred: its index among a row's cells. */
+    struct hr_sink sink;          /* If it is deferred: where the second pass stands. */
     void *decoder_state; /* Made on first use, by the first feature that has this value decoder. */
 };
 
@@ -53,7 +56,8 @@ struct hr_builder {
     struct hr_fields *fields; /* Runs the program's decoder; NULL if there is none. */
     hr_counter value_decoding_ns;
     bool borrows_records;
-    bool packs; /* Then every feature is deferred. */
+    bool packs;      /* Then every feature is deferred. */
+    bool scans_late; /* The first pass need not scan every row. */
     const struct feature *measured;
     uint64_t deferred_bytes_high;
 
@@ -81,6 +85,7 @@ struct build {
     struct hr_cell *cells;
     uint64_t deferred_bytes;
     size_t bad_count;
+    bool is_misshapen;   /* The second pass found that the shapes do not suit the good rows. */
     uint64_t work_bytes; /* Since the build could last be cancelled. */
 
     struct hr_arena scratch;
@@ -117,6 +122,15 @@ bool hr_copy_field(struct build *build, size_t index, struct hr_field *field,
 bool hr_decode_value(struct build *build, size_t index, size_t row, const struct hr_cell *cell,
                      uint8_t *out, struct hr_error *cause);
 
+/* Do the first pass's work on one row, which leaves it good, bad or a filler. */
+enum hr_status hr_scan_row(struct build *build, size_t row);
+
+/* Whether a feature's shape follows from its longest row alone. */
+bool hr_is_shaped_by_longest(const struct hr_spec *spec);
+
+/* The size below which a record is too small to make the batch wider than this good row does. */
+uint64_t hr_widening_bytes_min(const struct build *build, size_t row);
+
 enum hr_status hr_run_first_pass(struct build *build);
 enum hr_status hr_run_second_pass(struct build *build);
 enum hr_status hr_run_packing_pass(struct build *build); /* In place of the second. */
@@ -134,19 +148,6 @@ static inline const struct feature *misfit_of(const struct build *build, size_t 
                                               struct hr_error *error)
 {
     return build->builder->packs || has_boundary(build) ? hr_find_misfit(build, row, error) : NULL;
-}
-
-/* Shuffled records lie far apart, where the processor cannot foresee them. */
-static inline void prefetch(const uint8_t *data, uint64_t size)
-{
-    /* Not into the L1 cache: that can have few misses in flight, and the stores need them. */
-    enum { INTO_L2 = 2, STEP_BYTES = 256 };
-    size = data ? hr_min(size, PREFETCH_BYTES_MAX) : 0;
-    for (uint64_t done = 0; done < size; done += STEP_BYTES) {
-#pragma GCC unroll 4
-        for (uint64_t line = 0; line < STEP_BYTES; line += HR_CACHE_LINE)
-            __builtin_prefetch(data + done + line, 0, INTO_L2);
-    }
 }
 
 /* False if the build has been cancelled. */

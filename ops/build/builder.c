@@ -37,6 +37,9 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
             feature->present = add_fixed_column(builder, column - 1);
         builder->borrows_records |= spec->type == HR_BYTES && !spec->ragged && !spec->value_decoder;
     }
+    builder->scans_late = builder->deferred_count > 0;
+    for (size_t i = 0; i < builder->deferred_count; i++)
+        builder->scans_late &= hr_is_shaped_by_longest(builder->deferred[i]->spec);
     if (!builder->feature_count) {
         add_fixed_column(builder, column++);
         builder->borrows_records = true;
@@ -132,11 +135,10 @@ static void write_valid_column(const struct build *build)
 
 static enum hr_status finish_rows(struct build *build)
 {
-    enum hr_status status = HR_OK;
-    for (size_t known_bad = SIZE_MAX; status == HR_OK && known_bad != build->bad_count;) {
-        known_bad = build->bad_count;
+    enum hr_status status;
+    do
         status = hr_run_second_pass(build);
-    }
+    while (status == HR_OK && build->is_misshapen);
     if (status != HR_OK)
         return status;
     if (build->built->valid_rows < build->rows)

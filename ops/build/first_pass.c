@@ -1,7 +1,6 @@
 /* The first pass over a batch's rows: find and measure the features, and write the fixed ones. */
 #include "ops/build/build.h"
-
-enum { PREFETCH_ROWS = 4 };
+#include "ops/build/prefetch.h"
 
 /* The program's decoder may be slow even on a small record, so a call counts as this much more. */
 #define DECODER_CALL_BYTES (4 * HR_KIB)
@@ -10,16 +9,15 @@ enum { PREFETCH_ROWS = 4 };
 static bool scan_feature(struct build *build, size_t index, size_t row)
 {
     struct hr_builder *builder = build->builder;
-    struct hr_field field;
-    hr_finder_get(&builder->finder, index, &field);
-    if (field.needs_copy && !hr_copy_field(build, index, &field, &build->built->strings))
-        return false;
-
     const struct feature *feature = &builder->features[index];
     const struct hr_spec *spec = feature->spec;
     struct hr_cell fixed;
     struct hr_cell *cell = feature->values ? &fixed : cell_at(build, feature, row);
-    if (!hr_cell_measure(&builder->item_scratch, spec, &field, cell, NULL))
+    hr_finder_get(&builder->finder, index, &cell->field);
+    if (cell->field.needs_copy &&
+        !hr_copy_field(build, index, &cell->field, &build->built->strings))
+        return false;
+    if (!hr_cell_measure(&builder->item_scratch, spec, cell, NULL))
         return false;
     if (feature->present)
         feature->present->items[row] = cell->field.form != HR_FIELD_ABSENT;
@@ -35,7 +33,7 @@ static bool scan_feature(struct build *build, size_t index, size_t row)
                          NULL);
 }
 
-static HR_ALWAYS_INLINE bool scan_row(struct build *build, size_t row, struct hr_record record)
+static HR_ALWAYS_INLINE bool scan_record(struct build *build, size_t row, struct hr_record record)
 {
     struct hr_finder *finder = &build->builder->finder;
     const struct hr_feature_list *left;
@@ -63,34 +61,103 @@ static void aim_finder(struct build *build)
     }
 }
 
-/* A record is most likely of the same kind as the one that is open. */
-static void prefetch_record(const struct hr_finder *finder, struct hr_record record)
+static HR_ALWAYS_INLINE enum hr_status scan_row(struct build *build, size_t row)
 {
-    prefetch(record.data, record.size);
-    if (record.size > PREFETCH_BYTES_MAX && finder->source->prefetches_end)
-        prefetch(record.data + record.size - PREFETCH_BYTES_MAX, PREFETCH_BYTES_MAX);
+    struct hr_record record = build->records[row];
+    if (!record.data) {
+        mark_filler(build, row);
+        return HR_OK;
+    }
+    if (scan_record(build, row, record))
+        build->states[row] = ROW_GOOD;
+    else if (build->halt == HR_OK)
+        mark_bad(build, row);
+    else
+        return build->halt;
+    return count_work(build, record.size + HR_CACHE_LINE) ? HR_OK : cancelled(build);
+}
+
+enum hr_status hr_scan_row(struct build *build, size_t row)
+{
+    return scan_row(build, row);
+}
+
+static enum hr_status scan_all_rows(struct build *build)
+{
+    enum hr_status status = HR_OK;
+    for (size_t row = 0, rows = build->rows; row < rows && status == HR_OK; row++) {
+        if (row + PREFETCH_ROWS < rows)
+            prefetch_record(build, row + PREFETCH_ROWS);
+        status = scan_row(build, row);
+    }
+    return status;
+}
+
+/* The first row from that one on whose record has at least size_min bytes, or else the end. */
+static size_t next_large_row(const struct build *build, size_t row, uint64_t size_min)
+{
+    while (row < build->rows && build->records[row].size < size_min)
+        row++;
+    return row;
+}
+
+static enum hr_status scan_large_rows(struct build *build, uint64_t size_min)
+{
+    enum hr_status status = HR_OK;
+    size_t ahead = 0, lead = 0; /* Where prefetching goes on, and by how many records it leads. */
+    for (size_t row = 0;
+         status == HR_OK && (row = next_large_row(build, row, size_min)) < build->rows;
+         row++, lead--) {
+        for (; lead <= PREFETCH_ROWS; lead++) {
+            ahead = next_large_row(build, ahead, size_min);
+            if (ahead < build->rows)
+                prefetch_record(build, ahead++);
+        }
+        if (build->states[row] == ROW_UNSCANNED)
+            status = hr_scan_row(build, row);
+    }
+    return status;
+}
+
+static size_t largest_row(const struct build *build)
+{
+    size_t largest = 0;
+    uint64_t size_max = 0;
+    for (size_t row = 0; row < build->rows; row++) {
+        if (build->records[row].size > size_max) {
+            size_max = build->records[row].size;
+            largest = row;
+        }
+    }
+    return largest;
+}
+
+/* Scan the first good row, which fillers repeat, and every row that might be the longest. */
+static enum hr_status scan_shaping_rows(struct build *build)
+{
+    size_t largest = largest_row(build);
+    prefetch_record(build, largest);
+    enum hr_status status = HR_OK;
+    size_t model = 0;
+    for (; model < build->rows; model++) {
+        status = hr_scan_row(build, model);
+        if (status != HR_OK || build->states[model] == ROW_GOOD)
+            break;
+    }
+    if (status == HR_OK && build->states[largest] == ROW_UNSCANNED)
+        status = hr_scan_row(build, largest);
+    if (status != HR_OK || model == build->rows)
+        return status;
+    size_t long_row = build->states[largest] == ROW_GOOD ? largest : model;
+    return scan_large_rows(build, hr_widening_bytes_min(build, long_row));
 }
 
 static enum hr_status scan_rows(struct build *build)
 {
     aim_finder(build);
-    const struct hr_record *records = build->records;
-    for (size_t row = 0, rows = build->rows; row < rows; row++) {
-        if (row + PREFETCH_ROWS < rows)
-            prefetch_record(&build->builder->finder, records[row + PREFETCH_ROWS]);
-        if (!records[row].data) {
-            mark_filler(build, row);
-            continue;
-        }
-        if (!scan_row(build, row, records[row])) {
-            if (build->halt != HR_OK)
-                return build->halt;
-            mark_bad(build, row);
-        }
-        if (!count_work(build, records[row].size + HR_CACHE_LINE))
-            return cancelled(build);
-    }
-    return HR_OK;
+    if (build->builder->packs || !build->rows)
+        return HR_OK;
+    return build->builder->scans_late ? scan_shaping_rows(build) : scan_all_rows(build);
 }
 
 static enum hr_status decode_and_scan_row(struct build *build, size_t row)
@@ -101,7 +168,7 @@ static enum hr_status decode_and_scan_row(struct build *build, size_t row)
                                              &build->decoded[row], build->error);
     if (status != HR_OK)
         return status;
-    if (!scan_row(build, row, hr_decoded_record(&build->decoded[row])))
+    if (!scan_record(build, row, hr_decoded_record(&build->decoded[row])))
         mark_bad(build, row);
     else if (!build->builder->deferred_count) /* The row is written, so its tensors can go. */
         hr_arena_rewind(&build->scratch, &before);
@@ -148,11 +215,14 @@ static void list_records(struct build *build)
 
 enum hr_status hr_run_first_pass(struct build *build)
 {
-    memset(build->states, ROW_GOOD, build->rows);
-    if (build->builder->fields)
-        return decode_and_scan_rows(build);
-    if (build->builder->feature_count)
+    const struct hr_builder *builder = build->builder;
+    if (builder->feature_count && !builder->fields) {
+        memset(build->states, ROW_UNSCANNED, build->rows);
         return scan_rows(build);
+    }
+    memset(build->states, ROW_GOOD, build->rows);
+    if (builder->fields)
+        return decode_and_scan_rows(build);
     list_records(build);
     return HR_OK;
 }

@@ -1,5 +1,6 @@
 /* The second pass, for rows that each hold several records. It writes every item once, in order. */
 #include "ops/build/build.h"
+#include "ops/build/prefetch.h"
 #include "ops/cell/reader.h"
 #include "ops/tensor/pad.h"
 
@@ -155,7 +156,12 @@ enum hr_status hr_run_packing_pass(struct build *build)
     if (status != HR_OK)
         return status;
     struct pass pass = start_pass(build);
-    for (size_t record = 0; record < build->rows; record++) {
+    for (size_t record = 0, ahead = 0; record < build->rows; record++) {
+        for (; ahead <= record + PREFETCH_ROWS && ahead < build->rows; ahead++)
+            prefetch_record(build, ahead);
+        if (build->states[record] == ROW_UNSCANNED &&
+            (status = hr_scan_row(build, record)) != HR_OK)
+            return status;
         struct hr_extract extract = packed->extracts[record];
         if (build->states[record] != ROW_GOOD)
             continue;

@@ -68,7 +68,8 @@ static bool check_feature(struct build *build, size_t index, size_t row, struct 
     hr_finder_get(&builder->finder, index, &field);
     if (field.needs_copy && !hr_copy_field(build, index, &field, &build->scratch))
         return false;
-    if (hr_cell_measure(&builder->item_scratch, spec, &field, &cell, error) &&
+    cell.field = field;
+    if (hr_cell_measure(&builder->item_scratch, spec, &cell, error) &&
         (spec->value_decoder
              ? hr_decode_value(build, index, row, &cell, NULL, error)
              : hr_cell_write(&builder->item_scratch, spec, &cell, &(struct hr_sink){0}, error)))

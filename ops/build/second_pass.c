@@ -1,13 +1,11 @@
 /* The second pass over a batch's rows, which writes the deferred features. */
 #include "ops/build/build.h"
+#include "ops/build/prefetch.h"
 
-enum { REFETCH_ROWS = 2 };
-
-/* A good row's own cell. Any other row repeats the model, which is the first good row. */
-static const struct hr_cell *shown_cell(const struct build *build, const struct feature *feature,
-                                        size_t row, size_t model)
+/* A good row shows its own cells. Any other repeats the model, which is the first good row. */
+static size_t shown_row(const struct build *build, size_t row, size_t model)
 {
-    return cell_at(build, feature, build->states[row] == ROW_GOOD ? row : model);
+    return build->states[row] == ROW_GOOD ? row : model;
 }
 
 static void describe_columns(struct build *build, size_t model)
@@ -17,7 +15,7 @@ static void describe_columns(struct build *build, size_t model)
         const struct feature *feature = builder->deferred[i];
         struct hr_extent extent = {0};
         for (size_t row = 0; row < build->rows && model < build->rows; row++)
-            hr_extent_add(&extent, shown_cell(build, feature, row, model));
+            hr_extent_add(&extent, cell_at(build, feature, shown_row(build, row, model)));
         if (has_boundary(build))
             extent.steps_max = extent.length_max = build->hooks->boundary - 1;
         builder->extents[feature - builder->features] = extent;
@@ -29,35 +27,83 @@ static void describe_columns(struct build *build, size_t model)
         built->columns[builder->fixed[i].column].values.data = builder->fixed[i].items;
 }
 
-/* A row that turns out bad is marked, and leaves the feature's columns unfinished. */
-static enum hr_status write_deferred_feature(struct build *build, struct feature *feature,
-                                             size_t model)
+/* Writing a large batch pushes even the records that have been scanned out of the cache again. */
+static void prefetch_row(const struct build *build, size_t row)
+{
+    if (build->states[row] == ROW_UNSCANNED)
+        prefetch_record(build, row);
+    for (size_t i = 0; build->states[row] == ROW_GOOD && i < build->builder->deferred_count; i++) {
+        struct hr_bytes stored = cell_at(build, build->builder->deferred[i], row)->field.bytes;
+        prefetch(stored.data, stored.size);
+    }
+}
+
+/* Whether a row that was scanned after the batch was shaped fits that shape. */
+static bool fits_shape(const struct build *build, size_t row)
+{
+    for (size_t i = 0; i < build->builder->deferred_count; i++) {
+        const struct feature *feature = build->builder->deferred[i];
+        uint64_t width = feature->spec->steps_axis != HR_NO_AXIS ? feature->sink.padded_steps
+                                                                 : feature->sink.padded_length;
+        if (hr_cell_first_length(feature->spec, cell_at(build, feature, row)) > width)
+            return false;
+    }
+    return true;
+}
+
+/* A row that turns out bad is marked, and leaves the columns unfinished. */
+static enum hr_status write_row(struct build *build, size_t row, size_t model)
 {
     struct hr_builder *builder = build->builder;
-    struct hr_sink sink = hr_sink_open(feature->spec, &build->built->columns[feature->column]);
-    for (size_t row = 0; row < build->rows; row++) {
-        const struct hr_cell *cell = shown_cell(build, feature, row, model);
-        /* Writing a large batch pushes its records out of the cache again. */
-        if (row + REFETCH_ROWS < build->rows) {
-            struct hr_bytes next =
-                shown_cell(build, feature, row + REFETCH_ROWS, model)->field.bytes;
-            prefetch(next.data, next.size);
-        }
-        const uint8_t *start = sink.values;
-        if (!hr_cell_write(&builder->item_scratch, feature->spec, cell, &sink, NULL) &&
-            build->states[row] == ROW_GOOD)
+    size_t shown = shown_row(build, row, model);
+    uint64_t work_bytes = 0;
+    for (size_t i = 0; i < builder->deferred_count; i++) {
+        struct feature *feature = builder->deferred[i];
+        const struct hr_cell *cell = cell_at(build, feature, shown);
+        const uint8_t *start = feature->sink.values;
+        if (!hr_cell_write(&builder->item_scratch, feature->spec, cell, &feature->sink, NULL) &&
+            build->states[row] == ROW_GOOD) {
             mark_bad(build, row);
-        size_t written = (size_t)(sink.values - start);
-        if (!count_work(build, written + cell->field.bytes.size + HR_CACHE_LINE))
-            return cancelled(build);
+            build->is_misshapen = true;
+        }
+        work_bytes +=
+            (size_t)(feature->sink.values - start) + cell->field.bytes.size + HR_CACHE_LINE;
     }
+    return count_work(build, work_bytes) ? HR_OK : cancelled(build);
+}
+
+static enum hr_status scan_and_write_row(struct build *build, size_t row, size_t model)
+{
+    enum hr_status status = hr_scan_row(build, row);
+    if (status != HR_OK)
+        return status;
+    if (build->states[row] != ROW_GOOD || fits_shape(build, row))
+        return write_row(build, row, model);
+    build->is_misshapen = true;
     return HR_OK;
+}
+
+static enum hr_status write_rows(struct build *build, size_t model)
+{
+    for (size_t i = 0; i < build->builder->deferred_count; i++) {
+        struct feature *feature = build->builder->deferred[i];
+        feature->sink = hr_sink_open(feature->spec, &build->built->columns[feature->column]);
+    }
+    enum hr_status status = HR_OK;
+    for (size_t row = 0, ahead = 0; row < build->rows && status == HR_OK; row++) {
+        for (; ahead <= row + PREFETCH_ROWS && ahead < build->rows; ahead++)
+            prefetch_row(build, ahead);
+        status = build->states[row] == ROW_UNSCANNED ? scan_and_write_row(build, row, model)
+                                                     : write_row(build, row, model);
+    }
+    return status;
 }
 
 enum hr_status hr_run_second_pass(struct build *build)
 {
     struct hr_built *built = build->built;
     size_t model = first_good_row(build);
+    build->is_misshapen = false;
     describe_columns(build, model);
     if (!build->builder->deferred_count)
         return HR_OK;
@@ -66,7 +112,5 @@ enum hr_status hr_run_second_pass(struct build *build)
         memset(built->buffers[DEFERRED_BUFFER]->data, 0, build->deferred_bytes);
         return HR_OK;
     }
-    for (size_t i = 0; i < build->builder->deferred_count && status == HR_OK; i++)
-        status = write_deferred_feature(build, build->builder->deferred[i], model);
-    return status;
+    return status == HR_OK ? write_rows(build, model) : status;
 }

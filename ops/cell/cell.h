@@ -20,10 +20,6 @@ struct hr_cell {
     uint64_t string_bytes;             /* Counted only for a ragged column. */
 };
 
-HR_MUST_CHECK bool hr_cell_measure(struct hr_item_scratch *scratch, const struct hr_spec *spec,
-                                   const struct hr_field *field, struct hr_cell *cell,
-                                   struct hr_error *error);
-
 static inline void hr_extent_add(struct hr_extent *extent, const struct hr_cell *cell)
 {
     extent->steps_max = hr_max(extent->steps_max, cell->steps);
@@ -45,6 +41,29 @@ static inline bool hr_is_integer_run(const struct hr_spec *spec, const struct hr
     return field->form == HR_FIELD_RUN && field->kind == HR_KIND_INT64 &&
            spec->kind == HR_KIND_INT64 && spec->rank == 1 && spec->length_axis == 0 &&
            !spec->is_list;
+}
+
+/* For hr_cell_measure() alone. */
+HR_MUST_CHECK bool hr_cell_measure_any(struct hr_item_scratch *scratch, const struct hr_spec *spec,
+                                       struct hr_cell *cell, struct hr_error *error);
+
+/* Fill in a cell whose field has been set. */
+HR_MUST_CHECK static inline bool hr_cell_measure(struct hr_item_scratch *scratch,
+                                                 const struct hr_spec *spec, struct hr_cell *cell,
+                                                 struct hr_error *error)
+{
+    struct hr_bytes stored = cell->field.bytes;
+    if (hr_is_integer_run(spec, &cell->field) && stored.size > 0) {
+        uint64_t count = scratch->varints->count(stored.data, stored.size);
+        uint64_t length = spec->truncate ? hr_min(count, spec->truncate) : count;
+        cell->run_count = count;
+        cell->steps = 1;
+        cell->length_max = cell->length_total = length;
+        cell->string_bytes = 0;
+        if (!spec->pad_to || length <= spec->pad_to)
+            return true;
+    }
+    return hr_cell_measure_any(scratch, spec, cell, error);
 }
 
 /*

@@ -54,13 +54,13 @@ static bool settle_presence(struct hr_cell_reader *reader, struct hr_cell *cell)
     return true;
 }
 
-static bool blame_absence(const struct hr_cell_reader *reader, const struct hr_field *field)
+static bool blame_absence(const struct hr_cell_reader *reader, enum hr_field_form found)
 {
     const struct hr_spec *spec = reader->spec;
     hr_blame_feature(reader->error, spec);
-    if (field->form != HR_FIELD_MISPLACED)
+    if (found != HR_FIELD_MISPLACED)
         hr_error_append(reader->error, "%s, and '%s' has no default",
-                        field->form == HR_FIELD_ABSENT ? "is missing" : "has no value", spec->text);
+                        found == HR_FIELD_ABSENT ? "is missing" : "has no value", spec->text);
     else if (spec->is_list)
         hr_error_append(reader->error, "is not a feature list; drop 'list' from '%s'%s", spec->text,
                         spec->steps_axis != HR_NO_AXIS && spec->length_axis != HR_NO_AXIS
@@ -98,24 +98,18 @@ static bool check_extent(const struct hr_cell_reader *reader, const struct hr_ce
     return true;
 }
 
-bool hr_cell_measure(struct hr_item_scratch *scratch, const struct hr_spec *spec,
-                     const struct hr_field *field, struct hr_cell *cell, struct hr_error *error)
+bool hr_cell_measure_any(struct hr_item_scratch *scratch, const struct hr_spec *spec,
+                         struct hr_cell *cell, struct hr_error *error)
 {
-    if (hr_is_integer_run(spec, field) && field->bytes.size > 0) {
-        uint64_t count = scratch->varints->count(field->bytes.data, field->bytes.size);
-        uint64_t length = spec->truncate ? hr_min(count, spec->truncate) : count;
-        *cell = (struct hr_cell){*field, count, 1, length, length, 0};
-        if (!spec->pad_to || length <= spec->pad_to)
-            return true;
-    }
-    *cell = (struct hr_cell){.field = *field};
+    enum hr_field_form found = cell->field.form;
+    cell->run_count = cell->steps = cell->length_max = cell->length_total = cell->string_bytes = 0;
     struct hr_cell_reader reader;
     hr_cell_reader_start(&reader, scratch, spec, cell, error);
     if (!settle_presence(&reader, cell))
         return false;
-    if (field->form == HR_FIELD_MISPLACED ||
+    if (found == HR_FIELD_MISPLACED ||
         (cell->field.form == HR_FIELD_ABSENT && !hr_spec_may_be_absent(spec)))
-        return blame_absence(&reader, field);
+        return blame_absence(&reader, found);
 
     uint64_t steps_max = spec->truncate && spec->steps_axis == 0 ? spec->truncate : UINT64_MAX;
     enum hr_step_outcome outcome;

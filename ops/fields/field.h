@@ -16,7 +16,9 @@ enum hr_field_form {
 };
 
 struct hr_field {
+    /* Neighbours, so that one store sets both: a load that spans two stores must wait for them. */
     enum hr_field_form form : 8;
+    enum hr_kind kind : 8;
 
     /*
      * The field can be measured, but its bytes are in another order than the machine's, or will not
@@ -24,7 +26,6 @@ struct hr_field {
      */
     bool needs_copy;
 
-    enum hr_kind kind;
     struct hr_bytes bytes;
     union {
         const struct hr_tensor *tensor;

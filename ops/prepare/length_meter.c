@@ -67,12 +67,11 @@ static uint32_t read_number(struct meter *meter, struct hr_cell *cell)
 static uint32_t measure(struct meter *meter, struct hr_record record)
 {
     const struct hr_spec *spec = &meter->spec;
-    struct hr_field field;
     struct hr_cell cell;
     if (!record.data || !hr_finder_open(&meter->finder, record))
         return HR_NO_LENGTH;
-    hr_finder_get(&meter->finder, 0, &field);
-    if (!hr_cell_measure(&meter->item_scratch, spec, &field, &cell, NULL))
+    hr_finder_get(&meter->finder, 0, &cell.field);
+    if (!hr_cell_measure(&meter->item_scratch, spec, &cell, NULL))
         return HR_NO_LENGTH;
     if (meter->grouping->unit == HR_LENGTH_NUMBER)
         return read_number(meter, &cell);

@@ -41,10 +41,9 @@ void hr_size_meter_add(struct hr_size_meter *meter, struct hr_record record)
     for (size_t i = 0; is_open && i < count; i++) {
         if (hr_spec_is_fixed(&specs[i]))
             continue;
-        struct hr_field field;
         struct hr_cell cell;
-        hr_finder_get(&meter->finder, i, &field);
-        if (hr_cell_measure(&meter->scratch, &specs[i], &field, &cell, NULL))
+        hr_finder_get(&meter->finder, i, &cell.field);
+        if (hr_cell_measure(&meter->scratch, &specs[i], &cell, NULL))
             hr_extent_add(&meter->extents[i], &cell);
     }
 }

@@ -46,6 +46,13 @@ static HR_ALWAYS_INLINE struct hr_wanted_key **look_up(const struct search *sear
     return &search->table[index];
 }
 
+/* NULL if the key was not requested. Keys mostly come in the last record's order. */
+static HR_ALWAYS_INLINE struct hr_wanted_key *
+look_up_after(const struct search *search, const struct hr_wanted_key *last, struct hr_bytes key)
+{
+    return has_key(last->next, key) ? last->next : *look_up(search, key);
+}
+
 static void add_wanted_keys(struct search *search)
 {
     struct hr_wanted_key *unused = search->wanted_keys;
@@ -177,8 +184,9 @@ static HR_ALWAYS_INLINE bool take_entry(struct search *search, struct hr_entry_c
         if (!hr_entry_key(body, &odd_key))
             return false;
         key = odd_key;
+        value = (struct hr_bytes){0};
     }
-    struct hr_wanted_key *wanted = *look_up(search, key);
+    struct hr_wanted_key *wanted = look_up_after(search, cursor->last, key);
     if (!wanted) {
         cursor->at = skip_unwanted(search, cursor->at, cursor->end);
         return true;
@@ -186,12 +194,13 @@ static HR_ALWAYS_INLINE bool take_entry(struct search *search, struct hr_entry_c
     cursor->last->next = wanted;
     cursor->last = wanted;
     cursor->stored -= wanted->stored_stamp == search->stamp;
-    if (hr_wanted_key_store(wanted, entry, cursor->end, cursor->row)) {
+    if (wanted->direct != HR_DIRECT_NONE &&
+        hr_wanted_key_store(wanted, entry, cursor->end, cursor->row)) {
         cursor->stored++;
         wanted->stored_stamp = search->stamp;
     } else {
         wanted->stored_stamp = 0;
-        wanted->sightings[false] = (struct hr_sighting){search->stamp, body};
+        wanted->sightings[false] = (struct hr_sighting){search->stamp, body, value};
     }
     return true;
 }
@@ -227,9 +236,15 @@ static bool note_plainly(struct search *search, struct hr_record record)
             return false;
         struct hr_wanted_key *wanted = *look_up(search, key);
         if (wanted)
-            wanted->sightings[false] = (struct hr_sighting){search->stamp, body};
+            wanted->sightings[false] = (struct hr_sighting){search->stamp, body, value};
     }
     return true;
+}
+
+static struct hr_bytes plain_value(struct hr_bytes body)
+{
+    struct hr_bytes key, value;
+    return split_entry(body, &key, &value) ? value : (struct hr_bytes){0};
 }
 
 static bool note_generally(struct search *search, struct hr_record record, bool with_lists)
@@ -239,7 +254,8 @@ static bool note_generally(struct search *search, struct hr_record record, bool 
     for (struct hr_entry entry; hr_entries_next(&entries, &entry);) {
         struct hr_wanted_key *wanted = *look_up(search, entry.key);
         if (wanted)
-            wanted->sightings[entry.is_list] = (struct hr_sighting){search->stamp, entry.body};
+            wanted->sightings[entry.is_list] =
+                (struct hr_sighting){search->stamp, entry.body, plain_value(entry.body)};
     }
     return !entries.malformed;
 }
@@ -276,11 +292,11 @@ const struct hr_feature_list *hr_example_open_and_store(const struct hr_lookup *
     return &search->pending;
 }
 
-/* Recognise an entry whose values are one whole run. */
-static bool find_run(struct hr_bytes body, struct hr_field *field)
+/* Recognise a Feature whose values are one whole run. */
+static bool find_run(struct hr_bytes feature, struct hr_field *field)
 {
-    struct hr_bytes key, feature, list, run;
-    if (!split_entry(body, &key, &feature) || !feature.size)
+    struct hr_bytes list, run;
+    if (!feature.size)
         return false;
     unsigned kind = feature.data[0] >> 3;
     if (kind < HR_KIND_BYTES || kind > HR_KIND_INT64 ||
@@ -300,7 +316,7 @@ void hr_example_get(const struct hr_lookup *lookup, size_t feature, struct hr_fi
     bool is_list = search->specs[feature].is_list;
     const struct hr_sighting *sighting = &wanted->sightings[is_list];
     if (sighting->stamp == search->stamp) {
-        if (is_list || !find_run(sighting->body, field))
+        if (is_list || !find_run(sighting->value, field))
             *field = (struct hr_field){.form = HR_FIELD_ENTRY, .bytes = sighting->body};
         return;
     }

@@ -28,6 +28,7 @@ enum hr_direct {
 struct hr_sighting {
     uint64_t stamp; /* It is stale once the search has another stamp. */
     struct hr_bytes body;
+    struct hr_bytes value; /* Empty unless the body is a key and then a value, and nothing else. */
 };
 
 /* What storing an entry needs comes first, in one cache line. wanted_key.c shows the header. */

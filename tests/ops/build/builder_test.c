@@ -62,6 +62,15 @@ static const struct example batches[] = {
     {"a:int64 b:int64[-1],pad_to=2,pad=9 c:bytes[2],ragged",
      {"-"},
      "a[1] 0; b[1,2] 0 0; c[2] 0 0 / [1] 0 / [0]"},
+    /* The largest record is not the longest. */
+    {"a:int64[-1]",
+     {"a=i1", "a=i2,3 x=bsome_text_that_is_not_asked_for", "a=i4,5,6", "-"},
+     "a[4,3] 1 0 0 2 3 0 4 5 6 1 0 0"},
+    /* A default makes a row longer than the size of its record foretells. */
+    {"a:int8[-1],default=[5,6,7],lengths=n",
+     {"a=i1", "!", "a=i2,3"},
+     "a[3,3] 1 0 0 5 6 7 2 3 0; n[3] 1 3 2"},
+    {"s:int8[-1],list,default=[5,6,7]", {"s[=i1", "!", "-"}, "s[3,3] 1 0 0 5 6 7 1 0 0"},
     /* To an Example, a second field is unknown and may hold anything. */
     {"a:int64", {"!0a0c0a0a0a016112051a030a01011201ff"}, "a[1] 1"},
 };
@@ -159,6 +168,49 @@ START_TEST(skipped_rows_are_reported_in_order_and_leave_no_trace)
 }
 END_TEST
 
+/* A record with that prefix, and then so many ones. */
+static struct hr_record record_of_ones(const char *prefix, size_t count)
+{
+    struct text text;
+    fputs(prefix, text_open(&text));
+    for (size_t i = 0; i < count; i++)
+        fputs(i ? ",1" : "1", text.file);
+    struct hr_record record = make_record(text_close(&text), NULL);
+    free(text.data);
+    return record;
+}
+
+/* Beside a long row, short records are not looked at until they are written. */
+START_TEST(short_rows_are_checked_and_repeated_like_long_ones)
+{
+    static const char *const texts[] = {"-",           "b=i1",        "a=i2 b=i3", "a=i4 b=f5",
+                                        "a=i6 b=i300", "a=i7 b=i8,9", "-"};
+    enum { LENGTH = 60 };
+    struct hr_record records[ROWS_MAX];
+    size_t count = make_records(texts, HR_COUNT_OF(texts), NULL, records);
+    /* Two more, of which the longer is bad and must not leave the batch wider. */
+    records[count++] = record_of_ones("a=i0 b=i", LENGTH);
+    records[count++] = record_of_ones(_i ? "a=i0 b=i300," : "b=i", 2 * (size_t)LENGTH);
+
+    struct rig rig = rig_open("a:int64 b:int8[-1],lengths=n", true, HR_MIB);
+    char *shown = show_batch(&rig, records, count);
+    const char *at = shown;
+    static const char *const parts[] = {
+        "row 1: ",
+        "\nrow 3: ",
+        "\nrow 4: ",
+        "\nrow 8: ",
+        "\na[9] 2 2 2 2 2 7 2 0 2; b[9,60] 3 0 ",
+        " 0 8 9 0 ",
+        "; n[9] 1 1 1 1 1 2 1 60 1; __valid__[9] 0 0 1 0 0 1 0 1 0"};
+    for (size_t i = 0; i < HR_COUNT_OF(parts); i++)
+        ck_assert_msg((at = strstr(at, parts[i])), "no \"%s\" in %s", parts[i], shown);
+    free(shown);
+    free_records(records, count);
+    rig_close(&rig);
+}
+END_TEST
+
 static enum hr_status build(const struct rig *rig, const struct hr_record *records, size_t count,
                             const struct hr_build_hooks *hooks, struct hr_built *built)
 {
@@ -173,6 +225,23 @@ START_TEST(the_first_bad_row_ends_a_build_that_does_not_skip)
     struct hr_built built;
     assert_fails(build(&rig, records, count, NULL, &built), HR_MISMATCH, "holds 300");
     free_records(records, count);
+    rig_close(&rig);
+}
+END_TEST
+
+/* Its other ragged columns were once given the long first row, for which they had no room. */
+START_TEST(a_row_found_bad_in_one_column_overruns_no_other)
+{
+    static struct hr_record records[4096];
+    records[0] = record_of_ones("a=i1 b=i", 100000);
+    records[1] = make_record("a=i300 b=i2", NULL);
+    for (size_t row = 2; row < HR_COUNT_OF(records); row++)
+        records[row] = records[1];
+    struct rig rig = rig_open("a:int8[-1] b:int64[-1],ragged", false, 16 * HR_MIB);
+    struct hr_built built;
+    /* As fillers, the bad rows do repeat the first, and that is refused in good order. */
+    assert_fails(build(&rig, records, HR_COUNT_OF(records), NULL, &built), HR_LIMIT, "4096 rows");
+    free_records(records, 2);
     rig_close(&rig);
 }
 END_TEST
@@ -253,6 +322,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_bad_row_says_what_was_found_and_what_was_asked, 0,
                         HR_COUNT_OF(bad_rows));
     tcase_add_test(tests, skipped_rows_are_reported_in_order_and_leave_no_trace);
+    tcase_add_loop_test(tests, short_rows_are_checked_and_repeated_like_long_ones, 0, 2);
+    tcase_add_test(tests, a_row_found_bad_in_one_column_overruns_no_other);
     tcase_add_test(tests, the_first_bad_row_ends_a_build_that_does_not_skip);
     tcase_add_loop_test(tests, only_a_dense_bytes_column_borrows_the_records, 0, 2);
     tcase_add_test(tests, an_absurd_batch_is_refused_for_good);
