@@ -20,7 +20,6 @@ static enum hr_status open_pipeline(const char *files, struct hr_pipeline **pipe
         {"batch_size", "256"},
         {"drop_remainder", "true"},
         {"shuffle", "stream"},
-        {"shuffle_buffer", "10000"},
         {"seed", "1"},
     };
     struct hr_options *options = NULL;

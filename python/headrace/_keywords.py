@@ -46,7 +46,7 @@ class Keywords:
         token_budget: int | None = None,
         length_feature: str | None = None,
         shuffle: bool | Literal["none", "stream", "blocks", "full", "auto"] = "none",
-        shuffle_buffer: int | str = 10000,
+        shuffle_buffer: int | str | None = None,
         seed: int = 0,
         file_parallelism: int = 16,
         file_shift_ratio: float = 0,
@@ -139,7 +139,8 @@ class Keywords:
                 permutes all records. blocks and full need shards that can seek; auto is blocks
                 where all can, else stream. True is "auto".
             shuffle_buffer: The window that is shuffled together, in each split: records, or bytes
-                with a unit, such as 256MiB.
+                with a unit, such as 256MiB. By default auto and blocks size it from the data, at
+                about 80MiB and at most 256MiB; elsewhere it is 10000 records.
             seed: Fixes the order. Each epoch has a new one.
             file_parallelism: Shards that stream interleaves.
             file_shift_ratio: stream rotates the shuffled shards left by this share of their number;
@@ -258,7 +259,8 @@ class SourceKeywords:
                 permutes all records. blocks and full need shards that can seek; auto is blocks
                 where all can, else stream. True is "auto".
             shuffle_buffer: The window that is shuffled together, in each split: records, or bytes
-                with a unit, such as 256MiB.
+                with a unit, such as 256MiB. By default auto and blocks size it from the data, at
+                about 80MiB and at most 256MiB; elsewhere it is 10000 records.
             file_parallelism: Shards that stream interleaves.
             file_shift_ratio: stream rotates the shuffled shards left by this share of their number;
                 from 0 to below 1.

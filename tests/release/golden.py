@@ -46,6 +46,8 @@ RUNS = {
     "mix-packed": f"{MIX} {PACK} --pack split --splits 2 --remainder short",
     "mix-reweighted": f"{MIX.replace('=3', '=0.5')} --resume {GOLDEN}/mix.position",
 }
+# What a new run must be given to have the order that was recorded. A position needs none of it.
+FORMER_DEFAULTS = {"auto": ["--shuffle-buffer", 10000]}
 SAVED_STEPS = {name: 30 if name == "mix-reweighted" else 25 for name in RUNS}
 
 
@@ -70,9 +72,9 @@ def summarise(batches):
     return f"first {json.dumps(batches[0]['id'])}\nbatches {len(batches)}\nsha256 {digest}\n"
 
 
-def save(name, folder):
+def save(name, folder, *flags):
     """Returns the batches before the position, and its text."""
-    batches = run(name, folder, "--steps", SAVED_STEPS[name], "--save-state", "position")
+    batches = run(name, folder, *flags, "--steps", SAVED_STEPS[name], "--save-state", "position")
     return batches, (folder / "position").read_text()
 
 

@@ -4,13 +4,23 @@ import pickle
 import re
 
 import pytest
-from golden import GOLDEN, RUNS, indexed_shards, make_index, run, save, summarise, write_data
+from golden import (
+    FORMER_DEFAULTS,
+    GOLDEN,
+    RUNS,
+    indexed_shards,
+    make_index,
+    run,
+    save,
+    summarise,
+    write_data,
+)
 from harness import headrace
 
 SHARDS = indexed_shards()
 SUMMARY_AND_SEAL_BYTES = 120
 # What version 2 of the position adds to version 1, or changes.
-ADDED_SINCE = r" (version|heads|tails|checksum)=\w+"
+ADDED_SINCE = r" (version|heads|tails|sizes|checksum)=\S+"
 
 
 @pytest.fixture(scope="module")
@@ -23,10 +33,18 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize("name", RUNS)
 def test_the_order_stays_and_a_stored_position_goes_on_in_it(folder, name):
     order, stored = (GOLDEN / f"{name}.order").read_text(), GOLDEN / f"{name}.position"
-    assert summarise(run(name, folder)) == order
-    before, position = save(name, folder)
+    former = FORMER_DEFAULTS.get(name, [])
+    assert summarise(run(name, folder, *former)) == order
+    before, position = save(name, folder, *former)
     assert summarise(before + run(name, folder, "--resume", stored)) == order
     assert re.sub(ADDED_SINCE, "", position) == re.sub(ADDED_SINCE, "", stored.read_text())
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_stored_position_keeps_its_order_when_it_is_saved_again(folder, name):
+    resume = ["--resume", GOLDEN / f"{name}.position"]
+    before = run(name, folder, *resume, "--steps", 33, "--save-state", "again")
+    assert before + run(name, folder, "--resume", "again") == run(name, folder, *resume)
 
 
 def test_a_pickled_loader_goes_on(folder, monkeypatch):
