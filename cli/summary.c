@@ -44,13 +44,18 @@ static const struct counter counters[] = {
     {COUNTER(backpressure_ns), "waiting for the consumer"},
     {COUNTER(consumer_wait_ns), NULL},
     {COUNTER(image_ns), NULL},
+    {COUNTER(direct_bytes), NULL},
+    {COUNTER(read_latency_ns_p50), NULL},
+    {COUNTER(read_latency_ns_p99), NULL},
+    {COUNTER(read_latency_ns_max), NULL},
 };
 
 static const struct {
     const char *bottleneck;
     const char *sentence;
 } verdicts[] = {
-    {"storage", "bound by storage: getting the bytes takes the most time"},
+    {"storage",
+     "bound by reading: getting the bytes, from storage or the page cache, takes the most time"},
     {"decompression", "bound by decompression: more threads, or zstd, would speed it up"},
     {"parsing", "bound by parsing: more threads, or fewer features, would speed it up"},
     {"decoding images",
@@ -156,6 +161,11 @@ void summary_print(const struct summary *summary)
            format_size((uint64_t)per_second(summary, stats->read_bytes)).text);
     if (stats->decompress_ns)
         printf("; %s decompressed", format_size(stats->decompressed_bytes).text);
+    if (stats->read_latency_ns_max)
+        printf("\nLatency      of a read: p50 %s, p99 %s, longest %s",
+               format_duration(stats->read_latency_ns_p50).text,
+               format_duration(stats->read_latency_ns_p99).text,
+               format_duration(stats->read_latency_ns_max).text);
     printf("\nI/O engine   %s (%s)\n", stats->io_engine, stats->io_engine_reason);
     printf("Memory       %s at the peak, of %s allowed\n",
            format_size(stats->memory_bytes_peak).text, format_size(stats->memory_limit_bytes).text);

@@ -376,10 +376,33 @@ struct hr_stats {
     const char *shuffle_warning; /* NULL unless those places are too few. */
 
     uint64_t image_ns; /* The part of build_ns that went into decoding and resizing images. */
+
+    uint64_t direct_bytes;        /* The part of read_bytes that was read with O_DIRECT. */
+    uint64_t read_latency_ns_p50; /* These three are from hr_pipeline_read_latency()'s reads. */
+    uint64_t read_latency_ns_p99;
+    uint64_t read_latency_ns_max;
 };
 
 /* Fill *stats as far as stats->size. Safe from any thread while the pipeline runs. */
 HR_API void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stats);
+
+/*
+ * A read's latency runs from its submission, to the kernel or to a server, until its end is seen.
+ * A thread that is busy sees the end of a file's read late. So any percentile of the storage's own
+ * latency lies between that of reads_at_best and that of reads.
+ */
+struct hr_latency_bucket {
+    uint64_t ns;            /* Within 1.6% of the latencies that it counts. */
+    uint64_t reads;         /* That were seen to end after this long. */
+    uint64_t reads_at_best; /* That took this long, if each ended just after the look before. */
+};
+
+/*
+ * Fill up to capacity buckets, shortest first, with the reads so far. Returns how many buckets
+ * there are, which is the same at every call. Safe from any thread while the pipeline runs.
+ */
+HR_API size_t hr_pipeline_read_latency(const struct hr_pipeline *pipeline,
+                                       struct hr_latency_bucket *buckets, size_t capacity);
 
 /* ---- Other ways to open a pipeline --------------------------------------------------------- */
 

@@ -60,6 +60,7 @@ static void add_worker(struct hr_stats *stats, const struct hr_worker *worker)
 {
     stats->reads += hr_counter_read(&worker->io.reads);
     stats->read_bytes += hr_counter_read(&worker->io.read_bytes);
+    stats->direct_bytes += hr_counter_read(&worker->io.direct_bytes);
     stats->decompressed_bytes += hr_counter_read(&worker->io.decoded_bytes);
     stats->read_ns += hr_counter_read(&worker->io.read_ns);
     stats->storage_wait_ns += hr_counter_read(&worker->storage_wait_ns);
@@ -70,6 +71,32 @@ static void add_worker(struct hr_stats *stats, const struct hr_worker *worker)
     stats->image_ns =
         hr_min(stats->image_ns + hr_builder_image_ns(worker->tools.builder), stats->build_ns);
     stats->backpressure_ns += hr_counter_read(&worker->backpressure_ns);
+}
+
+/* The least latency that this percentage of the reads do not pass; 0 if there are none. */
+static uint64_t percentile_ns(const uint64_t *counts, uint64_t total, uint64_t percent)
+{
+    uint64_t wanted = hr_divide_up(total * percent, 100);
+    size_t bucket = 0;
+    for (uint64_t below = counts[0]; below < wanted;)
+        below += counts[++bucket];
+    return hr_latency_middle_ns(bucket);
+}
+
+static void describe_latency(struct hr_stats *stats, const struct hr_pipeline *pipeline)
+{
+    uint64_t counts[HR_LATENCY_BUCKETS] = {0};
+    uint64_t total = 0;
+    for (size_t i = 0; i < pipeline->worker_count; i++) {
+        for (size_t bucket = 0; bucket < HR_LATENCY_BUCKETS; bucket++) {
+            uint64_t count = hr_counter_read(&pipeline->workers[i].io.latency.seen[bucket]);
+            counts[bucket] += count;
+            total += count;
+        }
+    }
+    stats->read_latency_ns_p50 = percentile_ns(counts, total, 50);
+    stats->read_latency_ns_p99 = percentile_ns(counts, total, 99);
+    stats->read_latency_ns_max = percentile_ns(counts, total, 100);
 }
 
 static const char *bottleneck(const struct hr_stats *stats)
@@ -131,6 +158,23 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
     }
     for (size_t i = 0; i < pipeline->worker_count; i++)
         add_worker(&all, &pipeline->workers[i]);
+    describe_latency(&all, pipeline);
     all.bottleneck = bottleneck(&all);
     memcpy(stats, &all, hr_min(stats->size, sizeof all));
+}
+
+size_t hr_pipeline_read_latency(const struct hr_pipeline *pipeline,
+                                struct hr_latency_bucket *buckets, size_t capacity)
+{
+    size_t count = buckets ? hr_min(capacity, HR_LATENCY_BUCKETS) : 0;
+    for (size_t bucket = 0; bucket < count; bucket++)
+        buckets[bucket] = (struct hr_latency_bucket){.ns = hr_latency_middle_ns(bucket)};
+    for (size_t i = 0; pipeline && i < pipeline->worker_count; i++) {
+        const struct hr_latency *latency = &pipeline->workers[i].io.latency;
+        for (size_t bucket = 0; bucket < count; bucket++) {
+            buckets[bucket].reads += hr_counter_read(&latency->seen[bucket]);
+            buckets[bucket].reads_at_best += hr_counter_read(&latency->least[bucket]);
+        }
+    }
+    return HR_LATENCY_BUCKETS;
 }

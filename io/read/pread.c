@@ -8,7 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/numbers.h"
+#include "base/clock.h"
 #include "io/read/reader_kind.h"
 
 /* The kernel cuts a piece of advice to the device's read-ahead size, which is often this. */
@@ -16,7 +16,7 @@
 
 struct attempt {
     struct hr_transfer transfer;
-    bool advised;
+    uint64_t missed_at_ns; /* When its bytes were last found not to be there; 0 before. */
 };
 
 struct attempts {
@@ -64,27 +64,36 @@ static bool read_cached(const struct hr_transfer *transfer, int64_t *result)
     return true;
 }
 
-static void advise(struct attempt *attempt)
+static void advise(const struct hr_transfer *transfer)
 {
-    const struct hr_transfer *transfer = &attempt->transfer;
-    for (uint64_t at = 0; !attempt->advised && at < transfer->size; at += ADVICE_BYTES) {
+    for (uint64_t at = 0; at < transfer->size; at += ADVICE_BYTES) {
         (void)posix_fadvise(transfer->descriptor, (off_t)(transfer->offset + at),
                             (off_t)hr_min(ADVICE_BYTES, transfer->size - at), POSIX_FADV_WILLNEED);
     }
-    attempt->advised = true;
 }
 
 static void collect(void *state)
 {
     struct attempts *attempts = state;
     unsigned kept = 0;
+    uint64_t now_ns = hr_now_ns();
     for (struct attempt *item = attempts->items; item < attempts->items + attempts->count; item++) {
+        struct hr_read *read = item->transfer.read;
+        bool is_new = !item->missed_at_ns;
+        uint64_t away_ns = is_new ? 0 : now_ns - item->missed_at_ns;
+        if (is_new)
+            read->started_at_ns = now_ns;
+        hr_reader_await(attempts->reader, read);
         int64_t result;
-        hr_reader_await(attempts->reader, item->transfer.read);
-        if (read_cached(&item->transfer, &result)) {
-            hr_reader_transferred(attempts->reader, item->transfer.read, result);
+        bool has_ended = read_cached(&item->transfer, &result);
+        if (!has_ended && is_new)
+            advise(&item->transfer);
+        now_ns = hr_now_ns();
+        if (has_ended) {
+            hr_reader_transferred(attempts->reader, read, result,
+                                  (struct hr_read_time){now_ns - read->started_at_ns, away_ns});
         } else {
-            advise(item);
+            item->missed_at_ns = now_ns;
             attempts->items[kept++] = *item;
         }
     }
@@ -99,7 +108,9 @@ static void read_oldest(void *state)
     struct hr_transfer oldest = attempts->items[0].transfer;
     memmove(attempts->items, attempts->items + 1, --attempts->count * sizeof *attempts->items);
     hr_reader_await(attempts->reader, oldest.read);
-    hr_reader_transferred(attempts->reader, oldest.read, read_blocking(&oldest));
+    int64_t result = read_blocking(&oldest);
+    struct hr_read_time time = {.seen_ns = hr_now_ns() - oldest.read->started_at_ns};
+    hr_reader_transferred(attempts->reader, oldest.read, result, time);
 }
 
 const struct hr_reader_kind hr_reader_pread = {

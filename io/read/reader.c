@@ -36,7 +36,6 @@ struct hr_reader {
     struct hr_descriptors descriptors;
     struct hr_shared_files *shared;
     struct hr_io_counters *counters;
-    struct hr_io_counters unwatched_counters;
 
     struct hr_read *first_queued;
     struct hr_read *last_queued;
@@ -57,6 +56,8 @@ struct hr_reader {
      * loads woken. All seq_cst, so either the owner stays awake or the waker interrupts it. */
     _Atomic bool woken;
     _Atomic bool sleeping;
+
+    struct hr_io_counters own_counters[]; /* One, if none were given. They are large. */
 };
 
 static void word_refusal(struct hr_reader_choice *choice, const char *name, int failure)
@@ -170,11 +171,11 @@ enum hr_status hr_reader_open(const struct hr_reader_config *config,
                               struct hr_error *error)
 {
     *reader = NULL;
-    struct hr_reader *made = calloc(1, sizeof *made);
+    struct hr_reader *made = calloc(1, sizeof *made + (counters ? 0 : sizeof *counters));
     if (!made)
         return hr_fail_no_memory(error);
     made->kind = config->kind;
-    made->counters = counters ? counters : &made->unwatched_counters;
+    made->counters = counters ? counters : made->own_counters;
     made->advanced_at_ns = hr_now_ns();
     made->read_bytes = config->read_bytes;
     made->depth = (unsigned)hr_clamp(config->depth, 1, DEPTH_MAX);
@@ -317,6 +318,10 @@ static void exchange_mail(struct hr_reader *reader)
     for (struct hr_read *read = hr_mailbox_take(&reader->mailbox); read; read = read->next) {
         hr_counter_add(&reader->counters->reads, 1);
         hr_counter_add(&reader->counters->read_bytes, read->received);
+        if (read->started_at_ns && !read->cause)
+            hr_latency_add(
+                &reader->counters->latency,
+                (struct hr_read_time){.seen_ns = read->ended_at_ns - read->started_at_ns});
         finish(reader, read, read->cause ? EIO : 0);
     }
 }
@@ -353,13 +358,16 @@ static int check_file(const struct hr_reader *reader, const struct hr_read *read
     return failure;
 }
 
-void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64_t result)
+void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64_t result,
+                           struct hr_read_time time)
 {
     reader->in_flight--;
     if (result > 0) {
         read->received += (size_t)result;
         hr_counter_add(&reader->counters->reads, 1);
         hr_counter_add(&reader->counters->read_bytes, (uint64_t)result);
+        hr_counter_add(&reader->counters->direct_bytes, read->direct ? (uint64_t)result : 0);
+        hr_latency_add(&reader->counters->latency, time);
     }
     /* Some file systems accept O_DIRECT and then refuse the read, or want a coarser alignment. */
     bool falls_back = result == -EINVAL && read->direct && hr_file_end_direct(read->file);

@@ -10,6 +10,7 @@
 
 #include "base/counter.h"
 #include "base/memory.h"
+#include "io/read/latency.h"
 #include "io/storage/shards.h"
 
 /* The alignment of offset, size and address that direct reads need. */
@@ -43,12 +44,15 @@ struct hr_read {
     struct hr_read *older; /* Among those that are pending. */
     struct hr_read *newer;
     uint64_t awaited_at_ns; /* 0 until the thread first waits for it. */
+    uint64_t started_at_ns; /* When its latest request went to the kernel or to a server. */
+    uint64_t ended_at_ns;   /* Set by a storage that does its own reading. */
 };
 
 /* What one thread has spent on input. The fields mean what they do in struct hr_stats. */
 struct hr_io_counters {
     hr_counter reads;
     hr_counter read_bytes;
+    hr_counter direct_bytes;
     hr_counter decoded_bytes;
     hr_counter read_ns;
     hr_counter decompress_ns;
@@ -57,6 +61,8 @@ struct hr_io_counters {
     /* Edge AWAITED: the shard's store releases the time, and hr_awaited_shard() acquires it. */
     _Atomic(const struct hr_shard *) awaited;
     _Atomic uint64_t awaited_at_ns;
+
+    struct hr_latency latency;
 };
 
 /* From any thread: the shard that the counters' thread waits for, and for how long; or NULL. */

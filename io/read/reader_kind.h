@@ -48,6 +48,7 @@ extern const struct hr_reader_kind hr_reader_pread;
 void hr_reader_await(struct hr_reader *reader, struct hr_read *read);
 
 /* result is the bytes that arrived, or an errno value negated. */
-void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64_t result);
+void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64_t result,
+                           struct hr_read_time time);
 
 #endif

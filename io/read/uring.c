@@ -6,7 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/numbers.h"
+#include "base/clock.h"
 #include "io/read/reader_kind.h"
 
 /* Best first. With TASKRUN_FLAG, liburing enters the kernel only when completions wait there. */
@@ -28,7 +28,9 @@ struct ring {
     int failure; /* Once set, the ring is never entered again. */
     unsigned depth;
     unsigned next_slot;
-    struct hr_read *slots[]; /* The reads in flight. */
+    struct hr_read *unsubmitted; /* Started since the last collect(), and linked by next. */
+    uint64_t looked_at_ns;       /* When the thread last stopped watching for completions. */
+    struct hr_read *slots[];     /* The reads in flight. */
 };
 
 /*
@@ -101,6 +103,8 @@ static void start(void *state, const struct hr_transfer *transfer)
     while (ring->slots[ring->next_slot])
         ring->next_slot = (ring->next_slot + 1) % ring->depth;
     ring->slots[ring->next_slot] = transfer->read;
+    transfer->read->next = ring->unsubmitted;
+    ring->unsubmitted = transfer->read;
     if (ring->failure)
         return;
     struct io_uring_sqe *entry = io_uring_get_sqe(&ring->uring);
@@ -123,34 +127,64 @@ static void note_entering(struct ring *ring, int result)
     }
 }
 
-static void end_transfer(struct ring *ring, struct hr_read **slot, int result)
+/* The times of one call of collect(). */
+struct look {
+    uint64_t began_at_ns;
+    uint64_t away_ns; /* Since the look before. */
+    uint64_t now_ns;
+};
+
+static void end_transfer(struct ring *ring, struct hr_read **slot, int result,
+                         const struct look *look)
 {
     struct hr_read *read = *slot;
     *slot = NULL;
-    if (read)
-        hr_reader_transferred(ring->reader, read, result);
+    if (!read)
+        return;
+    struct hr_read_time time = {
+        .seen_ns = look->now_ns - read->started_at_ns,
+        .away_ns = read->started_at_ns < look->began_at_ns ? look->away_ns : 0,
+    };
+    hr_reader_transferred(ring->reader, read, result, time);
+}
+
+static void take_completion(struct ring *ring, const struct io_uring_cqe *completion,
+                            const struct look *look)
+{
+    struct hr_read **slot = io_uring_cqe_get_data(completion);
+    if (slot) {
+        end_transfer(ring, slot, completion->res, look);
+    } else {
+        eventfd_t count;
+        (void)eventfd_read(ring->wakeup, &count);
+        ring->wakeup_armed = false;
+    }
 }
 
 static void collect(void *state)
 {
     struct ring *ring = state;
+    struct look look = {.began_at_ns = hr_now_ns()};
+    look.away_ns = look.began_at_ns - ring->looked_at_ns;
+    for (; ring->unsubmitted; ring->unsubmitted = ring->unsubmitted->next)
+        ring->unsubmitted->started_at_ns = look.began_at_ns;
     if (!ring->failure && io_uring_sq_ready(&ring->uring))
         note_entering(ring, io_uring_submit(&ring->uring));
     struct io_uring_cqe *completion;
-    while (!ring->failure && io_uring_peek_cqe(&ring->uring, &completion) == 0) {
-        struct hr_read **slot = io_uring_cqe_get_data(completion);
-        if (slot) {
-            end_transfer(ring, slot, completion->res);
-        } else {
-            eventfd_t count;
-            (void)eventfd_read(ring->wakeup, &count);
-            ring->wakeup_armed = false;
+    /* Completions that are there together share one reading of the clock. */
+    for (unsigned ready = 0; !ring->failure && io_uring_peek_cqe(&ring->uring, &completion) == 0;
+         ready--) {
+        if (!ready) {
+            ready = io_uring_cq_ready(&ring->uring);
+            look.now_ns = hr_now_ns();
         }
+        take_completion(ring, completion, &look);
         io_uring_cqe_seen(&ring->uring, completion);
     }
+    ring->looked_at_ns = look.now_ns = hr_now_ns();
     /* A ring that cannot be entered would never report these, and their owners would hang. */
     for (unsigned i = 0; ring->failure && i < ring->depth; i++)
-        end_transfer(ring, &ring->slots[i], -ring->failure);
+        end_transfer(ring, &ring->slots[i], -ring->failure, &look);
 }
 
 static void sleep_in_ring(void *state)
@@ -165,6 +199,7 @@ static void sleep_in_ring(void *state)
         ring->wakeup_armed = true;
     }
     note_entering(ring, io_uring_submit_and_wait(&ring->uring, 1));
+    ring->looked_at_ns = hr_now_ns();
 }
 
 static void wake(void *state)

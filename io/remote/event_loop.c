@@ -68,6 +68,7 @@ static void append(struct hr_request *request, struct hr_read *read)
 {
     *(request->first ? &request->last->next : &request->first) = read;
     request->last = read;
+    read->started_at_ns = hr_now_ns();
     request->end_offset = hr_read_end(read);
 }
 

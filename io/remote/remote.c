@@ -183,6 +183,7 @@ static void send_reads(struct hr_mailbox *mailbox, struct hr_read *reads)
 void hr_remote_return(struct hr_read **outbox, struct hr_read *read, const struct hr_error *cause)
 {
     read->cause = cause;
+    read->ended_at_ns = hr_now_ns();
     read->next = *outbox;
     *outbox = read;
 }

@@ -96,7 +96,8 @@ static void end_any(void *state)
     struct hr_transfer transfer = disk->transfers[at];
     memmove(disk->transfers + at, disk->transfers + at + 1, (disk->count - at) * sizeof transfer);
     injected[REORDERED] += at > 0;
-    hr_reader_transferred(disk->reader, transfer.read, carry_out(disk, &transfer));
+    hr_reader_transferred(disk->reader, transfer.read, carry_out(disk, &transfer),
+                          (struct hr_read_time){0});
 }
 
 static void collect(void *state)

@@ -68,7 +68,8 @@ static void end_any(void *state)
         &awkward->transfers[hr_random_below(&awkward->random, awkward->count)];
     struct hr_transfer transfer = *chosen;
     *chosen = awkward->transfers[--awkward->count];
-    hr_reader_transferred(awkward->reader, transfer.read, transfer_awkwardly(awkward, &transfer));
+    hr_reader_transferred(awkward->reader, transfer.read, transfer_awkwardly(awkward, &transfer),
+                          (struct hr_read_time){0});
 }
 
 static void collect_awkward(void *state)
