@@ -104,6 +104,8 @@ static int prepare_runs(struct bench *bench)
         if (status == EXIT_DONE)
             status = rank_rehearse(run, launch->process * run->ranks,
                                    launch->process_count * run->ranks);
+        if (status == EXIT_DONE)
+            status = data_locate(run);
     }
     return status;
 }
@@ -244,6 +246,8 @@ int bench_main(const struct arguments *arguments)
     int status = read_flags(&bench);
     if (status == EXIT_DONE)
         status = merge_or_run(&bench);
+    for (size_t i = 0; i < bench.runs.count; i++)
+        json_decref(bench.runs.items[i].mounts);
     json_decref(bench.earlier);
     json_decref(bench.report);
     return status;

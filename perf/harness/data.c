@@ -13,6 +13,7 @@
 
 #include "cli/dataset.h"
 #include "perf/harness/keep.h"
+#include "perf/harness/mounts.h"
 
 /* Marks a folder as the harness's. It is empty until the data is whole, and then describes it. */
 #define STAMP_NAME ".headrace-generated"
@@ -139,6 +140,19 @@ int data_generate(struct run *run)
     status = find_or_write(run, stamp);
     (void)close(stamp);
     return status;
+}
+
+/* ---- Finding ---- */
+
+int data_locate(struct run *run)
+{
+    struct hr_report *report;
+    struct hr_error error;
+    if (list_shards(run, &report, &error) != HR_OK)
+        return run_fail(run, &error);
+    run->mounts = mounts_find(report);
+    hr_report_destroy(report);
+    return EXIT_DONE;
 }
 
 /* ---- The page cache ---- */

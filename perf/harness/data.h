@@ -1,4 +1,5 @@
-/* A run's shards: making them, and putting the page cache in the state that the job asks for. */
+/* A run's shards: making them, finding them, and putting the page cache in the state that the job
+ * asks for. */
 #ifndef HR_PERF_HARNESS_DATA_H
 #define HR_PERF_HARNESS_DATA_H
 
@@ -6,6 +7,9 @@
 
 /* If the run generates its data, find or write it, and set run->generated. */
 int data_generate(struct run *run);
+
+/* Set run->mounts. */
+int data_locate(struct run *run);
 
 /* Drop the shards from the page cache, or read them into it, or neither, as the keys say. */
 enum hr_status data_condition_cache(const struct run *run, struct hr_error *error);

@@ -58,6 +58,8 @@ static _Noreturn void be_rank(const struct group *group, struct worker *worker)
     json_t *result = rank_measure(run, options, worker->rank, &worker->live, &worker->error);
     if (!result)
         _exit(EXIT_FAILED);
+    set_count(result, "jobs_beside", group->run_count - 1);
+    result_derive(result);
     worker->error.status = HR_OK;
     (void)json_dumpb(result, worker->result, sizeof worker->result - 1, JSON_COMPACT);
     _exit(EXIT_DONE);

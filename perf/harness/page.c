@@ -30,14 +30,15 @@ static const char head[] =
     "table{border-collapse:collapse;width:100%;font-size:14px;font-variant-numeric:tabular-nums}\n"
     "th,td{padding:6px 10px;text-align:right;white-space:nowrap}\n"
     "th{color:var(--dim);font-weight:600}td{border-top:1px solid var(--rule)}\n"
-    "tr>:first-child{text-align:left;padding-left:0;white-space:normal}\n"
+    "tr>:first-child{text-align:left;padding-left:0;white-space:normal;overflow-wrap:break-word}\n"
     "a{color:inherit;text-decoration:none;font-weight:600}.bad{color:var(--bad);font-weight:600}\n"
     ".meter{display:block;height:4px;margin-left:auto;border-radius:2px;background:currentColor}\n"
     ".figures{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(420px,100%),1fr));"
     "gap:22px 30px;margin:16px 0}\n"
     "figure:last-child:nth-child(odd){grid-column:1/-1}\n"
     "figure{margin:0}figcaption{font-weight:600;font-size:14px;margin-bottom:4px}\n"
-    "text{font-size:12px;fill:var(--dim);text-anchor:middle}text.y{text-anchor:end}\n"
+    "text{font-size:12px;fill:var(--dim);text-anchor:middle}text.y{text-anchor:end}.key{font-"
+    "weight:600}\n"
     ".grid{stroke:var(--rule)}.target{stroke:var(--dim);stroke-dasharray:5 4}\n"
     ".line{fill:currentColor}polyline{fill:none;stroke:currentColor;stroke-width:2;"
     "stroke-linejoin:round}.line:hover polyline{stroke-width:4}\n"
@@ -53,6 +54,16 @@ static const char head[] =
     "summary{cursor:pointer}\n"
     "dl{display:grid;grid-template-columns:110px 1fr;gap:2px 14px;margin:8px 0}\n"
     "dt{color:var(--dim)}dd{margin:0;overflow-wrap:anywhere}code{margin-right:10px}\n"
+    "time,code{display:inline-block}p{overflow-wrap:anywhere}.note{font-size:13px}\n"
+    "mark{background:var(--warn);color:var(--ink);padding:0 7px;border-radius:9px}\n"
+    "@media(max-width:640px){body{padding:16px 10px}section{padding:12px 14px}"
+    "text{font-size:16px}dl{grid-template-columns:1fr;gap:0}dd{margin-bottom:6px}\n"
+    "tr{display:grid;grid-template-columns:repeat(3,1fr);gap:4px 10px;padding:10px 0}"
+    "tr:first-child{display:none}tr+tr+tr{border-top:1px solid var(--rule)}\n"
+    "td{border:0;padding:0;text-align:left;white-space:normal}td:first-child{grid-column:1/-1}"
+    ".meter{margin-left:0}\n"
+    "td[data-heading]:before{content:attr(data-heading);display:block;font-size:12px;"
+    "color:var(--dim)}}\n"
     "</style>\n";
 
 static void write_heading(FILE *page, const json_t *report)
@@ -62,8 +73,8 @@ static void write_heading(FILE *page, const json_t *report)
         escaped(text_in(machine, "host")), format_count(count_in(machine, "cpus"), "CPU").text,
         escaped(text_in(machine, "cpu")), format_size(count_in(machine, "memory_bytes")).text,
         escaped(text_in(machine, "kernel")));
-    put(page, " &middot; Headrace %s &middot; %s</p>\n", escaped(text_in(report, "version")),
-        escaped(text_in(report, "date")));
+    put(page, " &middot; Headrace %s &middot; <time>%s</time></p>\n",
+        escaped(text_in(report, "version")), escaped(text_in(report, "date")));
     if (!json_is_true(json_object_get(report, "complete")))
         put(page, "<p class=warning>The benchmark stopped early.</p>\n");
 }
@@ -74,18 +85,31 @@ static bool starts_job(const json_t *results, size_t index)
                                 text_in(json_array_get(results, index - 1), "job")) != 0;
 }
 
+static const char *const headings[] = {"Read",     "Cached",   "IOPS", "p50 read",
+                                       "p99 read", "p99 wait", "CPU",  "Bound by"};
+
+/* Each cell carries its heading, for a screen too narrow for a table. */
 static void write_row(FILE *page, const json_t *result, size_t job, double best_rate)
 {
-    put(page, "<tr><td><a href='#job%zu'>%s</a><td>%s<i class='meter c0' style='width:%.0f%%'></i>",
-        job, escaped(text_in(result, "name")),
+    bool has_warnings = json_array_size(json_object_get(result, "warnings")) > 0;
+    put(page, "<tr><td><a href='#job%zu'>%s%s</a>", job, escaped(text_in(result, "name")),
+        has_warnings ? "&nbsp;<mark title='This run has warnings'>!</mark>" : "");
+    put(page, "<td data-heading='Records/s'>%s<i class='meter c0' style='width:%.0f%%'></i>",
         format_number(rounded_in(result, "records_per_s")).text,
         best_rate > 0 ? 100 * number_in(result, "records_per_s") / best_rate : 0);
-    put(page, "<td>%s/s<td>%s<td>%s<td>%.2f s<td>%s<td>%s",
-        format_size(rounded_in(result, "read_bytes_per_s")).text,
-        format_number(rounded_in(result, "iops")).text,
-        format_duration(count_in(json_object_get(result, "batch_wait_ns"), "p99")).text,
-        number_in(result, "cpu_seconds"), format_size(count_in(result, "resident_bytes_peak")).text,
-        escaped(text_in(result, "bottleneck")));
+    const char *const cells[COUNT_OF(headings)] = {
+        keep_text("%s/s", format_size(rounded_in(result, "read_bytes_per_s")).text),
+        cached_text(result),
+        keep_text("%s", format_number(rounded_in(result, "iops")).text),
+        latency_text(result, "p50"),
+        latency_text(result, "p99"),
+        keep_text("%s",
+                  format_duration(count_in(json_object_get(result, "batch_wait_ns"), "p99")).text),
+        keep_text("%.2f s", number_in(result, "cpu_seconds")),
+        bottleneck_text(result),
+    };
+    for (size_t i = 0; i < COUNT_OF(cells); i++)
+        put(page, "<td data-heading='%s'>%s", headings[i], escaped(cells[i]));
 }
 
 static void write_overview(FILE *page, const json_t *results)
@@ -98,17 +122,17 @@ static void write_overview(FILE *page, const json_t *results)
         if (number_in(result, "records_per_s") > best_rate)
             best_rate = number_in(result, "records_per_s");
     }
-    put(page,
-        "<section><table><tr><th>Run<th>Records/s<th>Storage<th>IOPS<th>p99 wait<th>CPU"
-        "<th>Peak memory<th>Bound by%s\n",
-        is_compared ? "<th>Change" : "");
+    put(page, "<section><table><tr><th>Run<th>Records/s");
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
+        put(page, "<th>%s", headings[i]);
+    put(page, "%s\n", is_compared ? "<th>Change" : "");
     for (size_t i = 0, job = 0; i < json_array_size(results); i++) {
         const json_t *result = json_array_get(results, i);
         const json_t *comparison = json_object_get(result, "comparison");
         job = starts_job(results, i) ? i : job;
         write_row(page, result, job, best_rate);
         if (is_compared)
-            put(page, "<td%s title='%s'>%s",
+            put(page, "<td data-heading=Change%s title='%s'>%s",
                 json_is_true(json_object_get(comparison, "regression")) ? " class=bad" : "",
                 escaped(comparison_text(result)),
                 comparison ? keep_text("%+.1f%%", 100 * number_in(comparison, "change")) : "new");
@@ -141,11 +165,18 @@ static void write_details(FILE *page, const json_t *result, bool is_open)
     put(page, "</dl></details>\n");
 }
 
+static void write_storage(FILE *page, const json_t *results)
+{
+    for (const struct fact *fact = facts_of_mounts(results); fact->label; fact++)
+        put(page, "<p class=note>%s: %s</p>\n", fact->label, escaped(fact->text));
+}
+
 static void write_job(FILE *page, const json_t *results, size_t number)
 {
     const json_t *first = json_array_get(results, 0);
     put(page, "<section id=job%zu><h2>%s</h2><p>%s</p>\n", number, escaped(text_in(first, "job")),
         escaped(text_in(json_object_get(first, "keys"), "description")));
+    write_storage(page, results);
     for (size_t i = 0; i < json_array_size(results); i++) {
         const json_t *result = json_array_get(results, i);
         const json_t *warnings = json_object_get(result, "warnings");

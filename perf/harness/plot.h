@@ -1,4 +1,4 @@
-/* Line plots as inline SVG, which take their colours from the page's style sheet. */
+/* Line and bar plots as inline SVG, which take their colours from the page's style sheet. */
 #ifndef HR_PERF_HARNESS_PLOT_H
 #define HR_PERF_HARNESS_PLOT_H
 
@@ -8,7 +8,8 @@
 /* The style sheet has the classes c0 to c9. */
 enum { PLOT_COLOURS = 10 };
 
-enum unit { UNIT_NUMBER, UNIT_PERCENT, UNIT_NANOSECONDS };
+/* A UNIT_NUMBER is shortened, as in "12 k", and a UNIT_WHOLE is not. */
+enum unit { UNIT_NUMBER, UNIT_WHOLE, UNIT_PERCENT, UNIT_NANOSECONDS };
 
 struct point {
     double x;
@@ -30,7 +31,8 @@ struct tick {
 struct plot {
     const char *title;
     const char *x_title;
-    enum unit y_unit;  /* Nanoseconds get a logarithmic axis, and the others start at zero. */
+    enum unit y_unit;
+    bool has_bars;     /* Each point is a bar at its tick, and points are not joined. */
     bool marks_points; /* They are few, and lie at whole numbers. */
     double target;     /* A dashed level; 0 for none. */
 

@@ -1,14 +1,15 @@
 #include "perf/harness/rank.h"
 
-#include <limits.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "cli/console.h"
 #include "cli/progress.h"
+#include "perf/harness/cores.h"
 #include "perf/harness/data.h"
+#include "perf/harness/host.h"
+#include "perf/harness/mounts.h"
 #include "perf/harness/series.h"
 
 #define GLANCE_NS (50 * NS_PER_MILLISECOND)
@@ -32,6 +33,7 @@ struct meter {
     uint64_t overslept_ns;
     uint64_t published_ns;
     struct rusage usage_before;
+    struct core_times cores_before;
 
     uint64_t batches; /* These four include the ramp. */
     uint64_t records;
@@ -41,6 +43,8 @@ struct meter {
     uint64_t steps;
     uint64_t wait_ns_max;
     struct histogram waits;
+    struct histogram reads;
+    struct histogram reads_at_best;
     struct timeline timeline;
 };
 
@@ -49,6 +53,19 @@ static struct hr_stats stats_of(const struct meter *meter)
     struct hr_stats stats = {.size = sizeof stats};
     hr_pipeline_stats(meter->pipeline, &stats);
     return stats;
+}
+
+/* Add the pipeline's running totals, or with a sign of -1 take them away. */
+static void add_totals(struct meter *meter, const struct hr_stats *stats, int sign)
+{
+    struct hr_latency_bucket buckets[HISTOGRAM_BUCKETS];
+    size_t count = hr_pipeline_read_latency(meter->pipeline, buckets, COUNT_OF(buckets));
+    for (size_t i = 0; i < count && i < COUNT_OF(buckets); i++) {
+        histogram_add(&meter->reads, buckets[i].ns, (uint64_t)sign * buckets[i].reads);
+        histogram_add(&meter->reads_at_best, buckets[i].ns,
+                      (uint64_t)sign * buckets[i].reads_at_best);
+    }
+    result_add_stats(meter->result, stats, sign);
 }
 
 static void start_window(struct meter *meter, uint64_t at_ns)
@@ -60,7 +77,9 @@ static void start_window(struct meter *meter, uint64_t at_ns)
     meter->boundary_ns = runtime_ns ? at_ns + runtime_ns : NEVER;
     (void)getrusage(RUSAGE_SELF, &meter->usage_before);
     struct hr_stats stats = stats_of(meter);
-    result_add_stats(meter->result, &stats, -1);
+    add_totals(meter, &stats, -1);
+    meter->cores_before = cores_read();
+    mounts_add_activity(json_object_get(meter->result, "storage"), -1);
 }
 
 static bool must_stop(const struct meter *meter)
@@ -136,7 +155,7 @@ static void note_pipeline(struct meter *meter)
     json_t *result = meter->result;
     meter->earlier_loops_bytes += stats.read_bytes;
     if (!meter->is_ramping)
-        result_add_stats(result, &stats, 1);
+        add_totals(meter, &stats, 1);
     if (stats.memory_bytes_peak > count_in(result, "memory_bytes_peak"))
         set_count(result, "memory_bytes_peak", stats.memory_bytes_peak);
     /* A last loop that the runtime cut short says less than the whole one before it. */
@@ -209,7 +228,8 @@ static void note_totals(const struct meter *meter)
     set_count(result, "cpu_user_ns", ns_between(before->ru_utime, usage.ru_utime));
     set_count(result, "cpu_system_ns", ns_between(before->ru_stime, usage.ru_stime));
     set_count(result, "resident_bytes_peak", (uint64_t)usage.ru_maxrss * 1024);
-    if (data_is_local(meter->run))
+    mounts_add_activity(json_object_get(result, "storage"), 1);
+    if (mounts_are_accounted(meter->run->mounts))
         set_count(result, "device_bytes",
                   (uint64_t)(usage.ru_inblock - before->ru_inblock) * DEVICE_BLOCK_BYTES);
     if (meter->run->keys.compute_time) {
@@ -219,24 +239,28 @@ static void note_totals(const struct meter *meter)
     set_count(result, "first_batch_ns", meter->first_batch_ns);
     set_count(result, "batch_wait_ns_max", meter->wait_ns_max);
     json_object_set_new(result, "batch_wait_histogram", histogram_to_json(&meter->waits));
+    json_object_set_new(result, "read_latency_histogram", histogram_to_json(&meter->reads));
+    json_object_set_new(result, "read_latency_at_best_histogram",
+                        histogram_to_json(&meter->reads_at_best));
     json_object_set_new(result, "timeline", timeline_to_json(&meter->timeline));
     result_derive(result);
 }
 
 /* What a merged result still tells of this rank. */
-static void note_rank(json_t *result, uint64_t rank, struct timespec started_at)
+static void note_rank(const struct meter *meter, uint64_t rank, struct timespec started_at)
 {
-    static const char *const names[] = {"records", "seconds", "records_per_s", "utilization"};
-    char host[HOST_NAME_MAX + 1] = "";
-    (void)gethostname(host, HOST_NAME_MAX);
+    static const char *const names[] = {"records", "seconds", "records_per_s", "cpu_seconds",
+                                        "utilization"};
+    json_t *result = meter->result;
     json_t *row = json_object();
     set_count(row, "rank", rank);
-    set_text(row, "host", host);
+    set_text(row, "host", host_name());
     set_count(row, "started_at_ns",
               (uint64_t)started_at.tv_sec * NS_PER_SECOND + (uint64_t)started_at.tv_nsec);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (json_object_get(result, names[i]))
             json_object_set(row, names[i], json_object_get(result, names[i]));
+    cores_note(row, meter->cores_before);
     json_object_set_new(result, "ranks", json_pack("[o]", row));
 }
 
@@ -267,7 +291,7 @@ json_t *rank_measure(const struct run *run, const struct hr_options *options, ui
     if (meter.is_ramping)
         start_window(&meter, meter.ended_ns);
     note_totals(&meter);
-    note_rank(meter.result, rank, started_at);
+    note_rank(&meter, rank, started_at);
     return meter.result;
 }
 

@@ -13,7 +13,10 @@ struct live {
     atomic_bool must_stop;
 };
 
-/* Call it in a process of its own, whose costs it reports. NULL on failure. */
+/*
+ * Call it in a process of its own, whose costs it reports. NULL on failure.
+ * The result still needs result_derive().
+ */
 json_t *rank_measure(const struct run *run, const struct hr_options *options, uint64_t rank,
                      struct live *live, struct hr_error *error);
 

@@ -3,18 +3,18 @@
 #include <math.h>
 #include <string.h>
 
+#include "cli/console.h"
 #include "cli/summary.h"
+#include "perf/harness/cores.h"
 #include "perf/harness/data.h"
-#include "perf/harness/keep.h"
+#include "perf/harness/mounts.h"
 #include "perf/harness/series.h"
-
-/* The kernel's read-ahead blurs the count, so a small share proves nothing. */
-#define CACHED_SHARE_TOLERATED 0.2
+#include "perf/harness/warnings.h"
 
 /* The pipeline's running totals, besides the times of its stages. */
-static const char *const totals[] = {"records",           "batches", "records_skipped",
-                                     "records_dropped",   "reads",   "read_bytes",
-                                     "decompressed_bytes"};
+static const char *const totals[] = {
+    "records", "batches",    "records_skipped",    "records_dropped",
+    "reads",   "read_bytes", "decompressed_bytes", "direct_bytes"};
 
 /* The harness's own figures. Over ranks, the first add up, and of the second the largest counts. */
 static const char *const sums[] = {
@@ -23,54 +23,17 @@ static const char *const sums[] = {
 };
 static const char *const maxima[] = {"elapsed_ns", "first_batch_ns", "batch_wait_ns_max", "loops"};
 
-double number_in(const json_t *object, const char *name)
-{
-    return json_number_value(json_object_get(object, name));
-}
+struct percentile {
+    const char *name;
+    double fraction;
+};
 
-uint64_t count_in(const json_t *object, const char *name)
-{
-    return (uint64_t)json_integer_value(json_object_get(object, name));
-}
-
-uint64_t rounded_in(const json_t *object, const char *name)
-{
-    return (uint64_t)llround(number_in(object, name));
-}
-
-const char *text_in(const json_t *object, const char *name)
-{
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? text : "";
-}
-
-void set_count(json_t *object, const char *name, uint64_t count)
-{
-    json_object_set_new(object, name, json_integer((json_int_t)count));
-}
-
-void set_real(json_t *object, const char *name, double value)
-{
-    json_object_set_new(object, name, json_real(isfinite(value) ? value : 0));
-}
-
-/* JSON holds only UTF-8, and names of files need not be. */
-static json_t *string_of(const char *text)
-{
-    json_t *string = json_string(text);
-    if (string)
-        return string;
-    char *plain = keep_text("%s", text);
-    for (char *letter = plain; *letter; letter++)
-        if (*letter & 0x80)
-            *letter = '?';
-    return json_string(plain);
-}
-
-void set_text(json_t *object, const char *name, const char *text)
-{
-    json_object_set_new(object, name, string_of(text));
-}
+/* Each histogram of reads, and the member that has its percentiles. */
+static const struct {
+    const char *histogram;
+    const char *percentiles;
+} latencies[] = {{"read_latency_histogram", "read_latency_ns"},
+                 {"read_latency_at_best_histogram", "read_latency_at_best_ns"}};
 
 json_t *result_start(const struct run *run)
 {
@@ -91,8 +54,8 @@ json_t *result_start(const struct run *run)
     json_t *result =
         json_pack("{so so so so sb}", "name", string_of(run->name), "job", string_of(run->job.name),
                   "sweep", sweep, "keys", keys, "expects_storage", is_cold && data_is_local(run));
-    if (data_is_local(run))
-        set_count(result, "device_bytes", 0);
+    set_flag(result, "expects_direct", run_is_direct(run) && data_is_local(run));
+    json_object_set_new(result, "storage", json_deep_copy(run->mounts));
     if (run->keys.compute_time)
         set_real(result, "utilization_target", run->keys.utilization);
     return result;
@@ -106,11 +69,6 @@ static bool is_total(const struct counter *counter)
     return counter->stage != NULL;
 }
 
-static void add_count(json_t *result, const char *name, uint64_t count)
-{
-    set_count(result, name, count_in(result, name) + count);
-}
-
 void result_add_stats(json_t *result, const struct hr_stats *stats, int sign)
 {
     const struct counter *counter;
@@ -121,35 +79,48 @@ void result_add_stats(json_t *result, const struct hr_stats *stats, int sign)
 
 static void derive_waits(json_t *result)
 {
-    static const struct {
-        const char *name;
-        double fraction;
-    } percentiles[] = {{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p99.9", 0.999}};
+    static const struct percentile wanted[] = {
+        {"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p99.9", 0.999}};
     struct histogram histogram = {0};
     histogram_add_json(&histogram, json_object_get(result, "batch_wait_histogram"));
     uint64_t longest_ns = count_in(result, "batch_wait_ns_max");
     json_t *waits = json_object();
-    for (size_t i = 0; i < COUNT_OF(percentiles); i++) {
-        uint64_t ns = histogram_percentile(&histogram, percentiles[i].fraction);
-        set_count(waits, percentiles[i].name, ns < longest_ns ? ns : longest_ns);
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        uint64_t ns = histogram_percentile(&histogram, wanted[i].fraction);
+        set_count(waits, wanted[i].name, ns < longest_ns ? ns : longest_ns);
     }
     json_object_set_new(result, "batch_wait_ns", waits);
 }
 
-static void derive_warnings(json_t *result)
+static json_t *percentiles_of_reads(const json_t *pairs)
 {
-    json_t *warnings = json_array();
-    double cached = number_in(result, "page_cache_share");
-    if (json_is_true(json_object_get(result, "expects_storage")) && cached > CACHED_SHARE_TOLERATED)
-        json_array_append_new(
-            warnings,
-            json_sprintf("%.0f%% of the bytes came from the page cache, so this does not measure "
-                         "storage; use direct=1, loops rather than epochs, or more data than "
-                         "memory, and no file system in memory",
-                         100 * cached));
-    if (count_in(result, "batches") == 0)
-        json_array_append_new(warnings, json_string("no batch was delivered"));
-    json_object_set_new(result, "warnings", warnings);
+    static const struct percentile wanted[] = {{"min", 0},       {"p10", 0.1},       {"p50", 0.5},
+                                               {"p90", 0.9},     {"p95", 0.95},      {"p99", 0.99},
+                                               {"p99.9", 0.999}, {"p99.99", 0.9999}, {"max", 1}};
+    struct histogram histogram = {0};
+    histogram_add_json(&histogram, pairs);
+    json_t *figures = json_object();
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        set_count(figures, wanted[i].name, histogram_percentile(&histogram, wanted[i].fraction));
+    set_count(figures, "mean", histogram_mean(&histogram));
+    return figures;
+}
+
+static void derive_reads(json_t *result)
+{
+    for (size_t i = 0; i < COUNT_OF(latencies); i++) {
+        const json_t *pairs = json_object_get(result, latencies[i].histogram);
+        if (json_array_size(pairs) > 0)
+            json_object_set_new(result, latencies[i].percentiles, percentiles_of_reads(pairs));
+    }
+    /* By Little's law. */
+    const json_t *latency = json_object_get(result, "read_latency_ns");
+    if (latency)
+        set_real(result, "reads_in_flight",
+                 number_in(result, "iops") * number_in(latency, "mean") / 1e9);
+    if (json_object_get(result, "device_bytes"))
+        set_real(result, "page_cache_share",
+                 fmax(1 - number_in(result, "device_bytes") / number_in(result, "read_bytes"), 0));
 }
 
 void result_derive(json_t *result)
@@ -164,22 +135,30 @@ void result_derive(json_t *result)
     set_real(result, "request_bytes", read_bytes / number_in(result, "reads"));
     set_real(result, "cpu_seconds",
              (number_in(result, "cpu_user_ns") + number_in(result, "cpu_system_ns")) / 1e9);
-    if (json_object_get(result, "device_bytes"))
-        set_real(result, "page_cache_share",
-                 fmax(1 - number_in(result, "device_bytes") / read_bytes, 0));
     if (json_object_get(result, "utilization_target"))
         set_real(result, "utilization",
                  number_in(result, "compute_ns") / number_in(result, "stepping_ns"));
     derive_waits(result);
-    derive_warnings(result);
+    derive_reads(result);
+    cores_derive(result);
+    json_object_set_new(result, "warnings", warnings_of(result));
+}
+
+static void merge_histogram(json_t *result, const json_t *other, const char *name)
+{
+    if (!json_object_get(other, name))
+        return;
+    struct histogram histogram = {0};
+    histogram_add_json(&histogram, json_object_get(result, name));
+    histogram_add_json(&histogram, json_object_get(other, name));
+    json_object_set_new(result, name, histogram_to_json(&histogram));
 }
 
 static void merge_series(json_t *result, const json_t *other)
 {
-    struct histogram histogram = {0};
-    histogram_add_json(&histogram, json_object_get(result, "batch_wait_histogram"));
-    histogram_add_json(&histogram, json_object_get(other, "batch_wait_histogram"));
-    json_object_set_new(result, "batch_wait_histogram", histogram_to_json(&histogram));
+    merge_histogram(result, other, "batch_wait_histogram");
+    for (size_t i = 0; i < COUNT_OF(latencies); i++)
+        merge_histogram(result, other, latencies[i].histogram);
     struct timeline timeline = {0};
     timeline_add_json(&timeline, json_object_get(result, "timeline"));
     timeline_add_json(&timeline, json_object_get(other, "timeline"));
@@ -197,13 +176,20 @@ static double slowest_rate(const json_t *result)
 
 void result_merge(json_t *result, const json_t *other)
 {
+    bool are_both_accounted =
+        json_object_get(result, "device_bytes") && json_object_get(other, "device_bytes");
     const struct counter *counter;
     for (size_t i = 0; (counter = counter_at(i)); i++)
-        if (is_total(counter))
+        if (is_total(counter) && json_object_get(other, counter->name))
             add_count(result, counter->name, count_in(other, counter->name));
     for (size_t i = 0; i < COUNT_OF(sums); i++)
         if (json_object_get(other, sums[i]))
             add_count(result, sums[i], count_in(other, sums[i]));
+    /* What one host does not count would look like bytes from the page cache. */
+    if (!are_both_accounted) {
+        json_object_del(result, "device_bytes");
+        json_object_del(result, "page_cache_share");
+    }
     for (size_t i = 0; i < COUNT_OF(maxima); i++)
         if (count_in(other, maxima[i]) > count_in(result, maxima[i]))
             set_count(result, maxima[i], count_in(other, maxima[i]));
@@ -211,6 +197,7 @@ void result_merge(json_t *result, const json_t *other)
     if (slowest_rate(other) < slowest_rate(result))
         set_text(result, "bottleneck", text_in(other, "bottleneck"));
     json_array_extend(json_object_get(result, "ranks"), json_object_get(other, "ranks"));
+    mounts_merge(json_object_get(result, "storage"), json_object_get(other, "storage"));
     merge_series(result, other);
     result_derive(result);
 }

@@ -5,19 +5,8 @@
 #ifndef HR_PERF_HARNESS_RESULT_H
 #define HR_PERF_HARNESS_RESULT_H
 
-#include <jansson.h>
-
+#include "perf/harness/members.h"
 #include "perf/harness/runs.h"
-
-/* Members of an object. One that is missing, or of another type, reads as 0 or "". */
-double number_in(const json_t *object, const char *name);
-uint64_t count_in(const json_t *object, const char *name);
-uint64_t rounded_in(const json_t *object, const char *name);
-const char *text_in(const json_t *object, const char *name);
-
-void set_count(json_t *object, const char *name, uint64_t count);
-void set_real(json_t *object, const char *name, double value);
-void set_text(json_t *object, const char *name, const char *text);
 
 /* A result that says what was run, and has no figures yet. */
 json_t *result_start(const struct run *run);

@@ -13,6 +13,7 @@ struct run {
     bool starts_group;     /* It waits for the runs before it. The others of a group run with it. */
     uint64_t ranks;        /* That this process starts. */
     const char *generated; /* The folder of its generated data, once that is there. */
+    struct json_t *mounts; /* Where its shards lie, once they have been found. See mounts.h. */
 };
 
 struct runs {

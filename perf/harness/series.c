@@ -1,5 +1,7 @@
 #include "perf/harness/series.h"
 
+#include <math.h>
+
 enum { OCTAVE_BUCKETS = 1 << OCTAVE_BITS, FIRST_INTERVAL_NS = 1000000 };
 
 void histogram_add(struct histogram *histogram, uint64_t ns, uint64_t count)
@@ -27,6 +29,18 @@ uint64_t histogram_percentile(const struct histogram *histogram, double fraction
             return middle_ns(bucket);
     }
     return 0;
+}
+
+uint64_t histogram_mean(const struct histogram *histogram)
+{
+    double total = 0, sum_ns = 0;
+    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+        if (!histogram->counts[bucket])
+            continue;
+        total += (double)histogram->counts[bucket];
+        sum_ns += (double)histogram->counts[bucket] * (double)middle_ns(bucket);
+    }
+    return total > 0 ? (uint64_t)fmin(sum_ns / total, 0x1p63) : 0;
 }
 
 json_t *histogram_to_json(const struct histogram *histogram)

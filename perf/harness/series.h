@@ -1,4 +1,4 @@
-/* The two series of a result. Each has a fixed size, and those of several ranks add up. */
+/* The two kinds of series in a result. Each has a fixed size, and those of several ranks add up. */
 #ifndef HR_PERF_HARNESS_SERIES_H
 #define HR_PERF_HARNESS_SERIES_H
 
@@ -14,8 +14,10 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, uint64_t ns, uint64_t count);
 
-/* The least wait that this fraction of the waits do not pass; 0 if there are none. */
+/* The least time that this fraction of the times do not pass; 0 if there are none. */
 uint64_t histogram_percentile(const struct histogram *histogram, double fraction);
+
+uint64_t histogram_mean(const struct histogram *histogram);
 
 /* Pairs of a bucket's middle and its count. */
 json_t *histogram_to_json(const struct histogram *histogram);

@@ -100,12 +100,14 @@ def test_the_page_cache_is_dropped_or_warned_of(tmp_path):
     )
     process = bench(tmp_path, RAW + jobs, "--json")
     cold, reread, warm, left = report_of(process)["results"]
-    assert re.search(r"warning: \[reread\]: \d+% of the bytes came from the page", process.stderr)
+    if "page_cache_share" not in cold:
+        pytest.skip("the temporary folder's file system does not tell what it fetches")
+    assert re.search(r"warning: \[reread\]: .* does not measure storage", process.stderr)
     assert min(reread["page_cache_share"], warm["page_cache_share"], left["page_cache_share"]) > 0.5
-    assert warm["warnings"] == left["warnings"] == []
+    assert not re.search(r"\[(warm|left)\]: .*storage", process.stderr)
     if cold["device_bytes"] == 0:
         pytest.skip("the temporary folder is not on a disk whose reads the kernel counts")
-    assert cold["warnings"] == []
+    assert not re.search(r"\[cold\]: .*storage", process.stderr)
 
 
 @pytest.mark.parametrize(("utilization", "most", "tried"), [(0, 5, [1, 2, 4, 5]), (100, 0, [1])])
@@ -253,8 +255,33 @@ def test_the_page_has_its_plots_and_escapes_text(tmp_path):
     assert {"Records a second", "Records a second, over time", "Wait for a batch"} <= set(
         page.texts
     )
-    assert page.tags.count("polyline") == 2 + 4 + 4
+    assert page.tags.count("polyline") == 3 * 4
     assert all(value[0] == "#" for name, value in page.attributes if name in ("href", "src"))
     assert not any(
         re.search(r"nan|inf", value) for name, value in page.attributes if name == "points"
     )
+
+
+@pytest.mark.parametrize(
+    ("sweep", "has_bars"),
+    [
+        ("shuffle=none,stream,blocks", True),
+        ("direct=0,1", True),
+        ("seed=1,2,3", True),
+        ("bs=4k,64k,1m", False),
+    ],
+)
+def test_only_quantities_are_joined_by_a_line(sweep, has_bars, tmp_path):
+    bench(tmp_path, RAW + f"[j]\nsweep={sweep}\n", "--html", "page.html")
+    figures = (tmp_path / "page.html").read_text().split("<figcaption>")
+    for title in "Records a second<", "MiB/s read", "IOPS", "Read latency, p99":
+        (figure,) = [figure for figure in figures if figure.startswith(title)]
+        assert figure.count("<rect" if has_bars else "<circle") == sweep.count(",") + 1
+        assert ("<polyline" in figure) != has_bars
+
+
+def test_plots_of_cached_reads_say_so(tmp_path):
+    (result,) = results(tmp_path, RAW + "[j]\npre_read\nsweep=threads=1\n", "--html", "page.html")
+    if "page_cache_share" not in result:
+        pytest.skip("the temporary folder's file system does not tell what it fetches")
+    assert "MiB/s read (from the page cache)" in Page(tmp_path / "page.html").texts
