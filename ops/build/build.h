@@ -125,7 +125,7 @@ bool hr_decode_value(struct build *build, size_t index, size_t row, const struct
 /* Do the first pass's work on one row, which leaves it good, bad or a filler. */
 enum hr_status hr_scan_row(struct build *build, size_t row);
 
-/* Whether a feature's shape follows from its longest row alone. */
+/* Whether a feature's shape is fixed, or follows from its longest row alone. */
 bool hr_is_shaped_by_longest(const struct hr_spec *spec);
 
 /* The size below which a record is too small to make the batch wider than this good row does. */

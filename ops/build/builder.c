@@ -17,6 +17,7 @@ static struct fixed_column *add_fixed_column(struct hr_builder *builder, size_t 
 static void plan_features(struct hr_builder *builder, const struct hr_spec *specs)
 {
     size_t column = 0;
+    bool is_shaped_by_longest = true;
     for (size_t i = 0; i < builder->feature_count; i++) {
         const struct hr_spec *spec = &specs[i];
         struct feature *feature = &builder->features[i];
@@ -31,15 +32,14 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
             feature->values = add_fixed_column(builder, column);
         else
             builder->deferred[builder->deferred_count++] = feature;
+        is_shaped_by_longest &= hr_is_shaped_by_longest(spec);
         for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
             column += spec->names[kind] != NULL;
         if (spec->names[HR_COLUMN_PRESENT] && !builder->packs)
             feature->present = add_fixed_column(builder, column - 1);
         builder->borrows_records |= spec->type == HR_BYTES && !spec->ragged && !spec->value_decoder;
     }
-    builder->scans_late = builder->deferred_count > 0;
-    for (size_t i = 0; i < builder->deferred_count; i++)
-        builder->scans_late &= hr_is_shaped_by_longest(builder->deferred[i]->spec);
+    builder->scans_late = builder->deferred_count > 0 && is_shaped_by_longest;
     if (!builder->feature_count) {
         add_fixed_column(builder, column++);
         builder->borrows_records = true;

@@ -5,6 +5,21 @@
 /* The program's decoder may be slow even on a small record, so a call counts as this much more. */
 #define DECODER_CALL_BYTES (4 * HR_KIB)
 
+/* It may overwrite HR_ITEMS_SPILL_BYTES after the row. */
+static bool write_fixed(struct build *build, size_t index, size_t row, const struct hr_cell *cell,
+                        uint8_t *out)
+{
+    struct hr_builder *builder = build->builder;
+    const struct feature *feature = &builder->features[index];
+    const struct hr_spec *spec = feature->spec;
+    if (spec->value_decoder)
+        return hr_decode_value(build, index, row, cell, out, NULL);
+    if (spec->is_stacked)
+        return hr_cell_repeat(&builder->item_scratch, spec, cell, 1, out + feature->lead_bytes);
+    return hr_cell_write(&builder->item_scratch, spec, cell, &(struct hr_sink){.values = out},
+                         NULL);
+}
+
 /* False if the row is bad, or if the build must halt. */
 static bool scan_feature(struct build *build, size_t index, size_t row)
 {
@@ -25,12 +40,15 @@ static bool scan_feature(struct build *build, size_t index, size_t row)
         return true;
 
     uint8_t *out = feature->values->items + row * feature->values->row_bytes;
-    if (spec->value_decoder)
-        return hr_decode_value(build, index, row, cell, out, NULL);
-    if (spec->is_stacked)
-        return hr_cell_repeat(&builder->item_scratch, spec, cell, 1, out + feature->lead_bytes);
-    return hr_cell_write(&builder->item_scratch, spec, cell, &(struct hr_sink){.values = out},
-                         NULL);
+    if (!builder->scans_late)
+        return write_fixed(build, index, row, cell, out);
+
+    /* Rows are scanned out of order, so those after this one may have been written already. */
+    uint8_t following[HR_ITEMS_SPILL_BYTES];
+    memcpy(following, out + feature->values->row_bytes, sizeof following);
+    bool is_written = write_fixed(build, index, row, cell, out);
+    memcpy(out + feature->values->row_bytes, following, sizeof following);
+    return is_written;
 }
 
 static HR_ALWAYS_INLINE bool scan_record(struct build *build, size_t row, struct hr_record record)

@@ -293,8 +293,69 @@ START_TEST(shortcuts_and_processors_agree_on_damaged_records)
 }
 END_TEST
 
+/* A record of every kind of feature. Some are missing, too long, or hold what does not fit. */
+static struct hr_record draw_mixed_record(struct hr_random *random)
+{
+    static const struct {
+        const char *start;
+        int least, most;
+    } entries[] = {{"n=i", 1, 1}, {"v=i", 3, 3}, {"f=f", 2, 2}, {"a=i", 0, 90}, {"b=f", 0, 9}};
+    if (one_in(random, 10))
+        return (struct hr_record){0};
+    struct text text;
+    text_open(&text);
+    for (size_t i = 0; i < HR_COUNT_OF(entries); i++) {
+        if (one_in(random, 25))
+            continue;
+        int spread = below(random, entries[i].most - entries[i].least + 1);
+        int count = entries[i].least + below(random, spread + 1) + one_in(random, 25);
+        fputs(entries[i].start, text.file);
+        for (int k = 0; k < count; k++)
+            fprintf(text.file, k ? ",%d" : "%d", one_in(random, 300) ? 300 : below(random, 100));
+        fputc(' ', text.file);
+    }
+    struct hr_record record = make_record(text_close(&text), one_in(random, 4) ? random : NULL);
+    free(text.data);
+    return record;
+}
+
+/* With one ragged feature more, every row is scanned in order before any is padded. */
+START_TEST(scanning_short_rows_late_changes_nothing)
+{
+    static const char *const features[] = {
+        "n:int64 v:int64[3] f:float32[2],default=1,present=p a:int8[-1],mask=m",
+        "a:int64[-1],multiple=8,lengths=l v:int64[3],default=7 n:int8",
+        "v:int64[3] a:int64[-1],pad_to=40,pad=-1,pad_side=left n:int64,default=5",
+        "v:int64[3] a:int8[-1],truncate=6 b:float32[-1],default=[1,2,3,4,5,6,7,8,9,10,11,12]"};
+    char in_order[200];
+    (void)snprintf(in_order, sizeof in_order, "%s z:int64[-1],ragged", features[_i]);
+    struct rig rig = rig_open(features[_i], false, 16 * HR_MIB);
+    struct rig reference = rig_open(in_order, false, 16 * HR_MIB);
+    struct hr_random random = {_i};
+    for (int trial = 0; trial < 200; trial++) {
+        struct hr_record records[ROWS_MAX];
+        size_t count = 1 + (size_t)below(&random, ROWS_MAX);
+        for (size_t row = 0; row < count; row++)
+            records[row] = draw_mixed_record(&random);
+        char *shown = show_batch(&rig, records, count);
+        char *expected = show_batch(&reference, records, count);
+        char *ragged = strstr(expected, "; z[");
+        require(ragged);
+        *ragged = '\0';
+        if (strcmp(shown, expected) != 0)
+            ck_abort_msg("trial %d: %.1500s\nin order: %.1500s", trial, shown, expected);
+        free(shown);
+        free(expected);
+        free_records(records, count);
+    }
+    rig_close(&rig);
+    rig_close(&reference);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, scanning_short_rows_late_changes_nothing, 0, 4);
     tcase_add_loop_test(tests, variable_columns_match_the_reference, 0, 16);
     tcase_add_loop_test(tests, scalars_of_every_width_are_found_under_keys_of_every_size, 0, 2);
     tcase_add_loop_test(tests, shortcuts_and_processors_agree_on_damaged_records, 0, 4);

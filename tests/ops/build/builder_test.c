@@ -66,6 +66,10 @@ static const struct example batches[] = {
     {"a:int64[-1]",
      {"a=i1", "a=i2,3 x=bsome_text_that_is_not_asked_for", "a=i4,5,6", "-"},
      "a[4,3] 1 0 0 2 3 0 4 5 6 1 0 0"},
+    /* The first row and the longest are scanned before the one between them. */
+    {"a:int64[2] b:int8[-1],pad_to=3",
+     {"a=i1,2 b=i1", "a=i3,4 b=i1", "a=i5,6 b=i1,2,3"},
+     "a[3,2] 1 2 3 4 5 6; b[3,3] 1 0 0 1 0 0 1 2 3"},
     /* A default makes a row longer than the size of its record foretells. */
     {"a:int8[-1],default=[5,6,7],lengths=n",
      {"a=i1", "!", "a=i2,3"},
