@@ -6,11 +6,12 @@ ratio of their medians. To use fewer CPUs, start this under taskset.
 
 parts:
   peers          tf.data, RecordInput, DALI, WebDataset and Grain, each in its fastest way
+  shuffles       the default shuffle and full against stream, on plain and zstd shards
   limit          a program that does the same work with no engine; it needs perf/limit, which
                  `make` builds on x86-64 with ISA-L
   scaling        1, 2 and 16 threads, AVX2 against AVX-512, and ten times the data
   unshuffled     shuffle=none against stream, and one large shard on all threads against one
-  storage        direct reads against fio
+  storage        direct reads against fio, under stream and the default shuffle
   mpmc           the MPMC queue; on Debian it needs g++, libck-dev and libconcurrentqueue-dev
   padding_queue  against TensorFlow's; it needs perf/queue, which `make` builds
   costs          first batch, peak memory, the serial share and idle CPU
@@ -72,7 +73,7 @@ def parse_arguments() -> argparse.Namespace:
         default=5,
         help="turns of each side; half as many where turns are long",
     )
-    add("--seconds", type=float, default=1.5, help="of a peer's turn")
+    add("--seconds", type=float, default=3, help="of a peer's turn")
     add("--flag", action="append", default=[], help="for Headrace, as in --flag=--io-engine=pread")
     add(
         "--write",

@@ -49,9 +49,24 @@ class Setup:
         """For sides whose turns take seconds."""
         return (self.rounds + 1) // 2
 
-    def command(self, workload: Workload, *flags: str, data: Path | None = None) -> list[str]:
-        job = workload.run_arguments(data or self.data)
-        return [self.headrace, "run", *job, "--json", *self.flags, *flags]
+    def command(
+        self, workload: Workload, *flags: str, data: Path | None = None, shuffle: str = "stream"
+    ) -> list[str]:
+        job = workload.run_arguments(data or self.data, shuffle)
+        index = f"--index-dir={self.work / 'index'}"
+        return [self.headrace, "run", *job, index, "--json", *self.flags, *flags]
+
+    def converted(self, workload: Workload, name: str, *flags: str) -> Path:
+        """The root of a copy of the workload, which is indexed and warm."""
+        root = self.work / name
+        if not (root / workload.name).exists():
+            output = f"--output={root / workload.name}"
+            command = [self.headrace, "convert", *workload.shards(self.data), output, *flags]
+            subprocess.run(command, check=True)
+        index = f"--index-dir={self.work / 'index'}"
+        subprocess.run([self.headrace, "index", *workload.shards(root), index], check=True)
+        warm_cache(workload.shards(root))
+        return root
 
     def timer(self, workload: Workload, *flags: str) -> Callable[[], float]:
         return partial(rate_of, self.command(workload, *flags))
@@ -100,9 +115,28 @@ def peers(setup: Setup) -> Iterator[Measurement]:
             ]
             found = run(command).summary
             shuffle = PEERS[name].shuffle
-            row = f"`{workload.name}`" + ("" if shuffle == "stream" else f", `shuffle={shuffle}`")
+            row = f"`{workload.name}`" + ("" if shuffle == "auto" else f", `shuffle={shuffle}`")
             note = f"{found['version']}: {found['way']}"
             yield Measurement(row, "records/s", found["headrace"], name, found["peer"], note)
+
+
+def against_stream(
+    setup: Setup, workload: Workload, row: str, shuffle: str, data: Path
+) -> Measurement:
+    sides = [setup.command(workload, data=data, shuffle=each) for each in (shuffle, "stream")]
+    run([*sides[0], "--steps=1"])  # It builds the index.
+    ours, theirs = alternate(setup.rounds, *(partial(rate_of, side) for side in sides))
+    return Measurement(row, "records/s", ours, "`stream`", theirs)
+
+
+def shuffles(setup: Setup) -> Iterator[Measurement]:
+    for workload in setup.warmed(*WITH_LIMIT):
+        name = f"`{workload.name}`"
+        yield against_stream(setup, workload, name, "auto", setup.data)
+        if workload.name == "tokens":
+            yield against_stream(setup, workload, f"{name}, `full`", "full", setup.data)
+            root = setup.converted(workload, "zstd", "--compression=zstd")
+            yield against_stream(setup, workload, f"{name} as zstd", "auto", root)
 
 
 def threads(setup: Setup, workload: Workload) -> Iterator[Measurement]:
@@ -148,18 +182,9 @@ def scaling(setup: Setup) -> Iterator[Measurement]:
 def one_shard(setup: Setup, workload: Workload) -> Iterator[Measurement]:
     """All of the workload in one indexed shard, unshuffled, against the same on one thread."""
     for compression in "none", "zstd":
-        root = setup.work / f"one-shard-{compression}"
-        folder = root / workload.name
-        if not folder.exists():
-            shards = workload.shards(setup.data)
-            flags = ["--shards=1", f"--compression={compression}"]
-            subprocess.run(
-                [setup.headrace, "convert", *shards, f"--output={folder}", *flags], check=True
-            )
-        index = f"--index-dir={setup.work / 'index'}"
-        subprocess.run([setup.headrace, "index", *workload.shards(root), index], check=True)
-        warm_cache(workload.shards(root))
-        command = setup.command(workload, "--shuffle=none", index, data=root)
+        flags = ["--shards=1", f"--compression={compression}"]
+        root = setup.converted(workload, f"one-shard-{compression}", *flags)
+        command = setup.command(workload, data=root, shuffle="none")
         sides = (partial(rate_of, command), partial(rate_of, [*command, "--threads=1"]))
         ours, theirs = alternate(setup.rounds, *sides)
         row = f"`{workload.name}`, one {'plain' if compression == 'none' else compression} shard"
@@ -195,13 +220,18 @@ def storage(setup: Setup) -> Iterator[Measurement]:
         ]
         return float(run(command, FIO_VARIABLES).summary["jobs"][0]["read"]["bw_bytes"])
 
-    def headrace() -> float:
-        summary = run(setup.command(workload, "--direct")).summary
-        return float(summary["read_bytes"] / summary["seconds"])
+    def headrace(shuffle: str) -> float:
+        summary = run(setup.command(workload, "--direct", shuffle=shuffle)).summary
+        return float(summary["shard_bytes"] / summary["seconds"])
 
     size, depth = max(FIO_SETTINGS, key=lambda setting: fio(*setting))
-    ours, theirs = alternate(setup.rounds, headrace, partial(fio, size, depth))
-    yield Measurement("`blobs`, direct", "B/s", ours, "fio", theirs, f"bs={size}, iodepth={depth}")
+    headrace("blocks")  # It builds the index.
+    names = ("stream", "blocks")
+    sides = (partial(headrace, name) for name in names)
+    theirs, *ours = alternate(setup.rounds, partial(fio, size, depth), *sides)
+    for name, rates in zip(names, ours, strict=True):
+        note = f"bs={size}, iodepth={depth}"
+        yield Measurement(f"`blobs`, direct, `{name}`", "B/s", rates, "fio", theirs, note)
 
 
 def mpmc(setup: Setup) -> Iterator[Measurement]:
@@ -287,7 +317,9 @@ def packed_and_mixed(setup: Setup, workload: Workload) -> Iterator[Measurement]:
 def costs(setup: Setup) -> Iterator[Measurement]:
     for workload in setup.warmed(*WITH_LIMIT):
         name = f"`{workload.name}`"
-        results = [run(setup.command(workload)) for _ in range(setup.rounds)]
+        default = setup.command(workload, shuffle="auto")
+        run([*default, "--steps=1"])  # It builds the index.
+        results = [run(default) for _ in range(setup.rounds)]
         summaries = [result.summary for result in results]
         yield Measurement(
             f"{name}, first batch", "ms", [s["first_batch_ns"] / 1e6 for s in summaries]
@@ -297,13 +329,13 @@ def costs(setup: Setup) -> Iterator[Measurement]:
         yield Measurement(f"{name}, serial share of the work", "%", shares)
         if workload.name == "tokens":
             yield from packed_and_mixed(setup, workload)
-            peak = run(setup.command(workload, "--epochs=20")).peak_rss_mib
+            peak = run([*default, "--epochs=20"]).peak_rss_mib
             yield Measurement(f"{name}, peak memory over 20 epochs", "MiB", [peak])
-            idle = idle_percent(setup.command(workload, "--epochs=0", "--sleep-ms=1000"))
+            idle = idle_percent([*default, "--epochs=0", "--sleep-ms=1000"])
             yield Measurement(f"{name}, CPU at one batch a second", "% of a core", [idle])
 
 
 PARTS: dict[str, Callable[[Setup], Iterator[Measurement]]] = {
     part.__name__: part
-    for part in (peers, limit, scaling, unshuffled, storage, mpmc, padding_queue, costs)
+    for part in (peers, shuffles, limit, scaling, unshuffled, storage, mpmc, padding_queue, costs)
 }

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Time a peer on a reference workload, and print one JSON object.
 
-Each way of writing its pipeline is tried once, and the fastest then takes turns with Headrace. A
-peer runs without end and is timed after a warm-up, so none of its start-up counts. Headrace runs
-whole epochs for about as long, and is timed from before it opens the files.
+Each way of writing its pipeline is tried once, and the fastest then takes turns with Headrace,
+which has its default shuffle. Start-up counts on both sides: a peer is timed from before it builds
+its pipeline, and Headrace as a whole process that runs whole epochs for about as long. Imports, and
+the indexes of both, are not timed.
 """
 
 import argparse
@@ -25,7 +26,6 @@ from timing import alternate, rate_of, run, warm_cache
 from workloads import CLICK_FLOATS, CLICK_IDS, WORKLOADS, Workload
 
 THREADS = len(os.sched_getaffinity(0))
-WARM_UP_SHARE = 1 / 3
 
 # Full batches, without end.
 Batches = Generator[Any, None, None]
@@ -239,7 +239,7 @@ class Peer:
     module: str
     workloads: tuple[str, ...]
     remark: str = ""  # How its job differs.
-    shuffle: str = "stream"  # Headrace's nearest mode.
+    shuffle: str = "auto"  # Headrace's nearest mode.
 
 
 PEERS = {
@@ -260,19 +260,13 @@ PEERS = {
 }
 
 
-def batches_per_second(batches: Batches, seconds: float) -> float:
-    start = time.perf_counter()
-    for count, _ in enumerate(batches, 1):
-        if (elapsed := time.perf_counter() - start) >= seconds:
-            return count / elapsed
-    raise SystemExit("the peer's pipeline ended")
-
-
 def records_per_second(way: Callable[[], Batches], batch_size: int, seconds: float) -> float:
+    start = time.perf_counter()
     with closing(way()) as batches:
-        next(batches)
-        batches_per_second(batches, seconds * WARM_UP_SHARE)
-        return batch_size * batches_per_second(batches, seconds)
+        for count, _ in enumerate(batches, 1):
+            if (elapsed := time.perf_counter() - start) >= seconds:
+                return batch_size * count / elapsed
+    raise SystemExit("the peer's pipeline ended")
 
 
 def main() -> None:
@@ -284,7 +278,7 @@ def main() -> None:
     parser.add_argument("--headrace", default=str(Path(__file__).parents[1] / "build/headrace"))
     parser.add_argument("--flag", action="append", default=[], help="for Headrace")
     parser.add_argument("--rounds", type=int, default=3, help="turns of each side")
-    parser.add_argument("--seconds", type=float, default=1.5, help="of a turn")
+    parser.add_argument("--seconds", type=float, default=3, help="of a turn")
     given = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     peer, workload = PEERS[given.peer], WORKLOADS[given.workload]
@@ -294,14 +288,17 @@ def main() -> None:
         name: partial(records_per_second, way, workload.batch_size, given.seconds)
         for name, way in ways.items()
     }
-    job = [given.headrace, "run", *workload.run_arguments(given.data), "--json"]
-    job += [f"--shuffle={peer.shuffle}", *given.flag]
+    job = [given.headrace, "run", *workload.run_arguments(given.data, peer.shuffle)]
+    job += ["--json", *given.flag]
     rate_of([*job, "--steps=1"])  # Headrace's index is made untimed too.
     warm_cache(shards)
     # The faster of two, since a first run can take several times as long to get its memory.
     epoch_seconds = min(run(job).summary["seconds"] for _ in range(2))
     job.append(f"--epochs={max(round(given.seconds / epoch_seconds), 1)}")
 
+    # The first start of a way imports and compiles, which later ones are spared.
+    for way in ways.values():
+        records_per_second(way, workload.batch_size, 0)
     trials = {name: timer() for name, timer in timers.items()}
     best = max(trials, key=trials.__getitem__)
     theirs, ours = alternate(given.rounds, timers[best], partial(rate_of, job))

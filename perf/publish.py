@@ -17,6 +17,7 @@ END = "<!-- to here. -->"
 
 TITLES = {
     "peers": "Against other loaders",
+    "shuffles": "The default shuffle",
     "limit": "Against the same work with no engine",
     "scaling": "Scaling",
     "unshuffled": "Without a shuffle",
@@ -66,9 +67,9 @@ def by_row(measurements: list[Stored]) -> dict[str, list[Stored]]:
 
 
 def best_peer(measurements: list[Stored]) -> Stored | None:
-    """The nearest to Headrace of those that do the whole job; RecordInput does not parse."""
+    """The fastest of those that do the whole job; RecordInput does not parse."""
     whole = [each for each in measurements if each.against != "RecordInput" or each.row == "`raw`"]
-    return min(whole, key=lambda each: each.ratio, default=None)
+    return max(whole, key=lambda each: median(each.theirs), default=None)
 
 
 def peer_tables(measurements: list[Stored]) -> str:
@@ -86,8 +87,8 @@ def peer_tables(measurements: list[Stored]) -> str:
     remarks = " ".join(f"{name} {PEERS[name].remark}." for name in names if PEERS[name].remark)
     return "\n\n".join(
         [
-            "Records a second. Bold is the best peer at the whole job. Headrace is timed from "
-            f"before it opens the files, and a peer only once it is running. {remarks}".strip(),
+            "Records a second. Bold is the best peer at the whole job. "
+            f"Headrace has `shuffle=auto` and no buffer given. {remarks}".strip(),
             table(["Workload", "Headrace", *names, "Times the best peer"], rows),
             "<details><summary>Each peer's version and fastest way</summary>",
             table(["Workload", "Peer", "Version and way"], ways),
@@ -160,7 +161,8 @@ def chart(stored: list[Stored]) -> str | None:
             '<rect width="100%" height="100%" rx="8" fill="#fff"/>',
             '<text x="24" y="32" font-size="17" font-weight="bold">'
             "Records a second, against the best tuned peer</text>",
-            f'<text x="24" y="52" font-size="12" fill="#4b5664">{machines}; page cache warm</text>',
+            f'<text x="24" y="52" font-size="12" fill="#4b5664">'
+            f"{machines}; shuffle=True with its defaults; page cache warm</text>",
             *shapes,
             "</svg>\n",
         ]

@@ -24,7 +24,7 @@ sys.path.insert(0, str(ROOT / "tests" / "remote"))
 import servers  # noqa: E402
 
 ECHO_MODULE = "load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;"
-JOB = "--feature image:bytes --feature label:int64 --batch-size 64 --shuffle-buffer 2000"
+JOB = "--feature image:bytes --feature label:int64 --batch-size 64"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -109,6 +109,7 @@ def main() -> None:
         trials: dict[str, Callable[[], float]] = {"curl": partial(site.download, options.epochs)}
         for shuffle in options.shuffles:
             run = [options.headrace, "run", "--json", *options.job.split(), "--shuffle", shuffle]
+            run += ["--shuffle-buffer", 2000] if shuffle == "stream" else []
             for name, url in ((shuffle, site.prompt), (f"{shuffle} delayed", site.delayed)):
                 trials[name] = partial(site.read, url, [*run, "--epochs", options.epochs])
         if {"blocks", "full"} & set(options.shuffles):

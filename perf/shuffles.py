@@ -1,13 +1,12 @@
 #!/usr/bin/env python3
-"""Measure the indexed shuffles, indexing and resuming, and print Markdown.
+"""Measure indexing, resuming and what the default shuffle fetches, and print Markdown.
 
-The two sides of each ratio alternate, and the figures are medians. `cold` needs fio.
+The two sides of each ratio alternate, and the figures are medians. `fetching` needs nginx and zstd.
 """
 
 import argparse
-import json
-import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,19 +15,16 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from timing import FIO_VARIABLES, print_heading, print_row, run, warm_cache
+from timing import print_heading, print_row, run, warm_cache
 from workloads import SHARDS, WORKLOADS
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "remote"))
+
+import servers
+
 TOKENS = WORKLOADS["tokens"]
-BLOBS = WORKLOADS["blobs"]
 TOKENS_RECORDS = SHARDS * TOKENS.records_per_shard
-BUFFER = f"--shuffle-buffer={TOKENS_RECORDS // 20}"
-
-
-def evict(shards: list[str]) -> None:
-    for shard in shards:
-        with open(shard, "rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+FRAME_BYTES = 1 << 20
 
 
 def seconds_of(command: list[str]) -> float:
@@ -53,19 +49,7 @@ class Bench:
         return run(command).summary
 
     def tokens(self, shuffle: str, *flags: str) -> dict[str, Any]:
-        job = TOKENS.run_arguments(self.data)
-        return self.summary(*job, f"--shuffle={shuffle}", BUFFER, *flags)
-
-    def rates(self) -> None:
-        warm_cache(TOKENS.shards(self.data))
-        self.tokens("blocks", "--steps=1")
-        stream, blocks, full = self.medians(
-            lambda: self.tokens("stream")["records_per_s"],
-            lambda: self.tokens("blocks")["records_per_s"],
-            lambda: self.tokens("full")["records_per_s"],
-        )
-        for name, rate in ("stream", stream), ("blocks", blocks), ("full", full):
-            print_row(f"`{name}`", f"{rate:,.0f} records/s", f"{rate / stream:.2f} of `stream`")
+        return self.summary(*TOKENS.run_arguments(self.data, shuffle), *flags)
 
     def indexing(self) -> None:
         shards = TOKENS.shards(self.data)
@@ -85,7 +69,7 @@ class Bench:
         warm_cache(TOKENS.shards(self.data))
         steps = TOKENS_RECORDS // TOKENS.batch_size
         state = f"{self.scratch}/state"
-        for shuffle in "none", "stream", "blocks", "full":
+        for shuffle in "none", "stream", "auto", "full":
             waits_ms = []
             for step in 1, steps // 2, steps - 2, 1000 * steps + 7:
                 stop = ("--epochs=0", f"--steps={step + 1}")
@@ -99,45 +83,53 @@ class Bench:
                 "",
             )
 
-    def cold(self) -> None:
-        shards = BLOBS.shards(self.data)
-        job = [*BLOBS.run_arguments(self.data), "--shuffle=blocks", "--direct"]
-        self.summary(*job, "--steps=1")
+    def write_json_lines(self, folder: Path) -> None:
+        """One shard in zstd frames that end anywhere in a line, as parallel tools cut them."""
+        command = [self.headrace, "cat", *TOKENS.shards(self.data)[:2]]
+        text = subprocess.check_output(command)
+        folder.mkdir()
+        with (folder / "part-0.jsonl.zst").open("wb") as file:
+            for start in range(0, len(text), FRAME_BYTES):
+                frame = text[start : start + FRAME_BYTES]
+                file.write(subprocess.check_output(["zstd", "-c"], input=frame))
 
-        def ours() -> float:
-            evict(shards)
-            summary = self.summary(*job)
-            return float(summary["shard_bytes"] / summary["seconds"])
-
-        def fio() -> float:
-            evict(shards)
-            output = subprocess.check_output(
-                [
-                    "fio",
-                    "--name=read",
-                    "--readonly",
-                    "--rw=read",
-                    "--bs=1M",
-                    "--iodepth=32",
-                    "--direct=1",
-                    "--ioengine=io_uring",
-                    "--output-format=json",
-                    f"--filename={':'.join(shards)}",
-                ],
-                env=os.environ | FIO_VARIABLES,
-            )
-            return float(json.loads(output)["jobs"][0]["read"]["bw_bytes"])
-
-        our_rate, fio_rate = self.medians(ours, fio)
-        print_row(
-            "`blocks` on `blobs`, cold and direct",
-            f"{our_rate / 1e9:.2f} GB/s",
-            f"{our_rate / fio_rate:.2f} of fio",
-        )
+    def fetching(self) -> None:
+        """Counted by the server for URLs, with the index built."""
+        site = Path(self.scratch) / "site"
+        site.mkdir()
+        (site / "raw").symlink_to((self.data / "raw").resolve())
+        command = [self.headrace, "convert", *TOKENS.shards(self.data), "--compression=zstd"]
+        subprocess.run([*command, f"--output={site}/zstd"], check=True, capture_output=True)
+        self.write_json_lines(site / "lines")
+        titles = {
+            "raw": "`raw`",
+            "zstd": "`tokens` as zstd",
+            "lines": "JSON Lines in zstd frames of 1 MiB",
+        }
+        log = site / "log"
+        directives = f"root {site}; access_log {log} sizes;"
+        with servers.nginx(site, directives, formats="log_format sizes $body_bytes_sent;") as url:
+            for name, title in titles.items():
+                shards = sorted((site / name).glob("part-*"))
+                stored = sum(shard.stat().st_size for shard in shards)
+                local = [str(shard) for shard in shards]
+                remote = [f"{url}/{name}/{shard.name}" for shard in shards]
+                for where, files in ("files", local), ("HTTP", remote):
+                    self.summary(*files, "--shuffle=auto", "--steps=1")
+                    log.write_text("")
+                    summary = self.summary(*files, "--shuffle=auto", "--batch-size=256")
+                    sizes = [int(size) for size in log.read_text().split()]
+                    fetched = sum(sizes) if sizes else summary["read_bytes"]
+                    mean = fetched / (len(sizes) or summary["reads"])
+                    print_row(
+                        f"{title}, from {where}",
+                        f"{mean / 1024:.0f} KiB a request",
+                        f"{fetched / stored:.2f} of the data",
+                    )
 
 
 def main() -> None:
-    measures = ["rates", "indexing", "resuming", "cold"]
+    measures = ["indexing", "resuming", "fetching"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that make_data.py wrote")
     parser.add_argument("--headrace", default=str(Path(__file__).parents[1] / "build/headrace"))
@@ -146,7 +138,7 @@ def main() -> None:
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(given.data, given.headrace, given.rounds, scratch)
-        print_heading("Measure", "Result", "Speed")
+        print_heading("Measure", "Result", "Ratio")
         for measure in given.measure:
             getattr(bench, measure)()
 

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,11 +17,13 @@ class Result:
     summary: dict[str, Any]
     # The kernel counts a child from before its exec, so this is never below this script's size.
     peak_rss_mib: float
+    seconds: float  # From before the process starts until it has gone.
 
 
 def run(command: list[str], variables: Mapping[str, str] | None = None) -> Result:
     """Run a program that prints one JSON object."""
     environment = {**os.environ, **(variables or {})}
+    start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
         assert process.stdout
         output = process.stdout.read()
@@ -28,11 +31,13 @@ def run(command: list[str], variables: Mapping[str, str] | None = None) -> Resul
         process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         raise SystemExit(f"{command[0]} ended with status {process.returncode}")
-    return Result(json.loads(output), usage.ru_maxrss / 1024)
+    return Result(json.loads(output), usage.ru_maxrss / 1024, time.perf_counter() - start)
 
 
 def rate_of(command: list[str], variables: Mapping[str, str] | None = None) -> float:
-    return float(run(command, variables).summary["records_per_s"])
+    """Records a second, over the whole life of the process."""
+    result = run(command, variables)
+    return float(result.summary["records"] / result.seconds)
 
 
 def alternate(rounds: int, *sides: Callable[[], float]) -> list[list[float]]:

@@ -39,15 +39,15 @@ class Workload:
             raise SystemExit(f"{root / self.name} has no shards; perf/make_data.py writes them")
         return paths
 
-    def run_arguments(self, root: Path) -> list[str]:
-        """The job, as the arguments of `headrace run`."""
+    def run_arguments(self, root: Path, shuffle: str = "stream") -> list[str]:
+        """The job, as the arguments of `headrace run`. Only stream is given a buffer."""
         return [
             *self.shards(root),
             *(f"--feature={feature}" for feature in FEATURES[self.kind]),
             f"--batch-size={self.batch_size}",
             "--drop-remainder",
-            "--shuffle=stream",
-            f"--shuffle-buffer={self.shuffle_buffer}",
+            f"--shuffle={shuffle}",
+            *([f"--shuffle-buffer={self.shuffle_buffer}"] if shuffle == "stream" else []),
             "--seed=1",
         ]
 

@@ -92,7 +92,9 @@ def make_certificate(folder: Path) -> Path:
 
 
 @contextmanager
-def nginx(folder: Path, directives: str, *, tls: bool = False, preamble: str = "") -> Iterator[str]:
+def nginx(
+    folder: Path, directives: str, *, tls: bool = False, preamble: str = "", formats: str = ""
+) -> Iterator[str]:
     """Give the URL of one nginx server. With tls, make_certificate() must have run in folder."""
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     user = f"user {pwd.getpwuid(0).pw_name};" if os.geteuid() == 0 else ""
@@ -102,7 +104,7 @@ def nginx(folder: Path, directives: str, *, tls: bool = False, preamble: str = "
             events {{ worker_connections 2048; }}
             http {{
                 {" ".join(f"{kind}_temp_path temporary;" for kind in kinds)}
-                access_log off; sendfile on; keepalive_requests 1000000;
+                {formats} access_log off; sendfile on; keepalive_requests 1000000;
                 server {{
                     listen 127.0.0.1:{port} backlog=2048 {"ssl" if tls else ""};
                     {"ssl_certificate server.pem; ssl_certificate_key server.key;" if tls else ""}
