@@ -28,6 +28,8 @@ struct hr_scanner {
     enum hr_cpu_level level;
     struct hr_format_options options;
     struct hr_expectation expected;
+    void (*on_taken)(void *context, const struct hr_taken *taken); /* May be NULL. */
+    void *taken_context;
 
     /* The results of the current call of hr_scanner_next(). */
     struct hr_run *run;
@@ -247,6 +249,13 @@ static enum hr_poll assemble(struct hr_scanner *scanner, struct hr_bytes stored)
                                         .count = 1,
                                         .anchor = scan->records[0].data,
                                         .offset = scan->input.offset};
+    if (scanner->on_taken && scan->place >= scan->first_place)
+        scanner->on_taken(scanner->taken_context,
+                          &(struct hr_taken){.bytes = {scan->records->data, scan->records->size},
+                                             .offset = scan->input.offset,
+                                             .records = scan->records,
+                                             .count = 1,
+                                             .is_assembled = true});
     scan->input.offset += stored.size;
     scan->place++;
     return HR_POLL_MOVED;
@@ -373,6 +382,17 @@ static enum hr_poll load(struct hr_scanner *scanner, const struct hr_view *view)
     return report(scanner, ENDED, 0);
 }
 
+/* Report what the input's offset has moved over since the view was made. */
+static void report_taken(const struct hr_scanner *scanner, const struct hr_view *view,
+                         uint32_t count)
+{
+    const struct hr_scan *scan = &scanner->scan;
+    struct hr_bytes bytes = {view->data, scan->input.offset - view->offset};
+    if (scanner->on_taken && (count || bytes.size))
+        scanner->on_taken(scanner->taken_context,
+                          &(struct hr_taken){bytes, view->offset, scan->records, count, false});
+}
+
 static enum hr_poll take(struct hr_scanner *scanner, struct hr_view whole)
 {
     struct hr_scan *scan = &scanner->scan;
@@ -387,14 +407,16 @@ static enum hr_poll take(struct hr_scanner *scanner, struct hr_view whole)
     uint32_t count =
         format->take(&view, scanner->level, scan->record_size_limit, scan->records, capacity);
     scan->input.offset = view.offset;
-    if (!count)
+    if (!count) {
+        report_taken(scanner, &whole, 0);
         return capacity ? examine(scanner, &view, whole.ends) : HR_POLL_MOVED;
-    if (scanner->hooks->check) {
-        struct hr_error cause;
-        enum hr_poll step = scanner->hooks->check(scan, &whole, &count, &cause);
-        if (!count)
-            return keep_cause(scanner, step, &cause);
     }
+    struct hr_error cause;
+    enum hr_poll step =
+        scanner->hooks->check ? scanner->hooks->check(scan, &whole, &count, &cause) : HR_POLL_DONE;
+    report_taken(scanner, &whole, count);
+    if (!count)
+        return keep_cause(scanner, step, &cause);
     if (!is_passed_over) {
         *scanner->run = (struct hr_run){.chunk = scan->input.chunk.buffer,
                                         .first_place = scan->place,
@@ -539,6 +561,14 @@ void hr_scanner_on_frame(struct hr_scanner *scanner,
 {
     scanner->scan.input.config.on_frame = on_frame;
     scanner->scan.input.config.context = context;
+}
+
+void hr_scanner_on_taken(struct hr_scanner *scanner,
+                         void (*on_taken)(void *context, const struct hr_taken *taken),
+                         void *context)
+{
+    scanner->on_taken = on_taken;
+    scanner->taken_context = context;
 }
 
 bool hr_scanner_next_offset(const struct hr_scanner *scanner, uint64_t *offset)

@@ -92,6 +92,21 @@ void hr_scanner_aim(struct hr_scanner *scanner, uint64_t stored_end);
 void hr_scanner_on_frame(struct hr_scanner *scanner,
                          void (*on_frame)(void *context, struct hr_frame frame), void *context);
 
+/* Consecutive bytes of a shard: good records with their framing, and the gaps around them. */
+struct hr_taken {
+    struct hr_bytes bytes;
+    uint64_t offset;
+    const struct hr_record *records; /* They lie in bytes. */
+    uint32_t count;
+    bool is_assembled; /* The bytes are one record, which stands for other bytes in the shard. */
+};
+
+/* Have all of a shard reported as it is scanned, in order, except its bad places. NULL ends that.
+ */
+void hr_scanner_on_taken(struct hr_scanner *scanner,
+                         void (*on_taken)(void *context, const struct hr_taken *taken),
+                         void *context);
+
 /* Where the next place or gap starts. False after a bad place, until more calls have found it. */
 bool hr_scanner_next_offset(const struct hr_scanner *scanner, uint64_t *offset);
 

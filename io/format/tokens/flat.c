@@ -5,7 +5,7 @@
 #include "io/format/tokens/tokens.h"
 
 /* llm.c starts its files with 256 int32 values: a date as the magic, a version, and a few more. */
-enum { LLMC_VERSION_AT = 4, LLMC_COUNT_AT = 8, LLMC_ZEROS_AT = 128, LLMC_HEADER_BYTES = 1024 };
+enum { LLMC_VERSION_AT = 4, LLMC_ZEROS_AT = 128 };
 enum { LLMC_GPT2 = 20240520, LLMC_LLAMA3 = 20240801 };
 
 /* lit-llama's has a magic, a 64-bit version, a byte for the type and a 64-bit count. */
@@ -24,10 +24,11 @@ struct header {
 /* Two tokens can spell the magic, so the zeros that fill the header are a part of the mark. */
 static bool has_llmc_header(struct hr_bytes head)
 {
-    if (head.size < LLMC_COUNT_AT + sizeof(int32_t) || hr_load32(head.data) / 10000 != 2024 ||
+    if (head.size < HR_LLMC_COUNT_AT + sizeof(int32_t) || hr_load32(head.data) / 10000 != 2024 ||
         hr_load32(head.data + LLMC_VERSION_AT) > UINT8_MAX)
         return false;
-    size_t at = head.size == HR_FORMAT_HEAD_BYTES ? LLMC_ZEROS_AT : LLMC_COUNT_AT + sizeof(int32_t);
+    size_t at =
+        head.size == HR_FORMAT_HEAD_BYTES ? LLMC_ZEROS_AT : HR_LLMC_COUNT_AT + sizeof(int32_t);
     while (at < head.size && !head.data[at])
         at++;
     return at == head.size;
@@ -54,8 +55,8 @@ static struct header read_llmc_header(struct hr_bytes head)
                                           "evaluation set; leave it out"};
     if (version != (magic == LLMC_GPT2 ? 1 : 7))
         return (struct header){.problem = "of an unknown version; save its tokens as a .npy file"};
-    return (struct header){NULL, magic == LLMC_GPT2 ? HR_UINT16 : HR_UINT32, LLMC_HEADER_BYTES,
-                           hr_load32(head.data + LLMC_COUNT_AT)};
+    return (struct header){NULL, magic == LLMC_GPT2 ? HR_UINT16 : HR_UINT32, HR_LLMC_HEADER_BYTES,
+                           hr_load32(head.data + HR_LLMC_COUNT_AT)};
 }
 
 static struct header read_lit_header(struct hr_bytes head)

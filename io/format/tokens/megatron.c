@@ -1,13 +1,5 @@
-/*
- * The token files of Megatron and fairseq: NAME.bin holds bare tokens, and its sidecar NAME.idx
- * their type and the sequences' lengths.
- *
- * The sidecar is a magic, a 64-bit version, a byte for the type, and 64-bit counts of sequences and
- * of documents. Then come each sequence's 32-bit length, each one's 64-bit offset in the .bin
- * file, and each document's first sequence. Sequences lie one after another.
- *
- * fairseq's has the same magic and version, but neither the count nor the table of documents.
- */
+#include "io/format/tokens/megatron.h"
+
 #include "base/numbers.h"
 #include "io/format/hooks.h"
 #include "io/format/tokens/tokens.h"
@@ -15,17 +7,10 @@
 #define MAGIC "MMIDIDX\0"
 #define CUT_SHORT "is cut short; fetch it again"
 
-enum { VERSION_AT = 9, TYPE_AT = 17, COUNT_AT = 18, DOCUMENTS_AT = 26, HEADER_BYTES = 34 };
-enum { FAIRSEQ_HEADER_BYTES = DOCUMENTS_AT, FAIRSEQ_UINT32 = 9, FAIRSEQ_UINT64 = 10 };
-enum { LENGTH_BYTES = 4, START_BYTES = 8 };
+enum { FAIRSEQ_UINT32 = 9, FAIRSEQ_UINT64 = 10 };
 
 /* The part of the sidecar that summarize() looks at next. */
 enum stage { HEADER, FIRST_START, LAST_LENGTH, LAST_START, KNOWN };
-
-static uint64_t lengths_offset(const struct hr_framing *framing)
-{
-    return framing->layout & HR_LAYOUT_FAIRSEQ ? FAIRSEQ_HEADER_BYTES : HEADER_BYTES;
-}
 
 /* Returns what is wrong with it, or NULL. */
 static const char *read_header(struct hr_bytes header, uint64_t file_bytes,
@@ -88,7 +73,7 @@ static bool summarize(struct hr_sidecar *sidecar, struct hr_sidecar_summary *sum
             return false;
         summary->stage = summarize_header(bytes, sidecar->file->size_bytes, summary);
     }
-    uint64_t starts_at = lengths_offset(framing) + framing->listed_count * LENGTH_BYTES;
+    uint64_t starts_at = hr_megatron_lengths_offset(framing) + framing->listed_count * LENGTH_BYTES;
     /* A Megatron index that is cut to the size of fairseq's has lengths where this 0 belongs. */
     if (summary->stage == FIRST_START) {
         if (!hr_sidecar_look(sidecar, starts_at, START_BYTES, &bytes))
@@ -122,7 +107,7 @@ static bool read_lengths(struct hr_sidecar *sidecar, uint64_t place, struct hr_v
     struct hr_bytes *lengths = &view->lengths;
     if (framing->cut != HR_CUT_LISTED || place >= framing->listed_count)
         return true;
-    uint64_t offset = lengths_offset(framing) + place * LENGTH_BYTES;
+    uint64_t offset = hr_megatron_lengths_offset(framing) + place * LENGTH_BYTES;
     if (!hr_sidecar_look(sidecar, offset, LENGTH_BYTES, lengths))
         return false;
     lengths->size =

@@ -4,6 +4,9 @@
 
 #include "io/format/format.h"
 
+/* The header of llm.c, and where it has its 32-bit count of tokens. */
+enum { HR_LLMC_HEADER_BYTES = 1024, HR_LLMC_COUNT_AT = 8 };
+
 /* "an llm.c" or "a lit-llama" if the bytes start with that project's header; else NULL. */
 const char *hr_token_header_maker(struct hr_bytes head);
 
