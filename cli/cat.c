@@ -135,7 +135,7 @@ static int cat(const struct arguments *arguments)
         status = arguments_inspect(arguments, 0, &report);
     if (status != EXIT_DONE)
         return status;
-    enum content content = content_of(arguments, report);
+    enum content content = content_of(arguments, NULL, report);
     hr_report_destroy(report);
 
     /* A larger batch would go down with its first bad record, and take good ones with it. */

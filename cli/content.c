@@ -5,12 +5,12 @@
 #include "cli/console.h"
 
 /* If the first row cannot be read, the run will say why. */
-static enum content content_of_arrays(const struct arguments *arguments)
+static enum content content_of_arrays(const struct arguments *arguments, const char *only_shard)
 {
     struct hr_options *options;
     struct hr_report *report = NULL;
     enum content content = CONTENT_TOKENS;
-    if (arguments_to_options(arguments, NULL, NULL, &options) == EXIT_DONE &&
+    if (arguments_to_options(arguments, NULL, only_shard, &options) == EXIT_DONE &&
         hr_inspect(options, 1, &report, NULL) == HR_OK && report->feature_count) {
         const char *type = report->features[0]->type;
         if (strncmp(type, "float", strlen("float")) == 0)
@@ -28,7 +28,8 @@ const char *content_feature(enum content content)
                                        : "tokens:int64[-1],ragged";
 }
 
-enum content content_of(const struct arguments *arguments, const struct hr_report *report)
+enum content content_of(const struct arguments *arguments, const char *only_shard,
+                        const struct hr_report *report)
 {
     const char *format = report->format;
     if (!format || strcmp(format, "tfrecord") == 0)
@@ -36,7 +37,7 @@ enum content content_of(const struct arguments *arguments, const struct hr_repor
     if (strcmp(format, "jsonl") == 0 || strcmp(format, "lines") == 0)
         return CONTENT_LINES;
     if (strcmp(format, "npy") == 0)
-        return content_of_arrays(arguments);
+        return content_of_arrays(arguments, only_shard);
     return strcmp(format, "tar") == 0 ? CONTENT_SAMPLES : CONTENT_TOKENS;
 }
 

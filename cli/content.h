@@ -15,8 +15,9 @@ enum content {
     CONTENT_DOUBLES
 };
 
-/* The report is of the same arguments. */
-enum content content_of(const struct arguments *arguments, const struct hr_report *report);
+/* The report is of the same arguments, and of only_shard if that is not NULL. */
+enum content content_of(const struct arguments *arguments, const char *only_shard,
+                        const struct hr_report *report);
 
 /* Only a pipeline knows the type of a shard's numbers, so they are asked for as this feature. */
 const char *content_feature(enum content content);

@@ -1,189 +1,136 @@
-#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/console.h"
-#include "cli/consumer.h"
-#include "cli/content.h"
-#include "cli/dataset.h"
+#include "cli/progress.h"
+#include "cli/to_tfrecord.h"
+#include "cli/wording.h"
 
-struct conversion {
-    const struct arguments *arguments;
-    enum content content;
-    const char *const *presets;
-    struct progress progress;
-    struct consumer consumer; /* Over every input, when resharding. */
-    uint64_t total;           /* Its records. */
-};
-
-/* When resharding, one pipeline reads all inputs, and its batches do not say from which. */
-static int fail_to_store(const struct dataset *dataset, const struct consumer *consumer,
-                         const struct fields *fields, const struct hr_error *error)
-{
-    if (error->status != HR_INVALID)
-        return fail_with(error);
-    const char *input = consumer->only_shard ? consumer->only_shard : "the input";
-    const struct hr_tensor *first = fields->items[0].values;
-    if (first->type != HR_BYTES)
-        return fail(EXIT_FAILED, "%s: after %" PRIu64 " records in all: %s", input,
-                    dataset->records, error->message);
-    const struct hr_bytes *key = first->data;
-    return fail(EXIT_FAILED, "%s: sample \"%.*s\": %s", input, (int)key->size,
-                (const char *)key->data, error->message);
-}
-
-static int copy_record(const struct dataset *dataset, const struct consumer *consumer,
-                       struct hr_writer *writer)
-{
-    enum content content = ((const struct conversion *)dataset->context)->content;
-    struct hr_bytes record = consumer->record;
-    struct hr_error error;
-    if (content == CONTENT_MESSAGES || content == CONTENT_LINES)
-        return hr_writer_write(writer, record.data, record.size, &error) == HR_OK
-                   ? EXIT_DONE
-                   : fail_with(&error);
-    struct fields fields;
-    int status = fields_read(&fields, content, record);
-    if (status == EXIT_DONE &&
-        hr_writer_write_example(writer, fields.items, fields.count, &error) != HR_OK)
-        status = fail_to_store(dataset, consumer, &fields, &error);
-    fields_free(&fields);
-    return status;
-}
-
-static int copy_records(struct dataset *dataset, struct consumer *consumer, uint64_t count,
-                        struct hr_writer *writer)
-{
-    for (; count > 0 && consumer_next_record(consumer); count--) {
-        int status = copy_record(dataset, consumer, writer);
-        if (status != EXIT_DONE)
-            return status;
-        dataset->records++;
-    }
-    return consumer_exit_status(consumer);
-}
-
-static int fill_from_one_input(struct dataset *dataset, uint64_t shard, struct hr_writer *writer)
-{
-    struct conversion *conversion = dataset->context;
-    struct consumer consumer = {.presets = conversion->presets,
-                                .only_shard = dataset->inputs->shards[shard]->path};
-    int status = consumer_open(&consumer, conversion->arguments);
-    while (status == EXIT_DONE && consumer.status == HR_OK) {
-        status = copy_records(dataset, &consumer, 1, writer);
-        if (progress_is_due(&conversion->progress))
-            progress_draw(&conversion->progress, dataset->records, (double)shard,
-                          (double)dataset->shard_count);
-    }
-    if (status == EXIT_DONE)
-        status = consumer_exit_status(&consumer);
-    consumer_close(&consumer);
-    return status;
-}
-
-static int fill_with_a_share(struct dataset *dataset, uint64_t shard, struct hr_writer *writer)
-{
-    struct conversion *conversion = dataset->context;
-    /* The last shard reads on to the end, so nothing is lost if the input grew since the count. */
-    bool is_last = shard + 1 == dataset->shard_count;
-    uint64_t count = is_last ? UINT64_MAX : dataset_share(dataset, shard, conversion->total);
-    return copy_records(dataset, &conversion->consumer, count, writer);
-}
-
-static void ignore_skipped(void *context, const struct hr_error *skipped)
+static void say_skipped(void *context, const struct hr_error *skipped)
 {
     (void)context;
-    (void)skipped;
+    say("skipped: %s", skipped->message);
 }
 
-static int count_records(const struct arguments *arguments, uint64_t *count)
+static void say_what_changed(const struct hr_conversion *conversion)
 {
-    struct consumer consumer = {.progress = progress_start("counting"),
-                                .on_skipped = ignore_skipped};
-    int status = consumer_open(&consumer, arguments);
-    while (status == EXIT_DONE && consumer_next(&consumer))
-        continue;
-    if (status == EXIT_DONE)
-        status = consumer_exit_status(&consumer);
-    *count = consumer_stats(&consumer).records;
-    consumer_close(&consumer);
-    return status;
+    if (conversion->made_utf8)
+        say("text in UTF-16 or UTF-32 is now UTF-8, which can seek; its lines are the same");
+    if (conversion->made_c_order)
+        say("arrays in Fortran order are now in C order, which can seek; their values are the "
+            "same");
+    if (conversion->replaced_links)
+        say("the links in samples are now copies of the files that they led to");
+    if (conversion->kept_apart)
+        say("joining the inputs would change their records, so each has shards of its own");
+    if (conversion->needs_format_lines)
+        say("warning: read the new shards with format=lines, since some start with a line that "
+            "makes them look like another kind of file");
 }
 
-static int reshard(struct dataset *dataset, struct conversion *conversion)
+static int write_in_own_format(struct dataset *dataset, const char *const *paths,
+                               const char *compression)
 {
-    const struct arguments *arguments = conversion->arguments;
-    int status = argument_number(arguments, "shards", 1, DATASET_SHARDS_MAX, &dataset->shard_count);
-    if (status == EXIT_DONE && dataset->shard_count > 1)
-        status = count_records(arguments, &conversion->total);
-    conversion->consumer =
-        (struct consumer){.presets = conversion->presets, .progress = progress_start("writing")};
-    if (status == EXIT_DONE)
-        status = consumer_open(&conversion->consumer, arguments);
-    dataset->fill = fill_with_a_share;
-    if (status == EXIT_DONE)
-        status = dataset_write(dataset, arguments);
-    consumer_close(&conversion->consumer);
-    return status;
-}
-
-/* Each input is read by a pipeline of its own, which cannot compare it with the others. */
-static int check_formats(const struct arguments *arguments, const struct hr_report *inputs)
-{
-    int status = EXIT_DONE;
-    for (size_t i = 0; inputs->format && status == EXIT_DONE && i < inputs->shard_count; i++) {
-        struct hr_report *own;
-        status = arguments_inspect_shard(arguments, inputs->shards[i]->path, 0, &own);
-        if (status == EXIT_DONE && own->format && strcmp(own->format, inputs->format) != 0)
-            status = fail(EXIT_FAILED,
-                          "%s: its format is %s, but that of other inputs is %s; leave one kind "
-                          "out, or set --format",
-                          inputs->shards[i]->path, own->format, inputs->format);
-        hr_report_destroy(own);
-    }
-    return status;
-}
-
-static int recompress(struct dataset *dataset, struct conversion *conversion)
-{
-    dataset->shard_count = dataset->inputs->shard_count;
-    if (dataset->shard_count > DATASET_SHARDS_MAX)
-        return fail(EXIT_USAGE, "at most %d shards can be written; choose fewer with --shards",
-                    DATASET_SHARDS_MAX);
-    int status = check_formats(conversion->arguments, dataset->inputs);
+    const struct arguments *arguments = dataset->context;
+    struct hr_options *options;
+    int status = arguments_to_options(arguments, NULL, NULL, &options);
     if (status != EXIT_DONE)
         return status;
-    dataset->fill = fill_from_one_input;
-    conversion->progress = progress_start("writing");
-    return dataset_write(dataset, conversion->arguments);
+    struct progress progress = progress_start("converting");
+    hr_options_set_progress(options, progress_of_opening, &progress);
+    struct hr_conversion conversion = {.size = sizeof conversion,
+                                       .paths = paths,
+                                       .path_count = dataset->shard_count,
+                                       .compression = compression,
+                                       .reshards = argument_text(arguments, "shards") != NULL,
+                                       .on_skipped = say_skipped};
+    struct hr_error error;
+    enum hr_status result = hr_convert_shards(options, &conversion, &error);
+    hr_options_destroy(options);
+    status_line_clear();
+    if (result != HR_OK)
+        return interrupted() ? EXIT_DONE : fail_with(&error);
+    dataset->records = conversion.records;
+    dataset->has_uncounted_records = conversion.has_uncut_tokens;
+    say_what_changed(&conversion);
+    return EXIT_DONE;
 }
 
-static const char *const tar_presets[] = {"format", "tar", NULL};
+static bool lies_in(const char *path, const struct stat *folder)
+{
+    char copy[PATH_MAX];
+    struct stat parent;
+    (void)snprintf(copy, sizeof copy, "%s", path);
+    return stat(dirname(copy), &parent) == 0 && parent.st_dev == folder->st_dev &&
+           parent.st_ino == folder->st_ino;
+}
+
+static void say_what_is_left(const struct dataset *dataset)
+{
+    const struct hr_report *inputs = dataset->inputs;
+    if (inputs->left_out_count)
+        say("did not copy %s with no records, such as %s",
+            format_count(inputs->left_out_count, "file").text, inputs->left_out[0]);
+    struct stat folder;
+    if (stat(dataset->folder, &folder) != 0)
+        return;
+    for (size_t i = 0; i < inputs->shard_count; i++) {
+        if (lies_in(inputs->shards[i]->path, &folder)) {
+            say("warning: %s holds inputs too, so reading all of it would give their records twice",
+                dataset->folder);
+            return;
+        }
+    }
+}
+
+static int convert_inputs(const struct arguments *arguments, const struct hr_report *inputs,
+                          bool wants_tfrecord)
+{
+    /* The new shards are only numbered, so nothing would tell the kinds apart afterwards. */
+    if (inputs->training_files && !argument_is_true(arguments, "include_held_out"))
+        return fail(EXIT_USAGE,
+                    "the input holds training data beside held-out data; convert each by itself, "
+                    "starting with '%s', or give --include-held-out",
+                    inputs->training_files);
+    struct dataset dataset = {.folder = argument_text(arguments, "output"),
+                              .shard_count = inputs->shard_count,
+                              .inputs = inputs};
+    int status = argument_number(arguments, "shards", 1, DATASET_SHARDS_MAX, &dataset.shard_count);
+    if (status != EXIT_DONE)
+        return status;
+    if (dataset.shard_count > DATASET_SHARDS_MAX)
+        return fail(EXIT_USAGE, "at most %d shards can be written; choose fewer with --shards",
+                    DATASET_SHARDS_MAX);
+    if (wants_tfrecord) {
+        status = convert_to_tfrecord(dataset, arguments);
+    } else {
+        dataset.ending = dataset_ending(inputs);
+        dataset.write_all = write_in_own_format;
+        dataset.context = (void *)arguments;
+        status = dataset_write(&dataset, arguments);
+    }
+    if (status == EXIT_DONE)
+        say_what_is_left(&dataset);
+    return status;
+}
 
 static int convert(const struct arguments *arguments)
 {
-    const char *folder = argument_text(arguments, "output");
-    if (!folder)
+    if (!argument_text(arguments, "output"))
         return fail(EXIT_USAGE, "convert needs --output, as in: %s", convert_command.example);
+    const char *output_format = argument_text(arguments, "output_format");
+    bool wants_tfrecord = strcmp(output_format, "tfrecord") == 0;
+    if (!wants_tfrecord && strcmp(output_format, "same") != 0)
+        return fail(EXIT_USAGE,
+                    "--output-format takes same or tfrecord, not '%s'; leave it out to keep the "
+                    "format of the input",
+                    output_format);
     struct hr_report *inputs;
     int status = arguments_inspect(arguments, 0, &inputs);
-    if (status != EXIT_DONE)
-        return status;
-    struct conversion conversion = {.arguments = arguments,
-                                    .content = content_of(arguments, inputs)};
-    const char *const token_presets[] = {"feature", content_feature(conversion.content), NULL};
-    /* A tar file whose start is damaged does not show its format. */
-    bool is_tar = conversion.content == CONTENT_SAMPLES;
-    if (is_tar || conversion.content >= CONTENT_TOKENS)
-        conversion.presets = is_tar ? tar_presets : token_presets;
-    struct dataset dataset = {.folder = folder, .inputs = inputs, .context = &conversion};
-    /* The new shards are only numbered, so nothing would tell the kinds apart afterwards. */
-    if (inputs->training_files && !argument_is_true(arguments, "include_held_out"))
-        status = fail(EXIT_USAGE,
-                      "the input holds training data beside held-out data; convert each by itself, "
-                      "starting with '%s', or give --include-held-out",
-                      inputs->training_files);
-    else
-        status = (argument_text(arguments, "shards") ? reshard : recompress)(&dataset, &conversion);
+    if (status == EXIT_DONE)
+        status = convert_inputs(arguments, inputs, wants_tfrecord);
     hr_report_destroy(inputs);
     return status;
 }
@@ -196,6 +143,11 @@ static const struct hr_option_info flags[] = {
      .value_name = "N",
      .help = "Share the records evenly among this many shards, which takes one more pass to count "
              "them. By default each input becomes one shard."},
+    {.name = "output_format",
+     .value_name = "same|tfrecord",
+     .default_value = "same",
+     .help = "With tfrecord, tar samples and tokens become Examples with the features that cat "
+             "shows, and each line becomes a record."},
     DATASET_COMPRESSION_FLAG,
     DATASET_OVERWRITE_FLAG,
     {0},
@@ -204,12 +156,10 @@ static const struct hr_option_info flags[] = {
 const struct command convert_command = {
     .name = "convert",
     .operands = "FILES...",
-    .summary = "Recompress or reshard a dataset, keeping its order",
-    .description = "Copy every record, in order, into new TFRecord shards. Tar samples and tokens "
-                   "become Examples with the features that cat shows, and lines stay as they are. "
-                   "The compression of the "
-                   "input is found from its content, and the input is never replaced. A shard "
-                   "gets its name only once it is whole.",
+    .summary = "Recompress or reshard a dataset, keeping its format and order",
+    .description = "Copy every record, in order, into new shards of the same format. With "
+                   "--compression zstd they can seek, which the block shuffle needs. The input is "
+                   "never replaced, and the new shards appear only once all of them are whole.",
     .example = "headrace convert data --output packed --compression zstd --shards 16",
     .flags = flags,
     .options = (const char *const[]){"include_held_out", FORMAT_OPTIONS, "batch_size",

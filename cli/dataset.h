@@ -1,4 +1,7 @@
-/* Writing a folder of shards, named as in part-00003-of-00016.tfrecord.gz. */
+/*
+ * Writing a folder of shards, named as in part-00003-of-00016.tfrecord.gz. They are written in a
+ * hidden folder inside it and moved out at the end, since a part of a dataset would pass for all.
+ */
 #ifndef HR_CLI_DATASET_H
 #define HR_CLI_DATASET_H
 
@@ -24,15 +27,21 @@ struct dataset {
     const char *folder;
     uint64_t shard_count;
     const struct hr_report *inputs; /* Files that must outlive the writing; or NULL. */
+    const char *ending;             /* From dataset_ending(). NULL is that of TFRecord. */
 
     /*
-     * Called for each shard in turn. It adds to records, and returns an exit status. On an
-     * interrupt it may return early, and the shard is discarded.
+     * Set one of these two. fill() is called for each TFRecord shard in turn, and write_all() once.
+     * They add to records, and return an exit status. On an interrupt they may return early.
      */
     int (*fill)(struct dataset *dataset, uint64_t shard, struct hr_writer *writer);
+    int (*write_all)(struct dataset *dataset, const char *const *paths, const char *compression);
     void *context;
     uint64_t records;
+    bool has_uncounted_records;
 };
+
+/* The ending for shards in the format of these inputs, such as ".jsonl". */
+const char *dataset_ending(const struct hr_report *inputs);
 
 /* Write every shard and say what was written. Returns an exit status. */
 int dataset_write(struct dataset *dataset, const struct arguments *arguments);

@@ -263,7 +263,7 @@ HR_API size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t
 
 struct hr_progress_info {
     uint64_t done_bytes;
-    uint64_t total_bytes; /* 0 unless the index is being built. */
+    uint64_t total_bytes; /* 0 unless the index is being built, or shards converted. */
 
     /* Mostly NULL. It names a read that hangs: after 5 s, and each time that the wait doubles. */
     const struct hr_error *stall;
@@ -657,6 +657,40 @@ HR_API HR_MUST_CHECK enum hr_status hr_writer_commit(struct hr_writer *writer,
 
 /* Free the writer. A shard that was not committed is discarded. */
 HR_API void hr_writer_destroy(struct hr_writer *writer);
+
+/* What hr_convert_shards() is to write, and what it then did. Start it zeroed. */
+struct hr_conversion {
+    size_t size; /* sizeof(struct hr_conversion) */
+
+    /* The new shards, none of which may exist. Megatron's NAME.bin also gets a NAME.idx. */
+    const char *const *paths;
+    size_t path_count;
+    const char *compression; /* As for hr_writer_open(). */
+    bool reshards; /* Share the records among the paths. Otherwise each input has one, in order. */
+
+    /* May be NULL. It is told, on the calling thread, of what on_error=skip leaves out. */
+    void (*on_skipped)(void *context, const struct hr_error *skipped);
+    void *context;
+
+    /* The call sets the rest. */
+    uint64_t records;
+    bool has_uncut_tokens;   /* Nothing cuts some tokens into records, so those were not counted. */
+    bool kept_apart;         /* The inputs cannot be joined, so each got shards of its own. */
+    bool made_utf8;          /* Text was UTF-16 or UTF-32. */
+    bool made_c_order;       /* An array was in Fortran order. */
+    bool replaced_links;     /* A tar sample had links, and now has the files that they led to. */
+    bool needs_format_lines; /* The first lines of resharded text hide its format: state that. */
+};
+
+/*
+ * Recompress or reshard the shards that the options name, in their own format and order. It calls
+ * the options' progress function as it goes. Each new shard appears whole or not at all, but those
+ * that were finished before a failure stay. What cannot be resharded without a change to its
+ * records is HR_MISMATCH.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_convert_shards(const struct hr_options *options,
+                                                      struct hr_conversion *conversion,
+                                                      struct hr_error *error);
 
 /* ---- Tensors ------------------------------------------------------------------------------- */
 

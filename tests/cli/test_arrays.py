@@ -34,7 +34,7 @@ def test_a_shard_gives_its_rows(tmp_path, dtype, order):
     assert sorted(column(feature, path, "--shuffle=auto")) == sorted(rows)
     assert column(feature, path, "--batch-size=2", "--start-step=2") == rows[4:]
     assert json_lines("cat", path) == [{"tokens": row} for row in rows]
-    headrace("convert", path, "--output", tmp_path / "out")
+    headrace("convert", path, "--output-format=tfrecord", "--output", tmp_path / "out")
     assert column(feature, tmp_path / "out") == rows
 
 

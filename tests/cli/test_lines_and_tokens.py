@@ -17,7 +17,7 @@ def test_lines(tmp_path):
     assert "lines are not parsed" in headrace("run", path, "--feature=text:bytes", status=1).stderr
     skipping = [path, "--record-size-limit=4", "--on-error=skip"]
     assert column(None, *skipping) == [b"one", None, b"a\rb", b"last"]
-    headrace("convert", path, "--output", tmp_path / "out")
+    headrace("convert", path, "--output-format=tfrecord", "--output", tmp_path / "out")
     assert payloads(tmp_path / "out") == payloads(path)
 
 
@@ -73,7 +73,14 @@ def test_rows_and_documents(tmp_path, form):
     assert json_lines("cat", *file, "--split-at-token=0") == [{"tokens": row} for row in documents]
     assert "does not fit" in headrace("run", *thirds, "--feature=tokens:int16[3]", status=1).stderr
     assert run_suggested(*file)["records"] > 0
-    headrace("convert", *file, "--split-at-token=0", "--output", tmp_path / "out")
+    headrace(
+        "convert",
+        *file,
+        "--split-at-token=0",
+        "--output-format=tfrecord",
+        "--output",
+        tmp_path / "out",
+    )
     assert column(TOKENS, tmp_path / "out") == documents
 
 

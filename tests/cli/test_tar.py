@@ -87,7 +87,7 @@ def test_numbers_and_arrays(tmp_path):
     suggestions = [feature["suggestion"] for feature in report["features"]]
     assert "npy:int16[-1,3],mask=npy_mask" in suggestions
     assert run_suggested(path)["records"] == 2
-    headrace("convert", path, "--output", tmp_path / "out")
+    headrace("convert", path, "--output-format=tfrecord", "--output", tmp_path / "out")
     assert column("npy:int64[-1,3]", tmp_path / "out") == padded
     assert column("cls:int8", tmp_path / "out") == [-12, 7]
 
@@ -96,7 +96,9 @@ def test_numbers_and_arrays(tmp_path):
 def test_convert_names_the_sample_that_no_example_can_hold(tmp_path, value):
     members = [("fine.npy", npy_bytes(np.ones(2))), ("huge.npy", npy_bytes(np.array([value])))]
     path = write(tmp_path / "a.tar", tar_bytes(members))
-    message = headrace("convert", path, "--output", tmp_path / "out", status=1).stderr
+    message = headrace(
+        "convert", path, "--output-format=tfrecord", "--output", tmp_path / "out", status=1
+    ).stderr
     assert 'a.tar: sample "huge": feature "npy" has a value that does not fit' in message
 
 

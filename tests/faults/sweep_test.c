@@ -187,6 +187,58 @@ START_TEST(writing)
 }
 END_TEST
 
+static const char *const converted_paths[JOB_SHARDS] = {"out/0", "out/1", "out/2"};
+static bool reshards;
+
+/* Returns the size of the new shards, and removes them. */
+static off_t take_converted(void)
+{
+    off_t bytes = 0;
+    for (int i = 0; i < JOB_SHARDS; i++) {
+        struct stat facts;
+        bytes += stat(converted_paths[i], &facts) == 0 ? facts.st_size : 0;
+        (void)unlink(converted_paths[i]);
+    }
+    expect(rmdir("out") == 0 && mkdir("out", 0777) == 0, "a temporary file was left");
+    return bytes;
+}
+
+static enum hr_status convert(const char *job)
+{
+    struct hr_options *options = NULL;
+    struct hr_conversion conversion = {.size = sizeof conversion,
+                                       .paths = converted_paths,
+                                       .path_count = reshards ? JOB_SHARDS - 1 : JOB_SHARDS,
+                                       .compression = "zstd",
+                                       .reshards = reshards};
+    enum hr_status status = set_options(job, &options);
+    if (status == HR_OK)
+        status = hr_convert_shards(options, &conversion, &error);
+    hr_options_destroy(options);
+    expect(status != HR_OK || conversion.records == reference.rows, "other records");
+    return status;
+}
+
+static enum hr_status convert_again(const char *job)
+{
+    enum hr_status status = convert(job);
+    expect(take_converted() == whole_bytes || status != HR_OK, "other shards");
+    return status;
+}
+
+START_TEST(converting)
+{
+    const char *job =
+        _i / 2 ? "files=data/tar io_engine=pread" : "files=data/lines io_engine=pread";
+    prepare(job);
+    reshards = _i % 2;
+    ck_assert_int_eq(mkdir("out", 0777), 0);
+    assert_ok(convert(job));
+    whole_bytes = take_converted();
+    sweep(convert_again, job);
+}
+END_TEST
+
 /* Returns whether it died of that. */
 static bool dies_at_write(const char *job, uint64_t number)
 {
@@ -234,6 +286,7 @@ void add_tests(TCase *tests)
     }
     tcase_add_test(tests, inspecting);
     tcase_add_loop_test(tests, writing, 0, HR_COUNT_OF(compressions));
+    tcase_add_loop_test(tests, converting, 0, 4);
     tcase_add_loop_test(tests, an_index_cut_short_by_sigkill_or_a_full_disk_misleads_no_later_run,
                         0, 2);
 }
