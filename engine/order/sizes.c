@@ -55,6 +55,19 @@ static uint64_t usual_window(const struct hr_size_facts *facts)
     return hr_min(HR_USUAL_WINDOW_RECORDS, records_in(facts, window_bytes(facts, 1)));
 }
 
+/*
+ * A batch that lies across two windows keeps both in memory. Most batches are a power of two, so
+ * windows are multiples of one, of up to a sixteenth of their size. The order stays free of the
+ * batch.
+ */
+static uint64_t window_unit(uint64_t records)
+{
+    uint64_t unit = 1;
+    while (unit * 32 <= records)
+        unit *= 2;
+    return unit;
+}
+
 /* Windows of about the wanted size, and all alike: a short last one would mix poorly. */
 static struct hr_sizes even_windows(const struct hr_size_facts *facts, uint64_t wanted,
                                     uint64_t most)
@@ -64,8 +77,10 @@ static struct hr_sizes even_windows(const struct hr_size_facts *facts, uint64_t 
     uint64_t records = split_records(facts);
     uint64_t windows = hr_max(records / wanted, hr_divide_up(records, hr_max(most, wanted)));
     uint64_t size = hr_divide_up(records, windows);
+    uint64_t unit = windows > 1 ? window_unit(size) : 1;
     bool starts_early = windows >= FIRST_WINDOW_DIVISOR && !facts->is_grouped;
-    return (struct hr_sizes){size, starts_early ? size / FIRST_WINDOW_DIVISOR : 0,
+    return (struct hr_sizes){hr_round_up(size, unit),
+                             starts_early ? size / FIRST_WINDOW_DIVISOR / unit * unit : 0,
                              .block_records = 1};
 }
 
