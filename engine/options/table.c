@@ -124,7 +124,7 @@ static const struct hr_option table[] = {
     {{"shuffle_buffer", "N|SIZE", NULL, "Order",
       .help = "The window that is shuffled together, in each split: records, or bytes with a "
               "unit, such as 256MiB. By default auto and blocks size it from the data, at about "
-              "80MiB and at most 256MiB; elsewhere it is 10000 records.",
+              "90MiB and at most 256MiB; elsewhere it is 10000 records.",
       .alias = "file_buffer_size",
       .per_source = true},
      HR_OPTION_AMOUNT, FIELD(shuffle_buffer), .min = 1, .max = HR_WINDOW_RECORDS_MAX},

@@ -10,7 +10,7 @@
 #define BLOCKS_MAX ((uint64_t)1 << 22)
 
 /* With so many blocks in the windows of all splits together, a shuffle is nearly uniform. */
-#define STEP_BLOCKS 1152
+#define STEP_BLOCKS 1280
 #define WINDOW_BLOCKS_MIN 64
 #define WINDOW_EQUAL_BLOCKS 1024
 /* With fewer, a split would get much the same records in every epoch. */
@@ -68,14 +68,13 @@ static uint64_t window_unit(uint64_t records)
     return unit;
 }
 
-/* Windows of about the wanted size, and all alike: a short last one would mix poorly. */
-static struct hr_sizes even_windows(const struct hr_size_facts *facts, uint64_t wanted,
-                                    uint64_t most)
+/* As few windows as that size allows, and all alike: a short last one would mix poorly. */
+static struct hr_sizes even_windows(const struct hr_size_facts *facts, uint64_t records_max)
 {
     if (facts->is_grouped)
-        wanted = hr_max(wanted, usual_window(facts));
+        records_max = hr_max(records_max, usual_window(facts));
     uint64_t records = split_records(facts);
-    uint64_t windows = hr_max(records / wanted, hr_divide_up(records, hr_max(most, wanted)));
+    uint64_t windows = hr_divide_up(records, records_max);
     uint64_t size = hr_divide_up(records, windows);
     uint64_t unit = windows > 1 ? window_unit(size) : 1;
     bool starts_early = windows >= FIRST_WINDOW_DIVISOR && !facts->is_grouped;
@@ -91,7 +90,7 @@ struct hr_sizes hr_sizes_for_stream(const struct hr_size_facts *facts)
     /* A stream draws on few places, so it takes the largest window that is affordable. */
     uint64_t most = records_in(facts, window_bytes(facts, facts->splits));
     struct hr_sizes sizes = facts->records
-                                ? even_windows(facts, most, most)
+                                ? even_windows(facts, most)
                                 : (struct hr_sizes){usual_window(facts), .block_records = 1};
     /* Records come in the order of their files, where the large ones may lie together. */
     sizes.window_bytes_max = window_bytes(facts, 1) / 2 * 3;
@@ -120,14 +119,13 @@ static uint64_t equal_block_records(const struct hr_size_facts *facts, uint64_t 
 
 static struct hr_sizes default_windows(const struct hr_size_facts *facts, uint64_t block_count)
 {
-    uint64_t most = records_in(facts, window_bytes(facts, 1));
     /* Blocks of one record are in a uniform order already. */
     if (block_count == 0)
-        return even_windows(facts, records_in(facts, WINDOW_BYTES_MIN), most);
+        return even_windows(facts, records_in(facts, WINDOW_BYTES_MIN));
     uint64_t blocks =
         hr_max((uint64_t)(STEP_BLOCKS * facts->share) / facts->splits, WINDOW_BLOCKS_MIN);
     uint64_t wanted = (uint64_t)((__uint128_t)blocks * facts->records / block_count);
-    return even_windows(facts, hr_clamp(wanted, 1, most), most);
+    return even_windows(facts, hr_clamp(wanted, 1, records_in(facts, window_bytes(facts, 1))));
 }
 
 struct hr_sizes hr_sizes_for_blocks(const struct hr_size_facts *facts, uint64_t block_count)

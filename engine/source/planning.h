@@ -2,7 +2,16 @@
 #ifndef HR_ENGINE_SOURCE_PLANNING_H
 #define HR_ENGINE_SOURCE_PLANNING_H
 
-#include "engine/source/setup.h"
+#include "engine/order/layout.h"
+#include "engine/source/source.h"
+
+/* The source's part in the run. */
+struct hr_source_use {
+    const struct hr_layout *layout;
+    bool is_mixed; /* Then it runs on for ever, whatever the layout says of epochs. */
+    double share;  /* Of the rows. */
+    uint64_t threads;
+};
 
 /* Whether the sizes of its shuffle will follow from the totals of its index. */
 bool hr_source_needs_totals(const struct hr_source *source);

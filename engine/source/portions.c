@@ -17,6 +17,7 @@
 
 /* Under blocks and full a lane reads one parcel at a time, so slow storage takes several. */
 #define SEEKING_LANES_MIN 16
+#define SEEKING_AHEAD_BYTES_MIN (48 * HR_MIB)
 
 /* Beyond the next window, so much is read for each thread. */
 #define OVERLAP_BYTES_MIN HR_MIB
@@ -129,9 +130,10 @@ static uint64_t choose_rows_ahead(const struct hr_plan *plan, const struct hr_re
     uint64_t overlap_bytes =
         hr_clamp(window / 2 * facts->record_bytes * facts->splits,
                  facts->threads * OVERLAP_BYTES_MIN, facts->threads * OVERLAP_BYTES_MAX);
-    /* Lanes that seek ask only for what is granted, so the grant must cover a server's latency. */
+    /* Lanes that seek ask only for what is granted, so the grant must cover the storage's latency.
+     */
     if (hr_plan_seeks(plan))
-        overlap_bytes += facts->storage_bytes;
+        overlap_bytes += hr_max(facts->storage_bytes, SEEKING_AHEAD_BYTES_MIN);
     /* Each epoch of a tiny source takes buffers of its own, so few are read ahead. */
     return window + hr_min(split_share(facts, overlap_bytes / facts->record_bytes),
                            2 * part_records(plan, facts));

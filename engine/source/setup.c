@@ -8,7 +8,6 @@
 #include "engine/source/block_list.h"
 #include "engine/source/find_shards.h"
 #include "engine/source/indexer.h"
-#include "engine/source/planning.h"
 #include "engine/source/sample.h"
 #include "engine/source/tar_order.h"
 #include "engine/source/warnings.h"

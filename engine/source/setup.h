@@ -2,8 +2,7 @@
 #ifndef HR_ENGINE_SOURCE_SETUP_H
 #define HR_ENGINE_SOURCE_SETUP_H
 
-#include "engine/order/layout.h"
-#include "engine/source/source.h"
+#include "engine/source/planning.h"
 
 /* List and sample the shards of a source that has only its settings. The arguments are borrowed.
  * Close the source whether or not this succeeds. */
@@ -11,14 +10,6 @@ HR_MUST_CHECK enum hr_status hr_source_open(struct hr_source *source, struct hr_
                                             const struct hr_reader_config *reading,
                                             struct hr_warnings *warnings, struct hr_remote **shared,
                                             struct hr_error *error);
-
-/* The source's part in the run. */
-struct hr_source_use {
-    const struct hr_layout *layout;
-    bool is_mixed; /* Then it runs on for ever, whatever the layout says of epochs. */
-    double share;  /* Of the rows. */
-    uint64_t threads;
-};
 
 /* Make the plan and the portions. The plan gets shard_starts if needs_index or the shuffle says so.
  */

@@ -92,7 +92,8 @@ def test_convert_makes_gzip_seekable_and_keeps_the_order(tokens, tmp_path):
     assert summary(gzip, "--shuffle", "auto")["shuffle"] == "stream"
     headrace("convert", gzip, "--output", zstd, "--compression", "zstd")
     assert summary(zstd, "--shuffle", "auto")["shuffle"] == "blocks"
-    assert global_batches(zstd, 1, "--steps", 9) == global_batches(tokens, 1, "--steps", 9)
+    flags = ["--shuffle", "full", "--steps", 9]
+    assert global_batches(zstd, 1, *flags) == global_batches(tokens, 1, *flags)
 
 
 def test_what_does_not_fit_is_refused_by_name(tokens, tmp_path):
