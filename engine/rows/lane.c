@@ -214,6 +214,7 @@ static enum hr_status make_room(struct hr_lane *lane, enum hr_need need)
             return status;
         lane->state.rest = lane->ranges.rest;
         lane->filling->parcel->start = lane->state;
+        lane->filling->parcel->source = source;
     }
     enum hr_status status = hr_parcel_reserve_run(lane->filling->parcel, need);
     if (status == HR_OK && !lane->reader)

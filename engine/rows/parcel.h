@@ -6,6 +6,9 @@
 #include "engine/source/skips.h"
 #include "io/scan/scanner.h"
 
+struct hr_source;
+struct hr_window;
+
 /* Where a lane stands. From here it could make a parcel again. */
 struct hr_lane_state {
     uint64_t epoch;
@@ -29,6 +32,8 @@ enum { HR_PARCEL_INLINE_RUNS = 8 };
 /* One thread fills it, and once it is in a lane's ring it does not change. */
 struct hr_parcel {
     struct hr_buffer *home;
+    struct hr_window *window;       /* The one that holds it. */
+    const struct hr_source *source; /* NULL for pushed records. */
     struct hr_lane_state start;
     bool ends_segment;
     bool ends_epoch;               /* The lane has no more in this epoch. */

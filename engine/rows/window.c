@@ -17,6 +17,7 @@ enum hr_status hr_window_create_parcel(struct hr_memory *memory, uint32_t capaci
                                   .parcel = hr_parcel_init(home, capacity),
                                   .state = HR_WINDOW_ARRANGED,
                                   .home = home};
+    (*window)->parcel->window = *window;
     return HR_OK;
 }
 

@@ -25,6 +25,7 @@ enum hr_sizing {
 /* It does not change once it is open, so all threads may read it. */
 struct hr_source {
     const struct hr_source_settings *settings;
+    uint32_t number; /* In the order in which the sources were given. */
     struct hr_shards shards;
     uint64_t shard_bytes;
     uint64_t decoded_bytes;      /* The best estimate of that after decompression. */

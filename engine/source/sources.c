@@ -31,6 +31,7 @@ enum hr_status hr_sources_create(struct hr_sources *sources, const struct hr_opt
         if (settings->own_options[i])
             settings->sources[i].shards.listing = hr_listing_take(&listing, i);
         sources->items[i].settings = &settings->sources[i];
+        sources->items[i].number = (uint32_t)i;
     }
     return HR_OK;
 }
