@@ -14,7 +14,8 @@ struct progress progress_start(const char *activity)
     if (!isatty(STDERR_FILENO) || (terminal && strcmp(terminal, "dumb") == 0))
         return (struct progress){0};
     uint64_t start_ns = now_ns();
-    return (struct progress){.activity = activity, .start_ns = start_ns, .drawn_ns = start_ns};
+    return (struct progress){
+        .activity = activity, .start_ns = start_ns, .drawn_ns = start_ns, .reported_ns = start_ns};
 }
 
 bool progress_is_due(const struct progress *progress)
@@ -50,11 +51,22 @@ void progress_draw(struct progress *progress, uint64_t records, double done, dou
          format_number(per_second(progress, records)).text);
 }
 
-bool progress_of_opening(void *progress, const struct hr_progress_info *opening)
+bool progress_of_opening(void *context, const struct hr_progress_info *opening)
 {
+    struct progress *progress = context;
     if (opening->stall)
         say_stall(opening->stall);
     uint64_t done_bytes = opening->done_bytes;
+    /* Each pass over the data has a bar and a rate of its own. */
+    bool is_new_pass =
+        progress->activity && opening->total_bytes &&
+        (strcmp(progress->activity, opening->activity) != 0 || done_bytes < progress->done_bytes);
+    if (is_new_pass) {
+        progress->activity = opening->activity;
+        progress->start_ns = progress->reported_ns;
+    }
+    progress->done_bytes = done_bytes;
+    progress->reported_ns = now_ns();
     if (opening->total_bytes && progress_is_due(progress))
         draw(progress, (double)done_bytes, (double)opening->total_bytes,
              format_size(done_bytes).text, format_size(per_second(progress, done_bytes)).text);

@@ -11,6 +11,8 @@ struct progress {
     const char *activity; /* Such as "reading". */
     uint64_t start_ns;
     uint64_t drawn_ns;
+    uint64_t reported_ns; /* These two are of the last call of progress_of_opening(). */
+    uint64_t done_bytes;
 };
 
 struct progress progress_start(const char *activity);
@@ -22,7 +24,7 @@ bool progress_is_due(const struct progress *progress);
 void progress_draw(struct progress *progress, uint64_t records, double done, double total);
 
 /* For hr_options_set_progress(), with a struct progress as its context. An interrupt cancels. */
-bool progress_of_opening(void *progress, const struct hr_progress_info *opening);
+bool progress_of_opening(void *context, const struct hr_progress_info *opening);
 
 void say_stall(const struct hr_error *stall);
 

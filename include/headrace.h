@@ -263,10 +263,16 @@ HR_API size_t hr_batch_position(const struct hr_batch *batch, char *text, size_t
 
 struct hr_progress_info {
     uint64_t done_bytes;
-    uint64_t total_bytes; /* 0 unless the index is being built, or shards converted. */
+    uint64_t total_bytes; /* 0 unless the call is making a pass over the data. */
 
     /* Mostly NULL. It names a read that hangs: after 5 s, and each time that the wait doubles. */
     const struct hr_error *stall;
+
+    /*
+     * What the bytes count, for people: "indexing" or "measuring lengths", for example. The text is
+     * static. A call may make several passes, and done_bytes starts again with each.
+     */
+    const char *activity;
 };
 
 /* progress is borrowed. False fails the call with HR_CANCELLED, once no read hangs. */

@@ -269,7 +269,7 @@ enum hr_status hr_convert_shards(const struct hr_options *options, struct hr_con
                    .on_skipped = log_skipped,
                    .context = &converter.skips,
                    .stop = &converter.stop},
-        .watch = {settings.reporter},
+        .watch = {.reporter = settings.reporter, .activity = "converting"},
         .threads_max = hr_max(hr_min(settings.threads, affordable_threads), 1),
     };
     struct hr_scan_config *scan = &converter.config.scan;

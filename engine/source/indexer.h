@@ -2,17 +2,9 @@
 #ifndef HR_ENGINE_SOURCE_INDEXER_H
 #define HR_ENGINE_SOURCE_INDEXER_H
 
-#include "engine/options/settings.h"
-#include "io/index/index.h"
+#include "engine/source/shard_pass.h"
 
-/* The shards that fall to a rank. It starts with them, so that ranks seldom meet at a lock. */
-struct hr_index_share {
-    uint64_t rank;
-    uint64_t ranks;
-    bool is_all_it_does; /* Then the summaries of other shards may be left empty. */
-};
-
-/* Load or build every summary. */
+/* Load or build every summary. If the share is all that it does, others may be left empty. */
 HR_MUST_CHECK enum hr_status hr_index_complete(struct hr_index *index,
                                                const struct hr_source_settings *settings,
                                                const struct hr_reader_config *reading,

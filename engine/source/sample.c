@@ -141,17 +141,23 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
     return status;
 }
 
-/* Under a tiny limit too it must learn enough to say which limit would do. */
+enum hr_status hr_sampling_memory_create(const struct hr_source *source, struct hr_memory **own,
+                                         struct hr_error *error)
+{
+    *own = NULL;
+    return hr_memory_usage(source->scan.memory).limit_bytes < SAMPLING_BYTES_MIN
+               ? hr_memory_create(SAMPLING_BYTES_MIN, source->reading->direct, own, error)
+               : HR_OK;
+}
+
 static enum hr_status take_first_look(void *context, struct hr_io_counters *counters,
                                       const _Atomic bool *stop, struct hr_error *error)
 {
     (void)stop;
     struct hr_source *source = context;
     struct hr_memory *budget = source->scan.memory;
-    struct hr_memory *own = NULL;
-    enum hr_status status = HR_OK;
-    if (hr_memory_usage(budget).limit_bytes < SAMPLING_BYTES_MIN)
-        status = hr_memory_create(SAMPLING_BYTES_MIN, source->reading->direct, &own, error);
+    struct hr_memory *own;
+    enum hr_status status = hr_sampling_memory_create(source, &own, error);
     source->scan.memory = own ? own : budget;
     if (status == HR_OK)
         status = hr_probe(&source->shards, source->reading, counters, &source->scan, error);

@@ -11,4 +11,12 @@ HR_MUST_CHECK enum hr_status hr_source_take_first_look(struct hr_source *source,
 HR_MUST_CHECK enum hr_status hr_source_take_fingerprint(struct hr_source *source,
                                                         struct hr_error *error);
 
+/*
+ * Under a tiny limit too, a sample must learn enough to say which limit would do. It then gets
+ * memory of its own, which the caller closes. Otherwise *own is NULL.
+ */
+HR_MUST_CHECK enum hr_status hr_sampling_memory_create(const struct hr_source *source,
+                                                       struct hr_memory **own,
+                                                       struct hr_error *error);
+
 #endif

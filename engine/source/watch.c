@@ -29,7 +29,9 @@ enum hr_status hr_slow_read_explain(struct hr_slow_read slowest, struct hr_error
 bool hr_watch_report(struct hr_watch *watch, uint64_t done_bytes, uint64_t total_bytes,
                      struct hr_slow_read slowest)
 {
-    struct hr_progress_info progress = {done_bytes, total_bytes, NULL};
+    struct hr_progress_info progress = {.done_bytes = done_bytes,
+                                        .total_bytes = total_bytes,
+                                        .activity = watch->activity ? watch->activity : "opening"};
     struct hr_error stall;
     if (slowest.waited_ns < watch->told_ns)
         watch->told_ns = 0;

@@ -19,10 +19,11 @@ void hr_slow_read_consider(struct hr_slow_read *slowest, const struct hr_io_coun
 /* Word the stall of a read, which must have a shard. Returns HR_TIMEOUT. */
 enum hr_status hr_slow_read_explain(struct hr_slow_read slowest, struct hr_error *error);
 
-/* Start it as {reporter}. */
+/* Start it with a reporter, and with an activity if it will report a total. */
 struct hr_watch {
     struct hr_reporter reporter;
-    uint64_t told_ns; /* How old the current stall was when it was last named. */
+    const char *activity; /* As in struct hr_progress_info. */
+    uint64_t told_ns;     /* How old the current stall was when it was last named. */
     bool is_cancelled;
 };
 

@@ -1,5 +1,6 @@
 #include "io/index/index.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -254,6 +255,37 @@ enum hr_status hr_index_create_set_file(const struct hr_index *index, const char
                                       file_name(index->manifest_name, ending).text, file, NULL);
 }
 
+void hr_index_find_shard_file(const struct hr_index *index, size_t shard, const char *ending,
+                              char path[PATH_MAX])
+{
+    find_file(index, file_name(index->names[shard], ending), path);
+}
+
+enum hr_status hr_index_create_shard_file(const struct hr_index *index, size_t shard,
+                                          const char *ending, struct hr_atomic_file **file,
+                                          struct hr_error *error)
+{
+    return hr_atomic_file_open_cached(index->folders.paths,
+                                      file_name(index->names[shard], ending).text, file, error);
+}
+
+/* Remove a name's files, whatever their endings. Their stamps do not show that they are stale. */
+static void remove_namesakes(const struct hr_index *index, uint64_t name)
+{
+    struct file_name start = file_name(name, "");
+    size_t length = strlen(start.text);
+    for (size_t i = 0; i < index->folders.count; i++) {
+        DIR *folder = opendir(index->folders.paths[i]);
+        if (!folder)
+            continue;
+        for (const struct dirent *entry; (entry = readdir(folder));) {
+            if (strncmp(entry->d_name, start.text, length) == 0)
+                remove_file(index, file_name(name, entry->d_name + length));
+        }
+        closedir(folder);
+    }
+}
+
 static struct file_name disagreement_file(const struct hr_index *index, size_t shard)
 {
     return file_name(hr_index_stamp(index, shard), "disagreed");
@@ -271,6 +303,8 @@ enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
 {
     write_empty_file(index, disagreement_file(index, shard));
     hr_index_discard(index, shard);
+    remove_namesakes(index, index->names[shard]);
+    remove_namesakes(index, index->manifest_name);
     hr_error_append(error, "; the shard disagrees with its index in %s, %s", index->folder,
                     hr_index_summary_is_unverified(&index->summaries[shard])
                         ? "which came from a .hridx file of version 0.1, where links were left "

@@ -63,6 +63,14 @@ HR_MUST_CHECK enum hr_status hr_index_create_set_file(const struct hr_index *ind
                                                       const char *ending,
                                                       struct hr_atomic_file **file);
 
+/* Likewise for a file that goes with one shard's index. Its ending has at most 28 bytes. */
+void hr_index_find_shard_file(const struct hr_index *index, size_t shard, const char *ending,
+                              char path[PATH_MAX]);
+HR_MUST_CHECK enum hr_status hr_index_create_shard_file(const struct hr_index *index, size_t shard,
+                                                        const char *ending,
+                                                        struct hr_atomic_file **file,
+                                                        struct hr_error *error);
+
 /* Fill in one summary from its shard's file. False, leaving garbage, unless that is current. */
 HR_MUST_CHECK bool hr_index_load_shard(struct hr_index *index, size_t shard);
 
@@ -79,7 +87,10 @@ void hr_index_save_manifest(const struct hr_index *index);
 void hr_index_discard(const struct hr_index *index, size_t shard);
 void hr_index_discard_manifest(const struct hr_index *index);
 
-/* Discard a shard's index as wrong, and append that to the cause in error. Returns HR_DAMAGED. */
+/*
+ * Discard a shard's index as wrong, with every file that goes with it or with the whole set, and
+ * append that to the cause in error. Returns HR_DAMAGED.
+ */
 enum hr_status hr_index_disagrees(const struct hr_index *index, size_t shard,
                                   struct hr_error *error);
 

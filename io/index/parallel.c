@@ -191,6 +191,7 @@ void hr_scan_team_help(const struct hr_index_tools *tools)
             pthread_cond_wait(&team->has_work, &team->lock);
     }
     pthread_mutex_unlock(&team->lock);
+    atomic_fetch_sub_explicit(&team->helpers, 1, memory_order_relaxed);
 }
 
 /* ---- The owner ---- */

@@ -18,21 +18,21 @@ _BAR_WIDTH = 30
 
 
 class _Bar:
-    """The index's progress, on a terminal."""
+    """The progress of a pass over the data, on a terminal."""
 
     def __init__(self, wanted: bool) -> None:
         self._shown = wanted and bool(getattr(sys.stderr, "isatty", bool)())
         self._next_s = time.monotonic() + _BAR_DELAY_S
         self._drawn = False
 
-    def draw(self, done_bytes: int, total_bytes: int) -> None:
+    def draw(self, activity: str | None, done_bytes: int, total_bytes: int) -> None:
         if not self._shown or not total_bytes or time.monotonic() < self._next_s:
             return
         self._next_s = time.monotonic() + _BAR_INTERVAL_S
         self._drawn = True
         share = min(done_bytes / total_bytes, 1)
         bar = ("#" * int(share * _BAR_WIDTH)).ljust(_BAR_WIDTH)
-        line = f"headrace: indexing [{bar}] {share:4.0%} of {total_bytes / 2**20:,.0f} MiB"
+        line = f"headrace: {activity} [{bar}] {share:4.0%} of {total_bytes / 2**20:,.0f} MiB"
         print(f"\r{line}\033[K", end="", file=sys.stderr, flush=True)
 
     def erase(self) -> None:

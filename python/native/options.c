@@ -10,6 +10,7 @@ struct options {
     /* Shared with the thread that builds the index. Each stands alone, and publishes nothing. */
     _Atomic uint64_t done_bytes;
     _Atomic uint64_t total_bytes;
+    _Atomic(const char *) activity; /* Static text, or NULL. */
     atomic_bool cancelled;
     /* Edge TOLD, seq_cst: that thread fills stall and sets this; take_stall() reads and clears. */
     atomic_bool has_stall;
@@ -26,6 +27,7 @@ static bool note_progress(void *context, const struct hr_progress_info *progress
     struct options *self = context;
     atomic_store(&self->done_bytes, progress->done_bytes);
     atomic_store(&self->total_bytes, progress->total_bytes);
+    atomic_store(&self->activity, progress->activity);
     if (progress->stall && !atomic_load(&self->has_stall)) {
         self->stall = *progress->stall;
         atomic_store(&self->has_stall, true);
@@ -80,7 +82,8 @@ static PyObject *options_cancel(PyObject *self, PyObject *Py_UNUSED(unused))
 static PyObject *options_progress(PyObject *object, PyObject *Py_UNUSED(unused))
 {
     struct options *self = (struct options *)object;
-    return Py_BuildValue("KK", (unsigned long long)atomic_load(&self->done_bytes),
+    return Py_BuildValue("zKK", atomic_load(&self->activity),
+                         (unsigned long long)atomic_load(&self->done_bytes),
                          (unsigned long long)atomic_load(&self->total_bytes));
 }
 

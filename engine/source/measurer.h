@@ -1,0 +1,51 @@
+/* Reads and measures a range of places as a lane would, but sleeps for its reads. */
+#ifndef HR_ENGINE_SOURCE_MEASURER_H
+#define HR_ENGINE_SOURCE_MEASURER_H
+
+#include "engine/source/lengths.h"
+#include "ops/prepare/prepare.h"
+
+/* Whose lengths, and of what. All are borrowed. */
+struct hr_measured {
+    const struct hr_source *source;
+    const struct hr_schema *schema;
+    const struct hr_grouping *grouping;
+};
+
+/* Of every option that the measure of a place depends on. The index's names hold the others. */
+uint64_t hr_measured_digest(struct hr_measured measured);
+
+/* It belongs to the thread that opened it, and must not be moved. */
+struct hr_measurer {
+    struct hr_scan_config scan;
+    struct hr_shard_reader_config config;
+    uint64_t limit_bytes; /* The user's, for messages. */
+    struct hr_reader *storage;
+    struct hr_preparer *preparer;
+    struct hr_shard_reader *reader; /* NULL until a range needs it. */
+    struct hr_ranges ranges;
+    bool is_in_range;
+};
+
+/* With no index, ranges start at a shard's first place. Close it in any case. */
+HR_MUST_CHECK enum hr_status
+hr_measurer_open(struct hr_measurer *measurer, struct hr_measured measured,
+                 const struct hr_index *index, struct hr_memory *memory,
+                 struct hr_io_counters *counters, struct hr_error *error);
+void hr_measurer_close(struct hr_measurer *measurer);
+
+/* Turn to a range, whether or not the last has ended. */
+void hr_measurer_start(struct hr_measurer *measurer, struct hr_range range);
+
+/*
+ * Do a bounded piece of work, which measures from 0 to capacity places. HR_END means that the range
+ * has been given whole, and agrees with any index. HR_LIMIT means that memory is short at present.
+ */
+HR_MUST_CHECK enum hr_status hr_measurer_next(struct hr_measurer *measurer,
+                                              struct hr_measure *measures, uint64_t capacity,
+                                              uint32_t *count, struct hr_error *error);
+
+/* Give back the memory that it keeps for the next range. */
+void hr_measurer_stop(struct hr_measurer *measurer);
+
+#endif
