@@ -2,14 +2,13 @@
  * Times the plan alone at the scale of a large cluster: from the shards' counts to knowing what a
  * rank reads first, in the middle of an epoch. Prints Markdown.
  */
-#include "engine/order/plan.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "engine/order/walk.h"
 
 enum { SHARDS = 100000, RANKS = 4096, STRANDS = 16, WINDOW_RECORDS = 100000, SHARD_BLOCKS = 40 };
 
@@ -45,7 +44,7 @@ static uint64_t get_ready(const struct hr_plan *plan, struct hr_part part)
     uint64_t records = 0;
     for (uint32_t strand = 0; strand < plan->strands; strand++) {
         struct hr_walk walk =
-            hr_walk_start(plan, part, strand, hr_entrance_records(plan, &entry, strand));
+            hr_walk_start(plan, part, strand, hr_entrance_records(&entry, strand));
         uint64_t wanted = WINDOW_RECORDS / plan->strands;
         for (struct hr_range range; wanted > 0 && hr_walk_next(&walk, HR_TO_THE_END, &range);
              wanted -= hr_min(wanted, range.count))

@@ -9,7 +9,6 @@
 #include "engine/options/grouping.h"
 #include "engine/options/launcher.h"
 #include "engine/options/layout.h"
-#include "engine/resume/start.h"
 #include "engine/run/advice.h"
 #include "engine/run/delivery.h"
 #include "engine/run/dispatch.h"
@@ -17,6 +16,7 @@
 #include "engine/run/sleep.h"
 #include "engine/run/threads.h"
 #include "engine/source/key_check.h"
+#include "engine/start/start.h"
 
 #define ASSIGNED_BYTES_PER_THREAD HR_MIB
 #define ASSIGNED_JOBS_PER_THREAD_MAX 8
@@ -104,8 +104,9 @@ static enum hr_status open_jobs(struct hr_pipeline *pipeline, struct hr_error *e
     memset(pipeline->jobs, 0, count * sizeof *pipeline->jobs);
     pipeline->job_count = count;
     for (size_t i = 0; i < count; i++) {
-        struct hr_cursor **cursors = &pipeline->jobs[i].assignment.cursors;
-        *cursors = calloc(hr_layout_cursors(&pipeline->layout) + 1, sizeof **cursors);
+        const struct hr_identity *identity = &pipeline->shared->identity;
+        uint64_t **cursors = &pipeline->jobs[i].assignment.cursors;
+        *cursors = calloc(identity->cursor_count * identity->cursor_words + 1, sizeof **cursors);
         if (!*cursors)
             return hr_fail_no_memory(error);
     }
@@ -166,13 +167,15 @@ static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_erro
         status =
             hr_find_start(&settings, &pipeline->sources, &pipeline->layout,
                           pipeline->shared->schema, &pipeline->shared->identity, &start, error);
+    pipeline->counted_steps = start.counts.steps;
     if (status == HR_OK)
         status = open_assigner(pipeline, &start, error);
     struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
     if (status == HR_LIMIT && (usage.refused_bytes || usage.oversized_bytes))
         hr_advise_limit(pipeline, error);
     if (status == HR_OK)
-        hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, start);
+        hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout,
+                         &pipeline->shared->identity, start);
     else
         free(start.cursors);
     return status;
@@ -184,10 +187,11 @@ static enum hr_status connect_inlet(struct hr_pipeline *pipeline, struct hr_erro
     if (status != HR_OK)
         return status;
     hr_inlet_plan(pipeline->sources.items, pipeline->layout.batch_size, pipeline->shared->memory);
-    hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, (struct hr_start){0});
-    status = open_assigner(pipeline, &(struct hr_start){.cursors = &(struct hr_cursor){0}}, error);
+    hr_bookmark_init(&pipeline->consumers.bookmark, &pipeline->layout, &pipeline->shared->identity,
+                     (struct hr_start){0});
+    status = open_assigner(pipeline, &(struct hr_start){0}, error);
     if (status == HR_OK)
-        status = hr_inlet_open(&pipeline->inlet, pipeline->dispatch.assigner.lanes,
+        status = hr_inlet_open(&pipeline->inlet, pipeline->dispatch.assigner.supply.lanes,
                                pipeline->layout.batch_size, error);
     return status;
 }
@@ -243,25 +247,20 @@ enum hr_status hr_epoch_length(const struct hr_options *options, uint64_t *recor
                                uint64_t *batches, struct hr_error *error)
 {
     struct hr_pipeline *pipeline;
-    struct hr_saved saved;
+    uint64_t found = 0;
+    if (batches)
+        *batches = 0;
     enum hr_status status = create(options, &pipeline, error);
-    if (status == HR_OK && batches && pipeline->layout.grouping.kind != HR_GROUPING_NONE)
-        status = hr_fail(error, HR_INVALID,
-                         "with packing, buckets or a token budget an epoch's batches cannot be "
-                         "counted ahead");
     if (status == HR_OK)
         status = open_sources(pipeline, error);
-    if (status == HR_OK && options->resume) {
+    if (status == HR_OK) {
         struct hr_start_settings settings = hr_settle_start(options);
-        status = hr_position_read(&settings, &pipeline->sources, &pipeline->layout, &saved, error);
+        status = hr_find_epoch_length(&settings, &pipeline->sources, &pipeline->layout,
+                                      pipeline->shared->schema, &pipeline->shared->identity, &found,
+                                      batches, error);
     }
-    if (status == HR_OK)
-        status = hr_sources_plan(&pipeline->sources, &pipeline->layout, true, error);
-    uint64_t found = status == HR_OK ? hr_sources_epoch_records(&pipeline->sources) : 0;
     if (records)
         *records = found;
-    if (batches)
-        *batches = found ? hr_layout_epoch_batches(&pipeline->layout, found) : 0;
     hr_pipeline_close(pipeline);
     return status;
 }
@@ -313,6 +312,7 @@ static void *dismantle(void *argument)
     hr_shared_files_destroy(pipeline->reading.shared_files);
     hr_warnings_destroy(&pipeline->warnings);
     free(pipeline->consumers.bookmark.cursors);
+    free(pipeline->counted_steps);
     if (pipeline->shared)
         hr_memory_stop_pooling(pipeline->shared->memory);
     hr_shared_state_release(pipeline->shared);

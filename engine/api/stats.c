@@ -153,7 +153,7 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
      */
     for (size_t i = 0; i <= pipeline->sources.count && !all.shuffle_warning; i++) {
         size_t source = i % pipeline->sources.count;
-        describe_shuffle(&all, pipeline->dispatch.assigner.source_streams[source],
+        describe_shuffle(&all, pipeline->dispatch.assigner.supply.streams[source],
                          hr_sources_use(&pipeline->sources, &pipeline->layout, source).share);
     }
     for (size_t i = 0; i < pipeline->worker_count; i++)

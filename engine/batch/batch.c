@@ -18,7 +18,8 @@ enum hr_status hr_batch_create(struct hr_shared_state *shared,
 {
     struct hr_buffer *home;
     size_t cursors_at = sizeof **batch + assignment->slices.count * sizeof(struct hr_window *);
-    size_t cursors_bytes = shared->identity.cursor_count * sizeof *assignment->cursors;
+    size_t cursors_bytes =
+        shared->identity.cursor_count * shared->identity.cursor_words * sizeof *assignment->cursors;
     enum hr_status status =
         hr_memory_take(shared->memory, HR_POOL_WORK, cursors_at + cursors_bytes, need, &home);
     if (status != HR_OK)

@@ -21,7 +21,7 @@ struct hr_batch {
     struct hr_batch_info info;
     hr_references references;
     struct hr_progress after;
-    struct hr_cursor *cursors;
+    uint64_t *cursors;
     struct hr_shared_state *shared;
     struct hr_buffer *home;
     struct hr_built built;

@@ -109,6 +109,10 @@ static const char *clash(const struct hr_options *options)
         return "bucket_batch_sizes and pad_to_bucket_boundary need bucket_boundaries";
     if (kinds == 0 && options->length_feature)
         return "length_feature needs pack, bucket_boundaries or token_budget";
+    if (kinds == 0 && options->weight_unit == HR_WEIGHT_TOKENS)
+        return "weight_unit=tokens needs pack, bucket_boundaries or token_budget, which measure "
+               "the "
+               "records";
     if (kinds > 0 && options->decoder.function)
         return "packing, buckets and token_budget measure records before any is decoded, so they "
                "cannot have a decoder";

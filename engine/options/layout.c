@@ -7,21 +7,6 @@
 #include "engine/options/grouping.h"
 #include "engine/options/launcher.h"
 
-static enum hr_status refuse_unknown_end(struct hr_error *error)
-{
-    return hr_fail(error, HR_INVALID,
-                   "with packing, buckets or a token budget an epoch's batches cannot be counted "
-                   "ahead, so several ranks or splits need epochs=0, with steps to end the run; or "
-                   "remainder=short, for one exact pass in which ranks get unequal batch counts");
-}
-
-enum hr_status hr_layout_check_ends(const struct hr_layout *layout, struct hr_error *error)
-{
-    bool must_agree =
-        layout->splits > 1 && layout->epochs && layout->remainder != HR_REMAINDER_SHORT;
-    return must_agree && hr_layout_cursors(layout) ? refuse_unknown_end(error) : HR_OK;
-}
-
 static enum hr_status choose_remainder(const struct hr_options *options, struct hr_layout *layout,
                                        struct hr_error *error)
 {
@@ -35,8 +20,6 @@ static enum hr_status choose_remainder(const struct hr_options *options, struct 
     layout->remainder = HR_REMAINDER_SHORT;
     if (layout->world_size == 1 || hr_never_has_remainder(layout))
         return HR_OK;
-    if (layout->grouping.kind != HR_GROUPING_NONE)
-        return refuse_unknown_end(error);
     return hr_fail(error, HR_INVALID,
                    "with several ranks, set remainder: drop or pad gives every rank the same "
                    "number of batches, and short does not");
@@ -93,7 +76,8 @@ void hr_layout_advise(const struct hr_layout *layout, uint64_t global_batch_size
 enum hr_status hr_layout_make(const struct hr_options *options, struct hr_layout *layout,
                               struct hr_error *error)
 {
-    *layout = (struct hr_layout){.epochs = options->epochs, .steps = options->steps};
+    *layout = (struct hr_layout){
+        .epochs = options->epochs, .steps = options->steps, .group_rules = HR_RULES_ALL};
     enum hr_status status = hr_grouping_make(options, &layout->grouping, error);
     layout->batch_size = hr_groups_batches(&layout->grouping) ? 1 : options->batch_size;
     /* Splits differ in their number of groups, so an endless run of groups has no common epochs. */

@@ -7,10 +7,6 @@
 HR_MUST_CHECK enum hr_status hr_layout_make(const struct hr_options *options,
                                             struct hr_layout *layout, struct hr_error *error);
 
-/* Once its splits are settled: check that all ranks can tell where an epoch ends. */
-HR_MUST_CHECK enum hr_status hr_layout_check_ends(const struct hr_layout *layout,
-                                                  struct hr_error *error);
-
 /* Add to an error the batch size that gives this layout's ranks that global batch. */
 void hr_layout_advise(const struct hr_layout *layout, uint64_t global_batch_size,
                       struct hr_error *error);

@@ -52,6 +52,7 @@ struct hr_options {
     bool pad_to_bucket_boundary;
     uint64_t token_budget;
     char *length_feature;
+    enum hr_weight_unit weight_unit;
 
     enum hr_shuffle shuffle;
     struct hr_amount shuffle_buffer;
@@ -64,6 +65,7 @@ struct hr_options {
     bool span_epochs;
 
     char *resume;
+    char *allow_changes;
     bool fingerprint;
     uint64_t start_step;
     uint64_t start_epoch; /* A coordinate. */

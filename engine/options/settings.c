@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "engine/options/changes.h"
 #include "engine/options/launcher.h"
 #include "engine/options/source.h"
 #include "engine/order/schedule.h"
@@ -62,8 +63,6 @@ static enum hr_status make_own_options(const struct hr_options *options, size_t 
     struct hr_options shared = *options;
     shared.sources = shared.features = (struct hr_text_list){0};
     shared.resume = NULL;
-    if (options->sources.count > 1)
-        shared.seed = hr_derive(shared.seed, index);
     enum hr_status status = hr_options_copy(&shared, own, error);
     if (status != HR_OK)
         return status;
@@ -131,6 +130,8 @@ void hr_mix_settings_free(struct hr_mix_settings *mix)
 struct hr_start_settings hr_settle_start(const struct hr_options *options)
 {
     return (struct hr_start_settings){.resume = options->resume,
+                                      .allowed_changes = hr_changes_parse(options->allow_changes),
+                                      .weight_unit = options->weight_unit,
                                       .takes_fingerprint = options->fingerprint,
                                       .step = options->start_step,
                                       .epoch = options->start_epoch,

@@ -60,7 +60,8 @@ HR_MUST_CHECK enum hr_status hr_settle_mix(const struct hr_options *options,
 void hr_mix_settings_free(struct hr_mix_settings *mix);
 
 struct hr_start_settings {
-    const char *resume; /* May be NULL. */
+    const char *resume;       /* May be NULL. */
+    unsigned allowed_changes; /* A bit for each enum hr_change. */
     bool takes_fingerprint;
     uint64_t step;
     uint64_t epoch; /* May be HR_COORDINATE_UNSET. */
@@ -68,6 +69,7 @@ struct hr_start_settings {
     /* What the user has left unset, a position may settle. */
     bool has_splits;
     bool has_global_batch_size;
+    enum hr_weight_unit weight_unit;
 };
 
 struct hr_start_settings hr_settle_start(const struct hr_options *options);

@@ -1,6 +1,7 @@
 #include "engine/options/table.h"
 
 #include "base/numbers.h"
+#include "engine/options/changes.h"
 #include "engine/options/grouping.h"
 #include "engine/options/source.h"
 #include "ops/schema/schema.h"
@@ -81,7 +82,7 @@ static const struct hr_option table[] = {
 
     {{"pack", "none|split|best_fit", "none", "Packing and buckets",
       .help = "Put several records in each row. split joins them end to end and cuts where a row "
-              "is full; best_fit keeps each whole."},
+              "is full; best_fit keeps each whole, unless it is longer than a row."},
      HR_OPTION_CHOICE, FIELD(pack)},
     {{"pack_length", "N", NULL, "Packing and buckets", .help = "Tokens in a packed row."},
      HR_OPTION_COUNT, FIELD(pack_length), .min = 1, .max = PACK_LENGTH_MAX},
@@ -113,6 +114,10 @@ static const struct hr_option table[] = {
       .help = "The feature whose length counts: its number of values, its size if it is bytes, or "
               "its value if it is one number. By default, the first with a -1 in its shape."},
      HR_OPTION_TEXT, FIELD(length_feature)},
+    {{"weight_unit", "auto|records|tokens", "auto", "Packing and buckets",
+      .help = "What the weights of mixed sources count. auto is tokens when packing, and else "
+              "records."},
+     HR_OPTION_CHOICE, FIELD(weight_unit)},
 
     {{"shuffle", "none|stream|blocks|full|auto", "none", "Order",
       .help = "none reads shards in name order. stream interleaves shuffled shards, and blocks "
@@ -154,6 +159,10 @@ static const struct hr_option table[] = {
     {{"resume", "STATE", NULL, "Start and end",
       .help = "Go on from a saved position: its text or, for the command, its file."},
      HR_OPTION_TEXT, FIELD(resume)},
+    {{"allow_changes", "NAME,...", NULL, "Start and end",
+      .help = "What may differ from the run that is resumed, with no record lost or repeated: "
+              "global_batch_size, pack_length, sources (added or removed) and shards (added)."},
+     HR_OPTION_TEXT, FIELD(allow_changes), .check = hr_changes_check},
     {{"fingerprint", NULL, "true", "Start and end",
       .help = "Sample every shard, so that a position is refused for data that was made again "
               "under the same names and sizes."},

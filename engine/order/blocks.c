@@ -76,23 +76,46 @@ uint64_t hr_blocks_at(const struct hr_blocks *blocks, uint64_t key, uint64_t slo
     return member(blocks, bundle, hr_permute(&members, slot % size));
 }
 
-uint64_t hr_blocks_find(const struct hr_blocks *blocks, uint64_t key, uint64_t row, uint64_t *lead)
+/* A slot, and the rows before it. */
+struct stop {
+    uint64_t slot;
+    uint64_t rows;
+};
+
+/* The last stop that passes neither of the limit's two numbers. */
+static struct stop advance(const struct hr_blocks *blocks, uint64_t key, struct stop limit)
 {
     struct hr_permutation bundles = hr_permutation(blocks->bundles, hr_derive(key, KEY_BUNDLES));
     uint64_t short_turn = short_bundle_turn(blocks, key);
-    uint64_t slot = 0;
-    for (uint64_t turn = 0;; turn++) {
+    struct stop stop = {0};
+    for (uint64_t turn = 0; turn <= blocks->bundles; turn++) {
         bool is_short = turn == short_turn;
         uint64_t bundle =
             is_short ? blocks->bundles : hr_permute(&bundles, turn - (turn > short_turn));
-        if (row < blocks->bundle_records[bundle])
+        struct stop next = {
+            stop.slot + (is_short ? blocks->count - bundled_blocks(blocks) : blocks->bundle_blocks),
+            stop.rows + blocks->bundle_records[bundle]};
+        if (next.slot > limit.slot || next.rows > limit.rows)
             break;
-        row -= blocks->bundle_records[bundle];
-        slot += is_short ? blocks->count - bundled_blocks(blocks) : blocks->bundle_blocks;
+        stop = next;
     }
-    for (uint64_t records;
-         row >= (records = block_records(blocks, hr_blocks_at(blocks, key, slot))); slot++)
-        row -= records;
-    *lead = row;
-    return slot;
+    for (; stop.slot < limit.slot; stop.slot++) {
+        uint64_t rows = stop.rows + block_records(blocks, hr_blocks_at(blocks, key, stop.slot));
+        if (rows > limit.rows)
+            break;
+        stop.rows = rows;
+    }
+    return stop;
+}
+
+uint64_t hr_blocks_rows_before(const struct hr_blocks *blocks, uint64_t key, uint64_t slot)
+{
+    return advance(blocks, key, (struct stop){slot, UINT64_MAX}).rows;
+}
+
+uint64_t hr_blocks_find(const struct hr_blocks *blocks, uint64_t key, uint64_t row, uint64_t *lead)
+{
+    struct stop stop = advance(blocks, key, (struct stop){blocks->count, row});
+    *lead = row - stop.rows;
+    return stop.slot;
 }

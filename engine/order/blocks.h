@@ -29,6 +29,9 @@ void hr_blocks_free(struct hr_blocks *blocks);
 /* The block in a slot of the order that the key fixes. */
 uint64_t hr_blocks_at(const struct hr_blocks *blocks, uint64_t key, uint64_t slot);
 
+/* The rows of that order that come before a slot, which may be the count. */
+uint64_t hr_blocks_rows_before(const struct hr_blocks *blocks, uint64_t key, uint64_t slot);
+
 /* The slot that holds a row of that order; *lead gets the rows of that block that come before it.
  */
 uint64_t hr_blocks_find(const struct hr_blocks *blocks, uint64_t key, uint64_t row, uint64_t *lead);

@@ -1,10 +1,25 @@
 #include "engine/order/layout.h"
 
-uint64_t hr_layout_epoch_steps(const struct hr_layout *layout, uint64_t records)
+struct hr_point hr_layout_point(const struct hr_layout *layout, struct hr_progress progress)
 {
-    return layout->remainder == HR_REMAINDER_DROP
-               ? records / layout->global_batch_size
-               : hr_divide_up(records, layout->global_batch_size);
+    struct hr_origin origin = hr_layout_origin(layout, progress.epoch);
+    uint64_t rows = hr_multiply_saturating(progress.epoch_step - origin.epoch_step,
+                                           hr_layout_split_rows(layout));
+    return (struct hr_point){progress.epoch, hr_add_saturating(origin.point.row, rows)};
+}
+
+static uint64_t rows_after(const struct hr_layout *layout, struct hr_origin origin, uint64_t rows)
+{
+    return rows - hr_min(rows, hr_multiply_saturating(origin.point.row, layout->splits));
+}
+
+uint64_t hr_layout_epoch_steps(const struct hr_layout *layout, uint64_t epoch, uint64_t rows)
+{
+    struct hr_origin origin = hr_layout_origin(layout, epoch);
+    rows = rows_after(layout, origin, rows);
+    return origin.epoch_step + (layout->remainder == HR_REMAINDER_DROP
+                                    ? rows / layout->global_batch_size
+                                    : hr_divide_up(rows, layout->global_batch_size));
 }
 
 /* The records among the first rows of a last step, in which earlier splits have the odd ones. */
@@ -17,13 +32,16 @@ static uint64_t records_below(const struct hr_layout *layout, uint64_t records, 
            hr_min(rows % hr_layout_split_rows(layout), each + (whole_splits < odd));
 }
 
-uint64_t hr_layout_epoch_batches(const struct hr_layout *layout, uint64_t records)
+uint64_t hr_layout_epoch_batches(const struct hr_layout *layout, uint64_t epoch, uint64_t rows)
 {
-    uint64_t rows = hr_layout_rank_rows(layout);
+    uint64_t own = hr_layout_rank_rows(layout);
     if (layout->remainder != HR_REMAINDER_SHORT)
-        return hr_layout_epoch_steps(layout, records) * (rows / layout->batch_size);
-    uint64_t left = records % layout->global_batch_size;
-    uint64_t last_rows = records_below(layout, left, (layout->rank + 1) * rows) -
-                         records_below(layout, left, layout->rank * rows);
-    return hr_divide_up(records / layout->global_batch_size * rows + last_rows, layout->batch_size);
+        return hr_layout_epoch_steps(layout, epoch, rows) * (own / layout->batch_size);
+    struct hr_origin origin = hr_layout_origin(layout, epoch);
+    rows = rows_after(layout, origin, rows);
+    uint64_t whole_steps = origin.epoch_step + rows / layout->global_batch_size;
+    uint64_t left = rows % layout->global_batch_size;
+    uint64_t last_rows = records_below(layout, left, (layout->rank + 1) * own) -
+                         records_below(layout, left, layout->rank * own);
+    return hr_divide_up(whole_steps * own + last_rows, layout->batch_size);
 }

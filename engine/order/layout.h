@@ -13,6 +13,36 @@
 /* Numbered in the order of the option's value_name. */
 enum hr_remainder { HR_REMAINDER_SHORT, HR_REMAINDER_DROP, HR_REMAINDER_PAD, HR_REMAINDER_UNSET };
 
+/* How records are grouped. A position records them, and version 1 had none of them. */
+enum hr_group_rules {
+    HR_RULE_CARRY = 1,         /* What a window leaves unfinished goes on in the next. */
+    HR_RULE_SHUFFLE_SPLIT = 2, /* The rows of pack=split are shuffled, if the records are. */
+    HR_RULE_CUT_LONG = 4,      /* best_fit cuts a long record into rows. */
+    HR_RULE_PART_REPEATS = 8,  /* A token budget keeps a record's repeats in different batches. */
+    HR_RULE_BALANCE = 16,      /* Splits are alike in their bytes, not only in their records. */
+    HR_RULES_ALL = 31
+};
+
+/* So many rows, or groups, of each split into an epoch. With span_epochs the epoch is 0. */
+struct hr_point {
+    uint64_t epoch;
+    uint64_t row;
+};
+
+/* Where the global batch last changed. Zero if it never has. */
+struct hr_origin {
+    struct hr_point point;
+    uint64_t epoch_step;
+};
+
+/* A pack_length that the run had before. In a mix of packed rows, the point's row is the mix's. */
+struct hr_former_length {
+    struct hr_point until;
+    uint64_t pack_length;
+};
+
+enum { HR_FORMER_LENGTHS_MAX = 32 };
+
 struct hr_layout {
     uint64_t batch_size;
     uint64_t global_batch_size;
@@ -24,6 +54,13 @@ struct hr_layout {
     bool span_epochs;
     enum hr_remainder remainder;
     struct hr_grouping grouping;
+    unsigned group_rules;
+    bool weighs_tokens;     /* In a mix. */
+    bool packs_each_source; /* And then mixes the rows, which is how packing weighs tokens. */
+
+    struct hr_origin origin;
+    uint32_t former_count;
+    struct hr_former_length former_lengths[HR_FORMER_LENGTHS_MAX];
 };
 
 /* Where a run stands, between two batches. It is the same on every rank. */
@@ -34,16 +71,30 @@ struct hr_progress {
     uint64_t rank_rows;  /* Rows of the step that each rank has had already. */
 };
 
-/* Where a split stands: at that group of the window that starts at that record of the epoch. */
+/* A place in a split's records. */
 struct hr_cursor {
     uint64_t epoch;
     uint64_t record;
-    uint64_t group;
 };
 
-/* What an epoch of so many records comes to: in steps, and in batches on this rank. */
-uint64_t hr_layout_epoch_steps(const struct hr_layout *layout, uint64_t records);
-uint64_t hr_layout_epoch_batches(const struct hr_layout *layout, uint64_t records);
+/* The rows that each split has given when a step begins. */
+struct hr_point hr_layout_point(const struct hr_layout *layout, struct hr_progress progress);
+
+/* What an epoch of so many rows comes to: in steps, and in batches on this rank. */
+uint64_t hr_layout_epoch_steps(const struct hr_layout *layout, uint64_t epoch, uint64_t rows);
+uint64_t hr_layout_epoch_batches(const struct hr_layout *layout, uint64_t epoch, uint64_t rows);
+
+/* The origin, if it lies in that epoch; else the epoch's start. */
+static inline struct hr_origin hr_layout_origin(const struct hr_layout *layout, uint64_t epoch)
+{
+    return layout->origin.point.epoch == epoch ? layout->origin : (struct hr_origin){{epoch, 0}, 0};
+}
+
+/* Whether only the records' lengths tell how many rows an epoch has. */
+static inline bool hr_layout_needs_lengths(const struct hr_layout *layout)
+{
+    return layout->grouping.kind != HR_GROUPING_NONE && !layout->packs_each_source;
+}
 
 static inline bool hr_never_has_remainder(const struct hr_layout *layout)
 {

@@ -13,6 +13,8 @@
 #include "base/random.h"
 #include "base/range.h"
 #include "engine/order/blocks.h"
+#include "engine/order/classes.h"
+#include "engine/order/layout.h"
 #include "engine/order/sizes.h"
 
 enum hr_shuffle {
@@ -46,6 +48,17 @@ struct hr_plan {
      */
     const uint64_t *shard_starts;
     const struct hr_blocks *blocks; /* Borrowed; NULL unless blocks are unequal. */
+
+    /* Two ways to make splits alike in their bytes. With the second they differ in their records.
+     */
+    const struct hr_classes *classes; /* Borrowed; may be NULL. */
+    bool splits_share_blocks;         /* Each gets the same number of the unequal blocks. */
+
+    /* If shards were added to the run, the epochs before first_epoch follow a plan without them. */
+    const struct hr_plan *earlier;
+    uint64_t first_epoch;
+    const uint64_t
+        *shard_numbers; /* The source's for each of the plan's shards; NULL if the same. */
 };
 
 /* One split of one epoch. */
@@ -54,37 +67,13 @@ struct hr_part {
     uint64_t split;
 };
 
-/* An iterator over the record ranges of one strand of a part. It may be copied. */
-struct hr_walk {
-    const struct hr_plan *plan;
-    struct hr_permutation order; /* Of shards or equal blocks; for unequal blocks, only its key. */
+/* What a key is for. */
+enum hr_key_use { HR_KEY_ORDER, HR_KEY_ROTATION, HR_KEY_EDGES, HR_KEY_WINDOWS, HR_KEY_STEPS };
 
-    /* Slots of the epoch's list of shards or unequal blocks; with equal blocks, rows. */
-    uint64_t first;
-    uint64_t next;
-    uint64_t end;
+uint64_t hr_plan_key(const struct hr_plan *plan, uint64_t epoch, enum hr_key_use use);
 
-    uint64_t first_lead; /* Records in the first slot that come before the walk. */
-    uint64_t last_end;   /* Where in its last slot the part ends. */
-    uint64_t rotation;   /* The record at which this epoch's equal blocks begin. */
-    uint64_t to_skip;    /* Records, counted from the start of the shard in slot next. */
-};
-
-/* It starts after so many of the strand's records. Only 0 needs no shard_starts. */
-struct hr_walk hr_walk_start(const struct hr_plan *plan, struct hr_part part, uint32_t strand,
-                             uint64_t records);
-
-/*
- * False at the strand's end. Without shard_starts, or with unequal blocks, records_max must be
- * HR_TO_THE_END.
- */
-bool hr_walk_next(struct hr_walk *walk, uint64_t records_max, struct hr_range *range);
-
-/* Pass over so many records. It needs shard_starts, and no unequal blocks. */
-void hr_walk_skip(struct hr_walk *walk, uint64_t records);
-
-/* Pass over so many shards, or unequal blocks. */
-void hr_walk_skip_whole(struct hr_walk *walk, uint64_t count);
+/* The plan that an epoch follows. The other calls that are given an epoch find it themselves. */
+const struct hr_plan *hr_plan_of(const struct hr_plan *plan, uint64_t epoch);
 
 /* Whether ranges are short and far apart, so that reading them needs their offsets. */
 bool hr_plan_seeks(const struct hr_plan *plan);
@@ -105,23 +94,19 @@ uint64_t hr_plan_epoch_records(const struct hr_plan *plan);
 
 uint64_t hr_plan_part_records(const struct hr_plan *plan, struct hr_part part);
 
-/* Under span_epochs: the records that a split has given before the part starts. */
-uint64_t hr_plan_records_before(const struct hr_plan *plan, struct hr_part part);
+/* The records of all splits in the epochs before this one. */
+__uint128_t hr_plan_records_before(const struct hr_plan *plan, uint64_t epoch);
 
-/* Where reading starts so as to give a part's records from some row on: at that row's window. */
-struct hr_entrance {
-    uint64_t window;
-    uint64_t window_lead; /* Rows of the window that come before the row. */
-    uint64_t rounds;      /* Turns that every strand has had. */
-    uint32_t strand;      /* Whose turn it is. Those before it have had one more. */
-    uint32_t turn_lead;   /* Records of that turn that went to earlier windows. */
-};
+/* If the first so many of an epoch's records are shared out: those that earlier splits get. */
+uint64_t hr_plan_dealt_before(const struct hr_plan *plan, struct hr_part part, uint64_t records);
 
-/* Row 0 needs no shard_starts. */
-struct hr_entrance hr_plan_enter(const struct hr_plan *plan, struct hr_part part, uint64_t row);
+/* Where a part starts among its epoch's records. The split may be one past the last. */
+uint64_t hr_plan_part_start(const struct hr_plan *plan, struct hr_part part);
 
-/* The records of a strand that come before the entrance. */
-uint64_t hr_entrance_records(const struct hr_plan *plan, const struct hr_entrance *entrance,
-                             uint32_t strand);
+/*
+ * Where a split stands after so many rows of epochs that follow one another. The first part is of
+ * epoch 0 under span_epochs. Splits must be equal in records. Only row 0 needs no shard_starts.
+ */
+struct hr_cursor hr_plan_locate(const struct hr_plan *plan, struct hr_part first, uint64_t row);
 
 #endif

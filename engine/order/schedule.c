@@ -34,8 +34,8 @@ static uint32_t sum(const uint32_t *weights, uint32_t first, uint32_t end)
 static void deal(const struct hr_eras *eras, uint32_t era, uint64_t split, uint64_t rows,
                  uint64_t *counts, struct hr_halving *halvings)
 {
-    const uint32_t *weights = eras->weights + (size_t)era * eras->source_count;
-    struct range pending[DEPTH_MAX] = {{0, eras->source_count, rows}};
+    const uint32_t *weights = eras->weights + (size_t)era * eras->slot_count;
+    struct range pending[DEPTH_MAX] = {{0, eras->slots[era], rows}};
     for (size_t count = 1; count > 0;) {
         struct range range = pending[--count];
         uint32_t middle = middle_of(range);
@@ -63,7 +63,7 @@ static uint64_t era_end(const struct hr_eras *eras, uint32_t era)
 
 void hr_schedule_count(const struct hr_eras *eras, uint64_t split, uint64_t row, uint64_t *counts)
 {
-    memset(counts, 0, eras->source_count * sizeof *counts);
+    memset(counts, 0, eras->slot_count * sizeof *counts);
     for (uint32_t era = 0; era < eras->count && eras->starts[era] < row; era++)
         deal(eras, era, split, hr_min(row, era_end(eras, era)) - eras->starts[era], counts, NULL);
 }
@@ -75,7 +75,7 @@ struct hr_schedule hr_schedule_start(const struct hr_eras *eras, uint64_t split,
     while (eras->starts[era] > row)
         era--;
     deal(eras, era, split, row - eras->starts[era], NULL, halvings);
-    return (struct hr_schedule){*eras, split, row, era_end(eras, era), halvings};
+    return (struct hr_schedule){*eras, split, row, era_end(eras, era), eras->slots[era], halvings};
 }
 
 uint32_t hr_schedule_next(struct hr_schedule *schedule)
@@ -84,7 +84,7 @@ uint32_t hr_schedule_next(struct hr_schedule *schedule)
         *schedule =
             hr_schedule_start(&schedule->eras, schedule->split, schedule->row, schedule->halvings);
     schedule->row++;
-    struct range range = {.end = schedule->eras.source_count};
+    struct range range = {.end = schedule->era_slots};
     for (uint32_t middle; (middle = middle_of(range)) > range.first;) {
         struct hr_halving *halving = &schedule->halvings[middle];
         halving->credit += halving->lower_weight;

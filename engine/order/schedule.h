@@ -15,15 +15,19 @@ enum { HR_SOURCES_MAX = 1024 };
 /* Weights are scaled to add up to about this. */
 #define HR_WEIGHT_TOTAL 1000000000U
 
-/* An era lasts until the weights are changed. The arrays are borrowed. */
+/*
+ * An era lasts until the weights are changed. Every source that the run has ever had keeps a slot,
+ * in the order in which they came. The arrays are borrowed.
+ */
 struct hr_eras {
-    uint32_t source_count;
+    uint32_t slot_count;
     uint32_t count;
-    const uint32_t *weights; /* For each era, every source's. */
+    const uint32_t *slots;   /* How many of them each era had. */
+    const uint32_t *weights; /* For each era, every slot's. */
     const uint64_t *starts;  /* The split's row at which each begins; the first is 0. */
 };
 
-/* Set each source's count among the rows before this one. */
+/* Set each slot's count among the rows before this one. */
 void hr_schedule_count(const struct hr_eras *eras, uint64_t split, uint64_t row, uint64_t *counts);
 
 struct hr_halving {
@@ -37,13 +41,14 @@ struct hr_schedule {
     uint64_t split;
     uint64_t row;
     uint64_t era_end;
-    struct hr_halving *halvings; /* Borrowed; one for each source. */
+    uint32_t era_slots;
+    struct hr_halving *halvings; /* Borrowed; one for each slot. */
 };
 
 struct hr_schedule hr_schedule_start(const struct hr_eras *eras, uint64_t split, uint64_t row,
                                      struct hr_halving *halvings);
 
-/* The next row's source. */
+/* The next row's slot. */
 uint32_t hr_schedule_next(struct hr_schedule *schedule);
 
 #endif

@@ -15,6 +15,8 @@
 #define WINDOW_EQUAL_BLOCKS 1024
 /* With fewer, a split would get much the same records in every epoch. */
 #define SPLIT_BLOCKS_MIN 8
+/* With so many each, chance leaves the splits' tokens within a few percent of each other. */
+#define SHARED_BLOCKS_MIN 512
 
 #define WINDOW_BYTES_MAX (256 * HR_MIB)
 #define WINDOW_BYTES_MIN (8 * HR_MIB)
@@ -108,6 +110,9 @@ uint64_t hr_sizes_block_bytes(const struct hr_size_facts *facts)
         double wanted = part * (double)facts->stored_bytes / STEP_BLOCKS;
         bytes = wanted < BLOCK_BYTES ? hr_max((uint64_t)wanted, BLOCK_BYTES_MIN) : BLOCK_BYTES;
     }
+    if (facts->shares_blocks)
+        bytes = hr_clamp(facts->stored_bytes / facts->splits / SHARED_BLOCKS_MIN, BLOCK_BYTES_MIN,
+                         bytes);
     return hr_max(bytes, facts->stored_bytes / BLOCKS_MAX);
 }
 
@@ -142,7 +147,9 @@ struct hr_sizes hr_sizes_for_blocks(const struct hr_size_facts *facts, uint64_t 
         sizes.block_bytes = hr_sizes_block_bytes(facts);
         sizes.block_records = 0;
     } else {
-        sizes.block_records = equal_block_records(facts, sizes.window_records, WINDOW_BLOCKS_MIN);
+        sizes.block_records =
+            equal_block_records(facts, sizes.window_records,
+                                facts->shares_blocks ? WINDOW_EQUAL_BLOCKS : WINDOW_BLOCKS_MIN);
     }
     return sizes;
 }

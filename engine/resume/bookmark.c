@@ -1,12 +1,12 @@
 #include "engine/resume/bookmark.h"
 
 void hr_bookmark_init(struct hr_bookmark *bookmark, const struct hr_layout *layout,
-                      struct hr_start start)
+                      const struct hr_identity *identity, struct hr_start start)
 {
     *bookmark = (struct hr_bookmark){
         .step_rows = hr_layout_rank_rows(layout),
         .first_step = start.progress.step,
-        .cursor_count = hr_layout_cursors(layout),
+        .cursor_words = identity->cursor_count * identity->cursor_words,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .cursors = start.cursors,
     };
@@ -26,16 +26,16 @@ static bool raise_rows(struct hr_bookmark *bookmark, struct hr_progress progress
 }
 
 void hr_bookmark_move(struct hr_bookmark *bookmark, struct hr_progress progress,
-                      const struct hr_cursor *cursors)
+                      const uint64_t *cursors)
 {
-    if (bookmark->cursor_count == 0 && progress.epoch <= atomic_load(&bookmark->epoch)) {
+    if (bookmark->cursor_words == 0 && progress.epoch <= atomic_load(&bookmark->epoch)) {
         raise_rows(bookmark, progress);
         return;
     }
     pthread_mutex_lock(&bookmark->lock);
     uint64_t epoch = atomic_load(&bookmark->epoch);
     if (raise_rows(bookmark, progress) && progress.epoch >= epoch) {
-        for (size_t i = 0; i < bookmark->cursor_count; i++)
+        for (size_t i = 0; i < bookmark->cursor_words; i++)
             bookmark->cursors[i] = cursors[i];
     }
     if (progress.epoch > epoch) {

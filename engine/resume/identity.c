@@ -69,6 +69,16 @@ static void describe_order(struct words words, const struct hr_source *source)
             plan->strands, plan->shard_shift, plan->shard_count);
 }
 
+uint32_t hr_digest_shuffle(const struct hr_source *source)
+{
+    const struct hr_order_settings *order = &source->settings->order;
+    uint64_t digest = hr_derive(source->plan.shuffle, source->plan.sizes.window_records);
+    if (source->plan.shuffle == HR_SHUFFLE_STREAM)
+        digest = hr_derive_bytes(hr_derive(digest, order->file_parallelism),
+                                 &order->file_shift_ratio, sizeof order->file_shift_ratio);
+    return (uint32_t)digest;
+}
+
 static void describe_sources(struct words words, const struct hr_sources *sources, bool needs_seed)
 {
     for (size_t i = 0; i < sources->count; i++) {
@@ -113,14 +123,19 @@ void hr_identity_keep_length_unit(const char *saved_digest, const struct hr_sche
 }
 
 static void describe_grouping(struct words words, const struct hr_sources *sources,
-                              const struct hr_grouping *grouping, const struct hr_schema *schema)
+                              const struct hr_layout *layout, const struct hr_schema *schema)
 {
+    const struct hr_grouping *grouping = &layout->grouping;
     static const char *const kinds[] = {"none", "split", "best_fit", "buckets", "token_budget"};
     add(words, " grouping=%s", kinds[grouping->kind]);
     if (grouping->kind == HR_GROUPING_NONE)
         return;
-    if (hr_sources_group_window(sources))
-        add(words, " shuffle_buffer=%" PRIu64, hr_sources_group_window(sources));
+    if (hr_sources_mix(sources) && !layout->packs_each_source)
+        add(words, " shuffle_buffer=%" PRIu64, hr_sources_group_window(sources, NULL));
+    else if (!hr_sources_mix(sources) && !hr_plan_shuffles_windows(&sources->items->plan))
+        add(words, " shuffle_buffer=%" PRIu64, hr_source_buffer_records(sources->items));
+    if (hr_sources_mix(sources) && layout->weighs_tokens)
+        add(words, " weight_unit=tokens");
     add(words, " length_feature=%08" PRIx32,
         digest_measured(hr_schema_measured(schema), grouping->kind, grouping->unit));
     size_t size = grouping->bucket_count * sizeof(uint32_t);
@@ -150,13 +165,12 @@ enum hr_status hr_identity_make(struct hr_identity *identity, const struct hr_so
         .world_size = layout->world_size,
         .first_split = hr_layout_first_split(layout),
         .cursor_count = hr_layout_cursors(layout),
-        .source_count = (uint32_t)sources->count,
+        .cursor_words = hr_layout_cursors(layout) ? hr_cursor_words(layout, sources->count) : 0,
+        .mark_words = hr_mark_words(layout),
+        .slot_count = sources->slot_count,
     };
-    identity->sizes = calloc(sources->count, sizeof *identity->sizes);
-    if (!words.text || !identity->sizes)
+    if (!words.text)
         return hr_fail_no_memory(error);
-    for (size_t i = 0; i < sources->count; i++)
-        identity->sizes[i] = sources->items[i].plan.sizes;
     bool spans = layout->span_epochs;
     enum hr_grouping_kind kind = layout->grouping.kind;
     add(words, " sources=%zu shards=%" PRIu64 " shard_bytes=%" PRIu64 " data=%" PRIu64,
@@ -166,24 +180,33 @@ enum hr_status hr_identity_make(struct hr_identity *identity, const struct hr_so
     if (!spans || kind == HR_GROUPING_BUCKETS)
         add(words, " remainder=%s", remainders[layout->remainder]);
     describe_sources(words, sources, kind == HR_GROUPING_BEST_FIT || kind == HR_GROUPING_BUDGET);
-    describe_grouping(words, sources, &layout->grouping, schema);
+    describe_grouping(words, sources, layout, schema);
     return HR_OK;
 }
 
-enum hr_status hr_identity_reserve_eras(struct hr_identity *identity, uint32_t count,
+enum hr_status hr_identity_reserve_eras(struct hr_identity *identity,
+                                        const struct hr_layout *layout, uint32_t count,
                                         struct hr_error *error)
 {
+    bool has_points = hr_layout_needs_lengths(layout);
     identity->era_capacity = count;
-    identity->weights = calloc((size_t)count * identity->source_count, sizeof *identity->weights);
+    identity->era_slots = calloc(count, sizeof *identity->era_slots);
+    identity->weights = calloc((size_t)count * identity->slot_count, sizeof *identity->weights);
     identity->era_starts =
-        calloc(count * hr_max(identity->cursor_count, 1), sizeof *identity->era_starts);
-    return identity->weights && identity->era_starts ? HR_OK : hr_fail_no_memory(error);
+        calloc(count * (has_points ? identity->cursor_count : 1), sizeof *identity->era_starts);
+    identity->era_points = has_points ? calloc(count, sizeof *identity->era_points) : NULL;
+    return identity->era_slots && identity->weights && identity->era_starts &&
+                   (identity->era_points || !has_points)
+               ? HR_OK
+               : hr_fail_no_memory(error);
 }
 
 void hr_identity_free(struct hr_identity *identity)
 {
     free(identity->words);
-    free(identity->sizes);
+    free(identity->history);
+    free(identity->era_slots);
     free(identity->weights);
     free(identity->era_starts);
+    free(identity->era_points);
 }

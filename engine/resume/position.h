@@ -8,6 +8,7 @@
 #ifndef HR_ENGINE_RESUME_POSITION_H
 #define HR_ENGINE_RESUME_POSITION_H
 
+#include "engine/options/changes.h"
 #include "engine/resume/identity.h"
 #include "engine/resume/position_line.h"
 
@@ -17,32 +18,58 @@
 
 /* As snprintf(). */
 size_t hr_position_write(const struct hr_identity *identity, struct hr_progress progress,
-                         const struct hr_cursor *cursors, char *text, size_t capacity);
+                         const uint64_t *cursors, char *text, size_t capacity);
 
-/* Ties a cursor to the order that it was saved under. */
-uint64_t hr_position_order_digest(const struct hr_identity *identity);
+/* The steps of some epochs, which every rank has counted alike. With none, each epoch ends by
+ * itself. */
+struct hr_step_counts {
+    uint64_t first_epoch;
+    uint64_t count;
+    uint64_t *steps;
+};
+
+/* Where a run begins. Its owner frees the arrays. */
+struct hr_start {
+    struct hr_progress progress;
+    uint64_t *cursors; /* For each of this rank's splits, if records are grouped. */
+    struct hr_step_counts counts;
+};
 
 /* One position, or those of several ranks one after another. It borrows their text. */
 struct hr_saved {
     const char *text;
     struct hr_position_line head; /* The one that has got furthest. */
     struct hr_progress progress;
+    uint32_t slot_count;
+
+    /* For each of this run's sources: its number in the saved run, or HR_NO_SOURCE. */
+    uint32_t numbers[HR_SOURCES_MAX];
+    unsigned changes; /* A bit for each enum hr_change by which this run differs. */
 };
 
-/*
- * Check that the text to resume from is a whole position that this layout and these shards can go
- * on from, and give the layout its splits. It comes before the plan, which may have an index to
- * build.
- */
-HR_MUST_CHECK enum hr_status hr_position_read(const struct hr_start_settings *settings,
-                                              const struct hr_sources *sources,
-                                              struct hr_layout *layout, struct hr_saved *saved,
+/* Check that the text is a whole position, and find its head. */
+HR_MUST_CHECK enum hr_status hr_position_read(const char *text, struct hr_saved *saved,
                                               struct hr_error *error);
 
-/* Have the sources go on with the sizes of windows and blocks that it was saved with. */
-HR_MUST_CHECK enum hr_status hr_position_give_sizes(const struct hr_saved *saved,
-                                                    struct hr_sources *sources,
-                                                    struct hr_error *error);
+/* Check that this layout can go on from it, and give the layout its splits. */
+HR_MUST_CHECK enum hr_status hr_position_check_layout(struct hr_saved *saved,
+                                                      const struct hr_start_settings *settings,
+                                                      struct hr_layout *layout,
+                                                      struct hr_error *error);
+
+/* Check that it was saved under the same order, but for its changes. */
+HR_MUST_CHECK enum hr_status hr_position_check_order(const struct hr_saved *saved,
+                                                     const struct hr_start_settings *settings,
+                                                     const struct hr_identity *identity,
+                                                     struct hr_error *error);
+
+/* What stands in for a position whose count of records no longer holds. */
+void hr_position_advise_restart(const struct hr_saved *saved, struct hr_error *error);
+
+static inline bool hr_saved_has_change(const struct hr_saved *saved, enum hr_change change)
+{
+    return saved->changes >> change & 1;
+}
 
 /* Whether it stands inside an epoch, by the count of a version that read some files otherwise. */
 bool hr_position_has_old_places(const struct hr_saved *saved);
@@ -51,13 +78,5 @@ bool hr_position_has_old_places(const struct hr_saved *saved);
 HR_MUST_CHECK enum hr_status hr_position_check_places(const struct hr_saved *saved,
                                                       const struct hr_sources *sources,
                                                       struct hr_error *error);
-
-/*
- * Check that it was saved under the same order, and read the rest: the cursors, if the identity
- * has any, and the eras, with room for one more.
- */
-HR_MUST_CHECK enum hr_status hr_position_restore(const struct hr_saved *saved,
-                                                 struct hr_identity *identity,
-                                                 struct hr_cursor *cursors, struct hr_error *error);
 
 #endif

@@ -99,3 +99,21 @@ uint64_t hr_position_number(struct hr_position_line line, const char *name)
 {
     return strtoull(hr_position_value(line, name, strlen(name)), NULL, 10);
 }
+
+size_t hr_list_count(const char *list, char separator)
+{
+    size_t count = *list != '\0';
+    for (; *list && *list != ' '; list++)
+        count += *list == separator;
+    return count;
+}
+
+uint64_t hr_list_take(const char **list)
+{
+    if (**list < '0' || **list > '9')
+        return 0;
+    char *end;
+    uint64_t number = strtoull(*list, &end, 10);
+    *list = end + (*end == ':' || *end == '/');
+    return number;
+}

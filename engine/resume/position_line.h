@@ -2,6 +2,8 @@
 #ifndef HR_ENGINE_RESUME_POSITION_LINE_H
 #define HR_ENGINE_RESUME_POSITION_LINE_H
 
+#include <string.h>
+
 #include "base/error.h"
 
 /* Writes as snprintf() does: size counts what did not fit, too. Set the first two fields. */
@@ -36,6 +38,17 @@ HR_MUST_CHECK enum hr_status hr_position_line_check(struct hr_position_line line
 
 /* The value of a word, which runs to the next space; "" if the line lacks it. */
 const char *hr_position_value(struct hr_position_line line, const char *name, size_t name_size);
+
+static inline const char *hr_position_word(struct hr_position_line line, const char *name)
+{
+    return hr_position_value(line, name, strlen(name));
+}
+
+/* A list has colons between its numbers, and slashes between its entries. */
+size_t hr_list_count(const char *list, char separator);
+
+/* Take a list's next number. Past its end that is 0. */
+uint64_t hr_list_take(const char **list);
 
 /* 0 if the line lacks it. */
 uint64_t hr_position_number(struct hr_position_line line, const char *name);

@@ -2,12 +2,6 @@
 
 #include "engine/resume/position.h"
 
-uint64_t hr_position_order_digest(const struct hr_identity *identity)
-{
-    const char *words = identity->words ? identity->words : "";
-    return (uint32_t)hr_derive_bytes(0, words, strlen(words));
-}
-
 static void write_era_starts(struct hr_scribe *scribe, const struct hr_identity *identity,
                              size_t split)
 {
@@ -18,24 +12,33 @@ static void write_era_starts(struct hr_scribe *scribe, const struct hr_identity 
 
 static void write_weights(struct hr_scribe *scribe, const struct hr_identity *identity)
 {
-    for (size_t i = 0; i < (size_t)identity->era_count * identity->source_count; i++) {
-        const char *between = i % identity->source_count ? ":" : "/";
-        hr_scribe_print(scribe, "%s%" PRIu32, i ? between : " weights=", identity->weights[i]);
+    for (uint32_t era = 0; era < identity->era_count; era++) {
+        for (uint32_t slot = 0; slot < identity->era_slots[era]; slot++)
+            hr_scribe_print(scribe, "%s%" PRIu32,
+                            slot  ? ":"
+                            : era ? "/"
+                                  : " weights=",
+                            identity->weights[(size_t)era * identity->slot_count + slot]);
     }
 }
 
-static void write_sizes(struct hr_scribe *scribe, const struct hr_identity *identity)
+/* So many words of each mark, from that one on. */
+static void write_marks(struct hr_scribe *scribe, const struct hr_identity *identity,
+                        const uint64_t *cursor, const char *name, size_t first, size_t count)
 {
-    for (uint32_t i = 0; i < identity->source_count; i++) {
-        const struct hr_sizes *sizes = &identity->sizes[i];
-        hr_scribe_print(scribe, "%s%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%" PRIu64,
-                        i ? "/" : " sizes=", sizes->window_records, sizes->first_window_records,
-                        sizes->window_bytes_max, sizes->block_records, sizes->block_bytes);
+    for (size_t mark = HR_CURSOR_MARKS; mark < identity->cursor_words;
+         mark += identity->mark_words) {
+        for (size_t i = 0; i < count; i++)
+            hr_scribe_print(scribe, "%s%" PRIu64,
+                            i                        ? ":"
+                            : mark > HR_CURSOR_MARKS ? "/"
+                                                     : name,
+                            cursor[mark + first + i]);
     }
 }
 
 size_t hr_position_write(const struct hr_identity *identity, struct hr_progress progress,
-                         const struct hr_cursor *cursors, char *text, size_t capacity)
+                         const uint64_t *cursors, char *text, size_t capacity)
 {
     struct hr_scribe scribe = {.capacity = capacity};
     scribe.text = text;
@@ -48,20 +51,28 @@ size_t hr_position_write(const struct hr_identity *identity, struct hr_progress 
     hr_scribe_put(&scribe, identity->words ? identity->words : "");
     hr_scribe_print(&scribe, " heads=%" PRIu64 " tails=%" PRIu64, identity->fingerprint.heads,
                     identity->fingerprint.tails);
-    write_sizes(&scribe, identity);
+    hr_scribe_put(&scribe, identity->history ? identity->history : "");
     write_weights(&scribe, identity);
-    if (identity->cursor_count == 0)
+    if (!identity->era_points)
         write_era_starts(&scribe, identity, 0);
     hr_scribe_end_line(&scribe);
 
     for (size_t i = 0; i < identity->cursor_count; i++) {
         hr_scribe_start_line(&scribe, HR_CURSOR_HEADING);
-        hr_scribe_print(&scribe,
-                        " split=%" PRIu64 " order=%" PRIu64 " step=%" PRIu64 " epoch=%" PRIu64
-                        " record=%" PRIu64 " group=%" PRIu64,
-                        identity->first_split + i, hr_position_order_digest(identity),
-                        progress.step, cursors[i].epoch, cursors[i].record, cursors[i].group);
-        write_era_starts(&scribe, identity, i);
+        const uint64_t *cursor = cursors + i * identity->cursor_words;
+        hr_scribe_print(&scribe, " split=%" PRIu64 " order=%" PRIu32 " step=%" PRIu64,
+                        identity->first_split + i,
+                        (uint32_t)hr_derive_bytes(0, identity->words, strlen(identity->words)),
+                        progress.step);
+        write_marks(&scribe, identity, cursor, " epoch=", HR_MARK_EPOCH, 1);
+        write_marks(&scribe, identity, cursor, " record=", HR_MARK_RECORD, 1);
+        write_marks(&scribe, identity, cursor, " group=", HR_MARK_GROUPS, 1);
+        write_marks(&scribe, identity, cursor, " open=", HR_MARK_OPEN,
+                    identity->mark_words - HR_MARK_OPEN);
+        hr_scribe_print(&scribe, " at=%" PRIu64 ":%" PRIu64, cursor[HR_CURSOR_EPOCH],
+                        cursor[HR_CURSOR_MIXED_ROW]);
+        if (identity->era_points)
+            write_era_starts(&scribe, identity, i);
         hr_scribe_end_line(&scribe);
     }
     return scribe.size;

@@ -5,35 +5,42 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "engine/rows/group.h"
 #include "engine/rows/mix.h"
+#include "engine/rows/packed_mix.h"
 
 /* ---- Opening and closing ---- */
 
 /* Chain the kinds of stream that the run needs. NULL if memory is refused. */
-static struct hr_stream *open_stream(const struct hr_assigner *assigner, const struct hr_eras *eras,
-                                     uint64_t split, struct hr_cursor start,
-                                     struct hr_lane_supply *supply)
+static struct hr_stream *open_stream(struct hr_assigner *assigner, const struct hr_eras *eras,
+                                     uint64_t split, const uint64_t *cursor)
 {
     const struct hr_sources *sources = assigner->sources;
-    struct hr_stream *rows =
-        hr_sources_mix(sources)
-            ? hr_mix_open(sources, assigner->layout, eras, split, start, supply)
-            : (struct hr_stream *)hr_source_stream_open(sources->items, split, start, supply);
-    if (!rows || assigner->layout->grouping.kind == HR_GROUPING_NONE)
-        return rows;
-    return hr_group_stream_open(rows, sources, assigner->layout, start);
+    const struct hr_layout *layout = assigner->layout;
+    const struct hr_source *lone = hr_sources_mix(sources) ? NULL : sources->items;
+    struct hr_point point = hr_layout_point(layout, assigner->progress);
+    if (hr_layout_needs_lengths(layout)) {
+        struct hr_group_stream_config config = {
+            sources, lone, layout, eras, split, point, cursor + HR_CURSOR_MARKS};
+        return hr_group_stream_open(&config, &assigner->supply);
+    }
+    struct hr_cursor start = hr_sources_locate(sources, layout, split, point);
+    if (layout->packs_each_source)
+        return hr_packed_mix_open(sources, layout, eras, split, start, cursor, &assigner->supply);
+    return lone ? (struct hr_stream *)hr_source_stream_open(lone, split, start, &assigner->supply)
+                : hr_mix_open(sources, layout, eras, split, start, &assigner->supply);
 }
 
 /* With many splits and sources even the streams' own state is large, so it counts. */
 static enum hr_status charge(struct hr_assigner *assigner, size_t splits, struct hr_error *error)
 {
     const struct hr_sources *sources = assigner->sources;
-    /* A task has a slot in its queue, and one among those that wait for memory. */
-    uint64_t bytes = (assigner->lane_count + assigner->window_tasks_max) * 2 * sizeof(uint64_t) +
-                     splits * hr_mix_bytes(sources);
-    for (size_t i = 0; i < sources->count; i++)
-        bytes += splits * hr_source_stream_bytes(&sources->items[i]);
+    uint64_t bytes = hr_mix_bytes(sources) + 3 * assigner->cursor_words * sizeof *assigner->cursors;
+    for (size_t i = 0; i < sources->count; i++) {
+        /* A task has a slot in its queue, and one among those that wait for memory. */
+        uint64_t tasks = hr_source_lanes(&sources->items[i]) + 2 * HR_STREAM_TASKS_MAX;
+        bytes += hr_source_stream_bytes(&sources->items[i]) + tasks * 2 * sizeof(uint64_t);
+    }
+    bytes *= splits;
     struct hr_memory *memory = sources->items->scan.memory;
     if (!hr_memory_charge(memory, bytes, HR_NEED_NOW))
         return hr_fail(error, HR_LIMIT, "memory_limit is %s, but the state of the readers takes %s",
@@ -54,40 +61,28 @@ enum hr_status hr_assigner_open(struct hr_assigner *assigner, const struct hr_so
         .split_rows = hr_layout_split_rows(layout),
         .rank_rows = hr_layout_rank_rows(layout),
         .rank_first_row = layout->rank * hr_layout_rank_rows(layout),
-        .is_counted = hr_sources_are_counted(sources) && hr_layout_cursors(layout) == 0,
-        /* A split has a stream for each source, one that mixes and one that groups. */
-        .window_tasks_max = splits * (sources->count + 2) * HR_STREAM_TASKS_MAX,
+        .is_counted = hr_sources_are_counted(sources) && !hr_layout_needs_lengths(layout),
+        .cursor_words = identity->cursor_words,
+        .counts = start->counts,
         .progress = start->progress,
         .rows_to_pass = start->progress.rank_rows,
+        .saw_record = start->progress.epoch_step > 0,
     };
-    size_t slots = 0;
-    for (const struct hr_source *source = sources->items; source < sources->items + sources->count;
-         source++) {
-        assigner->lane_count += splits * hr_source_lanes(source);
-        slots += splits * hr_source_lanes(source) * source->portions.ring_slots;
-    }
     enum hr_status status = charge(assigner, splits, error);
     if (status != HR_OK)
         return status;
-    size_t lanes_bytes = assigner->lane_count * sizeof *assigner->lanes;
+    size_t words = assigner->cursor_words;
     assigner->streams = calloc(splits, sizeof(struct hr_stream *));
-    assigner->source_streams = calloc(splits * sources->count, sizeof(struct hr_source_stream *));
-    assigner->cursors = calloc(splits, sizeof *assigner->cursors);
-    assigner->lanes = aligned_alloc(_Alignof(struct hr_lane), lanes_bytes);
-    assigner->ring_slots = calloc(slots, sizeof(void *));
-    if (!assigner->streams || !assigner->source_streams || !assigner->cursors || !assigner->lanes ||
-        !assigner->ring_slots || !hr_mpmc_init(&assigner->ready_lanes, assigner->lane_count) ||
-        !hr_mpmc_init(&assigner->ready_windows, assigner->window_tasks_max))
+    assigner->cursors = calloc(splits * words + 1, sizeof *assigner->cursors);
+    if (!hr_lane_supply_create(&assigner->supply, sources, splits) || !assigner->streams ||
+        !assigner->cursors)
         return hr_fail_no_memory(error);
-    memset(assigner->lanes, 0, lanes_bytes);
-
-    struct hr_lane_supply supply = {assigner->lanes, 0, assigner->ring_slots,
-                                    &assigner->ready_lanes, assigner->source_streams};
+    if (words)
+        memcpy(assigner->cursors, start->cursors, splits * words * sizeof *assigner->cursors);
     for (size_t i = 0; i < splits; i++, assigner->stream_count++) {
         struct hr_eras eras = hr_identity_eras(identity, i);
-        assigner->cursors[i] = start->cursors[i];
         assigner->streams[i] = open_stream(assigner, &eras, hr_layout_first_split(layout) + i,
-                                           start->cursors[i], &supply);
+                                           assigner->cursors + i * words);
         if (!assigner->streams[i])
             return hr_fail_no_memory(error);
     }
@@ -99,13 +94,9 @@ void hr_assigner_close(struct hr_assigner *assigner)
     hr_slices_destroy(&assigner->step);
     for (size_t i = 0; i < assigner->stream_count; i++)
         hr_stream_close(assigner->streams[i]);
-    hr_mpmc_destroy(&assigner->ready_lanes);
-    hr_mpmc_destroy(&assigner->ready_windows);
+    hr_lane_supply_destroy(&assigner->supply);
     free((void *)assigner->streams);
-    free((void *)assigner->source_streams);
     free(assigner->cursors);
-    free(assigner->lanes);
-    free((void *)assigner->ring_slots);
     if (assigner->charged_bytes)
         hr_memory_refund(assigner->sources->items->scan.memory, assigner->charged_bytes);
 }
@@ -119,11 +110,21 @@ static uint64_t expected_global_rows(const struct hr_assigner *assigner)
     uint64_t size = layout->global_batch_size;
     if (!assigner->is_counted)
         return size;
-    uint64_t epochs = layout->span_epochs ? layout->epochs : 1;
-    uint64_t records = hr_multiply_saturating(hr_sources_epoch_records(assigner->sources),
-                                              epochs ? epochs : UINT64_MAX);
-    uint64_t used = hr_multiply_saturating(assigner->progress.epoch_step, size);
-    return hr_min(size, records - hr_min(records, used));
+    uint64_t rows = layout->span_epochs
+                        ? hr_sources_run_rows(assigner->sources, layout->epochs)
+                        : hr_sources_epoch_rows(assigner->sources, assigner->progress.epoch);
+    uint64_t used =
+        hr_multiply_saturating(hr_layout_point(layout, assigner->progress).row, layout->splits);
+    return hr_min(size, rows - hr_min(rows, used));
+}
+
+/* With counts, which ranks agree on whatever their own splits hold: whether this step is an
+ * epoch's. */
+static bool is_counted_step(const struct hr_assigner *assigner)
+{
+    const struct hr_step_counts *counts = &assigner->counts;
+    uint64_t epoch = assigner->progress.epoch - counts->first_epoch;
+    return epoch < counts->count && assigner->progress.epoch_step < counts->steps[epoch];
 }
 
 static enum hr_stream_result fail_no_memory(struct hr_round *round)
@@ -156,16 +157,15 @@ static bool add_to_step(struct hr_assigner *assigner, struct hr_slice slice)
 /* Whether a stream has more for this step. One whose groups ran out early waits for the others. */
 static bool has_more(const struct hr_assigner *assigner, const struct hr_stream *stream)
 {
-    return assigner->layout->span_epochs
-               ? !hr_is_past_last_epoch(assigner->layout, stream->cursor.epoch)
-               : stream->cursor.epoch == assigner->progress.epoch;
+    return assigner->layout->span_epochs ? !hr_is_past_last_epoch(assigner->layout, stream->epoch)
+                                         : stream->epoch == assigner->progress.epoch;
 }
 
 /* Whether the data may have any record, so that spanning its epochs can come to an end. */
 static bool may_have_records(const struct hr_assigner *assigner)
 {
     const struct hr_sources *sources = assigner->sources;
-    return hr_sources_are_counted(sources) ? hr_sources_epoch_records(sources) > 0
+    return hr_sources_are_counted(sources) ? hr_sources_run_rows(sources, 0) > 0
                                            : assigner->saw_record;
 }
 
@@ -177,8 +177,7 @@ static enum hr_stream_result take_share(struct hr_assigner *assigner, struct hr_
     uint64_t wanted = assigner->split_rows + is_last_step;
     while (assigner->current_rows < wanted && has_more(assigner, stream)) {
         if (assigner->step.rows == 0)
-            assigner->step_epoch = stream->cursor.epoch;
-        assigner->saw_record |= stream->cursor.record > 0;
+            assigner->step_epoch = stream->epoch;
         struct hr_slice slice;
         enum hr_stream_result result =
             stream->kind->take(stream, wanted - assigner->current_rows, round, &slice);
@@ -212,11 +211,21 @@ static enum hr_stream_result fill_step(struct hr_assigner *assigner, struct hr_r
             assigner->epoch_goes_on = assigner->global_rows == layout->global_batch_size;
         } else {
             assigner->global_rows += assigner->current_rows;
-            assigner->epoch_goes_on |= assigner->current_rows == share;
+            assigner->epoch_goes_on |= assigner->current_rows == share || is_counted_step(assigner);
+        }
+        if (layout->remainder == HR_REMAINDER_DROP && is_counted_step(assigner) &&
+            assigner->current_rows < share) {
+            hr_error_set(round->error, HR_MISMATCH,
+                         "split %" PRIu64
+                         " ended before the step that its stored lengths promised, so "
+                         "a shard has changed but kept its size and time; touch it, and resume",
+                         assigner->streams[assigner->current]->split);
+            return HR_STREAM_FAILED;
         }
         struct hr_slice fillers = {.count =
                                        (uint32_t)(share - hr_min(share, assigner->current_rows))};
-        if (layout->remainder == HR_REMAINDER_PAD && assigner->global_rows > 0 &&
+        if (layout->remainder == HR_REMAINDER_PAD &&
+            (assigner->global_rows > 0 || is_counted_step(assigner)) &&
             !add_to_step(assigner, fillers))
             return fail_no_memory(round);
     }
@@ -229,6 +238,8 @@ static enum hr_stream_result fill_step(struct hr_assigner *assigner, struct hr_r
 
 static bool step_makes_batches(const struct hr_assigner *assigner)
 {
+    if (assigner->counts.count > 0)
+        return is_counted_step(assigner);
     return assigner->layout->remainder == HR_REMAINDER_DROP ? assigner->epoch_goes_on
                                                             : assigner->global_rows > 0;
 }
@@ -238,13 +249,23 @@ static struct hr_progress after_step(struct hr_progress progress)
     return (struct hr_progress){progress.step + 1, progress.epoch, progress.epoch_step + 1, 0};
 }
 
+static void note_cursors(const struct hr_assigner *assigner, uint64_t *cursors)
+{
+    for (size_t i = 0; assigner->cursor_words && i < assigner->stream_count; i++)
+        assigner->streams[i]->kind->note(assigner->streams[i],
+                                         cursors + i * assigner->cursor_words);
+}
+
 /* Inside a step, a position is the step's start and the rows since. */
 static void note_position(const struct hr_assigner *assigner, bool ends_step,
                           struct hr_assignment *assignment)
 {
     assignment->after = ends_step ? after_step(assigner->progress) : assigner->progress;
-    for (size_t i = 0, count = hr_layout_cursors(assigner->layout); i < count; i++)
-        assignment->cursors[i] = ends_step ? assigner->streams[i]->cursor : assigner->cursors[i];
+    if (ends_step)
+        note_cursors(assigner, assignment->cursors);
+    else
+        memcpy(assignment->cursors, assigner->cursors,
+               assigner->stream_count * assigner->cursor_words * sizeof *assigner->cursors);
 }
 
 static enum hr_stream_result hand_out(struct hr_assigner *assigner, struct hr_round *round,
@@ -260,10 +281,9 @@ static enum hr_stream_result hand_out(struct hr_assigner *assigner, struct hr_ro
      * their own. */
     if (hr_groups_batches(&layout->grouping))
         assignment->first_row <<= 32;
-    assignment->step_key =
-        hr_plan_step_key(&assigner->sources->items->plan, assigner->progress.step);
+    assignment->step_key = hr_plan_step_key(&assigner->sources->keys, assigner->progress.step);
     assigner->progress.rank_rows += rows;
-    assignment->epoch = assigner->step_epoch;
+    assignment->epoch = layout->span_epochs ? assigner->step_epoch : assigner->progress.epoch;
     assignment->step = assigner->progress.step;
     note_position(assigner, assigner->step.rows == 0, assignment);
     return HR_STREAM_ROWS;
@@ -278,7 +298,7 @@ static enum hr_stream_result hand_out_leftovers(struct hr_assigner *assigner,
     struct hr_stream *stream = assigner->streams[assigner->current];
     struct hr_slice leftovers = hr_slice_take(&stream->dropped, UINT64_MAX);
     assignment->is_dropped = true;
-    assignment->epoch = stream->cursor.epoch;
+    assignment->epoch = stream->epoch;
     if (stream_first_row(assigner) < assigner->rank_first_row)
         hr_window_release(leftovers.window);
     else if (!hr_slices_add(&assignment->slices, leftovers))
@@ -315,8 +335,7 @@ static bool leave_step(struct hr_assigner *assigner, struct hr_error *error)
         if (!assigner->has_ended)
             *progress = (struct hr_progress){.step = progress->step, .epoch = progress->epoch + 1};
     }
-    for (size_t i = 0; i < assigner->stream_count; i++)
-        assigner->cursors[i] = assigner->streams[i]->cursor;
+    note_cursors(assigner, assigner->cursors);
     assigner->current = assigner->global_rows = 0;
     assigner->epoch_goes_on = false;
     return true;

@@ -7,7 +7,7 @@
 #ifndef HR_ENGINE_ROWS_ASSIGNER_H
 #define HR_ENGINE_ROWS_ASSIGNER_H
 
-#include "engine/resume/start.h"
+#include "engine/resume/position.h"
 #include "engine/rows/shuffle.h"
 
 /* The rows of one batch. */
@@ -19,7 +19,7 @@ struct hr_assignment {
     uint64_t step_key;  /* Seeds whatever is random in the step. */
     uint64_t first_row; /* In the global batch. */
     struct hr_progress after;
-    struct hr_cursor *cursors; /* Where each split stands after it, if records are grouped. */
+    uint64_t *cursors; /* Where each split stands after it, if records are grouped. */
 };
 
 struct hr_assigner {
@@ -32,20 +32,16 @@ struct hr_assigner {
     bool is_counted; /* The index says how many rows an epoch has. */
     struct hr_stream **streams;
     size_t stream_count;
-    const struct hr_source_stream **source_streams; /* Of each source, split after split. */
-    struct hr_lane *lanes;                          /* Those of every stream, by their ids. */
-    size_t lane_count;
-    void **ring_slots;
-    size_t window_tasks_max;
     uint64_t charged_bytes;
+    size_t cursor_words;          /* Of each split; 0 unless records are grouped. */
+    struct hr_step_counts counts; /* Borrowed. */
 
-    /* The tasks that it makes, for any thread to take. */
-    struct hr_mpmc ready_lanes;
-    struct hr_mpmc ready_windows;
+    /* Its lanes, and the tasks that it makes for any thread to take. */
+    struct hr_lane_supply supply;
 
     struct hr_progress progress;
-    struct hr_cursor *cursors; /* Where each stream stood as that step began. */
-    uint64_t rows_to_pass;     /* Those of the first step that came before the position. */
+    uint64_t *cursors;     /* Where each stream stood as that step began. */
+    uint64_t rows_to_pass; /* Those of the first step that came before the position. */
     bool has_ended;
     bool saw_record;
 
@@ -62,7 +58,8 @@ struct hr_assigner {
     size_t touched;
 };
 
-/* sources and layout are borrowed. Close the assigner whether or not this succeeds. */
+/* sources, layout and the start's counts are borrowed. Close the assigner whether or not this
+ * succeeds. */
 HR_MUST_CHECK enum hr_status hr_assigner_open(struct hr_assigner *assigner,
                                               const struct hr_sources *sources,
                                               const struct hr_layout *layout,

@@ -4,106 +4,210 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "engine/rows/group_window.h"
+#include "engine/rows/mix.h"
 #include "engine/source/warnings.h"
 
 /* No window has this number, so that the groups' keys are apart from the windows'. */
 #define GROUP_KEYS UINT64_MAX
 
+/* Each takes pages of its own. It fixes the order. */
+#define WINDOW_EPOCHS_MAX 1024
+
+/* A former pack_length, and how many of this stream's groups had come when it ended. */
+struct former {
+    uint64_t groups;
+    uint32_t capacity;
+};
+
 struct group_stream {
     struct hr_stream stream;
     struct hr_stream *input;
     const struct hr_sources *sources;
+    const struct hr_source *source;
     const struct hr_layout *layout;
-    uint64_t window_rows; /* 0 if each of the input's windows is grouped as it is. */
+    uint64_t window_rows; /* 0 if it takes the input's windows whole, until it has rows_min. */
+    uint64_t rows_min;
+    uint64_t spanning_rows; /* With fewer, a window goes on into the next epoch. */
+    bool spans_epochs;      /* Only the end of the run closes its open groups. */
 
-    uint64_t cut_record; /* Where the gathered rows start in their epoch. */
+    /* Cutting. */
+    struct hr_cursor gathered_from;
+    struct hr_cursor input_at;
     struct hr_slices gathered;
-    bool input_has_ended; /* Its epoch, after those rows. */
+    bool is_gathered;
+    bool saw_record;
+    struct hr_carry carry;
+    struct hr_window *unsettled; /* A chained window whose carry is yet to be taken. */
+    uint64_t cut_groups;         /* In the chained windows whose carry has been. */
+    uint64_t *repack_from;       /* The mark of a carry that is to be packed anew... */
+    bool must_repack;            /* ...before any more records. */
+    uint32_t former_count;
+    struct former formers[HR_FORMER_LENGTHS_MAX];
 
-    bool epoch_gave_group;                        /* Here, or before a resume. */
+    /* Taking. */
+    uint64_t given;         /* Groups, counted as the config's point is. */
+    uint64_t resumed_at;    /* Those below this came before the position, and are passed over. */
+    uint32_t front_given;   /* Of the first window. */
+    uint64_t *mark;         /* Its groups are those before it. */
+    struct hr_cursor reach; /* The end of the last window that gave a group. */
+    bool epoch_gave_group;
+    uint64_t epoch_records;
     uint64_t filled_buckets[HR_BUCKETS_MAX / 64]; /* A bit for each that has ever given a batch. */
+
+    uint64_t words[];
 };
 
-/* ---- Making windows ---- */
-
-static enum hr_stream_result cut(struct hr_stream *stream, struct hr_round *round)
+static void copy_mark(const struct group_stream *self, uint64_t *to, const uint64_t *from)
 {
-    struct group_stream *self = (struct group_stream *)stream;
+    memcpy(to, from, hr_mark_words(self->layout) * sizeof *to);
+}
+
+/* ---- Cutting windows ---- */
+
+static bool ends_groups(const struct group_stream *self, uint64_t next_epoch)
+{
+    return !self->spans_epochs ||
+           (!self->layout->packs_each_source && hr_is_past_last_epoch(self->layout, next_epoch));
+}
+
+static enum hr_stream_result gather(struct group_stream *self, struct hr_round *round)
+{
     struct hr_slices *gathered = &self->gathered;
-    while (!self->input_has_ended && gathered->rows < hr_max(self->window_rows, 1)) {
+    while (!self->is_gathered) {
         struct hr_slice slice;
         uint64_t wanted = self->window_rows ? self->window_rows - gathered->rows : UINT64_MAX;
         enum hr_stream_result result = hr_stream_take_rows(self->input, wanted, round, &slice);
-        if (result == HR_STREAM_EPOCH_END)
-            self->input_has_ended = true;
-        else if (result == HR_STREAM_FAILED)
-            return hr_stream_fail(stream, self->input->failure);
-        else if (result != HR_STREAM_ROWS)
-            return result;
-        else if (!hr_slices_add(gathered, slice))
-            return hr_stream_fail(stream, &hr_skip_no_memory);
-    }
-    uint32_t rows = (uint32_t)gathered->rows;
-    if (rows > 0) {
-        struct hr_window *window;
-        if (hr_window_create(stream->memory, rows, gathered->count, rows * sizeof(uint32_t),
-                             round->need, &window) != HR_OK)
-            return HR_STREAM_NO_ROOM;
-        hr_window_add_inputs(window, gathered);
-        hr_stream_queue(stream, window, self->cut_record, round);
-        self->cut_record += rows;
-    }
-    if (self->input_has_ended) {
-        self->input_has_ended = false;
-        self->cut_record = 0;
-        stream->cut_epoch++;
+        if (result == HR_STREAM_EPOCH_END) {
+            self->input_at = (struct hr_cursor){self->input_at.epoch + 1, 0};
+            self->is_gathered =
+                gathered->rows == 0 || gathered->rows >= self->spanning_rows ||
+                ends_groups(self, self->input_at.epoch) ||
+                self->input_at.epoch - self->gathered_from.epoch == WINDOW_EPOCHS_MAX;
+            continue;
+        }
+        if (result != HR_STREAM_ROWS)
+            return result == HR_STREAM_FAILED ? hr_stream_fail(&self->stream, self->input->failure)
+                                              : result;
+        if (!hr_slices_add(gathered, slice))
+            return hr_stream_fail(&self->stream, &hr_skip_no_memory);
+        self->input_at.record += slice.count;
+        self->saw_record = true;
+        self->is_gathered = gathered->rows >= hr_max(self->window_rows, self->rows_min);
     }
     return HR_STREAM_ROWS;
 }
 
-static bool take_group_arrays(struct hr_window *window, struct hr_grouping_room room,
-                              enum hr_need need)
+/* The next window's pack_length is a former one while the run is replayed up to the change. */
+static void choose_capacity(const struct group_stream *self, struct hr_group_notes *notes)
 {
-    /* Too many pieces to number are refused as too large to hold. */
-    uint64_t size = room.pieces > INT32_MAX
-                        ? UINT64_MAX
-                        : room.pieces * sizeof(struct hr_piece) +
-                              room.groups * (sizeof(struct hr_group) + sizeof(uint32_t));
-    if (hr_memory_take(window->home->memory, HR_POOL_WORK, size, need, &window->groups_home) !=
-        HR_OK)
-        return false;
-    window->groups.pieces = (struct hr_piece *)window->groups_home->data;
-    window->groups.groups = (struct hr_group *)(window->groups.pieces + room.pieces);
-    window->groups.order = (uint32_t *)(window->groups.groups + room.groups);
-    return true;
+    notes->capacity = self->layout->grouping.capacity;
+    notes->kept_max = UINT64_MAX;
+    for (uint32_t i = self->former_count; i-- > 0 && self->formers[i].groups > self->cut_groups;) {
+        notes->capacity = self->formers[i].capacity;
+        notes->kept_max = self->formers[i].groups - self->cut_groups;
+    }
 }
 
-static bool arrange(struct hr_window *window, enum hr_need need)
+static void note_marks(const struct group_stream *self, struct hr_group_notes *notes)
 {
-    const struct group_stream *self = (const struct group_stream *)window->stream;
-    const struct hr_grouping *grouping = &self->layout->grouping;
-    const struct hr_source *source = self->sources->items;
-    uint32_t count = window->row_count;
-    uint32_t *lengths = (uint32_t *)(window->rows + count);
-    hr_window_list_inputs(window);
-    for (uint32_t i = 0; i < count; i++)
-        lengths[i] = hr_row_length(window->rows[i]);
+    notes->start[HR_MARK_EPOCH] = self->gathered_from.epoch;
+    notes->start[HR_MARK_RECORD] = self->gathered_from.record;
+    notes->start[HR_MARK_GROUPS] = self->cut_groups;
+    memcpy(notes->start + HR_MARK_OPEN, self->carry.open,
+           hr_open_groups_max(self->layout) * sizeof *notes->start);
+    /* No mark can stand for rows that were packed another way, so they keep that window's. */
+    if (self->must_repack)
+        copy_mark(self, notes->start, self->repack_from);
+    const uint64_t *oldest = hr_carry_oldest(&self->carry);
+    copy_mark(self, notes->oldest, oldest ? oldest : notes->start);
+}
 
-    struct hr_grouping_room room = hr_grouping_room(grouping, lengths, count);
-    struct hr_buffer *scratch;
-    bool has_room =
-        hr_memory_take(self->stream.memory, HR_POOL_WORK,
-                       (room.scratch_words + 1) * sizeof(uint32_t), need, &scratch) == HR_OK &&
-        take_group_arrays(window, room, need);
-    if (has_room) {
-        struct hr_part part = {window->epoch, self->stream.split};
-        uint64_t key =
-            hr_derive(hr_plan_window_key(&source->plan, part, GROUP_KEYS), window->number);
-        hr_warn_of_lone_values(source, grouping, lengths, count);
-        hr_group(grouping, lengths, count, key, (uint32_t *)scratch->data, &window->groups);
+static bool is_shuffled(const struct group_stream *self)
+{
+    for (size_t i = 0; !self->source && i < self->sources->count; i++) {
+        if (self->sources->items[i].plan.shuffle != HR_SHUFFLE_NONE)
+            return true;
     }
-    hr_buffer_release(scratch);
-    return has_room;
+    return self->source && self->source->plan.shuffle != HR_SHUFFLE_NONE;
+}
+
+static enum hr_stream_result queue_window(struct group_stream *self, bool leaves_open,
+                                          struct hr_round *round)
+{
+    struct hr_stream *stream = &self->stream;
+    struct hr_window *window;
+    if (hr_group_window_create(stream->memory, &self->carry, &self->gathered, round->need,
+                               &window) != HR_OK)
+        return HR_STREAM_NO_ROOM;
+    struct hr_group_notes *notes = hr_group_notes(window);
+    const struct hr_plan *keys = self->source ? &self->source->plan : &self->sources->keys;
+    struct hr_part part = {stream->cut_epoch, stream->split};
+    bool carries = hr_open_groups_max(self->layout) > 0;
+    notes->key = hr_derive(hr_plan_window_key(keys, part, GROUP_KEYS), self->gathered_from.record);
+    notes->leaves_open = leaves_open && carries;
+    notes->shuffles_split =
+        (self->layout->group_rules & HR_RULE_SHUFFLE_SPLIT) && is_shuffled(self);
+    notes->end = self->input_at;
+    choose_capacity(self, notes);
+    note_marks(self, notes);
+    notes->is_chained = carries || self->must_repack || notes->kept_max != UINT64_MAX;
+    if (notes->is_chained) {
+        hr_retain(&window->references);
+        self->unsettled = window;
+    }
+    self->must_repack = false;
+    hr_stream_queue(stream, window, self->gathered_from.record, round);
+    return HR_STREAM_ROWS;
+}
+
+/* Take over what the last window left open, once that is known. */
+static enum hr_stream_result settle(struct group_stream *self)
+{
+    struct hr_window *window = self->unsettled;
+    if (!window)
+        return HR_STREAM_ROWS;
+    if (!hr_window_await(window))
+        return HR_STREAM_WAITING;
+    const struct hr_group_notes *notes = hr_group_notes(window);
+    bool is_taken = hr_carry_take(&self->carry, window, notes->carried_rows, notes->start);
+    self->cut_groups += window->groups.kept;
+    self->must_repack = notes->is_cut_short;
+    if (self->must_repack) {
+        copy_mark(self, self->repack_from, notes->oldest);
+        hr_carry_set_since(&self->carry, notes->oldest);
+    }
+    self->unsettled = NULL;
+    hr_window_release(window);
+    return is_taken ? HR_STREAM_ROWS : hr_stream_fail(&self->stream, &hr_skip_no_memory);
+}
+
+static enum hr_stream_result cut(struct hr_stream *stream, struct hr_round *round)
+{
+    struct group_stream *self = (struct group_stream *)stream;
+    enum hr_stream_result result = settle(self);
+    if (result != HR_STREAM_ROWS)
+        return result;
+    if (self->must_repack)
+        return queue_window(self, true, round);
+    if (self->gathered.rows == 0 && self->input_at.epoch > stream->cut_epoch) {
+        self->gathered_from = self->input_at;
+        if (ends_groups(self, self->input_at.epoch) && self->carry.rows.count > 0)
+            return queue_window(self, false, round);
+        stream->cut_epoch = self->input_at.epoch;
+        /* Groups are counted from the start of the epoch that the run resumed in. */
+        if (!self->spans_epochs && !self->layout->packs_each_source)
+            self->former_count = 0;
+        return HR_STREAM_ROWS;
+    }
+    result = gather(self, round);
+    if (result == HR_STREAM_ROWS && self->gathered.rows > 0)
+        result = queue_window(self, true, round);
+    if (result == HR_STREAM_ROWS) {
+        self->gathered_from = self->input_at;
+        self->is_gathered = false;
+    }
+    return result;
 }
 
 /* ---- Giving groups ---- */
@@ -116,10 +220,18 @@ static void watch_buckets(struct group_stream *self, const struct hr_window *win
         uint64_t bit = (uint64_t)1 << group->bucket % 64;
         if (i < window->groups.kept)
             *word |= bit;
-        else if (!(*word & bit))
+        else if (!(*word & bit) && self->resumed_at == 0)
             hr_warn_of_starved_bucket(self->sources->items, &self->layout->grouping, group->bucket,
                                       group->piece_count);
     }
+}
+
+static void set_mark(struct group_stream *self, struct hr_cursor at)
+{
+    memset(self->mark, 0, hr_mark_words(self->layout) * sizeof *self->mark);
+    self->mark[HR_MARK_EPOCH] = at.epoch;
+    self->mark[HR_MARK_RECORD] = at.record;
+    self->mark[HR_MARK_GROUPS] = self->given;
 }
 
 /* Once the last group of the first window is taken. */
@@ -127,33 +239,54 @@ static void leave_window(struct group_stream *self)
 {
     struct hr_stream *stream = &self->stream;
     struct hr_window *window = hr_stream_pop(stream);
+    const struct hr_group_notes *notes = hr_group_notes(window);
     if (self->layout->grouping.kind == HR_GROUPING_BUCKETS &&
         self->layout->grouping.drops_leftovers)
         watch_buckets(self, window);
-    stream->cursor.record += window->row_count;
-    stream->cursor.group = 0;
+    self->epoch_records += window->row_count - notes->carried_rows;
+    self->front_given = 0;
+    if (window->groups.open == 0 && self->given >= self->resumed_at)
+        set_mark(self, notes->end);
+    if (window == self->unsettled)
+        (void)settle(self);
     if (window->groups.dropped > 0)
         stream->dropped = (struct hr_slice){window, window->groups.kept, window->groups.dropped};
     else
         hr_window_release(window);
 }
 
-/* An endless run must not spin through epochs that give nothing. */
-static enum hr_stream_result leave_epoch(struct group_stream *self, uint64_t records,
-                                         struct hr_error *error)
+static enum hr_stream_result refuse_lengths(const struct group_stream *self, struct hr_error *error)
 {
+    hr_error_set(error, HR_MISMATCH,
+                 "resume: the records of split %" PRIu64
+                 " have other lengths than when the position was saved",
+                 self->stream.split);
+    return HR_STREAM_FAILED;
+}
+
+/* An endless run must not spin through epochs that give nothing. */
+static enum hr_stream_result leave_epoch(struct group_stream *self, struct hr_error *error)
+{
+    uint64_t records = self->epoch_records;
     /* With fewer records than splits, they come to each split in turn. */
-    bool awaits_turn = records == 0 && hr_sources_are_counted(self->sources) &&
-                       hr_sources_epoch_records(self->sources) > 0;
-    if (self->layout->epochs || self->epoch_gave_group || awaits_turn) {
+    bool has_records =
+        self->saw_record || (hr_sources_are_counted(self->sources) &&
+                             hr_sources_epoch_rows(self->sources, self->stream.epoch) > 0);
+    bool comes_later = has_records && (records == 0 || hr_open_groups_max(self->layout) > 0);
+    if (self->given < self->resumed_at && ends_groups(self, self->stream.epoch))
+        return refuse_lengths(self, error);
+    if (self->layout->epochs || self->epoch_gave_group || comes_later) {
         self->epoch_gave_group = false;
+        self->epoch_records = 0;
+        if (ends_groups(self, self->stream.epoch))
+            set_mark(self, self->reach = (struct hr_cursor){self->stream.epoch, 0});
         return HR_STREAM_EPOCH_END;
     }
     hr_error_set(error, HR_MISMATCH,
                  "the run is endless, but an epoch of %" PRIu64 " records yields no batch%s",
                  records,
                  records ? ": no bucket fills within a window, and remainder=drop "
-                           "drops the rest; raise shuffle_buffer, or keep them"
+                           "drops the rest; start afresh, or keep them"
                          : "");
     return HR_STREAM_FAILED;
 }
@@ -163,19 +296,23 @@ static enum hr_stream_result find_group(struct group_stream *self, struct hr_rou
 {
     struct hr_stream *stream = &self->stream;
     for (; stream->dropped.count == 0; leave_window(self)) {
-        uint64_t records = stream->cursor.record;
         enum hr_stream_result result = hr_stream_front(stream, round);
         if (result == HR_STREAM_EPOCH_END)
-            return leave_epoch(self, records, round->error);
-        if (result != HR_STREAM_ROWS || stream->cursor.group < stream->first->groups.kept)
+            return leave_epoch(self, round->error);
+        if (result != HR_STREAM_ROWS)
             return result;
-        if (stream->cursor.group > 0) {
-            hr_error_set(round->error, HR_MISMATCH,
-                         "resume: the records of split %" PRIu64
-                         " have other lengths than when the position was saved",
-                         stream->split);
-            return HR_STREAM_FAILED;
-        }
+        const struct hr_groups *groups = &stream->first->groups;
+        const struct hr_group_notes *notes = hr_group_notes(stream->first);
+        uint64_t passed = hr_min(self->resumed_at - hr_min(self->resumed_at, self->given),
+                                 groups->kept - self->front_given);
+        self->front_given += (uint32_t)passed;
+        self->given += passed;
+        bool has_more = self->front_given < groups->kept;
+        if ((passed > 0 && !has_more && !notes->is_chained) ||
+            (notes->has_stand_ins && (has_more || groups->dropped)))
+            return refuse_lengths(self, round->error);
+        if (has_more)
+            return HR_STREAM_ROWS;
     }
     return HR_STREAM_WAITING;
 }
@@ -188,15 +325,46 @@ static enum hr_stream_result take(struct hr_stream *stream, uint64_t groups_max,
     if (result != HR_STREAM_ROWS)
         return result;
     struct hr_window *window = stream->first;
-    uint32_t count = (uint32_t)hr_min(groups_max, window->groups.kept - stream->cursor.group);
+    const struct hr_group_notes *notes = hr_group_notes(window);
+    copy_mark(self, self->mark, notes->oldest);
+    /* A window that is not chained was cut before the groups ahead of it were counted. */
+    if (!notes->is_chained)
+        self->mark[HR_MARK_GROUPS] = self->given - self->front_given;
+    uint32_t count = (uint32_t)hr_min(groups_max, window->groups.kept - self->front_given);
     hr_retain(&window->references);
-    *slice = (struct hr_slice){window, (uint32_t)stream->cursor.group, count};
-    stream->cursor.group += count;
+    *slice = (struct hr_slice){window, self->front_given, count};
+    self->front_given += count;
+    self->given += count;
+    self->reach = notes->end;
     self->epoch_gave_group = true;
-    if (stream->cursor.group == window->groups.kept)
+    if (self->front_given == window->groups.kept)
         leave_window(self);
     return HR_STREAM_ROWS;
 }
+
+void hr_group_stream_note_mark(const struct hr_stream *stream, uint64_t *mark)
+{
+    const struct group_stream *self = (const struct group_stream *)stream;
+    copy_mark(self, mark, self->mark);
+    mark[HR_MARK_GROUPS] = hr_max(self->given, self->resumed_at) - self->mark[HR_MARK_GROUPS];
+}
+
+static void note(const struct hr_stream *stream, uint64_t *cursor)
+{
+    const struct group_stream *self = (const struct group_stream *)stream;
+    cursor[HR_CURSOR_EPOCH] = stream->epoch;
+    cursor[HR_CURSOR_MIXED_ROW] =
+        self->source ? 0
+                     : hr_sources_mixed_row(self->sources, self->reach.epoch, self->reach.record);
+    hr_group_stream_note_mark(stream, cursor + HR_CURSOR_MARKS);
+}
+
+uint64_t hr_group_stream_input_epoch(const struct hr_stream *stream)
+{
+    return ((const struct group_stream *)stream)->input_at.epoch;
+}
+
+/* ---- Opening and closing ---- */
 
 static void prime(struct hr_stream *stream, struct hr_round *round)
 {
@@ -207,35 +375,88 @@ static void close_stream(struct hr_stream *stream)
 {
     struct group_stream *self = (struct group_stream *)stream;
     hr_slices_destroy(&self->gathered);
+    hr_carry_close(&self->carry);
+    hr_window_release(self->unsettled);
     hr_stream_close(self->input);
 }
 
-static const struct hr_stream_kind kind = {cut, arrange, take, prime, close_stream};
+static const struct hr_stream_kind kind = {cut,         hr_group_window_arrange, take, prime, note,
+                                           close_stream};
 
-struct hr_stream *hr_group_stream_open(struct hr_stream *input, const struct hr_sources *sources,
-                                       const struct hr_layout *layout, struct hr_cursor start)
+static void list_formers(struct group_stream *self, const struct hr_group_stream_config *config)
 {
-    struct group_stream *self = malloc(sizeof *self);
-    if (!self) {
-        hr_stream_close(input);
-        return NULL;
+    const struct hr_layout *layout = config->layout;
+    for (uint32_t i = 0; i < layout->former_count; i++) {
+        struct hr_point until = layout->former_lengths[i].until;
+        if (layout->packs_each_source) {
+            uint64_t counts[HR_SOURCES_MAX];
+            hr_schedule_count(config->eras, config->split, until.row, counts);
+            until.row = counts[config->source->slot];
+        } else if (until.epoch != config->point.epoch) {
+            continue;
+        }
+        self->formers[self->former_count++] =
+            (struct former){until.row, (uint32_t)layout->former_lengths[i].pack_length};
     }
-    uint64_t window_rows = hr_sources_group_window(sources);
-    uint64_t usual_rows = window_rows ? window_rows : sources->items->plan.sizes.window_records;
+}
+
+static void size_windows(struct group_stream *self)
+{
+    const struct hr_source *source = self->source;
+    uint64_t usual = self->window_rows = hr_sources_group_window(self->sources, source);
+    self->spans_epochs = source ? source->plan.span_epochs : self->layout->span_epochs;
+    if (source) {
+        self->rows_min = hr_max(source->group_sizes.records, 1);
+        self->spanning_rows = source->group_sizes.spanning_records;
+        usual = usual ? usual : hr_max(source->plan.sizes.window_records, self->rows_min);
+    }
+    /* Half a window less, so that windows whose sizes vary a little are counted the same. */
+    if (!source || source->portions.rows_ahead > 0)
+        self->stream.rows_ahead = usual * self->sources->windows_ahead - usual / 2;
+}
+
+struct hr_stream *hr_group_stream_open(const struct hr_group_stream_config *config,
+                                       struct hr_lane_supply *supply)
+{
+    size_t words = hr_mark_words(config->layout);
+    struct group_stream *self = malloc(sizeof *self + 2 * words * sizeof *self->words);
+    if (!self)
+        return NULL;
+    struct hr_cursor start = {config->mark[HR_MARK_EPOCH], config->mark[HR_MARK_RECORD]};
+    uint64_t given = config->point.row - hr_min(config->point.row, config->mark[HR_MARK_GROUPS]);
     *self = (struct group_stream){
-        /* Half a window less, so that windows whose sizes vary a little are counted the same. */
         .stream = {.kind = &kind,
-                   .split = input->split,
-                   .memory = input->memory,
-                   .rows_ahead = usual_rows * sources->windows_ahead - usual_rows / 2,
-                   .cursor = start,
+                   .split = config->split,
+                   .memory = config->sources->items->scan.memory,
+                   .epoch = start.epoch,
                    .cut_epoch = start.epoch},
-        .input = input,
-        .sources = sources,
-        .layout = layout,
-        .window_rows = window_rows,
-        .cut_record = start.record,
+        .sources = config->sources,
+        .source = config->source,
+        .layout = config->layout,
+        .gathered_from = start,
+        .input_at = start,
+        .saw_record = start.record > 0,
+        .cut_groups = given,
+        .repack_from = self->words,
+        .given = given,
+        .resumed_at = config->point.row,
+        .mark = self->words + words,
+        .reach = start,
         .epoch_gave_group = start.record > 0,
     };
-    return &self->stream;
+    copy_mark(self, self->mark, config->mark);
+    self->mark[HR_MARK_GROUPS] = given;
+    size_windows(self);
+    /* A split that has ended its epoch early has no use for that epoch's pack_length. */
+    if (self->spans_epochs || config->layout->packs_each_source ||
+        start.epoch == config->point.epoch)
+        list_formers(self, config);
+    self->input = config->source ? (struct hr_stream *)hr_source_stream_open(
+                                       config->source, config->split, start, supply)
+                                 : hr_mix_open(config->sources, config->layout, config->eras,
+                                               config->split, start, supply);
+    if (self->input && hr_carry_open(&self->carry, config->layout, self->mark))
+        return &self->stream;
+    hr_stream_close(&self->stream);
+    return NULL;
 }

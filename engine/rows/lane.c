@@ -216,10 +216,34 @@ static enum hr_status make_room(struct hr_lane *lane, enum hr_need need)
         lane->filling->parcel->start = lane->state;
         lane->filling->parcel->source = source;
     }
+    if (lane->config.lengths)
+        return HR_OK;
     enum hr_status status = hr_parcel_reserve_run(lane->filling->parcel, need);
     if (status == HR_OK && !lane->reader)
         status = hr_shard_reader_open(&source->lane_reading, need, &lane->reader);
     return status;
+}
+
+/* The records get their sizes and lengths, which is all that the order depends on, but no data. */
+static enum hr_lane_result recall_lengths(struct hr_lane *lane, struct hr_error *error)
+{
+    struct hr_parcel *parcel = lane->filling->parcel;
+    struct hr_range *rest = &lane->ranges.rest;
+    uint32_t room = lane->config.source->portions.parcel_records - parcel->count;
+    if (room == 0 || (rest->count == 0 && !take_range(&lane->ranges)))
+        return finish_parcel(lane);
+    struct hr_measure measures[HR_PARCEL_RECORDS_MAX];
+    struct hr_range range = *rest;
+    range.count = hr_min(range.count, room);
+    if (hr_lengths_read(lane->config.lengths, range, measures, error) != HR_OK)
+        return fail(lane, error);
+    for (uint32_t i = 0; i < range.count; i++, parcel->count++) {
+        parcel->records[parcel->count] = (struct hr_record){.size = measures[i].bytes};
+        parcel->lengths[parcel->count] = measures[i].length;
+    }
+    rest->first += range.count;
+    rest->count -= range.count;
+    return HR_LANE_WORKED;
 }
 
 enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader,
@@ -233,6 +257,8 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
     /* With no parcel to carry an error, the system's refusal is treated as the budget's. */
     if (status != HR_OK)
         return status == HR_LIMIT || !lane->filling ? HR_LANE_NO_ROOM : fail(lane, NULL);
+    if (lane->config.lengths)
+        return recall_lengths(lane, scratch);
 
     const struct hr_source *source = lane->config.source;
     struct hr_parcel *parcel = lane->filling->parcel;

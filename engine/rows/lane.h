@@ -11,6 +11,7 @@
 #include "base/sync/mpmc.h"
 #include "base/sync/ring.h"
 #include "engine/rows/window.h"
+#include "engine/source/lengths.h"
 #include "engine/source/source.h"
 #include "io/shard_reader.h"
 #include "ops/prepare/prepare.h"
@@ -23,6 +24,7 @@ struct hr_lane_config {
     uint32_t number; /* Among the strand's lanes. */
     uint32_t id;     /* What it puts in the queue. */
     struct hr_mpmc *ready;
+    struct hr_lengths *lengths;       /* In a replay it reads these, and no data. Else NULL. */
     _Atomic int64_t *parcels_awaited; /* Lowered at each push; engine/rows/shuffle.h has why. */
 };
 

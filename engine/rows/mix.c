@@ -17,13 +17,13 @@ struct mix {
     /* The window that is being cut. Rows are numbered through all epochs. */
     uint64_t first_row;
     uint32_t rows;                 /* 0 until it is begun. */
-    uint64_t *counts;              /* Each source's rows, up to the window's end. */
+    uint64_t *counts;              /* Each slot's rows, up to the window's end. */
     const struct hr_skip *failure; /* That of the source which has ended the window early. */
 
     struct input inputs[];
 };
 
-/* After a window's rows: each source's next input, and then the schedule's halvings. */
+/* After a window's rows: each slot's next input, and then the schedule's halvings. */
 static struct hr_slice **next_inputs(const struct hr_window *window)
 {
     return (struct hr_slice **)(window->rows + window->row_count);
@@ -36,7 +36,7 @@ static bool arrange(struct hr_window *window, enum hr_need need)
     struct hr_slice **next = next_inputs(window);
     struct hr_schedule schedule =
         hr_schedule_start(&mix->eras, mix->stream.split, window->number,
-                          (struct hr_halving *)(next + mix->sources->count));
+                          (struct hr_halving *)(next + mix->eras.slot_count));
     for (uint32_t row = 0; row < window->row_count; row++) {
         struct hr_slice **input = &next[hr_schedule_next(&schedule)];
         window->rows[row] = hr_window_row((*input)->window, (*input)->first++);
@@ -51,6 +51,11 @@ static void set_rows(struct mix *mix, uint64_t rows)
     hr_schedule_count(&mix->eras, mix->stream.split, mix->first_row + rows, mix->counts);
 }
 
+static uint64_t rows_due(const struct mix *mix, size_t source)
+{
+    return mix->counts[mix->sources->items[source].slot];
+}
+
 static uint64_t rows_given(const struct input *input)
 {
     return input->used + input->taken.rows;
@@ -62,7 +67,7 @@ static void stop_short(struct mix *mix, size_t source)
     uint64_t fitting = 0;
     for (uint64_t count = mix->rows; count > 1; count -= count / 2) {
         set_rows(mix, fitting + count / 2);
-        fitting += mix->counts[source] <= rows_given(&mix->inputs[source]) ? count / 2 : 0;
+        fitting += rows_due(mix, source) <= rows_given(&mix->inputs[source]) ? count / 2 : 0;
     }
     set_rows(mix, fitting);
     mix->failure = mix->inputs[source].stream->failure;
@@ -72,10 +77,10 @@ static void stop_short(struct mix *mix, size_t source)
 static enum hr_stream_result take_from(struct mix *mix, size_t source, struct hr_round *round)
 {
     struct input *input = &mix->inputs[source];
-    while (rows_given(input) < mix->counts[source]) {
+    while (rows_given(input) < rows_due(mix, source)) {
         struct hr_slice slice;
         enum hr_stream_result result = hr_stream_take_rows(
-            input->stream, mix->counts[source] - rows_given(input), round, &slice);
+            input->stream, rows_due(mix, source) - rows_given(input), round, &slice);
         if (result == HR_STREAM_FAILED)
             stop_short(mix, source);
         else if (result == HR_STREAM_WAITING || result == HR_STREAM_NO_ROOM)
@@ -116,13 +121,14 @@ static enum hr_stream_result cut(struct hr_stream *stream, struct hr_round *roun
         return HR_STREAM_WAITING;
 
     struct hr_window *window;
-    size_t scratch_bytes = sources->count * (sizeof(struct hr_slice *) + sizeof(struct hr_halving));
+    size_t scratch_bytes =
+        sources->slot_count * (sizeof(struct hr_slice *) + sizeof(struct hr_halving));
     if (hr_window_create(stream->memory, mix->rows, slices, scratch_bytes, round->need, &window) !=
         HR_OK)
         return HR_STREAM_NO_ROOM;
     for (size_t i = 0; i < sources->count; i++) {
-        next_inputs(window)[i] = window->inputs + window->input_count;
-        mix->inputs[i].used = mix->counts[i];
+        next_inputs(window)[sources->items[i].slot] = window->inputs + window->input_count;
+        mix->inputs[i].used = rows_due(mix, i);
         hr_window_add_inputs(window, &mix->inputs[i].taken);
     }
     hr_stream_queue(stream, window, mix->first_row, round);
@@ -148,11 +154,13 @@ static void close_stream(struct hr_stream *stream)
     }
 }
 
-static const struct hr_stream_kind kind = {cut, arrange, hr_stream_take_rows, prime, close_stream};
+static const struct hr_stream_kind kind = {cut,   arrange, hr_stream_take_rows,
+                                           prime, NULL,    close_stream};
 
 size_t hr_mix_bytes(const struct hr_sources *sources)
 {
-    return sizeof(struct mix) + sources->count * (sizeof(struct input) + sizeof(uint64_t));
+    return sizeof(struct mix) + sources->count * sizeof(struct input) +
+           sources->slot_count * sizeof(uint64_t);
 }
 
 struct hr_stream *hr_mix_open(const struct hr_sources *sources, const struct hr_layout *layout,
@@ -167,7 +175,7 @@ struct hr_stream *hr_mix_open(const struct hr_sources *sources, const struct hr_
                            .split = split,
                            .memory = sources->items->scan.memory,
                            .rows_ahead = sources->mixed_window_rows * sources->windows_ahead,
-                           .cursor = start,
+                           .epoch = start.epoch,
                            .cut_epoch = start.epoch};
     mix->sources = sources;
     mix->layout = layout;
@@ -178,9 +186,9 @@ struct hr_stream *hr_mix_open(const struct hr_sources *sources, const struct hr_
     for (size_t i = 0; i < sources->count; i++) {
         const struct hr_source *source = &sources->items[i];
         struct input *input = &mix->inputs[i];
-        input->used = mix->counts[i];
+        input->used = rows_due(mix, i);
         input->stream = (struct hr_stream *)hr_source_stream_open(
-            source, split, hr_source_locate(source, split, input->used), supply);
+            source, split, hr_sources_locate_in(sources, source, split, input->used), supply);
         if (!input->stream) {
             hr_stream_close(&mix->stream);
             return NULL;

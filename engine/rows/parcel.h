@@ -2,6 +2,7 @@
 #ifndef HR_ENGINE_ROWS_PARCEL_H
 #define HR_ENGINE_ROWS_PARCEL_H
 
+#include "engine/order/walk.h"
 #include "engine/source/portions.h"
 #include "engine/source/skips.h"
 #include "io/scan/scanner.h"

@@ -23,20 +23,22 @@ static void start_window(struct hr_source_stream *self, uint64_t number)
     const struct hr_plan *plan = &self->source->plan;
     struct hr_part part = {self->stream.cut_epoch, self->stream.split};
     uint64_t start = hr_plan_window_start(plan, part, number);
-    uint64_t end = plan->shard_starts ? hr_plan_part_records(plan, part) : 0;
     self->window_number = number;
     self->window_part = 0;
     self->window_rows = hr_plan_window_start(plan, part, number + 1) - start;
-    self->rows_left = end - hr_min(end, start);
+    self->rows_left = self->part_records - hr_min(self->part_records, start);
 }
 
 static void start_epoch(struct hr_source_stream *self, uint64_t epoch, struct hr_entrance entrance)
 {
     const struct hr_plan *plan = &self->source->plan;
     self->stream.cut_epoch = epoch;
+    struct hr_part part = {epoch, self->stream.split};
+    self->part_records = plan->shard_starts ? hr_plan_part_records(plan, part) : 0;
+    self->turn_records = hr_plan_of(plan, epoch)->turn_records;
     start_window(self, entrance.window);
     self->strand = entrance.strand;
-    self->turn_left = plan->turn_records - entrance.turn_lead;
+    self->turn_left = self->turn_records - entrance.turn_lead;
     self->live_strands = plan->strands;
     uint32_t lanes = self->source->portions.strand_lanes;
     for (size_t i = 0; i < plan->strands; i++)
@@ -127,7 +129,7 @@ static enum hr_stream_result take_turn(struct hr_source_stream *self, uint64_t r
 {
     const struct hr_plan *plan = &self->source->plan;
     for (; self->turn_left == 0 || self->strands[self->strand].has_ended;
-         self->turn_left = plan->turn_records)
+         self->turn_left = self->turn_records)
         self->strand = after(self->strand, plan->strands);
     struct hr_strand *strand = &self->strands[self->strand];
     if (strand->rest.count == 0 && strand->failed)
@@ -344,12 +346,12 @@ static void prime(struct hr_stream *stream, struct hr_round *round)
     uint32_t hands = self->live_strands;
     /* If the strand whose turn it was has ended, the next has a whole turn. */
     uint64_t lead =
-        self->strands[self->strand].has_ended ? 0 : plan->turn_records - self->turn_left;
+        self->strands[self->strand].has_ended ? 0 : self->turn_records - self->turn_left;
     for (uint32_t i = self->strand, position = 0; position < hands; i = after(i, plan->strands)) {
         if (self->strands[i].has_ended)
             continue;
-        struct grant own_rows = {share(rows.allowed, lead, plan->turn_records, hands, position),
-                                 share(rows.missing, lead, plan->turn_records, hands, position)};
+        struct grant own_rows = {share(rows.allowed, lead, self->turn_records, hands, position),
+                                 share(rows.missing, lead, self->turn_records, hands, position)};
         lacking += grant_strand(self, &self->strands[i], own_rows, round);
         position++;
     }
@@ -375,7 +377,8 @@ static void close_stream(struct hr_stream *stream)
         hr_lane_close(&self->lanes[i]);
 }
 
-static const struct hr_stream_kind kind = {cut, arrange, hr_stream_take_rows, prime, close_stream};
+static const struct hr_stream_kind kind = {cut,   arrange, hr_stream_take_rows,
+                                           prime, NULL,    close_stream};
 
 static size_t own_bytes(const struct hr_source *source)
 {
@@ -406,26 +409,60 @@ struct hr_source_stream *hr_source_stream_open(const struct hr_source *source, u
                    .split = split,
                    .memory = source->scan.memory,
                    .rows_ahead = portions->rows_ahead,
-                   .cursor = start,
+                   .epoch = start.epoch,
                    .front_taken = (uint32_t)entrance.window_lead},
         .source = source,
-        .lanes = supply->lanes + supply->taken,
+        .lanes = supply->lanes + supply->lanes_taken,
         .lane_count = hr_source_lanes(source),
     };
-    for (uint32_t i = 0; i < self->lane_count; i++, supply->slots += portions->ring_slots) {
+    for (uint32_t i = 0; i < self->lane_count; i++, supply->slots_taken += portions->ring_slots) {
         struct hr_lane_config config = {.source = source,
                                         .split = split,
                                         .strand = i / portions->strand_lanes,
                                         .number = i % portions->strand_lanes,
-                                        .id = supply->taken++,
-                                        .ready = supply->ready,
+                                        .id = supply->lanes_taken++,
+                                        .ready = &supply->ready_lanes,
+                                        .lengths = supply->lengths ? supply->lengths[source->number]
+                                                                   : NULL,
                                         .parcels_awaited = &self->parcels_awaited};
-        self->lanes[i].ring.slots = supply->slots;
+        self->lanes[i].ring.slots = supply->slots + supply->slots_taken;
         self->lanes[i].ring.capacity = portions->ring_slots;
         hr_lane_open(&self->lanes[i], &config, start.epoch,
-                     hr_entrance_records(plan, &entrance, config.strand));
+                     hr_entrance_records(&entrance, config.strand));
     }
     start_epoch(self, start.epoch, entrance);
-    *supply->opened++ = self;
+    supply->streams[supply->streams_taken++] = self;
     return self;
+}
+
+bool hr_lane_supply_create(struct hr_lane_supply *supply, const struct hr_sources *sources,
+                           size_t splits)
+{
+    /* Each source has a stream that shuffles and may have one that groups, and one more mixes. */
+    *supply = (struct hr_lane_supply){.window_tasks_max =
+                                          splits * (2 * sources->count + 1) * HR_STREAM_TASKS_MAX};
+    size_t slots = 0;
+    for (size_t i = 0; i < sources->count; i++) {
+        supply->lane_count += splits * hr_source_lanes(&sources->items[i]);
+        slots +=
+            splits * hr_source_lanes(&sources->items[i]) * sources->items[i].portions.ring_slots;
+    }
+    size_t lanes_bytes = supply->lane_count * sizeof *supply->lanes;
+    supply->lanes = aligned_alloc(_Alignof(struct hr_lane), lanes_bytes);
+    supply->slots = calloc(slots, sizeof(void *));
+    supply->streams = calloc(splits * sources->count, sizeof(struct hr_source_stream *));
+    if (supply->lanes)
+        memset(supply->lanes, 0, lanes_bytes);
+    return supply->lanes && supply->slots && supply->streams &&
+           hr_mpmc_init(&supply->ready_lanes, supply->lane_count) &&
+           hr_mpmc_init(&supply->ready_windows, supply->window_tasks_max);
+}
+
+void hr_lane_supply_destroy(struct hr_lane_supply *supply)
+{
+    hr_mpmc_destroy(&supply->ready_lanes);
+    hr_mpmc_destroy(&supply->ready_windows);
+    free(supply->lanes);
+    free((void *)supply->slots);
+    free((void *)supply->streams);
 }

@@ -8,14 +8,26 @@
 #include "base/counter.h"
 #include "engine/rows/stream.h"
 
-/* The zeroed lanes and ring slots that streams help themselves to as they open. */
+/* The lanes that streams help themselves to as they open, and the queues of their tasks. */
 struct hr_lane_supply {
-    struct hr_lane *lanes;
-    uint32_t taken;
-    void **slots;
-    struct hr_mpmc *ready;
-    const struct hr_source_stream **opened; /* Where the next stream lists itself. */
+    struct hr_lane *lanes; /* By their ids. */
+    size_t lane_count;
+    void **slots; /* Of their rings. */
+    size_t window_tasks_max;
+    struct hr_mpmc ready_lanes;
+    struct hr_mpmc ready_windows;
+    const struct hr_source_stream **streams; /* Of each source, split after split. */
+    struct hr_lengths **lengths;             /* Of each source in a replay; else NULL. */
+
+    uint32_t lanes_taken;
+    size_t slots_taken;
+    size_t streams_taken;
 };
+
+/* For so many splits of all the sources. False if memory is refused; destroy it in any case. */
+bool hr_lane_supply_create(struct hr_lane_supply *supply, const struct hr_sources *sources,
+                           size_t splits);
+void hr_lane_supply_destroy(struct hr_lane_supply *supply);
 
 struct hr_strand {
     struct hr_lane *lanes;
@@ -41,6 +53,8 @@ struct hr_source_stream {
     struct hr_lane *lanes; /* Fixed, so any thread may look for a spare one. */
     uint32_t lane_count;
 
+    uint64_t part_records; /* 0 if no index says. */
+    uint32_t turn_records; /* In the epoch that is being cut. */
     uint64_t window_number;
     uint64_t window_part; /* Above 0 only once the window has reached its limit in bytes. */
     uint64_t

@@ -55,7 +55,7 @@ struct hr_window *hr_stream_pop(struct hr_stream *stream)
 
 enum hr_stream_result hr_stream_front(struct hr_stream *stream, struct hr_round *round)
 {
-    while (!stream->first && stream->cut_epoch == stream->cursor.epoch) {
+    while (!stream->first && stream->cut_epoch == stream->epoch) {
         stream->is_urgent = round->need == HR_NEED_NOW;
         enum hr_stream_result result =
             stream->failure ? HR_STREAM_FAILED : stream->kind->cut(stream, round);
@@ -64,15 +64,12 @@ enum hr_stream_result hr_stream_front(struct hr_stream *stream, struct hr_round 
         stream->is_urgent = false;
     }
     struct hr_window *window = stream->first;
-    if (!window || window->epoch > stream->cursor.epoch) {
-        stream->cursor = (struct hr_cursor){.epoch = stream->cursor.epoch + 1};
+    if (!window || window->epoch > stream->epoch) {
+        stream->epoch++;
         stream->front_taken = 0;
         return HR_STREAM_EPOCH_END;
     }
-    enum hr_window_state state = atomic_load(&window->state);
-    if (state == HR_WINDOW_CUT)
-        atomic_compare_exchange_strong(&window->state, &state, HR_WINDOW_AWAITED);
-    if (state == HR_WINDOW_ARRANGED)
+    if (hr_window_await(window))
         return HR_STREAM_ROWS;
     if (round->need == HR_NEED_NOW && !atomic_load(&window->is_urgent)) {
         atomic_store(&window->is_urgent, true);
@@ -110,7 +107,7 @@ static bool wants_window(const struct hr_stream *stream)
     /* Epochs that give nothing do not fill the queue, and must not be cut for ever. */
     return !stream->failure && stream->queued_rows < stream->rows_ahead + stream->front_taken &&
            stream->queued_tasks < HR_STREAM_TASKS_MAX &&
-           stream->cut_epoch - stream->cursor.epoch <= stream->queued_windows;
+           stream->cut_epoch - stream->epoch <= stream->queued_windows;
 }
 
 void hr_stream_look_ahead(struct hr_stream *stream, struct hr_round *round)

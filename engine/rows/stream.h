@@ -1,8 +1,10 @@
 /*
  * A stream is a queue of windows, from which one split's rows are taken in their final order.
- * There are three kinds, and each takes from the one before it, if the run needs it:
+ * Each kind takes from the one before it, if the run needs it. Where weights count tokens, the
+ * sources are packed first and their rows are mixed:
  *
  *     lanes -> source stream (shuffle.c) -> mix (mix.c) -> groups (group.c) -> the assigner
+ *     lanes -> source stream -> groups -> mix of rows (packed_mix.c) -> the assigner
  *
  * A window is made in two steps. Cutting says which slices go into it. That only counts, and is
  * serial, like all else here. Arranging puts its rows in order: it is a task for any thread, and
@@ -58,6 +60,9 @@ struct hr_stream_kind {
     /* Have its inputs get ready for the next cuts. */
     void (*prime)(struct hr_stream *stream, struct hr_round *round);
 
+    /* For the kinds that give groups: write the split's cursor, as engine/order/cursor.h has it. */
+    void (*note)(const struct hr_stream *stream, uint64_t *cursor);
+
     void (*close)(struct hr_stream *stream);
 };
 
@@ -68,9 +73,7 @@ struct hr_stream {
     struct hr_memory *memory;
     uint64_t rows_ahead; /* It cuts ahead of need until it has queued so many. */
 
-    /* Where taking stands. Without groups a position needs only the step, so only the epoch moves.
-     */
-    struct hr_cursor cursor;
+    uint64_t epoch;          /* Where taking stands. */
     uint32_t front_taken;    /* Rows of the first window. */
     bool is_urgent;          /* The next batch is waiting for the next cut. */
     struct hr_slice dropped; /* Groups that make no batch, for the assigner to take away. */

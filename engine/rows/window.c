@@ -48,6 +48,10 @@ void hr_window_list_inputs(struct hr_window *window)
     hr_row *rows = window->rows;
     for (size_t i = 0; i < window->input_count; rows += window->inputs[i++].count) {
         struct hr_slice input = window->inputs[i];
+        if (!input.window) {
+            memset((void *)rows, 0, input.count * sizeof *rows);
+            continue;
+        }
         if (input.window->rows) {
             memcpy(rows, input.window->rows + input.first, input.count * sizeof *rows);
             continue;

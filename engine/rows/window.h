@@ -68,6 +68,15 @@ void hr_window_add_inputs(struct hr_window *window, struct hr_slices *slices);
 /* Set its rows to those of its inputs, in their order. */
 void hr_window_list_inputs(struct hr_window *window);
 
+/* Whether it is arranged. If not, the thread that arranges it will ask for the serial work. */
+static inline bool hr_window_await(struct hr_window *window)
+{
+    enum hr_window_state state = atomic_load(&window->state);
+    if (state == HR_WINDOW_CUT)
+        atomic_compare_exchange_strong(&window->state, &state, HR_WINDOW_AWAITED);
+    return state == HR_WINDOW_ARRANGED;
+}
+
 /* Accepts NULL. */
 void hr_window_release(struct hr_window *window);
 

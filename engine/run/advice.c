@@ -36,7 +36,7 @@ static double record_bytes(const struct hr_pipeline *pipeline, size_t index)
     double bytes = 0;
     for (size_t split = 0; split < assigner->stream_count; split++) {
         const struct hr_source_stream *stream =
-            assigner->source_streams[split * pipeline->sources.count + index];
+            assigner->supply.streams[split * pipeline->sources.count + index];
         for (const struct hr_lane *lane = stream->lanes; lane < stream->lanes + stream->lane_count;
              lane++) {
             records += (double)atomic_load_explicit(&lane->recent_records, memory_order_relaxed);
@@ -53,6 +53,16 @@ struct demand {
     bool keeps_records; /* A batch points into its records, and a loop holds one while it waits. */
 };
 
+static uint64_t source_group_window(const struct hr_pipeline *pipeline, size_t index)
+{
+    const struct hr_source *source = &pipeline->sources.items[index];
+    struct hr_source_use use = hr_sources_use(&pipeline->sources, &pipeline->layout, index);
+    struct hr_plan plan = hr_source_foresee_plan(source, &use);
+    return hr_plan_shuffles_windows(&plan)
+               ? hr_round_up(hr_max(source->group_sizes.records, 1), plan.sizes.window_records)
+               : hr_source_group_window(source);
+}
+
 static struct demand find_demand(const struct hr_pipeline *pipeline, uint64_t limit_bytes)
 {
     const struct hr_sources *sources = &pipeline->sources;
@@ -65,12 +75,9 @@ static struct demand find_demand(const struct hr_pipeline *pipeline, uint64_t li
     if (layout->grouping.kind != HR_GROUPING_NONE) {
         /* A batch of packed rows lies across two windows. */
         double windows = hr_groups_rows(&layout->grouping) || demand.keeps_records ? 2 : 1;
-        struct hr_source_use use = hr_sources_use(sources, layout, 0);
-        uint64_t window = hr_sources_group_window(sources);
-        demand.rows =
-            windows *
-            (double)(window ? window
-                            : hr_source_foresee_plan(sources->items, &use).sizes.window_records);
+        uint64_t window = hr_sources_mix(sources) ? hr_sources_group_window(sources, NULL)
+                                                  : source_group_window(pipeline, 0);
+        demand.rows = windows * (double)window;
         double records = 0;
         for (size_t i = 0; i < sources->count && sources->items[i].record_bytes; i++)
             records += (double)hr_source_records(&sources->items[i]) / (double)layout->splits;
@@ -79,7 +86,7 @@ static struct demand find_demand(const struct hr_pipeline *pipeline, uint64_t li
     } else if (demand.keeps_records) {
         demand.rows *= 2;
     }
-    if (hr_sources_mix(sources)) {
+    if (hr_sources_mix(sources) && !layout->packs_each_source) {
         double mixed = (double)hr_sources_mixed_window_rows(sources, layout, limit_bytes);
         demand.rows = mixed + fmax(demand.group_rows, (double)hr_layout_split_rows(layout));
     }
@@ -126,8 +133,14 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
     portions.parcel_records =
         (uint32_t)fmin(portions.parcel_records,
                        ceil((double)portions.parcel_bytes_max / record_bytes(pipeline, index)));
-    double rows =
-        rows_held(&plan, &portions, strands, part_rows, demand.rows * use.share, is_aligned);
+    double wanted = demand.rows * use.share;
+    if (layout->packs_each_source) {
+        double spanned = fmax(part_rows, (double)source->group_sizes.spanning_records);
+        wanted =
+            use.share > 0 ? 2 * fmin((double)source_group_window(pipeline, index), spanned) : 0;
+    }
+    double rows = rows_held(&plan, &portions, strands, part_rows, wanted,
+                            is_aligned || layout->packs_each_source);
     if (!plan.span_epochs && (plan.epochs == 1 || !demand.keeps_records))
         rows = fmin(rows, part_rows);
     double parcels = ceil(rows / fmin(portions.parcel_records, part_rows));

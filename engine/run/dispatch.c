@@ -51,7 +51,7 @@ static unsigned serve(void *context)
     enum hr_headroom headroom = hr_recovery_headroom(pipeline);
     const size_t slots[] = {1, 1, pipeline->jobs_ahead_max, pipeline->job_count};
 
-    struct hr_round round = {.ready_windows = &dispatch->assigner.ready_windows};
+    struct hr_round round = {.ready_windows = &dispatch->assigner.supply.ready_windows};
     enum hr_stream_result result = HR_STREAM_FAILED;
     if (!dispatch->has_stopped)
         result = assign_jobs(pipeline, retired, retired + slots[headroom], &round);

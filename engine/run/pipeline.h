@@ -155,6 +155,7 @@ struct hr_pipeline {
     struct hr_options *options; /* Only opening reads it. Settings borrow its strings. */
     struct hr_shared_state *shared;
     struct hr_layout layout;
+    uint64_t *counted_steps; /* What the assigner borrows of the start. */
     struct hr_sources sources;
     struct hr_reader_choice reader_choice;
     struct hr_reader_config reading;

@@ -12,8 +12,9 @@ bool hr_recovery_open(struct hr_pipeline *pipeline)
 {
     const struct hr_assigner *assigner = &pipeline->dispatch.assigner;
     return hr_mpmc_init(&pipeline->recovery.jobs_to_retry, pipeline->job_count) &&
-           hr_mpmc_init(&pipeline->recovery.waiting,
-                        assigner->lane_count + assigner->window_tasks_max + pipeline->job_count);
+           hr_mpmc_init(&pipeline->recovery.waiting, assigner->supply.lane_count +
+                                                         assigner->supply.window_tasks_max +
+                                                         pipeline->job_count);
 }
 
 void hr_recovery_close(struct hr_pipeline *pipeline)
@@ -38,8 +39,9 @@ void hr_recovery_reconsider(struct hr_pipeline *pipeline)
 static void retry_all(struct hr_pipeline *pipeline)
 {
     struct hr_recovery *recovery = &pipeline->recovery;
-    struct hr_mpmc *queues[] = {[HR_TASK_LANE] = &pipeline->dispatch.assigner.ready_lanes,
-                                [HR_TASK_WINDOW] = &pipeline->dispatch.assigner.ready_windows,
+    struct hr_mpmc *queues[] = {[HR_TASK_LANE] = &pipeline->dispatch.assigner.supply.ready_lanes,
+                                [HR_TASK_WINDOW] =
+                                    &pipeline->dispatch.assigner.supply.ready_windows,
                                 [HR_TASK_JOB] = &recovery->jobs_to_retry};
     atomic_store(&recovery->has_waiting, false);
     unsigned tasks = 0;
@@ -187,8 +189,8 @@ static void evict_batches(struct hr_pipeline *pipeline, uint64_t oldest)
 static bool evict_parcels(struct hr_assigner *assigner)
 {
     bool is_complete = true;
-    for (struct hr_lane *lane = assigner->lanes; lane < assigner->lanes + assigner->lane_count;
-         lane++) {
+    for (struct hr_lane *lane = assigner->supply.lanes;
+         lane < assigner->supply.lanes + assigner->supply.lane_count; lane++) {
         if (hr_lane_claim(lane)) {
             hr_lane_evict(lane);
             hr_lane_let_go(lane);

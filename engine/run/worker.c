@@ -80,16 +80,17 @@ static bool drive_owned_lanes(struct hr_worker *worker)
 static bool may_take_lane(const struct hr_worker *worker)
 {
     const struct hr_pipeline *pipeline = worker->pipeline;
-    return worker->owned_count * pipeline->worker_count < pipeline->dispatch.assigner.lane_count;
+    return worker->owned_count * pipeline->worker_count <
+           pipeline->dispatch.assigner.supply.lane_count;
 }
 
 static bool start_lane(struct hr_worker *worker)
 {
     struct hr_assigner *assigner = &worker->pipeline->dispatch.assigner;
     uint32_t id;
-    if (!may_take_lane(worker) || !hr_mpmc_pop(&assigner->ready_lanes, &id))
+    if (!may_take_lane(worker) || !hr_mpmc_pop(&assigner->supply.ready_lanes, &id))
         return false;
-    struct hr_lane *lane = &assigner->lanes[id];
+    struct hr_lane *lane = &assigner->supply.lanes[id];
     atomic_store(&lane->is_queued, false);
     if (hr_lane_claim(lane))
         (void)drive_lane(worker, lane);
@@ -125,7 +126,7 @@ static bool arrange_window(struct hr_worker *worker)
 {
     struct hr_pipeline *pipeline = worker->pipeline;
     uint32_t id;
-    if (!hr_mpmc_pop(&pipeline->dispatch.assigner.ready_windows, &id))
+    if (!hr_mpmc_pop(&pipeline->dispatch.assigner.supply.ready_windows, &id))
         return false;
     uint64_t generation = hr_recovery_generation(pipeline);
     uint64_t start_ns = hr_now_ns();

@@ -7,10 +7,11 @@
 
 #include "engine/source/source.h"
 
-/* Fill source->blocks. The source is counted, and can seek. */
-HR_MUST_CHECK enum hr_status hr_source_list_blocks(struct hr_source *source, uint64_t block_bytes,
-                                                   struct hr_error *error);
+/* Fill set->blocks. The set is counted and has records, and the source can seek. */
+HR_MUST_CHECK enum hr_status hr_set_list_blocks(struct hr_shard_set *set,
+                                                const struct hr_source *source,
+                                                uint64_t block_bytes, struct hr_error *error);
 
-void hr_source_free_blocks(struct hr_source *source);
+void hr_set_free_blocks(struct hr_shard_set *set, const struct hr_source *source);
 
 #endif

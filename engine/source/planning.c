@@ -1,6 +1,8 @@
 #include "engine/source/planning.h"
 
+#include "base/error.h"
 #include "engine/source/block_list.h"
+#include "engine/source/shard_sets.h"
 
 bool hr_source_needs_totals(const struct hr_source *source)
 {
@@ -26,6 +28,20 @@ static bool has_frames(const struct hr_source *source)
     return false;
 }
 
+static bool is_balanced(const struct hr_source_use *use)
+{
+    const struct hr_layout *layout = use->layout;
+    return layout->grouping.kind != HR_GROUPING_NONE && (layout->group_rules & HR_RULE_BALANCE) &&
+           layout->splits > 1;
+}
+
+/* A mix of records finds each source's place by arithmetic, which takes splits of equal records. */
+static bool is_grouped_alone(const struct hr_source_use *use)
+{
+    return use->layout->grouping.kind != HR_GROUPING_NONE &&
+           (!use->is_mixed || use->layout->packs_each_source);
+}
+
 /* An index that a run happens to have must not change its order, so only some runs see the totals.
  */
 static struct hr_size_facts gather_facts(const struct hr_source *source,
@@ -37,6 +53,7 @@ static struct hr_size_facts gather_facts(const struct hr_source *source,
         .splits = use->layout->splits,
         .share = use->share,
         .is_grouped = !use->is_mixed && use->layout->grouping.kind != HR_GROUPING_NONE,
+        .shares_blocks = is_balanced(use) && is_grouped_alone(use),
         .records = has_totals ? hr_source_records(source) : 0,
         .record_bytes = has_totals ? source->record_bytes : source->first_record_bytes,
         .stored_bytes = source->shard_bytes,
@@ -83,23 +100,26 @@ static uint64_t wanted_block_bytes(const struct hr_source *source,
 }
 
 static struct hr_plan plan_with(const struct hr_source *source, const struct hr_source_use *use,
-                                struct hr_sizes sizes)
+                                const struct hr_shard_set *set, struct hr_sizes sizes)
 {
     const struct hr_order_settings *order = &source->settings->order;
     struct hr_plan plan = {
         .shuffle = settle_shuffle(source),
-        .seed = order->seed,
-        .shard_count = source->shards.count,
+        .seed = source->seed,
+        .shard_count = set->count,
         .splits = use->layout->splits,
         .epochs = use->is_mixed ? 0 : use->layout->epochs,
-        .span_epochs = use->is_mixed || use->layout->span_epochs,
+        .span_epochs = use->is_mixed ? !source->has_own_epochs : use->layout->span_epochs,
         .sizes = sizes,
         .strands = 1,
         .turn_records = 1,
-        .shard_starts = source->shard_starts,
-        .blocks = source->blocks.starts ? &source->blocks : NULL,
+        .shard_starts = set->record_starts,
+        .blocks = set->blocks.starts ? &set->blocks : NULL,
+        .classes = set->classes.of_shard ? &set->classes : NULL,
+        .splits_share_blocks = set->blocks.starts && is_balanced(use) && is_grouped_alone(use),
+        .shard_numbers = set->numbers,
     };
-    /* Only a position for other data has unequal blocks where there is no record. */
+    /* A set with no record has no blocks, whatever a position says. */
     if (!plan.blocks)
         plan.sizes.block_records = hr_max(sizes.block_records, 1);
     if (plan.shuffle != HR_SHUFFLE_STREAM)
@@ -112,19 +132,50 @@ static struct hr_plan plan_with(const struct hr_source *source, const struct hr_
     return plan;
 }
 
+static enum hr_status list_blocks(struct hr_shard_set *set, const struct hr_source *source,
+                                  uint64_t block_bytes, struct hr_error *error)
+{
+    return block_bytes && set->record_starts[set->count]
+               ? hr_set_list_blocks(set, source, block_bytes, error)
+               : HR_OK;
+}
+
+void hr_source_link_plans(struct hr_source *source)
+{
+    struct hr_shard_set *whole = hr_source_whole_set(source);
+    for (struct hr_shard_set *set = source->sets; set < whole; set++) {
+        set[1].plan.earlier = &set->plan;
+        set[1].plan.first_epoch = set->until_epoch;
+        /* The lanes are those of the last plan. Strands beyond a set's shards stay empty. */
+        set->plan.strands = whole->plan.strands;
+    }
+    source->plan = whole->plan;
+}
+
 enum hr_status hr_source_make_plan(struct hr_source *source, const struct hr_source_use *use,
                                    struct hr_error *error)
 {
     struct hr_size_facts facts = gather_facts(source, use);
-    uint64_t block_bytes = wanted_block_bytes(source, &facts);
-    enum hr_status status = block_bytes ? hr_source_list_blocks(source, block_bytes, error) : HR_OK;
+    struct hr_shard_set *whole = hr_source_whole_set(source);
+    enum hr_status status = list_blocks(whole, source, wanted_block_bytes(source, &facts), error);
     if (status != HR_OK)
         return status;
-    struct hr_sizes sizes = choose_sizes(source, &facts, source->blocks.count);
+    struct hr_sizes sizes = choose_sizes(source, &facts, whole->blocks.count);
     if (!sizes.block_bytes)
-        hr_source_free_blocks(source);
-    source->plan = plan_with(source, use, sizes);
-    return HR_OK;
+        hr_set_free_blocks(whole, source);
+    bool has_classes = is_balanced(use) && (settle_shuffle(source) == HR_SHUFFLE_NONE ||
+                                            settle_shuffle(source) == HR_SHUFFLE_STREAM);
+    for (struct hr_shard_set *set = source->sets; status == HR_OK && set <= whole; set++) {
+        if (set < whole && whole->blocks.starts)
+            status = list_blocks(set, source, sizes.block_bytes, error);
+        if (status == HR_OK && has_classes &&
+            !hr_classes_make(&set->classes, set->count, set->record_starts, set->byte_starts))
+            status = hr_fail_no_memory(error);
+        set->plan = plan_with(source, use, set, sizes);
+    }
+    if (status == HR_OK)
+        hr_source_link_plans(source);
+    return status;
 }
 
 enum hr_status hr_source_list_default_blocks(struct hr_source *source, struct hr_error *error)
@@ -133,7 +184,7 @@ enum hr_status hr_source_list_default_blocks(struct hr_source *source, struct hr
         hr_sizes_block_bytes(&(struct hr_size_facts){.record_bytes = source->record_bytes,
                                                      .stored_bytes = source->shard_bytes,
                                                      .has_frames = has_frames(source)});
-    return block_bytes ? hr_source_list_blocks(source, block_bytes, error) : HR_OK;
+    return list_blocks(hr_source_whole_set(source), source, block_bytes, error);
 }
 
 struct hr_plan hr_source_foresee_plan(const struct hr_source *source,
@@ -144,5 +195,7 @@ struct hr_plan hr_source_foresee_plan(const struct hr_source *source,
     struct hr_size_facts facts = gather_facts(source, use);
     uint64_t block_bytes = wanted_block_bytes(source, &facts);
     uint64_t block_count = block_bytes ? hr_divide_up(facts.stored_bytes, block_bytes) : 0;
-    return plan_with(source, use, choose_sizes(source, &facts, block_count));
+    struct hr_shard_set unopened = {.count = source->shards.count};
+    return plan_with(source, use, source->sets ? hr_source_whole_set(source) : &unopened,
+                     choose_sizes(source, &facts, block_count));
 }

@@ -21,6 +21,9 @@ HR_MUST_CHECK enum hr_status hr_source_make_plan(struct hr_source *source,
                                                  const struct hr_source_use *use,
                                                  struct hr_error *error);
 
+/* Give the plans their first epochs, once the former sets have their until_epoch. */
+void hr_source_link_plans(struct hr_source *source);
+
 /* List the blocks that shuffle=auto would have with no other option, for later runs to find. */
 HR_MUST_CHECK enum hr_status hr_source_list_default_blocks(struct hr_source *source,
                                                            struct hr_error *error);

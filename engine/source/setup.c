@@ -5,10 +5,10 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "engine/source/block_list.h"
 #include "engine/source/find_shards.h"
 #include "engine/source/indexer.h"
 #include "engine/source/sample.h"
+#include "engine/source/shard_sets.h"
 #include "engine/source/tar_order.h"
 #include "engine/source/warnings.h"
 #include "io/index/scan.h"
@@ -38,14 +38,14 @@ static enum hr_status complete_index(struct hr_source *source, struct hr_index_s
 /* The index is complete. */
 static enum hr_status count_records(struct hr_source *source, struct hr_error *error)
 {
-    source->shard_starts = calloc(source->shards.count + 1, sizeof *source->shard_starts);
-    if (!source->shard_starts)
-        return hr_fail_no_memory(error);
-    uint64_t decoded_bytes = 0;
+    for (size_t i = 0; i < source->set_count; i++) {
+        if (!hr_set_count(&source->sets[i], source))
+            return hr_fail_no_memory(error);
+    }
+    source->shard_starts = hr_source_whole_set(source)->record_starts;
+    uint64_t decoded_bytes = hr_source_whole_set(source)->byte_starts[source->shards.count];
     for (size_t i = 0; i < source->shards.count; i++) {
         const struct hr_index_summary *summary = &source->index.summaries[i];
-        source->shard_starts[i + 1] = source->shard_starts[i] + summary->places;
-        decoded_bytes = hr_add_saturating(decoded_bytes, summary->decoded_bytes);
         if (!summary->places)
             hr_warn_of_barren_shard(source, i);
         bool is_fortran = summary->framing.layout & HR_LAYOUT_FORTRAN;
@@ -197,7 +197,9 @@ enum hr_status hr_source_open(struct hr_source *source, struct hr_memory *memory
         source->shard_bytes += source->shards.items[i].size_bytes;
     if (status == HR_OK && warnings)
         status = hr_key_census_create(warnings->schema, &source->census, error);
-    return status == HR_OK ? hr_source_take_first_look(source, error) : status;
+    if (status == HR_OK)
+        status = hr_source_take_first_look(source, error);
+    return status != HR_OK || hr_source_open_sets(source) ? status : hr_fail_no_memory(error);
 }
 
 enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_use *use,
@@ -207,8 +209,9 @@ enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_u
     bool must_seek = shuffle == HR_SHUFFLE_BLOCKS || shuffle == HR_SHUFFLE_FULL;
     /* What the sample has seen can spare a pass over all the data. */
     bool may_seek = (must_seek || shuffle == HR_SHUFFLE_AUTO) && !source->unseekable;
-    bool uses_index = may_seek || hr_source_needs_totals(source) ||
-                      (!must_seek && (needs_index || use->layout->splits > 1));
+    bool uses_index =
+        may_seek || hr_source_needs_totals(source) ||
+        (!must_seek && (needs_index || use->layout->splits > 1 || source->set_count > 1));
     enum hr_status checked =
         uses_index ? use_index(source, use->layout, error) : hr_tar_order_check(source, error);
     if (checked != HR_OK)
@@ -222,8 +225,7 @@ enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_u
 void hr_source_close(struct hr_source *source)
 {
     hr_key_census_destroy(source->census);
-    hr_source_free_blocks(source);
-    free(source->shard_starts);
+    hr_source_close_sets(source);
     hr_index_close(&source->index);
     hr_shards_free(&source->shards);
 }

@@ -22,10 +22,43 @@ enum hr_sizing {
     HR_SIZING_VERSION_1 /* A position has none. */
 };
 
+enum { HR_UNIT_TOKENS_ONE = 1024 };
+
+/* How many of a source's records are grouped together. A position records these. Any may be 0. */
+struct hr_group_sizes {
+    uint64_t records;          /* At least so many, unless the epoch ends... */
+    uint64_t spanning_records; /* ...and with fewer than this, the next epoch's too. */
+    uint64_t
+        unit_tokens; /* In 1,024ths: those of a packed row, or of a record if it is mixed first. */
+};
+
+/* A source's shards, or those that it had before some were added. */
+struct hr_shard_set {
+    uint64_t count;
+    uint64_t *numbers;    /* In the source; NULL if they are all. */
+    uint64_t digest;      /* Of their names and sizes. */
+    uint64_t until_epoch; /* The first that has more; UINT64_MAX for the last set, or until it is
+                             known. */
+
+    uint64_t *record_starts; /* These are set with the plan, where it needs them. */
+    uint64_t *byte_starts;
+    struct hr_blocks blocks;
+    struct hr_classes classes;
+    struct hr_plan plan;
+};
+
+static inline uint64_t hr_set_shard(const struct hr_shard_set *set, uint64_t index)
+{
+    return set->numbers ? set->numbers[index] : index;
+}
+
 /* It does not change once it is open, so all threads may read it. */
 struct hr_source {
     const struct hr_source_settings *settings;
     uint32_t number; /* In the order in which the sources were given. */
+    uint32_t slot;   /* In the order in which they joined the run. */
+    uint64_t seed;
+    bool has_own_epochs; /* It was a run's only source, whose batches did not span epochs. */
     struct hr_shards shards;
     uint64_t shard_bytes;
     uint64_t decoded_bytes;      /* The best estimate of that after decompression. */
@@ -42,12 +75,15 @@ struct hr_source {
     struct hr_warnings *warnings; /* May be NULL. */
     struct hr_key_census *census; /* Of the first records, until keys are checked; or NULL. */
     struct hr_scan_config scan;
-    struct hr_index index;   /* Complete if there are shard_starts, and else unused. */
-    bool needs_proven_index; /* Set before the plan, if the index must know of all links. */
-    uint64_t *shard_starts;
-    enum hr_sizing sizing; /* Set before the plan, as are the saved sizes. */
+    struct hr_index index;        /* Complete if there are shard_starts, and else unused. */
+    bool needs_proven_index;      /* Set before the plan, if the index must know of all links. */
+    const uint64_t *shard_starts; /* Its last set's record_starts. */
+    enum hr_sizing sizing;        /* Set before the plan, as are the saved sizes. */
     struct hr_sizes saved_sizes;
-    struct hr_blocks blocks; /* Zero unless they are unequal. */
+    struct hr_group_sizes group_sizes;
+    struct hr_shard_set
+        *sets; /* Oldest first. The last has all the shards, and its plan is this. */
+    size_t set_count;
     struct hr_plan plan;
     struct hr_portions portions;
     struct hr_shard_reader_config lane_reading;
@@ -88,6 +124,13 @@ static inline uint64_t hr_buffer_records(struct hr_amount buffer, uint64_t recor
 static inline uint64_t hr_source_buffer_records(const struct hr_source *source)
 {
     return hr_buffer_records(source->settings->order.buffer, source->first_record_bytes);
+}
+
+/* The records that are grouped together, if its shuffle has no windows to go by. */
+static inline uint64_t hr_source_group_window(const struct hr_source *source)
+{
+    return source->group_sizes.records ? source->group_sizes.records
+                                       : hr_source_buffer_records(source);
 }
 
 #endif

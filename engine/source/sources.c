@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "engine/order/schedule.h"
 #include "engine/source/listing.h"
 
 #define MIXED_WINDOW_BYTES (2 * HR_MIB)
@@ -31,9 +30,26 @@ enum hr_status hr_sources_create(struct hr_sources *sources, const struct hr_opt
         if (settings->own_options[i])
             settings->sources[i].shards.listing = hr_listing_take(&listing, i);
         sources->items[i].settings = &settings->sources[i];
-        sources->items[i].number = (uint32_t)i;
+        sources->items[i].number = sources->slots[i] = (uint32_t)i;
     }
+    sources->slot_count = (uint32_t)sources->count;
+    sources->began_alone = sources->count == 1;
+    hr_sources_seat(sources, &(struct hr_layout){0});
     return HR_OK;
+}
+
+void hr_sources_seat(struct hr_sources *sources, const struct hr_layout *layout)
+{
+    uint64_t seed = sources->settings.order.seed;
+    sources->keys.seed = sources->began_alone ? seed : hr_derive(seed, 0);
+    for (uint32_t slot = 0; slot < sources->slot_count; slot++) {
+        if (sources->slots[slot] == HR_NO_SOURCE)
+            continue;
+        struct hr_source *source = &sources->items[sources->slots[slot]];
+        source->slot = slot;
+        source->seed = slot ? hr_derive(seed, slot) : sources->keys.seed;
+        source->has_own_epochs = slot == 0 && sources->began_alone && !layout->span_epochs;
+    }
 }
 
 enum hr_status hr_sources_open(struct hr_sources *sources, struct hr_memory *memory,
@@ -97,7 +113,8 @@ enum hr_status hr_sources_plan(struct hr_sources *sources, const struct hr_layou
                            sources->items[i].shards.items->path);
         total += records;
     }
-    sources->mixed_split_rows = hr_divide_up(total, layout->splits);
+    if (sources->mixed_split_rows == 0 && !layout->packs_each_source)
+        sources->mixed_split_rows = hr_divide_up(total, layout->splits);
     sources->mixed_window_rows = hr_sources_mixed_window_rows(
         sources, layout, hr_memory_usage(sources->items->scan.memory).limit_bytes);
     return HR_OK;
@@ -111,11 +128,20 @@ void hr_sources_close(struct hr_sources *sources)
     hr_mix_settings_free(&sources->settings);
 }
 
-uint64_t hr_sources_epoch_records(const struct hr_sources *sources)
+uint64_t hr_sources_epoch_rows(const struct hr_sources *sources, uint64_t epoch)
 {
     const struct hr_plan *plan = &sources->items->plan;
     return hr_sources_mix(sources) ? sources->mixed_split_rows * plan->splits
-                                   : hr_plan_epoch_records(plan);
+                                   : hr_plan_epoch_records(hr_plan_of(plan, epoch));
+}
+
+uint64_t hr_sources_run_rows(const struct hr_sources *sources, uint64_t epochs)
+{
+    if (epochs == 0 || hr_sources_mix(sources))
+        return hr_multiply_saturating(hr_sources_epoch_rows(sources, UINT64_MAX),
+                                      epochs ? epochs : UINT64_MAX);
+    __uint128_t rows = hr_plan_records_before(&sources->items->plan, epochs);
+    return rows > UINT64_MAX ? UINT64_MAX : (uint64_t)rows;
 }
 
 uint64_t hr_sources_record_bytes(const struct hr_sources *sources)
@@ -129,29 +155,30 @@ uint64_t hr_sources_record_bytes(const struct hr_sources *sources)
     return hr_max((uint64_t)bytes, 1);
 }
 
-struct hr_cursor hr_source_locate(const struct hr_source *source, uint64_t split, uint64_t row)
+struct hr_cursor hr_sources_locate_in(const struct hr_sources *sources,
+                                      const struct hr_source *source, uint64_t split,
+                                      uint64_t records)
 {
-    if (row == 0)
-        return (struct hr_cursor){0};
-    /* Records are dealt to the splits in turn, which gives this row's number among all. */
-    const struct hr_plan *plan = &source->plan;
-    __uint128_t dealt = (__uint128_t)row * plan->splits + split;
-    struct hr_part part = {(uint64_t)(dealt / hr_max(hr_plan_epoch_records(plan), 1)), split};
-    return (struct hr_cursor){part.epoch, row - hr_plan_records_before(plan, part), 0};
+    struct hr_part first = {source->has_own_epochs ? sources->first_epoch : 0, split};
+    return hr_plan_locate(&source->plan, first, records);
 }
 
-struct hr_cursor hr_sources_locate(const struct hr_sources *sources, uint64_t split, uint64_t row)
+struct hr_cursor hr_sources_locate(const struct hr_sources *sources, const struct hr_layout *layout,
+                                   uint64_t split, struct hr_point point)
 {
     uint64_t rows = sources->mixed_split_rows;
-    return rows ? (struct hr_cursor){row / rows, row % rows, 0}
-                : hr_source_locate(sources->items, split, row);
+    if (!layout->span_epochs)
+        return (struct hr_cursor){point.epoch, point.row};
+    return rows ? (struct hr_cursor){point.row / rows, point.row % rows}
+                : hr_sources_locate_in(sources, sources->items, split, point.row);
 }
 
-uint64_t hr_sources_group_window(const struct hr_sources *sources)
+uint64_t hr_sources_group_window(const struct hr_sources *sources, const struct hr_source *source)
 {
-    const struct hr_source *first = sources->items;
-    if (!hr_sources_mix(sources))
-        return hr_plan_shuffles_windows(&first->plan) ? 0 : hr_source_buffer_records(first);
+    if (source)
+        return hr_plan_shuffles_windows(&source->plan) ? 0 : hr_source_group_window(source);
+    if (sources->mixed_group_rows)
+        return sources->mixed_group_rows;
     /* Not by weight, since weights may change and windows may not. */
     uint64_t record_bytes = 0;
     for (size_t i = 0; i < sources->count; i++)

@@ -13,6 +13,7 @@ struct task {
     const struct hr_grouping *grouping;
     const uint32_t *lengths;
     uint32_t count;
+    struct hr_layers layers;
     uint32_t *group_of; /* For each record. */
     uint32_t *spare;
     struct hr_groups *out;
@@ -24,24 +25,40 @@ static uint32_t usable(const struct hr_grouping *grouping, uint32_t length)
     return length <= grouping->length_max ? length : 0;
 }
 
+/* best_fit gives a long record rows of its own, and fits only the rest. */
+static uint32_t own_rows(const struct hr_grouping *grouping, uint32_t length)
+{
+    length = usable(grouping, length);
+    return grouping->kind == HR_GROUPING_BEST_FIT && length > grouping->capacity
+               ? (length - 1) / grouping->capacity
+               : 0;
+}
+
 static uint32_t length_of(const struct task *task, uint32_t record)
 {
-    return usable(task->grouping, task->lengths[record]);
+    const struct hr_grouping *grouping = task->grouping;
+    uint32_t length = task->lengths[record];
+    return usable(grouping, length) - own_rows(grouping, length) * grouping->capacity;
 }
 
 struct hr_grouping_room hr_grouping_room(const struct hr_grouping *grouping,
                                          const uint32_t *lengths, uint32_t count)
 {
-    struct hr_grouping_room room = {count, count, 2 * (uint64_t)count};
-    if (grouping->kind == HR_GROUPING_BEST_FIT)
-        room.scratch_words += hr_bins_words(grouping->capacity, count);
-    if (grouping->kind != HR_GROUPING_SPLIT)
-        return room;
-    uint64_t tokens = 0;
-    for (uint32_t i = 0; i < count; i++)
-        tokens += usable(grouping, lengths[i]);
-    uint64_t rows = tokens / grouping->capacity + 1;
-    return (struct hr_grouping_room){count + rows, rows, 0};
+    uint64_t rows = 0;
+    if (grouping->kind == HR_GROUPING_SPLIT) {
+        uint64_t tokens = 0;
+        for (uint32_t i = 0; i < count; i++)
+            tokens += usable(grouping, lengths[i]);
+        rows = tokens / grouping->capacity + 1;
+        return (struct hr_grouping_room){count + rows, rows, 0};
+    }
+    uint64_t words = 2 * (uint64_t)count;
+    if (grouping->kind == HR_GROUPING_BEST_FIT) {
+        words += hr_bins_words(grouping->capacity, count);
+        for (uint32_t i = 0; i < count; i++)
+            rows += own_rows(grouping, lengths[i]);
+    }
+    return (struct hr_grouping_room){count + rows, count + rows, words};
 }
 
 static uint32_t open_group(struct task *task, uint32_t bucket)
@@ -66,9 +83,11 @@ static void list_members(struct task *task)
         out->piece_count += out->groups[i].piece_count;
         out->groups[i].first_piece = out->piece_count;
     }
-    for (uint32_t record = task->count; record-- > 0;)
+    for (uint32_t record = task->count; record-- > 0;) {
+        uint32_t first = own_rows(task->grouping, task->lengths[record]) * task->grouping->capacity;
         out->pieces[--out->groups[task->group_of[record]].first_piece] =
-            (struct hr_piece){record, 0, length_of(task, record)};
+            (struct hr_piece){record, first, length_of(task, record)};
+    }
 }
 
 /* The records' numbers, shortest first and otherwise in order. They end up in task->spare. */
@@ -116,6 +135,7 @@ static void concatenate_and_split(struct task *task)
             room -= count;
         } while (first < length);
     }
+    out->open = task->grouping->leaves_open && room > 0 && room < task->grouping->capacity;
 }
 
 /* Longest first, each into the row that it leaves the least room in. */
@@ -134,19 +154,30 @@ static void fit_best(struct task *task)
         hr_bins_put(&bins, row, room - length);
     }
     list_members(task);
+    struct hr_groups *out = task->out;
+    for (uint32_t record = 0; record < task->count; record++) {
+        for (uint32_t i = 0; i < own_rows(task->grouping, task->lengths[record]); i++) {
+            out->groups[open_group(task, 0)].piece_count = 1;
+            out->pieces[out->piece_count++] = (struct hr_piece){record, i * capacity, capacity};
+        }
+    }
 }
 
 /* Shortest first, for as long as the rows times the longest stay within the budget. */
 static void fill_budgets(struct task *task)
 {
     const uint32_t *sorted = sort_by_length(task);
-    uint32_t batch = open_group(task, 0);
     uint64_t budget = (uint64_t)task->grouping->capacity << task->grouping->fraction_bits;
-    uint64_t rows = 0;
-    for (uint32_t i = 0; i < task->count; i++) {
-        if ((rows + 1) * hr_max(length_of(task, sorted[i]), 1) > budget)
-            batch = open_group(task, 0);
-        rows = join(task, sorted[i], batch);
+    for (uint32_t layer = 0; layer < hr_max(task->layers.count, 1); layer++) {
+        uint32_t batch = 0;
+        uint64_t rows = 0;
+        for (uint32_t i = 0; i < task->count; i++) {
+            if (task->layers.count > 1 && task->layers.of_record[sorted[i]] != layer)
+                continue;
+            if (rows == 0 || (rows + 1) * hr_max(length_of(task, sorted[i]), 1) > budget)
+                batch = open_group(task, 0);
+            rows = join(task, sorted[i], batch);
+        }
     }
     list_members(task);
 }
@@ -182,18 +213,23 @@ static void fill_buckets(struct task *task)
         if (open[bucket] != NO_GROUP)
             out->order[listed++] = open[bucket];
     }
-    out->dropped = grouping->drops_leftovers ? listed - out->kept : 0;
-    out->kept = listed - out->dropped;
+    if (grouping->leaves_open)
+        out->open = listed - out->kept;
+    else if (grouping->drops_leftovers)
+        out->dropped = listed - out->kept;
+    else
+        out->kept = listed;
     list_members(task);
 }
 
 void hr_group(const struct hr_grouping *grouping, const uint32_t *lengths, uint32_t count,
-              uint64_t key, uint32_t *scratch, struct hr_groups *groups)
+              struct hr_layers layers, uint64_t key, uint32_t *scratch, struct hr_groups *groups)
 {
-    groups->piece_count = groups->kept = groups->dropped = 0;
+    groups->piece_count = groups->kept = groups->dropped = groups->open = 0;
     if (count == 0)
         return;
-    struct task task = {.grouping = grouping, .lengths = lengths, .count = count, .out = groups};
+    struct task task = {
+        .grouping = grouping, .lengths = lengths, .count = count, .layers = layers, .out = groups};
     if (grouping->kind != HR_GROUPING_SPLIT) {
         task.group_of = scratch;
         task.spare = scratch + count;
@@ -211,8 +247,9 @@ void hr_group(const struct hr_grouping *grouping, const uint32_t *lengths, uint3
     default:
         concatenate_and_split(&task);
     }
-    for (; groups->kept < task.group_count; groups->kept++)
-        groups->order[groups->kept] = groups->kept;
-    if (grouping->kind != HR_GROUPING_SPLIT)
+    for (uint32_t i = 0; i < task.group_count; i++)
+        groups->order[i] = i;
+    groups->kept = task.group_count - groups->open;
+    if (grouping->kind != HR_GROUPING_SPLIT || grouping->shuffles_split)
         hr_shuffle_items(groups->order, groups->kept, key);
 }

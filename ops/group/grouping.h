@@ -37,7 +37,10 @@ struct hr_grouping {
     enum hr_length_unit unit;
     unsigned fraction_bits; /* Lengths and length_max are in fixed point, and capacity is not. */
 
-    /* A longer record is bad. It counts as empty but joins a group, whose build then reports it. */
+    /*
+     * A longer record is bad. It counts as empty but joins a group, whose build then reports it.
+     * A good one that is longer than a packed row is cut into rows.
+     */
     uint32_t length_max;
 
     uint32_t bucket_count;
@@ -45,7 +48,9 @@ struct hr_grouping {
     uint32_t batch_sizes[HR_BUCKETS_MAX];
     bool pads_to_boundary;
     bool drops_leftovers;
-    bool isolates_bad; /* A bad record is a batch of its own, and so is never dropped. */
+    bool isolates_bad;   /* A bad record is a batch of its own, and so is never dropped. */
+    bool leaves_open;    /* More records follow, so split's last row and unfilled buckets wait. */
+    bool shuffles_split; /* best_fit's rows and a budget's batches are always shuffled. */
 };
 
 /* A record in a group. In a packed row, the group has count of its values, from first on. */
@@ -64,10 +69,11 @@ struct hr_group {
 struct hr_groups {
     struct hr_piece *pieces;
     struct hr_group *groups;
-    uint32_t *order; /* The groups' numbers: first those to deliver, then those to drop. */
+    uint32_t *order; /* The groups' numbers: those to deliver, those to drop, the open ones. */
     uint32_t piece_count;
     uint32_t kept;
     uint32_t dropped;
+    uint32_t open;
 };
 
 /* The sizes that hr_group() needs its arrays to have. The array order needs as many as groups. */
@@ -80,9 +86,15 @@ struct hr_grouping_room {
 struct hr_grouping_room hr_grouping_room(const struct hr_grouping *grouping,
                                          const uint32_t *lengths, uint32_t count);
 
-/* Fill in groups, whose arrays have that room. key shuffles groups that were made by sorting. */
+/* Under a token budget, records in different layers never share a batch. */
+struct hr_layers {
+    uint32_t count;
+    const uint8_t *of_record; /* Not read unless there are several. */
+};
+
+/* Fill in groups, whose arrays have that room. key shuffles the groups. */
 void hr_group(const struct hr_grouping *grouping, const uint32_t *lengths, uint32_t count,
-              uint64_t key, uint32_t *scratch, struct hr_groups *groups);
+              struct hr_layers layers, uint64_t key, uint32_t *scratch, struct hr_groups *groups);
 
 static inline bool hr_groups_rows(const struct hr_grouping *grouping)
 {

@@ -114,7 +114,8 @@ static void pack(const struct hr_schema *schema, const struct hr_grouping *group
     uint32_t order[PIECES_MAX];
     struct hr_groups groups = {.pieces = pieces, .groups = rows, .order = order};
     uint32_t *scratch = calloc(room.scratch_words + 1, sizeof *scratch);
-    hr_group(grouping, lengths, (uint32_t)records->count, 0, scratch, &groups);
+    hr_group(grouping, lengths, (uint32_t)records->count, (struct hr_layers){0}, 0, scratch,
+             &groups);
     free(scratch);
 
     struct hr_record listed[PIECES_MAX];

@@ -81,7 +81,7 @@ static const char *run_buckets(struct trial *trial, const struct stream *stream,
         .pieces = trial_allocate(trial, room.pieces + 1, sizeof *groups.pieces),
         .groups = trial_allocate(trial, room.groups + 1, sizeof *groups.groups),
         .order = trial_allocate(trial, room.groups + 1, sizeof *groups.order)};
-    hr_group(grouping, lengths, count, 0,
+    hr_group(grouping, lengths, count, (struct hr_layers){0}, 0,
              trial_allocate(trial, room.scratch_words + 1, sizeof(uint32_t)), &groups);
     for (uint32_t i = 0; i < groups.kept; i++) {
         struct hr_group group = groups.groups[groups.order[i]];

@@ -140,7 +140,8 @@ START_TEST(the_schedule_counts_as_it_deals)
         weights[i] =
             i % 5 == 4 ? 0 : 1 + (uint32_t)hr_random_below(&random, HR_WEIGHT_TOTAL / count);
     uint64_t start = hr_random_below(&random, (uint64_t)1 << 50);
-    struct hr_eras eras = {count, 2, weights, (uint64_t[]){0, start + 777}};
+    struct hr_eras eras = {count, 2, (uint32_t[]){count, count}, weights,
+                           (uint64_t[]){0, start + 777}};
     static struct hr_halving halvings[HR_SOURCES_MAX];
     static uint64_t counts[HR_SOURCES_MAX];
     static uint64_t expected[HR_SOURCES_MAX];

@@ -47,7 +47,7 @@ static const struct {
 static size_t count_lanes(const char *job, int threads)
 {
     struct hr_pipeline *pipeline = open_pipeline("%s threads=%d", job, threads);
-    size_t lanes = pipeline->dispatch.assigner.lane_count;
+    size_t lanes = pipeline->dispatch.assigner.supply.lane_count;
     hr_pipeline_close(pipeline);
     return lanes;
 }

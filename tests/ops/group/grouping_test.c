@@ -18,7 +18,7 @@ static struct hr_groups group(const struct hr_grouping *grouping, uint32_t count
                                .groups = malloc(room.groups * sizeof *groups.groups),
                                .order = malloc(room.groups * sizeof *groups.order)};
     uint32_t *scratch = malloc(room.scratch_words * sizeof *scratch + 1);
-    hr_group(grouping, lengths, count, 7, scratch, &groups);
+    hr_group(grouping, lengths, count, (struct hr_layers){0}, 7, scratch, &groups);
     free(scratch);
     return groups;
 }

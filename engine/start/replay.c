@@ -1,0 +1,182 @@
+#include "engine/start/replay.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+void hr_replay_close(struct hr_replay *replay)
+{
+    for (size_t i = 0; i < replay->sources->count; i++)
+        hr_lengths_close(replay->lengths[i]);
+}
+
+/* Of a source, or with NULL of all. */
+static enum hr_status load_lengths(struct hr_replay *replay, const struct hr_source *only,
+                                   struct hr_error *error)
+{
+    const struct hr_layout *layout = replay->layout;
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; status == HR_OK && i < replay->sources->count; i++) {
+        const struct hr_source *source = &replay->sources->items[i];
+        if (!replay->lengths[i] && (!only || source == only))
+            status =
+                hr_lengths_open(source, replay->schema, &layout->grouping,
+                                (struct hr_index_share){layout->rank, layout->world_size, false},
+                                &replay->lengths[i], error);
+    }
+    return status;
+}
+
+static enum hr_status report(struct hr_replay *replay, double progress, struct hr_error *error)
+{
+    uint64_t now_ns = hr_now_ns();
+    if (now_ns - replay->reported_ns < HR_WATCH_INTERVAL_NS)
+        return HR_OK;
+    replay->reported_ns = now_ns;
+    replay->watch.reporter = replay->sources->items->settings->reporter;
+    replay->watch.activity = "counting batches";
+    uint64_t total = replay->sources->shard_bytes;
+    return hr_watch_report(&replay->watch, (uint64_t)(progress * (double)total), total,
+                           (struct hr_slow_read){0})
+               ? HR_OK
+               : hr_fail(error, HR_CANCELLED, "opening was cancelled");
+}
+
+enum hr_status hr_replay_count_tokens(struct hr_replay *replay, const struct hr_source *source,
+                                      double *tokens, struct hr_error *error)
+{
+    enum hr_status status = load_lengths(replay, source, error);
+    struct hr_measure measures[HR_PARCEL_RECORDS_MAX];
+    uint64_t sum = 0;
+    for (uint64_t shard = 0; status == HR_OK && shard < source->shards.count; shard++) {
+        uint64_t places = source->shard_starts[shard + 1] - source->shard_starts[shard];
+        for (uint64_t first = 0; status == HR_OK && first < places;
+             first += HR_COUNT_OF(measures)) {
+            struct hr_range range = {shard, first, hr_min(places - first, HR_COUNT_OF(measures))};
+            status = hr_lengths_read(replay->lengths[source->number], range, measures, error);
+            for (uint64_t i = 0; status == HR_OK && i < range.count; i++)
+                sum += measures[i].length <= replay->layout->grouping.length_max
+                           ? measures[i].length
+                           : 0;
+        }
+        if (status == HR_OK)
+            status = report(replay, (double)shard / (double)source->shards.count, error);
+    }
+    *tokens = (double)sum;
+    return status;
+}
+
+/* Do what the workers would. False if memory is refused. */
+static bool run_tasks(struct hr_lane_supply *supply, struct hr_memory *memory)
+{
+    struct hr_error scratch;
+    uint32_t id;
+    while (hr_mpmc_pop(&supply->ready_lanes, &id)) {
+        struct hr_lane *lane = &supply->lanes[id];
+        atomic_store(&lane->is_queued, false);
+        enum hr_lane_result result;
+        while ((result = hr_lane_advance(lane, NULL, NULL, &scratch)) != HR_LANE_RESTING) {
+            if (result == HR_LANE_NO_ROOM)
+                return false;
+        }
+    }
+    while (hr_mpmc_pop(&supply->ready_windows, &id)) {
+        struct hr_window *window = (struct hr_window *)hr_memory_buffer(memory, id)->data;
+        atomic_store(&window->is_urgent, true);
+        if (!hr_stream_arrange(window, &(bool){false}))
+            return false;
+    }
+    return true;
+}
+
+static bool ends_here(const struct hr_layout *layout, const struct hr_stream *stream)
+{
+    return !layout->packs_each_source &&
+           (!layout->span_epochs || hr_is_past_last_epoch(layout, stream->epoch));
+}
+
+static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted,
+                            struct hr_stream *stream, struct hr_lane_supply *supply,
+                            struct hr_error *error)
+{
+    struct hr_error failure = {0};
+    struct hr_round round = {
+        .need = HR_NEED_NOW, .ready_windows = &supply->ready_windows, .error = &failure};
+    while (wanted->groups < wanted->groups_max) {
+        struct hr_slice slice = {0};
+        enum hr_stream_result result =
+            stream->kind->take(stream, wanted->groups_max - wanted->groups, &round, &slice);
+        wanted->groups += slice.count;
+        hr_window_release(slice.window);
+        hr_window_release(stream->dropped.window);
+        stream->dropped = (struct hr_slice){0};
+        if (result == HR_STREAM_EPOCH_END && ends_here(replay->layout, stream))
+            break;
+        if (result == HR_STREAM_FAILED) {
+            if (failure.status == HR_OK)
+                hr_skip_expand(stream->failure, &failure);
+            return hr_error_copy(error, &failure);
+        }
+        if (result == HR_STREAM_WAITING)
+            hr_stream_look_ahead(stream, &round);
+        if (result == HR_STREAM_NO_ROOM || !run_tasks(supply, stream->memory))
+            return hr_fail(
+                error, HR_LIMIT,
+                "there is no room to go through the records' lengths; memory_limit is %s",
+                hr_format_size(hr_memory_usage(stream->memory).limit_bytes).text);
+        double done = (double)wanted->groups / (double)wanted->groups_max;
+        if (report(replay,
+                   wanted->progress_from + done * (wanted->progress_to - wanted->progress_from),
+                   error) != HR_OK)
+            return HR_CANCELLED;
+    }
+    return HR_OK;
+}
+
+enum hr_status hr_replay_groups(struct hr_replay *replay, struct hr_replayed *stream,
+                                struct hr_error *error)
+{
+    const struct hr_layout *layout = replay->layout;
+    uint64_t mark[HR_MARK_OPEN + HR_BUCKETS_MAX] = {[HR_MARK_EPOCH] = stream->epoch};
+    struct hr_group_stream_config config = {
+        replay->sources, stream->source,     layout, stream->eras,
+        stream->split,   {stream->epoch, 0}, mark};
+    stream->groups = 0;
+    enum hr_status status =
+        stream->groups_max ? load_lengths(replay, stream->source, error) : HR_OK;
+    if (status != HR_OK)
+        return status;
+    struct hr_lane_supply supply;
+    struct hr_stream *groups = NULL;
+    if (hr_lane_supply_create(&supply, replay->sources, 1)) {
+        supply.lengths = replay->lengths;
+        groups = hr_group_stream_open(&config, &supply);
+    }
+    status = groups ? drive(replay, stream, groups, &supply, error) : hr_fail_no_memory(error);
+    if (groups && stream->cursor)
+        groups->kind->note(groups, stream->cursor);
+    if (groups)
+        stream->input_epoch = hr_group_stream_input_epoch(groups);
+    hr_stream_close(groups);
+    hr_lane_supply_destroy(&supply);
+    return status;
+}
+
+enum hr_status hr_replay_find_eras(struct hr_replay *replay, struct hr_eras eras,
+                                   const struct hr_point *points, uint64_t split, uint64_t *starts,
+                                   struct hr_error *error)
+{
+    uint64_t cursor[HR_CURSOR_MARKS + HR_MARK_OPEN + HR_BUCKETS_MAX] = {0};
+    uint32_t count = eras.count;
+    eras.starts = starts;
+    starts[0] = 0;
+    enum hr_status status = HR_OK;
+    for (eras.count = 1; status == HR_OK && eras.count < count; eras.count++) {
+        struct hr_point point = points[eras.count];
+        status = hr_replay_groups(replay,
+                                  &(struct hr_replayed){NULL, &eras, split, point.epoch, point.row,
+                                                        0, 1, .cursor = cursor},
+                                  error);
+        starts[eras.count] = hr_max(cursor[HR_CURSOR_MIXED_ROW], starts[eras.count - 1]);
+    }
+    return status;
+}

@@ -1,0 +1,151 @@
+#include "engine/start/weights.h"
+
+#include "engine/source/group_sizes.h"
+
+enum hr_status hr_weights_settle_unit(struct hr_opening *opening, struct hr_error *error)
+{
+    struct hr_layout *layout = opening->layout;
+    enum hr_weight_unit unit = opening->settings->weight_unit;
+    bool packs = hr_groups_rows(&layout->grouping);
+    layout->weighs_tokens = unit == HR_WEIGHT_AUTO ? packs : unit == HR_WEIGHT_TOKENS;
+    if (opening->saved.slot_count > 1 && layout->grouping.kind != HR_GROUPING_NONE) {
+        bool had_tokens = *hr_position_word(opening->saved.head, "weight_unit") == 't';
+        if (unit != HR_WEIGHT_AUTO && had_tokens != layout->weighs_tokens)
+            return hr_fail(error, HR_MISMATCH,
+                           "resume: the position belongs to another order; it has weight_unit=%s",
+                           had_tokens ? "tokens" : "records");
+        layout->weighs_tokens = had_tokens;
+    }
+    layout->packs_each_source = hr_sources_mix(opening->sources) && packs && layout->weighs_tokens;
+    return HR_OK;
+}
+
+/* An epoch is as many rows as the sources fill. Nothing hangs on that in an endless run, so a guess
+ * does. */
+static enum hr_status count_packed_rows(struct hr_opening *opening, struct hr_error *error)
+{
+    struct hr_sources *sources = opening->sources;
+    const struct hr_layout *layout = opening->layout;
+    double rows = 0;
+    for (const struct hr_source *source = sources->items; source < sources->items + sources->count;
+         source++) {
+        double tokens = 0;
+        enum hr_status status =
+            layout->epochs ? hr_replay_count_tokens(&opening->replay, source, &tokens, error)
+                           : hr_source_guess_tokens(source, &layout->grouping,
+                                                    opening->replay.schema, &tokens, error);
+        if (status != HR_OK)
+            return status;
+        rows += tokens * HR_UNIT_TOKENS_ONE / (double)source->group_sizes.unit_tokens;
+    }
+    sources->mixed_split_rows = hr_divide_up((uint64_t)rows + 1, layout->splits);
+    return HR_OK;
+}
+
+enum hr_status hr_weights_measure(struct hr_opening *opening, struct hr_error *error)
+{
+    struct hr_sources *sources = opening->sources;
+    const struct hr_layout *layout = opening->layout;
+    bool is_mixed = hr_sources_mix(sources);
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; status == HR_OK && i < sources->count; i++) {
+        struct hr_source *source = &sources->items[i];
+        struct hr_source_use use = hr_sources_use(sources, layout, i);
+        if (is_mixed ? layout->packs_each_source : hr_groups_rows(&layout->grouping)) {
+            status = hr_source_size_groups(source, &use, opening->replay.schema, error);
+        } else if (is_mixed && layout->weighs_tokens && source->group_sizes.unit_tokens == 0) {
+            double tokens = 0;
+            status = hr_replay_count_tokens(&opening->replay, source, &tokens, error);
+            source->group_sizes.unit_tokens =
+                hr_max((uint64_t)(tokens * HR_UNIT_TOKENS_ONE /
+                                  (double)hr_max(hr_source_records(source), 1)),
+                       1);
+        }
+    }
+    return status == HR_OK && layout->packs_each_source && sources->mixed_split_rows == 0
+               ? count_packed_rows(opening, error)
+               : status;
+}
+
+/* The schedule deals rows, so a source whose rows hold fewer tokens needs more of them. */
+static void weigh_slots(const struct hr_opening *opening, uint32_t *weights)
+{
+    const struct hr_sources *sources = opening->sources;
+    const uint32_t *given = sources->settings.weights;
+    bool weighs_tokens = opening->layout->weighs_tokens;
+    double total = 0;
+    for (size_t i = 0; weighs_tokens && i < sources->count; i++)
+        total += given[i] / (double)sources->items[i].group_sizes.unit_tokens;
+    for (size_t i = 0; i < sources->count; i++) {
+        const struct hr_source *source = &sources->items[i];
+        weights[source->slot] = given[i];
+        if (weighs_tokens) {
+            double share = given[i] / (double)source->group_sizes.unit_tokens / total;
+            weights[source->slot] =
+                (uint32_t)hr_max((uint64_t)(share * HR_WEIGHT_TOTAL), given[i] > 0);
+        }
+    }
+}
+
+static void begin_era(struct hr_opening *opening, uint32_t era)
+{
+    struct hr_identity *identity = opening->identity;
+    struct hr_point point = hr_opening_point(opening);
+    for (size_t i = 0; i < (identity->era_points ? identity->cursor_count : 1); i++) {
+        uint64_t *starts = hr_identity_era_starts(identity, i);
+        starts[era] =
+            identity->era_points
+                ? opening->start->cursors[i * identity->cursor_words + HR_CURSOR_MIXED_ROW]
+                : hr_opening_mixed_row(opening, point);
+        /* After going back, the eras ahead are cut away. */
+        for (uint32_t earlier = 0; earlier < era; earlier++)
+            starts[earlier] = hr_min(starts[earlier], starts[era]);
+    }
+    for (uint32_t i = 0; identity->era_points && i <= era; i++) {
+        if (i == era || hr_point_precedes(point, identity->era_points[i]))
+            identity->era_points[i] = point;
+    }
+}
+
+/* Whether an era that the start lies in, or before, gives rows to a source that has been removed.
+ */
+static bool needs_removed_source(const struct hr_opening *opening)
+{
+    const struct hr_identity *identity = opening->identity;
+    uint64_t row = hr_opening_mixed_row(opening, hr_opening_point(opening));
+    for (uint32_t era = 0; era < identity->era_count; era++) {
+        bool has_ended = era + 1 < identity->era_count && identity->era_starts[era + 1] <= row;
+        for (uint32_t slot = 0; !has_ended && slot < identity->slot_count; slot++) {
+            if (opening->sources->slots[slot] == HR_NO_SOURCE &&
+                identity->weights[(size_t)era * identity->slot_count + slot])
+                return true;
+        }
+    }
+    return false;
+}
+
+enum hr_status hr_weights_apply(struct hr_opening *opening, struct hr_error *error)
+{
+    struct hr_identity *identity = opening->identity;
+    uint32_t era = identity->era_count;
+    if (era == 0 && hr_identity_reserve_eras(identity, opening->layout, 1, error) != HR_OK)
+        return HR_NO_MEMORY;
+    uint32_t slots = identity->slot_count;
+    uint32_t *weights = identity->weights + (size_t)era * slots;
+    weigh_slots(opening, weights);
+    identity->era_slots[era] = slots;
+    bool is_same = era > 0 && identity->era_slots[era - 1] == slots &&
+                   memcmp(weights - slots, weights, slots * sizeof *weights) == 0;
+    /* Going back to before a source was removed needs an era too, which cuts the later ones away.
+     */
+    if (is_same && !needs_removed_source(opening))
+        return HR_OK;
+    if (era > 0 && opening->start->progress.rank_rows > 0)
+        return hr_fail(error, HR_MISMATCH,
+                       "resume: the position was saved in the middle of a step, so the weights "
+                       "cannot change; they can with one saved between steps");
+    identity->era_count++;
+    if (era > 0)
+        begin_era(opening, era);
+    return HR_OK;
+}
