@@ -90,7 +90,8 @@ static void print_column(const struct hr_column *column)
     }
     for (uint32_t axis = 0; axis < column->values.rank; axis++)
         printf("%s%" PRId64, axis ? ", " : "[", column->values.shape[axis]);
-    putchar(']');
+    if (column->values.rank > 0)
+        putchar(']');
 }
 
 static void print_columns(const struct summary *summary)

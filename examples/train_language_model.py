@@ -20,7 +20,6 @@ ROW_TOKENS = 64
 GLOBAL_BATCH_SIZE = 12
 CHECKPOINT_STEPS = 40
 WIDTH = 32
-IGNORED = -100
 
 
 class Model(torch.nn.Module):  # type: ignore[misc]
@@ -36,10 +35,8 @@ class Model(torch.nn.Module):  # type: ignore[misc]
         ids, segments = batch["ids"], batch["segments"]
         visible = (segments[:, :, None] == segments[:, None, :]).tril()
         hidden = self.layer(self.words(ids) + self.places(batch["position_ids"]), src_mask=~visible)
-        goes_on = (segments[:, 1:] == segments[:, :-1]) & (segments[:, 1:] > 0)
-        targets = ids[:, 1:].where(goes_on, IGNORED)
-        logits = self.head(hidden[:, :-1]).transpose(1, 2)
-        return torch.nn.functional.cross_entropy(logits, targets, ignore_index=IGNORED)
+        logits = self.head(hidden).transpose(1, 2)
+        return torch.nn.functional.cross_entropy(logits, batch["targets"])
 
 
 def make_loader(data: Path, steps: int) -> headrace.Loader:
@@ -48,7 +45,7 @@ def make_loader(data: Path, steps: int) -> headrace.Loader:
             headrace.Source(data / "train-0.tfrecord", weight=9),
             headrace.Source(data / "train-[1-3].tfrecord", weight=1, shuffle_buffer=500),
         ],
-        {"ids": "int64[-1]"},
+        {"ids": "int64[-1]", "targets": "int64[-1],from=ids,labels=shifted"},
         pack="best_fit",
         pack_length=ROW_TOKENS,
         end_of_document=END,

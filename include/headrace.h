@@ -200,7 +200,8 @@ HR_API void hr_pipeline_close(struct hr_pipeline *pipeline);
 /* ---- Batches ------------------------------------------------------------------------------- */
 
 /*
- * One named column. In a dense column, values has the rows as its first dimension.
+ * One named column. In a dense column, values has the rows as its first dimension. Only the two
+ * that the option cu_seqlens adds have not: the bounds are one list, and max_seqlen has rank 0.
  *
  * A ragged column has ragged_rank levels of int64 offsets, outermost first. Part i of a level
  * is parts offsets[i] to offsets[i + 1] of the next level, or of the first dimension of values

@@ -46,6 +46,8 @@ static enum hr_status open_shared_state(struct hr_pipeline *pipeline, struct hr_
     enum hr_status status = hr_schema_create(&schema, &shared->schema, error);
     if (status == HR_OK)
         status = hr_grouping_set_unit(&pipeline->layout.grouping, shared->schema, error);
+    if (status == HR_OK && !options->resume)
+        status = hr_grouping_check_room(grouping, shared->schema, error);
     if (status != HR_OK)
         return status;
     status =

@@ -21,6 +21,12 @@ static bool on_bad_row(void *context, size_t row, struct hr_error *error)
            hr_skip_list_add(&build->job->skips, error);
 }
 
+static struct hr_origin origin_of(void *context, size_t row)
+{
+    const struct build *build = context;
+    return hr_row_origin(hr_job_records_origin(&build->list, &build->job->assignment.slices, row));
+}
+
 static bool between_slices(void *context)
 {
     const struct hr_job_tools *tools = ((struct build *)context)->tools;
@@ -97,6 +103,7 @@ static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, en
     struct hr_build_hooks hooks = {.context = &build,
                                    .bad_row = on_bad_row,
                                    .between_slices = between_slices,
+                                   .origin_of = origin_of,
                                    .random_key =
                                        hr_derive(job->assignment.step_key, DECODER_STREAMS),
                                    .first_row = job->assignment.first_row,

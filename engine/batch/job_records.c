@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "engine/source/source.h"
+
 /* In a large window, the tables that lead to a record are as cold and scattered as the records. */
 enum { PREFETCH_ROWS = 32 };
 
@@ -105,6 +107,10 @@ static void list_packed(const struct hr_slices *slices, uint64_t row_length,
                             row_length, extracts, list);
     }
     look_up_records(list->origins, list->count, list->records);
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->records[i].size >= HR_LANDMARKED_BYTES_MIN)
+            extracts[i].landmarks = hr_row_parcel(list->origins[i])->landmarks.first;
+    }
 }
 
 /* It also prefetches them, since they are listed next. */
@@ -159,4 +165,14 @@ hr_row hr_job_records_origin(const struct hr_job_records *list, const struct hr_
     for (; index >= slice->count; slice++)
         index -= slice->count;
     return hr_window_row(slice->window, slice->first + (uint32_t)index);
+}
+
+struct hr_origin hr_row_origin(hr_row row)
+{
+    const struct hr_source *source = hr_row_parcel(row)->source;
+    const struct hr_parcel_run *run = hr_row_run(row);
+    return (struct hr_origin){.source = source ? source->number : 0,
+                              .shard = source ? (uint64_t)(run->shard - source->shards.items) : 0,
+                              .record = hr_row_place(row, run),
+                              .path = run->shard->path};
 }

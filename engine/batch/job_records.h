@@ -24,4 +24,7 @@ HR_MUST_CHECK enum hr_status hr_job_records_list(const struct hr_slices *slices,
 hr_row hr_job_records_origin(const struct hr_job_records *list, const struct hr_slices *slices,
                              size_t index);
 
+/* The row is no filler. Pushed records are in shard 0 of source 0. */
+struct hr_origin hr_row_origin(hr_row row);
+
 #endif

@@ -63,6 +63,8 @@ enum hr_status hr_bucket_batch_sizes_check(const char *text, struct hr_error *er
 
 enum hr_status hr_column_name_check(const char *text, struct hr_error *error)
 {
+    if (strcmp(text, "__valid__") == 0)
+        return hr_fail(error, HR_INVALID, "the name __valid__ is kept for marking filler rows");
     return *text ? HR_OK : hr_fail(error, HR_INVALID, "a column's name cannot be empty");
 }
 
@@ -101,9 +103,11 @@ static const char *clash(const struct hr_options *options)
     if (options->pack && !options->pack_length)
         return "pack needs pack_length, the tokens in a row";
     if (!options->pack && (options->pack_length || options->segment_ids || options->position_ids ||
-                           options->end_of_document != HR_COORDINATE_UNSET))
-        return "pack_length, end_of_document, segment_ids and position_ids need pack=split or "
-               "pack=best_fit";
+                           options->cu_seqlens || options->end_of_document != HR_COORDINATE_UNSET))
+        return "pack_length, end_of_document, segment_ids, position_ids and cu_seqlens need "
+               "pack=split or pack=best_fit";
+    if (options->cu_seqlens && options->batch_size * options->pack_length > INT32_MAX)
+        return "cu_seqlens is int32, so batch_size x pack_length must be below 2^31";
     if (!options->bucket_boundaries &&
         (options->bucket_batch_sizes || options->pad_to_bucket_boundary))
         return "bucket_batch_sizes and pad_to_bucket_boundary need bucket_boundaries";
@@ -164,14 +168,76 @@ enum hr_status hr_grouping_set_unit(struct hr_grouping *grouping, const struct h
     return HR_OK;
 }
 
+static enum hr_status check_budget(const struct hr_grouping *grouping, const struct hr_spec *spec,
+                                   struct hr_error *error)
+{
+    uint64_t longest =
+        hr_padded_size(spec, hr_spec_first_varying_axis(spec), hr_max(spec->truncate, 1));
+    if (longest <= grouping->capacity)
+        return HR_OK;
+    return hr_fail(error, HR_INVALID,
+                   "'%s' makes rows of length %" PRIu64 ", but token_budget is %" PRIu32
+                   "; raise the budget, or lower %s",
+                   spec->text, longest, grouping->capacity,
+                   spec->pad_to                          ? "pad_to"
+                   : spec->multiple > grouping->capacity ? "multiple"
+                                                         : "truncate");
+}
+
+/* Whether a feature is the measured one but for its truncate, and is padded to the same boundary.
+ */
+static bool is_twin(const struct hr_spec *spec, const struct hr_spec *measured)
+{
+    return hr_spec_has_key(spec, measured->key) && hr_spec_varies(spec) && !spec->pad_to &&
+           !spec->ragged && spec->is_list == measured->is_list &&
+           spec->steps_axis == measured->steps_axis && spec->stored_type == measured->stored_type &&
+           spec->outer * spec->inner == measured->outer * measured->inner;
+}
+
+static enum hr_status check_boundaries(const struct hr_grouping *grouping,
+                                       const struct hr_schema *schema, struct hr_error *error)
+{
+    const struct hr_spec *measured = hr_schema_measured(schema);
+    if (measured->truncate > grouping->length_max)
+        return hr_fail(error, HR_INVALID,
+                       "'%s' makes rows of length %" PRIu64
+                       ", but pad_to_bucket_boundary pads the last bucket to %" PRIu32
+                       "; add the boundary %" PRIu64 ", or lower truncate",
+                       measured->text, measured->truncate, grouping->length_max,
+                       measured->truncate + 1);
+    size_t count;
+    const struct hr_spec *specs = hr_schema_specs(schema, &count);
+    for (const struct hr_spec *spec = specs; measured->truncate && spec < specs + count; spec++) {
+        if (is_twin(spec, measured) && (!spec->truncate || spec->truncate > grouping->length_max))
+            return hr_fail(error, HR_INVALID,
+                           "pad_to_bucket_boundary pads '%s' to the bucket of '%s'; give both the "
+                           "same truncate",
+                           spec->text, measured->text);
+    }
+    return HR_OK;
+}
+
+enum hr_status hr_grouping_check_room(const struct hr_grouping *grouping,
+                                      const struct hr_schema *schema, struct hr_error *error)
+{
+    if (grouping->unit != HR_LENGTH_COUNT)
+        return HR_OK;
+    if (grouping->kind == HR_GROUPING_BUDGET)
+        return check_budget(grouping, hr_schema_measured(schema), error);
+    return grouping->pads_to_boundary ? check_boundaries(grouping, schema, error) : HR_OK;
+}
+
 struct hr_packing hr_packing_make(const struct hr_options *options)
 {
     return (struct hr_packing){
         .length = (uint32_t)options->pack_length,
+        .is_best_fit = options->pack == HR_GROUPING_BEST_FIT,
         .ends_documents = options->end_of_document != HR_COORDINATE_UNSET,
         .end_of_document = (int64_t)options->end_of_document,
-        .segment_ids = options->segment_ids,
-        .position_ids = options->position_ids,
+        .names = {[HR_SEGMENT_IDS] = options->segment_ids,
+                  [HR_POSITION_IDS] = options->position_ids,
+                  [HR_CU_SEQLENS] = options->cu_seqlens,
+                  [HR_MAX_SEQLEN] = options->cu_seqlens ? "max_seqlen" : NULL},
     };
 }
 

@@ -47,6 +47,7 @@ struct hr_options {
     uint64_t end_of_document; /* A coordinate. */
     char *segment_ids;
     char *position_ids;
+    char *cu_seqlens;
     char *bucket_boundaries;
     char *bucket_batch_sizes;
     bool pad_to_bucket_boundary;

@@ -92,8 +92,12 @@ static const struct hr_option table[] = {
       .help = "Add a column that numbers the records in a packed row from 1, and is 0 in padding."},
      HR_OPTION_TEXT, FIELD(segment_ids), .check = hr_column_name_check},
     {{"position_ids", "COLUMN", NULL, "Packing and buckets",
-      .help = "Add a column that counts the tokens of each segment from 0."},
+      .help = "Add a column that counts the tokens of each segment from 0. Padding is one segment."},
      HR_OPTION_TEXT, FIELD(position_ids), .check = hr_column_name_check},
+    {{"cu_seqlens", "COLUMN", NULL, "Packing and buckets",
+      .help = "Add a column of the segments' bounds over the whole batch, as FlashAttention takes "
+              "them, and max_seqlen, the length of the longest."},
+     HR_OPTION_TEXT, FIELD(cu_seqlens), .check = hr_column_name_check},
     {{"bucket_boundaries", "N,...", NULL, "Packing and buckets",
       .help = "Batch records of similar length together. A length equal to a boundary goes to the "
               "bucket above it."},

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "engine/options/layout.h"
 #include "engine/source/sample.h"
+#include "ops/schema/schema.h"
 
 /* Steps, and the rows of a run that is one long sequence, are counted in 64 bits. This leaves room.
  */
@@ -136,7 +137,7 @@ static enum hr_status check_windows_fit(const struct hr_sources *sources,
 }
 
 enum hr_status hr_find_start(const struct hr_start_settings *settings, struct hr_sources *sources,
-                             struct hr_layout *layout, const struct hr_schema *schema,
+                             struct hr_layout *layout, struct hr_schema *schema,
                              struct hr_identity *identity, struct hr_start *start,
                              struct hr_error *error)
 {
@@ -148,6 +149,8 @@ enum hr_status hr_find_start(const struct hr_start_settings *settings, struct hr
         status = hr_position_read(settings, sources, layout, &saved, error);
     if (status == HR_OK && settings->resume)
         status = hr_position_give_sizes(&saved, sources, error);
+    if (status == HR_OK && (!settings->resume || hr_position_number(saved.head, "version") > 1))
+        hr_schema_leave_room_for_end(schema);
     if (status == HR_OK && settings->resume)
         hr_identity_keep_length_unit(
             hr_position_value(saved.head, "length_feature", strlen("length_feature")), schema,

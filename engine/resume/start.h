@@ -9,11 +9,11 @@ struct hr_start {
     struct hr_cursor *cursors; /* One for each of this rank's splits. The caller frees it. */
 };
 
-/* This plans the sources, settles the layout's splits and makes the identity. */
+/* This plans the sources, settles the layout's splits and the schema's truncation, and makes the
+ * identity. */
 HR_MUST_CHECK enum hr_status hr_find_start(const struct hr_start_settings *settings,
                                            struct hr_sources *sources, struct hr_layout *layout,
-                                           const struct hr_schema *schema,
-                                           struct hr_identity *identity, struct hr_start *start,
-                                           struct hr_error *error);
+                                           struct hr_schema *schema, struct hr_identity *identity,
+                                           struct hr_start *start, struct hr_error *error);
 
 #endif

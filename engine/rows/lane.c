@@ -260,7 +260,8 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
     }
     /* Records are prepared as they are found, while they are in cache. */
     if (preparer)
-        hr_prepare(preparer, read.records, parcel->count - first, parcel->lengths + first);
+        hr_prepare(preparer, read.records, parcel->count - first, parcel->lengths + first,
+                   &parcel->landmarks);
     bool is_full = parcel->count == source->portions.parcel_records ||
                    parcel->bytes > source->portions.parcel_bytes_max;
     return is_full && !hr_shard_reader_is_checking(lane->reader) ? finish_parcel(lane)

@@ -16,6 +16,7 @@ struct hr_parcel *hr_parcel_init(struct hr_buffer *home, uint32_t capacity)
         .home = home,
         .runs = parcel->inline_runs,
         .run_capacity = HR_PARCEL_INLINE_RUNS,
+        .landmarks.arena = {.memory = home->memory, .pool = HR_POOL_WORK, .need = HR_NEED_AHEAD},
         .lengths = (uint32_t *)(parcel->records + capacity),
     };
     return parcel;
@@ -26,6 +27,7 @@ void hr_parcel_clear(struct hr_parcel *parcel)
     for (uint32_t i = 0; i < parcel->run_count; i++)
         hr_buffer_release(parcel->runs[i].run.chunk);
     hr_skip_list_clear(&parcel->skips);
+    hr_arena_release(&parcel->landmarks.arena);
     hr_buffer_release(parcel->grown_runs);
 }
 
@@ -105,24 +107,23 @@ void hr_parcel_compact(struct hr_parcel *parcel, uint8_t *room)
     run->chunk = NULL;
 }
 
-static const struct hr_parcel_run *run_of(hr_row row)
+const struct hr_parcel_run *hr_row_run(hr_row row)
 {
     const struct hr_parcel *parcel = hr_row_parcel(row);
-    const struct hr_parcel_run *run = &parcel->runs[parcel->run_count - 1];
-    while (run->first_index > hr_row_index(row))
-        run--;
+    const struct hr_parcel_run *run = parcel->runs;
+    for (uint32_t left = parcel->run_count; left > 1; left -= left / 2)
+        run += run[left / 2].first_index <= hr_row_index(row) ? left / 2 : 0;
     return run;
 }
 
 const struct hr_skip *hr_row_damage(hr_row row)
 {
-    return run_of(row)->skip;
+    return hr_row_run(row)->skip;
 }
 
 void hr_row_locate(hr_row row, struct hr_error *error)
 {
-    const struct hr_parcel_run *found = run_of(row);
-    hr_error_locate(error, found->shard->path,
-                    (int64_t)(found->run.first_place + hr_row_index(row) - found->first_index),
+    const struct hr_parcel_run *found = hr_row_run(row);
+    hr_error_locate(error, found->shard->path, (int64_t)hr_row_place(row, found),
                     (int64_t)found->run.offset + (hr_row_record(row).data - found->run.anchor));
 }

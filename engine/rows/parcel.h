@@ -5,6 +5,7 @@
 #include "engine/source/portions.h"
 #include "engine/source/skips.h"
 #include "io/scan/scanner.h"
+#include "ops/fields/example/landmarks.h"
 
 struct hr_source;
 struct hr_window;
@@ -46,6 +47,7 @@ struct hr_parcel {
     struct hr_buffer *grown_runs;
     struct hr_parcel_run inline_runs[HR_PARCEL_INLINE_RUNS];
 
+    struct hr_landmark_list landmarks;
     uint32_t *lengths;     /* Of its records, if they are to be grouped. */
     uint64_t bytes;        /* Of its records, and of the framing between them. */
     uint64_t record_bytes; /* Their sizes added up, if windows have a limit in bytes. */
@@ -103,6 +105,15 @@ HR_MUST_CHECK bool hr_parcel_add_damage(struct hr_parcel *parcel, const struct h
 
 /* If its records are few and small, move them to spare room in its home, and let their chunk go. */
 void hr_parcel_compact(struct hr_parcel *parcel, uint8_t *room);
+
+/* The run that a row is in. */
+const struct hr_parcel_run *hr_row_run(hr_row row);
+
+/* The number of a row's record in its shard. */
+static inline uint64_t hr_row_place(hr_row row, const struct hr_parcel_run *run)
+{
+    return run->run.first_place + hr_row_index(row) - run->first_index;
+}
 
 /* The report for a row whose record has no data. */
 const struct hr_skip *hr_row_damage(hr_row row);

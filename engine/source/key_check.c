@@ -99,6 +99,39 @@ static enum hr_status refuse_wrong_keys(const struct hr_sources *sources,
     return HR_OK;
 }
 
+/* Whether a record without the feature's key is a bad record. */
+static bool needs_key(const struct hr_schema *schema, const struct hr_spec *spec)
+{
+    bool packs = hr_schema_packing(schema)->length > 0;
+    return !spec->origin && !hr_spec_expects_absence(spec) &&
+           (packs || !hr_spec_may_be_absent(spec));
+}
+
+/* A lone source shows this in its first batch. In a mix, its first record may come much later. */
+static enum hr_status refuse_missing_keys(const struct hr_source *source, struct hr_error *error)
+{
+    const struct hr_key_census *census = source->census;
+    if (!census->records || !(source->settings->damage_is_fatal || census->source->only_key_advice))
+        return HR_OK;
+    for (size_t i = 0; i < census->spec_count; i++) {
+        const struct hr_spec *spec = &census->specs[i];
+        if (census->is_stored[i] || !needs_key(source->warnings->schema, spec))
+            continue;
+        hr_error_set(error, HR_MISMATCH,
+                     "none of the first %" PRIu64 " records has \"%s\", and '%s' has no default",
+                     census->records, key_of(spec), spec->text);
+        const char *meant = nearest_key(census, spec, hr_suggestion_consider);
+        if (census->source->only_key_advice)
+            hr_error_append(error, "%s", census->source->only_key_advice);
+        else if (meant)
+            hr_error_append(error, " (did you mean \"%s\"?)", meant);
+        hr_error_append(error, ". If only other sources have the key, add default=V");
+        hr_error_locate(error, source->shards.items->path, -1, -1);
+        return HR_MISMATCH;
+    }
+    return HR_OK;
+}
+
 static void warn_of_key(const struct hr_source *source, const struct hr_spec *spec)
 {
     struct hr_error warning;
@@ -139,6 +172,8 @@ enum hr_status hr_check_keys(struct hr_sources *sources, struct hr_error *error)
         if (!source->census || is_left_out)
             continue;
         if (refuse_wrong_keys(sources, source, error) != HR_OK)
+            return HR_MISMATCH;
+        if (hr_sources_mix(sources) && refuse_missing_keys(source, error) != HR_OK)
             return HR_MISMATCH;
         warn_of_rare_keys(sources, source);
     }

@@ -164,7 +164,7 @@ enum hr_status hr_measurer_next(struct hr_measurer *measurer, struct hr_measure 
     }
     uint32_t lengths[RECORDS_AT_ONCE];
     *count = read.run.count;
-    hr_prepare(measurer->preparer, records, *count, lengths);
+    hr_prepare(measurer->preparer, records, *count, lengths, NULL);
     for (uint32_t i = 0; i < *count; i++)
         measures[i] =
             (struct hr_measure){lengths[i], (uint32_t)hr_min(records[i].size, UINT32_MAX)};

@@ -40,7 +40,7 @@ static bool has_member(struct hr_record sample, struct hr_bytes extension)
 static bool lacks_a_feature(struct hr_record sample, const struct hr_spec *specs, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (strcmp((const char *)specs[i].key.data, "__key__") != 0 &&
+        if (!specs[i].origin && strcmp((const char *)specs[i].key.data, "__key__") != 0 &&
             !has_member(sample, specs[i].key))
             return true;
     }

@@ -93,6 +93,10 @@ struct build {
     /* With the program's decoder, one for each row. Only bad rows are sure to keep their fields. */
     struct hr_decoded *decoded;
 
+    /* The shard's path that was last copied into the batch, and that copy. */
+    const char *original_path;
+    struct hr_bytes kept_path;
+
     struct hr_buffer *workspace; /* For value decoders. It only grows. */
 
     /* Not HR_OK if a row failed for want of memory. That ends the build, and is no bad row. */
@@ -114,6 +118,21 @@ static inline void release_buffer(struct hr_built *built, size_t index)
 /* Copy a field of the open record into the arena. False if the build must halt. */
 bool hr_copy_field(struct build *build, size_t index, struct hr_field *field,
                    struct hr_arena *arena);
+
+/* For a feature that reads a row's origin. False if the build must halt. */
+bool hr_get_origin_field(struct build *build, const struct hr_spec *spec, size_t row,
+                         struct hr_field *field);
+
+/* A feature's field in the open record, which is that row's. False if the build must halt. */
+static inline bool get_field(struct build *build, size_t index, size_t row, struct hr_field *field,
+                             struct hr_arena *copies)
+{
+    const struct hr_spec *spec = build->builder->features[index].spec;
+    if (__builtin_expect(spec->origin != HR_ORIGIN_NONE, 0))
+        return hr_get_origin_field(build, spec, row, field);
+    hr_finder_get(&build->builder->finder, index, field);
+    return !field->needs_copy || hr_copy_field(build, index, field, copies);
+}
 
 /*
  * Run a feature's value decoder on its measured cell, into out, or with no out only to check it.
@@ -148,6 +167,17 @@ static inline const struct feature *misfit_of(const struct build *build, size_t 
                                               struct hr_error *error)
 {
     return build->builder->packs || has_boundary(build) ? hr_find_misfit(build, row, error) : NULL;
+}
+
+/*
+ * Whether a packed record lacks a sequence that may be absent. One value then stands beside each of
+ * the record's tokens.
+ */
+static inline bool stands_in(const struct build *build, const struct feature *feature,
+                             const struct hr_cell *cell)
+{
+    return cell->field.form == HR_FIELD_ABSENT && feature->spec->fallback.count == 0 &&
+           !hr_spec_has_key(feature->spec, build->builder->measured->spec->key);
 }
 
 /* False if the build has been cancelled. */

@@ -37,7 +37,8 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
             column += spec->names[kind] != NULL;
         if (spec->names[HR_COLUMN_PRESENT] && !builder->packs)
             feature->present = add_fixed_column(builder, column - 1);
-        builder->borrows_records |= spec->type == HR_BYTES && !spec->ragged && !spec->value_decoder;
+        builder->borrows_records |=
+            spec->type == HR_BYTES && !spec->ragged && !spec->value_decoder && !spec->origin;
     }
     builder->scans_late = builder->deferred_count > 0 && is_shaped_by_longest;
     if (!builder->feature_count) {

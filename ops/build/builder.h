@@ -8,12 +8,20 @@
 #include "ops/schema/schema.h"
 
 struct hr_builder;
+struct hr_landmarks;
+
+/* Where a record came from. */
+struct hr_origin {
+    uint64_t source, shard, record; /* Each counts from 0, within the one before. */
+    const char *path;               /* The shard's. It need only last for the build. */
+};
 
 /* The part of a packed record that a batch has: count of its values, from first on. */
 struct hr_extract {
     uint64_t at; /* Their position in the batch, counting through all rows. */
     uint32_t first;
     uint32_t count;
+    const struct hr_landmarks *landmarks; /* A list that may have the record's; or NULL. */
 };
 
 struct hr_packed_rows {
@@ -36,6 +44,9 @@ struct hr_build_hooks {
 
     /* Called after every 256 KiB or so of work. Return false to end with HR_CANCELLED. */
     bool (*between_slices)(void *context);
+
+    /* Asked only for the features that read a row's origin, and never of a filler. */
+    struct hr_origin (*origin_of)(void *context, size_t row);
 
     /* A row's random draws follow from this key and from first_row plus its number. */
     uint64_t random_key;
@@ -80,9 +91,9 @@ static inline bool hr_blames_record(enum hr_status status)
 
 /*
  * Build one batch with a row for each record. A record whose data is NULL makes a filler row,
- * which repeats the batch's first good row (or is zeros, if there is none). All memory that grows
- * with the batch comes from the budget, and none is kept between builds. On failure built holds no
- * buffer.
+ * which repeats the batch's first good row (or is zeros, if there is none) but has no targets. All
+ * memory that grows with the batch comes from the budget, and none is kept between builds. On
+ * failure built holds no buffer.
  */
 HR_MUST_CHECK enum hr_status hr_builder_build(struct hr_builder *builder,
                                               const struct hr_record *records, size_t count,

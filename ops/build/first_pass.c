@@ -28,10 +28,12 @@ static bool scan_feature(struct build *build, size_t index, size_t row)
     const struct hr_spec *spec = feature->spec;
     struct hr_cell fixed;
     struct hr_cell *cell = feature->values ? &fixed : cell_at(build, feature, row);
-    hr_finder_get(&builder->finder, index, &cell->field);
-    if (cell->field.needs_copy &&
-        !hr_copy_field(build, index, &cell->field, &build->built->strings))
+    if (!get_field(build, index, row, &cell->field, &build->built->strings))
         return false;
+    if (builder->packs && cell->field.form == HR_FIELD_RUN &&
+        cell->field.bytes.size >= HR_LANDMARKED_BYTES_MIN)
+        cell->field.landmarks =
+            hr_landmarks_find(build->hooks->packed->extracts[row].landmarks, cell->field.bytes);
     if (!hr_cell_measure(&builder->item_scratch, spec, cell, NULL))
         return false;
     if (feature->present)

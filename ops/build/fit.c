@@ -15,13 +15,12 @@ static bool fits_row(const struct build *build, const struct feature *feature, s
         return false;
     }
     uint64_t length = cell_at(build, measured, row)->length_max;
-    if (!hr_spec_varies(feature->spec) || cell->length_max == length)
+    if (!hr_spec_varies(feature->spec) || cell->length_max == length ||
+        stands_in(build, feature, cell))
         return true;
     hr_blame_feature(error, feature->spec);
     hr_error_append(error, "has %" PRIu64 " value%s, but is packed beside the %" PRIu64 " of '%s'",
                     cell->length_max, hr_plural(cell->length_max), length, measured->spec->text);
-    if (feature->spec->truncate != measured->spec->truncate)
-        hr_error_append(error, "; give both the same truncate");
     return false;
 }
 

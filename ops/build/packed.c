@@ -1,18 +1,16 @@
 /* The second pass, for rows that each hold several records. It writes every item once, in order. */
 #include "ops/build/build.h"
 #include "ops/build/prefetch.h"
-#include "ops/cell/reader.h"
+#include "ops/build/segments.h"
 #include "ops/tensor/pad.h"
 
 struct pass {
     struct build *build;
     const struct hr_packing *packing;
     struct hr_column *columns;
-    int32_t *segment_ids; /* Either may be NULL. */
-    int32_t *position_ids;
+    struct hr_segments segments;
     uint64_t at; /* The positions written so far, counted through all rows. */
     uint64_t row;
-    int32_t segments; /* In that row. */
 };
 
 static uint8_t *item_at(const struct hr_column *column, uint64_t position)
@@ -44,26 +42,30 @@ static void mark_present(const struct pass *pass, const struct feature *feature,
         memset(item_at(&pass->columns[column], pass->at), is_present, count);
 }
 
-/* Write the masks, lengths and ids up to end: those of one segment in each row, or of padding. */
-static void label(struct pass *pass, uint64_t end, bool real)
+/* Aligned labels are predicted from the token before, which a segment's first token lacks. */
+static void drop_first_target(const struct pass *pass, const struct feature *feature)
+{
+    const struct hr_column *column = &pass->columns[feature->column];
+    if (feature->spec->labels == HR_LABELS_ALIGNED)
+        memcpy(item_at(column, pass->at), feature->spec->pad, hr_type_size(column->type));
+}
+
+/* Go on to end, over one record or over padding. That makes one segment in each row. */
+static void mark_segments(struct pass *pass, uint64_t end, bool real)
 {
     const struct hr_builder *builder = pass->build->builder;
     while (pass->at < end) {
         uint64_t row_end = (pass->row + 1) * pass->packing->length;
         uint64_t count = hr_min(end, row_end) - pass->at;
-        for (size_t i = 0; i < builder->feature_count; i++)
+        for (size_t i = 0; i < builder->feature_count; i++) {
             mark(pass, &builder->features[i], count, real);
-        int32_t segment = real ? ++pass->segments : 0;
-        if (pass->segment_ids)
-            hr_pad_fill(pass->segment_ids + pass->at, count, &segment, sizeof segment);
-        if (pass->position_ids && real)
-            hr_count_up((uint32_t *)pass->position_ids + pass->at, 0, (uint32_t)count);
-        else if (pass->position_ids)
-            memset(pass->position_ids + pass->at, 0, count * sizeof *pass->position_ids);
+            drop_first_target(pass, &builder->features[i]);
+        }
+        hr_segments_add(&pass->segments, pass->at, (uint32_t)count, !real);
         pass->at += count;
         if (pass->at == row_end) {
             pass->row++;
-            pass->segments = 0;
+            hr_segments_end_row(&pass->segments);
         }
     }
 }
@@ -77,27 +79,36 @@ static void pad_until(struct pass *pass, uint64_t end)
                     hr_type_size(column->type));
         mark_present(pass, &builder->features[i], end - pass->at, false);
     }
-    label(pass, end, false);
+    mark_segments(pass, end, false);
 }
 
-static bool write_sequence(const struct pass *pass, const struct hr_spec *spec,
-                           const struct hr_cell *cell, struct hr_extract extract, uint8_t *out)
+/*
+ * A record is its values, and then any end_of_document. Shifted labels are read one further on, so
+ * a row's last target may be a token of another row, and the record's last is padding.
+ */
+static bool write_sequence(const struct pass *pass, const struct feature *feature, size_t record,
+                           struct hr_extract extract, uint8_t *out)
 {
     struct hr_builder *builder = pass->build->builder;
-    uint64_t stored = hr_min(extract.count, cell->length_max - extract.first);
-    struct hr_cell_reader reader;
-    hr_cell_reader_start(&reader, &builder->item_scratch, spec, cell, NULL);
-    if (stored > 0 && (hr_cell_reader_next(&reader) != HR_STEP_FOUND ||
-                       !hr_items_skip(reader.scratch, spec, &reader.items, extract.first, NULL) ||
-                       !hr_items_read(reader.scratch, spec, &reader.items, stored, out, NULL)))
+    const struct hr_spec *spec = feature->spec;
+    const struct hr_cell *cell = cell_at(pass->build, feature, record);
+    size_t item_size = hr_type_size(spec->type);
+    uint64_t length = cell_at(pass->build, builder->measured, record)->length_max;
+    uint64_t first = extract.first + (uint64_t)(spec->labels == HR_LABELS_SHIFTED);
+    uint64_t written = first < length ? hr_min(extract.count, length - first) : 0;
+    bool is_absent = stands_in(pass->build, feature, cell);
+    if (is_absent)
+        hr_pad_fill(out, written, spec->fallback.repeats ? spec->fallback.items : spec->pad,
+                    item_size);
+    else if (written &&
+             !hr_cell_write_part(&builder->item_scratch, spec, cell, first, written, out))
         return false;
-    if (stored == extract.count)
-        return true;
-    out += stored * hr_type_size(spec->type);
-    if (hr_packing_marks_end(pass->packing, spec, hr_schema_measured(builder->schema)))
-        hr_convert(HR_INT64, &pass->packing->end_of_document, 1, spec->type, out);
-    else
-        hr_pad_fill(out, 1, spec->pad, hr_type_size(spec->type));
+    if (written < extract.count && first <= length && !is_absent &&
+        hr_packing_marks_end(pass->packing, spec, builder->measured->spec))
+        hr_convert(HR_INT64, &pass->packing->end_of_document, 1, spec->type,
+                   out + written++ * item_size);
+    if (written < extract.count)
+        hr_pad_fill(out + written * item_size, extract.count - written, spec->pad, item_size);
     return true;
 }
 
@@ -109,7 +120,7 @@ static bool write_record(const struct pass *pass, size_t record, struct hr_extra
         const struct hr_cell *cell = cell_at(pass->build, feature, record);
         uint8_t *out = item_at(&pass->columns[feature->column], pass->at);
         if (hr_spec_varies(feature->spec)
-                ? !write_sequence(pass, feature->spec, cell, extract, out)
+                ? !write_sequence(pass, feature, record, extract, out)
                 : !hr_cell_repeat(&builder->item_scratch, feature->spec, cell, extract.count, out))
             return false;
         mark_present(pass, feature, extract.count, cell->field.form != HR_FIELD_ABSENT);
@@ -117,45 +128,56 @@ static bool write_record(const struct pass *pass, size_t record, struct hr_extra
     return true;
 }
 
-static void write_filler_rows(const struct build *build)
+/* A filler repeats the first row, but has no targets. */
+static void write_filler_rows(const struct pass *pass, size_t first_filler, size_t rows)
 {
-    const struct hr_built *built = build->built;
-    const struct hr_packed_rows *packed = build->hooks->packed;
-    for (size_t i = 0; i < built->column_count; i++) {
-        const struct hr_tensor *values = &built->columns[i].values;
-        uint64_t row_bytes = hr_tensor_bytes_from(values, 1);
-        for (size_t row = hr_max(packed->filled_rows, 1); row < packed->rows; row++)
-            memcpy((uint8_t *)values->data + row * row_bytes, values->data, row_bytes);
+    const struct hr_builder *builder = pass->build->builder;
+    const struct hr_column *end = pass->segments.columns[HR_CU_SEQLENS];
+    if (!end)
+        end = pass->columns + pass->build->built->column_count;
+    for (const struct hr_column *column = pass->columns; column < end; column++) {
+        uint64_t row_bytes = hr_tensor_bytes_from(&column->values, 1);
+        for (size_t row = first_filler; row < rows; row++)
+            memcpy((uint8_t *)column->values.data + row * row_bytes, column->values.data,
+                   row_bytes);
     }
-    if (!hr_schema_has_valid_column(build->builder->schema))
-        return;
-    uint8_t *valid = built->columns[built->column_count - 1].values.data;
-    memset(valid, false, packed->rows);
-    memset(valid, true, packed->filled_rows);
+    for (size_t i = 0; i < builder->feature_count; i++) {
+        const struct hr_spec *spec = builder->features[i].spec;
+        if (spec->labels)
+            hr_pad_fill(item_at(&pass->columns[builder->features[i].column], pass->at),
+                        (rows - first_filler) * pass->packing->length, spec->pad,
+                        hr_type_size(spec->type));
+    }
 }
 
-static struct pass start_pass(struct build *build)
+static void finish_rows(struct pass *pass, const struct hr_packed_rows *packed)
 {
-    const struct hr_schema *schema = build->builder->schema;
-    struct pass pass = {
-        .build = build, .packing = hr_schema_packing(schema), .columns = build->built->columns};
-    struct hr_column *own =
-        pass.columns + build->built->column_count - hr_schema_has_valid_column(schema);
-    pass.position_ids = pass.packing->position_ids ? (--own)->values.data : NULL;
-    pass.segment_ids = pass.packing->segment_ids ? (--own)->values.data : NULL;
-    return pass;
+    /* With no record at all, the first row is made of padding, for the others to repeat. */
+    size_t first_filler = hr_max(packed->filled_rows, 1);
+    pad_until(pass, first_filler * pass->packing->length);
+    write_filler_rows(pass, first_filler, packed->rows);
+    hr_segments_finish(&pass->segments, first_filler, packed->rows);
+    if (!hr_schema_has_valid_column(pass->build->builder->schema))
+        return;
+    uint8_t *valid = pass->columns[pass->build->built->column_count - 1].values.data;
+    memset(valid, false, packed->rows);
+    memset(valid, true, packed->filled_rows);
 }
 
 enum hr_status hr_run_packing_pass(struct build *build)
 {
     const struct hr_packed_rows *packed = build->hooks->packed;
     struct hr_built *built = build->built;
-    built->columns = hr_schema_describe(build->builder->schema, (int64_t)packed->rows, NULL,
-                                        built->buffers[FIXED_BUFFER]->data);
+    const struct hr_schema *schema = build->builder->schema;
+    built->columns =
+        hr_schema_describe(schema, (int64_t)packed->rows, NULL, built->buffers[FIXED_BUFFER]->data);
+    struct pass pass = {.build = build,
+                        .packing = hr_schema_packing(schema),
+                        .columns = built->columns,
+                        .segments = hr_segments_start(schema, packed, build->rows, built->columns)};
     enum hr_status status = hr_take_deferred_buffer(build);
     if (status != HR_OK)
         return status;
-    struct pass pass = start_pass(build);
     for (size_t record = 0, ahead = 0; record < build->rows; record++) {
         for (; ahead <= record + PREFETCH_ROWS && ahead < build->rows; ahead++)
             prefetch_record(build, ahead);
@@ -170,13 +192,12 @@ enum hr_status hr_run_packing_pass(struct build *build)
             mark_bad(build, record);
             continue;
         }
-        label(&pass, extract.at + extract.count, true);
+        mark_segments(&pass, extract.at + extract.count, true);
         built->records += extract.first == 0;
         if (!count_work(build, extract.count * sizeof(int64_t) + HR_CACHE_LINE))
             return cancelled(build);
     }
-    pad_until(&pass, hr_max(packed->filled_rows, 1) * pass.packing->length);
-    write_filler_rows(build);
+    finish_rows(&pass, packed);
     built->valid_rows = packed->filled_rows;
     return HR_OK;
 }

@@ -65,8 +65,7 @@ static bool check_feature(struct build *build, size_t index, size_t row, struct 
     const struct hr_spec *spec = builder->features[index].spec;
     struct hr_field field;
     struct hr_cell cell;
-    hr_finder_get(&builder->finder, index, &field);
-    if (field.needs_copy && !hr_copy_field(build, index, &field, &build->scratch))
+    if (!get_field(build, index, row, &field, &build->scratch))
         return false;
     cell.field = field;
     if (hr_cell_measure(&builder->item_scratch, spec, &cell, error) &&

@@ -1,6 +1,7 @@
 /* The second pass over a batch's rows, which writes the deferred features. */
 #include "ops/build/build.h"
 #include "ops/build/prefetch.h"
+#include "ops/tensor/pad.h"
 
 /* A good row shows its own cells. Any other repeats the model, which is the first good row. */
 static size_t shown_row(const struct build *build, size_t row, size_t model)
@@ -51,6 +52,26 @@ static bool fits_shape(const struct build *build, size_t row)
     return true;
 }
 
+/* Turn the row of tokens from start to end, which has length of them and padding, into targets. */
+static void make_targets(const struct hr_spec *spec, uint8_t *start, uint8_t *end, uint64_t length)
+{
+    if (length == 0)
+        return;
+    size_t item_size = hr_type_size(spec->type);
+    size_t size = length * item_size;
+    uint8_t *first = spec->pad_left ? end - size : start;
+    bool shifts = spec->labels == HR_LABELS_SHIFTED;
+    if (shifts)
+        memmove(first, first + item_size, size - item_size);
+    memcpy(shifts ? first + size - item_size : first, spec->pad, item_size);
+}
+
+static void clear_targets(const struct hr_spec *spec, uint8_t *start, uint64_t size)
+{
+    size_t item_size = hr_type_size(spec->type);
+    hr_pad_fill(start, size / item_size, spec->pad, item_size);
+}
+
 /* A row that turns out bad is marked, and leaves the columns unfinished. */
 static enum hr_status write_row(struct build *build, size_t row, size_t model)
 {
@@ -60,14 +81,18 @@ static enum hr_status write_row(struct build *build, size_t row, size_t model)
     for (size_t i = 0; i < builder->deferred_count; i++) {
         struct feature *feature = builder->deferred[i];
         const struct hr_cell *cell = cell_at(build, feature, shown);
-        const uint8_t *start = feature->sink.values;
+        uint8_t *start = feature->sink.values;
         if (!hr_cell_write(&builder->item_scratch, feature->spec, cell, &feature->sink, NULL) &&
             build->states[row] == ROW_GOOD) {
             mark_bad(build, row);
             build->is_misshapen = true;
         }
-        work_bytes +=
-            (size_t)(feature->sink.values - start) + cell->field.bytes.size + HR_CACHE_LINE;
+        size_t size = (size_t)(feature->sink.values - start);
+        if (feature->spec->labels && build->states[row] == ROW_GOOD)
+            make_targets(feature->spec, start, feature->sink.values, cell->length_max);
+        else if (feature->spec->labels)
+            clear_targets(feature->spec, start, size);
+        work_bytes += size + cell->field.bytes.size + HR_CACHE_LINE;
     }
     return count_work(build, work_bytes) ? HR_OK : cancelled(build);
 }
@@ -99,9 +124,19 @@ static enum hr_status write_rows(struct build *build, size_t model)
     return status;
 }
 
+static void write_only_fillers(const struct build *build)
+{
+    memset(build->built->buffers[DEFERRED_BUFFER]->data, 0, build->deferred_bytes);
+    for (size_t i = 0; i < build->builder->deferred_count; i++) {
+        const struct feature *feature = build->builder->deferred[i];
+        const struct hr_tensor *values = &build->built->columns[feature->column].values;
+        if (feature->spec->labels)
+            clear_targets(feature->spec, values->data, hr_tensor_bytes_from(values, 0));
+    }
+}
+
 enum hr_status hr_run_second_pass(struct build *build)
 {
-    struct hr_built *built = build->built;
     size_t model = first_good_row(build);
     build->is_misshapen = false;
     describe_columns(build, model);
@@ -109,7 +144,7 @@ enum hr_status hr_run_second_pass(struct build *build)
         return HR_OK;
     enum hr_status status = hr_take_deferred_buffer(build);
     if (status == HR_OK && model == build->rows) {
-        memset(built->buffers[DEFERRED_BUFFER]->data, 0, build->deferred_bytes);
+        write_only_fillers(build);
         return HR_OK;
     }
     return status == HR_OK ? write_rows(build, model) : status;

@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "ops/cell/items.h"
+#include "ops/fields/example/landmarks.h"
 #include "ops/fields/field.h"
 
 struct hr_cell {
@@ -54,7 +55,9 @@ HR_MUST_CHECK static inline bool hr_cell_measure(struct hr_item_scratch *scratch
 {
     struct hr_bytes stored = cell->field.bytes;
     if (hr_is_integer_run(spec, &cell->field) && stored.size > 0) {
-        uint64_t count = scratch->varints->count(stored.data, stored.size);
+        const struct hr_landmarks *landmarks = cell->field.landmarks;
+        uint64_t count =
+            landmarks ? landmarks->count : scratch->varints->count(stored.data, stored.size);
         uint64_t length = spec->truncate ? hr_min(count, spec->truncate) : count;
         cell->run_count = count;
         cell->steps = 1;
@@ -84,6 +87,14 @@ struct hr_sink hr_sink_open(const struct hr_spec *spec, const struct hr_column *
 HR_MUST_CHECK bool hr_cell_write(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                                  const struct hr_cell *cell, struct hr_sink *sink,
                                  struct hr_error *error);
+
+/*
+ * Write count items of a cell of shape [-1], from first on. They are among those that it keeps. Up
+ * to HR_ITEMS_SPILL_BYTES after them may be overwritten.
+ */
+HR_MUST_CHECK bool hr_cell_write_part(struct hr_item_scratch *scratch, const struct hr_spec *spec,
+                                      const struct hr_cell *cell, uint64_t first, uint64_t count,
+                                      uint8_t *out);
 
 /* Write a cell of one item count times, and nothing beyond. */
 HR_MUST_CHECK bool hr_cell_repeat(struct hr_item_scratch *scratch, const struct hr_spec *spec,

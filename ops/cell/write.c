@@ -139,6 +139,36 @@ struct hr_sink hr_sink_open(const struct hr_spec *spec, const struct hr_column *
     return sink;
 }
 
+/* The bytes of count values of a run of integers, from first on. */
+static struct hr_bytes cut_run(const struct hr_varint_kernels *varints, const struct hr_cell *cell,
+                               uint64_t first, uint64_t count)
+{
+    struct hr_bytes run = cell->field.bytes;
+    const uint8_t *start =
+        first ? hr_varint_seek(varints, run.data, cell->field.landmarks, first) : run.data;
+    const uint8_t *end = first + count < cell->run_count
+                             ? hr_varint_seek(varints, start, NULL, count)
+                             : run.data + run.size;
+    return (struct hr_bytes){start, (size_t)(end - start)};
+}
+
+bool hr_cell_write_part(struct hr_item_scratch *scratch, const struct hr_spec *spec,
+                        const struct hr_cell *cell, uint64_t first, uint64_t count, uint8_t *out)
+{
+    if (hr_is_integer_run(spec, &cell->field)) {
+        struct hr_items items = {.count = count,
+                                 .type = HR_INT64,
+                                 .has_run = true,
+                                 .run = cut_run(scratch->varints, cell, first, count)};
+        return hr_items_read(scratch, spec, &items, count, out, NULL);
+    }
+    struct hr_cell_reader reader;
+    hr_cell_reader_start(&reader, scratch, spec, cell, NULL);
+    return hr_cell_reader_next(&reader) == HR_STEP_FOUND &&
+           hr_items_skip(scratch, spec, &reader.items, first, NULL) &&
+           hr_items_read(scratch, spec, &reader.items, count, out, NULL);
+}
+
 bool hr_cell_repeat(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                     const struct hr_cell *cell, uint64_t count, uint8_t *out)
 {

@@ -4,6 +4,8 @@
 
 #include "ops/spec/spec.h"
 
+struct hr_landmarks;
+
 enum hr_field_form {
     HR_FIELD_ABSENT,
     HR_FIELD_RUN,       /* bytes is one string, or numbers packed as protobuf packs that kind. */
@@ -28,6 +30,7 @@ struct hr_field {
 
     struct hr_bytes bytes;
     union {
+        const struct hr_landmarks *landmarks; /* Of a run of integers; mostly NULL. */
         const struct hr_tensor *tensor;
         struct {
             enum hr_type type;

@@ -12,6 +12,15 @@ static const struct hr_field_source *const sources[HR_RECORD_KIND_COUNT] = {
     [HR_RECORD_TOKENS] = &hr_token_source,    /* tokens.c */
 };
 
+static void get_nothing(const struct hr_lookup *lookup, size_t feature, struct hr_field *field)
+{
+    (void)lookup, (void)feature;
+    *field = (struct hr_field){.form = HR_FIELD_ABSENT};
+}
+
+/* When no stored key is wanted, a record is not parsed, and so may hold anything. */
+static const struct hr_field_source unparsed_source = {.get = get_nothing};
+
 /* Tokens have a kind for each type and byte order, and one source for them all. */
 static size_t index_of(unsigned kind)
 {
@@ -31,7 +40,9 @@ bool hr_reads_key(const struct hr_field_source *source, const struct hr_spec *sp
 
 void hr_finder_change_source(struct hr_finder *finder, unsigned kind)
 {
-    finder->source = hr_field_source_of(kind);
+    /* Opening a decoded record is what tells whether its decoder failed. */
+    bool opens = finder->wants_content || kind == HR_RECORD_DECODED;
+    finder->source = opens ? hr_field_source_of(kind) : &unparsed_source;
     finder->lookup.state = finder->states[index_of(kind)];
 }
 
@@ -42,8 +53,10 @@ bool hr_finder_init(struct hr_finder *finder, const struct hr_spec *specs, size_
                                  .all = {numbers, count}};
     if (!numbers)
         return false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         numbers[i] = (uint32_t)i;
+        finder->wants_content |= !specs[i].origin;
+    }
     for (size_t i = 0; i < HR_COUNT_OF(sources); i++) {
         if (sources[i]->create && !(finder->states[i] = sources[i]->create(specs, count)))
             return false;

@@ -18,6 +18,7 @@ struct hr_finder {
     const struct hr_field_source *source; /* That of the open record. */
     struct hr_lookup lookup;
     struct hr_feature_list all;
+    bool wants_content; /* Some feature reads a stored key, and not the record's origin. */
     void *states[HR_RECORD_KIND_COUNT];
 };
 

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "ops/prepare/stage.h"
 
-static const struct hr_prepare_stage *const stages[] = {&hr_length_meter};
+static const struct hr_prepare_stage *const stages[] = {&hr_length_meter, &hr_landmarker};
 
 struct hr_preparer {
     void *states[HR_COUNT_OF(stages)]; /* NULL for a stage that is not needed. */
@@ -35,10 +35,11 @@ void hr_preparer_destroy(struct hr_preparer *preparer)
 }
 
 void hr_prepare(struct hr_preparer *preparer, const struct hr_record *records, size_t count,
-                uint32_t *lengths)
+                uint32_t *lengths, struct hr_landmark_list *landmarks)
 {
+    struct hr_prepared prepared = {records, count, lengths, landmarks};
     for (size_t i = 0; i < HR_COUNT_OF(stages); i++) {
         if (preparer->states[i])
-            stages[i]->run(preparer->states[i], &(struct hr_prepared){records, count, lengths});
+            stages[i]->run(preparer->states[i], &prepared);
     }
 }

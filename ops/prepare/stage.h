@@ -10,7 +10,8 @@
  *     that it drops. It reads its key through a struct hr_finder, as the length meter does.
  *   - A stage that makes fields, such as a tokenizer, adds an arena that the parcel owns, and
  *     replaces each record by one of a new kind, as ops/fields/decoded.h does.
- *   - The length meter stays last, so that it measures what the others have made.
+ *   - The length meter comes after those, so that it measures what they have made. The landmarker
+ *     goes by its lengths.
  */
 #ifndef HR_OPS_PREPARE_STAGE_H
 #define HR_OPS_PREPARE_STAGE_H
@@ -22,6 +23,7 @@ struct hr_prepared {
     const struct hr_record *records;
     size_t count;
     uint32_t *lengths;
+    struct hr_landmark_list *landmarks; /* May be NULL. */
 };
 
 struct hr_prepare_stage {
@@ -34,6 +36,6 @@ struct hr_prepare_stage {
     void (*run)(void *state, const struct hr_prepared *prepared);
 };
 
-extern const struct hr_prepare_stage hr_length_meter;
+extern const struct hr_prepare_stage hr_length_meter, hr_landmarker;
 
 #endif

@@ -5,6 +5,8 @@
 bool hr_length_unit_of(const struct hr_spec *spec, enum hr_length_unit *unit)
 {
     bool is_one_item = !spec->is_list && spec->inner == 1;
+    if (spec->origin)
+        return false;
     if (spec->type == HR_BYTES && !spec->is_list && !spec->value_decoder)
         *unit = HR_LENGTH_BYTES;
     else if (hr_spec_varies(spec))

@@ -9,7 +9,7 @@ static const char *unpackable_part(const struct hr_spec *spec)
 {
     bool is_sequence = spec->rank == 1 && spec->length_axis == 0;
     bool is_scalar = !hr_spec_varies(spec) && spec->inner == 1;
-    if (spec->type == HR_BYTES || spec->is_list || !(is_sequence || is_scalar))
+    if ((spec->type == HR_BYTES && !spec->origin) || spec->is_list || !(is_sequence || is_scalar))
         return "it is neither numbers of shape [-1] nor one number";
     if (spec->ragged || spec->pad_to || spec->multiple || spec->pad_left)
         return "pack_length fixes the padding; drop ragged, pad_to, multiple and pad_side";
@@ -21,7 +21,7 @@ static const char *unpackable_part(const struct hr_spec *spec)
 bool hr_packing_marks_end(const struct hr_packing *packing, const struct hr_spec *spec,
                           const struct hr_spec *measured)
 {
-    return packing->ends_documents && hr_spec_has_key(spec, measured->key);
+    return packing->ends_documents && (spec->labels || hr_spec_has_key(spec, measured->key));
 }
 
 enum hr_status hr_packing_check(const struct hr_packing *packing, const struct hr_spec *spec,
@@ -30,6 +30,11 @@ enum hr_status hr_packing_check(const struct hr_packing *packing, const struct h
     const char *problem = unpackable_part(spec);
     if (problem)
         return hr_fail(error, HR_INVALID, "'%s' cannot be packed: %s", spec->text, problem);
+    if (hr_spec_varies(spec) && spec->truncate != measured->truncate)
+        return hr_fail(error, HR_INVALID,
+                       "'%s' is packed beside '%s', so they must stay equally long; give both the "
+                       "same truncate",
+                       spec->text, measured->text);
     int64_t item;
     if (hr_packing_marks_end(packing, spec, measured) &&
         !hr_convert(HR_INT64, &packing->end_of_document, 1, spec->type, &item))
@@ -54,15 +59,20 @@ static size_t describe(const struct hr_packing *packing, struct hr_spec spec, in
 }
 
 size_t hr_describe_packed(const struct hr_packing *packing, const struct hr_spec *specs,
-                          size_t count, int64_t rows, struct hr_shape_space *space,
-                          struct hr_column *columns)
+                          size_t count, int64_t rows, int64_t bound_count,
+                          struct hr_shape_space *space, struct hr_column *columns)
 {
     size_t made = 0;
     for (size_t i = 0; i < count; i++)
         made += describe(packing, specs[i], rows, space, columns + made);
-    const char *const own[] = {packing->segment_ids, packing->position_ids};
-    for (size_t i = 0; i < 2; i++)
-        made += describe(packing, (struct hr_spec){.names = {own[i]}, .type = HR_INT32}, rows,
+    const char *const *names = packing->names;
+    for (size_t i = HR_SEGMENT_IDS; i <= HR_POSITION_IDS; i++)
+        made += describe(packing, (struct hr_spec){.names = {names[i]}, .type = HR_INT32}, rows,
                          space, columns + made);
+    if (!names[HR_CU_SEQLENS])
+        return made;
+    columns[made++] = hr_describe_scalars(names[HR_CU_SEQLENS], HR_INT32, bound_count, space);
+    columns[made] = hr_describe_scalars(names[HR_MAX_SEQLEN], HR_INT32, 1, space);
+    columns[made++].values.rank = 0;
     return made;
 }

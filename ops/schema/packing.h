@@ -4,12 +4,21 @@
 
 #include "ops/schema/column_shapes.h"
 
+/* The columns that packing itself can make, in their order after the features'. */
+enum hr_packing_column {
+    HR_SEGMENT_IDS,
+    HR_POSITION_IDS,
+    HR_CU_SEQLENS, /* It and the next are made together, and are of the batch, not of its rows. */
+    HR_MAX_SEQLEN,
+    HR_PACKING_COLUMN_COUNT
+};
+
 struct hr_packing {
     uint32_t length; /* Of a row; 0 if records are not packed. */
+    bool is_best_fit;
     bool ends_documents;
     int64_t end_of_document;
-    const char *segment_ids; /* Names of columns to make; either may be NULL. */
-    const char *position_ids;
+    const char *names[HR_PACKING_COLUMN_COUNT]; /* NULL for a column that is not made. */
 };
 
 /* Whether a feature can be packed beside the one whose lengths count. */
@@ -22,9 +31,12 @@ HR_MUST_CHECK enum hr_status hr_packing_check(const struct hr_packing *packing,
 bool hr_packing_marks_end(const struct hr_packing *packing, const struct hr_spec *spec,
                           const struct hr_spec *measured);
 
-/* As hr_describe_feature(), for all features and then the packing's own columns. */
+/*
+ * As hr_describe_feature(), for all features and then the packing's own columns. cu_seqlens gets
+ * room for bound_count bounds, which may be HR_VARIES.
+ */
 size_t hr_describe_packed(const struct hr_packing *packing, const struct hr_spec *specs,
-                          size_t count, int64_t rows, struct hr_shape_space *space,
-                          struct hr_column *columns);
+                          size_t count, int64_t rows, int64_t bound_count,
+                          struct hr_shape_space *space, struct hr_column *columns);
 
 #endif

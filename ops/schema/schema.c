@@ -40,7 +40,7 @@ struct hr_column *hr_schema_describe(const struct hr_schema *schema, int64_t row
         *next++ = hr_describe_scalars("record", HR_BYTES, rows, &space);
     if (schema->packing.length)
         next += hr_describe_packed(&schema->packing, schema->specs, schema->spec_count, rows,
-                                   &space, next);
+                                   extents ? rows + 1 : HR_VARIES, &space, next);
     for (size_t i = 0; i < schema->spec_count && !schema->packing.length; i++)
         next += hr_describe_feature(&schema->specs[i], rows, extents ? &extents[i] : NULL, &space,
                                     next);
@@ -182,10 +182,10 @@ static enum hr_status take_packing(struct hr_schema *schema, const struct hr_pac
 {
     struct hr_packing *own = &schema->packing;
     *own = *packing;
-    own->segment_ids = packing->segment_ids ? strdup(packing->segment_ids) : NULL;
-    own->position_ids = packing->position_ids ? strdup(packing->position_ids) : NULL;
-    if ((packing->segment_ids && !own->segment_ids) ||
-        (packing->position_ids && !own->position_ids))
+    bool is_copied = true;
+    for (size_t i = 0; i < HR_PACKING_COLUMN_COUNT; i++)
+        is_copied &= !packing->names[i] || (own->names[i] = strdup(packing->names[i]));
+    if (!is_copied)
         return hr_fail_no_memory(error);
     enum hr_status status = HR_OK;
     for (size_t i = 0; i < schema->spec_count && status == HR_OK; i++)
@@ -215,9 +215,9 @@ static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_sche
         return status;
     find_token_readers(schema, config->token_feature ? config->token_feature : "tokens");
     schema->valid_column = config->valid_column;
-    schema->column_count = (size_t)!config->feature_count + config->valid_column +
-                           (schema->packing.segment_ids != NULL) +
-                           (schema->packing.position_ids != NULL);
+    schema->column_count = (size_t)!config->feature_count + config->valid_column;
+    for (size_t i = 0; i < HR_PACKING_COLUMN_COUNT; i++)
+        schema->column_count += schema->packing.names[i] != NULL;
     size_t space_bytes = schema->column_count * sizeof(int64_t);
     for (size_t i = 0; i < schema->spec_count; i++) {
         const struct hr_spec *spec = &schema->specs[i];
@@ -248,6 +248,15 @@ enum hr_status hr_schema_create(const struct hr_schema_config *config, struct hr
         *schema = NULL;
     }
     return status;
+}
+
+void hr_schema_leave_room_for_end(struct hr_schema *schema)
+{
+    const struct hr_packing *packing = &schema->packing;
+    if (!packing->is_best_fit || !packing->ends_documents || packing->length == 1)
+        return;
+    for (struct hr_spec *spec = schema->specs; spec < schema->specs + schema->spec_count; spec++)
+        spec->truncate -= spec->truncate && spec->truncate % packing->length == 0;
 }
 
 const struct hr_column *hr_schema_columns(const struct hr_schema *schema, size_t *count)
@@ -298,8 +307,8 @@ void hr_schema_release(struct hr_schema *schema)
         return;
     for (size_t i = 0; i < schema->spec_count; i++)
         hr_spec_free(&schema->specs[i]);
-    free((char *)schema->packing.segment_ids);
-    free((char *)schema->packing.position_ids);
+    for (size_t i = 0; i < HR_PACKING_COLUMN_COUNT; i++)
+        free((char *)schema->packing.names[i]);
     free(schema->columns);
     free(schema);
 }

@@ -23,9 +23,16 @@ struct hr_schema_config {
 /* Check the text of one feature, alone. */
 HR_MUST_CHECK enum hr_status hr_feature_check(const char *text, struct hr_error *error);
 
-/* Everything is copied. A schema never changes, so threads may share it. */
+/* Everything is copied. A schema does not change once a run has begun, so threads may share it. */
 HR_MUST_CHECK enum hr_status hr_schema_create(const struct hr_schema_config *config,
                                               struct hr_schema **schema, struct hr_error *error);
+
+/*
+ * Under best_fit, shorten by one a truncate that fills whole rows, so that end_of_document does not
+ * need another row. That changes lengths and so the order: call it once, before any builder or
+ * preparer is made.
+ */
+void hr_schema_leave_room_for_end(struct hr_schema *schema);
 
 /* The columns as hr_pipeline_columns() describes them. */
 const struct hr_column *hr_schema_columns(const struct hr_schema *schema, size_t *count);

@@ -6,8 +6,23 @@
 #include "base/numbers.h"
 #include "base/record.h"
 #include "ops/schema/spec_text.h"
+#include "ops/tensor/convert.h"
 
 #define ROW_ITEMS_MAX ((uint64_t)1 << 48)
+
+/* A narrower type has its item in the first bytes, since we are little-endian. */
+static const int64_t ignored_label = -100; /* PyTorch's losses pass over it. */
+static const int64_t no_origin = -1;
+
+static bool is_integer(enum hr_type type)
+{
+    return hr_kind_for(type) == HR_KIND_INT64 && type != HR_BOOL;
+}
+
+static bool is_signed(enum hr_type type)
+{
+    return type == HR_INT8 || type == HR_INT16 || type == HR_INT32 || type == HR_INT64;
+}
 
 /* Move the type and the shape to spec->decoded, and leave those of the stored byte string. */
 static bool settle_value_decoder(struct parser *parser)
@@ -131,6 +146,52 @@ static bool check_stacking(struct parser *parser)
                                            "shape, unless it is squeezed away, and is not ragged");
 }
 
+static bool settle_labels(struct parser *parser)
+{
+    struct hr_spec *spec = parser->spec;
+    if (!spec->labels)
+        return true;
+    if (!is_integer(spec->type) || spec->rank != 1 || spec->length_axis != 0 || spec->is_list)
+        return hr_lexer_refuse(&parser->lexer, "labels are integers of shape [-1], as in "
+                                               "'labels:int64[-1],from=input_ids,labels'");
+    if (spec->pad)
+        return true;
+    spec->pad = &ignored_label;
+    return is_signed(spec->type) ||
+           hr_lexer_refuse(&parser->lexer,
+                           "labels has -100 where there is no target, which does not fit %s; use "
+                           "a signed type, or give another value as pad=V",
+                           hr_type_name(spec->type));
+}
+
+static bool settle_origin(struct parser *parser)
+{
+    static const char *const keys[] = {[HR_ORIGIN_SOURCE] = "__source__",
+                                       [HR_ORIGIN_SHARD] = "__shard__",
+                                       [HR_ORIGIN_RECORD] = "__record__"};
+    struct hr_spec *spec = parser->spec;
+    for (enum hr_origin_key i = HR_ORIGIN_SOURCE; i < HR_COUNT_OF(keys); i++) {
+        if (hr_spec_has_key(spec, (struct hr_bytes){(const uint8_t *)keys[i], strlen(keys[i])}))
+            spec->origin = i;
+    }
+    if (!spec->origin)
+        return true;
+    const char *key = keys[spec->origin];
+    bool is_shard = spec->origin == HR_ORIGIN_SHARD;
+    /* A narrower number could overflow at any point of a run. */
+    bool suits = spec->kind == HR_KIND_BYTES
+                     ? is_shard && !spec->is_raw && !spec->value_decoder
+                     : is_integer(spec->type) && hr_type_size(spec->type) >= sizeof(int32_t);
+    if (!suits || spec->is_list || hr_spec_varies(spec) || spec->inner != 1)
+        return hr_lexer_refuse(&parser->lexer,
+                               "%s is one integer of 32 or 64 bits, as in '%s:int64'%s", key, key,
+                               is_shard ? ", or the path, as in '__shard__:bytes'" : "");
+    /* In the padding of a packed row, a 0 would name a real record. */
+    spec->pad = is_signed(spec->type) ? &no_origin : NULL;
+    return !hr_spec_expects_absence(spec) ||
+           hr_lexer_refuse(&parser->lexer, "every record has %s; drop default and present", key);
+}
+
 /* Give the default a shape. A single value takes each -1 to be 1. */
 static bool settle_default(struct parser *parser)
 {
@@ -192,7 +253,8 @@ enum hr_status hr_spec_parse(const char *text, struct hr_spec *spec, struct hr_e
         .items = items};
     if (hr_parse_spec_text(&parser) && settle_value_decoder(&parser) && settle_types(&parser) &&
         settle_shape(&parser) && check_stacking(&parser) && check_padding(&parser) &&
-        settle_default(&parser) && check_names(&parser))
+        settle_labels(&parser) && settle_origin(&parser) && settle_default(&parser) &&
+        check_names(&parser))
         return HR_OK;
     hr_spec_free(spec);
     return parser.lexer.no_memory ? hr_fail_no_memory(error) : HR_INVALID;

@@ -24,6 +24,7 @@ const struct hr_modifier hr_modifiers[MODIFIER_COUNT] = {
     [MASK] = {"mask", HR_NEEDS_VALUE},
     [TRUNCATE] = {"truncate", HR_NEEDS_VALUE},
     [LENGTHS] = {"lengths", HR_NEEDS_VALUE},
+    [LABELS] = {"labels", HR_MAY_HAVE_VALUE},
     [EMPTY_IS_MISSING] = {"empty_is_missing", HR_HAS_NO_VALUE},
     [RAGGED] = {"ragged", HR_HAS_NO_VALUE},
     [LIST] = {"list", HR_HAS_NO_VALUE},
@@ -111,6 +112,14 @@ static bool parse_side(struct parser *parser)
     return parsed;
 }
 
+static bool parse_shift(struct parser *parser)
+{
+    static const char *const kinds[] = {"shifted"};
+    size_t kind;
+    parser->spec->labels = HR_LABELS_SHIFTED;
+    return hr_lexer_choice(&parser->lexer, "kind of labels", kinds, HR_COUNT_OF(kinds), &kind);
+}
+
 static bool parse_squeezed_axis(struct parser *parser)
 {
     struct hr_spec *spec = parser->spec;
@@ -161,6 +170,8 @@ static bool parse_value(struct parser *parser, enum modifier modifier)
         return hr_lexer_count(&parser->lexer, name, &spec->truncate);
     case LENGTHS:
         return parse_name(parser, ",", HR_COLUMN_LENGTHS);
+    case LABELS:
+        return parse_shift(parser);
     default:
         return parse_squeezed_axis(parser);
     }
@@ -260,6 +271,8 @@ bool hr_parse_spec_text(struct parser *parser)
         if (!parse_modifier(parser))
             return false;
     }
+    if (parser->given[LABELS] && !spec->labels)
+        spec->labels = HR_LABELS_ALIGNED;
     spec->is_list = parser->given[LIST];
     spec->is_raw = parser->given[RAW];
     spec->is_stacked = parser->given[STACK];

@@ -21,6 +21,7 @@ enum modifier {
     MASK,
     TRUNCATE,
     LENGTHS,
+    LABELS,
     EMPTY_IS_MISSING,
     RAGGED,
     LIST,

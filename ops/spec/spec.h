@@ -17,6 +17,12 @@ enum hr_column_kind {
     HR_COLUMN_KIND_COUNT
 };
 
+/* The targets of a language model: in line with its tokens, or each the token after its own. */
+enum hr_labels { HR_LABELS_NONE, HR_LABELS_ALIGNED, HR_LABELS_SHIFTED };
+
+/* The keys that every record has without storing them. They say where it came from. */
+enum hr_origin_key { HR_ORIGIN_NONE, HR_ORIGIN_SOURCE, HR_ORIGIN_SHARD, HR_ORIGIN_RECORD };
+
 /* What stands in for a missing value. */
 struct hr_default {
     const uint8_t *items; /* Of the column's type; NULL if there is no default. */
@@ -37,6 +43,7 @@ struct hr_spec {
     const char *names[HR_COLUMN_KIND_COUNT]; /* NULL for a column that is not made. */
     struct hr_bytes key;                     /* Followed by a zero and by HR_RECORD_SLACK_BYTES. */
     bool reads_tokens; /* The key is the one that token_feature gives to token files. */
+    enum hr_origin_key origin;
     enum hr_type type;
     enum hr_kind kind;        /* What the record must hold. */
     enum hr_type stored_type; /* Of the stored values, before they are converted to type. */
@@ -55,6 +62,7 @@ struct hr_spec {
     uint64_t pad_to, multiple, truncate;
     const void *pad; /* One item; NULL for zeros. */
     bool pad_left;
+    enum hr_labels labels; /* With any, pad is also the label that a loss ignores. */
 
     struct hr_default fallback;
     uint64_t buckets; /* Strings are hashed to this many ids; or 0. */

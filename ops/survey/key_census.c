@@ -17,6 +17,11 @@ struct seen_key {
     char text[];
 };
 
+static bool awaits_key(const struct hr_spec *spec)
+{
+    return !spec->origin && !spec->names[HR_COLUMN_PRESENT];
+}
+
 enum hr_status hr_key_census_create(const struct hr_schema *schema, struct hr_key_census **census,
                                     struct hr_error *error)
 {
@@ -24,7 +29,7 @@ enum hr_status hr_key_census_create(const struct hr_schema *schema, struct hr_ke
     struct hr_key_census start = {0};
     start.specs = schema ? hr_schema_specs(schema, &start.spec_count) : NULL;
     for (size_t i = 0; i < start.spec_count; i++)
-        start.awaited += hr_spec_hides_absence(&start.specs[i]);
+        start.awaited += awaits_key(&start.specs[i]);
     if (!start.awaited)
         return HR_OK;
     *census = calloc(1, sizeof start + SEEN_KEYS_MAX * sizeof *start.unasked +
@@ -45,7 +50,7 @@ static bool mark_readers(struct hr_key_census *census, struct hr_bytes key)
         if (!hr_reads_key(census->source, &census->specs[i], key))
             continue;
         is_asked = true;
-        census->awaited -= !census->is_stored[i] && hr_spec_hides_absence(&census->specs[i]);
+        census->awaited -= !census->is_stored[i] && awaits_key(&census->specs[i]);
         census->is_stored[i] = true;
     }
     return is_asked;

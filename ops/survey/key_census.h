@@ -10,7 +10,7 @@ struct hr_key_census {
     size_t spec_count;
     bool *is_stored; /* For each feature: some record has its key. */
 
-    /* Once every key that may be absent has been seen, further records are not looked at. */
+    /* Once every awaited key has been seen, further records are not looked at. */
     uint64_t records;                     /* Without those that are malformed. */
     const struct hr_field_source *source; /* Of those records. */
 
@@ -20,7 +20,7 @@ struct hr_key_census {
 
     void *seen; /* Every key so far, for tsearch(). */
     size_t seen_count;
-    size_t awaited; /* The features that hide an absence, and whose key has not been seen. */
+    size_t awaited; /* The features with no present column, whose key has not been seen. */
     bool lacks_memory;
 };
 
@@ -30,7 +30,7 @@ static inline bool hr_spec_hides_absence(const struct hr_spec *spec)
     return hr_spec_may_be_absent(spec) && !spec->names[HR_COLUMN_PRESENT];
 }
 
-/* *census is NULL if no feature hides an absence, or if schema is NULL. It borrows the schema. */
+/* *census is NULL if no feature's key is awaited, or if schema is NULL. It borrows the schema. */
 HR_MUST_CHECK enum hr_status hr_key_census_create(const struct hr_schema *schema,
                                                   struct hr_key_census **census,
                                                   struct hr_error *error);

@@ -40,6 +40,7 @@ class Keywords:
         end_of_document: int | None = None,
         segment_ids: str | None = None,
         position_ids: str | None = None,
+        cu_seqlens: str | None = None,
         bucket_boundaries: Sequence[int] | None = None,
         bucket_batch_sizes: Sequence[int] | None = None,
         pad_to_bucket_boundary: bool = False,
@@ -122,7 +123,10 @@ class Keywords:
             end_of_document: A token to put after each packed record.
             segment_ids: Add a column that numbers the records in a packed row from 1, and is 0 in
                 padding.
-            position_ids: Add a column that counts the tokens of each segment from 0.
+            position_ids: Add a column that counts the tokens of each segment from 0. Padding is one
+                segment.
+            cu_seqlens: Add a column of the segments' bounds over the whole batch, as FlashAttention
+                takes them, and max_seqlen, the length of the longest.
             bucket_boundaries: Batch records of similar length together. A length equal to a
                 boundary goes to the bucket above it.
             bucket_batch_sizes: Rows in a batch, for each bucket: one more than there are
@@ -140,7 +144,7 @@ class Keywords:
                 where all can, else stream. True is "auto".
             shuffle_buffer: The window that is shuffled together, in each split: records, or bytes
                 with a unit, such as 256MiB. By default auto and blocks size it from the data, at
-                about 80MiB and at most 256MiB; elsewhere it is 10000 records.
+                about 90MiB and at most 256MiB; elsewhere it is 10000 records.
             seed: Fixes the order. Each epoch has a new one.
             file_parallelism: Shards that stream interleaves.
             file_shift_ratio: stream rotates the shuffled shards left by this share of their number;
@@ -260,7 +264,7 @@ class SourceKeywords:
                 where all can, else stream. True is "auto".
             shuffle_buffer: The window that is shuffled together, in each split: records, or bytes
                 with a unit, such as 256MiB. By default auto and blocks size it from the data, at
-                about 80MiB and at most 256MiB; elsewhere it is 10000 records.
+                about 90MiB and at most 256MiB; elsewhere it is 10000 records.
             file_parallelism: Shards that stream interleaves.
             file_shift_ratio: stream rotates the shuffled shards left by this share of their number;
                 from 0 to below 1.

@@ -47,7 +47,7 @@ class Habits:
 def _copy(column: Any) -> Any:
     if isinstance(column, Ragged):
         return column.map(_copy)
-    if isinstance(column, Bytes):
+    if isinstance(column, Bytes | int):
         return column
     # torch's clone() would start a pool of OpenMP threads on each of ours.
     return column.copy() if isinstance(column, np.ndarray) else _copy_tensor(column)

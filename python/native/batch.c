@@ -68,6 +68,9 @@ static PyObject *make_array(PyObject *owner, const struct hr_tensor *tensor)
 
 static PyObject *make_column(PyObject *owner, const struct hr_column *column, PyObject *wrap)
 {
+    /* Only max_seqlen has no dimension. Attention kernels take it as an int, on the host. */
+    if (column->type == HR_INT32 && column->values.rank == 0)
+        return PyLong_FromLong(*(const int32_t *)column->values.data);
     if (column->type != HR_BYTES && column->ragged_rank == 0)
         return make_array(owner, &column->values);
     PyObject *parts = PyTuple_New(2 + (Py_ssize_t)column->ragged_rank);

@@ -45,7 +45,7 @@ ADVICE = [
     ),
     (
         "ids:int64[-1],pad_to=8 --token-budget=7",
-        "lower pad_to",
+        "or lower pad_to",
         "ids:int64[-1],pad_to=7 --token-budget=7",
     ),
     (f"ids:int64[-1] {BOUNDARY}", "add truncate=3", f"ids:int64[-1],truncate=3 {BOUNDARY}"),
@@ -90,7 +90,7 @@ def shard(tmp_path_factory):
 
 @pytest.mark.parametrize(("job", "words", "advised"), ADVICE, ids=[each[0] for each in ADVICE])
 def test_examples(shard, job, words, advised):
-    is_usage = any(part in words for part in ("from=", "length_feature"))
+    is_usage = any(part in words for part in ("from=", "length_feature", "same", "or lower"))
     assert words in headrace("run", shard, *flags(job), status=2 if is_usage else 1).stderr
     (summary,) = json_lines("run", shard, "--json", *flags(advised))
     assert summary["records"] == 2

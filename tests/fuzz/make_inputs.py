@@ -149,8 +149,14 @@ def write_records():
     records("missing", MESSAGE, "a:int64[-1] f:float64[2],default=[1,2],present=p", wide)
     records("lists", MESSAGE, "s:int16[-1,-1],list,mask=m t:int64[-1,-1],from=s,list,ragged", lists)
     records("budget", MESSAGE, "a:int32[-1],multiple=8", rows, "token_budget=64")
-    packing = "pack_length=16 end_of_document=0 segment_ids=s position_ids=p"
-    records("split", MESSAGE, "a:int32[-1],mask=m n:int64", rows, f"pack=split {packing}")
+    packing = "pack_length=16 end_of_document=0 segment_ids=s position_ids=p cu_seqlens=c"
+    records(
+        "split",
+        MESSAGE,
+        "a:int32[-1],mask=m n:int64 l:int64[-1],from=a,labels=shifted __shard__:bytes",
+        rows,
+        f"pack=split {packing}",
+    )
     documents = [bytes(range(size)) for size in (8, 20, 4)]
     records("tokens", TOKENS + 1, "tokens:int32[-1]", documents, f"pack=best_fit {packing}")
     sample = {"k.cls": b" 12\n", "k.x": b"-1.5e3", "k.npy": npy(np.ones((2, 3), "<f4"))}

@@ -127,7 +127,8 @@ static void pack(const struct hr_schema *schema, const struct hr_grouping *group
             struct hr_piece piece = pieces[group.first_piece + i];
             bool fits = lengths[piece.record] <= grouping->length_max;
             listed[count] = fits ? records->items[piece.record] : (struct hr_record){0};
-            extracts[count] = (struct hr_extract){at, piece.first, piece.count};
+            extracts[count] =
+                (struct hr_extract){.at = at, .first = piece.first, .count = piece.count};
             at += piece.count;
         }
         require(at <= (row + 1) * grouping->capacity);
@@ -145,7 +146,7 @@ static void read_as_asked(const struct hr_options *options, const struct records
     uint32_t lengths[RECORDS_MAX] = {0};
     if (grouping.kind != HR_GROUPING_NONE) {
         struct hr_preparer *preparer = hr_preparer_create(schema, &grouping);
-        hr_prepare(preparer, records->items, records->count, lengths);
+        hr_prepare(preparer, records->items, records->count, lengths, NULL);
         hr_preparer_destroy(preparer);
     }
     if (hr_groups_rows(&grouping)) {

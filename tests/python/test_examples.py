@@ -114,7 +114,9 @@ def test_the_python_page_runs(folder, monkeypatch):
 
 def test_the_packing_and_mixing_pages_run(folder, monkeypatch):
     monkeypatch.chdir(folder)
-    packed, bucketed = map(steps_of, python_blocks("packing.md")[:2])
+    blocks = python_blocks("packing.md")
+    packed = steps_of(blocks[0])
+    bucketed = steps_of(next(block for block in blocks if "bucket_boundaries" in block))
     assert set(packed[:-1]) == {8}
     assert sum(bucketed) == 4020
     assert steps_of(*python_blocks("mixing.md")) == [32] * 1000

@@ -27,7 +27,8 @@ enum {
 static enum hr_direct direct_way(const struct hr_wanted_key *wanted, const struct hr_spec *spec)
 {
     if (wanted->requests[false] != 1 || spec->is_list || spec->is_raw || spec->value_decoder ||
-        !hr_spec_is_fixed(spec) || spec->inner != 1 || spec->key.size > HR_SHORT_KEY_BYTES_MAX)
+        spec->origin || !hr_spec_is_fixed(spec) || spec->inner != 1 ||
+        spec->key.size > HR_SHORT_KEY_BYTES_MAX)
         return HR_DIRECT_NONE;
     if (spec->kind == HR_KIND_INT64)
         return spec->type == HR_INT64 ? HR_DIRECT_INT64 : HR_DIRECT_NARROW;

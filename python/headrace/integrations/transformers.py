@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,16 +18,19 @@ _USUAL_COLLATORS = (transformers.DataCollatorWithPadding, transformers.DefaultDa
 _DEFAULT_BATCH_SIZE = transformers.TrainingArguments.per_device_train_batch_size
 _IGNORED_LABEL = -100
 
+# A model takes these as **kwargs, so its signature does not name them.
+_BOUNDS = ("cu_seq_lens_q", "cu_seq_lens_k")
+_LONGEST = ("max_length_q", "max_length_k")
+_KEYWORDS = ("shift_labels", *_BOUNDS, *_LONGEST)
+
 
 class _OnlyFillers(dict[str, Any]):
     """One row that counts for nothing. A process with no records must still take its step."""
 
 
-def _select(inputs: dict[str, Any], valid: torch.Tensor, rows: list[int]) -> dict[str, Any]:
-    return {
-        name: column[rows] if getattr(column, "shape", ())[:1] == valid.shape else column
-        for name, column in inputs.items()
-    }
+def _takes_keywords(model: Any) -> bool:
+    parameters = inspect.signature(model.forward).parameters.values()
+    return any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
 
 
 def _uncounted(inputs: Any) -> Any:
@@ -52,11 +56,39 @@ class _Batches(PreparedLoader):
             )
         trainer._set_signature_columns_if_needed()
         self._columns = trainer._signature_columns if trainer.args.remove_unused_columns else None
+        self._takes_keywords = _takes_keywords(trainer.model)
+        if self._columns and self._takes_keywords:
+            self._columns = [*self._columns, *_KEYWORDS]
+        self._bounds_name = loader._settings.get("cu_seqlens", [None])[-1]
+        if self._bounds_name and trainer.args.n_gpu > 1:
+            raise InvalidError(
+                "DataParallel would cut cu_seqlens apart; start a process for each GPU, as "
+                "torchrun does"
+            )
         self._rows = self._records = 0  # Of the latest batch.
         self._spare: dict[str, Any] | None = None
 
     def set_epoch(self, epoch: int) -> None:
         """The loader counts its own. With no len(), Trainer starts from 0 again when it resumes."""
+
+    def _with_attention_keywords(self, batch: Mapping[str, Any]) -> dict[str, Any]:
+        """Without them, FlashAttention sees across the documents in a batch of several rows."""
+        if not self._takes_keywords or not batch.keys() >= {self._bounds_name, "max_seqlen"}:
+            return dict(batch)
+        bounds = dict.fromkeys(_BOUNDS, batch[self._bounds_name])
+        return dict(batch) | bounds | dict.fromkeys(_LONGEST, batch["max_seqlen"])
+
+    def _select(self, inputs: dict[str, Any], valid: torch.Tensor, rows: list[int]) -> Any:
+        chosen = {
+            name: column[rows] if getattr(column, "shape", ())[:1] == valid.shape else column
+            for name, column in inputs.items()
+        }
+        if self._bounds_name:
+            # Packed fillers come last, so the rows that stay are the first.
+            for name in inputs.keys() & {self._bounds_name, *_BOUNDS}:
+                bounds = inputs[name]
+                chosen[name] = bounds[bounds <= bounds[-1] // len(valid) * len(rows)]
+        return chosen
 
     def _finish(self, batch: Any) -> Any:
         batch = super()._finish(batch)
@@ -65,6 +97,7 @@ class _Batches(PreparedLoader):
         valid = self._valid
         if valid is None and self.loader._may_have_fillers:
             raise InvalidError(f"the transform must keep the column {VALID}, which marks fillers")
+        batch = self._with_attention_keywords(batch)
         wanted = self._columns or batch.keys() - {VALID}
         inputs = {name: column for name, column in batch.items() if name in wanted}
         self._rows = self._records = next(map(len, filter(torch.is_tensor, inputs.values())), 0)
@@ -72,13 +105,13 @@ class _Batches(PreparedLoader):
             return inputs
         kept = valid.nonzero()[:, 0].tolist()
         if self._spare is None or self.is_only_batch:
-            self._keep_spare(_select(inputs, valid, kept[:1]) if kept else None)
+            self._keep_spare(self._select(inputs, valid, kept[:1]) if kept else None)
         if len(kept) == len(valid):
             return inputs
         self._records, self._rows = len(kept), max(len(kept), 1)
         if kept:
-            return _select(inputs, valid, kept)
-        return _OnlyFillers(self._spare or _select(inputs, valid, [0]))
+            return self._select(inputs, valid, kept)
+        return _OnlyFillers(self._spare or self._select(inputs, valid, [0]))
 
     def _keep_spare(self, row: dict[str, Any] | None) -> None:
         """A record to run in place of fillers, which may have no tokens and so break a model."""

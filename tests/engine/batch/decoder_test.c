@@ -182,6 +182,23 @@ START_TEST(a_bad_record_can_be_skipped)
 }
 END_TEST
 
+/* The decoder runs, and may refuse a record, even if no feature reads what it makes. */
+START_TEST(a_decoded_record_keeps_its_origin)
+{
+    write_numbers();
+    struct script script = {.fails_from = 7, .fails_before = 9, .status = HR_MISMATCH};
+    struct run run = run_options(
+        decoding(make_options("files=data feature=id:int64,from=__record__ on_error=skip %s",
+                              _i ? "feature=name:bytes" : ""),
+                 &script));
+    ck_assert_int_eq(run.status, HR_END);
+    ck_assert_uint_eq(run.rows, RECORDS);
+    for (int64_t row = 0; row < RECORDS; row++)
+        ck_assert_int_eq(run.ids[row], row == 7 || row == 8 ? FILLER_ID : row);
+    free_run(&run);
+}
+END_TEST
+
 START_TEST(bad_arguments_are_refused)
 {
     write_numbers();
@@ -198,5 +215,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_first_failure_stops_the_run_and_is_placed, 0,
                         HR_COUNT_OF(failures));
     tcase_add_loop_test(tests, a_bad_record_can_be_skipped, 0, 2);
+    tcase_add_loop_test(tests, a_decoded_record_keeps_its_origin, 0, 2);
     tcase_add_test(tests, bad_arguments_are_refused);
 }

@@ -41,7 +41,8 @@ static void unpack_row(const struct hr_batch *batch, size_t row, struct unpacked
     for (size_t i = 0; i < length; i++) {
         require(mask[i] == (values[i] != -1), "mask");
         if (!mask[i]) {
-            require(ids[i] == 0 && segments[i] == 0 && positions[i] == 0, "padding");
+            require(ids[i] == 0 && segments[i] == 0, "padding");
+            require(positions[i] == (i == 0 || mask[i - 1] ? 0 : positions[i - 1] + 1), "position");
             continue;
         }
         bool begins = i == 0 || ids[i] != ids[i - 1];

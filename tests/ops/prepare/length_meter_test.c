@@ -18,7 +18,7 @@ static uint32_t length_of(const char *feature, bool measures, struct hr_record r
     struct hr_preparer *preparer = hr_preparer_create(schema, &grouping);
     require(preparer);
     uint32_t length = UNTOUCHED;
-    hr_prepare(preparer, &record, 1, &length);
+    hr_prepare(preparer, &record, 1, &length, NULL);
     hr_preparer_destroy(preparer);
     hr_schema_release(schema);
     free_records(&record, 1);
