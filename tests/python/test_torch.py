@@ -143,6 +143,13 @@ def test_batches_on_the_device_hold_no_host_memory(wide, simulated_gpu):
     assert flat(list(headrace.Loader(**wide, device="cuda"))) == list(range(100))
 
 
+def test_bounds_go_to_the_device_and_their_longest_stays_an_int(data, torch, simulated_gpu):
+    job = {"pack": "split", "pack_length": 4, "batch_size": 2, "cu_seqlens": "bounds"}
+    batch = next(iter(headrace.Loader(data, {"ids": "int64[-1]"}, device="cuda", **job)))
+    assert (batch["bounds"].dtype, batch["bounds"].tolist()) == (torch.int32, [0, 1, 3, 4, 6, 8])
+    assert (type(batch["max_seqlen"]), batch["max_seqlen"]) == (int, 2)
+
+
 def test_a_transforms_results_go_to_the_device(data, torch, simulated_gpu):
     Pair = collections.namedtuple("Pair", "backwards rest")
 

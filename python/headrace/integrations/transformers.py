@@ -59,7 +59,7 @@ class _Batches(PreparedLoader):
         self._takes_keywords = _takes_keywords(trainer.model)
         if self._columns and self._takes_keywords:
             self._columns = [*self._columns, *_KEYWORDS]
-        self._bounds_name = loader._settings.get("cu_seqlens", [None])[-1]
+        self._bounds_name = loader._settings.get("cu_seqlens", [""])[-1]
         if self._bounds_name and trainer.args.n_gpu > 1:
             raise InvalidError(
                 "DataParallel would cut cu_seqlens apart; start a process for each GPU, as "
