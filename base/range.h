@@ -12,6 +12,9 @@ struct hr_range {
     uint64_t shard;
     uint64_t first;
     uint64_t count;
+
+    /* Rows of tokens start so many tokens late: at most as many as the shard's rows leave over. */
+    uint64_t shift;
 };
 
 #endif

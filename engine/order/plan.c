@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 
 /* What each key is for. */
-enum { KEY_ORDER, KEY_ROTATION, KEY_EDGES, KEY_WINDOWS, KEY_STEPS };
+enum { KEY_ORDER, KEY_ROTATION, KEY_EDGES, KEY_WINDOWS, KEY_STEPS, KEY_FIRST_SHIFT, KEY_SHIFTS };
 
 const char *hr_shuffle_name(enum hr_shuffle shuffle)
 {
@@ -157,12 +157,13 @@ static struct hr_range range_in_slot(const struct hr_walk *walk, uint64_t slot)
     const struct hr_plan *plan = walk->plan;
     if (!plan->blocks) {
         uint64_t shard = shard_in_slot(walk, slot);
-        return (struct hr_range){shard, 0, shard_records(plan, shard)};
+        return (struct hr_range){shard, 0, .count = shard_records(plan, shard)};
     }
     const uint64_t *start =
         &plan->blocks->starts[hr_blocks_at(plan->blocks, walk->order.key, slot)];
     uint64_t shard = shard_of_record(plan, start[0]);
-    return (struct hr_range){shard, start[0] - plan->shard_starts[shard], start[1] - start[0]};
+    return (struct hr_range){shard, start[0] - plan->shard_starts[shard],
+                             .count = start[1] - start[0]};
 }
 
 /* A strand has every strands-th slot of the part. */
@@ -179,8 +180,8 @@ static bool next_in_slots(struct hr_walk *walk, uint64_t records_max, struct hr_
         }
         first += walk->to_skip;
         bool ends_slot = end - first <= records_max;
-        *range =
-            (struct hr_range){whole.shard, whole.first + first, hr_min(end - first, records_max)};
+        *range = (struct hr_range){whole.shard, whole.first + first,
+                                   .count = hr_min(end - first, records_max)};
         walk->to_skip = ends_slot ? 0 : walk->to_skip + range->count;
         walk->next += ends_slot ? walk->plan->strands : 0;
         return true;
@@ -207,7 +208,7 @@ static bool next_equal_block(struct hr_walk *walk, uint64_t records_max, struct 
 
     uint64_t count = hr_min(hr_min(plan->sizes.block_records - lead, walk->end - walk->next),
                             hr_min(plan->shard_starts[shard + 1] - record, records_max));
-    *range = (struct hr_range){shard, record - plan->shard_starts[shard], count};
+    *range = (struct hr_range){shard, record - plan->shard_starts[shard], .count = count};
     walk->next += count;
     return true;
 }
@@ -246,6 +247,20 @@ bool hr_plan_shuffles_windows(const struct hr_plan *plan)
 uint64_t hr_plan_window_key(const struct hr_plan *plan, struct hr_part part, uint64_t window)
 {
     return hr_derive(hr_derive(epoch_key(plan, part.epoch, KEY_WINDOWS), part.split), window);
+}
+
+/*
+ * Only one shift gives a shard's first token and only one its last, so chance would hardly ever
+ * draw them. In every three epochs a shard has those two, in an order of its own, and then any.
+ */
+uint64_t hr_plan_row_shift(const struct hr_plan *plan, uint64_t epoch, uint64_t shard,
+                           uint64_t tokens_left_over)
+{
+    uint64_t turn = epoch % 3;
+    if (turn == 2)
+        return hr_scale(hr_derive(epoch_key(plan, epoch, KEY_SHIFTS), shard), tokens_left_over + 1);
+    uint64_t turn_of_first_token = hr_derive(epoch_key(plan, 0, KEY_FIRST_SHIFT), shard) % 2;
+    return turn == turn_of_first_token ? 0 : tokens_left_over;
 }
 
 uint64_t hr_plan_step_key(const struct hr_plan *plan, uint64_t step)

@@ -96,6 +96,13 @@ uint64_t hr_plan_window_start(const struct hr_plan *plan, struct hr_part part, u
 bool hr_plan_shuffles_windows(const struct hr_plan *plan);
 uint64_t hr_plan_window_key(const struct hr_plan *plan, struct hr_part part, uint64_t window);
 
+/*
+ * How many of the tokens that a shard's rows leave over come before its first row. Every token is
+ * in a row in one of the first two epochs, and in one of any three that follow each other.
+ */
+uint64_t hr_plan_row_shift(const struct hr_plan *plan, uint64_t epoch, uint64_t shard,
+                           uint64_t tokens_left_over);
+
 /* The key for whatever is random in a step. */
 uint64_t hr_plan_step_key(const struct hr_plan *plan, uint64_t step);
 

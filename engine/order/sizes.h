@@ -20,6 +20,7 @@ struct hr_sizes {
     uint64_t window_bytes_max;     /* A window is given in parts of so much; 0 for no such limit. */
     uint64_t block_records;        /* Of equal blocks; else 0. */
     uint64_t block_bytes;          /* The least that each unequal block takes of a file; else 0. */
+    bool shifts_rows;              /* Rows of tokens start at other offsets in each epoch. */
 };
 
 bool hr_sizes_are_possible(const struct hr_sizes *sizes);

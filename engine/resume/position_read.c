@@ -231,6 +231,7 @@ enum hr_status hr_position_give_sizes(const struct hr_saved *saved, struct hr_so
         sizes->window_bytes_max = next_number(&list);
         sizes->block_records = next_number(&list);
         sizes->block_bytes = next_number(&list);
+        sizes->shifts_rows = next_number(&list);
         if (has_sizes && !hr_sizes_are_possible(sizes))
             return hr_fail(error, HR_DAMAGED, "resume: the position's sizes are impossible");
     }

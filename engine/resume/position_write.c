@@ -31,6 +31,7 @@ static void write_sizes(struct hr_scribe *scribe, const struct hr_identity *iden
         hr_scribe_print(scribe, "%s%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%" PRIu64,
                         i ? "/" : " sizes=", sizes->window_records, sizes->first_window_records,
                         sizes->window_bytes_max, sizes->block_records, sizes->block_bytes);
+        hr_scribe_print(scribe, ":%d", sizes->shifts_rows);
     }
 }
 

@@ -59,8 +59,14 @@ static bool take_range(struct hr_ranges *ranges)
 {
     struct hr_lane *lane = lane_of(ranges);
     leave_range(lane);
-    return lane->state.is_in_range =
-               next_in_segment(&lane->config.source->portions, &lane->state, &ranges->rest);
+    const struct hr_source *source = lane->config.source;
+    struct hr_range *range = &ranges->rest;
+    lane->state.is_in_range = next_in_segment(&source->portions, &lane->state, range);
+    if (lane->state.is_in_range && source->plan.sizes.shifts_rows)
+        range->shift =
+            hr_plan_row_shift(&source->plan, lane->state.epoch, range->shard,
+                              hr_index_tokens_left_over(&source->index.summaries[range->shard]));
+    return lane->state.is_in_range;
 }
 
 /* It looks past the segment's end, so that a server is asked in time for the lane's next. */

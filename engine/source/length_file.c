@@ -123,7 +123,7 @@ bool hr_length_file_check(const struct hr_length_files *files, size_t shard, uin
     int descriptor = hr_length_file_open(files, shard);
     if (descriptor < 0)
         return false;
-    struct hr_range rest = {shard, first, files->index->summaries[shard].places - first};
+    struct hr_range rest = {shard, first, .count = files->index->summaries[shard].places - first};
     bool is_good = read_range(descriptor, stamp_of(files, shard), rest, NULL);
     close(descriptor);
     return is_good;

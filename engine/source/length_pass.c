@@ -134,7 +134,7 @@ static void measure_parts(struct hr_pass_thread *thread, struct draft *draft)
     struct team *team = thread->context;
     while (has_part_left(draft)) {
         struct hr_range part = {draft->shard, draft->taken,
-                                hr_min(draft->part_places, draft->places - draft->taken)};
+                                .count = hr_min(draft->part_places, draft->places - draft->taken)};
         draft->taken += part.count;
         pthread_mutex_unlock(&team->lock);
         struct hr_error failure;

@@ -61,7 +61,7 @@ static enum hr_status sample_shards(struct sample *sample, struct hr_memory *mem
     for (uint64_t i = 0; status == HR_OK && i < count; i++) {
         /* The middle shard of each of count equal runs. */
         uint64_t shard = (2 * i + 1) * total / (2 * count);
-        hr_measurer_start(&measurer, (struct hr_range){shard, 0, HR_TO_THE_END});
+        hr_measurer_start(&measurer, (struct hr_range){shard, 0, .count = HR_TO_THE_END});
         status = sample_shard(sample, &measurer, count - i, stop, error);
     }
     hr_measurer_close(&measurer);

@@ -9,6 +9,12 @@ bool hr_source_needs_totals(const struct hr_source *source)
            source->sizing == HR_SIZING_ANEW;
 }
 
+bool hr_source_shifts_rows(const struct hr_source *source)
+{
+    return hr_source_has_token_rows(source) && source->settings->order.shuffle != HR_SHUFFLE_NONE &&
+           (source->sizing == HR_SIZING_ANEW || source->saved_sizes.shifts_rows);
+}
+
 static enum hr_shuffle settle_shuffle(const struct hr_source *source)
 {
     enum hr_shuffle shuffle = source->settings->order.shuffle;
@@ -99,6 +105,7 @@ static struct hr_plan plan_with(const struct hr_source *source, const struct hr_
         .shard_starts = source->shard_starts,
         .blocks = source->blocks.starts ? &source->blocks : NULL,
     };
+    plan.sizes.shifts_rows = hr_source_shifts_rows(source);
     /* Only a position for other data has unequal blocks where there is no record. */
     if (!plan.blocks)
         plan.sizes.block_records = hr_max(sizes.block_records, 1);

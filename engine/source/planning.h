@@ -16,6 +16,9 @@ struct hr_source_use {
 /* Whether the sizes of its shuffle will follow from the totals of its index. */
 bool hr_source_needs_totals(const struct hr_source *source);
 
+/* Whether its rows of tokens will be shifted. The index says how far each shard's can be. */
+bool hr_source_shifts_rows(const struct hr_source *source);
+
 /* Set source->plan, listing the blocks if it has need of them. */
 HR_MUST_CHECK enum hr_status hr_source_make_plan(struct hr_source *source,
                                                  const struct hr_source_use *use,

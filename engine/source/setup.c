@@ -207,8 +207,9 @@ enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_u
     bool must_seek = shuffle == HR_SHUFFLE_BLOCKS || shuffle == HR_SHUFFLE_FULL;
     /* What the sample has seen can spare a pass over all the data. */
     bool may_seek = (must_seek || shuffle == HR_SHUFFLE_AUTO) && !source->unseekable;
-    bool uses_index = may_seek || hr_source_needs_totals(source) ||
-                      (!must_seek && (needs_index || use->layout->splits > 1));
+    bool uses_index =
+        may_seek || hr_source_needs_totals(source) ||
+        (!must_seek && (needs_index || use->layout->splits > 1 || hr_source_shifts_rows(source)));
     enum hr_status checked =
         uses_index ? use_index(source, use->layout, error) : hr_tar_order_check(source, error);
     if (checked != HR_OK)

@@ -62,6 +62,13 @@ static inline uint64_t hr_source_records(const struct hr_source *source)
                                 : source->decoded_bytes / source->record_bytes;
 }
 
+/* Whether sequence_length cuts its shards, and so may leave tokens over. */
+static inline bool hr_source_has_token_rows(const struct hr_source *source)
+{
+    const struct hr_format *format = source->scan.usual;
+    return source->scan.options.sequence_length && (!format || format->holds_tokens);
+}
+
 /* In one split. */
 static inline uint32_t hr_source_lanes(const struct hr_source *source)
 {

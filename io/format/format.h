@@ -78,6 +78,9 @@ static inline unsigned hr_framing_record_kind(const struct hr_framing *framing)
            (framing->layout & HR_LAYOUT_BIG_ENDIAN ? HR_RECORD_BIG_ENDIAN : 0);
 }
 
+/* The tokens of an undamaged shard that fill no row of sequence_length; 0 for any other cut. */
+uint64_t hr_framing_tokens_left_over(const struct hr_framing *framing, uint64_t decoded_bytes);
+
 /* What the header of a shard's sidecar says. It starts zeroed. */
 struct hr_sidecar_summary {
     const struct hr_format *format; /* NULL if the file is another tool's, with the same ending. */

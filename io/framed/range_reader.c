@@ -136,7 +136,7 @@ static enum hr_scan_result find_place(struct hr_range_reader *reader, struct hr_
                                       uint64_t place, struct hr_seek_span *span,
                                       struct hr_error *error)
 {
-    struct hr_range one = {reader->rest.shard, place, 1};
+    struct hr_range one = {reader->rest.shard, place, 1, reader->rest.shift};
     return hr_seek(&reader->seeker, storage, &one, 0, false, span, error);
 }
 
@@ -169,6 +169,7 @@ static enum hr_scan_result aim_scanner(struct hr_range_reader *reader,
 
     hr_page_reader_trim(&reader->seeker.pages);
     start_scanner(reader, read->storage);
+    hr_scanner_shift_rows(reader->scanner, range->shift);
     if (first.count) {
         struct hr_shard_kind kind = hr_index_summary_kind(summary);
         hr_scanner_seek(reader->scanner, &kind, first.frame, first.offset);

@@ -22,6 +22,7 @@ enum {
 struct hr_piece {
     uint64_t shard;
     uint64_t first;
+    uint64_t shift;
     struct hr_seek_span span;
     struct hr_read read;
     bool needs_scanner; /* It is left to the range reader, and not read here. */
@@ -138,7 +139,7 @@ static uint64_t likely_stored_end(const struct hr_seek_span *span,
                                   const struct hr_index_summary *summary,
                                   const struct hr_shard *shard)
 {
-    if (!summary->codec)
+    if (!summary->codec || span->reach_offset <= span->end_frame.offset)
         return span->stored_end;
     uint64_t wanted = hr_round_up(span->reach_offset - span->end_frame.offset, FRAME_PART_BYTES);
     double stored = (double)wanted * (double)shard->size_bytes / (double)summary->decoded_bytes;
@@ -195,7 +196,8 @@ static enum hr_scan_result find_pieces(struct hr_scattered *scattered, struct hr
             join_last_piece(scattered);
         }
         struct hr_piece *piece = piece_at(scattered, scattered->found);
-        *piece = (struct hr_piece){.shard = range->shard, .first = range->first};
+        *piece =
+            (struct hr_piece){.shard = range->shard, .first = range->first, .shift = range->shift};
         bool compressed = scattered->index->summaries[range->shard].codec;
         enum hr_scan_result result =
             hr_seek(&scattered->range_reader->seeker, read->storage, range,
@@ -354,7 +356,7 @@ static bool take_listed(struct hr_scattered *scattered, const struct hr_piece *p
     struct hr_seek_span one = *span;
     struct hr_error ignored;
     for (uint64_t i = 0; i < span->count; i++) {
-        struct hr_range place = {piece->shard, piece->first + i, 1};
+        struct hr_range place = {piece->shard, piece->first + i, .count = 1};
         if (span->count > 1 && hr_seek(&scattered->range_reader->seeker, read->storage, &place, 0,
                                        true, &one, &ignored) != HR_SCAN_RECORDS)
             return false;
@@ -455,8 +457,9 @@ static enum hr_scan_result give_piece(struct hr_scattered *scattered, struct hr_
     scattered->surplus = NULL;
     /* The scanner has a decoder of its own, and the limit may not hold two. */
     hr_decoder_drop(&scattered->decoder, memory);
-    hr_range_reader_start(scattered->range_reader,
-                          (struct hr_range){piece->shard, piece->first, piece->span.count});
+    hr_range_reader_start(
+        scattered->range_reader,
+        (struct hr_range){piece->shard, piece->first, piece->span.count, piece->shift});
     return HR_SCAN_RECORDS;
 }
 

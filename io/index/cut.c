@@ -49,8 +49,10 @@ static bool starts_block(struct cutter *cutter, const struct hr_mark *mark)
         summary->codec ? mark->frame : (struct hr_frame){mark->offset, mark->offset};
     bool starts = cutter->records == 0 || cutter->records == cutter->records_max;
     if (!starts && frame.stored_offset != cutter->last_stored_offset) {
+        /* Rows that leave tokens over are shifted when they are shuffled. */
         bool is_crossed =
-            summary->codec && (mark->offset > frame.offset || summary->framing.overhang_bytes);
+            summary->codec && (mark->offset > frame.offset || summary->framing.overhang_bytes ||
+                               hr_index_tokens_left_over(summary));
         cutter->frames++;
         starts = is_long_enough(cutter, cutter->start, frame) &&
                  is_long_enough(cutter, frame, cutter->end) &&
@@ -85,7 +87,7 @@ enum hr_status hr_index_cut_blocks(const struct hr_index *index, size_t shard,
     for (uint64_t first = 0; first < summary->places; first += HR_INDEX_PAGE_PLACES) {
         uint32_t count = (uint32_t)hr_min(summary->places - first, HR_INDEX_PAGE_PLACES);
         enum hr_status status =
-            hr_seeker_load(&seeker, reader, (struct hr_range){shard, first, count}, error);
+            hr_seeker_load(&seeker, reader, (struct hr_range){shard, first, .count = count}, error);
         if (status != HR_OK)
             return status;
         for (uint32_t i = 0; i < count; i++) {

@@ -37,6 +37,14 @@ void hr_index_summary_set_kind(struct hr_index_summary *summary, const struct hr
 /* Its format is NULL if this build lacks that, or the codec. */
 struct hr_shard_kind hr_index_summary_kind(const struct hr_index_summary *summary);
 
+/* The tokens that fill no row. In a damaged shard they belong to the damage, and this is 0. */
+static inline uint64_t hr_index_tokens_left_over(const struct hr_index_summary *summary)
+{
+    return summary->first_damage == HR_NO_DAMAGE
+               ? hr_framing_tokens_left_over(&summary->framing, summary->decoded_bytes)
+               : 0;
+}
+
 /* Whether it is of a tar archive that only had a spot check. See io/index/spot_check.h. */
 bool hr_index_summary_is_unverified(const struct hr_index_summary *summary);
 

@@ -171,21 +171,20 @@ void hr_span_end_at(struct hr_seek_span *span, const struct hr_mark *end,
         span->stored_end = hr_min(span->stored_end + summary->frame_bytes_max, shard->size_bytes);
 }
 
-static enum hr_scan_result check_span(const struct hr_seeker *seeker, uint64_t place,
+static enum hr_scan_result check_span(const struct hr_index *index, const struct hr_range *range,
                                       const struct hr_seek_span *span, struct hr_error *error)
 {
-    const struct hr_index *index = seeker->pages.index;
-    const struct hr_shard *shard = &index->shards->items[seeker->shard];
-    if (hr_span_fits(span, &index->summaries[seeker->shard], shard))
+    const struct hr_shard *shard = &index->shards->items[range->shard];
+    if (hr_span_fits(span, &index->summaries[range->shard], shard))
         return HR_SCAN_RECORDS;
-    hr_error_set(error, HR_DAMAGED, "record %" PRIu64 " cannot lie at offset %" PRIu64, place,
-                 span->offset);
+    hr_error_set(error, HR_DAMAGED, "record %" PRIu64 " cannot lie at offset %" PRIu64,
+                 range->first, span->offset);
     hr_error_locate(error, shard->path, -1, -1);
-    (void)hr_index_disagrees(index, seeker->shard, error);
+    (void)hr_index_disagrees(index, range->shard, error);
     return HR_SCAN_FAILED;
 }
 
-/* Find a range that has several pages from its first and its last, however many lie between. */
+/* Find a range from its first page and its last, however many lie between. */
 static enum hr_scan_result find_ends(struct hr_seeker *seeker, struct hr_reader *reader,
                                      const struct hr_range *range, bool may_block,
                                      struct hr_seek_span *span, struct hr_error *error)
@@ -211,10 +210,43 @@ static enum hr_scan_result find_ends(struct hr_seeker *seeker, struct hr_reader 
     return HR_SCAN_RECORDS;
 }
 
+/*
+ * The offsets of shifted rows are arithmetic, so only a compressed shard's frames are looked up. A
+ * shifted row lies within its own place and the next.
+ */
+static enum hr_scan_result find_shifted_rows(struct hr_seeker *seeker, struct hr_reader *reader,
+                                             const struct hr_range *range, uint64_t bytes_max,
+                                             bool may_block, struct hr_seek_span *span,
+                                             struct hr_error *error)
+{
+    const struct hr_index *index = seeker->pages.index;
+    const struct hr_index_summary *summary = &index->summaries[range->shard];
+    const struct hr_framing *framing = &summary->framing;
+    uint64_t count = hr_clamp(bytes_max / framing->row_bytes, 1, range->count);
+    bool ends_shard = range->first + count == summary->places;
+    *span = (struct hr_seek_span){0};
+    if (summary->codec) {
+        struct hr_range places = {range->shard, range->first, .count = count + !ends_shard};
+        enum hr_scan_result result = find_ends(seeker, reader, &places, may_block, span, error);
+        if (result != HR_SCAN_RECORDS)
+            return result;
+    }
+    span->count = count;
+    span->offset = framing->start_offset + range->shift * hr_type_size(framing->token_type) +
+                   range->first * framing->row_bytes;
+    struct hr_mark end = {ends_shard ? summary->decoded_bytes
+                                     : span->offset + count * framing->row_bytes,
+                          span->end_frame};
+    hr_span_end_at(span, &end, summary, &index->shards->items[range->shard]);
+    return check_span(index, range, span, error);
+}
+
 enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
                             const struct hr_range *range, uint64_t bytes_max, bool may_block,
                             struct hr_seek_span *span, struct hr_error *error)
 {
+    if (range->shift)
+        return find_shifted_rows(seeker, reader, range, bytes_max, may_block, span, error);
     const struct hr_index *index = seeker->pages.index;
     const struct hr_index_summary *summary = &index->summaries[range->shard];
     if (range->first % HR_INDEX_PAGE_PLACES + range->count > HR_INDEX_PAGE_PLACES &&
@@ -223,7 +255,7 @@ enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
         if (result != HR_SCAN_RECORDS)
             return result;
         if (span->end_offset - span->offset <= bytes_max)
-            return check_span(seeker, range->first, span, error);
+            return check_span(index, range, span, error);
     }
     span->count = 0;
     for (bool fits = true; fits && span->count < range->count;) {
@@ -247,5 +279,5 @@ enum hr_scan_result hr_seek(struct hr_seeker *seeker, struct hr_reader *reader,
         span->count += count;
         hr_span_end_at(span, &start[count], summary, &index->shards->items[range->shard]);
     }
-    return span->count ? check_span(seeker, range->first, span, error) : HR_SCAN_RECORDS;
+    return span->count ? check_span(index, range, span, error) : HR_SCAN_RECORDS;
 }

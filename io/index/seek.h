@@ -22,7 +22,7 @@ struct hr_seek_span {
     uint64_t end_offset;
     uint64_t reach_offset;     /* Where the last record ends: past end_offset if rows overlap. */
     struct hr_frame frame;     /* Where reading starts; in a plain shard, both are offset. */
-    struct hr_frame end_frame; /* In a compressed shard: that of end_offset. */
+    struct hr_frame end_frame; /* In a compressed shard: that of end_offset, or a later one. */
     uint64_t stored_end;       /* Reading need go no further. */
 };
 

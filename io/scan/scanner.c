@@ -39,6 +39,7 @@ struct hr_scanner {
     const struct hr_format *format; /* NULL until the shard's head has been seen. */
     const struct hr_format *shown;
     const struct hr_scan_hooks *hooks; /* Never NULL. scan.state is theirs. */
+    uint64_t shift;                    /* As in struct hr_range. */
     uint64_t resume_offset;
     bool in_oversized; /* The place that is being skipped was never looked at. */
     struct hr_search search;
@@ -104,6 +105,8 @@ static void set_format(struct hr_scanner *scanner, const struct hr_format *forma
     }
     scanner->hooks = hooks;
     scanner->format = format;
+    /* The tokens before the first row are passed over as a header is. */
+    framing.start_offset += scanner->shift * hr_type_size(framing.token_type);
     scanner->scan.framing = framing;
 }
 
@@ -133,8 +136,13 @@ void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
     scanner->summary = (struct hr_sidecar_summary){0};
     scanner->in_oversized = scan->has_sought = false;
     scan->framing = (struct hr_framing){0};
-    scan->place = scan->wanted_bytes = 0;
+    scanner->shift = scan->place = scan->wanted_bytes = 0;
     scan->first_place = first_place;
+}
+
+void hr_scanner_shift_rows(struct hr_scanner *scanner, uint64_t tokens)
+{
+    scanner->shift = tokens;
 }
 
 void hr_scanner_seek(struct hr_scanner *scanner, const struct hr_shard_kind *kind,

@@ -81,6 +81,9 @@ bool hr_scanner_busy(const struct hr_scanner *scanner);
 void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
                       uint64_t first_place);
 
+/* Before its first step, have the first row of tokens start so many tokens late. */
+void hr_scanner_shift_rows(struct hr_scanner *scanner, uint64_t tokens);
+
 /* Right after starting, jump to first_place, which lies at offset, in or after that frame. */
 void hr_scanner_seek(struct hr_scanner *scanner, const struct hr_shard_kind *kind,
                      struct hr_frame frame, uint64_t offset);

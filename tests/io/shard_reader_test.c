@@ -76,7 +76,7 @@ static bool range_at(unsigned number, struct hr_range *range)
 {
     struct hr_random random = {hr_derive(1, number)};
     *range = (struct hr_range){0, hr_random_below(&random, RECORDS - range_records_max),
-                               1 + hr_random_below(&random, range_records_max)};
+                               .count = 1 + hr_random_below(&random, range_records_max)};
     return number < RANGES;
 }
 

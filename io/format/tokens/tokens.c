@@ -70,6 +70,16 @@ enum hr_status hr_tokens_apply_options(const struct hr_format_options *options,
     return HR_OK;
 }
 
+uint64_t hr_framing_tokens_left_over(const struct hr_framing *framing, uint64_t decoded_bytes)
+{
+    if (framing->cut != HR_CUT_ROWS)
+        return 0;
+    uint64_t bytes = decoded_bytes - hr_min(decoded_bytes, framing->start_offset);
+    if (bytes >= framing->row_bytes + framing->overhang_bytes)
+        bytes = (bytes - framing->overhang_bytes) % framing->row_bytes;
+    return bytes / hr_type_size(framing->token_type);
+}
+
 /* ---- Cutting ---- */
 
 /* The bytes of the view that are tokens, and whether they are the last. */

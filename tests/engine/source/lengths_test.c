@@ -101,7 +101,7 @@ static struct hr_measure *read_all(const struct rig *rig)
             uint64_t most = (uint64_t)1 << hr_random_below(&random, 14);
             struct hr_range range = {
                 shard, at - starts[shard],
-                hr_min(1 + hr_random_below(&random, most), starts[shard + 1] - at)};
+                .count = hr_min(1 + hr_random_below(&random, most), starts[shard + 1] - at)};
             assert_ok(hr_lengths_read(rig->lengths, range, measures + at, &error));
             at += range.count;
         }
