@@ -34,4 +34,10 @@ struct hr_record {
 
 _Static_assert(sizeof(struct hr_record) == 16, "windows hold millions of them");
 
+/* For a record whose kind is HR_RECORD_TOKENS or above. */
+static inline enum hr_type hr_record_token_type(struct hr_record record)
+{
+    return (enum hr_type)(record.kind % HR_RECORD_BIG_ENDIAN - HR_RECORD_TOKENS);
+}
+
 #endif

@@ -44,6 +44,7 @@ static void summarize(const struct arguments *arguments, const struct consumer *
                       uint64_t elapsed_ns)
 {
     struct summary summary = {
+        .pipeline = consumer->pipeline,
         .stats = consumer_stats(consumer),
         .elapsed_ns = elapsed_ns,
         .interrupted = consumer->status == HR_CANCELLED,

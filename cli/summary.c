@@ -1,6 +1,7 @@
 #include "cli/summary.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -18,6 +19,9 @@ static const struct counter counters[] = {
     {COUNTER(batches), NULL},
     {COUNTER(records_skipped), NULL},
     {COUNTER(records_dropped), NULL},
+    {COUNTER(tokens), NULL},
+    {COUNTER(tokens_truncated), NULL},
+    {COUNTER(tokens_left_out), NULL},
     {COUNTER(epoch), NULL},
     {COUNTER(shards), NULL},
     {COUNTER(shard_bytes), NULL},
@@ -122,6 +126,38 @@ static void print_order(const struct hr_stats *stats)
         printf("Warning      %s\n", stats->shuffle_warning);
 }
 
+static void print_tokens(uint64_t tokens, uint64_t truncated, uint64_t left_out)
+{
+    if (tokens || truncated || left_out)
+        printf(", %s", format_count(tokens, "token").text);
+    if (truncated)
+        printf("; %s truncated", format_count(truncated, "token").text);
+    if (left_out)
+        printf("; %s left out", format_count(left_out, "token").text);
+}
+
+static void print_sources(const struct summary *summary)
+{
+    const struct hr_stats *stats = &summary->stats;
+    struct hr_source_stats source = {.size = sizeof source};
+    bool is_mix = hr_pipeline_source_stats(summary->pipeline, 1, &source);
+    for (size_t i = 0; hr_pipeline_source_stats(summary->pipeline, i, &source); i++) {
+        printf("%-13s", i > 0 ? "" : is_mix ? "Sources" : "Source");
+        print_escaped(source.first_shard);
+        printf(": ");
+        if (!isnan(source.epochs))
+            printf("%.3f epochs, ", source.epochs);
+        printf("%s", format_count(source.records, "record").text);
+        print_tokens(source.tokens, source.tokens_truncated, source.tokens_left_out);
+        putchar('\n');
+    }
+    if (is_mix && stats->tokens) {
+        printf("%-13sin all: %s", "", format_count(stats->records, "record").text);
+        print_tokens(stats->tokens, stats->tokens_truncated, stats->tokens_left_out);
+        putchar('\n');
+    }
+}
+
 static void print_stages(const struct hr_stats *stats)
 {
     uint64_t total_ns = 0;
@@ -156,6 +192,7 @@ void summary_print(const struct summary *summary)
            format_duration(summary->elapsed_ns).text,
            format_number((uint64_t)per_second(summary, stats->records)).text);
     print_columns(summary);
+    print_sources(summary);
     print_order(stats);
     printf("Read         %s from %s, at %s/s", format_size(stats->read_bytes).text,
            format_count(stats->shards, "shard").text,
@@ -182,6 +219,28 @@ void summary_print(const struct summary *summary)
         print_verdict(stats->bottleneck);
 }
 
+static void put_sources(struct json_group *object, const struct hr_pipeline *pipeline)
+{
+    json_key(object, "sources");
+    struct json_group array = json_open_array();
+    struct hr_source_stats source = {.size = sizeof source};
+    for (size_t i = 0; hr_pipeline_source_stats(pipeline, i, &source); i++) {
+        json_item(&array);
+        struct json_group item = json_open_object();
+        json_put_string(&item, "first_shard", source.first_shard);
+        json_put_number(&item, "records", source.records);
+        json_put_number(&item, "tokens", source.tokens);
+        json_put_number(&item, "tokens_truncated", source.tokens_truncated);
+        json_put_number(&item, "tokens_left_out", source.tokens_left_out);
+        if (isnan(source.epochs))
+            json_put_string(&item, "epochs", NULL);
+        else
+            json_put_real(&item, "epochs", source.epochs);
+        json_close(&item);
+    }
+    json_close(&array);
+}
+
 void summary_print_json(const struct summary *summary)
 {
     const struct hr_stats *stats = &summary->stats;
@@ -190,6 +249,7 @@ void summary_print_json(const struct summary *summary)
     json_put_real(&object, "records_per_s", per_second(summary, stats->records));
     for (size_t i = 0; i < COUNT_OF(counters); i++)
         json_put_number(&object, counters[i].name, counter_value(stats, &counters[i]));
+    put_sources(&object, summary->pipeline);
     json_put_string(&object, "shuffle", stats->shuffle);
     json_put_string(&object, "shuffle_warning", stats->shuffle_warning);
     json_put_string(&object, "bottleneck", stats->bottleneck);

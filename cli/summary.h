@@ -5,6 +5,7 @@
 #include <headrace.h>
 
 struct summary {
+    const struct hr_pipeline *pipeline;
     struct hr_stats stats;
     uint64_t elapsed_ns; /* From before opening until the last batch. */
     bool interrupted;

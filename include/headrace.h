@@ -388,10 +388,39 @@ struct hr_stats {
     uint64_t read_latency_ns_p50; /* These three are from hr_pipeline_read_latency()'s reads. */
     uint64_t read_latency_ns_p99;
     uint64_t read_latency_ns_max;
+
+    uint64_t tokens; /* These three are the sums of every source's hr_source_stats. */
+    uint64_t tokens_truncated;
+    uint64_t tokens_left_out;
 };
 
 /* Fill *stats as far as stats->size. Safe from any thread while the pipeline runs. */
 HR_API void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stats);
+
+/*
+ * What this pipeline's consumers have taken of one source. A record's tokens are the length of the
+ * feature that it is packed, bucketed or budgeted by; or else of the first feature with a -1; or
+ * else, in a token file, its values. Padding, fillers and skipped records have none.
+ */
+struct hr_source_stats {
+    size_t size; /* Set it to sizeof(struct hr_source_stats) before the call. */
+
+    const char *first_shard; /* Borrowed until the pipeline is closed. NULL for pushed records. */
+    uint64_t records;        /* One that is cut between rows counts with its first part. */
+    uint64_t tokens;
+    uint64_t tokens_truncated; /* Cut off those records by the modifier truncate. */
+    uint64_t
+        tokens_left_out; /* They fill no row of sequence_length, or remainder=drop took them. */
+    double epochs; /* records over all that the source has; NaN while that number is not known. */
+};
+
+/*
+ * Fill *stats as far as stats->size. Sources count from 0, in the order in which they were given,
+ * and plain files are one source. False past the last. Safe from any thread while the pipeline
+ * runs.
+ */
+HR_API bool hr_pipeline_source_stats(const struct hr_pipeline *pipeline, size_t source,
+                                     struct hr_source_stats *stats);
 
 /*
  * A read's latency runs from its submission, to the kernel or to a server, until its end is seen.

@@ -43,6 +43,9 @@ struct hr_ranges {
      */
     struct hr_range rest;
 
+    /* Once a range has been read to the end of its shard: the tokens there that fill no row. */
+    uint64_t tokens_left_over;
+
     /* Replace rest with the next range. False if there is none for now. */
     bool (*take)(struct hr_ranges *ranges);
 

@@ -15,6 +15,20 @@ static void note_first_time(_Atomic uint64_t *at_ns)
         atomic_store_explicit(at_ns, hr_now_ns(), memory_order_relaxed);
 }
 
+/* Count in what comes next, up to the first batch that is for the consumer. NULL if there is none.
+ */
+static struct hr_batch *take_batch(struct hr_pipeline *pipeline)
+{
+    struct hr_batch *batch;
+    while ((batch = hr_delivery_take(pipeline))) {
+        hr_ledger_add(&pipeline->consumers.ledger, batch);
+        if (!batch->is_dropped)
+            break;
+        hr_batch_release(batch);
+    }
+    return batch;
+}
+
 /* HR_TIMEOUT if there is nothing yet. */
 static enum hr_status try_next(struct hr_pipeline *pipeline, struct hr_batch **batch,
                                struct hr_error *error)
@@ -24,12 +38,11 @@ static enum hr_status try_next(struct hr_pipeline *pipeline, struct hr_batch **b
         return hr_fail(error, HR_CANCELLED, "the pipeline was cancelled");
     /* Loaded first, so that a queue found empty afterwards is empty for good. */
     bool finished = atomic_load(&pipeline->delivery.finished);
-    *batch = hr_delivery_take(pipeline);
+    *batch = take_batch(pipeline);
     if (*batch) {
         hr_bookmark_move(&consumers->bookmark, (*batch)->after, (*batch)->cursors);
         note_first_time(&consumers->first_batch_at_ns);
         add(&consumers->batches, 1);
-        add(&consumers->records, (*batch)->built.records);
         atomic_store_explicit(&consumers->epoch, (*batch)->info.epoch, memory_order_relaxed);
         return HR_OK;
     }

@@ -101,7 +101,8 @@ static enum hr_status open_jobs(struct hr_pipeline *pipeline, struct hr_error *e
 {
     size_t count = count_job_slots(pipeline);
     pipeline->jobs = aligned_alloc(_Alignof(struct hr_job), count * sizeof *pipeline->jobs);
-    if (!pipeline->jobs || !hr_mpmc_init(&pipeline->delivery.queue, count))
+    if (!pipeline->jobs || !hr_mpmc_init(&pipeline->delivery.queue, count) ||
+        !hr_ledger_open(&pipeline->consumers.ledger, pipeline->sources.count))
         return hr_fail_no_memory(error);
     memset(pipeline->jobs, 0, count * sizeof *pipeline->jobs);
     pipeline->job_count = count;
@@ -300,6 +301,7 @@ static void close_jobs(struct hr_pipeline *pipeline)
     }
     free(pipeline->jobs);
     hr_recovery_close(pipeline);
+    hr_ledger_close(&pipeline->consumers.ledger);
     hr_mpmc_destroy(&pipeline->delivery.queue);
     hr_skip_log_destroy(&pipeline->delivery.skips);
 }

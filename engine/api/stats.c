@@ -1,7 +1,10 @@
 /* Adds up the threads' counters, and names the bottleneck. */
+#include <math.h>
+
 #include "base/clock.h"
 #include "base/cpu.h"
 #include "engine/run/pipeline.h"
+#include "engine/source/totals.h"
 
 /* With fewer places than this in a step's windows, sorted data is far from a uniform shuffle. */
 #define STEP_PLACES_MIN 200
@@ -116,6 +119,43 @@ static const char *bottleneck(const struct hr_stats *stats)
     return stats->image_ns > parsing_ns / 2 ? "decoding images" : "parsing";
 }
 
+/*
+ * Tokens that fill no row are in no record, and so have no turn in the order. Each record that has
+ * had its turn stands for an equal part of them, which is exact at the end of every epoch.
+ */
+static uint64_t share_left_over(struct hr_totals totals, uint64_t records)
+{
+    if (totals.records == 0)
+        return totals.tokens_left_over;
+    return (uint64_t)(((__uint128_t)totals.tokens_left_over * records + totals.records / 2) /
+                      totals.records);
+}
+
+static struct hr_source_stats describe_source(const struct hr_pipeline *pipeline, size_t number)
+{
+    const struct hr_source *source = &pipeline->sources.items[number];
+    struct hr_account account = hr_ledger_read(&pipeline->consumers.ledger, number);
+    struct hr_totals totals = hr_source_totals(source);
+    uint64_t epoch_records = totals.are_complete ? totals.records : 0;
+    return (struct hr_source_stats){
+        .first_shard = source->shards.count ? source->shards.items->path : NULL,
+        .records = account.taken.records,
+        .tokens = account.taken.tokens,
+        .tokens_truncated = account.taken.tokens_truncated,
+        .tokens_left_out = account.dropped.tokens + account.dropped.tokens_truncated +
+                           share_left_over(totals, account.taken.records + account.dropped.records),
+        .epochs = epoch_records ? (double)account.taken.records / (double)epoch_records : NAN,
+    };
+}
+
+static void add_source(struct hr_stats *stats, struct hr_source_stats source)
+{
+    stats->records += source.records;
+    stats->tokens += source.tokens;
+    stats->tokens_truncated += source.tokens_truncated;
+    stats->tokens_left_out += source.tokens_left_out;
+}
+
 void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stats)
 {
     if (!pipeline || !stats)
@@ -127,7 +167,6 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
     struct hr_stats all = {
         .size = stats->size,
         .batches = hr_counter_read(&consumers->batches),
-        .records = hr_counter_read(&consumers->records),
         .records_skipped = hr_counter_read(&pipeline->delivery.records_skipped),
         .records_dropped = hr_counter_read(&pipeline->delivery.records_dropped),
         .epoch = hr_counter_read(&consumers->epoch),
@@ -156,11 +195,24 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
         describe_shuffle(&all, pipeline->dispatch.assigner.source_streams[source],
                          hr_sources_use(&pipeline->sources, &pipeline->layout, source).share);
     }
+    for (size_t i = 0; i < pipeline->sources.count; i++)
+        add_source(&all, describe_source(pipeline, i));
     for (size_t i = 0; i < pipeline->worker_count; i++)
         add_worker(&all, &pipeline->workers[i]);
     describe_latency(&all, pipeline);
     all.bottleneck = bottleneck(&all);
     memcpy(stats, &all, hr_min(stats->size, sizeof all));
+}
+
+bool hr_pipeline_source_stats(const struct hr_pipeline *pipeline, size_t source,
+                              struct hr_source_stats *stats)
+{
+    if (!pipeline || !stats || source >= pipeline->sources.count)
+        return false;
+    struct hr_source_stats all = describe_source(pipeline, source);
+    all.size = stats->size;
+    memcpy(stats, &all, hr_min(stats->size, sizeof all));
+    return true;
 }
 
 size_t hr_pipeline_read_latency(const struct hr_pipeline *pipeline,

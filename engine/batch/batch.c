@@ -31,6 +31,7 @@ enum hr_status hr_batch_create(struct hr_shared_state *shared,
                  .step = assignment->step,
                  .seed = hr_derive(assignment->step_key, assignment->first_row)},
         .references = 1,
+        .is_dropped = assignment->is_dropped,
         .after = assignment->after,
         .cursors = memcpy(home->data + cursors_at, assignment->cursors, cursors_bytes),
         .shared = shared,
@@ -84,6 +85,7 @@ static struct hr_shared_state *free_buffers(struct hr_batch *batch)
         hr_buffer_release(batch->built.buffers[i]);
     hr_arena_release(&batch->built.strings);
     hr_arena_release(&batch->added);
+    hr_buffer_release(batch->tallies.home);
     hr_buffer_release(batch->home);
     return shared;
 }

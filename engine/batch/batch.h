@@ -2,6 +2,7 @@
 #ifndef HR_ENGINE_BATCH_BATCH_H
 #define HR_ENGINE_BATCH_BATCH_H
 
+#include "engine/batch/tallies.h"
 #include "engine/resume/position.h"
 #include "engine/rows/assigner.h"
 #include "ops/build/builder.h"
@@ -25,6 +26,10 @@ struct hr_batch {
     struct hr_shared_state *shared;
     struct hr_buffer *home;
     struct hr_built built;
+    struct hr_tallies tallies;
+    /* It has only tallies, of dropped records. A consumer counts them in turn, and takes the next.
+     */
+    bool is_dropped;
     struct hr_arena added; /* The columns that transforms made. */
     /* While a transform runs: the first failure of its calls, which it might ignore. */
     struct hr_error *transform_fault;

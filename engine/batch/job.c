@@ -33,34 +33,50 @@ static bool between_slices(void *context)
     return tools->between_slices(tools->context);
 }
 
-/* A record that is cut between rows counts with its first piece. False if memory is refused. */
-static bool count_record(struct hr_job *job, hr_row row, bool is_first_piece)
+/* piece is the part of the record that a packed row has, or NULL. False if memory is refused. */
+static bool count_record(struct hr_job *job, const struct hr_job_tools *tools, hr_row row,
+                         const struct hr_piece *piece)
 {
-    if (hr_row_record(row).data) {
-        job->dropped_records += job->assignment.is_dropped && is_first_piece;
-        return true;
+    if (!hr_row_record(row).data) {
+        struct hr_error damage;
+        hr_skip_expand(hr_row_damage(row), &damage);
+        return hr_skip_list_add(&job->skips, &damage);
     }
-    struct hr_error damage;
-    hr_skip_expand(hr_row_damage(row), &damage);
-    return hr_skip_list_add(&job->skips, &damage);
+    if (job->assignment.is_dropped) {
+        job->dropped_records += !piece || piece->first == 0;
+        hr_tallies_add_dropped(&job->batch->tallies, tools->builder, row, piece);
+    }
+    return true;
 }
 
 /* Report a slice's damaged records, and count the others if they are dropped. */
-static bool count_slice(struct hr_job *job, struct hr_slice slice)
+static bool count_slice(struct hr_job *job, const struct hr_job_tools *tools, struct hr_slice slice)
 {
     const struct hr_window *window = slice.window;
+    bool packs = hr_groups_rows(&tools->layout->grouping);
     bool counted = true;
     for (uint32_t i = slice.first; counted && window && i < slice.first + slice.count; i++) {
         if (!window->groups.groups) {
-            counted = count_record(job, hr_window_row(window, i), true);
+            counted = count_record(job, tools, hr_window_row(window, i), NULL);
             continue;
         }
         const struct hr_group *group = hr_window_group(window, i);
         const struct hr_piece *piece = window->groups.pieces + group->first_piece;
-        for (uint32_t k = 0; counted && k < group->piece_count; k++)
-            counted = count_record(job, window->rows[piece[k].record], piece[k].first == 0);
+        for (uint32_t k = 0; counted && k < group->piece_count; k++, piece++)
+            counted = count_record(job, tools, window->rows[piece->record], packs ? piece : NULL);
     }
     return counted;
+}
+
+/* Returns what hr_memory_take() does. */
+static enum hr_status create_dropped_batch(struct hr_job *job, struct hr_shared_state *shared,
+                                           enum hr_need need)
+{
+    enum hr_status status = hr_batch_create(shared, &job->assignment, 0, need, &job->batch);
+    return status == HR_OK
+               ? hr_tallies_open_all(&job->batch->tallies, shared->identity.source_count,
+                                     shared->memory, need)
+               : status;
 }
 
 /* A record that was too long for any group has no room in its own. */
@@ -95,6 +111,9 @@ static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, en
     if (status == HR_OK)
         status = hr_batch_create(tools->shared, &job->assignment, build.list.packed.rows, need,
                                  &job->batch);
+    if (status == HR_OK)
+        status = hr_tallies_open(&job->batch->tallies, tools->shared->identity.source_count,
+                                 &job->assignment.slices, &build.list, tools->shared->memory, need);
     if (status != HR_OK) {
         hr_buffer_release(build.list.home);
         (void)hr_fail_no_memory(&job->outcome);
@@ -108,7 +127,9 @@ static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, en
                                        hr_derive(job->assignment.step_key, DECODER_STREAMS),
                                    .first_row = job->assignment.first_row,
                                    .packed = &build.list.packed,
-                                   .boundary = build.list.boundary};
+                                   .boundary = build.list.boundary,
+                                   .tallies = job->batch->tallies.items,
+                                   .tally_numbers = job->batch->tallies.numbers};
     status = reject_long_records(&build, &job->outcome);
     if (status == HR_OK)
         status = hr_builder_build(tools->builder, build.list.records, build.list.count, need,
@@ -128,14 +149,16 @@ bool hr_job_run(struct hr_job *job, const struct hr_job_tools *tools, enum hr_ne
     if (job->outcome.status != HR_OK)
         return true;
     job->dropped_records = 0;
-    for (size_t i = 0;
-         (tools->skips_bad_records || job->assignment.is_dropped) && i < slices->count; i++) {
-        if (!count_slice(job, slices->items[i])) {
-            (void)hr_fail_no_memory(&job->outcome);
-            return true;
-        }
+    bool is_dropped = job->assignment.is_dropped;
+    enum hr_status status = is_dropped ? create_dropped_batch(job, tools->shared, need) : HR_OK;
+    bool counts = tools->skips_bad_records || is_dropped;
+    for (size_t i = 0; counts && status == HR_OK && i < slices->count; i++)
+        status = count_slice(job, tools, slices->items[i]) ? HR_OK : HR_NO_MEMORY;
+    if (status == HR_NO_MEMORY) {
+        (void)hr_fail_no_memory(&job->outcome);
+        return true;
     }
-    if (job->assignment.is_dropped || build_batch(job, tools, need))
+    if (status == HR_OK && (is_dropped || build_batch(job, tools, need)))
         return true;
     hr_job_undo(job);
     return false;

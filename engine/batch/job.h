@@ -17,7 +17,7 @@ struct hr_job {
     _Alignas(HR_CACHE_LINE) _Atomic enum hr_job_state state;
     uint32_t
         batch_id; /* What the delivery queues. 0 if it has skips or an outcome to see to first. */
-    struct hr_batch *batch; /* NULL for a dropped remainder, the end or a failure. */
+    struct hr_batch *batch; /* NULL for the end or a failure. */
     uint64_t number;
     uint64_t dropped_records;
     struct hr_skip_list skips;

@@ -1,5 +1,6 @@
 #include "engine/rows/lane.h"
 
+#include "engine/source/totals.h"
 #include "engine/source/warnings.h"
 
 /* ---- Segments ---- */
@@ -47,12 +48,16 @@ static struct hr_lane *lane_of(const struct hr_ranges *ranges)
     return (struct hr_lane *)((const char *)ranges - offsetof(struct hr_lane, ranges));
 }
 
-/* Without an index, only reading a shard shows that it has no record. */
+/* Without an index a range is a whole shard, and only reading it shows what it holds. */
 static void leave_range(struct hr_lane *lane)
 {
     const struct hr_source *source = lane->config.source;
-    if (lane->state.is_in_range && lane->ranges.rest.first == 0 && !source->shard_starts)
-        hr_warn_of_barren_shard(source, lane->ranges.rest.shard);
+    const struct hr_range *rest = &lane->ranges.rest;
+    if (!lane->state.is_in_range || source->shard_starts)
+        return;
+    if (rest->first == 0)
+        hr_warn_of_barren_shard(source, rest->shard);
+    hr_source_count_shard(source, rest->shard, rest->first, lane->ranges.tokens_left_over);
 }
 
 static bool take_range(struct hr_ranges *ranges)

@@ -96,7 +96,8 @@ void hr_deliver(struct hr_pipeline *pipeline, struct hr_job *job, enum hr_job_st
 {
     struct hr_delivery *delivery = &pipeline->delivery;
     uint64_t number = job->number;
-    bool is_plain = job->batch && job->outcome.status == HR_OK && job->skips.count == 0;
+    bool is_plain = job->batch && job->outcome.status == HR_OK && job->skips.count == 0 &&
+                    job->dropped_records == 0;
     job->batch_id = is_plain ? job->batch->home->id : 0;
     /* The role raises its count and then loads the next state, so one of the two delivers the job.
      */

@@ -24,6 +24,7 @@
 #include "engine/batch/job.h"
 #include "engine/resume/bookmark.h"
 #include "engine/run/inlet.h"
+#include "engine/run/ledger.h"
 #include "engine/source/warnings.h"
 
 #define HR_WORKERS_MAX 1024
@@ -138,10 +139,10 @@ struct hr_consumers {
     /* Edge CALLS: a call's last act releases it, and hr_pipeline_close() acquires. */
     _Atomic uint32_t calls;
     struct hr_bookmark bookmark;
+    struct hr_ledger ledger;
 
     /* Relaxed: statistics. */
     _Atomic uint64_t batches;
-    _Atomic uint64_t records;
     _Atomic uint64_t epoch;
     _Atomic uint64_t wait_ns;
     _Atomic uint64_t first_batch_at_ns;

@@ -174,7 +174,7 @@ static struct hr_job *claim_job(struct hr_pipeline *pipeline)
 /* A job lets go of its records here, and not in the serial delivery, unless it may be evicted. */
 static void finish_job(struct hr_pipeline *pipeline, struct hr_job *job, enum hr_headroom headroom)
 {
-    bool has_batch = job->batch && job->outcome.status == HR_OK;
+    bool has_batch = job->batch && !job->batch->is_dropped && job->outcome.status == HR_OK;
     if (has_batch)
         hr_recovery_note_batch(pipeline, job->batch);
     bool is_final = !has_batch || headroom == HR_HEADROOM_PLENTY ||

@@ -10,6 +10,7 @@
 #include "engine/source/indexer.h"
 #include "engine/source/sample.h"
 #include "engine/source/tar_order.h"
+#include "engine/source/totals.h"
 #include "engine/source/warnings.h"
 #include "io/index/scan.h"
 #include "ops/survey/key_census.h"
@@ -217,13 +218,16 @@ enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_u
     if (must_seek && source->unseekable)
         return refuse_to_seek(source, error);
     enum hr_status status = hr_source_make_plan(source, use, error);
-    return status == HR_OK ? choose_portions(source, use, error) : status;
+    if (status == HR_OK)
+        status = choose_portions(source, use, error);
+    return status == HR_OK ? hr_source_start_totals(source, error) : status;
 }
 
 void hr_source_close(struct hr_source *source)
 {
     hr_key_census_destroy(source->census);
     hr_source_free_blocks(source);
+    free(source->counted);
     free(source->shard_starts);
     hr_index_close(&source->index);
     hr_shards_free(&source->shards);

@@ -12,6 +12,7 @@
     "rewrite the shards in their own format, so that they can seek, with `headrace convert FILES " \
     "--output FOLDER --compression zstd`"
 
+struct hr_counted_shards;
 struct hr_key_census;
 struct hr_warnings;
 
@@ -39,8 +40,9 @@ struct hr_source {
     const struct hr_shard *unseekable; /* One that is known not to seek, and its codec. */
     const struct hr_codec *unseekable_codec;
     const struct hr_reader_config *reading;
-    struct hr_warnings *warnings; /* May be NULL. */
-    struct hr_key_census *census; /* Of the first records, until keys are checked; or NULL. */
+    struct hr_warnings *warnings;      /* May be NULL. */
+    struct hr_counted_shards *counted; /* See totals.h. NULL for pushed records. */
+    struct hr_key_census *census;      /* Of the first records, until keys are checked; or NULL. */
     struct hr_scan_config scan;
     struct hr_index index;   /* Complete if there are shard_starts, and else unused. */
     bool needs_proven_index; /* Set before the plan, if the index must know of all links. */

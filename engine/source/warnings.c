@@ -130,6 +130,22 @@ void hr_warn_of_barren_shard(const struct hr_source *source, size_t shard)
     hr_warn(source->warnings, &source->shards.items[shard], &warning);
 }
 
+void hr_warn_of_tokens_left_over(const struct hr_source *source, double share)
+{
+    if (!source->warnings || !is_first(&source->warnings->named_left_over))
+        return;
+    struct hr_error warning;
+    hr_error_set(
+        &warning, HR_MISMATCH,
+        "about %.0f%% of the tokens in the shards from %s on fill no row of "
+        "sequence_length=%" PRIu64 ", so each epoch leaves %s out; write the tokens into "
+        "fewer and larger shards, or lower sequence_length, or in its place read documents "
+        "and pack them, with split_at_token and pack=split",
+        100 * share, source->shards.items->path, source->scan.options.sequence_length,
+        source->plan.sizes.shifts_rows ? "that many" : "the same ones");
+    hr_warn(source->warnings, NULL, &warning);
+}
+
 void hr_warn_of_starved_bucket(const struct hr_source *source, const struct hr_grouping *grouping,
                                uint32_t bucket, uint32_t records)
 {

@@ -15,6 +15,7 @@ struct hr_warnings {
     /* Relaxed: the log has a lock of its own. */
     _Atomic unsigned waiting;
     _Atomic bool named_shard;
+    _Atomic bool named_left_over;
     _Atomic bool named_bucket;
     _Atomic bool saw_window;
 };
@@ -31,6 +32,9 @@ void hr_warn_of_formats(const struct hr_source *sources, size_t count);
 
 /* That shard has no place. Only the first such shard is named. */
 void hr_warn_of_barren_shard(const struct hr_source *source, size_t shard);
+
+/* About that share of the source's tokens fills no row. Only the first such source is named. */
+void hr_warn_of_tokens_left_over(const struct hr_source *source, double share);
 
 /* A bucket that has never filled is being dropped, with so many records. Likewise. */
 void hr_warn_of_starved_bucket(const struct hr_source *source, const struct hr_grouping *grouping,

@@ -299,6 +299,8 @@ enum hr_scan_result hr_range_reader_read(struct hr_range_reader *reader, struct 
     start_spares(reader, ranges, read->storage);
     enum hr_scan_result result = hr_range_reader_next(reader, read, error);
     ranges->rest = reader->rest;
+    if (result == HR_SCAN_END)
+        ranges->tokens_left_over = hr_scanner_tokens_left_over(reader->scanner);
     /* The end of one range is not the end of the ranges. */
     return result == HR_SCAN_END ? HR_SCAN_RECORDS : result;
 }

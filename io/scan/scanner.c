@@ -41,6 +41,7 @@ struct hr_scanner {
     const struct hr_scan_hooks *hooks; /* Never NULL. scan.state is theirs. */
     uint64_t shift;                    /* As in struct hr_range. */
     uint64_t resume_offset;
+    bool has_met_damage;
     bool in_oversized; /* The place that is being skipped was never looked at. */
     struct hr_search search;
     struct hr_sidecar sidecar;
@@ -134,7 +135,7 @@ void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
     scanner->phase = DETECTING;
     scanner->format = scanner->shown = NULL;
     scanner->summary = (struct hr_sidecar_summary){0};
-    scanner->in_oversized = scan->has_sought = false;
+    scanner->has_met_damage = scanner->in_oversized = scan->has_sought = false;
     scan->framing = (struct hr_framing){0};
     scanner->shift = scan->place = scan->wanted_bytes = 0;
     scan->first_place = first_place;
@@ -181,6 +182,7 @@ static enum hr_poll report(struct hr_scanner *scanner, enum phase next, uint64_t
     const struct hr_input *input = &scanner->scan.input;
     uint64_t place = scanner->scan.place++;
     scanner->phase = next;
+    scanner->has_met_damage = true;
     scanner->search = (struct hr_search){0};
     scanner->resume_offset = hr_add_saturating(input->offset, extent_bytes);
     if (place < scanner->scan.first_place)
@@ -634,4 +636,11 @@ uint64_t hr_scanner_decoded_bytes(const struct hr_scanner *scanner)
 {
     const struct hr_input *input = &scanner->scan.input;
     return input->codec ? input->end_offset : input->shard->size_bytes;
+}
+
+uint64_t hr_scanner_tokens_left_over(const struct hr_scanner *scanner)
+{
+    if (scanner->has_met_damage)
+        return 0;
+    return hr_framing_tokens_left_over(&scanner->scan.framing, hr_scanner_decoded_bytes(scanner));
 }

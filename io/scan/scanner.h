@@ -161,7 +161,11 @@ const struct hr_format *hr_scanner_shown_format(const struct hr_scanner *scanner
 /* After HR_SCAN_END: the shard's size after decompression. */
 uint64_t hr_scanner_decoded_bytes(const struct hr_scanner *scanner);
 
-/* The same at any time, if the rest of the shard is like what has been read from its start. */
+/* After HR_SCAN_END: the tokens that fill no row, as hr_index_tokens_left_over() counts them. */
+uint64_t hr_scanner_tokens_left_over(const struct hr_scanner *scanner);
+
+/* Its decoded size at any time, if the rest of the shard is like what has been read from its start.
+ */
 uint64_t hr_scanner_estimate_bytes(const struct hr_scanner *scanner);
 
 /* Accepts NULL. */

@@ -59,6 +59,7 @@ struct hr_builder {
     bool packs;      /* Then every feature is deferred. */
     bool scans_late; /* The first pass need not scan every row. */
     const struct feature *measured;
+    const struct feature *counted; /* Its length is a record's tokens. NULL if no shape varies. */
     uint64_t deferred_bytes_high;
 
     struct feature *features;
@@ -154,6 +155,7 @@ enum hr_status hr_run_first_pass(struct build *build);
 enum hr_status hr_run_second_pass(struct build *build);
 enum hr_status hr_run_packing_pass(struct build *build); /* In place of the second. */
 enum hr_status hr_report_bad_rows(struct build *build);
+void hr_tally_rows(const struct build *build);
 
 /* In a batch that is packed or padded to a boundary: a feature that does not fit it, or NULL. */
 const struct feature *hr_find_misfit(const struct build *build, size_t row, struct hr_error *error);

@@ -26,6 +26,8 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
         feature->lead_bytes = spec->stack_index * hr_type_size(spec->type);
         if (spec == hr_schema_measured(builder->schema))
             builder->measured = feature;
+        if (hr_spec_varies(spec) && (!builder->counted || builder->measured == feature))
+            builder->counted = feature;
         if (spec->stack_index)
             feature->values = builder->features[spec->stack_first].values;
         else if (hr_spec_is_fixed(spec) && !builder->packs)
@@ -177,6 +179,8 @@ enum hr_status hr_builder_build(struct hr_builder *builder, const struct hr_reco
                           .error = error,
                           .scratch = built->strings};
     enum hr_status status = run_passes(&build);
+    if (status == HR_OK && hooks && hooks->tallies)
+        hr_tally_rows(&build);
     built->no_room |= build.scratch.no_room || built->strings.no_room;
     release_buffer(built, CELL_BUFFER);
     hr_buffer_release(build.workspace);

@@ -30,6 +30,13 @@ struct hr_packed_rows {
     size_t filled_rows; /* The rest are fillers. */
 };
 
+/* What some records come to. docs/statistics.md says which values are tokens. */
+struct hr_tally {
+    uint64_t records;
+    uint64_t tokens;
+    uint64_t tokens_truncated;
+};
+
 /* What a build asks of whoever runs it. */
 struct hr_build_hooks {
     void *context;
@@ -55,6 +62,11 @@ struct hr_build_hooks {
     /* Under a schema that packs. The hooks' rows are then records, and a bad one leaves padding. */
     const struct hr_packed_rows *packed;
     uint32_t boundary; /* Unless it is 0, every axis that varies is padded to boundary - 1. */
+
+    /* Each good record is added to tallies[tally_numbers[record]], or with no numbers to the first.
+     */
+    struct hr_tally *tallies; /* May be NULL. */
+    const uint32_t *tally_numbers;
 };
 
 enum { HR_BUILT_BUFFERS_MAX = 3 };
@@ -99,6 +111,13 @@ HR_MUST_CHECK enum hr_status hr_builder_build(struct hr_builder *builder,
                                               const struct hr_record *records, size_t count,
                                               enum hr_need need, const struct hr_build_hooks *hooks,
                                               struct hr_built *built, struct hr_error *error);
+
+/*
+ * Add a record that is in no batch to a tally, or only its extract unless that is NULL. It has no
+ * tokens if it is bad, or if only the program's decoder could tell.
+ */
+void hr_builder_tally(struct hr_builder *builder, struct hr_record record,
+                      const struct hr_extract *extract, struct hr_tally *tally);
 
 /* Accepts NULL. */
 void hr_builder_destroy(struct hr_builder *builder);

@@ -14,6 +14,7 @@
 struct hr_cell {
     struct hr_field field; /* HR_FIELD_ABSENT if the row is the default, or empty. */
     uint64_t run_count;    /* The values in an HR_FIELD_RUN. */
+    uint64_t truncated;    /* What truncation took from the first axis that varies. */
 
     /* These count what is kept after truncation. */
     uint64_t steps;
@@ -60,6 +61,7 @@ HR_MUST_CHECK static inline bool hr_cell_measure(struct hr_item_scratch *scratch
             landmarks ? landmarks->count : scratch->varints->count(stored.data, stored.size);
         uint64_t length = spec->truncate ? hr_min(count, spec->truncate) : count;
         cell->run_count = count;
+        cell->truncated = count - length;
         cell->steps = 1;
         cell->length_max = cell->length_total = length;
         cell->string_bytes = 0;

@@ -103,6 +103,7 @@ bool hr_cell_measure_any(struct hr_item_scratch *scratch, const struct hr_spec *
 {
     enum hr_field_form found = cell->field.form;
     cell->run_count = cell->steps = cell->length_max = cell->length_total = cell->string_bytes = 0;
+    cell->truncated = 0;
     struct hr_cell_reader reader;
     hr_cell_reader_start(&reader, scratch, spec, cell, error);
     if (!settle_presence(&reader, cell))
@@ -114,8 +115,11 @@ bool hr_cell_measure_any(struct hr_item_scratch *scratch, const struct hr_spec *
     uint64_t steps_max = spec->truncate && spec->steps_axis == 0 ? spec->truncate : UINT64_MAX;
     enum hr_step_outcome outcome;
     while ((outcome = hr_cell_reader_next(&reader)) == HR_STEP_FOUND) {
-        if (cell->steps == steps_max)
+        if (cell->steps == steps_max) {
+            cell->truncated++;
             continue;
+        }
+        cell->truncated += reader.length - hr_cell_reader_kept_length(&reader);
         cell->steps++;
         cell->length_max = hr_max(cell->length_max, hr_cell_reader_kept_length(&reader));
         cell->length_total += hr_cell_reader_kept_length(&reader);

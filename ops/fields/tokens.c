@@ -5,11 +5,6 @@
 
 #define ADVICE ": a token file has one feature, \"tokens\" unless token_feature renames it"
 
-static enum hr_type type_of(struct hr_record record)
-{
-    return (enum hr_type)(record.kind % HR_RECORD_BIG_ENDIAN - HR_RECORD_TOKENS);
-}
-
 static bool is_big_endian(struct hr_record record)
 {
     return record.kind >= HR_RECORD_BIG_ENDIAN;
@@ -30,7 +25,8 @@ static void get(const struct hr_lookup *lookup, size_t feature, struct hr_field 
     const struct hr_spec *spec = &lookup->specs[feature];
     struct hr_record record = lookup->record;
     if (spec->reads_tokens && !spec->is_list) {
-        *field = hr_array_field(type_of(record), (struct hr_bytes){record.data, record.size}, 1);
+        *field = hr_array_field(hr_record_token_type(record),
+                                (struct hr_bytes){record.data, record.size}, 1);
         field->needs_copy = record.size && is_big_endian(record);
     } else if (spec->reads_tokens) {
         *field = (struct hr_field){.form = HR_FIELD_MISPLACED};
@@ -65,8 +61,8 @@ static bool reads_key(const struct hr_spec *spec, struct hr_bytes key)
 
 static enum hr_status visit_values(struct hr_record record, const struct hr_value_visitor *visitor)
 {
-    int64_t length = (int64_t)(record.size / hr_type_size(type_of(record)));
-    struct hr_tensor tokens = {type_of(record), 1, &length, (void *)record.data};
+    int64_t length = (int64_t)(record.size / hr_type_size(hr_record_token_type(record)));
+    struct hr_tensor tokens = {hr_record_token_type(record), 1, &length, (void *)record.data};
     return visitor->tensor(visitor->context, HR_KEY("tokens"), &tokens, is_big_endian(record));
 }
 

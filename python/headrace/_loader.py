@@ -296,7 +296,10 @@ class Loader(Keywords):
         self._start_position, self._length, self._is_placed = position, None, True
 
     def stats(self) -> dict[str, Any]:
-        """Counts, times and the bottleneck of the loop that is running or ran last."""
+        """Counts, times and the bottleneck of the loop that is running or ran last.
+
+        `"sources"` lists each source's records, tokens and epochs.
+        """
         loop = self._latest
         if loop and (stats := loop.pipeline.stats()):
             return with_transform_time(stats, loop.stream)

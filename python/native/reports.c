@@ -1,14 +1,17 @@
 /* The library's statistics and reports, as dicts with the same field names. */
 #include "native.h"
 
+#include <math.h>
+
 struct field {
     const char *name;
     size_t offset;
-    enum { FIELD_NUMBER, FIELD_TEXT, FIELD_FLAG } kind;
+    enum { FIELD_NUMBER, FIELD_REAL, FIELD_TEXT, FIELD_FLAG } kind;
 };
 
 /* clang-format off */
 #define NUMBER(type, name) {#name, offsetof(struct type, name), FIELD_NUMBER}
+#define REAL(type, name) {#name, offsetof(struct type, name), FIELD_REAL}
 #define TEXT(type, name) {#name, offsetof(struct type, name), FIELD_TEXT}
 #define FLAG(type, name) {#name, offsetof(struct type, name), FIELD_FLAG}
 
@@ -17,6 +20,9 @@ static const struct field stats_fields[] = {
     NUMBER(hr_stats, records),
     NUMBER(hr_stats, records_skipped),
     NUMBER(hr_stats, records_dropped),
+    NUMBER(hr_stats, tokens),
+    NUMBER(hr_stats, tokens_truncated),
+    NUMBER(hr_stats, tokens_left_out),
     NUMBER(hr_stats, epoch),
     NUMBER(hr_stats, shards),
     NUMBER(hr_stats, shard_bytes),
@@ -53,6 +59,16 @@ static const struct field stats_fields[] = {
     NUMBER(hr_stats, window_records),
     NUMBER(hr_stats, window_places),
     TEXT(hr_stats, shuffle_warning),
+    {0},
+};
+
+static const struct field source_fields[] = {
+    TEXT(hr_source_stats, first_shard),
+    NUMBER(hr_source_stats, records),
+    NUMBER(hr_source_stats, tokens),
+    NUMBER(hr_source_stats, tokens_truncated),
+    NUMBER(hr_source_stats, tokens_left_out),
+    REAL(hr_source_stats, epochs),
     {0},
 };
 
@@ -97,6 +113,10 @@ static PyObject *field_object(const struct field *field, const void *place)
 {
     if (field->kind == FIELD_NUMBER)
         return PyLong_FromUnsignedLongLong(*(const uint64_t *)place);
+    if (field->kind == FIELD_REAL) {
+        double value = *(const double *)place;
+        return isnan(value) ? Py_NewRef(Py_None) : PyFloat_FromDouble(value);
+    }
     if (field->kind == FIELD_TEXT)
         return text_object(*(const char *const *)place);
     return PyBool_FromLong(*(const bool *)place);
@@ -123,11 +143,27 @@ static PyObject *list_object(const struct field *fields, const void *const *item
     return list;
 }
 
+static PyObject *sources_object(const struct hr_pipeline *pipeline)
+{
+    PyObject *list = PyList_New(0);
+    struct hr_source_stats stats = {.size = sizeof stats};
+    for (size_t i = 0; list && hr_pipeline_source_stats(pipeline, i, &stats); i++) {
+        PyObject *item = struct_object(source_fields, &stats);
+        if (!item || PyList_Append(list, item) != 0)
+            Py_CLEAR(list);
+        Py_XDECREF(item);
+    }
+    return list;
+}
+
 PyObject *stats_object(const struct hr_pipeline *pipeline)
 {
     struct hr_stats stats = {.size = sizeof stats};
     hr_pipeline_stats(pipeline, &stats);
-    return struct_object(stats_fields, &stats);
+    PyObject *dict = struct_object(stats_fields, &stats);
+    if (dict && !set_item(dict, "sources", sources_object(pipeline)))
+        Py_CLEAR(dict);
+    return dict;
 }
 
 static PyObject *texts_object(const char *const *texts, size_t count)
