@@ -74,7 +74,7 @@ void hr_builder_tally(struct hr_builder *builder, struct hr_record record,
                       const struct hr_extract *extract, struct hr_tally *tally)
 {
     struct hr_cell cell;
-    if (!measure_counted(builder, record, &cell))
+    if ((extract && extract->first > 0) || !measure_counted(builder, record, &cell))
         cell = (struct hr_cell){0};
     add_record(builder, record, &cell, extract, tally);
 }

@@ -1,0 +1,171 @@
+"""Each source's records, tokens and epochs, against what the batches themselves hold."""
+
+import time
+from collections import Counter
+from itertools import islice
+
+import numpy as np
+import pytest
+from harness import example, headrace, summary, write_shard
+from records import write_documents
+from shards import npy_bytes, write
+
+from headrace import Loader, SkippedRecordWarning, Source
+
+NUMBERS = [range(1, 62), range(101, 131)]
+END = 999
+WAYS = {
+    "padded": {"batch_size": 6},
+    "split": {"pack": "split", "pack_length": 7, "batch_size": 7},
+    "best_fit": {"pack": "best_fit", "pack_length": 24, "batch_size": 5},
+    "buckets": {"bucket_boundaries": [4, 8], "bucket_batch_sizes": (6, 4, 3)},
+    "budget": {"token_budget": 40},
+}
+ORDER = {"shuffle": True, "shuffle_buffer": 16, "seed": 5}
+COUNTS = ["records", "tokens", "tokens_truncated", "tokens_left_out"]
+
+
+def length_of(number):
+    return 1 + number % 11
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    return [write_documents(tmp_path_factory.mktemp("documents"), own) for own in NUMBERS]
+
+
+def real_tokens(batches):
+    return Counter(
+        int(token)
+        for batch in batches
+        for token in batch["ids"][batch.get("__valid__", ...)].ravel()
+        if token
+    )
+
+
+def counts(stats):
+    return [stats[name] for name in COUNTS]
+
+
+@pytest.mark.filterwarnings("ignore:the bucket for lengths")
+@pytest.mark.parametrize("remainder", ["short", "drop", "pad"])
+@pytest.mark.parametrize("way", WAYS)
+def test_an_epoch_accounts_for_every_token(folders, way, remainder):
+    keywords = ORDER | WAYS[way] | {"remainder": remainder}
+    loader = Loader(folders[0], {"ids": "int32[-1],truncate=9"}, **keywords)
+    seen = real_tokens(list(loader))
+    stats = loader.stats()
+    assert stats["tokens"] == seen.total()
+    assert stats["tokens_truncated"] == sum(max(length_of(n) - 9, 0) for n in seen)
+    assert sum(counts(stats)[1:]) == sum(map(length_of, NUMBERS[0]))
+    if remainder != "drop" or way in ("padded", "split"):
+        assert (stats["tokens_left_out"] > 0) == (remainder == "drop")
+    (source,) = stats["sources"]
+    assert counts(source) == counts(stats)
+    assert source["records"] == len(seen)
+    assert source["epochs"] == len(seen) / len(NUMBERS[0])
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_mix_counts_only_what_was_taken_of_each_source(folders, way):
+    sources = [Source(folders[0], weight=2), Source(folders[1])]
+    loader = Loader(sources, {"ids": "int32[-1]"}, epochs=0, **ORDER | WAYS[way])
+    batches = iter(loader)
+    seen = real_tokens(islice(batches, 3))
+    time.sleep(0.05)  # The workers fill the queue meanwhile.
+    stats = loader.stats()
+    for source, numbers, folder in zip(stats["sources"], NUMBERS, folders, strict=True):
+        assert source["first_shard"] == str(folder / "part.tfrecord")
+        assert source["tokens"] == sum(seen[n] for n in numbers)
+        if way != "split":
+            assert source["records"] == sum(n in seen for n in numbers)
+        assert source["epochs"] == source["records"] / len(numbers)
+    assert counts(stats) == np.sum([counts(source) for source in stats["sources"]], 0).tolist()
+
+
+def test_a_dropped_remainder_counts_in_its_turn_and_for_its_source(folders):
+    sources = [Source(folders[0], weight=0), Source(folders[1])]
+    job = {"batch_size": 40, "shuffle": False}
+    kept = list(Loader(sources, {"ids": "int32[-1]"}, **job))
+    loader = Loader(sources, {"ids": "int32[-1]"}, remainder="drop", **job)
+    batches = iter(loader)
+    next(batches)
+    time.sleep(0.05)
+    assert loader.stats()["tokens_left_out"] == 0
+    list(batches)
+    left_out = [source["tokens_left_out"] for source in loader.stats()["sources"]]
+    assert left_out == [0, real_tokens(kept[2:]).total()]
+
+
+def test_many_sources_and_many_consumers(tmp_path):
+    paths = [
+        write_shard(tmp_path / f"{n}.tfrecord", *[example({"ids": [n] * length_of(n)})] * 5)
+        for n in range(1, 201)
+    ]
+    sources = [Source(path, weight=n) for n, path in enumerate(paths, 1)]
+    job = {"batch_size": 32, "transform_threads": 4, "remainder": "pad"}
+    loader = Loader(sources, {"ids": "int32[-1]"}, transform=lambda batch, _: batch, **job)
+    seen = real_tokens(list(loader))
+    found = [(source["tokens"], source["records"]) for source in loader.stats()["sources"]]
+    assert found == [(seen[n], seen[n] // length_of(n)) for n in range(1, 201)]
+
+
+def test_the_end_of_a_document_is_a_token(folders):
+    loader = Loader(folders[0], {"ids": "int32[-1]"}, end_of_document=END, **WAYS["split"])
+    assert real_tokens(list(loader))[END] == len(NUMBERS[0])
+    assert loader.stats()["tokens"] == sum(length_of(n) + 1 for n in NUMBERS[0])
+
+
+def test_which_feature_has_the_tokens(tmp_path):
+    record = example({"n": [7], "a": [1] * 3, "b": [1] * 10}, {"steps": [[1, 2]] * 6})
+    path = write_shard(tmp_path / "a.tfrecord", *[record] * 4)
+
+    def tokens(features, **keywords):
+        loader = Loader(path, features, **keywords)
+        list(loader)
+        return counts(loader.stats())[1:3]
+
+    both = {"n": "int64", "a": "int64[-1]", "b": "int64[-1],truncate=8"}
+    assert tokens(both) == [12, 0]
+    assert tokens(both, token_budget=100, length_feature="b") == [32, 8]
+    assert tokens(both, token_budget=100, length_feature="n") == [12, 0]
+    assert tokens({"b": "int64[-1,2],ragged,truncate=4"}) == [16, 4]
+    assert tokens({"steps": "int64[-1,2],list,truncate=5"}) == [20, 4]
+    assert tokens({"a": "int64[3]"}) == [0, 0]
+
+
+def test_skipped_records_have_no_tokens(tmp_path):
+    records = [example({"ids": ids}) for ids in ([1, 2], [3, 300, 4], [5])]
+    loader = Loader(
+        write_shard(tmp_path / "a.tfrecord", *records), {"ids": "int8[-1]"}, on_error="skip"
+    )
+    with pytest.warns(SkippedRecordWarning):
+        list(loader)
+    assert counts(loader.stats()) == [2, 3, 0, 0]
+
+
+def test_token_files_in_a_mix(tmp_path):
+    paths = [write(tmp_path / f"{n}.npy", npy_bytes(np.arange(n))) for n in (1000, 1007)]
+    loader = Loader([Source(path) for path in paths], {"tokens": "int64[10]"}, sequence_length=10)
+    list(loader)
+    found = [counts(source) for source in loader.stats()["sources"]]
+    assert found == [[100, 1000, 0, 0], [100, 1000, 0, 7]]
+
+
+def test_epochs_are_unknown_until_every_shard_is_counted(tmp_path):
+    headrace("generate", tmp_path, "--records", 40_000, "--shards", 2)
+    job = [tmp_path, "--threads=1", "--memory-limit=4M"]
+    assert summary(*job, "--steps=1")["sources"][0]["epochs"] is None
+    assert summary(*job)["sources"][0]["epochs"] == 1
+
+
+def test_the_command_says_the_same(folders):
+    job = [f"--source={folders[0]}", f"--source={folders[1]}", "--feature=ids:int32[-1],truncate=9"]
+    loader = Loader([Source(folder) for folder in folders], {"ids": "int32[-1],truncate=9"})
+    list(loader)
+    sources = loader.stats()["sources"]
+    assert summary(*job)["sources"] == sources
+    text = headrace("run", *job).stdout
+    for source in sources:
+        line = "{first_shard}: {epochs:.3f} epochs, {records} records, {tokens} tokens; "
+        assert (line + "{tokens_truncated} tokens truncated\n").format(**source) in text
