@@ -75,7 +75,7 @@ def test_a_tar_shard_with_no_sample(tmp_path, shuffle):
 
 @pytest.mark.parametrize("shuffle", ["none", "full"])
 def test_a_token_shard_shorter_than_a_row(tmp_path, shuffle):
-    write(tmp_path / "a.npy", npy_bytes(np.arange(64, dtype=np.uint16)))
+    write(tmp_path / "a.npy", npy_bytes(np.arange(6400, dtype=np.uint16)))
     write(tmp_path / "b.npy", npy_bytes(np.arange(8, dtype=np.uint16)))
     assert warnings(tmp_path, "--sequence-length=8", "--shuffle", shuffle) == []
     (line,) = warnings(tmp_path, "--sequence-length=9", "--shuffle", shuffle)
