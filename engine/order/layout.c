@@ -2,22 +2,23 @@
 
 struct hr_point hr_layout_point(const struct hr_layout *layout, struct hr_progress progress)
 {
-    struct hr_origin origin = hr_layout_origin(layout, progress.epoch);
-    uint64_t rows = hr_multiply_saturating(progress.epoch_step - origin.epoch_step,
+    struct hr_batch_change change = hr_layout_batch_change(layout, progress.epoch);
+    uint64_t rows = hr_multiply_saturating(progress.epoch_step - change.epoch_step,
                                            hr_layout_split_rows(layout));
-    return (struct hr_point){progress.epoch, hr_add_saturating(origin.point.row, rows)};
+    return (struct hr_point){progress.epoch, hr_add_saturating(change.point.row, rows)};
 }
 
-static uint64_t rows_after(const struct hr_layout *layout, struct hr_origin origin, uint64_t rows)
+static uint64_t rows_after(const struct hr_layout *layout, struct hr_batch_change change,
+                           uint64_t rows)
 {
-    return rows - hr_min(rows, hr_multiply_saturating(origin.point.row, layout->splits));
+    return rows - hr_min(rows, hr_multiply_saturating(change.point.row, layout->splits));
 }
 
 uint64_t hr_layout_epoch_steps(const struct hr_layout *layout, uint64_t epoch, uint64_t rows)
 {
-    struct hr_origin origin = hr_layout_origin(layout, epoch);
-    rows = rows_after(layout, origin, rows);
-    return origin.epoch_step + (layout->remainder == HR_REMAINDER_DROP
+    struct hr_batch_change change = hr_layout_batch_change(layout, epoch);
+    rows = rows_after(layout, change, rows);
+    return change.epoch_step + (layout->remainder == HR_REMAINDER_DROP
                                     ? rows / layout->global_batch_size
                                     : hr_divide_up(rows, layout->global_batch_size));
 }
@@ -37,9 +38,9 @@ uint64_t hr_layout_epoch_batches(const struct hr_layout *layout, uint64_t epoch,
     uint64_t own = hr_layout_rank_rows(layout);
     if (layout->remainder != HR_REMAINDER_SHORT)
         return hr_layout_epoch_steps(layout, epoch, rows) * (own / layout->batch_size);
-    struct hr_origin origin = hr_layout_origin(layout, epoch);
-    rows = rows_after(layout, origin, rows);
-    uint64_t whole_steps = origin.epoch_step + rows / layout->global_batch_size;
+    struct hr_batch_change change = hr_layout_batch_change(layout, epoch);
+    rows = rows_after(layout, change, rows);
+    uint64_t whole_steps = change.epoch_step + rows / layout->global_batch_size;
     uint64_t left = rows % layout->global_batch_size;
     uint64_t last_rows = records_below(layout, left, (layout->rank + 1) * own) -
                          records_below(layout, left, layout->rank * own);

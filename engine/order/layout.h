@@ -30,7 +30,7 @@ struct hr_point {
 };
 
 /* Where the global batch last changed. Zero if it never has. */
-struct hr_origin {
+struct hr_batch_change {
     struct hr_point point;
     uint64_t epoch_step;
 };
@@ -58,7 +58,7 @@ struct hr_layout {
     bool weighs_tokens;     /* In a mix. */
     bool packs_each_source; /* And then mixes the rows, which is how packing weighs tokens. */
 
-    struct hr_origin origin;
+    struct hr_batch_change batch_change;
     uint32_t former_count;
     struct hr_former_length former_lengths[HR_FORMER_LENGTHS_MAX];
 };
@@ -84,10 +84,12 @@ struct hr_point hr_layout_point(const struct hr_layout *layout, struct hr_progre
 uint64_t hr_layout_epoch_steps(const struct hr_layout *layout, uint64_t epoch, uint64_t rows);
 uint64_t hr_layout_epoch_batches(const struct hr_layout *layout, uint64_t epoch, uint64_t rows);
 
-/* The origin, if it lies in that epoch; else the epoch's start. */
-static inline struct hr_origin hr_layout_origin(const struct hr_layout *layout, uint64_t epoch)
+/* The change of batch, if it lies in that epoch; else the epoch's start. */
+static inline struct hr_batch_change hr_layout_batch_change(const struct hr_layout *layout,
+                                                            uint64_t epoch)
 {
-    return layout->origin.point.epoch == epoch ? layout->origin : (struct hr_origin){{epoch, 0}, 0};
+    return layout->batch_change.point.epoch == epoch ? layout->batch_change
+                                                     : (struct hr_batch_change){{epoch, 0}, 0};
 }
 
 /* Whether only the records' lengths tell how many rows an epoch has. */

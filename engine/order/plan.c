@@ -141,6 +141,22 @@ uint64_t hr_plan_window_key(const struct hr_plan *plan, struct hr_part part, uin
     return hr_derive(hr_derive(hr_plan_key(plan, part.epoch, HR_KEY_WINDOWS), part.split), window);
 }
 
+/*
+ * Only one shift gives a shard's first token and only one its last, so chance would hardly ever
+ * draw them. In every three epochs a shard has those two, in an order of its own, and then any.
+ */
+uint64_t hr_plan_row_shift(const struct hr_plan *plan, uint64_t epoch, uint64_t shard_key,
+                           uint64_t tokens_left_over)
+{
+    uint64_t turn = epoch % 3;
+    if (turn == 2)
+        return hr_scale(hr_derive(hr_plan_key(plan, epoch, HR_KEY_SHIFTS), shard_key),
+                        tokens_left_over + 1);
+    uint64_t turn_of_first_token =
+        hr_derive(hr_plan_key(plan, 0, HR_KEY_FIRST_SHIFT), shard_key) % 2;
+    return turn == turn_of_first_token ? 0 : tokens_left_over;
+}
+
 uint64_t hr_plan_step_key(const struct hr_plan *plan, uint64_t step)
 {
     return hr_derive(hr_plan_key(plan, 0, HR_KEY_STEPS), step);

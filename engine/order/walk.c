@@ -33,7 +33,7 @@ static bool take_slot(struct hr_walk *walk, struct hr_range *range)
     uint64_t shard = walk->next++;
     if (plan->shuffle != HR_SHUFFLE_NONE)
         shard = hr_permute(&walk->order, (shard + plan->shard_shift) % plan->shard_count);
-    *range = (struct hr_range){shard, 0, HR_TO_THE_END};
+    *range = (struct hr_range){shard, 0, .count = HR_TO_THE_END};
     if (!plan->shard_starts)
         return true;
     uint64_t records = plan->shard_starts[shard + 1] - plan->shard_starts[shard];
@@ -75,7 +75,7 @@ static bool next_of_shards(struct hr_walk *walk, uint64_t records_max, struct hr
     struct hr_range rest = walk->shards.rest;
     uint64_t skipped = walk->shards.to_skip;
     *range = (struct hr_range){rest.shard, rest.first + skipped,
-                               hr_min(rest.count - skipped, records_max)};
+                               .count = hr_min(rest.count - skipped, records_max)};
     walk->shards.to_skip += range->count;
     return true;
 }
@@ -117,7 +117,8 @@ static bool next_unequal_block(struct hr_walk *walk, struct hr_range *range)
     uint64_t lead = slot == walk->blocks.first ? walk->blocks.first_lead : 0;
     uint64_t end =
         hr_min(start[1] - start[0], walk->next == walk->end ? walk->blocks.last_end : UINT64_MAX);
-    *range = (struct hr_range){shard, start[0] - plan->shard_starts[shard] + lead, end - lead};
+    *range =
+        (struct hr_range){shard, start[0] - plan->shard_starts[shard] + lead, .count = end - lead};
     return true;
 }
 
@@ -140,7 +141,7 @@ static bool next_equal_block(struct hr_walk *walk, uint64_t records_max, struct 
 
     uint64_t count = hr_min(hr_min(plan->sizes.block_records - lead, walk->end - walk->next),
                             hr_min(plan->shard_starts[shard + 1] - record, records_max));
-    *range = (struct hr_range){shard, record - plan->shard_starts[shard], count};
+    *range = (struct hr_range){shard, record - plan->shard_starts[shard], .count = count};
     walk->next += count;
     return true;
 }

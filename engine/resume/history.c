@@ -50,8 +50,8 @@ enum hr_status hr_history_write(struct hr_identity *identity, const struct hr_so
     if (hr_sources_mix(sources))
         (void)fprintf(words, " mix_epochs=%" PRIu64 ":%" PRIu64, sources->first_epoch,
                       sources->mixed_split_rows);
-    if (layout->origin.epoch_step > 0)
-        write_entry(words, " origin=", 0, &layout->origin, 3);
+    if (layout->batch_change.epoch_step > 0)
+        write_entry(words, " batch_change=", 0, &layout->batch_change, 3);
     for (size_t i = 0; i < layout->former_count; i++)
         write_entry(words, " former_lengths=", i, &layout->former_lengths[i], 3);
     for (size_t i = 0;
@@ -86,9 +86,10 @@ static enum hr_status read_sizes(const struct hr_saved *saved, struct hr_source 
 static enum hr_status read_changes(const struct hr_saved *saved, struct hr_layout *layout,
                                    struct hr_error *error)
 {
-    read_entry(hr_position_word(saved->head, "origin"), 0, &layout->origin, 3);
-    if (hr_layout_origin(layout, saved->progress.epoch).epoch_step > saved->progress.epoch_step)
-        return refuse("origin", error);
+    read_entry(hr_position_word(saved->head, "batch_change"), 0, &layout->batch_change, 3);
+    if (hr_layout_batch_change(layout, saved->progress.epoch).epoch_step >
+        saved->progress.epoch_step)
+        return refuse("batch_change", error);
     const char *list = hr_position_word(saved->head, "former_lengths");
     size_t count = hr_list_count(list, '/');
     if (count > HR_FORMER_LENGTHS_MAX || (count > 0 && !hr_groups_rows(&layout->grouping)))

@@ -167,6 +167,7 @@ enum hr_status hr_identity_make(struct hr_identity *identity, const struct hr_so
         .cursor_count = hr_layout_cursors(layout),
         .cursor_words = hr_layout_cursors(layout) ? hr_cursor_words(layout, sources->count) : 0,
         .mark_words = hr_mark_words(layout),
+        .source_count = (uint32_t)sources->count,
         .slot_count = sources->slot_count,
     };
     if (!words.text)

@@ -13,6 +13,7 @@ struct hr_identity {
     struct hr_fingerprint fingerprint;
     uint64_t world_size; /* It matters only in the middle of a step. */
     uint64_t first_split;
+    uint32_t source_count;
     size_t cursor_count;
     size_t cursor_words; /* In each; 0 if there are none. */
     size_t mark_words;

@@ -1,5 +1,7 @@
 #include "engine/rows/lane.h"
 
+#include "engine/source/shard_sets.h"
+#include "engine/source/totals.h"
 #include "engine/source/warnings.h"
 
 /* ---- Segments ---- */
@@ -47,20 +49,30 @@ static struct hr_lane *lane_of(const struct hr_ranges *ranges)
     return (struct hr_lane *)((const char *)ranges - offsetof(struct hr_lane, ranges));
 }
 
-/* Without an index, only reading a shard shows that it has no record. */
+/* Without an index a range is a whole shard, and only reading it shows what it holds. */
 static void leave_range(struct hr_lane *lane)
 {
     const struct hr_source *source = lane->config.source;
-    if (lane->state.is_in_range && lane->ranges.rest.first == 0 && !source->shard_starts)
-        hr_warn_of_barren_shard(source, lane->ranges.rest.shard);
+    const struct hr_range *rest = &lane->ranges.rest;
+    if (!lane->state.is_in_range || source->shard_starts)
+        return;
+    if (rest->first == 0)
+        hr_warn_of_barren_shard(source, rest->shard);
+    hr_source_count_shard(source, rest->shard, rest->first, lane->ranges.tokens_left_over);
 }
 
 static bool take_range(struct hr_ranges *ranges)
 {
     struct hr_lane *lane = lane_of(ranges);
     leave_range(lane);
-    return lane->state.is_in_range =
-               next_in_segment(&lane->config.source->portions, &lane->state, &ranges->rest);
+    const struct hr_source *source = lane->config.source;
+    struct hr_range *range = &ranges->rest;
+    lane->state.is_in_range = next_in_segment(&source->portions, &lane->state, range);
+    if (lane->state.is_in_range && source->plan.sizes.shifts_rows)
+        range->shift = hr_plan_row_shift(
+            &source->plan, lane->state.epoch, hr_digest_shard(source, range->shard),
+            hr_index_tokens_left_over(&source->index.summaries[range->shard]));
+    return lane->state.is_in_range;
 }
 
 /* It looks past the segment's end, so that a server is asked in time for the lane's next. */
@@ -286,7 +298,8 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
     }
     /* Records are prepared as they are found, while they are in cache. */
     if (preparer)
-        hr_prepare(preparer, read.records, parcel->count - first, parcel->lengths + first);
+        hr_prepare(preparer, read.records, parcel->count - first, parcel->lengths + first,
+                   &parcel->landmarks);
     bool is_full = parcel->count == source->portions.parcel_records ||
                    parcel->bytes > source->portions.parcel_bytes_max;
     return is_full && !hr_shard_reader_is_checking(lane->reader) ? finish_parcel(lane)

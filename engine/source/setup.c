@@ -10,6 +10,7 @@
 #include "engine/source/sample.h"
 #include "engine/source/shard_sets.h"
 #include "engine/source/tar_order.h"
+#include "engine/source/totals.h"
 #include "engine/source/warnings.h"
 #include "io/index/scan.h"
 #include "ops/survey/key_census.h"
@@ -209,9 +210,9 @@ enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_u
     bool must_seek = shuffle == HR_SHUFFLE_BLOCKS || shuffle == HR_SHUFFLE_FULL;
     /* What the sample has seen can spare a pass over all the data. */
     bool may_seek = (must_seek || shuffle == HR_SHUFFLE_AUTO) && !source->unseekable;
-    bool uses_index =
-        may_seek || hr_source_needs_totals(source) ||
-        (!must_seek && (needs_index || use->layout->splits > 1 || source->set_count > 1));
+    bool uses_index = may_seek || hr_source_needs_totals(source) ||
+                      (!must_seek && (needs_index || use->layout->splits > 1 ||
+                                      source->set_count > 1 || hr_source_shifts_rows(source)));
     enum hr_status checked =
         uses_index ? use_index(source, use->layout, error) : hr_tar_order_check(source, error);
     if (checked != HR_OK)
@@ -219,13 +220,16 @@ enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_u
     if (must_seek && source->unseekable)
         return refuse_to_seek(source, error);
     enum hr_status status = hr_source_make_plan(source, use, error);
-    return status == HR_OK ? choose_portions(source, use, error) : status;
+    if (status == HR_OK)
+        status = choose_portions(source, use, error);
+    return status == HR_OK ? hr_source_start_totals(source, error) : status;
 }
 
 void hr_source_close(struct hr_source *source)
 {
     hr_key_census_destroy(source->census);
     hr_source_close_sets(source);
+    free(source->counted);
     hr_index_close(&source->index);
     hr_shards_free(&source->shards);
 }

@@ -4,8 +4,7 @@
 
 #include "engine/source/block_list.h"
 
-/* A set's digest is the sum of these, so that a part's can be had without a pass. */
-static uint64_t digest_shard(const struct hr_source *source, uint64_t number)
+uint64_t hr_digest_shard(const struct hr_source *source, uint64_t number)
 {
     const struct hr_shard *shard = &source->shards.items[number];
     const char *name = basename(shard->path);
@@ -17,7 +16,7 @@ static uint64_t digest_set(const struct hr_source *source, const struct hr_shard
 {
     uint64_t digest = 0;
     for (uint64_t i = 0; i < set->count; i++)
-        digest += digest_shard(source, hr_set_shard(set, i));
+        digest += hr_digest_shard(source, hr_set_shard(set, i));
     return digest;
 }
 
@@ -53,11 +52,11 @@ bool hr_source_finds_former_set(const struct hr_source *source, uint64_t count, 
     /* The run slides from the end, where new shards most often sort, to the start. */
     uint64_t kept = 0;
     for (uint64_t i = 0; i < count; i++)
-        kept += digest_shard(source, hr_set_shard(set, i));
+        kept += hr_digest_shard(source, hr_set_shard(set, i));
     for (*gap = count; kept != digest && *gap > 0;) {
         --*gap;
-        kept += digest_shard(source, hr_set_shard(set, *gap + set->count - count)) -
-                digest_shard(source, hr_set_shard(set, *gap));
+        kept += hr_digest_shard(source, hr_set_shard(set, *gap + set->count - count)) -
+                hr_digest_shard(source, hr_set_shard(set, *gap));
     }
     return kept == digest;
 }

@@ -4,6 +4,12 @@
 
 #include "engine/source/source.h"
 
+/*
+ * Of its name and size, so unlike its number it stays when shards are added. A set's digest is the
+ * sum of these, so that a part's can be had without a pass.
+ */
+uint64_t hr_digest_shard(const struct hr_source *source, uint64_t number);
+
 /* Of a source that is open: give it one set, of all its shards. False if memory is refused. */
 bool hr_source_open_sets(struct hr_source *source);
 void hr_source_close_sets(struct hr_source *source);

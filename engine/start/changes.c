@@ -55,8 +55,8 @@ enum hr_status hr_changes_begin(struct hr_opening *opening, struct hr_error *err
     if (impossible)
         return hr_fail(error, HR_MISMATCH, "resume: %s", impossible);
     if (hr_saved_has_change(&opening->saved, HR_CHANGE_BATCH))
-        opening->layout->origin =
-            (struct hr_origin){saved_point(opening), opening->saved.progress.epoch_step};
+        opening->layout->batch_change =
+            (struct hr_batch_change){saved_point(opening), opening->saved.progress.epoch_step};
     for (size_t i = 0; hr_saved_has_change(&opening->saved, HR_CHANGE_PACK_LENGTH) &&
                        opening->layout->packs_each_source && i < opening->sources->count;
          i++)
@@ -189,9 +189,10 @@ void hr_changes_cut_back(struct hr_opening *opening)
 {
     struct hr_layout *layout = opening->layout;
     struct hr_progress progress = opening->start->progress;
-    if (hr_point_precedes((struct hr_point){progress.epoch, progress.epoch_step},
-                          (struct hr_point){layout->origin.point.epoch, layout->origin.epoch_step}))
-        layout->origin = (struct hr_origin){0};
+    if (hr_point_precedes(
+            (struct hr_point){progress.epoch, progress.epoch_step},
+            (struct hr_point){layout->batch_change.point.epoch, layout->batch_change.epoch_step}))
+        layout->batch_change = (struct hr_batch_change){0};
     struct hr_point point = packing_point(opening);
     for (uint32_t i = 0; i < layout->former_count; i++) {
         if (hr_point_precedes(point, layout->former_lengths[i].until))

@@ -67,7 +67,7 @@ static enum hr_status replay_splits(struct hr_opening *opening, uint64_t epoch, 
     return status;
 }
 
-/* Each split's groups in an epoch, after its origin. The caller frees them. */
+/* Each split's groups in an epoch, after any change of batch. The caller frees them. */
 static enum hr_status count_groups(struct hr_opening *opening, uint64_t epoch, uint64_t **groups,
                                    struct hr_error *error)
 {
@@ -85,7 +85,8 @@ static enum hr_status count_groups(struct hr_opening *opening, uint64_t epoch, u
         hr_index_save_words(index, KIND, key, *groups, splits);
     }
     for (uint64_t i = 0; i < splits; i++)
-        (*groups)[i] -= hr_min((*groups)[i], hr_layout_origin(opening->layout, epoch).point.row);
+        (*groups)[i] -=
+            hr_min((*groups)[i], hr_layout_batch_change(opening->layout, epoch).point.row);
     return HR_OK;
 }
 
@@ -105,7 +106,7 @@ static enum hr_status count_own_steps(struct hr_opening *opening, uint64_t epoch
         uint64_t rows = groups[0];
         for (uint64_t i = 1; i < layout->splits; i++)
             rows = agree(layout, rows, groups[i]);
-        rows += hr_layout_origin(layout, epoch).point.row;
+        rows += hr_layout_batch_change(layout, epoch).point.row;
         *steps = hr_layout_epoch_steps(layout, epoch, rows * layout->splits);
     }
     free(groups);
@@ -117,7 +118,7 @@ static uint64_t first_steady_epoch(const struct hr_opening *opening)
 {
     const struct hr_layout *layout = opening->layout;
     const struct hr_identity *identity = opening->identity;
-    struct hr_point last = layout->origin.point;
+    struct hr_point last = layout->batch_change.point;
     for (uint32_t i = 0; i < layout->former_count; i++)
         last = hr_point_precedes(last, layout->former_lengths[i].until)
                    ? layout->former_lengths[i].until
@@ -172,7 +173,7 @@ enum hr_status hr_count_batches(struct hr_opening *opening, uint64_t epoch, uint
         return status;
     uint64_t *groups;
     status = count_groups(opening, epoch, &groups, error);
-    uint64_t before = hr_layout_origin(layout, epoch).epoch_step;
+    uint64_t before = hr_layout_batch_change(layout, epoch).epoch_step;
     *batches = before * step_batches;
     for (uint64_t step = 0; status == HR_OK && before + step < steps; step++)
         *batches += hr_divide_up(own_rows(layout, groups, step), layout->batch_size);

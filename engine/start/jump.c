@@ -33,9 +33,9 @@ bool hr_jump_counts(const struct hr_opening *opening)
 /* The first epoch from which on all have the same steps, if the index tells them. */
 static uint64_t first_even_epoch(const struct hr_opening *opening)
 {
-    const struct hr_origin *origin = &opening->layout->origin;
+    const struct hr_batch_change *change = &opening->layout->batch_change;
     const struct hr_sources *sources = opening->sources;
-    return hr_max(origin->epoch_step ? origin->point.epoch + 1 : 0,
+    return hr_max(change->epoch_step ? change->point.epoch + 1 : 0,
                   hr_sources_mix(sources) ? sources->first_epoch
                                           : sources->items->plan.first_epoch);
 }
@@ -81,7 +81,7 @@ enum hr_status hr_jump(struct hr_opening *opening, struct hr_error *error)
     struct hr_progress at = {.step = progress->step - progress->epoch_step,
                              .epoch = progress->epoch};
     /* Steps before a change cannot be worked out from the sizes that came after it. */
-    bool has_changed = layout->origin.point.epoch || layout->origin.epoch_step ||
+    bool has_changed = layout->batch_change.point.epoch || layout->batch_change.epoch_step ||
                        layout->former_count || first_even_epoch(opening);
     bool goes_back =
         settings->step ? settings->step < progress->step : settings->epoch < progress->epoch;

@@ -51,7 +51,8 @@ enum hr_status hr_replay_count_tokens(struct hr_replay *replay, const struct hr_
         uint64_t places = source->shard_starts[shard + 1] - source->shard_starts[shard];
         for (uint64_t first = 0; status == HR_OK && first < places;
              first += HR_COUNT_OF(measures)) {
-            struct hr_range range = {shard, first, hr_min(places - first, HR_COUNT_OF(measures))};
+            struct hr_range range = {shard, first,
+                                     .count = hr_min(places - first, HR_COUNT_OF(measures))};
             status = hr_lengths_read(replay->lengths[source->number], range, measures, error);
             for (uint64_t i = 0; status == HR_OK && i < range.count; i++)
                 sum += measures[i].length <= replay->layout->grouping.length_max

@@ -98,7 +98,7 @@ static enum hr_status settle_run(struct hr_opening *opening, struct hr_schema *s
     hr_sources_seat(opening->sources, layout);
     if (layout->grouping.kind == HR_GROUPING_BEST_FIT && (layout->group_rules & HR_RULE_CUT_LONG)) {
         layout->grouping.length_max = HR_LENGTH_MAX - 1;
-        (void)schema; /* LEAVE ROOM */
+        hr_schema_leave_room_for_end(schema);
     }
     return settings->resume ? hr_changes_begin(opening, error) : HR_OK;
 }
@@ -327,9 +327,9 @@ enum hr_status hr_find_epoch_length(const struct hr_start_settings *settings,
         if (status == HR_OK)
             status = hr_count_batches(opening, epoch, batches, error);
     } else if (status == HR_OK && batches) {
-        /* Where batches span epochs, an origin counts from the start of the run. */
+        /* Where batches span epochs, a change of batch counts from the start of the run. */
         if (layout->span_epochs)
-            layout->origin = (struct hr_origin){0};
+            layout->batch_change = (struct hr_batch_change){0};
         *batches = hr_layout_epoch_batches(layout, epoch, rows);
     }
     close_opening(opening);

@@ -136,7 +136,7 @@ static enum hr_scan_result find_place(struct hr_range_reader *reader, struct hr_
                                       uint64_t place, struct hr_seek_span *span,
                                       struct hr_error *error)
 {
-    struct hr_range one = {reader->rest.shard, place, 1};
+    struct hr_range one = {reader->rest.shard, place, 1, reader->rest.shift};
     return hr_seek(&reader->seeker, storage, &one, 0, false, span, error);
 }
 
@@ -169,6 +169,7 @@ static enum hr_scan_result aim_scanner(struct hr_range_reader *reader,
 
     hr_page_reader_trim(&reader->seeker.pages);
     start_scanner(reader, read->storage);
+    hr_scanner_shift_rows(reader->scanner, range->shift);
     if (first.count) {
         struct hr_shard_kind kind = hr_index_summary_kind(summary);
         hr_scanner_seek(reader->scanner, &kind, first.frame, first.offset);
@@ -298,6 +299,8 @@ enum hr_scan_result hr_range_reader_read(struct hr_range_reader *reader, struct 
     start_spares(reader, ranges, read->storage);
     enum hr_scan_result result = hr_range_reader_next(reader, read, error);
     ranges->rest = reader->rest;
+    if (result == HR_SCAN_END)
+        ranges->tokens_left_over = hr_scanner_tokens_left_over(reader->scanner);
     /* The end of one range is not the end of the ranges. */
     return result == HR_SCAN_END ? HR_SCAN_RECORDS : result;
 }

@@ -39,7 +39,9 @@ struct hr_scanner {
     const struct hr_format *format; /* NULL until the shard's head has been seen. */
     const struct hr_format *shown;
     const struct hr_scan_hooks *hooks; /* Never NULL. scan.state is theirs. */
+    uint64_t shift;                    /* As in struct hr_range. */
     uint64_t resume_offset;
+    bool has_met_damage;
     bool in_oversized; /* The place that is being skipped was never looked at. */
     struct hr_search search;
     struct hr_sidecar sidecar;
@@ -104,6 +106,8 @@ static void set_format(struct hr_scanner *scanner, const struct hr_format *forma
     }
     scanner->hooks = hooks;
     scanner->format = format;
+    /* The tokens before the first row are passed over as a header is. */
+    framing.start_offset += scanner->shift * hr_type_size(framing.token_type);
     scanner->scan.framing = framing;
 }
 
@@ -131,10 +135,15 @@ void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
     scanner->phase = DETECTING;
     scanner->format = scanner->shown = NULL;
     scanner->summary = (struct hr_sidecar_summary){0};
-    scanner->in_oversized = scan->has_sought = false;
+    scanner->has_met_damage = scanner->in_oversized = scan->has_sought = false;
     scan->framing = (struct hr_framing){0};
-    scan->place = scan->wanted_bytes = 0;
+    scanner->shift = scan->place = scan->wanted_bytes = 0;
     scan->first_place = first_place;
+}
+
+void hr_scanner_shift_rows(struct hr_scanner *scanner, uint64_t tokens)
+{
+    scanner->shift = tokens;
 }
 
 void hr_scanner_seek(struct hr_scanner *scanner, const struct hr_shard_kind *kind,
@@ -173,6 +182,7 @@ static enum hr_poll report(struct hr_scanner *scanner, enum phase next, uint64_t
     const struct hr_input *input = &scanner->scan.input;
     uint64_t place = scanner->scan.place++;
     scanner->phase = next;
+    scanner->has_met_damage = true;
     scanner->search = (struct hr_search){0};
     scanner->resume_offset = hr_add_saturating(input->offset, extent_bytes);
     if (place < scanner->scan.first_place)
@@ -626,4 +636,11 @@ uint64_t hr_scanner_decoded_bytes(const struct hr_scanner *scanner)
 {
     const struct hr_input *input = &scanner->scan.input;
     return input->codec ? input->end_offset : input->shard->size_bytes;
+}
+
+uint64_t hr_scanner_tokens_left_over(const struct hr_scanner *scanner)
+{
+    if (scanner->has_met_damage)
+        return 0;
+    return hr_framing_tokens_left_over(&scanner->scan.framing, hr_scanner_decoded_bytes(scanner));
 }

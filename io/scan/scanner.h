@@ -81,6 +81,9 @@ bool hr_scanner_busy(const struct hr_scanner *scanner);
 void hr_scanner_start(struct hr_scanner *scanner, const struct hr_shard *shard,
                       uint64_t first_place);
 
+/* Before its first step, have the first row of tokens start so many tokens late. */
+void hr_scanner_shift_rows(struct hr_scanner *scanner, uint64_t tokens);
+
 /* Right after starting, jump to first_place, which lies at offset, in or after that frame. */
 void hr_scanner_seek(struct hr_scanner *scanner, const struct hr_shard_kind *kind,
                      struct hr_frame frame, uint64_t offset);
@@ -158,7 +161,11 @@ const struct hr_format *hr_scanner_shown_format(const struct hr_scanner *scanner
 /* After HR_SCAN_END: the shard's size after decompression. */
 uint64_t hr_scanner_decoded_bytes(const struct hr_scanner *scanner);
 
-/* The same at any time, if the rest of the shard is like what has been read from its start. */
+/* After HR_SCAN_END: the tokens that fill no row, as hr_index_tokens_left_over() counts them. */
+uint64_t hr_scanner_tokens_left_over(const struct hr_scanner *scanner);
+
+/* Its decoded size at any time, if the rest of the shard is like what has been read from its start.
+ */
 uint64_t hr_scanner_estimate_bytes(const struct hr_scanner *scanner);
 
 /* Accepts NULL. */

@@ -8,18 +8,33 @@
 #include "ops/schema/schema.h"
 
 struct hr_builder;
+struct hr_landmarks;
+
+/* Where a record came from. */
+struct hr_origin {
+    uint64_t source, shard, record; /* Each counts from 0, within the one before. */
+    const char *path;               /* The shard's. It need only last for the build. */
+};
 
 /* The part of a packed record that a batch has: count of its values, from first on. */
 struct hr_extract {
     uint64_t at; /* Their position in the batch, counting through all rows. */
     uint32_t first;
     uint32_t count;
+    const struct hr_landmarks *landmarks; /* A list that may have the record's; or NULL. */
 };
 
 struct hr_packed_rows {
     const struct hr_extract *extracts; /* One for each record, in the order of their positions. */
     size_t rows;
     size_t filled_rows; /* The rest are fillers. */
+};
+
+/* What some records come to. docs/statistics.md says which values are tokens. */
+struct hr_tally {
+    uint64_t records;
+    uint64_t tokens;
+    uint64_t tokens_truncated;
 };
 
 /* What a build asks of whoever runs it. */
@@ -37,6 +52,9 @@ struct hr_build_hooks {
     /* Called after every 256 KiB or so of work. Return false to end with HR_CANCELLED. */
     bool (*between_slices)(void *context);
 
+    /* Asked only for the features that read a row's origin, and never of a filler. */
+    struct hr_origin (*origin_of)(void *context, size_t row);
+
     /* A row's random draws follow from this key and from first_row plus its number. */
     uint64_t random_key;
     uint64_t first_row;
@@ -44,6 +62,11 @@ struct hr_build_hooks {
     /* Under a schema that packs. The hooks' rows are then records, and a bad one leaves padding. */
     const struct hr_packed_rows *packed;
     uint32_t boundary; /* Unless it is 0, every axis that varies is padded to boundary - 1. */
+
+    /* Each good record is added to tallies[tally_numbers[record]], or with no numbers to the first.
+     */
+    struct hr_tally *tallies; /* May be NULL. */
+    const uint32_t *tally_numbers;
 };
 
 enum { HR_BUILT_BUFFERS_MAX = 3 };
@@ -80,14 +103,21 @@ static inline bool hr_blames_record(enum hr_status status)
 
 /*
  * Build one batch with a row for each record. A record whose data is NULL makes a filler row,
- * which repeats the batch's first good row (or is zeros, if there is none). All memory that grows
- * with the batch comes from the budget, and none is kept between builds. On failure built holds no
- * buffer.
+ * which repeats the batch's first good row (or is zeros, if there is none) but has no targets. All
+ * memory that grows with the batch comes from the budget, and none is kept between builds. On
+ * failure built holds no buffer.
  */
 HR_MUST_CHECK enum hr_status hr_builder_build(struct hr_builder *builder,
                                               const struct hr_record *records, size_t count,
                                               enum hr_need need, const struct hr_build_hooks *hooks,
                                               struct hr_built *built, struct hr_error *error);
+
+/*
+ * Add a record that is in no batch to a tally, or only its extract unless that is NULL. It has no
+ * tokens if it is bad, or if only the program's decoder could tell.
+ */
+void hr_builder_tally(struct hr_builder *builder, struct hr_record record,
+                      const struct hr_extract *extract, struct hr_tally *tally);
 
 /* Accepts NULL. */
 void hr_builder_destroy(struct hr_builder *builder);

@@ -8,11 +8,13 @@
 
 #include "base/numbers.h"
 #include "ops/cell/items.h"
+#include "ops/fields/example/landmarks.h"
 #include "ops/fields/field.h"
 
 struct hr_cell {
     struct hr_field field; /* HR_FIELD_ABSENT if the row is the default, or empty. */
     uint64_t run_count;    /* The values in an HR_FIELD_RUN. */
+    uint64_t truncated;    /* What truncation took from the first axis that varies. */
 
     /* These count what is kept after truncation. */
     uint64_t steps;
@@ -54,9 +56,12 @@ HR_MUST_CHECK static inline bool hr_cell_measure(struct hr_item_scratch *scratch
 {
     struct hr_bytes stored = cell->field.bytes;
     if (hr_is_integer_run(spec, &cell->field) && stored.size > 0) {
-        uint64_t count = scratch->varints->count(stored.data, stored.size);
+        const struct hr_landmarks *landmarks = cell->field.landmarks;
+        uint64_t count =
+            landmarks ? landmarks->count : scratch->varints->count(stored.data, stored.size);
         uint64_t length = spec->truncate ? hr_min(count, spec->truncate) : count;
         cell->run_count = count;
+        cell->truncated = count - length;
         cell->steps = 1;
         cell->length_max = cell->length_total = length;
         cell->string_bytes = 0;
@@ -84,6 +89,14 @@ struct hr_sink hr_sink_open(const struct hr_spec *spec, const struct hr_column *
 HR_MUST_CHECK bool hr_cell_write(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                                  const struct hr_cell *cell, struct hr_sink *sink,
                                  struct hr_error *error);
+
+/*
+ * Write count items of a cell of shape [-1], from first on. They are among those that it keeps. Up
+ * to HR_ITEMS_SPILL_BYTES after them may be overwritten.
+ */
+HR_MUST_CHECK bool hr_cell_write_part(struct hr_item_scratch *scratch, const struct hr_spec *spec,
+                                      const struct hr_cell *cell, uint64_t first, uint64_t count,
+                                      uint8_t *out);
 
 /* Write a cell of one item count times, and nothing beyond. */
 HR_MUST_CHECK bool hr_cell_repeat(struct hr_item_scratch *scratch, const struct hr_spec *spec,

@@ -110,11 +110,17 @@ START_TEST(another_feature_longer_than_the_boundary_is_named)
 }
 END_TEST
 
-START_TEST(an_endless_run_whose_buckets_never_fill_fails)
+START_TEST(buckets_fill_through_windows_and_through_an_endless_runs_epochs)
 {
     make_even_shards("data", 1, 50, "none", 4);
-    struct run run = run_pipeline(BUCKETS "epochs=0 remainder=drop shuffle_buffer=3");
-    assert_fails(run.status, HR_MISMATCH, "no bucket fills");
+    struct run run = run_pipeline(BUCKETS "epochs=0 steps=30 remainder=drop shuffle_buffer=3");
+    ck_assert_int_eq(run.status, HR_END);
+    ck_assert_uint_eq(run.stats.records_dropped, 0);
+    size_t times[50] = {0};
+    for (size_t row = 0; row < run.rows; row++)
+        times[run.ids[row]]++;
+    for (size_t id = 0; id < HR_COUNT_OF(times); id++)
+        ck_assert_uint_ge(times[id], 2);
     free_run(&run);
 }
 END_TEST
@@ -125,5 +131,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_budget_bounds_the_padded_batch, 0, 2);
     tcase_add_loop_test(tests, a_record_that_fits_no_batch_is_named_or_a_filler, 0, 2);
     tcase_add_test(tests, another_feature_longer_than_the_boundary_is_named);
-    tcase_add_test(tests, an_endless_run_whose_buckets_never_fill_fails);
+    tcase_add_test(tests, buckets_fill_through_windows_and_through_an_endless_runs_epochs);
 }

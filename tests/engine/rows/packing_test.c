@@ -41,7 +41,8 @@ static void unpack_row(const struct hr_batch *batch, size_t row, struct unpacked
     for (size_t i = 0; i < length; i++) {
         require(mask[i] == (values[i] != -1), "mask");
         if (!mask[i]) {
-            require(ids[i] == 0 && segments[i] == 0 && positions[i] == 0, "padding");
+            require(ids[i] == 0 && segments[i] == 0, "padding");
+            require(positions[i] == (i == 0 || mask[i - 1] ? 0 : positions[i - 1] + 1), "position");
             continue;
         }
         bool begins = i == 0 || ids[i] != ids[i - 1];
@@ -104,28 +105,21 @@ START_TEST(every_token_comes_once)
         require(!whole || seen.segments[id] <= 1, "number of segments");
     }
     ck_assert_uint_eq(seen.stats.records, RECORDS);
-    /* Only the last row of each of the five windows may have room left. */
-    ck_assert_uint_le(seen.padding, whole ? seen.places / 20 : 5 * (size_t)(length - 1));
+    ck_assert_uint_le(seen.padding, whole ? seen.places / 20 : (size_t)(length - 1));
     ck_assert_uint_lt(seen.filler_rows, _i % 3 ? 5 : 1);
 }
 END_TEST
 
-START_TEST(a_record_too_long_to_keep_whole_is_named_or_skipped)
+START_TEST(best_fit_cuts_only_the_records_that_are_longer_than_a_row)
 {
     make_even_shards("data", 1, RECORDS, "none", 4);
-    struct unpacked seen = unpack(open_pipeline(PACKED "pack=best_fit pack_length=19"));
-    assert_fails(seen.status, HR_MISMATCH, "has length 20, but pack_length is 19");
-    assert_says("truncate=19");
-    ck_assert_uint_eq(length_of((size_t)error.record), 20);
-
-    seen = unpack(open_pipeline(PACKED "pack=best_fit pack_length=19 on_error=skip"));
-    size_t long_ones = 0;
+    struct unpacked seen = unpack(open_pipeline(PACKED "pack=best_fit pack_length=7"));
+    ck_assert_int_eq(seen.status, HR_END);
     for (size_t id = 0; id < RECORDS; id++) {
-        long_ones += length_of(id) == 20;
-        require(seen.tokens[id] == length_of(id) % 20, "number of tokens");
+        require(seen.tokens[id] == length_of(id), "number of tokens");
+        require(seen.segments[id] == (length_of(id) + 6) / 7, "number of segments");
     }
-    ck_assert_uint_eq(seen.stats.records_skipped, long_ones);
-    ck_assert_uint_eq(seen.stats.records, RECORDS - long_ones);
+    ck_assert_uint_eq(seen.stats.records, RECORDS);
 }
 END_TEST
 
@@ -170,9 +164,9 @@ START_TEST(unfit_options_are_refused_at_open)
         {"pack=split pack_length=8 feature=x:int32[-1],ragged", "drop ragged"},
         {"pack=split pack_length=8 end_of_document=4294967296", "does not fit"},
         {"pack=split pack_length=8 position_ids=id", "two columns are named"},
-        {"pack=split pack_length=8 start_step=3", "cannot jump"},
-        {"pack=split pack_length=8 rank=0 world_size=2", "need epochs=0"},
-        {"pack=split pack_length=8 rank=0 world_size=2 remainder=drop", "remainder=short"},
+        {"pack=split pack_length=8 epochs=0 start_epoch=3", "use start_step"},
+        {"pack=split pack_length=8 rank=0 world_size=2", "set remainder"},
+        {"weight_unit=tokens", "needs pack, bucket_boundaries or token_budget"},
     };
     make_even_shards("data", 1, 5, "none", 4);
     struct run run =
@@ -194,7 +188,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_token_comes_once, 0, 32);
-    tcase_add_test(tests, a_record_too_long_to_keep_whole_is_named_or_skipped);
+    tcase_add_test(tests, best_fit_cuts_only_the_records_that_are_longer_than_a_row);
     tcase_add_test(tests, damage_takes_no_room);
     tcase_add_loop_test(tests, unfit_records_say_why, 0, 3);
     tcase_add_loop_test(tests, unfit_options_are_refused_at_open, 0, 11);
