@@ -85,6 +85,7 @@ enum hr_status hr_measurer_open(struct hr_measurer *measurer, struct hr_measured
     measurer->scan.memory = memory;
     measurer->scan.chunk_bytes = hr_min(CHUNK_BYTES, hr_memory_usage(memory).limit_bytes / 8);
     measurer->scan.side_by_side = 1;
+    measurer->scan.is_brief = !index;
     if (!measurer->preparer)
         return hr_fail_no_memory(error);
     /* For the shard and its index. */

@@ -27,7 +27,7 @@ struct hr_measurer {
     bool is_in_range;
 };
 
-/* With no index, ranges start at a shard's first place. Close it in any case. */
+/* With no index, it is for the first few places of shards. Close it in any case. */
 HR_MUST_CHECK enum hr_status
 hr_measurer_open(struct hr_measurer *measurer, struct hr_measured measured,
                  const struct hr_index *index, struct hr_memory *memory,

@@ -159,11 +159,13 @@ static enum hr_status take_first_look(void *context, struct hr_io_counters *coun
     struct hr_memory *own;
     enum hr_status status = hr_sampling_memory_create(source, &own, error);
     source->scan.memory = own ? own : budget;
+    source->scan.is_brief = true;
     if (status == HR_OK)
         status = hr_probe(&source->shards, source->reading, counters, &source->scan, error);
     if (status == HR_OK)
         status = measure_records(source, counters, error);
     source->scan.memory = budget;
+    source->scan.is_brief = false;
     if (own && status == HR_LIMIT)
         (void)hr_memory_could_hold(budget, source->lane_bytes);
     hr_memory_close(own);

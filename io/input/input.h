@@ -61,6 +61,7 @@ struct hr_input_config {
     struct hr_memory *memory;
     size_t chunk_bytes;
     size_t side_by_side; /* Inputs that read at once, and share what may be read ahead. */
+    bool is_brief;       /* It will be left early, so requests start small and double. */
     bool detects_codec;
     const struct hr_codec *codec; /* Without detection. NULL is no compression. */
 

@@ -107,8 +107,13 @@ static struct hr_pace pace_of(const struct hr_input *input)
     if (!storage->has_latency)
         return pace;
     uint64_t limit_bytes = hr_memory_usage(input->config.memory).limit_bytes;
-    while (pace.request_bytes >
-           hr_max(limit_bytes / GROWN_CHUNKS_IN_LIMIT, HR_INPUT_STEP_BYTES / 2))
+    uint64_t most_bytes = limit_bytes / GROWN_CHUNKS_IN_LIMIT;
+    if (input->config.is_brief) {
+        most_bytes = hr_min(most_bytes, input->queue.next_offset);
+        /* A long record still has its requests made side by side. */
+        pace.ahead_bytes = input->codec ? 0 : hr_min(pace.ahead_bytes, input->wanted_bytes_max);
+    }
+    while (pace.request_bytes > hr_max(most_bytes, HR_INPUT_STEP_BYTES / 2))
         pace.request_bytes /= 2;
     pace.request_bytes = hr_min(pace.request_bytes, input->shard->size_bytes + HR_PAGE_BYTES);
     if (!input->goal_offset)

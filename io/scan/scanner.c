@@ -68,6 +68,7 @@ enum hr_status hr_scanner_create(const struct hr_scan_config *config, struct hr_
         .memory = config->memory,
         .chunk_bytes = hr_round_up(hr_max(config->chunk_bytes, CHUNK_BYTES_MIN), HR_PAGE_BYTES),
         .side_by_side = hr_max(config->side_by_side, 1),
+        .is_brief = config->is_brief,
         .detects_codec = strcmp(config->compression, "auto") == 0,
         .bears_format_mark = stated && stated->detect ? stated->detect : bears_any_mark,
         .is_stated_text = stated && stated->is_text,

@@ -25,6 +25,8 @@ struct hr_scan_config {
     uint64_t record_size_limit;
     size_t chunk_bytes;  /* The usual size of the buffers that records stay in. */
     size_t side_by_side; /* Scanners that read at once, which each need less far ahead. 0 is 1. */
+    bool is_brief; /* Only a shard's first records are wanted, so a server is asked for little more.
+                    */
     struct hr_format_options options;
 
     /* The format that every shard must have, and one that has it. hr_probe() sets them. */
