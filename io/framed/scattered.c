@@ -142,7 +142,12 @@ static uint64_t likely_stored_end(const struct hr_seek_span *span,
     if (!summary->codec || span->reach_offset <= span->end_frame.offset)
         return span->stored_end;
     uint64_t wanted = hr_round_up(span->reach_offset - span->end_frame.offset, FRAME_PART_BYTES);
-    double stored = (double)wanted * (double)shard->size_bytes / (double)summary->decoded_bytes;
+    /* Parts of a shard compress unlike each other, so go by the span's whole frames, if any. */
+    struct hr_frame known = {span->end_frame.stored_offset - span->frame.stored_offset,
+                             span->end_frame.offset - span->frame.offset};
+    if (!known.offset)
+        known = (struct hr_frame){shard->size_bytes, summary->decoded_bytes};
+    double stored = (double)wanted * (double)known.stored_offset / (double)known.offset;
     return hr_min(span->stored_end, span->end_frame.stored_offset + (uint64_t)(stored * 1.75));
 }
 

@@ -78,11 +78,18 @@ def write_frames(folder, text, *, end_with_lines):
             start = end
 
 
+def write_uneven(folder, text):
+    """Most of the shard compresses far better than the part that takes its stored bytes."""
+    repeats = (b'{"text": "%d %s"}\n' % (number, b"a" * 1000) for number in range(48000))
+    write_frames(folder, text + b"".join(repeats), end_with_lines=False)
+
+
 WRITERS = {
     "plain": write_plain,
     "converted": write_converted,
     "whole_lines": lambda folder, text: write_frames(folder, text, end_with_lines=True),
     "cut_lines": lambda folder, text: write_frames(folder, text, end_with_lines=False),
+    "uneven": write_uneven,
 }
 
 
