@@ -6,7 +6,9 @@
 #ifndef HR_ENGINE_SOURCE_LENGTH_FILE_H
 #define HR_ENGINE_SOURCE_LENGTH_FILE_H
 
-#include "engine/source/lengths.h"
+#include "base/range.h"
+#include "engine/source/measure.h"
+#include "io/index/index.h"
 
 enum { HR_LENGTH_PAGE_PLACES = 63, HR_LENGTH_PAGES_AT_ONCE = 32 };
 

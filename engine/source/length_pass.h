@@ -10,6 +10,7 @@
 
 #include "engine/source/length_file.h"
 #include "engine/source/measurer.h"
+#include "engine/source/shard_pass.h"
 
 /* Measure the shards whose files are missing, cut short or out of date. */
 HR_MUST_CHECK enum hr_status hr_length_pass_complete(struct hr_measured measured,

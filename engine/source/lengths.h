@@ -5,18 +5,10 @@
 #ifndef HR_ENGINE_SOURCE_LENGTHS_H
 #define HR_ENGINE_SOURCE_LENGTHS_H
 
+#include "engine/source/measure.h"
 #include "engine/source/shard_pass.h"
 #include "engine/source/source.h"
 #include "ops/schema/schema.h"
-
-/*
- * What a place is grouped by, and the size of its record (saturated; 0 for damage). The length is
- * what hr_prepare() notes. A damaged or oversized place has HR_NO_LENGTH, whatever on_error says.
- */
-struct hr_measure {
-    uint32_t length;
-    uint32_t bytes;
-};
 
 struct hr_lengths; /* Of one source. Used by one thread at a time. */
 

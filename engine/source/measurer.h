@@ -2,7 +2,8 @@
 #ifndef HR_ENGINE_SOURCE_MEASURER_H
 #define HR_ENGINE_SOURCE_MEASURER_H
 
-#include "engine/source/lengths.h"
+#include "engine/source/measure.h"
+#include "engine/source/source.h"
 #include "ops/prepare/prepare.h"
 
 /* Whose lengths, and of what. All are borrowed. */
