@@ -137,7 +137,7 @@ void hr_warn_of_tokens_left_over(const struct hr_source *source, double share)
     struct hr_error warning;
     hr_error_set(
         &warning, HR_MISMATCH,
-        "about %.0f%% of the tokens in the shards from %s on fill no row of "
+        "about %.0f%% of the tokens in the source with %s fill no row of "
         "sequence_length=%" PRIu64 ", so each epoch leaves %s out; write the tokens into "
         "fewer and larger shards, or lower sequence_length, or in its place read documents "
         "and pack them, with split_at_token and pack=split",

@@ -169,3 +169,24 @@ def test_the_command_says_the_same(folders):
     for source in sources:
         line = "{first_shard}: {epochs:.3f} epochs, {records} records, {tokens} tokens; "
         assert (line + "{tokens_truncated} tokens truncated\n").format(**source) in text
+
+
+@pytest.mark.parametrize("shuffle", ["stream", "blocks"])
+def test_rows_that_are_read_again_after_an_eviction_keep_their_shift_and_count_once(
+    tmp_path, shuffle
+):
+    """One batch needs most of the limit, which read-ahead has taken by then."""
+    for shard in range(4):
+        write(tmp_path / f"{shard}.npy", npy_bytes(np.arange(1_500_007, dtype=np.int32) + shard))
+    job = {"sequence_length": 500, "shuffle": shuffle, "shuffle_buffer": 100, "threads": 8}
+    job |= {"batch_size": 100, "steps": 30}
+
+    def run(**limit):
+        loader = Loader(tmp_path, {"tokens": "int64[-1],pad_to=22000"}, **job, **limit)
+        starts = list(map(lambda batch: batch["tokens"][:, 0].tolist(), loader))  # noqa: C417
+        return starts, counts(loader.stats())
+
+    starts, tight = run(memory_limit="21MiB")
+    assert starts == run()[0]
+    assert {start % 500 for batch in starts for start in batch} & {7, 8, 9, 10}
+    assert tight == [3000, 1_500_000, 0, 7]

@@ -166,8 +166,37 @@ START_TEST(what_cannot_be_pushed_is_refused)
 }
 END_TEST
 
+START_TEST(pushed_records_are_one_source_with_no_shard_and_no_epoch)
+{
+    struct hr_options *options;
+    struct hr_pipeline *pipeline;
+    struct hr_batch *batch;
+    assert_ok(hr_options_create(&options, &error));
+    assert_ok(hr_pipeline_open_pushed(options, &pipeline, &error));
+    hr_options_destroy(options);
+    assert_ok(hr_pipeline_push(pipeline, "one", 3, HR_WAIT_FOREVER, &error));
+    hr_pipeline_finish(pipeline);
+    assert_ok(hr_pipeline_next(pipeline, HR_WAIT_FOREVER, &batch, &error));
+    hr_batch_release(batch);
+
+    struct hr_source_stats stats = {.size = sizeof stats};
+    ck_assert(!hr_pipeline_source_stats(pipeline, 1, &stats));
+    ck_assert(hr_pipeline_source_stats(pipeline, 0, &stats));
+    ck_assert_ptr_null(stats.first_shard);
+    ck_assert_uint_eq(stats.records, 1);
+    ck_assert_double_nan(stats.epochs);
+
+    stats = (struct hr_source_stats){.size = offsetof(struct hr_source_stats, tokens), .tokens = 7};
+    ck_assert(hr_pipeline_source_stats(pipeline, 0, &stats));
+    ck_assert_uint_eq(stats.records, 1);
+    ck_assert_uint_eq(stats.tokens, 7);
+    hr_pipeline_close(pipeline);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, pushed_records_are_one_source_with_no_shard_and_no_epoch);
     tcase_add_test(tests, a_batch_comes_as_soon_as_it_is_full_and_finishing_gives_the_rest);
     tcase_add_loop_test(tests, many_pushers_lose_and_repeat_nothing, 0, 4);
     tcase_add_test(tests, a_full_pipeline_times_out_and_loses_nothing);
