@@ -50,7 +50,8 @@ def make_shard(form, stem, number):
     if form == "flat":
         return write(stem, data), ["--token-type=uint16", "--split-at-token=0"], records
     rows = [data[start : start + 102] for start in range(0, len(data) - 101, 100)]
-    array = np.frombuffer(data, np.uint16)
+    # With no token left over, a shuffle does not shift the rows.
+    array = np.frombuffer(data, np.uint16)[: 50 * len(rows) + 1]
     return write(stem, npy_bytes(array)), ["--sequence-length=50", "--overlap"], rows
 
 
