@@ -2,7 +2,8 @@
 #ifndef HR_ENGINE_SOURCE_MEASURER_H
 #define HR_ENGINE_SOURCE_MEASURER_H
 
-#include "engine/source/lengths.h"
+#include "engine/source/measure.h"
+#include "engine/source/source.h"
 #include "ops/prepare/prepare.h"
 
 /* Whose lengths, and of what. All are borrowed. */
@@ -27,7 +28,7 @@ struct hr_measurer {
     bool is_in_range;
 };
 
-/* With no index, ranges start at a shard's first place. Close it in any case. */
+/* With no index, it is for the first few places of shards. Close it in any case. */
 HR_MUST_CHECK enum hr_status
 hr_measurer_open(struct hr_measurer *measurer, struct hr_measured measured,
                  const struct hr_index *index, struct hr_memory *memory,
