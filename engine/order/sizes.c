@@ -13,13 +13,14 @@
 #define STEP_BLOCKS 1280
 #define WINDOW_BLOCKS_MIN 64
 #define WINDOW_EQUAL_BLOCKS 1024
-/* With fewer, a split would get much the same records in every epoch. */
-#define SPLIT_BLOCKS_MIN 8
+#define BLOCKS_MIN 8
+#define GIVEN_STEP_BLOCKS_MIN 256
 /* With so many each, chance leaves the splits' tokens within a few percent of each other. */
 #define SHARED_BLOCKS_MIN 512
 
 #define WINDOW_BYTES_MAX (256 * HR_MIB)
 #define WINDOW_BYTES_MIN (8 * HR_MIB)
+#define RAISED_WINDOW_BYTES_MAX (32 * HR_MIB)
 /* What the engine keeps for a record, beside its bytes. */
 #define ROW_BYTES 32
 
@@ -133,23 +134,40 @@ static struct hr_sizes default_windows(const struct hr_size_facts *facts, uint64
     return even_windows(facts, hr_clamp(wanted, 1, records_in(facts, window_bytes(facts, 1))));
 }
 
+/* Frames cannot be cut finer, so a window that was given is raised until it mixes tolerably. */
+static struct hr_sizes given_windows(const struct hr_size_facts *facts, uint64_t block_count)
+{
+    uint64_t blocks = hr_divide_up(GIVEN_STEP_BLOCKS_MIN, facts->splits);
+    uint64_t least = (uint64_t)((__uint128_t)blocks * facts->records / block_count);
+    least = hr_min(least,
+                   records_in(facts, (uint64_t)((double)RAISED_WINDOW_BYTES_MAX * facts->share)));
+    return (struct hr_sizes){.window_records = hr_max(facts->buffer_records, least)};
+}
+
+/* Whether blocks are so few that a split would get much the same records in every epoch. */
+static bool lacks_blocks(const struct hr_size_facts *facts, uint64_t block_count,
+                         uint64_t window_records)
+{
+    if (facts->splits == 1 && window_records >= facts->records)
+        return false;
+    /* Finer blocks would each fetch a whole frame, so only the smallest data gets them. */
+    bool counts_all = facts->has_frames && !facts->shares_blocks;
+    return block_count / (counts_all ? 1 : facts->splits) < BLOCKS_MIN;
+}
+
 struct hr_sizes hr_sizes_for_blocks(const struct hr_size_facts *facts, uint64_t block_count)
 {
-    if (facts->buffer_records && block_count == 0)
-        return hr_sizes_of_version_1(facts);
-    struct hr_sizes sizes = facts->buffer_records
-                                ? (struct hr_sizes){.window_records = facts->buffer_records}
-                                : default_windows(facts, block_count);
     if (block_count == 0)
-        return sizes;
-    bool is_one_window = facts->splits == 1 && sizes.window_records >= facts->records;
-    if (is_one_window || block_count / facts->splits >= SPLIT_BLOCKS_MIN) {
+        return facts->buffer_records ? hr_sizes_of_version_1(facts) : default_windows(facts, 0);
+    struct hr_sizes sizes =
+        (facts->buffer_records ? given_windows : default_windows)(facts, block_count);
+    if (lacks_blocks(facts, block_count, sizes.window_records)) {
+        bool is_fine = facts->shares_blocks && !facts->has_frames;
+        sizes.block_records = equal_block_records(
+            facts, sizes.window_records, is_fine ? WINDOW_EQUAL_BLOCKS : WINDOW_BLOCKS_MIN);
+    } else {
         sizes.block_bytes = hr_sizes_block_bytes(facts);
         sizes.block_records = 0;
-    } else {
-        sizes.block_records =
-            equal_block_records(facts, sizes.window_records,
-                                facts->shares_blocks ? WINDOW_EQUAL_BLOCKS : WINDOW_BLOCKS_MIN);
     }
     return sizes;
 }

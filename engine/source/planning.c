@@ -77,6 +77,8 @@ static bool keeps_saved_sizes(const struct hr_source *source, const struct hr_si
     uint64_t saved = source->saved_sizes.window_records;
     return source->sizing == HR_SIZING_SAVED &&
            (facts->buffer_records == 0 || saved == facts->buffer_records ||
+            (facts->has_frames && source->saved_sizes.block_bytes &&
+             saved > facts->buffer_records) ||
             saved == hr_source_buffer_records(source));
 }
 

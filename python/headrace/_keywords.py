@@ -46,6 +46,7 @@ class Keywords:
         pad_to_bucket_boundary: bool = False,
         token_budget: int | None = None,
         length_feature: str | None = None,
+        weight_unit: Literal["auto", "records", "tokens"] = "auto",
         shuffle: bool | Literal["none", "stream", "blocks", "full", "auto"] = "none",
         shuffle_buffer: int | str | None = None,
         seed: int = 0,
@@ -55,6 +56,7 @@ class Keywords:
         steps: int = 0,
         span_epochs: bool = False,
         resume: State | str | None = None,
+        allow_changes: str | None = None,
         fingerprint: bool = True,
         start_step: int = 0,
         start_epoch: int | None = None,
@@ -118,7 +120,7 @@ class Keywords:
                 marks. Several ranks must choose.
             drop_remainder: The same as remainder=drop.
             pack: Put several records in each row. split joins them end to end and cuts where a row
-                is full; best_fit keeps each whole.
+                is full; best_fit keeps each whole, unless it is longer than a row.
             pack_length: Tokens in a packed row.
             end_of_document: A token to put after each packed record.
             segment_ids: Add a column that numbers the records in a packed row from 1, and is 0 in
@@ -138,6 +140,8 @@ class Keywords:
             length_feature: The feature whose length counts: its number of values, its size if it is
                 bytes, or its value if it is one number. By default, the first with a -1 in its
                 shape.
+            weight_unit: What the weights of mixed sources count. auto is tokens when packing, and
+                else records.
             shuffle: none reads shards in name order. stream interleaves shuffled shards, and blocks
                 draws small ranges from all over the data; both then shuffle in windows. full
                 permutes all records. blocks and full need shards that can seek; auto is blocks
@@ -155,6 +159,9 @@ class Keywords:
             span_epochs: Fill an epoch's last batch from the next epoch. The whole run is then one
                 loop.
             resume: Go on from a state_dict(), or from the text of a position.
+            allow_changes: What may differ from the run that is resumed, with no record lost or
+                repeated: global_batch_size, pack_length, sources (added or removed) and shards
+                (added).
             fingerprint: Sample every shard, so that a position is refused for data that was made
                 again under the same names and sizes.
             start_step: Jump to this step, counted from the start of training.

@@ -162,7 +162,7 @@ def test_gzip_that_fits_in_the_window_is_shuffled_uniformly(tmp_path, shards):
 def test_the_advice_for_gzip_can_be_followed(tmp_path):
     data = store(tmp_path, lines([100] * 50_000), "gzip")
     flags = ["--shuffle", "auto", "--shuffle-buffer", "2MiB"]
-    advice = re.search(r"`headrace ([^`]+)`", " ".join(command("run", data, *flags).stderr.split()))
+    advice = re.search(r"`headrace ([^`]+)`", " ".join(command("run", data, *flags).stdout.split()))
     words = {"FILES": data, "FOLDER": tmp_path / "seekable"}
     command(*(words.get(word, word) for word in advice[1].split()))
     assert [path.name for path in (tmp_path / "seekable").iterdir()] == ["part-0.txt.zst"]

@@ -20,7 +20,7 @@ from harness import headrace
 SHARDS = indexed_shards()
 SUMMARY_AND_SEAL_BYTES = 120
 # What version 2 of the position adds to version 1, or changes.
-ADDED_SINCE = r" (version|heads|tails|sizes|checksum)=\S+"
+ADDED_SINCE = r" (version|heads|tails|sizes|roster|group_rules|group_sizes|mix_epochs|era_points|at|checksum)=\S+"
 
 
 @pytest.fixture(scope="module")

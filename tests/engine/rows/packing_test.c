@@ -10,7 +10,8 @@
 enum { RECORDS = 900, END_TOKEN = 100001 };
 
 struct unpacked {
-    size_t tokens[RECORDS]; /* Seen so far, of each record. */
+    size_t tokens[RECORDS];        /* Seen so far, of each record. */
+    uint32_t places_seen[RECORDS]; /* A bit for each of those tokens. */
     size_t segments[RECORDS];
     size_t places, padding, filler_rows;
     enum hr_status status;
@@ -38,6 +39,7 @@ static void unpack_row(const struct hr_batch *batch, size_t row, struct unpacked
     const bool *mask = (const bool *)items(batch, "mask") + row * length;
     int64_t used = 0;
     int32_t segment = 0;
+    size_t place = 0;
     for (size_t i = 0; i < length; i++) {
         require(mask[i] == (values[i] != -1), "mask");
         if (!mask[i]) {
@@ -50,9 +52,18 @@ static void unpack_row(const struct hr_batch *batch, size_t row, struct unpacked
         seen->segments[ids[i]] += begins;
         require(segments[i] == segment, "segment id");
         require(positions[i] == (begins ? 0 : positions[i - 1] + 1), "position");
-        int64_t expected[VALUES_MAX + 1];
+        int64_t expected[VALUES_MAX + 1] = {0};
         expected[record_values(ids[i], expected)] = END_TOKEN;
-        require(values[i] == expected[seen->tokens[ids[i]]++ % (VALUES_MAX + 1)], "token");
+        /* Rows are shuffled, so a segment may be any part of its record that has not come. */
+        uint32_t *places = &seen->places_seen[ids[i]];
+        place = begins ? 0 : place + 1;
+        while (begins && place < VALUES_MAX &&
+               (expected[place] != values[i] || *places >> place & 1))
+            place++;
+        require(place <= VALUES_MAX && values[i] == expected[place] && !(*places >> place & 1),
+                "token");
+        *places |= 1U << place;
+        seen->tokens[ids[i]]++;
         used++;
     }
     require(used == ((const int64_t *)items(batch, "used"))[row], "length");
