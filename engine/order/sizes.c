@@ -162,9 +162,9 @@ struct hr_sizes hr_sizes_for_blocks(const struct hr_size_facts *facts, uint64_t 
     struct hr_sizes sizes =
         (facts->buffer_records ? given_windows : default_windows)(facts, block_count);
     if (lacks_blocks(facts, block_count, sizes.window_records)) {
-        bool is_fine = facts->shares_blocks && !facts->has_frames;
-        sizes.block_records = equal_block_records(
-            facts, sizes.window_records, is_fine ? WINDOW_EQUAL_BLOCKS : WINDOW_BLOCKS_MIN);
+        sizes.block_records =
+            equal_block_records(facts, sizes.window_records,
+                                facts->shares_blocks ? WINDOW_EQUAL_BLOCKS : WINDOW_BLOCKS_MIN);
     } else {
         sizes.block_bytes = hr_sizes_block_bytes(facts);
         sizes.block_records = 0;

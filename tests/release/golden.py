@@ -46,8 +46,8 @@ RUNS = {
     "mix-packed": f"{MIX} {PACK} --pack split --splits 2 --remainder short",
     "mix-reweighted": f"{MIX.replace('=3', '=0.5')} --resume {GOLDEN}/mix.position",
 }
-# What a new run must be given to have the order that was recorded. A position needs none of it.
-FORMER_DEFAULTS = {"auto": ["--shuffle-buffer", 10000]}
+# New runs of these have a better order. Only a position leads to the one that was recorded.
+IMPROVED = ("auto", "pack-split", "buckets", "mix-packed")
 SAVED_STEPS = {name: 30 if name == "mix-reweighted" else 25 for name in RUNS}
 
 

@@ -5,8 +5,8 @@ import re
 
 import pytest
 from golden import (
-    FORMER_DEFAULTS,
     GOLDEN,
+    IMPROVED,
     RUNS,
     indexed_shards,
     make_index,
@@ -20,7 +20,10 @@ from harness import headrace
 SHARDS = indexed_shards()
 SUMMARY_AND_SEAL_BYTES = 120
 # What version 2 of the position adds to version 1, or changes.
-ADDED_SINCE = r" (version|heads|tails|sizes|roster|group_rules|group_sizes|mix_epochs|era_points|at|checksum)=\S+"
+ADDED_SINCE = (
+    r" (version|heads|tails|(group_)?sizes|roster|"
+    r"group_rules|mix_epochs|era_points|at|checksum)=\S+"
+)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +36,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize("name", RUNS)
 def test_the_order_stays_and_a_stored_position_goes_on_in_it(folder, name):
     order, stored = (GOLDEN / f"{name}.order").read_text(), GOLDEN / f"{name}.position"
-    former = FORMER_DEFAULTS.get(name, [])
+    former = ["--resume", stored, "--start-epoch", 0] if name in IMPROVED else []
     assert summarise(run(name, folder, *former)) == order
     before, position = save(name, folder, *former)
     assert summarise(before + run(name, folder, "--resume", stored)) == order
@@ -45,6 +48,13 @@ def test_a_stored_position_keeps_its_order_when_it_is_saved_again(folder, name):
     resume = ["--resume", GOLDEN / f"{name}.position"]
     before = run(name, folder, *resume, "--steps", 33, "--save-state", "again")
     assert before + run(name, folder, "--resume", "again") == run(name, folder, *resume)
+
+
+@pytest.mark.parametrize("name", [name for name in RUNS if re.search("pack|bu", name)])
+def test_a_stored_position_goes_on_without_its_cursors(folder, name):
+    stored = GOLDEN / f"{name}.position"
+    (folder / "head").write_text(stored.read_text().splitlines()[0])
+    assert run(name, folder, "--resume", "head") == run(name, folder, "--resume", stored)
 
 
 def test_a_pickled_loader_goes_on(folder, monkeypatch):
