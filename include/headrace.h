@@ -255,7 +255,8 @@ HR_API const struct hr_column *hr_pipeline_columns(const struct hr_pipeline *pip
  * Returns its length, and cuts it to fit capacity, as snprintf() does. Safe from any thread.
  *
  * With packing, buckets or a token budget, a cursor follows for each split that this rank reads,
- * on a line of its own. To change the ranks, resume from all their positions, one after another.
+ * on a line of its own. Any one rank's position is enough, but given all of them, one after
+ * another, no rank has to find its cursor again.
  */
 HR_API size_t hr_pipeline_position(struct hr_pipeline *pipeline, char *text, size_t capacity);
 
@@ -296,7 +297,8 @@ HR_API HR_MUST_CHECK enum hr_status hr_index_build(const struct hr_options *opti
 /*
  * The length of one epoch, which builds the index if need be: its records over all ranks, and
  * the batches that this rank gets from it. Either may be NULL. span_epochs is left aside.
- * With packing, buckets or a token budget, asking for the batches is HR_INVALID.
+ * It is the epoch that the options start in. With packing, buckets or a token budget the batches
+ * are counted from the records' lengths; asking for them is HR_INVALID if they span epochs.
  */
 HR_API HR_MUST_CHECK enum hr_status hr_epoch_length(const struct hr_options *options,
                                                     uint64_t *records, uint64_t *batches,

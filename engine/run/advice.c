@@ -135,9 +135,15 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
                        ceil((double)portions.parcel_bytes_max / record_bytes(pipeline, index)));
     double wanted = demand.rows * use.share;
     if (layout->packs_each_source) {
-        double spanned = fmax(part_rows, (double)source->group_sizes.spanning_records);
-        wanted =
-            use.share > 0 ? 2 * fmin((double)source_group_window(pipeline, index), spanned) : 0;
+        /* If opening stopped before the sample, a small source may span any number of epochs. */
+        double spanning = source->group_sizes.spanning_records
+                              ? (double)source->group_sizes.spanning_records
+                              : INFINITY;
+        /* split carries a row into each next window, but few batches lie across two of best_fit. */
+        double windows = layout->grouping.kind == HR_GROUPING_SPLIT ? 2 : 1.5;
+        wanted = use.share > 0 ? windows * fmin((double)source_group_window(pipeline, index),
+                                                fmax(part_rows, spanning))
+                               : 0;
     }
     double rows = rows_held(&plan, &portions, strands, part_rows, wanted,
                             is_aligned || layout->packs_each_source);

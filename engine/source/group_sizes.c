@@ -121,8 +121,12 @@ static void size_windows(struct hr_source *source, const struct hr_source_use *u
     struct hr_group_sizes *sizes = &source->group_sizes;
     sizes->spanning_records = records_for_rows(
         sample, grouping, use->is_mixed ? MIXED_SPANNING_ROWS : LONE_SPANNING_ROWS);
-    if (source->settings->order.buffer.value)
+    /* A window that was given stays as it is, unless an epoch is shorter. */
+    if (source->settings->order.buffer.value) {
+        if (hr_plan_shuffles_windows(&source->plan))
+            sizes->records = hr_min(sizes->spanning_records, source->plan.sizes.window_records);
         return;
+    }
     sizes->records = records_for_rows(sample, grouping,
                                       grouping->kind == HR_GROUPING_SPLIT ? WINDOW_ROWS * use->share
                                                                           : WINDOW_ROWS);

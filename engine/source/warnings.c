@@ -152,12 +152,12 @@ void hr_warn_of_starved_bucket(const struct hr_source *source, const struct hr_g
     if (!source->warnings || !is_first(&source->warnings->named_bucket))
         return;
     struct hr_error warning;
-    hr_error_set(
-        &warning, HR_MISMATCH,
-        "the bucket for lengths from %" PRIu32 " got only %" PRIu32 " of its %" PRIu32
-        " rows in a whole window, and remainder=drop drops them, so such records may never "
-        "come; raise shuffle_buffer, lower that bucket's batch size, or use remainder=pad",
-        bucket ? grouping->boundaries[bucket - 1] : 0, records, grouping->batch_sizes[bucket]);
+    hr_error_set(&warning, HR_MISMATCH,
+                 "the bucket for lengths from %" PRIu32 " got only %" PRIu32 " of its %" PRIu32
+                 " rows, and remainder=drop drops them, so such records may never "
+                 "come; lower that bucket's batch size, or use span_epochs or remainder=pad",
+                 bucket ? grouping->boundaries[bucket - 1] : 0, records,
+                 grouping->batch_sizes[bucket]);
     hr_warn(source->warnings, NULL, &warning);
 }
 

@@ -76,7 +76,8 @@ def test_big_endian_tokens_are_cut_and_packed_by_their_values(tmp_path):
     packed = column("tokens:int32[-1]", *documents, "--pack=split", "--pack-length=3")
     assert packed == [[1, 256, 2], [1, 300, 256]]
     rows = column("tokens:int32[3]", path, "--sequence-length=2", "--overlap", "--shuffle=full")
-    assert sorted(rows) == [[1, 256, 2], [2, 1, 300]]
+    # One token is left over, before the rows or after them.
+    assert sorted(rows) in ([[1, 256, 2], [2, 1, 300]], [[1, 300, 256], [256, 2, 1]])
     message = headrace("run", *documents, "--feature=tokens:uint8[-1]", status=1).stderr
     assert "holds 256," in message
 

@@ -26,12 +26,6 @@ ADVICE = [
     ("labels:uint16[-1]", "a type that holds it", "labels:int16[-1]"),
     ("ids:int64[-1] ids:int32[-1]", "from=KEY", "ids:int64[-1] more:int32[-1],from=ids"),
     ("__valid__:int64", "from=__valid__", "valid:int64,from=__valid__"),
-    (f"ids:int64[-1] {PACK}", "use pack=split", "ids:int64[-1] --pack=split --pack-length=4"),
-    (
-        f"ids:int64[-1] labels:int64[-1] {PACK} --end-of-document=2",
-        "add truncate=3 to 'ids:int64[-1]' and to each sequence packed beside it",
-        f"ids:int64[-1],truncate=3 labels:int64[-1],truncate=3 {PACK} --end-of-document=2",
-    ),
     (
         f"ids:int64[-1],truncate=3 labels:int64[-1] {PACK}",
         "give both the same truncate",

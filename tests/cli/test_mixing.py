@@ -40,7 +40,7 @@ def test_a_source_cuts_its_tokens_its_own_way(tmp_path, shared, own, expected):
     assert column(f"{IDS},ragged", *flags([f"{tokens},{own}"]), *shared) == expected
 
 
-def test_other_ranks_resume_from_all_the_states(sources, tmp_path):
+def test_other_ranks_resume_from_one_state_or_from_all(sources, tmp_path):
     job = [*flags(sources), "--feature", IDS, "--pack=split", "--pack-length=8", "--epochs=0"]
 
     def run(rank, ranks, *more, **options):
@@ -55,9 +55,10 @@ def test_other_ranks_resume_from_all_the_states(sources, tmp_path):
 
     whole = steps(2, "--steps=9")
     before = steps(2, "--steps=4")
-    assert run(1, 3, "--steps=9", "--resume", tmp_path / "0", status=1) == []
-    (tmp_path / "all").write_text((tmp_path / "0").read_text() + (tmp_path / "1").read_text())
-    assert before + steps(3, "--steps=9", "--resume", tmp_path / "all") == whole
+    first, second = (tmp_path / "0").read_text(), (tmp_path / "1").read_text()
+    for text in first, first + second:
+        (tmp_path / "saved").write_text(text)
+        assert before + steps(3, "--steps=9", "--resume", tmp_path / "saved") == whole
 
 
 @needs_bench

@@ -56,12 +56,12 @@ def test_a_key_that_one_source_lacks(tmp_path):
 
 def test_a_bucket_that_never_fills(tmp_path):
     records = [example({"ids": [1] * (9 if n % 50 == 7 else 1)}) for n in range(400)]
-    job = [write_shard(tmp_path / "a", *records), IDS, "--bucket-boundaries=5", "--batch-size=4"]
-    job += ["--shuffle=stream", "--file-parallelism=1"]
-    (line,) = warnings(*job, "--drop-remainder", "--shuffle-buffer=50")
+    job = [write_shard(tmp_path / "a", *records), IDS, "--bucket-boundaries=5"]
+    job += ["--shuffle=stream", "--shuffle-buffer=50"]
+    (line,) = warnings(*job, "--drop-remainder", "--batch-size=9")
     assert "lengths from 5" in line
-    assert warnings(*job, "--drop-remainder", "--shuffle-buffer=4000") == []
-    assert warnings(*job, "--remainder=pad", "--shuffle-buffer=50") == []
+    assert warnings(*job, "--drop-remainder", "--batch-size=5") == []
+    assert warnings(*job, "--remainder=pad", "--batch-size=9") == []
 
 
 @pytest.mark.parametrize("shuffle", ["none", "full"])

@@ -46,7 +46,10 @@ def test_a_later_shard_is_named(tmp_path, name):
 def test_bare_tokens_go_on(tmp_path):
     run = [*command(tmp_path, BARE, BARE[::-1], TOKENS), "--print"]
     resumed = headrace(*run, "--resume", GOLDEN / "bare-tokens.position")
-    assert resumed.stdout.splitlines() == headrace(*run).stdout.splitlines()[3:]
+    assert (
+        resumed.stdout.splitlines()
+        == headrace(*run, "--shuffle-buffer=10000").stdout.splitlines()[3:]
+    )
 
 
 def test_a_refusal_for_other_data_names_the_version(tmp_path):
