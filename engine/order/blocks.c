@@ -21,7 +21,8 @@ static uint64_t block_records(const struct hr_blocks *blocks, uint64_t block)
  */
 static uint64_t member(const struct hr_blocks *blocks, uint64_t bundle, uint64_t stretch)
 {
-    return stretch * blocks->bundles + (bundle + (hr_scramble(stretch) >> 1)) % blocks->bundles;
+    return stretch * blocks->bundles +
+           (bundle + (hr_scramble(stretch) >> 1)) % hr_max(blocks->bundles, 1);
 }
 
 static uint64_t bundled_blocks(const struct hr_blocks *blocks)

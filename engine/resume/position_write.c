@@ -48,7 +48,8 @@ size_t hr_position_write(const struct hr_identity *identity, struct hr_progress 
                     " rank_rows=%" PRIu64 " ranks=%" PRIu64,
                     HR_POSITION_VERSION, progress.step, progress.epoch, progress.epoch_step,
                     progress.rank_rows, progress.rank_rows ? identity->world_size : 0);
-    hr_scribe_put(&scribe, identity->words ? identity->words : "");
+    const char *words = identity->words ? identity->words : "";
+    hr_scribe_put(&scribe, words);
     hr_scribe_print(&scribe, " heads=%" PRIu64 " tails=%" PRIu64, identity->fingerprint.heads,
                     identity->fingerprint.tails);
     hr_scribe_put(&scribe, identity->history ? identity->history : "");
@@ -62,8 +63,7 @@ size_t hr_position_write(const struct hr_identity *identity, struct hr_progress 
         const uint64_t *cursor = cursors + i * identity->cursor_words;
         hr_scribe_print(&scribe, " split=%" PRIu64 " order=%" PRIu32 " step=%" PRIu64,
                         identity->first_split + i,
-                        (uint32_t)hr_derive_bytes(0, identity->words, strlen(identity->words)),
-                        progress.step);
+                        (uint32_t)hr_derive_bytes(0, words, strlen(words)), progress.step);
         write_marks(&scribe, identity, cursor, " epoch=", HR_MARK_EPOCH, 1);
         write_marks(&scribe, identity, cursor, " record=", HR_MARK_RECORD, 1);
         write_marks(&scribe, identity, cursor, " group=", HR_MARK_GROUPS, 1);

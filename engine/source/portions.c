@@ -82,12 +82,13 @@ static void cut_segments_of_blocks(const struct hr_plan *plan, const struct hr_r
                                    struct hr_portions *portions)
 {
     uint64_t block_records = hr_divide_up(facts->records, plan->blocks->count);
-    uint64_t room = hr_min(portions->parcel_records, HR_PARCEL_RECORDS_MAX / 8 * 7);
+    uint64_t room =
+        hr_min(portions->parcel_records, HR_PARCEL_RECORDS_MAX - HR_PARCEL_RECORDS_MAX / 8);
     portions->segments_are_whole = true;
     portions->segment_size = hr_max(room / block_records, 1);
-    uint64_t records = portions->segment_size * block_records;
-    portions->parcel_records = (uint32_t)hr_min(
-        hr_min(records + records / 4, part_records(plan, facts)), HR_PARCEL_RECORDS_MAX);
+    uint64_t records = hr_max(portions->segment_size * block_records, 1);
+    portions->parcel_records = (uint32_t)hr_clamp(
+        hr_min(records + records / 4, part_records(plan, facts)), 1, HR_PARCEL_RECORDS_MAX);
     portions->segment_parcels = hr_divide_up(records, portions->parcel_records);
     portions->usual_parcel_records = (uint32_t)(records / portions->segment_parcels);
     portions->strand_lanes = (uint32_t)hr_min(hr_divide_up(part_records(plan, facts), records),

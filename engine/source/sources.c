@@ -183,5 +183,6 @@ uint64_t hr_sources_group_window(const struct hr_sources *sources, const struct 
     uint64_t record_bytes = 0;
     for (size_t i = 0; i < sources->count; i++)
         record_bytes += sources->items[i].first_record_bytes;
-    return hr_buffer_records(sources->settings.order.buffer, record_bytes / sources->count);
+    return hr_buffer_records(sources->settings.order.buffer,
+                             hr_max(record_bytes / hr_max(sources->count, 1), 1));
 }

@@ -77,7 +77,7 @@ static enum hr_status count_groups(struct hr_opening *opening, uint64_t epoch, u
     uint64_t count;
     if (!hr_index_load_words(index, KIND, key, groups, &count) || count != splits) {
         free(*groups);
-        if (!(*groups = calloc(splits, sizeof **groups)))
+        if (!(*groups = calloc(hr_max(splits, 1), sizeof **groups)))
             return hr_fail_no_memory(error);
         enum hr_status status = replay_splits(opening, epoch, *groups, error);
         if (status != HR_OK)
