@@ -95,14 +95,14 @@ static void list_packed_row(const struct hr_window *window, const struct hr_grou
     }
 }
 
-/* Fillers come last. */
+/* A split that ran out leaves fillers before the next split's rows. In the batch they come last. */
 static void list_packed(const struct hr_slices *slices, uint64_t row_length,
                         struct hr_extract *extracts, struct hr_job_records *list)
 {
     list->packed.extracts = extracts;
-    for (size_t i = 0; i < slices->count && slices->items[i].window; i++) {
+    for (size_t i = 0; i < slices->count; i++) {
         struct hr_slice slice = slices->items[i];
-        for (uint32_t k = 0; k < slice.count; k++)
+        for (uint32_t k = 0; slice.window && k < slice.count; k++)
             list_packed_row(slice.window, hr_window_group(slice.window, slice.first + k),
                             row_length, extracts, list);
     }
@@ -117,9 +117,9 @@ static void list_packed(const struct hr_slices *slices, uint64_t row_length,
 static uint64_t count_pieces(const struct hr_slices *slices)
 {
     uint64_t pieces = 0;
-    for (size_t i = 0; i < slices->count && slices->items[i].window; i++) {
+    for (size_t i = 0; i < slices->count; i++) {
         struct hr_slice slice = slices->items[i];
-        for (uint32_t k = 0; k < slice.count; k++) {
+        for (uint32_t k = 0; slice.window && k < slice.count; k++) {
             const struct hr_group *group = hr_window_group(slice.window, slice.first + k);
             pieces += group->piece_count;
             __builtin_prefetch(slice.window->groups.pieces + group->first_piece);

@@ -84,6 +84,11 @@ struct hr_point hr_layout_point(const struct hr_layout *layout, struct hr_progre
 uint64_t hr_layout_epoch_steps(const struct hr_layout *layout, uint64_t epoch, uint64_t rows);
 uint64_t hr_layout_epoch_batches(const struct hr_layout *layout, uint64_t epoch, uint64_t rows);
 
+static inline bool hr_layout_batch_has_changed(const struct hr_layout *layout)
+{
+    return layout->batch_change.point.epoch > 0 || layout->batch_change.epoch_step > 0;
+}
+
 /* The change of batch, if it lies in that epoch; else the epoch's start. */
 static inline struct hr_batch_change hr_layout_batch_change(const struct hr_layout *layout,
                                                             uint64_t epoch)

@@ -27,19 +27,21 @@ static uint64_t epoch_of(struct hr_position_line line)
     return hr_position_number(line, *hr_position_word(line, "at") ? "at" : "epoch");
 }
 
-/* When splits end unevenly, one that has finished its epoch stays at an earlier step. */
-static bool is_of_step(const struct hr_saved *saved, struct hr_position_line line)
+/* When splits end unevenly, one that has finished its epoch, or the run, stays at an earlier step. */
+static bool is_of_step(const struct hr_saved *saved, const struct hr_layout *layout,
+                       struct hr_position_line line)
 {
     struct hr_progress progress = saved->progress;
-    bool spans = *hr_position_word(saved->head, "span_epochs") == 't';
+    uint64_t epoch = hr_position_number(line, "epoch");
+    bool has_ended = layout->span_epochs ? hr_is_past_last_epoch(layout, epoch_of(line))
+                                         : epoch == progress.epoch + (progress.epoch_step > 0);
     return hr_position_number(line, "step") == progress.step ||
-           (!spans &&
-            hr_position_number(line, "epoch") == progress.epoch + (progress.epoch_step > 0) &&
-            hr_position_number(line, "record") == 0 && hr_position_number(line, "group") == 0);
+           (has_ended && hr_position_number(line, "record") == 0 &&
+            hr_position_number(line, "group") == 0);
 }
 
-static enum hr_status check_cursor(const struct hr_saved *saved, struct hr_position_line line,
-                                   struct hr_error *error)
+static enum hr_status check_cursor(const struct hr_saved *saved, const struct hr_layout *layout,
+                                   struct hr_position_line line, struct hr_error *error)
 {
     uint64_t split = hr_position_number(line, "split");
     if (hr_position_number(line, "order") != digest_order(saved->head))
@@ -50,7 +52,7 @@ static enum hr_status check_cursor(const struct hr_saved *saved, struct hr_posit
                        "resume: the cursor of split %" PRIu64 " is in epoch %" PRIu64
                        ", but the position is of a rank that had ended that epoch",
                        split, epoch_of(line));
-    if (!is_of_step(saved, line))
+    if (!is_of_step(saved, layout, line))
         return hr_fail(error, HR_MISMATCH,
                        "resume: the cursor of split %" PRIu64 " was saved at step %" PRIu64
                        ", but the position at step %" PRIu64,
@@ -115,7 +117,7 @@ enum hr_status hr_cursors_read(const struct hr_saved *saved, const struct hr_sou
         if (!hr_position_line_starts(line, HR_CURSOR_HEADING) || own >= identity->cursor_count)
             continue;
         found[own] = true;
-        status = check_cursor(saved, line, error);
+        status = check_cursor(saved, layout, line, error);
         if (status == HR_OK)
             status = read_cursor(saved, line, sources, layout,
                                  cursors + own * identity->cursor_words, error);

@@ -50,7 +50,7 @@ enum hr_status hr_history_write(struct hr_identity *identity, const struct hr_so
     if (hr_sources_mix(sources))
         (void)fprintf(words, " mix_epochs=%" PRIu64 ":%" PRIu64, sources->first_epoch,
                       sources->mixed_split_rows);
-    if (layout->batch_change.epoch_step > 0)
+    if (hr_layout_batch_has_changed(layout))
         write_entry(words, " batch_change=", 0, &layout->batch_change, 3);
     for (size_t i = 0; i < layout->former_count; i++)
         write_entry(words, " former_lengths=", i, &layout->former_lengths[i], 3);

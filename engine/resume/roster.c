@@ -143,14 +143,24 @@ static enum hr_status keep_slots(struct hr_saved *saved, struct hr_sources *sour
 static struct hr_source *find_source(const struct hr_saved *saved, struct hr_sources *sources,
                                      struct entry entry, bool may_grow, uint64_t *gap)
 {
+    struct hr_source *alike = NULL;
+    uint64_t alike_gap = 0;
     for (struct hr_source *source = sources->items; source < sources->items + sources->count;
          source++) {
         if (saved->numbers[source->number] == HR_NO_SOURCE &&
             (may_grow ? hr_source_finds_former_set(source, entry.shards, entry.digest, gap)
-                      : source->sets->digest == entry.digest))
-            return source;
+                      : source->sets->digest == entry.digest)) {
+            /* Token files are often cut to one size and named alike, so only their records tell. */
+            if (entry.sample == (uint32_t)source->sample_digest)
+                return source;
+            if (!alike) {
+                alike = source;
+                alike_gap = *gap;
+            }
+        }
     }
-    return NULL;
+    *gap = alike_gap;
+    return alike;
 }
 
 static enum hr_status seat_known_sources(struct hr_saved *saved, struct hr_sources *sources,

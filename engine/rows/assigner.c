@@ -162,11 +162,13 @@ static bool has_more(const struct hr_assigner *assigner, const struct hr_stream 
 }
 
 /* Whether the data may have any record, so that spanning its epochs can come to an end. */
-static bool may_have_records(const struct hr_assigner *assigner)
+static bool may_have_records(const struct hr_assigner *assigner, const struct hr_stream *stream)
 {
-    const struct hr_sources *sources = assigner->sources;
-    return hr_sources_are_counted(sources) ? hr_sources_run_rows(sources, 0) > 0
-                                           : assigner->saw_record;
+    if (hr_sources_are_counted(assigner->sources))
+        return hr_sources_run_rows(assigner->sources, 0) > 0;
+    /* A whole epoch's records may be waiting in open groups. */
+    return assigner->saw_record ||
+           (hr_layout_needs_lengths(assigner->layout) && hr_group_stream_saw_record(stream));
 }
 
 static enum hr_stream_result take_share(struct hr_assigner *assigner, struct hr_round *round)
@@ -189,7 +191,7 @@ static enum hr_stream_result take_share(struct hr_assigner *assigner, struct hr_
             if (result == HR_STREAM_FAILED && round->error->status == HR_OK)
                 hr_skip_expand(stream->failure, round->error);
             return result;
-        } else if (!may_have_records(assigner)) {
+        } else if (!may_have_records(assigner, stream)) {
             break;
         }
     }

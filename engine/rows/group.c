@@ -359,6 +359,11 @@ static void note(const struct hr_stream *stream, uint64_t *cursor)
     hr_group_stream_note_mark(stream, cursor + HR_CURSOR_MARKS);
 }
 
+bool hr_group_stream_saw_record(const struct hr_stream *stream)
+{
+    return ((const struct group_stream *)stream)->saw_record;
+}
+
 uint64_t hr_group_stream_input_epoch(const struct hr_stream *stream)
 {
     return ((const struct group_stream *)stream)->input_at.epoch;

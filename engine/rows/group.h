@@ -24,6 +24,8 @@ struct hr_stream *hr_group_stream_open(const struct hr_group_stream_config *conf
 
 void hr_group_stream_note_mark(const struct hr_stream *stream, uint64_t *mark);
 
+bool hr_group_stream_saw_record(const struct hr_stream *stream);
+
 /* The epoch of the last record that it has gathered. */
 uint64_t hr_group_stream_input_epoch(const struct hr_stream *stream);
 

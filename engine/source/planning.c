@@ -75,11 +75,14 @@ static struct hr_size_facts gather_facts(const struct hr_source *source,
 static bool keeps_saved_sizes(const struct hr_source *source, const struct hr_size_facts *facts)
 {
     uint64_t saved = source->saved_sizes.window_records;
+    /* Frames raise a given window, by as much as the weights and the shards of the time called for. */
+    bool was_raised = facts->has_frames && settle_shuffle(source) == HR_SHUFFLE_BLOCKS &&
+                      saved > facts->buffer_records;
+    /* Added shards change the mean record, and so what a window in bytes comes to. */
+    bool has_other_mean = source->set_count > 1 && source->settings->order.buffer.in_bytes;
     return source->sizing == HR_SIZING_SAVED &&
-           (facts->buffer_records == 0 || saved == facts->buffer_records ||
-            (facts->has_frames && source->saved_sizes.block_bytes &&
-             saved > facts->buffer_records) ||
-            saved == hr_source_buffer_records(source));
+           (facts->buffer_records == 0 || saved == facts->buffer_records || was_raised ||
+            has_other_mean || saved == hr_source_buffer_records(source));
 }
 
 static struct hr_sizes choose_sizes(const struct hr_source *source,

@@ -81,8 +81,7 @@ enum hr_status hr_jump(struct hr_opening *opening, struct hr_error *error)
     struct hr_progress at = {.step = progress->step - progress->epoch_step,
                              .epoch = progress->epoch};
     /* Steps before a change cannot be worked out from the sizes that came after it. */
-    bool has_changed = layout->batch_change.point.epoch || layout->batch_change.epoch_step ||
-                       layout->former_count || first_even_epoch(opening);
+    bool has_changed = hr_layout_batch_has_changed(layout) || layout->former_count || first_even_epoch(opening);
     bool goes_back =
         settings->step ? settings->step < progress->step : settings->epoch < progress->epoch;
     if (has_changed &&
@@ -94,7 +93,7 @@ enum hr_status hr_jump(struct hr_opening *opening, struct hr_error *error)
     if (!hr_jump_counts(opening) || (has_changed && goes_back)) {
         at.epoch = settings->epoch;
     } else {
-        at = has_changed ? at : (struct hr_progress){0};
+        at = goes_back ? (struct hr_progress){0} : at;
         status = layout->span_epochs ? HR_OK : pass_epochs(opening, &at, error);
     }
     *progress = settings->step
