@@ -138,53 +138,49 @@ static enum hr_status keep_slots(struct hr_saved *saved, struct hr_sources *sour
     return seated == sources->count ? HR_OK : refuse_roster(error);
 }
 
-/* The first source with no slot that has the entry's shards, or with may_grow has them among more.
+/*
+ * How a source can answer to an entry, the surest first. Token files are often cut to one size and
+ * named alike in every source, so the first records must tell them apart where they can.
  */
+enum likeness { SAME, GROWN_AT_THE_END, GROWN, LIKENESS_COUNT };
+
+/* The first such source with no slot. If it has grown, *gap gets where its new shards start. */
 static struct hr_source *find_source(const struct hr_saved *saved, struct hr_sources *sources,
-                                     struct entry entry, bool may_grow, uint64_t *gap)
+                                     struct entry entry, enum likeness likeness, uint64_t *gap)
 {
-    struct hr_source *alike = NULL;
-    uint64_t alike_gap = 0;
     for (struct hr_source *source = sources->items; source < sources->items + sources->count;
          source++) {
-        if (saved->numbers[source->number] == HR_NO_SOURCE &&
-            (may_grow ? hr_source_finds_former_set(source, entry.shards, entry.digest, gap)
-                      : source->sets->digest == entry.digest)) {
-            /* Token files are often cut to one size and named alike, so only their records tell. */
-            if (entry.sample == (uint32_t)source->sample_digest)
-                return source;
-            if (!alike) {
-                alike = source;
-                alike_gap = *gap;
-            }
-        }
+        if (saved->numbers[source->number] != HR_NO_SOURCE ||
+            (likeness != GROWN && entry.sample != (uint32_t)source->sample_digest))
+            continue;
+        if (likeness == SAME ? source->sets->digest == entry.digest
+                             : hr_source_finds_former_set(source, entry.shards, entry.digest, gap))
+            return source;
     }
-    *gap = alike_gap;
-    return alike;
+    return NULL;
 }
 
 static enum hr_status seat_known_sources(struct hr_saved *saved, struct hr_sources *sources,
-                                         bool may_grow, struct hr_error *error)
+                                         enum likeness likeness, struct hr_error *error)
 {
+    bool has_grown = likeness != SAME;
     const char *list = hr_position_word(saved->head, "roster");
     for (uint32_t slot = 0; slot < saved->slot_count; slot++) {
         struct entry entry = take_entry(&list);
         uint64_t gap = 0;
         bool is_vacant = entry.number < HR_NO_SOURCE && sources->slots[slot] == HR_NO_SOURCE;
         struct hr_source *source =
-            is_vacant ? find_source(saved, sources, entry, may_grow, &gap) : NULL;
+            is_vacant ? find_source(saved, sources, entry, likeness, &gap) : NULL;
         if (!source) {
-            saved->changes |= (unsigned)(may_grow && is_vacant) << HR_CHANGE_SOURCES;
+            saved->changes |= (unsigned)(likeness == GROWN && is_vacant) << HR_CHANGE_SOURCES;
             continue;
         }
-        if (!may_grow && entry.sample != (uint32_t)source->sample_digest)
-            return refuse_data(saved, sources, error);
-        if (!may_grow && (!agrees(entry.heads, (uint32_t)source->fingerprint.heads) ||
+        if (!has_grown && (!agrees(entry.heads, (uint32_t)source->fingerprint.heads) ||
                           !agrees(entry.tails, (uint32_t)source->fingerprint.tails)))
             return refuse_contents(sources, error);
-        if (may_grow && !hr_source_add_former_set(source, entry.shards, gap, UINT64_MAX))
+        if (has_grown && !hr_source_add_former_set(source, entry.shards, gap, UINT64_MAX))
             return hr_fail_no_memory(error);
-        saved->changes |= (unsigned)may_grow << HR_CHANGE_SHARDS;
+        saved->changes |= (unsigned)has_grown << HR_CHANGE_SHARDS;
         saved->numbers[source->number] = (uint32_t)entry.number;
         sources->slots[slot] = source->number;
     }
@@ -197,9 +193,9 @@ static enum hr_status change_slots(struct hr_saved *saved, unsigned allowed,
     for (uint32_t slot = 0; slot < saved->slot_count; slot++)
         sources->slots[slot] = HR_NO_SOURCE;
     sources->slot_count = saved->slot_count;
-    enum hr_status status = seat_known_sources(saved, sources, false, error);
-    if (status == HR_OK)
-        status = seat_known_sources(saved, sources, true, error);
+    enum hr_status status = HR_OK;
+    for (enum likeness likeness = SAME; status == HR_OK && likeness < LIKENESS_COUNT; likeness++)
+        status = seat_known_sources(saved, sources, likeness, error);
     size_t known = 0;
     for (uint32_t i = 0; status == HR_OK && i < sources->count; i++) {
         if (saved->numbers[i] != HR_NO_SOURCE)

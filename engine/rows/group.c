@@ -291,6 +291,15 @@ static enum hr_stream_result leave_epoch(struct group_stream *self, struct hr_er
     return HR_STREAM_FAILED;
 }
 
+/* Whether a window that gave groups before the position fits the mark that the position has. */
+static bool could_have_left_mark(const struct group_stream *self, const struct hr_group_notes *notes,
+                                 bool has_more)
+{
+    return (has_more || notes->is_chained) &&
+           notes->oldest[HR_MARK_EPOCH] == self->mark[HR_MARK_EPOCH] &&
+           notes->oldest[HR_MARK_RECORD] == self->mark[HR_MARK_RECORD];
+}
+
 /* Go on to a window that has a group left. */
 static enum hr_stream_result find_group(struct group_stream *self, struct hr_round *round)
 {
@@ -308,7 +317,7 @@ static enum hr_stream_result find_group(struct group_stream *self, struct hr_rou
         self->front_given += (uint32_t)passed;
         self->given += passed;
         bool has_more = self->front_given < groups->kept;
-        if ((passed > 0 && !has_more && !notes->is_chained) ||
+        if ((passed > 0 && !could_have_left_mark(self, notes, has_more)) ||
             (notes->has_stand_ins && (has_more || groups->dropped)))
             return refuse_lengths(self, round->error);
         if (has_more)

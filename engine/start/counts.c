@@ -9,7 +9,6 @@
 
 /* Trainers take every epoch to be as long as the first, so up to this many are made so. */
 #define EVEN_EPOCHS_MAX 16
-#define COUNTED_EPOCHS_MAX 4096
 
 bool hr_counts_are_needed(const struct hr_layout *layout)
 {
@@ -188,24 +187,24 @@ enum hr_status hr_count_run(struct hr_opening *opening, struct hr_error *error)
     struct hr_step_counts *counts = &opening->start->counts;
     uint64_t epochs =
         layout->span_epochs ? 1 : layout->epochs - hr_min(layout->epochs, progress.epoch);
-    if (layout->epochs - hr_min(layout->epochs, progress.epoch) > COUNTED_EPOCHS_MAX &&
+    if (layout->epochs - hr_min(layout->epochs, progress.epoch) > HR_COUNTED_EPOCHS_MAX &&
         (!layout->steps || layout->span_epochs))
         return hr_fail(
             error, HR_LIMIT,
             "with packing, buckets or a token budget on several ranks, each epoch is counted "
             "at the start, so there can be at most %d; set epochs=0 for an endless run",
-            COUNTED_EPOCHS_MAX);
+            HR_COUNTED_EPOCHS_MAX);
     *counts = (struct hr_step_counts){
-        progress.epoch, 0, calloc(hr_min(epochs, COUNTED_EPOCHS_MAX) + 1, sizeof *counts->steps)};
+        progress.epoch, 0, calloc(hr_min(epochs, HR_COUNTED_EPOCHS_MAX) + 1, sizeof *counts->steps)};
     if (!counts->steps)
         return hr_fail_no_memory(error);
     for (uint64_t step = progress.step - progress.epoch_step;
          counts->count < epochs && (!layout->steps || step < layout->steps);
          step += counts->steps[counts->count++]) {
-        if (counts->count == COUNTED_EPOCHS_MAX)
+        if (counts->count == HR_COUNTED_EPOCHS_MAX)
             return hr_fail(error, HR_LIMIT,
                            "steps=%" PRIu64 " is over %d epochs; set epochs=0 for an endless run",
-                           layout->steps, COUNTED_EPOCHS_MAX);
+                           layout->steps, HR_COUNTED_EPOCHS_MAX);
         enum hr_status status = hr_count_steps(opening, progress.epoch + counts->count,
                                                &counts->steps[counts->count], error);
         if (status != HR_OK)

@@ -7,6 +7,9 @@
 
 #include "engine/start/opening.h"
 
+/* Each takes a replay of every split. */
+#define HR_COUNTED_EPOCHS_MAX 4096
+
 /* Whether ranks would end an epoch at different steps unless they counted. */
 bool hr_counts_are_needed(const struct hr_layout *layout);
 

@@ -5,9 +5,6 @@
 #include "engine/start/changes.h"
 #include "engine/start/counts.h"
 
-/* Each takes a replay. */
-#define COUNTED_EPOCHS_MAX 4096
-
 enum hr_status hr_jump_check(const struct hr_start_settings *settings,
                              const struct hr_layout *layout, struct hr_error *error)
 {
@@ -21,8 +18,7 @@ enum hr_status hr_jump_check(const struct hr_start_settings *settings,
     return HR_OK;
 }
 
-/* An epoch's start takes no count if it is the current one; or with groups, whose steps just go on.
- */
+/* start_epoch takes none for the current epoch, nor with groups, where the steps just go on. */
 bool hr_jump_counts(const struct hr_opening *opening)
 {
     const struct hr_start_settings *settings = opening->settings;
@@ -40,28 +36,39 @@ static uint64_t first_even_epoch(const struct hr_opening *opening)
                                           : sources->items->plan.first_epoch);
 }
 
+static enum hr_status count_epoch_steps(struct hr_opening *opening, uint64_t epoch, uint64_t *steps,
+                                        struct hr_error *error)
+{
+    const struct hr_layout *layout = opening->layout;
+    enum hr_status status = HR_OK;
+    if (hr_layout_needs_lengths(layout))
+        status = hr_count_steps(opening, epoch, steps, error);
+    else
+        *steps = hr_layout_epoch_steps(layout, epoch, hr_sources_epoch_rows(opening->sources, epoch));
+    /* Before a change, it may have been padded to the length of the others. */
+    if (hr_layout_needs_lengths(layout) && epoch == opening->start->progress.epoch)
+        *steps = hr_max(*steps, opening->start->progress.epoch_step);
+    return status;
+}
+
 /* Go on from the start of an epoch to the one that is asked for, or that holds the step. */
 static enum hr_status pass_epochs(struct hr_opening *opening, struct hr_progress *at,
                                   struct hr_error *error)
 {
-    const struct hr_layout *layout = opening->layout;
     uint64_t step = opening->settings->step;
-    bool replays = hr_layout_needs_lengths(layout);
+    bool replays = hr_layout_needs_lengths(opening->layout);
     for (uint64_t counted = 0; step || at->epoch < opening->settings->epoch; counted++) {
-        uint64_t steps = 0;
-        if (counted == COUNTED_EPOCHS_MAX && replays)
-            return hr_fail(error, HR_LIMIT, "start_step is %" PRIu64 ", which is over %d epochs in",
-                           step, COUNTED_EPOCHS_MAX);
-        enum hr_status status = replays ? hr_count_steps(opening, at->epoch, &steps, error) : HR_OK;
-        if (status != HR_OK)
-            return status;
-        if (!replays)
-            steps = hr_layout_epoch_steps(layout, at->epoch,
-                                          hr_sources_epoch_rows(opening->sources, at->epoch));
-        bool is_even = !replays && at->epoch >= first_even_epoch(opening);
-        if (step && step - at->step < steps)
+        if (replays && hr_is_past_last_epoch(opening->layout, at->epoch))
             break;
-        if (step && steps == 0 && (is_even || replays))
+        if (replays && counted == HR_COUNTED_EPOCHS_MAX)
+            return hr_fail(error, HR_LIMIT, "start_step is %" PRIu64 ", which is over %d epochs in",
+                           step, HR_COUNTED_EPOCHS_MAX);
+        uint64_t steps = 0;
+        enum hr_status status = count_epoch_steps(opening, at->epoch, &steps, error);
+        if (status != HR_OK || (step && step - at->step < steps))
+            return status;
+        bool is_even = !replays && at->epoch >= first_even_epoch(opening);
+        if (step && steps == 0 && is_even)
             return hr_fail(error, HR_MISMATCH,
                            "start_step is %" PRIu64 ", but an epoch has no step", step);
         uint64_t epochs = !is_even ? 1
@@ -73,28 +80,37 @@ static enum hr_status pass_epochs(struct hr_opening *opening, struct hr_progress
     return HR_OK;
 }
 
+/* Whether earlier epochs had steps that cannot be worked out from what the run is now. */
+static bool has_lost_its_past(const struct hr_opening *opening)
+{
+    const struct hr_layout *layout = opening->layout;
+    /* Counted epochs are made equally long, so their steps hang on the weights of later ones. */
+    bool has_other_counts =
+        hr_counts_are_needed(layout) && !layout->span_epochs && opening->identity->era_count > 1;
+    return hr_layout_batch_has_changed(layout) || layout->former_count > 0 ||
+           first_even_epoch(opening) > 0 || has_other_counts;
+}
+
 enum hr_status hr_jump(struct hr_opening *opening, struct hr_error *error)
 {
     const struct hr_start_settings *settings = opening->settings;
-    const struct hr_layout *layout = opening->layout;
     struct hr_progress *progress = &opening->start->progress;
-    struct hr_progress at = {.step = progress->step - progress->epoch_step,
-                             .epoch = progress->epoch};
-    /* Steps before a change cannot be worked out from the sizes that came after it. */
-    bool has_changed = hr_layout_batch_has_changed(layout) || layout->former_count || first_even_epoch(opening);
     bool goes_back =
         settings->step ? settings->step < progress->step : settings->epoch < progress->epoch;
-    if (has_changed &&
-        (settings->step ? goes_back : settings->epoch < opening->sources->first_epoch))
+    bool can_count = !goes_back || !has_lost_its_past(opening);
+    if (!can_count && (settings->step || settings->epoch < opening->sources->first_epoch))
         return hr_fail(
             error, HR_MISMATCH,
             "resume: the run has been changed since it began, so it cannot go back that far");
+    /* The start of the epoch to jump to. If none is counted, it takes the current one's step. */
+    struct hr_progress at = {.step = progress->step - progress->epoch_step,
+                             .epoch = progress->epoch};
     enum hr_status status = HR_OK;
-    if (!hr_jump_counts(opening) || (has_changed && goes_back)) {
-        at.epoch = settings->epoch;
-    } else {
+    if (can_count && hr_jump_counts(opening)) {
         at = goes_back ? (struct hr_progress){0} : at;
-        status = layout->span_epochs ? HR_OK : pass_epochs(opening, &at, error);
+        status = opening->layout->span_epochs ? HR_OK : pass_epochs(opening, &at, error);
+    } else {
+        at.epoch = settings->epoch;
     }
     *progress = settings->step
                     ? (struct hr_progress){settings->step, at.epoch, settings->step - at.step, 0}

@@ -89,10 +89,10 @@ static bool run_tasks(struct hr_lane_supply *supply, struct hr_memory *memory)
     return true;
 }
 
-static bool ends_here(const struct hr_layout *layout, const struct hr_stream *stream)
+/* The sources of a mix of packed rows have epochs of their own, which never run out. */
+static bool is_past_the_run(const struct hr_layout *layout, const struct hr_stream *stream)
 {
-    return !layout->packs_each_source &&
-           (!layout->span_epochs || hr_is_past_last_epoch(layout, stream->epoch));
+    return !layout->packs_each_source && hr_is_past_last_epoch(layout, stream->epoch);
 }
 
 static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted,
@@ -102,7 +102,8 @@ static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted
     struct hr_error failure = {0};
     struct hr_round round = {
         .need = HR_NEED_NOW, .ready_windows = &supply->ready_windows, .error = &failure};
-    while (wanted->groups < wanted->groups_max) {
+    const struct hr_layout *layout = replay->layout;
+    while (wanted->groups < wanted->groups_max && !is_past_the_run(layout, stream)) {
         struct hr_slice slice = {0};
         enum hr_stream_result result =
             stream->kind->take(stream, wanted->groups_max - wanted->groups, &round, &slice);
@@ -110,7 +111,7 @@ static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted
         hr_window_release(slice.window);
         hr_window_release(stream->dropped.window);
         stream->dropped = (struct hr_slice){0};
-        if (result == HR_STREAM_EPOCH_END && ends_here(replay->layout, stream))
+        if (result == HR_STREAM_EPOCH_END && !layout->span_epochs && !layout->packs_each_source)
             break;
         if (result == HR_STREAM_FAILED) {
             if (failure.status == HR_OK)

@@ -324,8 +324,9 @@ enum hr_status hr_find_epoch_length(const struct hr_start_settings *settings,
         *records += hr_source_records(&sources->items[i]);
     if (status == HR_OK && batches && hr_layout_needs_lengths(layout)) {
         status = find_place(opening, false, error);
+        /* A run that is over has the length of its last epoch. */
         if (status == HR_OK)
-            status = hr_count_batches(opening, epoch, batches, error);
+            status = hr_count_batches(opening, hr_min(epoch, layout->epochs - 1), batches, error);
     } else if (status == HR_OK && batches) {
         /* Where batches span epochs, a change of batch counts from the start of the run. */
         if (layout->span_epochs)
