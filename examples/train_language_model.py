@@ -1,4 +1,4 @@
-"""Trains a small language model on a packed mix. Run it again, on 1, 2, 3 or 6 ranks, to go on.
+"""Trains a small language model on a packed mix. Run it again, on 1, 2, 3, 4 or 6 ranks, to go on.
 
 python make_shards.py data
 torchrun --nproc-per-node 2 train_language_model.py data checkpoint
@@ -43,7 +43,7 @@ def make_loader(data: Path, steps: int) -> headrace.Loader:
     return headrace.Loader(
         [
             headrace.Source(data / "train-0.tfrecord", weight=9),
-            headrace.Source(data / "train-[1-3].tfrecord", weight=1, shuffle_buffer=500),
+            headrace.Source(data / "train-[1-3].tfrecord", weight=1),
         ],
         {"ids": "int64[-1]", "targets": "int64[-1],from=ids,labels=shifted"},
         pack="best_fit",
@@ -52,8 +52,6 @@ def make_loader(data: Path, steps: int) -> headrace.Loader:
         segment_ids="segments",
         position_ids="position_ids",
         batch_size=GLOBAL_BATCH_SIZE // dist.get_world_size(),
-        # A checkpoint has a key for each split, so their number must not follow the ranks'.
-        splits=6,
         shuffle=True,
         seed=1,
         epochs=0,

@@ -29,7 +29,11 @@ TYPES = {
 }
 
 # Where Python takes more than the command does.
-ANNOTATIONS = {"files": "Files | Sources", "feature": "Features"}
+ANNOTATIONS = {
+    "files": "Files | Sources",
+    "feature": "Features",
+    "allow_changes": "Sequence[str] | str",
+}
 NOTES = {
     "files": "A list of those works too, and a list of Source mixes them.",
     "shuffle": 'True is "auto".',
@@ -52,7 +56,9 @@ FEATURES = Keyword(
     'none, a batch has one bytes column, "record".',
 )
 SOURCE_FILES = Keyword("files", "Files", "", "A path, a pattern or a list of them.")
-WEIGHT = Keyword("weight", "float", "1", "Its share of the records, relative to the others'.")
+WEIGHT = Keyword(
+    "weight", "float", "1", "Its share of the mix, in weight_unit, beside the others'."
+)
 PYTHON_ONLY = [
     Keyword(
         "group",

@@ -16,6 +16,7 @@
 #include "engine/run/sleep.h"
 #include "engine/run/threads.h"
 #include "engine/source/key_check.h"
+#include "engine/start/jump.h"
 #include "engine/start/start.h"
 
 #define ASSIGNED_BYTES_PER_THREAD HR_MIB
@@ -46,8 +47,6 @@ static enum hr_status open_shared_state(struct hr_pipeline *pipeline, struct hr_
     enum hr_status status = hr_schema_create(&schema, &shared->schema, error);
     if (status == HR_OK)
         status = hr_grouping_set_unit(&pipeline->layout.grouping, shared->schema, error);
-    if (status == HR_OK && !options->resume)
-        status = hr_grouping_check_room(grouping, shared->schema, error);
     if (status != HR_OK)
         return status;
     status =
@@ -216,6 +215,13 @@ static enum hr_status start_running(struct hr_pipeline *pipeline, struct hr_erro
         error);
 }
 
+/* A run that is under way keeps its options, and one that skips can do without its long records. */
+static bool must_fit_every_record(const struct hr_pipeline *pipeline)
+{
+    struct hr_start_settings start = hr_settle_start(pipeline->options);
+    return !pipeline->skips_bad_records && !start.resume && !hr_jumps(&start);
+}
+
 static enum hr_status open_with(const struct hr_options *options,
                                 enum hr_status (*connect)(struct hr_pipeline *, struct hr_error *),
                                 struct hr_pipeline **pipeline, struct hr_error *error)
@@ -223,6 +229,9 @@ static enum hr_status open_with(const struct hr_options *options,
     if (!pipeline)
         return hr_fail(error, HR_INVALID, "there is no place for the pipeline");
     enum hr_status status = create(options, pipeline, error);
+    if (status == HR_OK && must_fit_every_record(*pipeline))
+        status = hr_grouping_check_room(&(*pipeline)->layout.grouping, (*pipeline)->shared->schema,
+                                        error);
     if (status == HR_OK)
         status = connect(*pipeline, error);
     if (status == HR_OK)

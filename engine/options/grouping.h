@@ -21,7 +21,7 @@ HR_MUST_CHECK enum hr_status hr_grouping_set_unit(struct hr_grouping *grouping,
 
 /*
  * Refuse features whose truncate or padding makes rows that no batch has room for. A position pins
- * those modifiers, so a run that is resumed must not be held to this.
+ * those modifiers, so a run that is under way must not be held to this.
  */
 HR_MUST_CHECK enum hr_status hr_grouping_check_room(const struct hr_grouping *grouping,
                                                     const struct hr_schema *schema,

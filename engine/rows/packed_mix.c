@@ -14,12 +14,17 @@ struct packed_mix {
     struct hr_stream *inputs[]; /* For each source. The schedule's halvings follow. */
 };
 
+static bool is_at_epochs_end(const struct packed_mix *mix)
+{
+    return mix->row == hr_sources_mixed_row(mix->sources, mix->stream.epoch + 1, 0);
+}
+
 static enum hr_stream_result take(struct hr_stream *stream, uint64_t rows_max,
                                   struct hr_round *round, struct hr_slice *slice)
 {
     (void)rows_max;
     struct packed_mix *mix = (struct packed_mix *)stream;
-    if (mix->row == hr_sources_mixed_row(mix->sources, stream->epoch + 1, 0)) {
+    if (is_at_epochs_end(mix)) {
         stream->epoch++;
         return HR_STREAM_EPOCH_END;
     }
@@ -49,7 +54,8 @@ static void prime(struct hr_stream *stream, struct hr_round *round)
 static void note(const struct hr_stream *stream, uint64_t *cursor)
 {
     const struct packed_mix *mix = (const struct packed_mix *)stream;
-    cursor[HR_CURSOR_EPOCH] = stream->epoch;
+    /* As a resumed run, which has only the row to go by, would say. */
+    cursor[HR_CURSOR_EPOCH] = stream->epoch + (mix->layout->span_epochs && is_at_epochs_end(mix));
     cursor[HR_CURSOR_MIXED_ROW] = mix->row;
     for (size_t i = 0; i < mix->sources->count; i++)
         hr_group_stream_note_mark(mix->inputs[i],

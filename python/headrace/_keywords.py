@@ -56,7 +56,7 @@ class Keywords:
         steps: int = 0,
         span_epochs: bool = False,
         resume: State | str | None = None,
-        allow_changes: str | None = None,
+        allow_changes: Sequence[str] | str | None = None,
         fingerprint: bool = True,
         start_step: int = 0,
         start_epoch: int | None = None,
@@ -249,7 +249,7 @@ class SourceKeywords:
 
         Args:
             files: A path, a pattern or a list of them.
-            weight: Its share of the records, relative to the others'.
+            weight: Its share of the mix, in weight_unit, beside the others'.
             include_held_out: Read a folder or glob whole although it holds test or validation files
                 beside other shards.
             format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as

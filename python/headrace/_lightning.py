@@ -1,12 +1,14 @@
 """Keeps a loader in step with Lightning's fit loop, which is how a bare Loader is right there.
 
 Lightning restores a loader's state only in the middle of an epoch, tells only a `sampler` the
-epoch, and only after iter(). And from a loader with no len() it fetches one batch ahead.
+epoch, and only after iter(). From a loader with no len() it fetches one batch ahead, and it takes
+any other's first len() for that of every epoch.
 """
 
 from __future__ import annotations
 
 from contextlib import suppress
+from operator import length_hint
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -56,25 +58,78 @@ def _is_between_epochs(fit_loop: Any) -> bool:
     return not (fit_loop.restarting and is_inside) or bool(progress.is_last_batch)
 
 
-def place(fit_loop: Any, loader: Loader) -> None:
-    """Before a loop's first batch: move the loader to where an unbroken run would be."""
+def _is_or_holds(each: Any, loader: Loader) -> bool:
+    return each is loader or getattr(each, "dataset", None) is loader
+
+
+def _renew_limit(fit_loop: Any, loader: Loader) -> None:
+    """Lightning stops each loader at a limit, which it works out once from len()."""
+    combined, limit = fit_loop._combined_loader, fit_loop.trainer.limit_train_batches
+    for number, each in enumerate(combined.flattened):
+        if _is_or_holds(each, loader) and (length := length_hint(each)):
+            is_count = isinstance(limit, int)
+            combined.limits[number] = min(length, limit) if is_count else int(length * limit)
+
+
+def _follow_length(fit_loop: Any, loader: Loader) -> None:
+    """Make Lightning's epoch as long as the one that the loader is about to give."""
+    fetcher, trainer = fit_loop._data_fetcher, fit_loop.trainer
+    if fetcher.length is None or loader._is_endless:
+        return
+    _renew_limit(fit_loop, loader)
+    fit_loop.max_batches = fetcher.length = len(fit_loop._combined_loader)
+    if trainer.val_check_batch and isinstance(trainer.val_check_interval, float):
+        trainer.val_check_batch = max(int(fetcher.length * trainer.val_check_interval), 1)
+
+
+def _recount_batches(fit_loop: Any, loader: Loader) -> None:
+    """On other ranks, the same steps can be more or fewer batches for each than Lightning saved."""
+    counts = fit_loop.epoch_loop.batch_progress.current
+    if counts.ready and (given := loader._batches_given()):
+        surplus = counts.ready - given
+        for name in "ready", "started", "processed", "completed":
+            setattr(counts, name, getattr(counts, name) - surplus)
+
+
+def meet(fit_loop: Any, loader: Loader) -> None:
+    """At iter(). Lightning decides after the first whether a resumed epoch has any batch left."""
+    if loader in _loaders_met.get(fit_loop._data_fetcher, ()):
+        return
     _load_unused_states(fit_loop, type(loader))
+    if not loader._is_placed or loader._is_endless:
+        return
+    _renew_limit(fit_loop, loader)
+    if fit_loop.restarting and len(fit_loop._combined_loader.flattened) == 1:
+        _recount_batches(fit_loop, loader)
+
+
+def place(fit_loop: Any, loader: Loader) -> bool:
+    """Before a loop's first batch: move the loader to where an unbroken run would be.
+
+    Returns:
+        Whether Lightning expects a batch.
+    """
     is_resuming = getattr(fit_loop.epoch_loop, "is_resuming", False)
     # The shorter of several loaders comes again inside an epoch.
     met = _loaders_met.setdefault(fit_loop._data_fetcher, WeakSet())
-    if loader not in met and not loader._is_placed and (is_resuming or not loader._start):
+    is_first = loader not in met
+    if is_first and not loader._is_placed and (is_resuming or not loader._start):
         _go_to_trainers_epoch(fit_loop, loader)
     met.add(loader)
-    if not loader._is_placed or loader._is_endless:
-        return
-    # The unbroken run left its loop here, at a limit or at the end of a longer loader.
-    given = loader._batches_given()
-    was_left = given > 0 and is_resuming and _is_between_epochs(fit_loop)
-    if was_left or given >= fit_loop.trainer.num_training_batches:
-        loader.set_epoch(loader.epoch + 1)
+    if loader._is_placed and not loader._is_endless:
+        # The unbroken run left its loop here, at a limit or at the end of a longer loader.
+        given = loader._batches_given()
+        was_left = given > 0 and is_resuming and _is_between_epochs(fit_loop)
+        if was_left or given >= fit_loop.trainer.num_training_batches:
+            loader.set_epoch(loader.epoch + 1)
+    if _asks_past_epochs_end(fit_loop):
+        return False
+    if is_first or fit_loop._data_fetcher.fetched == 0:
+        _follow_length(fit_loop, loader)
+    return True
 
 
-def asks_past_epochs_end(fit_loop: Any) -> bool:
+def _asks_past_epochs_end(fit_loop: Any) -> bool:
     """Under max_steps it resumes inside an epoch that had ended, and expects no batch of it."""
     ready = fit_loop.epoch_loop.batch_progress.current.ready
     # Until the fetcher has counted them, they may be about to be reset.

@@ -16,7 +16,7 @@ from ._peers import compare_over_mpi, compare_over_torch, name_among_peers
 from ._ranks import group_settings, torch_members, torch_world_members, with_rank
 from ._source import is_shuffled, take_sources
 from ._stages import Stages, with_transform_time
-from ._state import State, advise_on_cursors, number_in, position_in, state_of
+from ._state import State, epoch_of_splits, number_in, position_in, state_of
 from ._streams import warn
 from ._waiting import wait_for
 
@@ -42,6 +42,13 @@ def _open_and_close(options: _native.Options) -> _native.Pipeline:
     return pipeline
 
 
+def _goes_back(start: Settings) -> bool:
+    """That takes back the changes which were made on the way, and so alters epochs' lengths."""
+    if "resume" not in start or "start_epoch" not in start:
+        return False
+    return int(start["start_epoch"][0]) <= number_in(start["resume"][0], "epoch")
+
+
 class Loader(Keywords):
     """Batches from shards. One `for` loop is one epoch, and the next loop is the next epoch.
 
@@ -56,7 +63,7 @@ class Loader(Keywords):
     _members: list[int] | None = None  # The global ranks of a torch group that was given.
     _name_among_peers = ""  # Until they have compared their shards.
     _is_placed = True  # The user chose where the next loop begins, and no loop has run since.
-    _cached_for: Settings | None = None  # The ranks that _length and _start_position are for.
+    _cached_for: Settings | None = None  # The ranks that _lengths and _start_position are for.
     _has_advised = False
     _peeks = 0
     _loops_begun = 0
@@ -82,7 +89,7 @@ class Loader(Keywords):
         self._spans = "span_epochs" in settings or (
             self._groups and number_set(settings, "epochs") == 0
         )
-        self._length: tuple[int, int] | None = None
+        self._lengths: dict[int, tuple[int, int]] = {}  # By epoch.
         self._length_was_asked = False
         self._closed = False
         _torch.register_as_dataset(Loader)
@@ -93,7 +100,7 @@ class Loader(Keywords):
 
     def _check_options(self) -> None:
         """Open a pipeline, but only as far as the index."""
-        settings = with_rank(self._settings) | self._start
+        settings = with_rank(self._settings) | self._start_to_look_at()
         # Neither changes what is refused, unless there is a position or a limit to check.
         cheaper = {} if "resume" in settings else {"fingerprint": ["false"]}
         cheaper |= {} if "memory_limit" in settings else {"threads": ["1"]}
@@ -111,8 +118,15 @@ class Loader(Keywords):
         except (DamagedError, MismatchError, LimitError) as error:
             # Bad data is the loop's to report, wherever in a shard it is.
             if error.shard is None:
-                advise_on_cursors(error, self._start)
                 raise
+
+    def _start_to_look_at(self) -> Settings:
+        """For a pipeline that gives no batch.
+
+        The library refuses some groupings only to a run with no start, and until the first loop
+        a state may yet be loaded.
+        """
+        return self._start or ({"start_epoch": ["0"]} if self._groups else {})
 
     def _check_open(self) -> None:
         if self._closed:
@@ -134,12 +148,8 @@ class Loader(Keywords):
         settings = with_rank(self._settings) | more
         first_rank = settings.get("rank", ["0"]) in (["0"], ["auto"])
         check = (lambda: None) if self._closed else self._check_open
-        try:
-            options = make_options(settings, self._list_shards())
-            return wait_for(call, options, check, show_progress=first_rank)
-        except MismatchError as error:
-            advise_on_cursors(error, more)
-            raise
+        options = make_options(settings, self._list_shards())
+        return wait_for(call, options, check, show_progress=first_rank)
 
     def _forget_other_ranks(self) -> None:
         """What was learned before this process joined the others is of one rank alone."""
@@ -147,17 +157,43 @@ class Loader(Keywords):
         ranks = {name: settings.get(name, []) for name in ("rank", "world_size")}
         ranks["launch"] = list(map(str, _native.find_launch()))
         if ranks != self._cached_for:
-            self._cached_for, self._length, self._start_position = ranks, None, None
+            self._cached_for, self._lengths, self._start_position = ranks, {}, None
 
-    def _epoch_length(self) -> tuple[int, int]:
-        """An epoch's records over all ranks, and this rank's batches."""
+    def _quickest(self, start: Settings) -> Settings:
+        """The same start, with any cursors that have been found for it, which saves a replay."""
         self._forget_other_ranks()
-        if self._length is None:
-            # The position has the splits. A peek's are not yet fixed.
-            loop = self._loop
-            start = {"resume": [loop.position()]} if loop and loop.given > 1 else self._start
-            self._length = self._call(_native.Options.epoch_length, start)
-        return self._length
+        if self._groups and start and start is self._start and self._start_position:
+            return {"resume": [self._start_position]}
+        return start
+
+    def _until_end_of_loop(self, epoch: int) -> Settings:
+        epochs = number_set(self._settings, "epochs")
+        return {"epochs": [str(epochs and (epoch // epochs + 1) * epochs)]}
+
+    def _length_at(self, start: Settings, epoch: int) -> tuple[int, int]:
+        """The records over all ranks, and this rank's batches, of the epoch that it leads to."""
+        start = self._quickest(start)
+        lengths = {} if start is not self._start and _goes_back(start) else self._lengths
+        if epoch not in lengths:
+            # Counts of groups are kept under the fingerprint. Other lengths can do without it.
+            cheaper = {} if self._groups else {"fingerprint": ["false"]}
+            more = start | cheaper | self._until_end_of_loop(epoch)
+            lengths[epoch] = self._call(_native.Options.epoch_length, more)
+        return lengths[epoch]
+
+    def _epoch_length(self, ahead: int = 0) -> tuple[int, int]:
+        """That of the running or the next loop's epoch, or of one so many epochs after it."""
+        loop = self._loop
+        # The position has the splits. A peek's are not yet fixed.
+        is_running = loop and not loop.abandoned and not self._was_peek(loop)
+        start = {"resume": [loop.position()]} if loop and is_running else self._next_start()
+        epoch = self._epoch_of(start)
+        if ahead:
+            start = {"resume": start["resume"]} if "resume" in start else {}
+            # Without groups, only a change makes lengths differ, and by the next epoch it is over.
+            epoch += ahead if self._groups else 1
+            start["start_epoch"] = [str(epoch)]
+        return self._length_at(start, epoch)
 
     @property
     def _batch_rows(self) -> int | None:
@@ -188,7 +224,10 @@ class Loader(Keywords):
             return False
         if loop.pipeline.stats() is None:
             return False
-        return self._batches_given(loop) >= self._epoch_length()[1] > 0
+        position = loop.position()
+        start = {"resume": [position]} if loop.given > 1 else self._start
+        _, length = self._length_at(start, number_in(position, "epoch"))
+        return self._batches_given(loop) >= length > 0
 
     def _was_peek(self, loop: Loop) -> bool:
         if loop.finished or loop.given > (0 if loop.is_epoch else 1):
@@ -206,13 +245,16 @@ class Loader(Keywords):
     def _position_at_start(self) -> str:
         self._forget_other_ranks()
         if self._start_position is None:
-            self._start_position = self._call(_open_and_close, self._start).position()
+            self._start_position = self._call(_open_and_close, self._start_to_look_at()).position()
         return self._start_position
 
     def _begin_at(self, start: Settings, because: str) -> None:
         loop = self._loop
         self._is_placed &= loop is None or self._was_peek(loop)
-        self._start, self._start_position, self._loop = start, None, None
+        if start is not self._start:
+            self._start, self._start_position = start, None
+            self._lengths = {} if _goes_back(start) else self._lengths
+        self._loop = None
         if loop:
             loop.stop(because)
 
@@ -234,7 +276,13 @@ class Loader(Keywords):
 
     @property
     def epoch(self) -> int:
-        """The epoch of the running loop, or else of the next, from 0. With span_epochs it is 0."""
+        """The epoch of the running loop, or else of the next, from 0.
+
+        Where packed rows or groups span epochs, it is that of this rank's own records, and ranks
+        pass to the next at different steps. With span_epochs and no groups it is 0.
+        """
+        if self._groups and self._spans:
+            return epoch_of_splits(self._position()) if self._loop or self._start else 0
         if self._loop and self._loop.abandoned:
             return self._epoch_of(self._next_start())
         return self._epoch_of_position()
@@ -255,7 +303,7 @@ class Loader(Keywords):
         If it is the current one, a running loop and a loaded position stay as they are.
         """
         epoch = whole_number("epoch", epoch, 0)
-        if epoch == self._epoch_of_position():
+        if epoch == self._epoch_of_position() or (self._spans and epoch == self.epoch):
             if loop := self._loop:
                 loop.repeats_at = loop.taken
             return
@@ -275,10 +323,11 @@ class Loader(Keywords):
     def state_dict(self) -> dict[str, Any]:
         """The position after the batches delivered so far, as a few lines of text.
 
-        It is the same on every rank, except that with packing, buckets or a token budget it also
-        has a key for each split that this rank reads.
+        Any one rank's is enough to go on from. With packing, buckets or a token budget it also has
+        a cursor for each split that this rank reads, which saves a replay. If `splits` was given,
+        each cursor has a key of its own.
         """
-        return state_of(self._position())
+        return state_of(self._position(), "splits" in self._settings)
 
     def load_state_dict(self, state: State) -> None:
         """Make the next loop go on from a position, saved on any number of ranks.
@@ -287,13 +336,14 @@ class Loader(Keywords):
             state: A `state_dict()`, or a list of every rank's.
 
         Raises:
-            ValueError: It is damaged, or is for other data or another order. Nothing has changed.
+            ValueError: It is damaged, or its data or order differ by more than `allow_changes`
+                names. Nothing has changed.
         """
         start = {"resume": [position_in(state)]}
         position = self._call(_open_and_close, start).position()
         self._begin_at(start, "load_state_dict() was called")
         self._forget_other_ranks()
-        self._start_position, self._length, self._is_placed = position, None, True
+        self._start_position, self._lengths, self._is_placed = position, {}, True
 
     def stats(self) -> dict[str, Any]:
         """Counts, times and the bottleneck of the loop that is running or ran last.
@@ -303,7 +353,8 @@ class Loader(Keywords):
         loop = self._latest
         if loop and (stats := loop.pipeline.stats()):
             return with_transform_time(stats, loop.stream)
-        return with_transform_time(self._call(_open_and_close, self._start).stats() or {}, None)
+        pipeline = self._call(_open_and_close, self._quickest(self._start_to_look_at()))
+        return with_transform_time(pipeline.stats() or {}, None)
 
     def close(self) -> None:
         """Stop the threads. Batches stay valid, and `state_dict` and `stats` still work."""
@@ -319,6 +370,8 @@ class Loader(Keywords):
         _torch.refuse_in_worker()
         _callers.refuse_wrong_trainer(is_at_beginning=not self._start and not self._loop)
         self._compare_shards()
+        if fit_loop := _callers.lightning_fit_loop():
+            _lightning.meet(fit_loop, self)
         if loop := self._loop:
             self._peeks = self._peeks + loop.given if self._was_peek(loop) else 0
             if self._peeks == _PEEKS_TO_WARN:
@@ -342,9 +395,7 @@ class Loader(Keywords):
         start, finished = self._next_start(), bool(self._loop and self._loop.finished)
         epoch = self._epoch_of(start)
         self._begin_at(start, "another loop over its loader began")
-        epochs = number_set(self._settings, "epochs")
-        end = epochs and (epoch // epochs + 1) * epochs
-        pipeline = self._call(_open, self._start | {"epochs": [str(end)]})
+        pipeline = self._call(_open, self._quickest(start) | self._until_end_of_loop(epoch))
 
         if finished:
             self._warn_if_over(pipeline.position())
@@ -357,10 +408,8 @@ class Loader(Keywords):
         if number != self._loops_begun or self._closed:
             return loop
         fit_loop = _callers.lightning_fit_loop()
-        if fit_loop:
-            _lightning.place(fit_loop, self)
-            if _lightning.asks_past_epochs_end(fit_loop):
-                raise StopIteration
+        if fit_loop and not _lightning.place(fit_loop, self):
+            raise StopIteration
         loop = self._loop or self._open_loop()
         loop.is_epoch = bool(fit_loop)
         loop.looks_ahead = looks_ahead or (loop.is_epoch and _lightning.fetches_ahead(fit_loop))
@@ -374,14 +423,24 @@ class Loader(Keywords):
             warn(UserWarning("this loop is empty: with span_epochs, one loop is the whole run"))
 
     def __len__(self) -> int:
-        """This rank's batches in a whole epoch. The first call may build the index."""
+        """This rank's batches in the whole of the running or the next loop's epoch.
+
+        The first call may build the index. With packing, buckets or a token budget it counts from
+        the records' lengths, and epochs can differ.
+        """
         # list(), tqdm and trainers take a TypeError to mean that the length is unknown.
-        if self._groups:
+        if self._groups and self._spans:
             raise TypeError(
-                "with packing, buckets or a token budget a Loader has no len(): only reading tells "
-                "how many batches an epoch makes"
+                "with packing, buckets or a token budget, and with epochs=0 or span_epochs, a "
+                "Loader has no len(): an epoch has no batches of its own"
             )
-        _, length = self._epoch_length()
+        try:
+            _, length = self._epoch_length()
+        except (DamagedError, MismatchError, LimitError) as error:
+            if not self._groups:
+                raise
+            # They ask before the loop, which reports bad data only after every batch before it.
+            raise TypeError(f"this Loader has no len(): {error}") from error
         self._length_was_asked = True
         return length
 
@@ -409,13 +468,13 @@ class Loader(Keywords):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy goes on from the position, as after `load_state_dict`."""
-        state = vars(self) | dict.fromkeys(("_start_position", "_loop", "_latest", "_length"))
+        state = vars(self) | dict.fromkeys(("_start_position", "_loop", "_latest"))
         if (loop := self._loop) and not (loop.abandoned and self._was_peek(loop)):
             state |= {"_start": {"resume": [self._position()]}, "_is_placed": True}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _lengths={})
         _torch.register_as_dataset(Loader)
 
     def __repr__(self) -> str:

@@ -85,8 +85,12 @@ def _numbers(keyword: str, value: Any) -> str:
 def _text(keyword: str, name: str, value: Any, annotation: str) -> str:
     """The keyword's annotation is what is checked, so the two cannot disagree."""
     types = {part.partition("[")[0] for part in annotation.split(" | ")}
-    if "Sequence" in types:
+    if "Sequence[int]" in annotation:
         return _numbers(keyword, value)
+    if "Sequence[str]" in annotation and isinstance(value, list | tuple | set | frozenset):
+        if not all(isinstance(word, str) for word in value):
+            raise _wrong_type(keyword, "a str or a list of str", value)
+        return ",".join(sorted(value))
     if isinstance(value, _FLAGS):
         if name == "shuffle":
             return "auto" if value else "none"

@@ -18,8 +18,18 @@ def number_in(position: str, name: str) -> int:
     return int(word_in(position, name))
 
 
-def state_of(position: str) -> dict[str, str]:
-    """Of equal keys torch.distributed.checkpoint keeps one rank's, so each split has its own."""
+def epoch_of_splits(position: str) -> int:
+    """Where groups span epochs, each split has an epoch of its own. This is the earliest."""
+    return min(map(int, re.findall(r" at=(\d+):", position)))
+
+
+def state_of(position: str, keys_splits: bool) -> dict[str, str]:
+    """Of equal keys torch.distributed.checkpoint keeps one rank's, and it fails on a missing one.
+
+    So a cursor gets a key of its own only where the splits are known before the state is loaded.
+    """
+    if not keys_splits:
+        return {"position": position}
     common, *cursors = position.split("\n")
     return {"position": common} | {_CURSOR_KEY + word_in(line, "split"): line for line in cursors}
 
@@ -40,15 +50,3 @@ def _lines_in(state: object) -> list[str]:
 def position_in(state: object) -> str:
     states = state if isinstance(state, list | tuple) and state else [state]
     return "\n".join(dict.fromkeys(line for each in states for line in _lines_in(each)))
-
-
-def advise_on_cursors(error: Exception, start: Mapping[str, list[str]]) -> None:
-    """The library's advice is about text, and a Python user has dicts."""
-    if missing := re.search(r"no cursor for split (\d+)", str(error)):
-        splits = word_in(start["resume"][0], "splits")
-        error.args = (
-            f"the state has no {_CURSOR_KEY}{missing[1]}. With packing, buckets or a token budget, "
-            "each rank's state_dict() has only the splits that it reads. Give load_state_dict() a "
-            "list of every rank's; or, with torch.distributed.checkpoint, make the Loader with "
-            f"splits={splits}, so that it asks for the right ones",
-        )

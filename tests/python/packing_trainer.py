@@ -18,11 +18,6 @@ logs.mkdir(exist_ok=True)
 
 loader = packed_mix(folder, **keywords)
 if checkpoint.exists():
-    try:
-        dcp.load({"loader": loader}, checkpoint_id=checkpoint)
-    except dcp.CheckpointException as error:
-        (logs / f"refusal-{rank}").write_text(str(error))
-    loader = packed_mix(folder, **keywords, splits=2)
     dcp.load({"loader": loader}, checkpoint_id=checkpoint)
 
 with open(logs / f"rank-{rank}", "w") as log:

@@ -224,7 +224,7 @@ BOUNDARY = {"bucket_boundaries": [4, 8], "pad_to_bucket_boundary": True}
 )
 def test_what_cannot_work_is_refused_at_open(tmp_path, features, job, words):
     with pytest.raises(headrace.InvalidError, match=words):
-        Loader(write(tmp_path, [1, 2]), features, **job)
+        iter(Loader(write(tmp_path, [1, 2]), features, **job))
 
 
 @pytest.mark.parametrize(("feature", "job"), [("w:int64", {}), ("w:int64[-1]", PACK)])

@@ -148,7 +148,7 @@ def test_stats_has_every_field_of_the_c_struct(data):
     )
     fields = set(re.findall(r"^ {4}\w[\w ]* \*?(\w+);", body[1], re.M)) - {"size"}
     loader = headrace.Loader(data)
-    assert set(loader.stats()) == fields | {"transform_ns"}, "add it to python/native/reports.c"
+    assert set(loader.stats()) == fields | {"transform_ns", "sources"}, "add it to reports.c"
     assert loader.stats()["records"] == 0
     assert sum(1 for _ in loader) == loader.stats()["batches"] == 4
     assert loader.stats()["records"] == 100

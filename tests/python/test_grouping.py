@@ -2,6 +2,7 @@
 
 import pickle
 from collections import Counter
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -47,6 +48,8 @@ def tokens_in(batches):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_each_loop_has_every_token_once_in_a_new_order(make, way):
+    # The weights are in proportion to the sources' records.
+    make = partial(make, weight_unit="records")
     loader = make(way)
     epochs = [lists(loader), lists(loader), lists(loader)]
     assert epochs[0] != epochs[1]
@@ -61,10 +64,50 @@ def test_each_loop_has_every_token_once_in_a_new_order(make, way):
 
 
 @pytest.mark.parametrize("way", GROUPED)
-def test_there_is_no_len_but_there_is_a_list(make, way):
+@pytest.mark.parametrize("spanning", [{"epochs": 0, "steps": 9}, {"span_epochs": True}], ids=str)
+def test_groups_that_span_epochs_have_no_len_but_make_a_list(make, way, spanning):
     with pytest.raises(TypeError, match="no len"):
-        len(make(way))
-    assert lists(list(make(way))) == lists(make(way))
+        len(make(way, **spanning))
+    assert lists(list(make(way, **spanning))) == lists(make(way, **spanning))
+
+
+@pytest.mark.parametrize("way", GROUPED)
+@pytest.mark.parametrize("remainder", ["short", "drop", "pad"])
+@pytest.mark.parametrize("world_size", [1, 2])
+def test_len_is_that_of_the_next_or_running_loop(make, way, remainder, world_size):
+    loader = make(way, remainder=remainder, rank=0, world_size=world_size)
+    for _ in range(4):
+        before = len(loader)
+        assert [len(loader) for _ in loader] == [before] * before
+
+
+def test_len_follows_epochs_that_differ(make):
+    whole = make("budget")
+    lengths = [len(lists(whole)) for _ in range(8)]
+    assert len(set(lengths)) > 1
+    left, long = make("budget"), make("budget", epochs=8)
+    for epoch, length in enumerate(lengths):
+        assert len(left) == length
+        lists(islice(left, 3))
+        assert (long.epoch, len(lists(islice(long, len(long))))) == (epoch, length)
+    for epoch in 5, 1, 7:
+        left.set_epoch(epoch)
+        assert len(left) == len(pickle.loads(pickle.dumps(left))) == lengths[epoch]
+
+
+@pytest.mark.parametrize("way", GROUPED)
+def test_an_endless_run_counts_its_epochs(make, way):
+    steps = len(make(way))
+    loader = make(way, epochs=0)
+    seen = [(loader.epoch, loader.state_dict()) for _ in islice(loader, 7 * steps // 2)]
+    epochs = [epoch for epoch, _ in seen]
+    assert epochs == sorted(epochs)
+    assert epochs[steps // 2 :: steps] == [0, 1, 2]
+    for epoch, state in seen[::7]:
+        head = {"position": state["position"].split("\n")[0]}
+        for resumed in make(way, epochs=0, resume=state), make(way, epochs=0, resume=head):
+            resumed.set_epoch(resumed.epoch)
+            assert (resumed.epoch, resumed.state_dict()) == (epoch, state)
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -93,7 +136,7 @@ def test_an_endless_run_goes_on_after_break(make, way):
     assert lists(islice(loader, 35)) == whole[:35]
     loader.set_epoch(0)
     with pytest.raises(ValueError, match="leave set_epoch"):
-        loader.set_epoch(1)
+        loader.set_epoch(loader.epoch + 1)
     assert lists(loader) == whole[35:]
     with pytest.warns(UserWarning, match="steps=60"):
         assert lists(loader) == []
@@ -119,17 +162,25 @@ def global_rows(loaders, steps=None):
     return [[row for batch in step for row in batch["ids"]] for step in steps]
 
 
-def test_other_ranks_go_on_from_a_list_of_states(make):
+@pytest.mark.parametrize("kept", [slice(2), slice(1), slice(1, 2)], ids=["both", "first", "second"])
+def test_other_ranks_go_on_from_any_ranks_state(make, kept):
     run = {"epochs": 0, "steps": 12}
     pair = ranks(make, 2, **run)
     before = global_rows(pair, 5)
     states = [loader.state_dict() for loader in pair]
     three = ranks(make, 3, **run)
-    with pytest.raises(ValueError, match=r"no cursor_of_split_1.*list of every rank's.*splits=2"):
-        three[1].load_state_dict(states[0])
     for loader in three:
-        loader.load_state_dict(states)
+        assert list(loader.state_dict()) == ["position"]
+        loader.load_state_dict(states[kept])
     assert before + global_rows(three) == global_rows(ranks(make, 2, **run))
+
+
+def test_a_state_with_keys_for_its_splits_suits_a_loader_without_them(make):
+    pair = ranks(make, 2, epochs=0, splits=2)
+    global_rows(pair, 5)
+    state = pair[0].state_dict()
+    assert list(state) == ["position", "cursor_of_split_0"]
+    assert global_rows(ranks(make, 3, epochs=0, resume=state), 4) == global_rows(pair, 4)
 
 
 def test_a_rank_that_has_ended_its_epoch_does_not_end_the_others(tmp_path):
@@ -137,7 +188,7 @@ def test_a_rank_that_has_ended_its_epoch_does_not_end_the_others(tmp_path):
     shard = write_shard(tmp_path / "shard", *records)
 
     def make(way, **keywords):
-        return Loader(shard, IDS, **WAYS[way] | {"remainder": "short"} | keywords)
+        return Loader(shard, IDS, **WAYS[way] | {"remainder": "short", "splits": 2} | keywords)
 
     short, long = ranks(make, 2)
     before = lists(short)
@@ -171,7 +222,8 @@ def test_formats_are_mixed_and_packed_together(tmp_path):
             sequence_length=7,
         ),
     ]
-    batches = Loader(sources, IDS, **PACKED, token_feature="ids", end_of_document=999)
+    job = {"token_feature": "ids", "end_of_document": 999, "weight_unit": "records"}
+    batches = Loader(sources, IDS, **PACKED | job)
     assert sorted(documents_in(batches)) == [
         *([n] * (1 + n % 11) + [999] for n in range(1, 51)),
         *([n] * 4 + [999] for n in range(101, 131)),

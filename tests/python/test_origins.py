@@ -54,9 +54,9 @@ def folders(tmp_path_factory):
 )
 def test_each_row_of_a_mix_names_its_record(folders, job, shuffle):
     features = {"ids": "int64[-1],from=npy"} | ORIGIN
-    loader = Loader(
-        list(map(Source, folders)), features, token_feature="npy", shuffle=shuffle, **job
-    )
+    # A mix by tokens need not have every record in one epoch.
+    job = job | {"token_feature": "npy", "shuffle": shuffle, "epochs": 2}
+    loader = Loader(list(map(Source, folders)), features, **job)
     batches = list(loader)
     # The paths outlive the pipeline.
     loader.close()

@@ -193,8 +193,6 @@ def test_a_packed_mix_goes_from_two_ranks_to_three(tmp_path):
     program = Path(__file__).with_name("packing_trainer.py")
     torchrun(2, program, tmp_path, 7)
     torchrun(3, program, tmp_path, 20)
-    for rank in range(3):
-        assert "cursor_of_split_2" in (tmp_path / f"logs-3/refusal-{rank}").read_text()
 
     first, second = (global_batches(tmp_path / f"logs-{ranks}") for ranks in (2, 3))
     assert (list(first), list(second)) == (list(range(7)), list(range(7, 20)))

@@ -16,7 +16,7 @@ NUMBERS = [range(1, 62), range(101, 131)]
 END = 999
 WAYS = {
     "padded": {"batch_size": 6},
-    "split": {"pack": "split", "pack_length": 7, "batch_size": 7},
+    "split": {"pack": "split", "pack_length": 7, "batch_size": 6},
     "best_fit": {"pack": "best_fit", "pack_length": 24, "batch_size": 5},
     "buckets": {"bucket_boundaries": [4, 8], "bucket_batch_sizes": (6, 4, 3)},
     "budget": {"token_budget": 40},

@@ -33,9 +33,10 @@ def loader(files="data", **keywords):
     )
 
 
-def packed(**keywords):
-    features = {"id": "int64", "ids": "int64[-1]"}
-    return loader(features=features, pack="split", pack_length=6, batch_size=3, **keywords)
+def budgeted(**keywords):
+    """Its second epoch is longer than the first and the third."""
+    job = {"token_budget": 24, "batch_size": None, "shuffle_buffer": 25, "seed": 2}
+    return loader(features={"id": "int64", "ids": "int64[-1]"}, **job | keywords)
 
 
 class Recorder(torch.nn.Module):

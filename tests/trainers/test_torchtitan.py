@@ -36,9 +36,12 @@ def test_a_label_is_the_documents_next_token(report):
         assert batch["routed"] == [batch["padding_mask"].count(False)]
 
 
-def test_an_epoch_trains_on_every_token_once(report):
-    labels = [label for batch in report["epoch"] for label in batch["labels"] if label != -100]
-    firsts = [token for batch in report["epoch"] for token in batch["input"][::8] if token]
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_an_epoch_trains_on_every_token_once(report, ranks):
+    shares = report["epochs of ranks"] if ranks == 2 else [report["epoch"]]
+    epoch = [batch for step in zip(*shares, strict=True) for batch in step]
+    labels = [label for batch in epoch for label in batch["labels"] if label != -100]
+    firsts = [token for batch in epoch for token in batch["input"][::8] if token]
     assert len(set(labels + firsts)) == len(labels + firsts)
     # Only a token that begins a document or a row is no label.
     assert set(labels + firsts) >= {token for ids in DOCUMENTS for token in ids[1:]}
@@ -53,3 +56,15 @@ def test_ranks_get_different_tokens(report):
 def test_it_resumes_from_a_distributed_checkpoint(report):
     assert report["resumed"] == report["unbroken"]
     assert len(set(map(str, report["unbroken"]))) == 40
+
+
+def test_three_ranks_go_on_from_the_first_of_two(report):
+    def steps(name, column):
+        return [
+            [value for batch in step for value in batch[column]]
+            for step in zip(*report[name], strict=True)
+        ]
+
+    for column in "input", "labels", "positions":
+        assert steps("three ranks", column) == steps("two ranks", column)
+    assert len(set(map(tuple, steps("two ranks", "input")))) == 20

@@ -114,12 +114,30 @@ def test_other_ways_into_trainer_are_right_or_stop(reports, steps, ranks):
     assert steps("transformers", ranks, "bare at 8") == bare[8:]
 
 
-@pytest.mark.parametrize("name", ["packed", "endless"])
-def test_trainer_resumes_a_run_with_no_len(steps, name):
+@pytest.mark.parametrize("name", ["budgeted", "budgeted by steps", "endless"])
+def test_trainer_resumes_a_run_of_groups(steps, name):
     unbroken = steps("transformers", 1, name)
-    assert len(unbroken) == 16
-    for step in 3, 6, 9:
+    assert len(unbroken) == 19
+    for step in 6, 12, 13:
         assert steps("transformers", 1, f"{name} at {step}") == unbroken[step:]
+    assert steps("transformers", 1, "over") == []
+
+
+@pytest.mark.parametrize("name", ["budgeted", "budgeted by steps"])
+@pytest.mark.parametrize("trainer", ["transformers", "lightning"])
+def test_a_longer_epoch_is_not_cut_short(steps, trainer, name):
+    batches = steps(trainer, 1, name)
+    epochs = [batches[:6], batches[6:13], batches[13:]]
+    assert [sorted(row for batch in epoch for row in batch) for epoch in epochs] == [EVERY] * EPOCHS
+
+
+@pytest.mark.parametrize("trainer", ["transformers", "lightning"])
+def test_a_smaller_batch_takes_over_inside_an_epoch(steps, trainer):
+    ramped = steps(trainer, 1, "ramped")
+    assert len(ramped[0]) == 4
+    rows = [row for batch in steps(trainer, 1, "unbroken")[:7] + ramped for row in batch]
+    assert [sorted(rows[at : at + RECORDS]) for at in range(0, len(rows), RECORDS)] == [EVERY] * 3
+    assert steps(trainer, 1, "ramped at 20") == ramped[20 - 7 :]
 
 
 @both_sizes
@@ -181,10 +199,15 @@ def test_limited_epochs_of_lightning_differ(steps, ranks):
         assert steps("lightning", ranks, f"limited by steps {start}") == limited[step:]
 
 
-@pytest.mark.parametrize("name", ["packed", "endless"])
-def test_lightning_loses_no_batch_that_it_fetched_ahead(reports, name):
+def test_lightning_validates_at_each_epochs_own_end(reports):
     (report,) = reports("lightning", 1)
-    starts = [key for key in report if key.startswith(f"{name} ")]
+    assert report["validated after"] == [0, 6, 13, 19]
+
+
+@pytest.mark.parametrize("name", ["budgeted", "budgeted by steps", "unsized", "sized", "endless"])
+def test_lightning_resumes_a_run_of_groups(reports, name):
+    (report,) = reports("lightning", 1)
+    starts = [key for key in report if key.rpartition(" ")[0] == name and "-" in key]
     assert len(starts) > 2
-    for start in starts:
-        assert report[start] == report[name][int(start.rpartition("-")[2]) :], start
+    resumed = {start: report[start] for start in starts}
+    assert resumed == {start: report[name][int(start.rpartition("-")[2]) :] for start in starts}

@@ -1,16 +1,22 @@
+from functools import partial
+from itertools import accumulate
+from unittest.mock import patch
+
 import lightning
 import recording
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint
-from recording import EPOCHS, FOLDER, RANKS, loader, packed, refusal, report
+from recording import EPOCHS, FOLDER, RANKS, budgeted, loader, refusal, report
 from torchdata.stateful_dataloader import StatefulDataLoader
+
+import headrace
 
 
 class Model(lightning.LightningModule):
     def __init__(self):
         super().__init__()
         self.recorder = recording.Recorder()
-        self.rows, self.validated = [], []
+        self.rows, self.validated, self.validated_after = [], [], []
 
     def training_step(self, batch):
         if isinstance(batch, list):
@@ -20,6 +26,7 @@ class Model(lightning.LightningModule):
 
     def on_validation_start(self):
         self.validated.append([])
+        self.validated_after.append(len(self.rows))
 
     def validation_step(self, batch):
         self.validated[-1] += batch["id"][batch["__valid__"]].tolist()
@@ -90,8 +97,22 @@ report("limited to 1", fit("x", loader(), limit_train_batches=1).rows)
 if RANKS == 1:
     starts = ["after-2", "after-4", "after-5", "end-5", "after-7", "end-10"]
     run_and_resume("cycling", lambda: [loader(), loader(batch_size=25)], starts)
-    steps = len(list(packed()))
-    ends = [f"after-{step}" for step in range(1, 2 * steps + 1)]
-    run_and_resume("packed", packed, [*ends, f"end-{steps}", f"end-{2 * steps}"])
-    run_and_resume("endless", lambda: packed(epochs=0), ends[::4], max_epochs=-1, max_steps=20)
+    plain = budgeted()
+    epoch_ends = list(accumulate(len(list(plain)) for _ in range(EPOCHS)))
+    near_ends = [f"after-{end + offset}" for end in epoch_ends[:2] for offset in (-1, 0, 1)]
+    starts = near_ends + [f"end-{end}" for end in epoch_ends[:2]]
+    run_and_resume("budgeted", budgeted, starts)
+    run_and_resume("budgeted by steps", budgeted, starts, max_epochs=-1, max_steps=epoch_ends[-1])
+    fit("validated", budgeted(), model=(model := Model()), validation=loader(shuffle=False))
+    report("validated after", model.validated_after)
+    # Version 0.1 had no len() for it, so Lightning ran each loop to its end before saving.
+    with patch.object(headrace.Loader, "__len__", side_effect=TypeError):
+        run_and_resume("unsized", budgeted, starts)
+    report("sized", fit("x", budgeted()).rows)
+    for start in starts:
+        report(f"sized {start}", fit("x", budgeted(), f"unsized-1/{start}").rows)
+    run_and_resume("endless", lambda: budgeted(epochs=0), near_ends, max_epochs=-1, max_steps=20)
+    ramped = partial(loader, batch_size=4, allow_changes="global_batch_size")
+    report("ramped", fit("ramped", ramped(), "unbroken-1/after-7").rows)
+    report("ramped at 20", fit("x", ramped(), "ramped-1/after-20").rows)
 recording.finish()

@@ -51,14 +51,14 @@ from headrace.integrations.torchtitan import DataLoader  # noqa: E402
 FOLDER = Path(sys.argv[1])
 
 
-def build(rank=0, ranks=1, **keywords):
+def build(rank=0, ranks=1, tokens=24, **keywords):
     """As its trainer does."""
     return DataLoader.Config(files=FOLDER / "data", key="ids", **keywords).build(
         dp_world_size=ranks,
         dp_rank=rank,
         tokenizer=None,
         max_context_length=8,
-        num_tokens_per_microbatch=24,
+        num_tokens_per_microbatch=tokens,
     )
 
 
@@ -85,4 +85,16 @@ loader.close()
 loader = build()
 dcp.load({"dataloader": loader}, checkpoint_id=FOLDER / "checkpoint")
 report["resumed"] = take(iter(loader), 40)
+
+report["epochs of ranks"] = [list(map(listed, build(rank, 2, repeat=False))) for rank in (0, 1)]
+pair = [build(rank, 2) for rank in (0, 1)]
+running = list(map(iter, pair))
+for batches in running:
+    take(batches, 5)
+dcp.save({"dataloader": pair[0]}, checkpoint_id=FOLDER / "first rank")
+report["two ranks"] = [take(batches, 20) for batches in running]
+three = [build(rank, 3, tokens=16) for rank in range(3)]
+for loader in three:
+    dcp.load({"dataloader": loader}, checkpoint_id=FOLDER / "first rank")
+report["three ranks"] = [take(iter(loader), 20) for loader in three]
 print(json.dumps(report))

@@ -3,7 +3,7 @@ from functools import partial
 import recording
 import torch
 import transformers
-from recording import EPOCHS, FOLDER, RANKS, Recorder, loader, packed, refusal, report
+from recording import EPOCHS, FOLDER, RANKS, Recorder, budgeted, loader, refusal, report
 
 from headrace.integrations.transformers import Trainer
 
@@ -85,7 +85,7 @@ report("language model", [figure for job in jobs for figure in language_model(*j
 accumulating = {"arguments": {"gradient_accumulation_steps": 2}}
 report("accumulated", train("accumulated", **accumulating))
 report("accumulated at 4", train("resumed", f"accumulated-{RANKS}/checkpoint-4", **accumulating))
-report("other step", refusal(lambda: train("x", f"unbroken-{RANKS}/checkpoint-2", **accumulating)))
+report("other step", refusal(lambda: train("x", f"unbroken-{RANKS}/checkpoint-3", **accumulating)))
 
 report("stock", refusal(lambda: train("x", kind=transformers.Trainer)))
 report("collator", refusal(lambda: train("x", data_collator=list)))
@@ -97,9 +97,17 @@ for name, kind in ("bare", Bare), ("wrapped", Wrapped):
         report(f"{name} at {step}", rows or said)
 
 if RANKS == 1:
-    for name, epochs in ("packed", 1), ("endless", 0):
-        job = {"data": lambda epochs=epochs: packed(epochs=epochs), "arguments": {"max_steps": 16}}
+    jobs = {
+        "budgeted": {"data": budgeted},
+        "budgeted by steps": {"data": budgeted, "arguments": {"max_steps": 19}},
+        "endless": {"data": partial(budgeted, epochs=0), "arguments": {"max_steps": 19}},
+    }
+    for name, job in jobs.items():
         report(name, train(name, **job))
-        for step in 3, 6, 9:
+        for step in 6, 12, 13:
             report(f"{name} at {step}", train("resumed", f"{name}-1/checkpoint-{step}", **job))
+    report("over", train("resumed", "budgeted-1/checkpoint-19", data=budgeted))
+    ramped = partial(loader, batch_size=4, allow_changes="global_batch_size")
+    report("ramped", train("ramped", "unbroken-1/checkpoint-7", data=ramped))
+    report("ramped at 20", train("resumed", "ramped-1/checkpoint-20", data=ramped))
 recording.finish()

@@ -32,7 +32,7 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
         repeat: bool = True
 
         options: dict[str, Any] = field(default_factory=dict)
-        """More keywords of the Loader, such as end_of_document, token_type or splits."""
+        """More keywords of the Loader, such as end_of_document, token_type or allow_changes."""
 
     def __init__(
         self,
@@ -46,8 +46,6 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
     ) -> None:
         if config.max_num_documents is not None:
             raise UnsupportedError("Headrace cannot keep to max_num_documents; unset it")
-        if dp_world_size > 1 and not config.repeat:
-            raise UnsupportedError("packed ranks would run out at different steps; set repeat=True")
         rows, left_over = divmod(num_tokens_per_microbatch, max_context_length)
         if left_over:
             raise InvalidError(

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import inspect
+import math
+import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from accelerate.utils import gather_object, recursively_apply
+from transformers.trainer import TRAINER_STATE_NAME
+from transformers.trainer_utils import has_length
 
 from .._errors import InvalidError, MismatchError
 from .._loader import Loader
@@ -22,6 +27,9 @@ _IGNORED_LABEL = -100
 _BOUNDS = ("cu_seq_lens_q", "cu_seq_lens_k")
 _LONGEST = ("max_length_q", "max_length_k")
 _KEYWORDS = ("shift_labels", *_BOUNDS, *_LONGEST)
+
+# Without this method, Trainer takes every epoch to be as long as the first.
+_EPOCHS_MAY_DIFFER = hasattr(transformers.Trainer, "_run_epoch")
 
 
 class _OnlyFillers(dict[str, Any]):
@@ -67,6 +75,11 @@ class _Batches(PreparedLoader):
             )
         self._rows = self._records = 0  # Of the latest batch.
         self._spare: dict[str, Any] | None = None
+
+    def __len__(self) -> int:
+        if self.loader._groups and not _EPOCHS_MAY_DIFFER:
+            raise TypeError("this version of Trainer would cut a longer epoch short")
+        return len(self.loader)
 
     def set_epoch(self, epoch: int) -> None:
         """The loader counts its own. With no len(), Trainer starts from 0 again when it resumes."""
@@ -138,35 +151,48 @@ class HeadracePosition(transformers.TrainerCallback):  # type: ignore[misc]
         if isinstance(batches := parts["train_dataloader"], _Batches):
             state.stateful_callbacks[type(self).__name__] = batches.loader.state_dict()
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        batches = parts["train_dataloader"]
-        if not isinstance(batches, _Batches) or state.global_step == 0:
-            return
-        loader = batches.loader
-        if args.ignore_data_skip:
-            if not loader._spans:
-                loader.set_epoch(int(state.epoch))
-            return
-        if not (position := state.stateful_callbacks.get(type(self).__name__)):
-            raise InvalidError(
-                "the checkpoint has no position of a Loader, so it is from a run on other data; "
-                "set ignore_data_skip=True to begin with a whole epoch"
-            )
-        loader.load_state_dict(position)
-        _check_step(loader, state.global_step, args.gradient_accumulation_steps)
+
+def _updates(batches: int, args: Any) -> int:
+    """The optimizer's steps."""
+    return math.ceil(batches / int(args.gradient_accumulation_steps))
 
 
-def _check_step(loader: Loader, step: int, accumulation: int) -> None:
-    """Trainer works out the rest of the epoch from its step, and would leave the surplus unread."""
-    if loader._groups or loader._is_endless:
+def _has_epochs(loader: Loader) -> bool:
+    return not loader._is_endless and (_EPOCHS_MAY_DIFFER or not loader._groups)
+
+
+def _resume(loader: Loader, state: Any, args: Any) -> None:
+    if args.ignore_data_skip:
+        if not loader._spans:
+            loader.set_epoch(int(state.epoch))
         return
-    expected = step % max(-(-len(loader) // accumulation), 1) * accumulation
-    if (given := loader._batches_given()) != expected:
-        raise MismatchError(
-            f"Trainer resumes {expected} batches into the epoch, but the Loader's position is "
-            f"{given} batches into it; keep the rows of an optimizer step as they were, which are "
-            "batch_size x processes x gradient_accumulation_steps"
+    if not (position := state.stateful_callbacks.get(HeadracePosition.__name__)):
+        raise InvalidError(
+            "the checkpoint has no position of a Loader, so it is from a run on other data; "
+            "set ignore_data_skip=True to begin with a whole epoch"
         )
+    loader.load_state_dict(position)
+    if not _has_epochs(loader) or not has_length(loader):
+        return
+    if loader._batches_given() >= len(loader):
+        loader.set_epoch(loader.epoch + 1)
+    given, accumulation = loader._batches_given(), args.gradient_accumulation_steps
+    epoch_updates = max(_updates(len(loader), args), 1)
+    updates = given // accumulation if _EPOCHS_MAY_DIFFER else state.global_step % epoch_updates
+    if given != updates * accumulation:
+        raise MismatchError(
+            f"Trainer resumes {updates * accumulation} batches into the epoch, but the Loader's "
+            f"position is {given} batches into it; keep the rows of an optimizer step as they "
+            "were, which are batch_size x processes x gradient_accumulation_steps"
+        )
+
+
+def _updates_in(loader: Loader, epochs: float, args: Any) -> int:
+    """So many epochs, from the start of the loader's current one. The last may be a fraction."""
+    return sum(
+        math.ceil(min(epochs - ahead, 1) * _updates(loader._epoch_length(ahead)[1], args))
+        for ahead in range(math.ceil(epochs))
+    )
 
 
 class Trainer(transformers.Trainer):  # type: ignore[misc]
@@ -176,6 +202,52 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
         class MyTrainer(Trainer, transformers.Seq2SeqTrainer): ...
     """
+
+    # Trainer works out its last step, and where it resumes, from one len(). Packed epochs differ,
+    # and so do those of a run that was changed. So the next four methods ask the loader instead.
+
+    _with_epochs: Loader | None = None  # The one being trained on, if it can tell their lengths.
+
+    def _inner_training_loop(self, *arguments: Any, **keywords: Any) -> Any:
+        loader, checkpoint = self.train_dataset, keywords.get("resume_from_checkpoint")
+        self._with_epochs, self._first_epoch, self._first_step = None, 0, 0
+        if isinstance(loader, Loader):
+            if checkpoint and (path := Path(checkpoint, TRAINER_STATE_NAME)).is_file():
+                state = transformers.TrainerState.load_from_json(path)
+                self._first_epoch, self._first_step = int(state.epoch or 0), state.global_step
+                if state.global_step > 0:
+                    _resume(loader, state, self.args)
+            if _EPOCHS_MAY_DIFFER and _has_epochs(loader) and has_length(loader):
+                self._with_epochs = loader
+        return super()._inner_training_loop(*arguments, **keywords)
+
+    def set_initial_training_values(self, args: Any, *arguments: Any, **keywords: Any) -> Any:
+        values = super().set_initial_training_values(args, *arguments, **keywords)
+        if not (loader := self._with_epochs):
+            return values
+        epochs, *others, max_steps = values
+        if args.max_steps < 0:
+            done = _updates(loader._batches_given(), args) if self._first_step else 0
+            left = _updates_in(loader, args.num_train_epochs - self._first_epoch, args) - done
+            max_steps = self._first_step + max(left, 0)
+        elif loader._groups or self._first_step:
+            epochs = sys.maxsize
+        return epochs, *others, max_steps
+
+    def _init_training_state(
+        self, max_steps: int, epoch_updates: int, epochs: int, *arguments: Any
+    ) -> Any:
+        start = super()._init_training_state(max_steps, epoch_updates, epochs, *arguments)
+        if not (loader := self._with_epochs) or not self._first_step:
+            return start
+        is_over = self._first_step >= max_steps
+        return epochs if is_over else self._first_epoch, loader._batches_given()
+
+    def _run_epoch(self, **keywords: Any) -> Any:
+        if loader := self._with_epochs:
+            keywords["steps_in_epoch"] = len(loader)
+            keywords["num_update_steps_per_epoch"] = _updates(len(loader), self.args)
+        return super()._run_epoch(**keywords)
 
     def get_train_dataloader(self) -> Any:
         loader = self.train_dataset
