@@ -8,6 +8,7 @@ any other's first len() for that of every epoch.
 from __future__ import annotations
 
 from contextlib import suppress
+from math import inf
 from operator import length_hint
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary, WeakSet
@@ -84,8 +85,12 @@ def _follow_length(fit_loop: Any, loader: Loader) -> None:
 
 def _recount_batches(fit_loop: Any, loader: Loader) -> None:
     """On other ranks, the same steps can be more or fewer batches for each than Lightning saved."""
-    counts = fit_loop.epoch_loop.batch_progress.current
-    if counts.ready and (given := loader._batches_given()):
+    progress, given = fit_loop.epoch_loop.batch_progress, loader._batches_given()
+    counts = progress.current
+    # If the position is in the next epoch, so is len(), and the saved one must count as complete.
+    if not given and progress.is_last_batch:
+        given = fit_loop._combined_loader.limits[0]
+    if counts.ready and 0 < given < inf:
         surplus = counts.ready - given
         for name in "ready", "started", "processed", "completed":
             setattr(counts, name, getattr(counts, name) - surplus)

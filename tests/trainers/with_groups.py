@@ -65,7 +65,7 @@ def by_transformers(loader, saved, step):
         ddp_backend="gloo" if RANKS > 1 else None,
     )
     trainer = FillerBlindTrainer(Model(), arguments, train_dataset=loader)
-    trainer.train(resume_from_checkpoint=step and str(saved / f"checkpoint-{step}") or None)
+    trainer.train(resume_from_checkpoint=str(saved / f"checkpoint-{step}") if step else None)
     return trainer.model.batches
 
 
@@ -90,7 +90,7 @@ def by_lightning(loader, saved, step, wrap=lambda loader: loader, checkpoint="af
     if not (saved / f"{checkpoint}-{step}.ckpt").exists():
         checkpoint = "after"
     model = Model()
-    trainer.fit(model, wrap(loader), ckpt_path=step and saved / f"{checkpoint}-{step}.ckpt" or None)
+    trainer.fit(model, wrap(loader), ckpt_path=saved / f"{checkpoint}-{step}.ckpt" if step else None)
     return model.batches
 
 
