@@ -41,7 +41,9 @@ static void start_epoch(struct hr_lane *lane, uint64_t epoch, uint64_t records)
     lane->state = (struct hr_lane_state){
         .epoch = epoch, .walk = hr_walk_start(&source->plan, part, lane->config.strand, records)};
     start_segment(&source->portions, &lane->state, lane->config.number);
-    atomic_store(&lane->is_exhausted, source->plan.epochs && epoch >= source->plan.epochs);
+    /* A replay ends by itself, and may be of an epoch after the run's last. */
+    bool has_end = source->plan.epochs && !lane->config.lengths;
+    atomic_store(&lane->is_exhausted, has_end && epoch >= source->plan.epochs);
 }
 
 static struct hr_lane *lane_of(const struct hr_ranges *ranges)

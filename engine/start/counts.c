@@ -135,8 +135,10 @@ enum hr_status hr_count_steps(struct hr_opening *opening, uint64_t epoch, uint64
     uint64_t first = first_steady_epoch(opening);
     if (!hr_counts_are_needed(layout) || layout->span_epochs || epoch < first)
         return status;
-    for (uint64_t other = first;
-         status == HR_OK && other < hr_min(layout->epochs, first + EVEN_EPOCHS_MAX); other++) {
+    /* After the last epoch, count as for a program that goes on by as many epochs at a time. */
+    uint64_t end = hr_multiply_saturating(epoch / layout->epochs + 1, layout->epochs);
+    for (uint64_t other = first; status == HR_OK && other < hr_min(end, first + EVEN_EPOCHS_MAX);
+         other++) {
         uint64_t own = *steps;
         status = other == epoch ? HR_OK : count_own_steps(opening, other, &own, error);
         *steps = agree(layout, *steps, own);

@@ -137,10 +137,13 @@ static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted
 enum hr_status hr_replay_groups(struct hr_replay *replay, struct hr_replayed *stream,
                                 struct hr_error *error)
 {
-    const struct hr_layout *layout = replay->layout;
+    /* A run may start after its last epoch, and must still say where it stands. */
+    struct hr_layout layout = *replay->layout;
+    if (layout.epochs && !layout.span_epochs)
+        layout.epochs = hr_max(layout.epochs, stream->epoch + 1);
     uint64_t mark[HR_MARK_OPEN + HR_BUCKETS_MAX] = {[HR_MARK_EPOCH] = stream->epoch};
     struct hr_group_stream_config config = {
-        replay->sources, stream->source,     layout, stream->eras,
+        replay->sources, stream->source,     &layout, stream->eras,
         stream->split,   {stream->epoch, 0}, mark};
     stream->groups = 0;
     enum hr_status status =

@@ -175,6 +175,28 @@ def test_other_ranks_go_on_from_any_ranks_state(make, kept):
     assert before + global_rows(three) == global_rows(ranks(make, 2, **run))
 
 
+@pytest.mark.parametrize("way", GROUPED)
+def test_a_cursor_is_found_in_an_epoch_after_the_first_loops(make, way):
+    first, second = (make(way, rank=rank, world_size=2, remainder="pad") for rank in range(2))
+    for loader in first, second:
+        loader.set_epoch(2)
+        lists(islice(loader, 2))
+    resumed = make(way, rank=1, world_size=2, remainder="pad")
+    resumed.load_state_dict(first.state_dict())
+    assert resumed.state_dict() == second.state_dict()
+    assert lists(resumed) == lists(pickle.loads(pickle.dumps(second))) != []
+
+
+@pytest.mark.parametrize("way", GROUPED)
+@pytest.mark.parametrize("epochs", [1, 2])
+def test_start_step_may_be_in_a_later_loop(make, way, epochs):
+    job = {"rank": 1, "world_size": 2, "remainder": "drop", "epochs": epochs}
+    loader = make(way, **job)
+    for _ in range(8):
+        last = lists(loader)[-2:]
+        assert lists(make(way, **job, start_step=loader.step - 2)) == last
+
+
 def test_a_state_with_keys_for_its_splits_suits_a_loader_without_them(make):
     pair = ranks(make, 2, epochs=0, splits=2)
     global_rows(pair, 5)

@@ -78,7 +78,7 @@ def test_a_mix_counts_only_what_was_taken_of_each_source(folders, way):
         assert source["first_shard"] == str(folder / "part.tfrecord")
         assert source["tokens"] == sum(seen[n] for n in numbers)
         if way != "split":
-            assert source["records"] == sum(n in seen for n in numbers)
+            assert source["records"] == sum(seen[n] // length_of(n) for n in numbers)
         assert source["epochs"] == source["records"] / len(numbers)
     assert counts(stats) == np.sum([counts(source) for source in stats["sources"]], 0).tolist()
 
