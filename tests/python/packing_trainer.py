@@ -12,7 +12,7 @@ folder, steps = Path(sys.argv[1]), int(sys.argv[2])
 checkpoint = folder / "checkpoint"
 dist.init_process_group("gloo")
 rank, ranks = dist.get_rank(), dist.get_world_size()
-keywords = {"rank": "auto", "batch_size": 6 // ranks, "steps": steps}
+keywords = {"rank": "auto", "batch_size": 6 // ranks, "steps": steps, "splits": 2}
 logs = folder / f"logs-{ranks}"
 logs.mkdir(exist_ok=True)
 

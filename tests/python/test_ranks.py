@@ -186,7 +186,7 @@ def test_torchrun_is_killed_and_resumes_on_three_ranks_and_then_one(tmp_path):
 
 
 @pytest.mark.frameworks
-def test_a_packed_mix_goes_from_two_ranks_to_three(tmp_path):
+def test_a_packed_mix_with_splits_goes_from_two_ranks_to_three(tmp_path):
     for name, numbers in (("web", range(1, 90)), ("books", range(101, 120))):
         (tmp_path / name).mkdir()
         write_documents(tmp_path / name, numbers)

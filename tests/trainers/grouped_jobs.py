@@ -25,5 +25,5 @@ def grouped(folder, job, ranks, **keywords):
 
 def rows_in(batch):
     """Without fillers and padding."""
-    rows = [[token for token in row if token] for row in batch["id"].tolist()]
-    return [row for row in rows if row]
+    rows = batch["id"][batch.get("__valid__", ...)].tolist()
+    return [[token for token in row if token] for row in rows]

@@ -38,7 +38,7 @@ class Model(lightning.LightningModule):
         return {"loss": self.weight.sum()}
 
     def training_step(self, batch):
-        return self(batch["id"])["loss"]
+        return self(batch["id"][batch.get("__valid__", ...)])["loss"]
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters())
@@ -90,7 +90,9 @@ def by_lightning(loader, saved, step, wrap=lambda loader: loader, checkpoint="af
     if not (saved / f"{checkpoint}-{step}.ckpt").exists():
         checkpoint = "after"
     model = Model()
-    trainer.fit(model, wrap(loader), ckpt_path=saved / f"{checkpoint}-{step}.ckpt" if step else None)
+    trainer.fit(
+        model, wrap(loader), ckpt_path=saved / f"{checkpoint}-{step}.ckpt" if step else None
+    )
     return model.batches
 
 
