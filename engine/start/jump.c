@@ -44,7 +44,8 @@ static enum hr_status count_epoch_steps(struct hr_opening *opening, uint64_t epo
     if (hr_layout_needs_lengths(layout))
         status = hr_count_steps(opening, epoch, steps, error);
     else
-        *steps = hr_layout_epoch_steps(layout, epoch, hr_sources_epoch_rows(opening->sources, epoch));
+        *steps =
+            hr_layout_epoch_steps(layout, epoch, hr_sources_epoch_rows(opening->sources, epoch));
     /* Before a change, it may have been padded to the length of the others. */
     if (hr_layout_needs_lengths(layout) && epoch == opening->start->progress.epoch)
         *steps = hr_max(*steps, opening->start->progress.epoch_step);
@@ -58,9 +59,10 @@ static enum hr_status pass_epochs(struct hr_opening *opening, struct hr_progress
     uint64_t step = opening->settings->step;
     bool replays = hr_layout_needs_lengths(opening->layout);
     for (uint64_t counted = 0; step || at->epoch < opening->settings->epoch; counted++) {
-        if (replays && hr_is_past_last_epoch(opening->layout, at->epoch))
+        bool has_counted_enough = replays && counted == HR_COUNTED_EPOCHS_MAX;
+        if (has_counted_enough && hr_is_past_last_epoch(opening->layout, at->epoch))
             break;
-        if (replays && counted == HR_COUNTED_EPOCHS_MAX)
+        if (has_counted_enough)
             return hr_fail(error, HR_LIMIT, "start_step is %" PRIu64 ", which is over %d epochs in",
                            step, HR_COUNTED_EPOCHS_MAX);
         uint64_t steps = 0;

@@ -89,10 +89,20 @@ static bool run_tasks(struct hr_lane_supply *supply, struct hr_memory *memory)
     return true;
 }
 
-/* The sources of a mix of packed rows have epochs of their own, which never run out. */
+/* For groups that span epochs. Those of a packed mix's sources never run out. */
 static bool is_past_the_run(const struct hr_layout *layout, const struct hr_stream *stream)
 {
-    return !layout->packs_each_source && hr_is_past_last_epoch(layout, stream->epoch);
+    return layout->span_epochs && !layout->packs_each_source &&
+           hr_is_past_last_epoch(layout, stream->epoch);
+}
+
+/* A run may start after its last epoch. Its position must still be right for one with more. */
+static struct hr_layout reaching(const struct hr_layout *layout, uint64_t epoch)
+{
+    struct hr_layout longer = *layout;
+    if (layout->epochs && !layout->span_epochs)
+        longer.epochs = hr_max(layout->epochs, epoch + 1);
+    return longer;
 }
 
 static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted,
@@ -137,10 +147,7 @@ static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted
 enum hr_status hr_replay_groups(struct hr_replay *replay, struct hr_replayed *stream,
                                 struct hr_error *error)
 {
-    /* A run may start after its last epoch, and must still say where it stands. */
-    struct hr_layout layout = *replay->layout;
-    if (layout.epochs && !layout.span_epochs)
-        layout.epochs = hr_max(layout.epochs, stream->epoch + 1);
+    const struct hr_layout layout = reaching(replay->layout, stream->epoch);
     uint64_t mark[HR_MARK_OPEN + HR_BUCKETS_MAX] = {[HR_MARK_EPOCH] = stream->epoch};
     struct hr_group_stream_config config = {
         replay->sources, stream->source,     &layout, stream->eras,
