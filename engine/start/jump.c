@@ -104,7 +104,8 @@ enum hr_status hr_jump(struct hr_opening *opening, struct hr_error *error)
         return hr_fail(
             error, HR_MISMATCH,
             "resume: the run has been changed since it began, so it cannot go back that far");
-    /* The start of the epoch to jump to. If none is counted, it takes the current one's step. */
+    /* The start of the epoch to jump to. If none is counted, the steps go on from here for a later
+     * epoch, and from the current one's start for any other. */
     struct hr_progress at = {.step = progress->step - progress->epoch_step,
                              .epoch = progress->epoch};
     enum hr_status status = HR_OK;
@@ -112,6 +113,7 @@ enum hr_status hr_jump(struct hr_opening *opening, struct hr_error *error)
         at = goes_back ? (struct hr_progress){0} : at;
         status = opening->layout->span_epochs ? HR_OK : pass_epochs(opening, &at, error);
     } else {
+        at.step = settings->epoch > progress->epoch ? progress->step : at.step;
         at.epoch = settings->epoch;
     }
     *progress = settings->step

@@ -90,6 +90,7 @@ def test_len_follows_epochs_that_differ(make):
         assert len(left) == length
         lists(islice(left, 3))
         assert (long.epoch, len(lists(islice(long, len(long))))) == (epoch, length)
+        assert (left.step, long.step) == (3 * (epoch + 1), sum(lengths[: epoch + 1]))
     for epoch in 5, 1, 7:
         left.set_epoch(epoch)
         assert len(left) == len(pickle.loads(pickle.dumps(left))) == lengths[epoch]

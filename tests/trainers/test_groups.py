@@ -66,9 +66,10 @@ def steps(folder):
 
     def read(way, job, step):
         paths = sorted(folder.glob(f"report-{3 if step else 2}-*.json"))
-        return steps_of(
-            [json.loads(path.read_text())[f"{way} {job} {step}"] for path in paths], job
-        )
+        reports = [json.loads(path.read_text()) for path in paths]
+        for report in reports:
+            assert report[f"{way} {job} {step} ends at"] == len(unbroken(folder, job))
+        return steps_of([report[f"{way} {job} {step}"] for report in reports], job)
 
     return read
 

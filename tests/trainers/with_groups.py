@@ -145,4 +145,5 @@ for job, steps in json.loads((FOLDER / "stops.json").read_text()).items():
         for step in steps if "resume" in sys.argv else [0]:
             loader = grouped(FOLDER, job, RANKS, rank="auto", framework="torch")
             report(f"{way} {job} {step}", train(loader, FOLDER / f"{way}-{job}", step))
+            report(f"{way} {job} {step} ends at", loader.step)
 recording.finish()
