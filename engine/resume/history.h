@@ -7,8 +7,7 @@
 
 #include "engine/resume/position.h"
 
-/* Give the sources and the layout what it has. The roster is matched, and nothing is planned yet.
- */
+/* Give those words to the sources and the layout, after the roster and before the plan. */
 HR_MUST_CHECK enum hr_status hr_history_read(const struct hr_saved *saved,
                                              struct hr_sources *sources, struct hr_layout *layout,
                                              struct hr_error *error);

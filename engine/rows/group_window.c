@@ -111,8 +111,7 @@ static struct hr_grouping grouping_of(const struct hr_window *window)
     return grouping;
 }
 
-/* Give the pieces of carried rows their places in their records, and keep no more than may be kept.
- */
+/* Give carried pieces their places in their records, and leave open the groups past kept_max. */
 static void settle_groups(struct hr_window *window)
 {
     struct hr_group_notes *notes = hr_group_notes(window);

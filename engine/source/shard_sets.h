@@ -30,7 +30,7 @@ bool hr_source_finds_former_set(const struct hr_source *source, uint64_t count, 
 bool hr_source_add_former_set(struct hr_source *source, uint64_t count, uint64_t gap,
                               uint64_t until_epoch);
 
-/* Fill in a set's record_starts and byte_starts. The source is counted. False if memory is refused.
+/* Of a counted source: fill in a set's record_starts and byte_starts. False if memory is refused.
  */
 bool hr_set_count(struct hr_shard_set *set, const struct hr_source *source);
 

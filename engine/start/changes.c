@@ -3,11 +3,14 @@
 #include "engine/resume/cursors.h"
 #include "engine/source/planning.h"
 
+#define IN_A_GROUPED_MIX "with buckets, a token budget or weight_unit=records, "
+
 static bool becomes_mix(const struct hr_opening *opening)
 {
     return opening->saved.slot_count == 1 && hr_sources_mix(opening->sources);
 }
 
+/* Why this run cannot go on from the position; NULL if it can. */
 static const char *impossible_change(const struct hr_opening *opening)
 {
     const struct hr_saved *saved = &opening->saved;
@@ -23,19 +26,16 @@ static const char *impossible_change(const struct hr_opening *opening)
                "start of one";
     if (!hr_sources_mix(sources) || !hr_layout_needs_lengths(layout))
         return NULL;
-    /* Its open windows hold records of every source, in an order that all their lengths made. */
+    /* A grouped mix's open windows hold records of every source, in an order that all their lengths
+     * made. */
     if (becomes_mix(opening))
-        return "with buckets, a token budget or weight_unit=records, only a run that began as a "
-               "mix "
-               "can have a source added";
+        return IN_A_GROUPED_MIX "only a run that began as a mix can have a source added";
     if (sources->count < sources->slot_count)
-        return "with buckets, a token budget or weight_unit=records, a source cannot be removed; "
-               "give it weight=0";
+        return IN_A_GROUPED_MIX "a source cannot be removed; give it weight=0";
     for (size_t i = 0; i < sources->count; i++) {
         if (sources->items[i].set_count > 1)
-            return "with buckets, a token budget or weight_unit=records, shards cannot be added to "
-                   "a "
-                   "source of a mix; add them as a new source";
+            return IN_A_GROUPED_MIX
+                "shards cannot be added to a source of a mix; add them as a new source";
     }
     return NULL;
 }
@@ -64,7 +64,9 @@ enum hr_status hr_changes_begin(struct hr_opening *opening, struct hr_error *err
     return HR_OK;
 }
 
-/* The first source's rows so far become the first of the mix, whose epoch this one goes on to be.
+/*
+ * A second source joins. The first one's rows in this epoch become the first rows of the mix, and
+ * the epoch goes on as the mix's first.
  */
 static enum hr_status begin_mix(struct hr_opening *opening, struct hr_error *error)
 {
@@ -99,13 +101,25 @@ static enum hr_status begin_mix(struct hr_opening *opening, struct hr_error *err
     return HR_OK;
 }
 
-/* A point as former_lengths has them. */
+/* The start, as former_lengths counts: in a mix of packed rows, by the mix's rows in all epochs. */
 static struct hr_point packing_point(const struct hr_opening *opening)
 {
     struct hr_point point = hr_opening_point(opening);
     return opening->layout->packs_each_source
                ? (struct hr_point){0, hr_opening_mixed_row(opening, point)}
                : point;
+}
+
+/* Rows of a former length are only ever passed over. They might not fit this run's batches. */
+static enum hr_status check_former_lengths(const struct hr_opening *opening, struct hr_error *error)
+{
+    const struct hr_layout *layout = opening->layout;
+    for (uint32_t i = 0; i < layout->former_count; i++) {
+        if (hr_point_precedes(packing_point(opening), layout->former_lengths[i].until))
+            return hr_fail(error, HR_DAMAGED,
+                           "resume: the position's former_lengths lie ahead of it");
+    }
+    return HR_OK;
 }
 
 static enum hr_status note_former_length(struct hr_opening *opening, struct hr_error *error)
@@ -143,18 +157,56 @@ static enum hr_status find_next_epoch(struct hr_opening *opening, const struct h
         return HR_OK;
     }
     double splits = (double)layout->splits;
-    struct hr_replayed stream = {source,
-                                 &eras,
-                                 split,
-                                 source->has_own_epochs ? sources->first_epoch : 0,
-                                 rows,
-                                 (double)split / splits,
+    struct hr_replayed stream = {.source = source,
+                                 .eras = &eras,
+                                 .split = split,
+                                 .epoch = source->has_own_epochs ? sources->first_epoch : 0,
+                                 .groups_max = rows,
+                                 .progress_from = (double)split / splits,
                                  .progress_to = (double)(split + 1) / splits};
     enum hr_status status = hr_replay_groups(&opening->replay, &stream, error);
     *epoch = stream.input_epoch + (rows > 0);
     return status;
 }
 
+/* The first of a source's epochs that no split has begun. */
+static enum hr_status find_untouched_epoch(struct hr_opening *opening,
+                                           const struct hr_source *source, uint64_t *first,
+                                           struct hr_error *error)
+{
+    *first = 0;
+    for (uint64_t split = 0; split < opening->layout->splits; split++) {
+        uint64_t epoch;
+        enum hr_status status = find_next_epoch(opening, source, split, &epoch, error);
+        if (status != HR_OK)
+            return status;
+        *first = hr_max(*first, epoch);
+    }
+    return HR_OK;
+}
+
+/*
+ * The end of a run closes its last window early and pads its last row. In a mix the source has no
+ * end, so a replay would not make those rows again.
+ */
+static enum hr_status check_end_is_ahead(struct hr_opening *opening, struct hr_error *error)
+{
+    const struct hr_sources *sources = opening->sources;
+    const struct hr_layout *layout = opening->layout;
+    if (!layout->packs_each_source || !layout->span_epochs || layout->epochs == 0 ||
+        sources->slots[0] == HR_NO_SOURCE)
+        return HR_OK;
+    uint64_t epoch;
+    enum hr_status status =
+        find_untouched_epoch(opening, &sources->items[sources->slots[0]], &epoch, error);
+    if (status == HR_OK && epoch > layout->epochs)
+        return hr_fail(error, HR_MISMATCH,
+                       "resume: the run has begun to pack the end of its last epoch, so a second "
+                       "source can be added only at an earlier position");
+    return status;
+}
+
+/* Shards that this resume adds begin with the source's next epoch. */
 static enum hr_status settle_growth(struct hr_opening *opening, struct hr_source *source,
                                     struct hr_error *error)
 {
@@ -162,15 +214,11 @@ static enum hr_status settle_growth(struct hr_opening *opening, struct hr_source
         source->set_count > 1 ? &source->sets[source->set_count - 2] : NULL;
     if (!former || former->until_epoch != UINT64_MAX)
         return HR_OK;
-    uint64_t first = former->plan.first_epoch;
-    for (uint64_t split = 0; split < opening->layout->splits; split++) {
-        uint64_t epoch;
-        enum hr_status status = find_next_epoch(opening, source, split, &epoch, error);
-        if (status != HR_OK)
-            return status;
-        first = hr_max(first, epoch);
-    }
-    former->until_epoch = first;
+    uint64_t first;
+    enum hr_status status = find_untouched_epoch(opening, source, &first, error);
+    if (status != HR_OK)
+        return status;
+    former->until_epoch = hr_max(first, former->plan.first_epoch);
     hr_source_link_plans(source);
     return HR_OK;
 }
@@ -178,8 +226,12 @@ static enum hr_status settle_growth(struct hr_opening *opening, struct hr_source
 enum hr_status hr_changes_finish(struct hr_opening *opening, struct hr_error *error)
 {
     enum hr_status status = becomes_mix(opening) ? begin_mix(opening, error) : HR_OK;
+    if (status == HR_OK)
+        status = check_former_lengths(opening, error);
     if (status == HR_OK && hr_saved_has_change(&opening->saved, HR_CHANGE_PACK_LENGTH))
         status = note_former_length(opening, error);
+    if (status == HR_OK && becomes_mix(opening))
+        status = check_end_is_ahead(opening, error);
     for (size_t i = 0; status == HR_OK && i < opening->sources->count; i++)
         status = settle_growth(opening, &opening->sources->items[i], error);
     return status;

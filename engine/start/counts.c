@@ -48,12 +48,13 @@ static enum hr_status replay_splits(struct hr_opening *opening, uint64_t epoch, 
     double splits = (double)opening->layout->splits;
     enum hr_status status = starts ? HR_OK : hr_fail_no_memory(error);
     for (uint64_t split = 0; status == HR_OK && split < opening->layout->splits; split++) {
-        struct hr_replayed stream = {identity->era_points ? NULL : opening->sources->items,
-                                     &eras,
-                                     split,
-                                     epoch,
-                                     UINT64_MAX,
-                                     (double)split / splits,
+        struct hr_replayed stream = {.source =
+                                         identity->era_points ? NULL : opening->sources->items,
+                                     .eras = &eras,
+                                     .split = split,
+                                     .epoch = epoch,
+                                     .groups_max = UINT64_MAX,
+                                     .progress_from = (double)split / splits,
                                      .progress_to = (double)(split + 1) / splits};
         if (identity->era_points)
             status = hr_replay_find_eras(&opening->replay, eras, identity->era_points, split,
@@ -197,7 +198,8 @@ enum hr_status hr_count_run(struct hr_opening *opening, struct hr_error *error)
             "at the start, so there can be at most %d; set epochs=0 for an endless run",
             HR_COUNTED_EPOCHS_MAX);
     *counts = (struct hr_step_counts){
-        progress.epoch, 0, calloc(hr_min(epochs, HR_COUNTED_EPOCHS_MAX) + 1, sizeof *counts->steps)};
+        progress.epoch, 0,
+        calloc(hr_min(epochs, HR_COUNTED_EPOCHS_MAX) + 1, sizeof *counts->steps)};
     if (!counts->steps)
         return hr_fail_no_memory(error);
     for (uint64_t step = progress.step - progress.epoch_step;

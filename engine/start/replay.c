@@ -184,10 +184,13 @@ enum hr_status hr_replay_find_eras(struct hr_replay *replay, struct hr_eras eras
     enum hr_status status = HR_OK;
     for (eras.count = 1; status == HR_OK && eras.count < count; eras.count++) {
         struct hr_point point = points[eras.count];
-        status = hr_replay_groups(replay,
-                                  &(struct hr_replayed){NULL, &eras, split, point.epoch, point.row,
-                                                        0, 1, .cursor = cursor},
-                                  error);
+        struct hr_replayed stream = {.eras = &eras,
+                                     .split = split,
+                                     .epoch = point.epoch,
+                                     .groups_max = point.row,
+                                     .progress_to = 1,
+                                     .cursor = cursor};
+        status = hr_replay_groups(replay, &stream, error);
         starts[eras.count] = hr_max(cursor[HR_CURSOR_MIXED_ROW], starts[eras.count - 1]);
     }
     return status;

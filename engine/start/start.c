@@ -121,7 +121,7 @@ static enum hr_status restore(struct hr_opening *opening, struct hr_error *error
     return status == HR_OK ? hr_changes_finish(opening, error) : status;
 }
 
-/* Those eras of a grouped mix that the position has no cursor to tell of. */
+/* In a grouped mix: find where the eras began in the splits that the position has no cursor for. */
 static enum hr_status find_eras(struct hr_opening *opening, struct hr_error *error)
 {
     struct hr_identity *identity = opening->identity;
@@ -143,7 +143,7 @@ static enum hr_status find_eras(struct hr_opening *opening, struct hr_error *err
     return status;
 }
 
-/* In a mix of packed rows, each source is replayed for as many as the schedule has given it. */
+/* In a mix of packed rows, replay each source for the rows that the schedule has given it. */
 static enum hr_status find_marks(struct hr_opening *opening, struct hr_replayed stream,
                                  struct hr_error *error)
 {
@@ -173,13 +173,13 @@ static enum hr_status find_cursor(struct hr_opening *opening, size_t own, struct
     struct hr_eras eras = hr_identity_eras(identity, own);
     double splits = (double)identity->cursor_count;
     uint64_t *cursor = opening->start->cursors + own * identity->cursor_words;
-    struct hr_replayed stream = {hr_sources_mix(sources) ? NULL : sources->items,
-                                 &eras,
-                                 identity->first_split + own,
-                                 point.epoch,
-                                 point.row,
-                                 (double)own / splits,
-                                 (double)(own + 1) / splits,
+    struct hr_replayed stream = {.source = hr_sources_mix(sources) ? NULL : sources->items,
+                                 .eras = &eras,
+                                 .split = identity->first_split + own,
+                                 .epoch = point.epoch,
+                                 .groups_max = point.row,
+                                 .progress_from = (double)own / splits,
+                                 .progress_to = (double)(own + 1) / splits,
                                  .cursor = cursor};
     bool is_known = opening->has_cursor[own] && !hr_jumps(opening->settings);
     if (is_known && !hr_sources_are_counted(sources) &&
@@ -205,7 +205,8 @@ static enum hr_status find_cursors(struct hr_opening *opening, struct hr_error *
     return status;
 }
 
-/* All but the cursors, unless the weights of a grouped mix need them. */
+/* Plan the run, and find the step that it starts at. Cursors that are missing are left for later.
+ */
 static enum hr_status find_progress(struct hr_opening *opening, struct hr_schema *schema,
                                     bool needs_index, struct hr_error *error)
 {

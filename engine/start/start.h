@@ -13,8 +13,8 @@ HR_MUST_CHECK enum hr_status hr_find_start(const struct hr_start_settings *setti
                                            struct hr_schema *schema, struct hr_identity *identity,
                                            struct hr_start *start, struct hr_error *error);
 
-/* The same, but only to learn the records of the start's epoch and, unless NULL, this rank's
- * batches. */
+/* The same, only to learn the records of the start's epoch and, unless NULL, this rank's batches.
+ */
 HR_MUST_CHECK enum hr_status hr_find_epoch_length(const struct hr_start_settings *settings,
                                                   struct hr_sources *sources,
                                                   struct hr_layout *layout,

@@ -20,8 +20,10 @@ enum hr_status hr_weights_settle_unit(struct hr_opening *opening, struct hr_erro
     return HR_OK;
 }
 
-/* An epoch is as many rows as the sources fill. Nothing hangs on that in an endless run, so a guess
- * does. */
+/*
+ * An epoch of the mix is as many rows as the sources' tokens fill. In an endless run that only
+ * numbers the epochs, so a guess from a sample is enough.
+ */
 static enum hr_status count_packed_rows(struct hr_opening *opening, struct hr_error *error)
 {
     struct hr_sources *sources = opening->sources;
@@ -107,8 +109,7 @@ static void begin_era(struct hr_opening *opening, uint32_t era)
     }
 }
 
-/* Whether an era that the start lies in, or before, gives rows to a source that has been removed.
- */
+/* Whether the start's era, or a later one, gives rows to a source that has been removed. */
 static bool needs_removed_source(const struct hr_opening *opening)
 {
     const struct hr_identity *identity = opening->identity;
@@ -136,8 +137,7 @@ enum hr_status hr_weights_apply(struct hr_opening *opening, struct hr_error *err
     identity->era_slots[era] = slots;
     bool is_same = era > 0 && identity->era_slots[era - 1] == slots &&
                    memcmp(weights - slots, weights, slots * sizeof *weights) == 0;
-    /* Going back to before a source was removed needs an era too, which cuts the later ones away.
-     */
+    /* Going back to before a source was removed needs a new era too, which cuts later ones away. */
     if (is_same && !needs_removed_source(opening))
         return HR_OK;
     if (era > 0 && opening->start->progress.rank_rows > 0)

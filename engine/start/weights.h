@@ -8,8 +8,7 @@
 HR_MUST_CHECK enum hr_status hr_weights_settle_unit(struct hr_opening *opening,
                                                     struct hr_error *error);
 
-/* Once the sources are planned: size their groups, weigh their tokens, and give the mix its epoch.
- */
+/* Once the sources are planned: size their groups, weigh their tokens, and size the mix's epoch. */
 HR_MUST_CHECK enum hr_status hr_weights_measure(struct hr_opening *opening, struct hr_error *error);
 
 /* Begin an era at the start, unless the last one has these weights. The cursors have been found. */
