@@ -27,6 +27,7 @@ typedef enum hr_status trial_function(const char *subject);
 
 static struct run reference;
 static char place[128];
+static char position[4 * HR_POSITION_BYTES]; /* To resume from, unless it is empty. */
 
 static void expect(bool condition, const char *what)
 {
@@ -83,7 +84,8 @@ static enum hr_status set_options(const char *job, struct hr_options **options)
         const char *name = strsep(&value, "=");
         status = hr_options_set(*options, name, value, &error);
     }
-    return status;
+    return status == HR_OK && *position ? hr_options_set(*options, "resume", position, &error)
+                                        : status;
 }
 
 static enum hr_status read_all(const char *job)
@@ -121,6 +123,36 @@ START_TEST(reading)
     /* Reads in a ring pass by the wrappers; the simulation fails those. */
     char job[512];
     (void)snprintf(job, sizeof job, "%s io_engine=%s", jobs[_i], _i % 4 == 1 ? "auto" : "pread");
+    sweep(read_all, job);
+}
+END_TEST
+
+#define SPLIT " feature=values:int32[-1] pack=split batch_size=4 splits=2 shuffle_buffer=30"
+
+/* Epochs are counted, or a source and shards are added, and then each cursor is found again. */
+START_TEST(resuming_with_changes_and_no_cursor)
+{
+    static const char *const runs[][2] = {
+        {"files=data/none epochs=2 remainder=pad", "files=data/none epochs=2 remainder=pad"},
+        {"source=data/none/part-00[01] epochs=0", "source=data/none source=data/gzip epochs=0"}};
+    make_job_data(runs[_i][1], 40, 20);
+    struct hr_pipeline *pipeline = open_pipeline("%s" SPLIT " pack_length=48 steps=3", runs[_i][0]);
+    struct run before = drain(pipeline);
+    (void)hr_pipeline_position(pipeline, position, sizeof position);
+    position[strcspn(position, "\n")] = '\0';
+    hr_pipeline_close(pipeline);
+    free_run(&before);
+
+    char job[384];
+    (void)snprintf(
+        job, sizeof job,
+        "%s" SPLIT
+        " pack_length=64 steps=8 allow_changes=pack_length,sources,shards io_engine=pread",
+        runs[_i][1]);
+    struct hr_options *options;
+    assert_ok(set_options(job, &options));
+    reference = run_options(options);
+    ck_assert_msg(reference.status == HR_END && reference.batch_count == 5, "%s", error.message);
     sweep(read_all, job);
 }
 END_TEST
@@ -281,9 +313,10 @@ void add_tests(TCase *tests)
 {
     bool all = getenv("HEADRACE_TEST_SEEDS") != NULL;
     for (int job = 0; job < JOB_COUNT; job++) {
-        if (all || job == 1 || job == 8 || job == 10 || job == 12)
+        if (all || job == 1 || job == 8 || job == 10 || job == 12 || job == 16)
             tcase_add_loop_test(tests, reading, job, job + 1);
     }
+    tcase_add_loop_test(tests, resuming_with_changes_and_no_cursor, 0, 2);
     tcase_add_test(tests, inspecting);
     tcase_add_loop_test(tests, writing, 0, HR_COUNT_OF(compressions));
     tcase_add_loop_test(tests, converting, 0, 4);

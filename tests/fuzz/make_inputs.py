@@ -252,6 +252,20 @@ def write_saved():
     for run in range(6):
         write("saved", f"index-{run}", bytes([run, 0, 0, 8 * run, 0, 1]))
         write("saved", f"position-{run}", bytes([run, 1]) + b" step=3 epoch=0\n record=1 group=0")
+    for run in range(3, 10):
+        write("saved", f"numbers-{run}", bytes([run, 3, 20 + run, 4, 40 + run, 5]))
+        write("saved", f"head-{run}", bytes([run, 3, 1, 4, 3, 4, 0]))
+    histories = {
+        "changes": (
+            6,
+            " batch_change=0:9:3 former_lengths=0:5:7/0:9:30 mix_epochs=0:50\n open=3/5",
+        ),
+        "found-former-length-ahead": (6, " former_lengths=0:1048576:20"),
+        "points": (7, " era_points=0:0/1:2 group_rules=1\n eras=0/40 open=2:0:1 at=0:64"),
+        "roster": (9, " group_sizes=1:9:0/0:0:1 grown=1:1:7:2 weight_unit=records"),
+    }
+    for name, (run, words) in histories.items():
+        write("saved", name, bytes([run, 1]) + words.encode())
     write("saved", "eras", bytes([4, 1]) + b" weights=1:2/3:4 eras=0/8 epoch_step=1 rank_rows=0")
     write("saved", "text", bytes([0, 2]) + b"headrace-position version=1 checksum=00000000\n")
 

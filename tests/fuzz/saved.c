@@ -4,6 +4,7 @@
  * mended afterwards, so a file may lie; the run must then still end, and touch only its own memory.
  */
 #include <glob.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,10 +14,15 @@
 #include "io/index/file.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { RECORDS = 150, BATCHES_MAX = 6, FILES_MAX = 4, FILE_BYTES_MAX = 4096, SEAL_BYTES = 24 };
-enum change { INDEX, POSITION_WORDS, POSITION_TEXT, CHANGE_COUNT };
+enum { RECORDS = 150, BATCHES_MAX = 6, FILES_MAX = 6, FILE_BYTES_MAX = 4096, SEAL_BYTES = 24 };
+enum { REPORTS_MAX = 2 };
+enum change { INDEX, POSITION_WORDS, POSITION_TEXT, POSITION_NUMBERS, CHANGE_COUNT };
 
-#define LINES "files=lines\nfeature=line:uint8[-1],raw=uint8\n"
+#define TEXT "feature=line:uint8[-1],raw=uint8\n"
+#define LINES "files=lines\n" TEXT
+#define SPLIT TEXT "pack=split\nshuffle=stream\nsplits=2\n"
+#define BUCKETS TEXT "bucket_boundaries=6,20\nbatch_size=3\nsplits=2\nepochs=2\nremainder=pad\n"
+#define FITTED TEXT "pack=best_fit\nshuffle=full\nsplits=2\nepochs=2\nremainder=drop\n"
 
 static const char *const settings[] = {
     "files=plain\nfiles=zstd\nshuffle=blocks\nsplits=2",
@@ -25,6 +31,21 @@ static const char *const settings[] = {
     LINES "shuffle=blocks\npack=best_fit\npack_length=128\nsplits=2\nremainder=pad",
     "source=plain,weight=2\nsource=zstd\nshuffle=full\nsteps=1000",
     LINES "token_budget=400",
+    SPLIT "source=lines*\nsource=notes\npack_length=12\nbatch_size=4",
+    BUCKETS "source=lines,weight=3\nsource=notes\nglobal_batch_size=2",
+    FITTED "files=lines*\npack_length=12\nbatch_size=4",
+    SPLIT "source=notes\npack_length=12\nbatch_size=4",
+};
+
+/* What some runs were before they changed, so that their positions have a history. */
+static const struct {
+    const char *settings;
+    bool is_saved; /* The change is then made by the run that gets the forged position. */
+} former[HR_COUNT_OF(settings)] = {
+    [6] = {SPLIT "source=lines\npack_length=20\nbatch_size=2"},
+    [7] = {BUCKETS "source=lines\nsource=notes\nglobal_batch_size=6"},
+    [8] = {FITTED "files=lines\npack_length=20\nbatch_size=2", true},
+    [9] = {SPLIT "source=lines\nsource=notes\npack_length=20\nbatch_size=2", true},
 };
 
 struct index_file {
@@ -47,6 +68,8 @@ static void write_shards(void)
     for (size_t i = 0; i < sizeof text; i++)
         text[i] = hr_scramble(i) % 12 ? (uint8_t)('a' + i % 26) : '\n';
     store_file("lines", (struct hr_bytes){text, sizeof text});
+    store_file("lines-added", (struct hr_bytes){text + 1, sizeof text / 4});
+    store_file("notes", (struct hr_bytes){text + 2, sizeof text / 2});
     for (size_t i = 0; i < HR_COUNT_OF(names); i++) {
         struct hr_writer *writer;
         require_ok(hr_writer_open(names[i][0], names[i][1], &writer, &cause));
@@ -57,23 +80,32 @@ static void write_shards(void)
     }
 }
 
-static struct hr_options *make_options(size_t run, const char *resume)
+/* The step that a position names may take any time to replay, so a user must be able to cancel. */
+static bool loses_patience(void *reports, const struct hr_progress_info *progress)
+{
+    (void)progress;
+    return ++*(unsigned *)reports < REPORTS_MAX;
+}
+
+static struct hr_options *make_options(size_t run, bool is_former, const char *resume)
 {
     char text[512];
-    int size = snprintf(text, sizeof text,
-                        "%s\nindex_dir=index-%zu\nbatch_size=40\nshuffle_buffer=64\nepochs=0\n"
-                        "threads=1\nio_engine=pread\nmemory_limit=64MiB",
-                        settings[run], run);
+    int size =
+        snprintf(text, sizeof text,
+                 "index_dir=index-%zu\nbatch_size=40\nshuffle_buffer=64\nepochs=0\n"
+                 "threads=1\nio_engine=pread\nmemory_limit=64MiB\nallow_changes=%s\n%s",
+                 run, former[run].settings ? "global_batch_size,pack_length,sources,shards" : "",
+                 is_former ? former[run].settings : settings[run]);
     struct hr_options *options = parse_options((struct hr_bytes){(uint8_t *)text, (size_t)size}, 0);
     if (resume)
         require_ok(hr_options_set(options, "resume", resume, &cause));
     return options;
 }
 
-/* Take a few batches. position, which may be NULL, gets the one after them. */
-static bool go_on(size_t run, const char *resume, char *position, size_t capacity)
+/* Take a few batches, and destroy the options. position, which may be NULL, gets the one after
+ * them. */
+static bool go_on(struct hr_options *options, char *position, size_t capacity)
 {
-    struct hr_options *options = make_options(run, resume);
     struct hr_pipeline *pipeline = NULL;
     enum hr_status status = position ? hr_index_build(options, &cause) : HR_OK;
     if (status == HR_OK)
@@ -95,7 +127,12 @@ static bool go_on(size_t run, const char *resume, char *position, size_t capacit
 
 static void make_sound(size_t run, struct saved *saved)
 {
-    require(go_on(run, NULL, saved->position, sizeof saved->position));
+    char *position = saved->position;
+    if (former[run].settings)
+        require(go_on(make_options(run, true, NULL), position, sizeof saved->position));
+    if (!former[run].is_saved)
+        require(go_on(make_options(run, false, *position ? position : NULL), position,
+                      sizeof saved->position));
     char pattern[64];
     glob_t found;
     (void)snprintf(pattern, sizeof pattern, "index-%zu/*.[im]*", run);
@@ -178,6 +215,39 @@ static void change_words(const char *position, struct hr_bytes changes, struct h
     }
 }
 
+/*
+ * A change is 2 bytes: which of the position's numbers, and what to put in its place. An odd byte
+ * at the end leaves the cursors out.
+ */
+static void change_numbers(const char *position, struct hr_bytes changes, struct hr_scribe *scribe)
+{
+    static const uint64_t edges[] = {0,          1,          2,         3,         7,
+                                     100,        1024,       1 << 20,   INT32_MAX, UINT32_MAX,
+                                     1ULL << 32, 1ULL << 61, INT64_MAX, UINT64_MAX};
+    size_t count = 0;
+    for (struct hr_position_line line; hr_position_next_line(&position, &line);) {
+        hr_scribe_start_line(scribe, "");
+        const char *end = strstr(line.text, " checksum=");
+        for (const char *at = line.text; at < end;) {
+            size_t size = strcspn(at, "=:/") + 1;
+            hr_scribe_print(scribe, "%.*s", (int)hr_min(size, end - at), at);
+            at += size;
+            for (size_t i = 0; at < end && i + 1 < changes.size; i += 2) {
+                if (changes.data[i] != count)
+                    continue;
+                hr_scribe_print(scribe, "%" PRIu64,
+                                edges[changes.data[i + 1] % HR_COUNT_OF(edges)]);
+                at += strcspn(at, " :/");
+                break;
+            }
+            count++;
+        }
+        hr_scribe_end_line(scribe);
+        if (changes.size % 2)
+            break;
+    }
+}
+
 void fuzz_saved(struct hr_bytes input)
 {
     size_t run = take_byte(&input) % HR_COUNT_OF(settings);
@@ -192,9 +262,15 @@ void fuzz_saved(struct hr_bytes input)
     store_index(saved, (struct hr_bytes){input.data, change == INDEX ? input.size : 0});
     if (change == POSITION_TEXT)
         (void)snprintf(resume, sizeof resume, "%.*s", (int)input.size, (const char *)input.data);
+    else if (change == POSITION_NUMBERS)
+        change_numbers(saved->position, input,
+                       &(struct hr_scribe){.text = resume, .capacity = sizeof resume});
     else
         change_words(saved->position, (struct hr_bytes){input.data, change ? input.size : 0},
                      &(struct hr_scribe){.text = resume, .capacity = sizeof resume});
-    bool went_on = go_on(run, resume, NULL, 0);
+    struct hr_options *options = make_options(run, false, resume);
+    unsigned reports = 0;
+    hr_options_set_progress(options, input.size > 0 ? loses_patience : NULL, &reports);
+    bool went_on = go_on(options, NULL, 0);
     require(went_on || input.size > 0 || change == POSITION_TEXT);
 }
