@@ -81,16 +81,8 @@ static enum hr_status begin_mix(struct hr_opening *opening, struct hr_error *err
     if (records < layout->splits)
         return hr_fail(error, HR_MISMATCH,
                        "resume: the run has fewer records than splits, so no source can be added");
-    /* A short last step has fewer rows than it counts for. */
-    uint64_t row = hr_opening_point(opening).row;
-    if (layout->packs_each_source ? hr_cursors_have_ended(&opening->saved)
-                                  : row > records / layout->splits) {
-        *progress = (struct hr_progress){.step = progress->step, .epoch = progress->epoch + 1};
-        memset(opening->has_cursor, 0, hr_layout_rank_splits(layout) * sizeof *opening->has_cursor);
-        row = 0;
-    }
     sources->first_epoch = progress->epoch;
-    sources->mixed_split_rows = hr_max(sources->mixed_split_rows, row);
+    sources->mixed_split_rows = hr_max(sources->mixed_split_rows, hr_opening_point(opening).row);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < layout->former_count; i++) {
         if (layout->former_lengths[i].until.epoch == progress->epoch)
@@ -98,6 +90,59 @@ static enum hr_status begin_mix(struct hr_opening *opening, struct hr_error *err
                 {0, layout->former_lengths[i].until.row}, layout->former_lengths[i].pack_length};
     }
     layout->former_count = kept;
+    return HR_OK;
+}
+
+/* Whether the first source ran out in the last step, which then had fewer rows than it counts for.
+ */
+static enum hr_status find_short_step(struct hr_opening *opening, bool *was_short,
+                                      struct hr_error *error)
+{
+    const struct hr_sources *sources = opening->sources;
+    const struct hr_layout *layout = opening->layout;
+    struct hr_point point = hr_opening_point(opening);
+    *was_short = false;
+    if (sources->slots[0] == HR_NO_SOURCE)
+        return HR_OK;
+    const struct hr_source *source = &sources->items[sources->slots[0]];
+    if (!layout->packs_each_source) {
+        uint64_t records = hr_plan_epoch_records(hr_plan_of(&source->plan, point.epoch));
+        *was_short = point.row > records / layout->splits;
+        return HR_OK;
+    }
+    if (opening->has_cursor[0] || layout->remainder == HR_REMAINDER_DROP) {
+        *was_short = hr_cursors_have_ended(&opening->saved);
+        return HR_OK;
+    }
+    /* Inside an epoch there is only one split, since impossible_change() refuses more. */
+    uint64_t cursor[HR_CURSOR_MARKS + HR_MARK_OPEN + 1] = {0};
+    struct hr_eras eras = hr_identity_eras(opening->identity, 0);
+    struct hr_replayed stream = {.source = source,
+                                 .eras = &eras,
+                                 .epoch = point.epoch,
+                                 .groups_max = point.row,
+                                 .progress_to = 1,
+                                 .cursor = cursor};
+    enum hr_status status = hr_replay_groups(&opening->replay, &stream, error);
+    *was_short = cursor[HR_CURSOR_EPOCH] > point.epoch;
+    return status;
+}
+
+/* After a short step the mix begins with the next epoch instead, which has its own rows again. */
+static enum hr_status pass_ended_epoch(struct hr_opening *opening, uint64_t mixed_split_rows,
+                                       struct hr_error *error)
+{
+    struct hr_progress *progress = &opening->start->progress;
+    bool was_short;
+    enum hr_status status = find_short_step(opening, &was_short, error);
+    if (status != HR_OK || !was_short)
+        return status;
+    *progress = (struct hr_progress){.step = progress->step, .epoch = progress->epoch + 1};
+    memset(opening->has_cursor, 0,
+           hr_layout_rank_splits(opening->layout) * sizeof *opening->has_cursor);
+    opening->sources->first_epoch = progress->epoch;
+    opening->sources->mixed_split_rows = mixed_split_rows;
+    opening->layout->former_count = 0;
     return HR_OK;
 }
 
@@ -193,8 +238,7 @@ static enum hr_status check_end_is_ahead(struct hr_opening *opening, struct hr_e
 {
     const struct hr_sources *sources = opening->sources;
     const struct hr_layout *layout = opening->layout;
-    if (!layout->packs_each_source || !layout->span_epochs || layout->epochs == 0 ||
-        sources->slots[0] == HR_NO_SOURCE)
+    if (!layout->packs_each_source || layout->epochs == 0 || sources->slots[0] == HR_NO_SOURCE)
         return HR_OK;
     uint64_t epoch;
     enum hr_status status =
@@ -225,13 +269,15 @@ static enum hr_status settle_growth(struct hr_opening *opening, struct hr_source
 
 enum hr_status hr_changes_finish(struct hr_opening *opening, struct hr_error *error)
 {
+    uint64_t mixed_split_rows = opening->sources->mixed_split_rows;
     enum hr_status status = becomes_mix(opening) ? begin_mix(opening, error) : HR_OK;
     if (status == HR_OK)
         status = check_former_lengths(opening, error);
     if (status == HR_OK && hr_saved_has_change(&opening->saved, HR_CHANGE_PACK_LENGTH))
         status = note_former_length(opening, error);
     if (status == HR_OK && becomes_mix(opening))
-        status = check_end_is_ahead(opening, error);
+        status = opening->layout->span_epochs ? check_end_is_ahead(opening, error)
+                                              : pass_ended_epoch(opening, mixed_split_rows, error);
     for (size_t i = 0; status == HR_OK && i < opening->sources->count; i++)
         status = settle_growth(opening, &opening->sources->items[i], error);
     return status;

@@ -87,7 +87,9 @@ static bool make_change(struct job *job, const struct job *old, unsigned removed
         job->weights[source] = roll(5);
     if (total_weight(job) == 0)
         *job = before;
-    return memcmp(job, &before, sizeof before) != 0;
+    return job->split_rows != before.split_rows || job->pack_length != before.pack_length ||
+           job->shards[source] != before.shards[source] ||
+           job->weights[source] != before.weights[source];
 }
 
 static unsigned draw_changes(struct story *story)
@@ -243,6 +245,10 @@ static void compare_with_unchanged(const struct story *story, const struct trace
         struct sequence own = items_of(&story->trace, i / SOURCES, source);
         struct sequence usual = items_of(unchanged, i / SOURCES, source);
         size_t count = hr_min(own.count, usual.count);
+        /* A lone source's last windows end with the run, but in a mix they go on. */
+        if (packs(job) && job->span_epochs && job->epochs && count_sources(&story->first) == 1 &&
+            is_mix(story))
+            count = hr_min(count, usual.count / job->epochs / 2);
         if (memcmp(own.items, usual.items, count * sizeof *own.items) != 0)
             fail_trial("split %u has other items of source %u", i / SOURCES, source);
         free(own.items);
@@ -584,8 +590,36 @@ START_TEST(a_raised_window_is_kept_when_shards_are_added)
 }
 END_TEST
 
+/* Only a replay tells that the step before the position had fewer rows than it counts for. */
+START_TEST(a_source_added_after_a_short_step_skips_no_row)
+{
+    struct job job = draw_job(_i ? SPLIT : BEST_FIT);
+    job.ending = SHORT;
+    job.epochs = 3;
+    job.span_epochs = job.weighs_records = false;
+    job.splits = 1;
+    job.split_rows = 1000;
+    job.takes_single_rows = false;
+    job.shards[1] = job.shards[2] = 0;
+    struct trace alone = run_job(&job, (struct launch){1, 0, NULL, NULL});
+    job.shards[1] = shards_with_records(1);
+    struct trace mixed[SAVINGS];
+    for (enum saving saving = 0; saving < SAVINGS; saving++) {
+        char *position = position_before(&alone, 1, saving);
+        mixed[saving] = run_job(&job, (struct launch){1, 0, position, ALLOW_ALL});
+        assert_part_of(&mixed[saving], &mixed[ALL_RANKS], 0, 0);
+        free(position);
+    }
+    ck_assert_uint_eq(mixed[HEAD_LINE].rows->epoch, 1);
+    for (enum saving saving = 0; saving < SAVINGS; saving++)
+        free_trace(&mixed[saving]);
+    free_trace(&alone);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_source_added_after_a_short_step_skips_no_row, 0, 2);
     tcase_add_test(tests, a_raised_window_is_kept_when_shards_are_added);
     add_trials(tests, other_pack_lengths_lose_no_token, 30);
     tcase_add_test(tests, sources_with_the_same_names_and_sizes_are_told_apart);

@@ -374,7 +374,7 @@ char *position_before(const struct trace *trace, uint64_t step, enum saving savi
     }
     unsigned chosen = roll(trace->ranks);
     while (steps[chosen] < furthest)
-        chosen = (chosen + 1) % trace->ranks;
+        chosen = chosen + 1 < trace->ranks ? chosen + 1 : 0;
     return save(texts, trace->ranks, chosen, saving);
 }
 
