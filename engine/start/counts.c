@@ -9,7 +9,6 @@
 
 /* Trainers take every epoch to be as long as the first, so up to this many are made so. */
 #define EVEN_EPOCHS_MAX 16
-#define COUNTED_EPOCHS_MAX 4096
 
 bool hr_counts_are_needed(const struct hr_layout *layout)
 {
@@ -49,12 +48,13 @@ static enum hr_status replay_splits(struct hr_opening *opening, uint64_t epoch, 
     double splits = (double)opening->layout->splits;
     enum hr_status status = starts ? HR_OK : hr_fail_no_memory(error);
     for (uint64_t split = 0; status == HR_OK && split < opening->layout->splits; split++) {
-        struct hr_replayed stream = {identity->era_points ? NULL : opening->sources->items,
-                                     &eras,
-                                     split,
-                                     epoch,
-                                     UINT64_MAX,
-                                     (double)split / splits,
+        struct hr_replayed stream = {.source =
+                                         identity->era_points ? NULL : opening->sources->items,
+                                     .eras = &eras,
+                                     .split = split,
+                                     .epoch = epoch,
+                                     .groups_max = UINT64_MAX,
+                                     .progress_from = (double)split / splits,
                                      .progress_to = (double)(split + 1) / splits};
         if (identity->era_points)
             status = hr_replay_find_eras(&opening->replay, eras, identity->era_points, split,
@@ -136,8 +136,10 @@ enum hr_status hr_count_steps(struct hr_opening *opening, uint64_t epoch, uint64
     uint64_t first = first_steady_epoch(opening);
     if (!hr_counts_are_needed(layout) || layout->span_epochs || epoch < first)
         return status;
-    for (uint64_t other = first;
-         status == HR_OK && other < hr_min(layout->epochs, first + EVEN_EPOCHS_MAX); other++) {
+    /* After the last epoch, count as for a program that goes on by as many epochs at a time. */
+    uint64_t end = hr_multiply_saturating(epoch / layout->epochs + 1, layout->epochs);
+    for (uint64_t other = first; status == HR_OK && other < hr_min(end, first + EVEN_EPOCHS_MAX);
+         other++) {
         uint64_t own = *steps;
         status = other == epoch ? HR_OK : count_own_steps(opening, other, &own, error);
         *steps = agree(layout, *steps, own);
@@ -188,24 +190,25 @@ enum hr_status hr_count_run(struct hr_opening *opening, struct hr_error *error)
     struct hr_step_counts *counts = &opening->start->counts;
     uint64_t epochs =
         layout->span_epochs ? 1 : layout->epochs - hr_min(layout->epochs, progress.epoch);
-    if (layout->epochs - hr_min(layout->epochs, progress.epoch) > COUNTED_EPOCHS_MAX &&
+    if (layout->epochs - hr_min(layout->epochs, progress.epoch) > HR_COUNTED_EPOCHS_MAX &&
         (!layout->steps || layout->span_epochs))
         return hr_fail(
             error, HR_LIMIT,
             "with packing, buckets or a token budget on several ranks, each epoch is counted "
             "at the start, so there can be at most %d; set epochs=0 for an endless run",
-            COUNTED_EPOCHS_MAX);
+            HR_COUNTED_EPOCHS_MAX);
     *counts = (struct hr_step_counts){
-        progress.epoch, 0, calloc(hr_min(epochs, COUNTED_EPOCHS_MAX) + 1, sizeof *counts->steps)};
+        progress.epoch, 0,
+        calloc(hr_min(epochs, HR_COUNTED_EPOCHS_MAX) + 1, sizeof *counts->steps)};
     if (!counts->steps)
         return hr_fail_no_memory(error);
     for (uint64_t step = progress.step - progress.epoch_step;
          counts->count < epochs && (!layout->steps || step < layout->steps);
          step += counts->steps[counts->count++]) {
-        if (counts->count == COUNTED_EPOCHS_MAX)
+        if (counts->count == HR_COUNTED_EPOCHS_MAX)
             return hr_fail(error, HR_LIMIT,
                            "steps=%" PRIu64 " is over %d epochs; set epochs=0 for an endless run",
-                           layout->steps, COUNTED_EPOCHS_MAX);
+                           layout->steps, HR_COUNTED_EPOCHS_MAX);
         enum hr_status status = hr_count_steps(opening, progress.epoch + counts->count,
                                                &counts->steps[counts->count], error);
         if (status != HR_OK)

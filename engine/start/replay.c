@@ -89,10 +89,20 @@ static bool run_tasks(struct hr_lane_supply *supply, struct hr_memory *memory)
     return true;
 }
 
-static bool ends_here(const struct hr_layout *layout, const struct hr_stream *stream)
+/* For groups that span epochs. Those of a packed mix's sources never run out. */
+static bool is_past_the_run(const struct hr_layout *layout, const struct hr_stream *stream)
 {
-    return !layout->packs_each_source &&
-           (!layout->span_epochs || hr_is_past_last_epoch(layout, stream->epoch));
+    return layout->span_epochs && !layout->packs_each_source &&
+           hr_is_past_last_epoch(layout, stream->epoch);
+}
+
+/* A run may start after its last epoch. Its position must still be right for one with more. */
+static struct hr_layout reaching(const struct hr_layout *layout, uint64_t epoch)
+{
+    struct hr_layout longer = *layout;
+    if (layout->epochs && !layout->span_epochs)
+        longer.epochs = hr_max(layout->epochs, epoch + 1);
+    return longer;
 }
 
 static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted,
@@ -102,7 +112,8 @@ static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted
     struct hr_error failure = {0};
     struct hr_round round = {
         .need = HR_NEED_NOW, .ready_windows = &supply->ready_windows, .error = &failure};
-    while (wanted->groups < wanted->groups_max) {
+    const struct hr_layout *layout = replay->layout;
+    while (wanted->groups < wanted->groups_max && !is_past_the_run(layout, stream)) {
         struct hr_slice slice = {0};
         enum hr_stream_result result =
             stream->kind->take(stream, wanted->groups_max - wanted->groups, &round, &slice);
@@ -110,7 +121,7 @@ static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted
         hr_window_release(slice.window);
         hr_window_release(stream->dropped.window);
         stream->dropped = (struct hr_slice){0};
-        if (result == HR_STREAM_EPOCH_END && ends_here(replay->layout, stream))
+        if (result == HR_STREAM_EPOCH_END && !layout->span_epochs && !layout->packs_each_source)
             break;
         if (result == HR_STREAM_FAILED) {
             if (failure.status == HR_OK)
@@ -136,10 +147,10 @@ static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted
 enum hr_status hr_replay_groups(struct hr_replay *replay, struct hr_replayed *stream,
                                 struct hr_error *error)
 {
-    const struct hr_layout *layout = replay->layout;
+    const struct hr_layout layout = reaching(replay->layout, stream->epoch);
     uint64_t mark[HR_MARK_OPEN + HR_BUCKETS_MAX] = {[HR_MARK_EPOCH] = stream->epoch};
     struct hr_group_stream_config config = {
-        replay->sources, stream->source,     layout, stream->eras,
+        replay->sources, stream->source,     &layout, stream->eras,
         stream->split,   {stream->epoch, 0}, mark};
     stream->groups = 0;
     enum hr_status status =
@@ -173,10 +184,13 @@ enum hr_status hr_replay_find_eras(struct hr_replay *replay, struct hr_eras eras
     enum hr_status status = HR_OK;
     for (eras.count = 1; status == HR_OK && eras.count < count; eras.count++) {
         struct hr_point point = points[eras.count];
-        status = hr_replay_groups(replay,
-                                  &(struct hr_replayed){NULL, &eras, split, point.epoch, point.row,
-                                                        0, 1, .cursor = cursor},
-                                  error);
+        struct hr_replayed stream = {.eras = &eras,
+                                     .split = split,
+                                     .epoch = point.epoch,
+                                     .groups_max = point.row,
+                                     .progress_to = 1,
+                                     .cursor = cursor};
+        status = hr_replay_groups(replay, &stream, error);
         starts[eras.count] = hr_max(cursor[HR_CURSOR_MIXED_ROW], starts[eras.count - 1]);
     }
     return status;

@@ -12,17 +12,12 @@ folder, steps = Path(sys.argv[1]), int(sys.argv[2])
 checkpoint = folder / "checkpoint"
 dist.init_process_group("gloo")
 rank, ranks = dist.get_rank(), dist.get_world_size()
-keywords = {"rank": "auto", "batch_size": 6 // ranks, "steps": steps}
+keywords = {"rank": "auto", "batch_size": 6 // ranks, "steps": steps, "splits": 2}
 logs = folder / f"logs-{ranks}"
 logs.mkdir(exist_ok=True)
 
 loader = packed_mix(folder, **keywords)
 if checkpoint.exists():
-    try:
-        dcp.load({"loader": loader}, checkpoint_id=checkpoint)
-    except dcp.CheckpointException as error:
-        (logs / f"refusal-{rank}").write_text(str(error))
-    loader = packed_mix(folder, **keywords, splits=2)
     dcp.load({"loader": loader}, checkpoint_id=checkpoint)
 
 with open(logs / f"rank-{rank}", "w") as log:

@@ -16,7 +16,7 @@ NUMBERS = [range(1, 62), range(101, 131)]
 END = 999
 WAYS = {
     "padded": {"batch_size": 6},
-    "split": {"pack": "split", "pack_length": 7, "batch_size": 7},
+    "split": {"pack": "split", "pack_length": 7, "batch_size": 6},
     "best_fit": {"pack": "best_fit", "pack_length": 24, "batch_size": 5},
     "buckets": {"bucket_boundaries": [4, 8], "bucket_batch_sizes": (6, 4, 3)},
     "budget": {"token_budget": 40},
@@ -78,7 +78,7 @@ def test_a_mix_counts_only_what_was_taken_of_each_source(folders, way):
         assert source["first_shard"] == str(folder / "part.tfrecord")
         assert source["tokens"] == sum(seen[n] for n in numbers)
         if way != "split":
-            assert source["records"] == sum(n in seen for n in numbers)
+            assert source["records"] == sum(seen[n] // length_of(n) for n in numbers)
         assert source["epochs"] == source["records"] / len(numbers)
     assert counts(stats) == np.sum([counts(source) for source in stats["sources"]], 0).tolist()
 
