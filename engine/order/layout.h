@@ -103,6 +103,14 @@ static inline bool hr_layout_needs_lengths(const struct hr_layout *layout)
     return layout->grouping.kind != HR_GROUPING_NONE && !layout->packs_each_source;
 }
 
+/* Whether the run's end closes groups that would have gone on, in splits that a rank must replay.
+ */
+static inline bool hr_layout_end_shapes_groups(const struct hr_layout *layout)
+{
+    return hr_layout_needs_lengths(layout) && layout->span_epochs && layout->epochs > 0 &&
+           layout->splits > 1 && (layout->group_rules & HR_RULE_CARRY);
+}
+
 static inline bool hr_never_has_remainder(const struct hr_layout *layout)
 {
     return layout->span_epochs && layout->epochs == 0;

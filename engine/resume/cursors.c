@@ -27,7 +27,8 @@ static uint64_t epoch_of(struct hr_position_line line)
     return hr_position_number(line, *hr_position_word(line, "at") ? "at" : "epoch");
 }
 
-/* When splits end unevenly, one that has finished its epoch, or the run, stays at an earlier step. */
+/* When splits end unevenly, one that has finished its epoch, or the run, stays at an earlier step.
+ */
 static bool is_of_step(const struct hr_saved *saved, const struct hr_layout *layout,
                        struct hr_position_line line)
 {

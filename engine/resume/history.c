@@ -46,6 +46,8 @@ enum hr_status hr_history_write(struct hr_identity *identity, const struct hr_so
         (void)fprintf(words, " group_rules=%u", layout->group_rules);
     for (size_t i = 0; layout->grouping.kind != HR_GROUPING_NONE && i < sources->count; i++)
         write_entry(words, " group_sizes=", i, &sources->items[i].group_sizes, GROUP_SIZES_WORDS);
+    if (hr_layout_end_shapes_groups(layout))
+        (void)fprintf(words, " end_epoch=%" PRIu64, layout->epochs);
     hr_roster_write(words, sources);
     if (hr_sources_mix(sources))
         (void)fprintf(words, " mix_epochs=%" PRIu64 ":%" PRIu64, sources->first_epoch,

@@ -176,7 +176,7 @@ static enum hr_status seat_known_sources(struct hr_saved *saved, struct hr_sourc
             continue;
         }
         if (!has_grown && (!agrees(entry.heads, (uint32_t)source->fingerprint.heads) ||
-                          !agrees(entry.tails, (uint32_t)source->fingerprint.tails)))
+                           !agrees(entry.tails, (uint32_t)source->fingerprint.tails)))
             return refuse_contents(sources, error);
         if (has_grown && !hr_source_add_former_set(source, entry.shards, gap, UINT64_MAX))
             return hr_fail_no_memory(error);

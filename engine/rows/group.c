@@ -292,8 +292,8 @@ static enum hr_stream_result leave_epoch(struct group_stream *self, struct hr_er
 }
 
 /* Whether a window that gave groups before the position fits the mark that the position has. */
-static bool could_have_left_mark(const struct group_stream *self, const struct hr_group_notes *notes,
-                                 bool has_more)
+static bool could_have_left_mark(const struct group_stream *self,
+                                 const struct hr_group_notes *notes, bool has_more)
 {
     return (has_more || notes->is_chained) &&
            notes->oldest[HR_MARK_EPOCH] == self->mark[HR_MARK_EPOCH] &&

@@ -145,8 +145,10 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
                                                 fmax(part_rows, spanning))
                                : 0;
     }
-    double rows = rows_held(&plan, &portions, strands, part_rows, wanted,
-                            is_aligned || layout->packs_each_source);
+    double rows = rows_held(&plan, &portions, strands, part_rows, wanted, is_aligned);
+    /* Its windows of groups are whole windows of the shuffle, wherever their edges lie. */
+    if (layout->packs_each_source && hr_plan_shuffles_windows(&plan))
+        rows = fmin(rows, wanted * 9 / 8 + fmin(strands * portions.parcel_records, part_rows));
     if (!plan.span_epochs && (plan.epochs == 1 || !demand.keeps_records))
         rows = fmin(rows, part_rows);
     double parcels = ceil(rows / fmin(portions.parcel_records, part_rows));

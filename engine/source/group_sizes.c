@@ -12,12 +12,8 @@
 #define WINDOW_ROWS 128
 #define WINDOW_BYTES_MAX (256 * HR_MIB)
 
-/*
- * With fewer rows in an epoch, a window takes several epochs. A lone source should finish one
- * before it begins the next, but in a mix a small source repeats anyway.
- */
-#define LONE_SPANNING_ROWS 4
-#define MIXED_SPANNING_ROWS 64
+/* A source of a mix that fills fewer rows in an epoch has several epochs in a window. */
+#define SPANNING_ROWS 64
 
 /* Of the window that is packed to see how full its rows get. */
 #define TRIAL_RECORDS_MAX ((uint64_t)1 << 20)
@@ -119,8 +115,7 @@ static void size_windows(struct hr_source *source, const struct hr_source_use *u
 {
     const struct hr_grouping *grouping = &use->layout->grouping;
     struct hr_group_sizes *sizes = &source->group_sizes;
-    sizes->spanning_records = records_for_rows(
-        sample, grouping, use->is_mixed ? MIXED_SPANNING_ROWS : LONE_SPANNING_ROWS);
+    sizes->spanning_records = use->is_mixed ? records_for_rows(sample, grouping, SPANNING_ROWS) : 0;
     /* A window that was given stays as it is, unless an epoch is shorter. */
     if (source->settings->order.buffer.value) {
         if (hr_plan_shuffles_windows(&source->plan))

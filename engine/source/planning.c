@@ -75,7 +75,8 @@ static struct hr_size_facts gather_facts(const struct hr_source *source,
 static bool keeps_saved_sizes(const struct hr_source *source, const struct hr_size_facts *facts)
 {
     uint64_t saved = source->saved_sizes.window_records;
-    /* Frames raise a given window, by as much as the weights and the shards of the time called for. */
+    /* Frames raise a given window, by as much as the weights and the shards of the time called for.
+     */
     bool was_raised = facts->has_frames && settle_shuffle(source) == HR_SHUFFLE_BLOCKS &&
                       saved > facts->buffer_records;
     /* Added shards change the mean record, and so what a window in bytes comes to. */

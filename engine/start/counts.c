@@ -183,6 +183,31 @@ enum hr_status hr_count_batches(struct hr_opening *opening, uint64_t epoch, uint
     return status;
 }
 
+enum hr_status hr_count_check_end(struct hr_opening *opening, struct hr_error *error)
+{
+    struct hr_layout *layout = opening->layout;
+    uint64_t epochs = layout->epochs;
+    uint64_t saved_epochs = hr_position_number(opening->saved.head, "end_epoch");
+    if (saved_epochs == 0 || saved_epochs == epochs || saved_epochs > HR_COUNTED_EPOCHS_MAX ||
+        !hr_layout_needs_lengths(layout) || !layout->span_epochs)
+        return HR_OK;
+    uint64_t *groups;
+    layout->epochs = saved_epochs;
+    enum hr_status status = count_groups(opening, 0, &groups, error);
+    layout->epochs = epochs;
+    uint64_t given = hr_opening_point(opening).row - layout->batch_change.point.row;
+    for (uint64_t i = 0; status == HR_OK && i < layout->splits; i++) {
+        if (given > 0 && given + hr_open_groups_max(layout) > groups[i])
+            status = hr_fail(error, HR_MISMATCH,
+                             "resume: the run has begun to finish its last groups, so with "
+                             "span_epochs it must keep "
+                             "epochs=%" PRIu64 "; resume from an earlier position to change that",
+                             saved_epochs);
+    }
+    free(groups);
+    return status;
+}
+
 enum hr_status hr_count_run(struct hr_opening *opening, struct hr_error *error)
 {
     const struct hr_layout *layout = opening->layout;

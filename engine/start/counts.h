@@ -21,6 +21,9 @@ HR_MUST_CHECK enum hr_status hr_count_steps(struct hr_opening *opening, uint64_t
 HR_MUST_CHECK enum hr_status hr_count_batches(struct hr_opening *opening, uint64_t epoch,
                                               uint64_t *batches, struct hr_error *error);
 
+/* Refuse other epochs than were saved, if some split may have had its last groups already. */
+HR_MUST_CHECK enum hr_status hr_count_check_end(struct hr_opening *opening, struct hr_error *error);
+
 /* Set the start's counts, for every epoch that the run will reach. */
 HR_MUST_CHECK enum hr_status hr_count_run(struct hr_opening *opening, struct hr_error *error);
 

@@ -239,6 +239,8 @@ static enum hr_status find_progress(struct hr_opening *opening, struct hr_schema
         status = find_eras(opening, error);
     if (status == HR_OK)
         status = hr_history_write(identity, sources, layout, error);
+    if (status == HR_OK && settings->resume)
+        status = hr_count_check_end(opening, error);
     if (status == HR_OK && hr_jumps(settings))
         status = hr_jump(opening, error);
     return status == HR_OK ? check_countable(sources, layout, opening->start->progress.step, error)

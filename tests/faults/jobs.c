@@ -32,7 +32,7 @@ const char *const jobs[JOB_COUNT] = {
     "files=data/lines shuffle=full",
     "files=data/flat format=flat token_type=uint16 sequence_length=50" BLOCKS,
     "source=data/zstd,weight=3 source=data/none" TOKENS
-    " shuffle=full shuffle_buffer=30 pack=best_fit pack_length=64 batch_size=4",
+    " shuffle=stream shuffle_buffer=70 pack=best_fit pack_length=64 batch_size=4",
     /* Its epochs are counted by replays. */
     "files=data/none" TOKENS BLOCKS " bucket_boundaries=5,12 batch_size=8 splits=2 epochs=2"
     " remainder=pad",

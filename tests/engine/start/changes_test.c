@@ -590,6 +590,32 @@ START_TEST(a_raised_window_is_kept_when_shards_are_added)
 }
 END_TEST
 
+/* The old end padded a row in each split, which a replay of the longer run would not make. */
+START_TEST(spanned_epochs_can_be_raised_only_before_the_last_groups)
+{
+    make_even_shards("data", 2, 100, "none", 0);
+    const char *job = "files=data feature=values:int32[-1] pack=split pack_length=16 splits=2 "
+                      "batch_size=2 span_epochs=true remainder=pad";
+    char position[2 * HR_POSITION_BYTES];
+    struct hr_pipeline *pipeline = open_pipeline("%s epochs=2 steps=%d", job, _i ? 0 : 70);
+    struct run before = drain(pipeline);
+    hr_pipeline_position(pipeline, position, sizeof position);
+    hr_pipeline_close(pipeline);
+    struct hr_options *options = make_options("%s epochs=3", job);
+    assert_ok(hr_options_set(options, "resume", position, &error));
+    struct run after = run_options(options);
+    if (_i) {
+        assert_fails(after.status, HR_MISMATCH, "must keep epochs=2");
+    } else {
+        struct run unbroken = run_pipeline("%s epochs=3 start_step=70", job);
+        assert_same_batches(&after, &unbroken);
+        free_run(&unbroken);
+    }
+    free_run(&before);
+    free_run(&after);
+}
+END_TEST
+
 /* Only a replay tells that the step before the position had fewer rows than it counts for. */
 START_TEST(a_source_added_after_a_short_step_skips_no_row)
 {
@@ -620,6 +646,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_source_added_after_a_short_step_skips_no_row, 0, 2);
+    tcase_add_loop_test(tests, spanned_epochs_can_be_raised_only_before_the_last_groups, 0, 2);
     tcase_add_test(tests, a_raised_window_is_kept_when_shards_are_added);
     add_trials(tests, other_pack_lengths_lose_no_token, 30);
     tcase_add_test(tests, sources_with_the_same_names_and_sizes_are_told_apart);
