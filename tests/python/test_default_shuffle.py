@@ -165,7 +165,9 @@ def test_the_advice_for_gzip_can_be_followed(tmp_path):
     advice = re.search(r"`headrace ([^`]+)`", " ".join(command("run", data, *flags).stdout.split()))
     words = {"FILES": data, "FOLDER": tmp_path / "seekable"}
     command(*(words.get(word, word) for word in advice[1].split()))
-    assert [path.name for path in (tmp_path / "seekable").iterdir()] == ["part-0.txt.zst"]
+    assert [path.name for path in (tmp_path / "seekable").iterdir()] == [
+        "part-00000-of-00001.txt.zst"
+    ]
     reader = loader(tmp_path / "seekable")
     assert sorted(numbers(reader)) == list(range(50_000))
     assert reader.stats()["shuffle"] == "blocks"
