@@ -87,6 +87,9 @@ def main() -> None:
         score = accuracy(model, given.data, device)
         if leads:
             print(f"step {loader.step}: accuracy {score:.3f}")
+    # The wrapper keeps the group's threads alive, and one that runs into the exit can abort it.
+    del parallel
+    dist.barrier()
     dist.destroy_process_group()
 
 
