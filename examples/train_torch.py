@@ -5,6 +5,7 @@ torchrun --nproc-per-node 2 train_torch.py data checkpoint.pt
 """
 
 import argparse
+import gc
 import os
 from pathlib import Path
 
@@ -87,11 +88,11 @@ def main() -> None:
         score = accuracy(model, given.data, device)
         if leads:
             print(f"step {loader.step}: accuracy {score:.3f}")
-    # The wrapper keeps the group's threads alive, and one that runs into the exit can abort it.
-    del parallel
-    dist.barrier()
-    dist.destroy_process_group()
 
 
 if __name__ == "__main__":
     main()
+    # The wrapped model keeps the group's threads alive, and one that meets the exit can abort it.
+    gc.collect()
+    dist.barrier()
+    dist.destroy_process_group()
