@@ -30,7 +30,16 @@ struct hr_feature_list {
 /* The key lasts for the call only. Return false to stop. */
 typedef bool hr_key_visitor(void *context, struct hr_bytes key, bool is_list);
 
-/* Is shown the values of each key, in one of two forms. Any status but HR_OK ends the visit. */
+/* What a table's schema says of a column, and so even of a null. */
+struct hr_declared {
+    enum hr_type type;
+    uint32_t depth;         /* How many lists lie around the values. */
+    bool is_text;           /* The bytes are a string. */
+    bool is_untyped;        /* The values are strings, as in CSV, that may spell another type. */
+    const char *unreadable; /* The name of a type that cannot be given; or NULL. */
+};
+
+/* Is shown the values of each key, in one of three forms. Any status but HR_OK ends the visit. */
 struct hr_value_visitor {
     void *context;
 
@@ -40,6 +49,14 @@ struct hr_value_visitor {
     /* Values that have a type and a shape. They need not be aligned. */
     enum hr_status (*tensor)(void *context, struct hr_bytes key, const struct hr_tensor *tensor,
                              bool is_big_endian);
+
+    /*
+     * A value of a table or of JSON: a scalar (HR_FIELD_ARRAY of one item, HR_FIELD_NUMBER, or
+     * HR_FIELD_RUN of a string), HR_FIELD_NESTED, or HR_FIELD_ABSENT for a null. declared is NULL
+     * for JSON. Nothing need outlast the call.
+     */
+    enum hr_status (*field)(void *context, struct hr_bytes key, const struct hr_field *field,
+                            const struct hr_declared *declared);
 };
 
 struct hr_field_source {

@@ -201,7 +201,8 @@ enum hr_status hr_survey_add(struct hr_survey *survey, struct hr_record record,
     survey->source = hr_field_source_of(record.kind);
     if (survey->has_malformed || !survey->source->visit_values)
         return HR_OK;
-    struct hr_value_visitor visitor = {&(struct visit){survey, error}, visit_entry, visit_tensor};
+    struct hr_value_visitor visitor = {
+        .context = &(struct visit){survey, error}, .entry = visit_entry, .tensor = visit_tensor};
     enum hr_status status = survey->source->visit_values(record, &visitor);
     survey->has_malformed = status == HR_MISMATCH;
     if (status == HR_NO_MEMORY)
