@@ -145,8 +145,12 @@ bool hr_copy_field(struct build *build, size_t index, struct hr_field *field,
                    struct hr_arena *arena)
 {
     void *copy;
-    build->halt = hr_arena_take(arena, field->bytes.size, &copy, build->error);
-    if (build->halt == HR_OK)
+    build->halt = hr_arena_take(arena, hr_field_copy_bytes(field), &copy, build->error);
+    if (build->halt != HR_OK)
+        return false;
+    if (field->form == HR_FIELD_NESTED)
+        hr_field_copy_nested(field, copy);
+    else
         hr_finder_copy(&build->builder->finder, index, field, copy);
-    return build->halt == HR_OK;
+    return true;
 }

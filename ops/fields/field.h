@@ -2,6 +2,7 @@
 #ifndef HR_OPS_FIELDS_FIELD_H
 #define HR_OPS_FIELDS_FIELD_H
 
+#include "base/nested.h"
 #include "ops/spec/spec.h"
 
 struct hr_landmarks;
@@ -13,6 +14,7 @@ enum hr_field_form {
     HR_FIELD_TENSOR,    /* In a list, the tensor's first dimension is the steps. */
     HR_FIELD_ARRAY,     /* bytes is numbers of array.type, which make array.steps equal steps. */
     HR_FIELD_NUMBER,    /* One number: integer or real, as the kind says. */
+    HR_FIELD_NESTED,    /* Lists, with or without the modifier list. bytes is their items. */
     HR_FIELD_MISPLACED, /* The key is a feature list where none was asked for, or the reverse. */
     HR_FIELD_UNREADABLE /* The record cannot give what was asked for, and explain says why. */
 };
@@ -24,7 +26,8 @@ struct hr_field {
 
     /*
      * The field can be measured, but its bytes are in another order than the machine's, or will not
-     * outlast the next record. hr_finder_copy() mends both.
+     * outlast the next record. A copy mends both: the source's own, or
+     * for HR_FIELD_NESTED a deep one that needs no help from the source.
      */
     bool needs_copy;
 
@@ -32,6 +35,7 @@ struct hr_field {
     union {
         const struct hr_landmarks *landmarks; /* Of a run of integers; mostly NULL. */
         const struct hr_tensor *tensor;
+        const struct hr_nested *nested;
         struct {
             enum hr_type type;
             uint32_t steps;
@@ -49,6 +53,29 @@ static inline struct hr_field hr_array_field(enum hr_type type, struct hr_bytes 
 {
     return (struct hr_field){
         .form = HR_FIELD_ARRAY, .kind = hr_kind_for(type), .bytes = items, .array = {type, steps}};
+}
+
+/* nested is borrowed. Lists with no item of a known type may have the kind HR_KIND_NONE instead. */
+static inline struct hr_field hr_nested_field(const struct hr_nested *nested)
+{
+    return (struct hr_field){.form = HR_FIELD_NESTED,
+                             .kind = hr_kind_for(nested->type),
+                             .bytes = {nested->items, nested->count * hr_type_size(nested->type)},
+                             .nested = nested};
+}
+
+/* The size of the copy that needs_copy asks for. */
+static inline uint64_t hr_field_copy_bytes(const struct hr_field *field)
+{
+    return field->form == HR_FIELD_NESTED ? hr_nested_copy_bytes(field->nested) : field->bytes.size;
+}
+
+/* Make the copy of an HR_FIELD_NESTED at out, which is aligned to 8 bytes, and point to it. */
+static inline void hr_field_copy_nested(struct hr_field *field, void *out)
+{
+    field->nested = hr_nested_copy(field->nested, out);
+    field->bytes.data = field->nested->items;
+    field->needs_copy = false;
 }
 
 #endif

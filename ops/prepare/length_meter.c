@@ -48,7 +48,8 @@ static void *create(const struct hr_schema *schema, const struct hr_grouping *gr
 static uint32_t read_number(struct meter *meter, struct hr_cell *cell)
 {
     uint64_t stored; /* The cell has been measured as one number, so its field fits. */
-    if (cell->field.needs_copy)
+    /* Nested values are in the machine's order, and last until the next record. */
+    if (cell->field.needs_copy && cell->field.form != HR_FIELD_NESTED)
         hr_finder_copy(&meter->finder, 0, &cell->field, &stored);
     uint64_t item;
     double number;

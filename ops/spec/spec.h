@@ -65,7 +65,12 @@ struct hr_spec {
     enum hr_labels labels; /* With any, pad is also the label that a loss ignores. */
 
     struct hr_default fallback;
-    uint64_t buckets; /* Strings are hashed to this many ids; or 0. */
+
+    /* What is done to stored values, but not to a default or to padding. At most one is set. */
+    uint64_t buckets; /* Strings and integers are hashed to this many ids; or 0. */
+    uint64_t modulus; /* Integers become their remainder, from 0 to modulus - 1; or 0. */
+    bool takes_log;   /* A number x becomes log(1 + x + log_offset). */
+    double log_offset;
 
     /*
      * With a value decoder, the members above describe what is stored, which is one byte string,
@@ -117,6 +122,13 @@ static inline bool hr_spec_may_be_absent(const struct hr_spec *spec)
 static inline bool hr_spec_expects_absence(const struct hr_spec *spec)
 {
     return spec->fallback.items || spec->names[HR_COLUMN_PRESENT];
+}
+
+/* Stored values need more than conversion to the type, so a source must not store them as they are.
+ */
+static inline bool hr_spec_transforms(const struct hr_spec *spec)
+{
+    return spec->buckets || spec->modulus || spec->takes_log;
 }
 
 /* Every row has the same size, so a row can be written before the others have been seen. */
