@@ -1,5 +1,7 @@
 #include "ops/cell/items.h"
 
+#include <inttypes.h>
+
 #include "base/error.h"
 #include "base/numbers.h"
 #include "ops/tensor/convert.h"
@@ -66,6 +68,7 @@ static size_t take_ready(struct hr_item_scratch *scratch, const struct hr_spec *
     *taken = items->ready.data;
     advance(&items->ready, count * item_size);
     items->count -= count;
+    items->next += (uint32_t)count;
     return count;
 }
 
@@ -92,6 +95,53 @@ static size_t hash_strings(const struct hr_spec *spec, const void *strings, size
     return count;
 }
 
+/* Read up to most items, none of which is null. Returns how many, or 0 with the cause in error. */
+static size_t read_ready(struct hr_item_scratch *scratch, const struct hr_spec *spec,
+                         struct hr_items *items, uint64_t most, uint8_t *out,
+                         struct hr_error *error)
+{
+    const uint8_t *taken;
+    size_t count = take_ready(scratch, spec, items, most, &taken);
+    if (!count)
+        return hr_blame_encoding(error, spec);
+    uint8_t *target = out ? out : (uint8_t *)scratch->discarded;
+    size_t fitted = spec->buckets && items->type == HR_BYTES
+                        ? hash_strings(spec, taken, count, target)
+                        : hr_convert(items->type, taken, count, spec->type, target);
+    if (fitted < count)
+        return blame_misfit(error, spec, items->type, taken + fitted * hr_type_size(items->type));
+    return count;
+}
+
+/* The same for one null item, whose place the default takes. */
+static size_t read_null(const struct hr_spec *spec, struct hr_items *items, uint8_t *out,
+                        struct hr_error *error)
+{
+    if (!spec->fallback.repeats) {
+        hr_blame_feature(error, spec);
+        hr_error_append(error, "holds a null as its item %" PRIu32 "; add default=V to '%s'%s",
+                        items->next, spec->text,
+                        spec->fallback.items ? ", in place of the list" : "");
+        return 0;
+    }
+    if (out)
+        memcpy(out, spec->fallback.items, hr_type_size(spec->type));
+    advance(&items->ready, hr_type_size(items->type));
+    items->count--;
+    items->next++;
+    return 1;
+}
+
+/* How many of the next count items come before a null. */
+static uint64_t count_before_null(const struct hr_items *items, uint64_t count)
+{
+    const uint8_t *flags = items->is_null + items->next;
+    uint64_t before = 0;
+    while (before < count && !flags[before])
+        before++;
+    return before;
+}
+
 static bool is_one_whole_run_of_int64(const struct hr_spec *spec, const struct hr_items *items,
                                       uint64_t count)
 {
@@ -115,18 +165,13 @@ bool hr_items_read(struct hr_item_scratch *scratch, const struct hr_spec *spec,
         return true;
     }
     while (count) {
-        const uint8_t *taken;
         uint64_t most = out ? count : hr_min(count, sizeof scratch->discarded / out_size);
-        size_t size = take_ready(scratch, spec, items, most, &taken);
+        if (items->is_null)
+            most = count_before_null(items, most);
+        size_t size = most ? read_ready(scratch, spec, items, most, out, error)
+                           : read_null(spec, items, out, error);
         if (!size)
-            return hr_blame_encoding(error, spec);
-        uint8_t *target = out ? out : (uint8_t *)scratch->discarded;
-        size_t fitted = spec->buckets && items->type == HR_BYTES
-                            ? hash_strings(spec, taken, size, target)
-                            : hr_convert(items->type, taken, size, spec->type, target);
-        if (fitted < size)
-            return blame_misfit(error, spec, items->type,
-                                taken + fitted * hr_type_size(items->type));
+            return false;
         count -= size;
         if (out)
             out += size * out_size;

@@ -32,6 +32,10 @@ struct hr_items {
     struct hr_bytes run;
     struct hr_values *later;        /* May be NULL. */
     const struct hr_bytes *strings; /* Likewise. They hold the rest of the count, as raw values. */
+
+    /* NULL, or a flag for each item of the whole field, and the number of the next item there. */
+    const uint8_t *is_null;
+    uint32_t next;
 };
 
 /*

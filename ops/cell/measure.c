@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "ops/cell/nesting.h"
 #include "ops/cell/reader.h"
 
 static bool measure_strings(struct hr_cell_reader *reader, uint64_t *bytes)
@@ -44,6 +45,14 @@ static bool settle_presence(struct hr_cell_reader *reader, struct hr_cell *cell)
             cell->field.form = HR_FIELD_ABSENT;
     } else if (cell->field.form == HR_FIELD_ARRAY) {
         empty = spec->is_list ? !cell->field.array.steps : !cell->field.bytes.size;
+    } else if (cell->field.form == HR_FIELD_NESTED) {
+        const struct hr_nested *nested = cell->field.nested;
+        empty = spec->is_list ? !nested->steps : !nested->count;
+        if (!(empty && spec->empty_is_missing) && !hr_nesting_check(spec, nested, reader->error))
+            return false;
+        /* A value decoder's default is an item of what it makes, and no string. */
+        if (spec->value_decoder && nested->count == 1 && nested->is_null && nested->is_null[0])
+            cell->field.form = HR_FIELD_ABSENT;
     } else if (cell->field.form == HR_FIELD_UNREADABLE) {
         hr_blame_feature(reader->error, spec);
         cell->field.explain(cell->field.bytes, spec, reader->error);

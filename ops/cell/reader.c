@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "ops/cell/nesting.h"
 #include "ops/tensor/tensor.h"
 
 static void blame_step(const struct hr_cell_reader *reader)
@@ -19,9 +20,10 @@ static bool check_kind(const struct hr_cell_reader *reader, enum hr_kind kind)
         return true;
     blame_step(reader);
     const struct hr_field *field = &reader->cell->field;
-    enum hr_type type = field->form == HR_FIELD_TENSOR  ? field->tensor->type
-                        : field->form == HR_FIELD_ARRAY ? field->array.type
-                                                        : hr_kind_type(kind);
+    enum hr_type type = field->form == HR_FIELD_TENSOR   ? field->tensor->type
+                        : field->form == HR_FIELD_ARRAY  ? field->array.type
+                        : field->form == HR_FIELD_NESTED ? field->nested->type
+                                                         : hr_kind_type(kind);
     hr_error_append(reader->error, "holds %s values, but '%s' asks for %s", hr_type_name(type),
                     spec->text, hr_type_name(hr_kind_type(spec->kind)));
     if (kind == HR_KIND_BYTES)
@@ -77,22 +79,17 @@ static bool open_values(struct hr_cell_reader *reader)
     return true;
 }
 
-/* Make the items of a tensor, or of its next step. */
-static enum hr_step_outcome open_tensor(struct hr_cell_reader *reader)
+/* Make the items of an array that is of the field's kind. */
+static enum hr_step_outcome open_array(struct hr_cell_reader *reader, enum hr_type type,
+                                       const void *start, uint64_t count)
 {
     const struct hr_spec *spec = reader->spec;
-    const struct hr_tensor *tensor = reader->cell->field.tensor;
-    if (spec->is_list && reader->step == (uint64_t)tensor->shape[0])
-        return HR_STEP_NONE_LEFT;
     reader->values.kind = reader->cell->field.kind;
     if (!check_kind(reader, reader->values.kind))
         return HR_STEP_BAD;
-    uint64_t size = hr_tensor_bytes_from(tensor, spec->is_list);
-    uint64_t count = size / hr_type_size(tensor->type);
-    const void *start = (const uint8_t *)tensor->data + reader->step * size;
     if (!spec->is_raw) {
-        reader->items =
-            (struct hr_items){.count = count, .type = tensor->type, .ready = {start, size}};
+        reader->items = (struct hr_items){
+            .count = count, .type = type, .ready = {start, count * hr_type_size(type)}};
         return HR_STEP_FOUND;
     }
     reader->items = (struct hr_items){.type = spec->stored_type, .strings = start};
@@ -103,23 +100,68 @@ static enum hr_step_outcome open_tensor(struct hr_cell_reader *reader)
     return HR_STEP_FOUND;
 }
 
+/* Make the items of a tensor, or of its next step. */
+static enum hr_step_outcome open_tensor(struct hr_cell_reader *reader)
+{
+    const struct hr_tensor *tensor = reader->cell->field.tensor;
+    if (reader->spec->is_list && reader->step == (uint64_t)tensor->shape[0])
+        return HR_STEP_NONE_LEFT;
+    uint64_t size = hr_tensor_bytes_from(tensor, reader->spec->is_list);
+    return open_array(reader, tensor->type, (const uint8_t *)tensor->data + reader->step * size,
+                      size / hr_type_size(tensor->type));
+}
+
 /* Make the items of an array's next step, or of a lone number. */
 static enum hr_step_outcome open_numbers(struct hr_cell_reader *reader)
 {
     const struct hr_field *field = &reader->cell->field;
-    struct hr_bytes items = {(const uint8_t *)&field->integer, sizeof field->integer};
-    enum hr_type type = field->kind == HR_KIND_FLOAT ? HR_FLOAT64 : HR_INT64;
-    if (field->form == HR_FIELD_ARRAY) {
-        if (reader->step == field->array.steps)
-            return HR_STEP_NONE_LEFT;
-        items.size = field->bytes.size / field->array.steps;
-        items.data = field->bytes.data + reader->step * items.size;
-        type = field->array.type;
+    if (field->form == HR_FIELD_NUMBER)
+        return open_array(reader, field->kind == HR_KIND_FLOAT ? HR_FLOAT64 : HR_INT64,
+                          &field->integer, 1);
+    if (reader->step == field->array.steps)
+        return HR_STEP_NONE_LEFT;
+    uint64_t size = field->bytes.size / field->array.steps;
+    return open_array(reader, field->array.type, field->bytes.data + reader->step * size,
+                      size / hr_type_size(field->array.type));
+}
+
+/* A default is one value, and cannot stand for a string that would have held any number. */
+static bool check_raw_has_no_null(const struct hr_cell_reader *reader, uint32_t first, uint32_t end)
+{
+    const uint8_t *is_null = reader->cell->field.nested->is_null;
+    for (uint32_t i = first; is_null && i < end; i++) {
+        if (!is_null[i])
+            continue;
+        hr_blame_feature(reader->error, reader->spec);
+        hr_error_append(reader->error,
+                        "holds a null as its item %" PRIu32 ", where '%s' needs a string of values",
+                        i, reader->spec->text);
+        return false;
     }
-    reader->values.kind = field->kind;
-    reader->items =
-        (struct hr_items){.count = items.size / hr_type_size(type), .type = type, .ready = items};
-    return check_kind(reader, field->kind) ? HR_STEP_FOUND : HR_STEP_BAD;
+    return true;
+}
+
+/* Make the items of nested lists, or of their next step. */
+static enum hr_step_outcome open_nested(struct hr_cell_reader *reader)
+{
+    const struct hr_spec *spec = reader->spec;
+    const struct hr_nested *nested = reader->cell->field.nested;
+    uint32_t first = 0, end = nested->count;
+    if (spec->is_list) {
+        if (reader->step == nested->steps)
+            return HR_STEP_NONE_LEFT;
+        first = hr_nested_step_start(nested, reader->step);
+        end = hr_nested_step_start(nested, reader->step + 1);
+    }
+    if (spec->is_raw && !check_raw_has_no_null(reader, first, end))
+        return HR_STEP_BAD;
+    const uint8_t *start = nested->items; /* It may be NULL if there is no item. */
+    if (first)
+        start += first * hr_type_size(nested->type);
+    enum hr_step_outcome outcome = open_array(reader, nested->type, start, end - first);
+    reader->items.is_null = spec->is_raw ? NULL : nested->is_null;
+    reader->items.next = first;
+    return outcome;
 }
 
 static enum hr_step_outcome open_default(struct hr_cell_reader *reader)
@@ -145,7 +187,9 @@ enum hr_step_outcome hr_cell_reader_open(struct hr_cell_reader *reader)
     const struct hr_field *field = &reader->cell->field;
     if (field->form == HR_FIELD_ABSENT)
         return open_default(reader);
-    if (!spec->is_list && reader->step)
+    bool is_one_step =
+        !spec->is_list || field->form == HR_FIELD_RUN || field->form == HR_FIELD_NUMBER;
+    if (is_one_step && reader->step)
         return HR_STEP_NONE_LEFT;
     if (field->form == HR_FIELD_RUN) {
         reader->items = (struct hr_items){.count = reader->cell->run_count,
@@ -154,6 +198,8 @@ enum hr_step_outcome hr_cell_reader_open(struct hr_cell_reader *reader)
                                           .run = field->bytes};
         return HR_STEP_FOUND;
     }
+    if (field->form == HR_FIELD_NESTED)
+        return open_nested(reader);
     if (field->form == HR_FIELD_TENSOR)
         return open_tensor(reader);
     if (field->form == HR_FIELD_ARRAY || field->form == HR_FIELD_NUMBER)

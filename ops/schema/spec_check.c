@@ -82,6 +82,9 @@ static bool settle_shape(struct parser *parser)
     if (spec->is_list && !spec->rank)
         return hr_lexer_refuse(&parser->lexer, "the first dimension of a list is its steps, so it "
                                                "needs a shape, such as [-1]");
+    spec->declared.rank = spec->rank;
+    spec->declared.first = spec->shape[0];
+    spec->declared.last = spec->shape[spec->rank ? spec->rank - 1 : 0];
     uint32_t kept = 0;
     uint64_t items = 1;
     spec->wholly_varies = true;

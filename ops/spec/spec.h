@@ -57,6 +57,10 @@ struct hr_spec {
     uint64_t outer, inner;
     bool steps_squeezed;
     bool wholly_varies; /* Every dimension was declared as -1. */
+    struct {
+        uint32_t rank;
+        int64_t first, last;
+    } declared; /* Of the shape before squeezing, which stored lists of lists must have. */
 
     /* Each count is 0 if it was not given, and applies to the first axis that varies. */
     uint64_t pad_to, multiple, truncate;
