@@ -207,6 +207,9 @@ HR_API void hr_pipeline_close(struct hr_pipeline *pipeline);
  * is parts offsets[i] to offsets[i + 1] of the next level, or of the first dimension of values
  * after the last. The parts of the first level are the rows. In a ragged column of HR_BYTES,
  * values is one HR_UINT8 buffer and the last level cuts it into strings.
+ *
+ * Ragged features with the same stack=COLUMN make one column of ragged_rank 1, which has a part for
+ * each feature and row: part feature * rows + row, with the features counted in their order.
  */
 struct hr_column {
     const char *name;

@@ -32,15 +32,19 @@ enum { FIXED_BUFFER, DEFERRED_BUFFER, CELL_BUFFER };
 
 enum row_state { ROW_UNSCANNED, ROW_GOOD, ROW_FILLER, ROW_BAD };
 
+#define NOT_SHOWN SIZE_MAX
+
 struct fixed_column {
-    size_t column;
+    size_t column; /* Its number in the batch, or NOT_SHOWN. */
     uint64_t row_bytes;
     uint8_t *items;
 };
 
 struct feature {
     const struct hr_spec *spec;
-    size_t column;                /* The first of its columns. */
+    size_t column;        /* The first of its columns. */
+    bool is_scalar;       /* It has a fixed column, and hr_store_scalar() may write its items. */
+    bool borrows_strings; /* Its column points to strings where they were found. */
     struct fixed_column *values;  /* NULL if the feature is deferred. */
     struct fixed_column *present; /* May be NULL. */
     size_t lead_bytes;            /* In a row of a stacked column, the bytes before its item. */
@@ -58,6 +62,9 @@ struct hr_builder {
     bool borrows_records;
     bool packs;      /* Then every feature is deferred. */
     bool scans_late; /* The first pass need not scan every row. */
+    unsigned
+        cautious_builds; /* For so many builds it does all the same, having missed a long row. */
+    bool has_key_major;
     const struct feature *measured;
     const struct feature *counted; /* Its length is a record's tokens. NULL if no shape varies. */
     uint64_t deferred_bytes_high;
@@ -128,11 +135,16 @@ bool hr_get_origin_field(struct build *build, const struct hr_spec *spec, size_t
 static inline bool get_field(struct build *build, size_t index, size_t row, struct hr_field *field,
                              struct hr_arena *copies)
 {
-    const struct hr_spec *spec = build->builder->features[index].spec;
-    if (__builtin_expect(spec->origin != HR_ORIGIN_NONE, 0))
-        return hr_get_origin_field(build, spec, row, field);
+    const struct feature *feature = &build->builder->features[index];
+    if (__builtin_expect(feature->spec->origin != HR_ORIGIN_NONE, 0))
+        return hr_get_origin_field(build, feature->spec, row, field);
     hr_finder_get(&build->builder->finder, index, field);
-    return !field->needs_copy || hr_copy_field(build, index, field, copies);
+    if (!field->needs_copy)
+        return true;
+    /* Nested values last until the next record, and a fixed column is written before that. */
+    bool is_used_at_once =
+        field->form == HR_FIELD_NESTED && feature->values && !feature->borrows_strings;
+    return is_used_at_once || hr_copy_field(build, index, field, copies);
 }
 
 /*
@@ -152,8 +164,12 @@ bool hr_is_shaped_by_longest(const struct hr_spec *spec);
 uint64_t hr_widening_bytes_min(const struct build *build, size_t row);
 
 enum hr_status hr_run_first_pass(struct build *build);
-enum hr_status hr_run_second_pass(struct build *build);
-enum hr_status hr_run_packing_pass(struct build *build); /* In place of the second. */
+enum hr_status hr_run_second_pass(struct build *build, size_t model); /* The first good row. */
+enum hr_status hr_run_packing_pass(struct build *build);              /* In place of the second. */
+
+/* The end of the second pass, once fixed columns have their fillers. */
+enum hr_status hr_write_key_major(struct build *build, size_t model);
+
 enum hr_status hr_report_bad_rows(struct build *build);
 void hr_tally_rows(const struct build *build);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "ops/build/build.h"
+#include "ops/cell/scalar.h"
 #include "ops/spec/value_decoder.h"
 
 static struct fixed_column *add_fixed_column(struct hr_builder *builder, size_t column)
@@ -11,6 +12,15 @@ static struct fixed_column *add_fixed_column(struct hr_builder *builder, size_t 
     const struct hr_tensor *values = &hr_schema_columns(builder->schema, &count)[column].values;
     struct fixed_column *fixed = &builder->fixed[builder->fixed_count++];
     *fixed = (struct fixed_column){.column = column, .row_bytes = hr_tensor_bytes_from(values, 1)};
+    return fixed;
+}
+
+/* For a scalar of a key-major stack, whose place there is known only once all rows are measured. */
+static struct fixed_column *add_unshown_column(struct hr_builder *builder,
+                                               const struct hr_spec *spec)
+{
+    struct fixed_column *fixed = &builder->fixed[builder->fixed_count++];
+    *fixed = (struct fixed_column){.column = NOT_SHOWN, .row_bytes = spec->item_size};
     return fixed;
 }
 
@@ -30,17 +40,21 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
             builder->counted = feature;
         if (spec->stack_index)
             feature->values = builder->features[spec->stack_first].values;
+        else if (hr_spec_is_fixed(spec) && spec->is_key_major)
+            feature->values = add_unshown_column(builder, spec);
         else if (hr_spec_is_fixed(spec) && !builder->packs)
             feature->values = add_fixed_column(builder, column);
         else
             builder->deferred[builder->deferred_count++] = feature;
+        feature->is_scalar = feature->values && hr_spec_is_scalar(spec);
+        builder->has_key_major |= spec->is_key_major;
         is_shaped_by_longest &= hr_is_shaped_by_longest(spec);
         for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
             column += spec->names[kind] != NULL;
         if (spec->names[HR_COLUMN_PRESENT] && !builder->packs)
             feature->present = add_fixed_column(builder, column - 1);
-        builder->borrows_records |=
-            spec->type == HR_BYTES && !spec->ragged && !spec->value_decoder && !spec->origin;
+        feature->borrows_strings = spec->type == HR_BYTES && !spec->ragged && !spec->value_decoder;
+        builder->borrows_records |= feature->borrows_strings && !spec->origin;
     }
     builder->scans_late = builder->deferred_count > 0 && is_shaped_by_longest;
     if (!builder->feature_count) {
@@ -67,8 +81,8 @@ enum hr_status hr_builder_create(const struct hr_schema *schema, struct hr_memor
     made->item_scratch.varints = hr_varint_kernels(hr_cpu_level());
     made->features = calloc(made->feature_count + 1, sizeof *made->features);
     made->extents = calloc(made->feature_count + 1, sizeof *made->extents);
-    made->fixed = calloc(columns, sizeof *made->fixed);
-    made->deferred = calloc(columns, sizeof *made->deferred);
+    made->fixed = calloc(columns + made->feature_count, sizeof *made->fixed);
+    made->deferred = calloc(made->feature_count + 1, sizeof *made->deferred);
     if (!made->features || !made->extents || !made->fixed || !made->deferred ||
         (made->feature_count && !hr_finder_init(&made->finder, specs, made->feature_count))) {
         hr_builder_destroy(made);
@@ -112,10 +126,9 @@ void hr_builder_destroy(struct hr_builder *builder)
     free(builder);
 }
 
-static void write_fixed_fillers(const struct build *build)
+static void write_fixed_fillers(const struct build *build, size_t model)
 {
     const struct hr_builder *builder = build->builder;
-    size_t model = first_good_row(build);
     for (size_t row = 0; row < build->rows; row++) {
         for (size_t i = 0; build->states[row] != ROW_GOOD && i < builder->fixed_count; i++) {
             const struct fixed_column *fixed = &builder->fixed[i];
@@ -139,13 +152,18 @@ static void write_valid_column(const struct build *build)
 static enum hr_status finish_rows(struct build *build)
 {
     enum hr_status status;
-    do
-        status = hr_run_second_pass(build);
-    while (status == HR_OK && build->is_misshapen);
+    do {
+        size_t model = first_good_row(build);
+        status = hr_run_second_pass(build, model);
+        if (status != HR_OK || build->is_misshapen)
+            continue;
+        if (build->built->valid_rows < build->rows)
+            write_fixed_fillers(build, model);
+        if (build->builder->has_key_major)
+            status = hr_write_key_major(build, model);
+    } while (status == HR_OK && build->is_misshapen);
     if (status != HR_OK)
         return status;
-    if (build->built->valid_rows < build->rows)
-        write_fixed_fillers(build);
     if (hr_schema_has_valid_column(build->builder->schema))
         write_valid_column(build);
     build->built->records = build->built->valid_rows;

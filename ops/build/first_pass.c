@@ -1,6 +1,7 @@
 /* The first pass over a batch's rows: find and measure the features, and write the fixed ones. */
 #include "ops/build/build.h"
 #include "ops/build/prefetch.h"
+#include "ops/cell/scalar.h"
 
 /* The program's decoder may be slow even on a small record, so a call counts as this much more. */
 #define DECODER_CALL_BYTES (4 * HR_KIB)
@@ -20,6 +21,15 @@ static bool write_fixed(struct build *build, size_t index, size_t row, const str
                          NULL);
 }
 
+static HR_ALWAYS_INLINE bool write_scalar(const struct feature *feature, size_t row,
+                                          const struct hr_field *field)
+{
+    uint8_t *out = feature->values->items + row * feature->values->row_bytes + feature->lead_bytes;
+    if (feature->present)
+        feature->present->items[row] = field->form != HR_FIELD_ABSENT;
+    return hr_store_scalar(feature->spec, field, out);
+}
+
 /* False if the row is bad, or if the build must halt. */
 static bool scan_feature(struct build *build, size_t index, size_t row)
 {
@@ -28,8 +38,11 @@ static bool scan_feature(struct build *build, size_t index, size_t row)
     const struct hr_spec *spec = feature->spec;
     struct hr_cell fixed;
     struct hr_cell *cell = feature->values ? &fixed : cell_at(build, feature, row);
-    if (!get_field(build, index, row, &cell->field, &build->built->strings))
+    if (!get_field(build, index, row, &cell->field,
+                   feature->borrows_strings ? &build->built->strings : &build->scratch))
         return false;
+    if (feature->is_scalar && write_scalar(feature, row, &cell->field))
+        return true;
     if (builder->packs && cell->field.form == HR_FIELD_RUN &&
         cell->field.bytes.size >= HR_LANDMARKED_BYTES_MIN)
         cell->field.landmarks =
@@ -175,9 +188,13 @@ static enum hr_status scan_shaping_rows(struct build *build)
 static enum hr_status scan_rows(struct build *build)
 {
     aim_finder(build);
-    if (build->builder->packs || !build->rows)
+    struct hr_builder *builder = build->builder;
+    if (builder->packs || !build->rows)
         return HR_OK;
-    return build->builder->scans_late ? scan_shaping_rows(build) : scan_all_rows(build);
+    if (builder->scans_late && !builder->cautious_builds)
+        return scan_shaping_rows(build);
+    builder->cautious_builds -= builder->cautious_builds > 0;
+    return scan_all_rows(build);
 }
 
 static enum hr_status decode_and_scan_row(struct build *build, size_t row)

@@ -111,12 +111,14 @@ static void blame_largest_column(const struct build *build)
     const struct hr_column *largest = NULL;
     bool has_pad_to = false;
     for (size_t i = 0; i < build->builder->deferred_count; i++) {
-        const struct hr_column *column =
-            &build->built->columns[build->builder->deferred[i]->column];
+        const struct feature *feature = build->builder->deferred[i];
+        if (feature->spec->is_key_major)
+            feature = &build->builder->features[feature->spec->stack_first];
+        const struct hr_column *column = &build->built->columns[feature->column];
         if (!largest ||
             hr_tensor_bytes_from(&column->values, 0) > hr_tensor_bytes_from(&largest->values, 0)) {
             largest = column;
-            has_pad_to = build->builder->deferred[i]->spec->pad_to > 0;
+            has_pad_to = feature->spec->pad_to > 0;
         }
     }
     if (!largest || largest->ragged_rank || build->builder->packs)

@@ -3,6 +3,9 @@
 #include "ops/build/prefetch.h"
 #include "ops/tensor/pad.h"
 
+/* In some data, such as a table's, a record's size says nothing of its lengths. */
+enum { CAUTIOUS_BUILDS = 64 };
+
 /* A good row shows its own cells. Any other repeats the model, which is the first good row. */
 static size_t shown_row(const struct build *build, size_t row, size_t model)
 {
@@ -24,8 +27,10 @@ static void describe_columns(struct build *build, size_t model)
     struct hr_built *built = build->built;
     built->columns = hr_schema_describe(builder->schema, (int64_t)build->rows, builder->extents,
                                         built->buffers[FIXED_BUFFER]->data);
-    for (size_t i = 0; i < builder->fixed_count; i++)
-        built->columns[builder->fixed[i].column].values.data = builder->fixed[i].items;
+    for (size_t i = 0; i < builder->fixed_count; i++) {
+        if (builder->fixed[i].column != NOT_SHOWN)
+            built->columns[builder->fixed[i].column].values.data = builder->fixed[i].items;
+    }
 }
 
 /* Writing a large batch pushes even the records that have been scanned out of the cache again. */
@@ -80,6 +85,8 @@ static enum hr_status write_row(struct build *build, size_t row, size_t model)
     uint64_t work_bytes = 0;
     for (size_t i = 0; i < builder->deferred_count; i++) {
         struct feature *feature = builder->deferred[i];
+        if (feature->spec->is_key_major)
+            continue;
         const struct hr_cell *cell = cell_at(build, feature, shown);
         uint8_t *start = feature->sink.values;
         if (!hr_cell_write(&builder->item_scratch, feature->spec, cell, &feature->sink, NULL) &&
@@ -105,6 +112,7 @@ static enum hr_status scan_and_write_row(struct build *build, size_t row, size_t
     if (build->states[row] != ROW_GOOD || fits_shape(build, row))
         return write_row(build, row, model);
     build->is_misshapen = true;
+    build->builder->cautious_builds = CAUTIOUS_BUILDS;
     return HR_OK;
 }
 
@@ -112,7 +120,8 @@ static enum hr_status write_rows(struct build *build, size_t model)
 {
     for (size_t i = 0; i < build->builder->deferred_count; i++) {
         struct feature *feature = build->builder->deferred[i];
-        feature->sink = hr_sink_open(feature->spec, &build->built->columns[feature->column]);
+        if (!feature->spec->is_key_major)
+            feature->sink = hr_sink_open(feature->spec, &build->built->columns[feature->column]);
     }
     enum hr_status status = HR_OK;
     for (size_t row = 0, ahead = 0; row < build->rows && status == HR_OK; row++) {
@@ -129,18 +138,18 @@ static void write_only_fillers(const struct build *build)
     memset(build->built->buffers[DEFERRED_BUFFER]->data, 0, build->deferred_bytes);
     for (size_t i = 0; i < build->builder->deferred_count; i++) {
         const struct feature *feature = build->builder->deferred[i];
+        if (!feature->spec->labels)
+            continue;
         const struct hr_tensor *values = &build->built->columns[feature->column].values;
-        if (feature->spec->labels)
-            clear_targets(feature->spec, values->data, hr_tensor_bytes_from(values, 0));
+        clear_targets(feature->spec, values->data, hr_tensor_bytes_from(values, 0));
     }
 }
 
-enum hr_status hr_run_second_pass(struct build *build)
+enum hr_status hr_run_second_pass(struct build *build, size_t model)
 {
-    size_t model = first_good_row(build);
     build->is_misshapen = false;
     describe_columns(build, model);
-    if (!build->builder->deferred_count)
+    if (!build->builder->deferred_count && !build->builder->has_key_major)
         return HR_OK;
     enum hr_status status = hr_take_deferred_buffer(build);
     if (status == HR_OK && model == build->rows) {

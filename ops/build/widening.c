@@ -1,7 +1,7 @@
 /*
  * Which records could widen a padded batch, judged by their sizes alone: a stored value takes at
- * least one byte. That is only nearly always so, as a default takes none. The second pass therefore
- * checks each row, and starts again if one is too long.
+ * least one byte. That is a guess: a default takes none, and a table keeps its values outside its
+ * records. The second pass therefore checks each row, and starts again if one is too long.
  */
 #include "ops/build/build.h"
 #include "ops/schema/column_shapes.h"

@@ -4,8 +4,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "ops/tensor/convert.h"
-#include "ops/tensor/fingerprint.h"
+#include "ops/spec/store.h"
 #include "ops/tensor/pad.h"
 
 bool hr_blame_encoding(struct hr_error *error, const struct hr_spec *spec)
@@ -48,7 +47,7 @@ static bool make_ready(struct hr_item_scratch *scratch, const struct hr_spec *sp
         if (items->type == HR_BYTES) {
             scratch->string = items->run;
             items->ready = (struct hr_bytes){(uint8_t *)&scratch->string, sizeof scratch->string};
-        } else if (spec->kind != HR_KIND_INT64) {
+        } else if (spec->is_raw || items->type != HR_INT64) {
             items->ready = items->run;
         } else if (items->run.size && !decode_chunk(scratch, items)) {
             return false;
@@ -72,29 +71,6 @@ static size_t take_ready(struct hr_item_scratch *scratch, const struct hr_spec *
     return count;
 }
 
-static bool blame_misfit(struct hr_error *error, const struct hr_spec *spec, enum hr_type type,
-                         const uint8_t *item)
-{
-    hr_blame_feature(error, spec);
-    hr_error_append(error, "holds ");
-    hr_error_append_number(error, type, item);
-    hr_error_append(error, ", which does not fit %s; ask for a type that holds it in '%s'",
-                    hr_type_name(spec->type), spec->text);
-    return false;
-}
-
-/* An id's low bytes are the item: the spec has checked that it fits, and we are little-endian. */
-static size_t hash_strings(const struct hr_spec *spec, const void *strings, size_t count,
-                           uint8_t *out)
-{
-    size_t size = hr_type_size(spec->type);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t id = hr_fingerprint(((const struct hr_bytes *)strings)[i]) % spec->buckets;
-        memcpy(out + i * size, &id, size);
-    }
-    return count;
-}
-
 /* Read up to most items, none of which is null. Returns how many, or 0 with the cause in error. */
 static size_t read_ready(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                          struct hr_items *items, uint64_t most, uint8_t *out,
@@ -105,12 +81,12 @@ static size_t read_ready(struct hr_item_scratch *scratch, const struct hr_spec *
     if (!count)
         return hr_blame_encoding(error, spec);
     uint8_t *target = out ? out : (uint8_t *)scratch->discarded;
-    size_t fitted = spec->buckets && items->type == HR_BYTES
-                        ? hash_strings(spec, taken, count, target)
-                        : hr_convert(items->type, taken, count, spec->type, target);
-    if (fitted < count)
-        return blame_misfit(error, spec, items->type, taken + fitted * hr_type_size(items->type));
-    return count;
+    size_t fitted = items->is_default ? hr_convert(spec->type, taken, count, spec->type, target)
+                                      : hr_store_items(spec, items->type, taken, count, target);
+    if (fitted == count)
+        return count;
+    hr_blame_item(error, spec, items->type, taken + fitted * hr_type_size(items->type));
+    return 0;
 }
 
 /* The same for one null item, whose place the default takes. */
@@ -145,8 +121,7 @@ static uint64_t count_before_null(const struct hr_items *items, uint64_t count)
 static bool is_one_whole_run_of_int64(const struct hr_spec *spec, const struct hr_items *items,
                                       uint64_t count)
 {
-    return spec->type == HR_INT64 && spec->kind == HR_KIND_INT64 && items->has_run &&
-           !items->ready.size && count == items->count;
+    return hr_keeps_int64(spec) && items->has_run && !items->ready.size && count == items->count;
 }
 
 bool hr_items_read(struct hr_item_scratch *scratch, const struct hr_spec *spec,

@@ -26,6 +26,7 @@ struct hr_item_scratch {
 struct hr_items {
     uint64_t count; /* Those not yet read. */
     enum hr_type type;
+    bool is_default;       /* They are items of the column already. */
     bool repeats;          /* ready is one item, which never runs out. */
     bool has_run;          /* An empty run is still one string. */
     struct hr_bytes ready; /* Items of that type. */
@@ -37,6 +38,12 @@ struct hr_items {
     const uint8_t *is_null;
     uint32_t next;
 };
+
+/* Whether stored int64 values are the column's items as they are. */
+static inline bool hr_keeps_int64(const struct hr_spec *spec)
+{
+    return spec->type == HR_INT64 && spec->kind == HR_KIND_INT64 && !spec->modulus;
+}
 
 /*
  * Read the next count items as spec->type. With no out they are only checked. False if one is

@@ -16,7 +16,7 @@ static void blame_step(const struct hr_cell_reader *reader)
 static bool check_kind(const struct hr_cell_reader *reader, enum hr_kind kind)
 {
     const struct hr_spec *spec = reader->spec;
-    if (kind == spec->kind || kind == HR_KIND_NONE)
+    if (hr_spec_reads(spec, kind) || kind == HR_KIND_NONE)
         return true;
     blame_step(reader);
     const struct hr_field *field = &reader->cell->field;
@@ -25,7 +25,8 @@ static bool check_kind(const struct hr_cell_reader *reader, enum hr_kind kind)
                         : field->form == HR_FIELD_NESTED ? field->nested->type
                                                          : hr_kind_type(kind);
     hr_error_append(reader->error, "holds %s values, but '%s' asks for %s", hr_type_name(type),
-                    spec->text, hr_type_name(hr_kind_type(spec->kind)));
+                    spec->text,
+                    spec->buckets ? "bytes or integers" : hr_type_name(hr_kind_type(spec->kind)));
     if (kind == HR_KIND_BYTES)
         hr_error_append(reader->error,
                         "; if the bytes are an array of numbers, add raw=TYPE, and if "
@@ -61,12 +62,19 @@ bool hr_cell_reader_count_run(const struct hr_cell_reader *reader, const struct 
     return true;
 }
 
+/* The type of the values in a run, once they are decoded. */
+static enum hr_type type_of_run(const struct hr_spec *spec, enum hr_kind kind)
+{
+    return spec->is_raw || kind == HR_KIND_NONE ? spec->stored_type : hr_kind_type(kind);
+}
+
 /* Make the items of reader->values. */
 static bool open_values(struct hr_cell_reader *reader)
 {
     if (!check_kind(reader, reader->values.kind))
         return false;
-    reader->items = (struct hr_items){.type = reader->spec->stored_type, .later = &reader->values};
+    reader->items = (struct hr_items){.type = type_of_run(reader->spec, reader->values.kind),
+                                      .later = &reader->values};
     if (!reader->spec->is_raw) {
         reader->items.count = reader->values.count;
         return true;
@@ -171,7 +179,8 @@ static enum hr_step_outcome open_default(struct hr_cell_reader *reader)
     uint64_t steps = fallback->items ? fallback->steps : !spec->is_list;
     if (reader->step == steps)
         return HR_STEP_NONE_LEFT;
-    reader->items = (struct hr_items){.type = spec->type, .repeats = fallback->repeats};
+    reader->items =
+        (struct hr_items){.type = spec->type, .is_default = true, .repeats = fallback->repeats};
     if (fallback->items) {
         reader->items.count = spec->outer * fallback->length * spec->inner;
         size_t size = reader->items.count * hr_type_size(spec->type);
@@ -193,7 +202,7 @@ enum hr_step_outcome hr_cell_reader_open(struct hr_cell_reader *reader)
         return HR_STEP_NONE_LEFT;
     if (field->form == HR_FIELD_RUN) {
         reader->items = (struct hr_items){.count = reader->cell->run_count,
-                                          .type = spec->stored_type,
+                                          .type = type_of_run(spec, field->kind),
                                           .has_run = true,
                                           .run = field->bytes};
         return HR_STEP_FOUND;
@@ -227,7 +236,9 @@ static enum hr_step_outcome blame_count(const struct hr_cell_reader *reader, uin
                         "present=COLUMN to mark them");
     else if (!varies && !spec->value_decoder)
         hr_error_append(reader->error, "; if the length varies, %suse the shape %s",
-                        spec->is_stacked ? "drop stack and " : "",
+                        spec->is_key_major ? "add ragged and "
+                        : spec->is_stacked ? "drop stack and "
+                                           : "",
                         spec->is_list ? "[-1,-1]" : "[-1]");
     return HR_STEP_BAD;
 }

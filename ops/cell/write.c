@@ -88,7 +88,7 @@ static bool write_whole_int64_run(const struct hr_item_scratch *scratch, const s
 bool hr_cell_write(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                    const struct hr_cell *cell, struct hr_sink *sink, struct hr_error *error)
 {
-    if (hr_is_integer_run(spec, &cell->field) && spec->type == HR_INT64 && !spec->pad_left &&
+    if (hr_is_integer_run(spec, &cell->field) && hr_keeps_int64(spec) && !spec->pad_left &&
         cell->length_max == cell->run_count && sink->values &&
         write_whole_int64_run(scratch, spec, cell, sink))
         return true;

@@ -25,7 +25,8 @@ uint32_t hr_ragged_rank(const struct hr_spec *spec)
 
 size_t hr_shape_space_bytes(const struct hr_spec *spec)
 {
-    size_t bytes = hr_ragged_rank(spec) * (sizeof(struct hr_tensor) + sizeof(int64_t));
+    size_t levels = spec->is_key_major ? 1 : hr_ragged_rank(spec);
+    size_t bytes = levels * (sizeof(struct hr_tensor) + sizeof(int64_t));
     for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
         bytes += spec->names[kind] ? (spec->rank + spec->is_stacked + 1) * sizeof(int64_t) : 0;
     return bytes + spec->decoded.rank * sizeof(int64_t);
@@ -93,6 +94,25 @@ static struct hr_column ragged(const struct hr_spec *spec, int64_t rows,
     return (struct hr_column){spec->names[HR_COLUMN_VALUES], spec->type, levels, values, offsets};
 }
 
+struct hr_column hr_describe_key_major(const struct hr_spec *specs, size_t count, size_t first,
+                                       int64_t rows, const struct hr_extent *extents,
+                                       struct hr_shape_space *space)
+{
+    int64_t keys = 0, items = 0;
+    for (size_t i = first; i < count; i++) {
+        if (!hr_spec_is_key_of(&specs[i], first))
+            continue;
+        keys++;
+        if (extents)
+            items += specs[i].ragged ? (int64_t)extents[i].length_total : rows;
+    }
+    struct hr_tensor *offsets = take(space, sizeof *offsets);
+    *offsets = tensor(HR_INT64, rows == HR_VARIES ? rows : keys * rows + 1, NULL, 0, space);
+    enum hr_type type = specs[first].type;
+    struct hr_tensor values = tensor(type, extents ? items : HR_VARIES, NULL, 0, space);
+    return (struct hr_column){specs[first].names[HR_COLUMN_VALUES], type, 1, values, offsets};
+}
+
 static int64_t dimension(const struct hr_spec *spec, int axis, const struct hr_extent *extent)
 {
     if (spec->shape[axis] != HR_VARIES)
@@ -105,6 +125,22 @@ static int64_t dimension(const struct hr_spec *spec, int axis, const struct hr_e
     return (int64_t)hr_padded_size(spec, axis, longest);
 }
 
+static struct hr_column describe_values(const struct hr_spec *spec, int64_t rows,
+                                        const struct hr_extent *extent, const int64_t *shape,
+                                        struct hr_shape_space *space)
+{
+    const char *name = spec->names[HR_COLUMN_VALUES];
+    if (spec->ragged)
+        return ragged(spec, rows, extent, space);
+    if (spec->value_decoder)
+        return dense(
+            name, tensor(spec->decoded.type, rows, spec->decoded.shape, spec->decoded.rank, space));
+    if (spec->is_stacked)
+        return dense(name,
+                     tensor(spec->type, rows, &(int64_t){(int64_t)spec->stack_width}, 1, space));
+    return dense(name, tensor(spec->type, rows, shape, spec->rank, space));
+}
+
 size_t hr_describe_feature(const struct hr_spec *spec, int64_t rows, const struct hr_extent *extent,
                            struct hr_shape_space *space, struct hr_column *columns)
 {
@@ -114,18 +150,8 @@ size_t hr_describe_feature(const struct hr_spec *spec, int64_t rows, const struc
 
     const char *const *names = spec->names;
     size_t count = 0;
-    if (spec->is_stacked)
-        shape[0] = (int64_t)spec->stack_width;
-    if (spec->ragged)
-        columns[count++] = ragged(spec, rows, extent, space);
-    else if (spec->value_decoder)
-        columns[count++] =
-            dense(names[HR_COLUMN_VALUES],
-                  tensor(spec->decoded.type, rows, spec->decoded.shape, spec->decoded.rank, space));
-    else if (names[HR_COLUMN_VALUES])
-        columns[count++] =
-            dense(names[HR_COLUMN_VALUES],
-                  tensor(spec->type, rows, shape, spec->rank + spec->is_stacked, space));
+    if (names[HR_COLUMN_VALUES] && !spec->is_key_major)
+        columns[count++] = describe_values(spec, rows, extent, shape, space);
     if (names[HR_COLUMN_LENGTHS]) {
         /* A list with a fixed number of steps has a length for each, unless they were squeezed. */
         bool each_step = spec->is_list && spec->steps_axis == HR_NO_AXIS && !spec->steps_squeezed;

@@ -30,4 +30,12 @@ struct hr_column hr_describe_scalars(const char *name, enum hr_type type, int64_
 size_t hr_describe_feature(const struct hr_spec *spec, int64_t rows, const struct hr_extent *extent,
                            struct hr_shape_space *space, struct hr_column *columns);
 
+/*
+ * The column of the key-major stack that starts at specs[first], which hr_describe_feature() leaves
+ * out. extents has one for each of the count specs, or is NULL.
+ */
+struct hr_column hr_describe_key_major(const struct hr_spec *specs, size_t count, size_t first,
+                                       int64_t rows, const struct hr_extent *extents,
+                                       struct hr_shape_space *space);
+
 #endif

@@ -11,7 +11,8 @@ bool hr_length_unit_of(const struct hr_spec *spec, enum hr_length_unit *unit)
         *unit = HR_LENGTH_BYTES;
     else if (hr_spec_varies(spec))
         *unit = HR_LENGTH_COUNT;
-    else if (is_one_item && !spec->value_decoder && !spec->buckets && spec->type != HR_BOOL)
+    else if (is_one_item && !spec->value_decoder && !hr_spec_transforms(spec) &&
+             spec->type != HR_BOOL)
         *unit = HR_LENGTH_NUMBER;
     else
         return false;

@@ -11,10 +11,10 @@ static const char *unpackable_part(const struct hr_spec *spec)
     bool is_scalar = !hr_spec_varies(spec) && spec->inner == 1;
     if ((spec->type == HR_BYTES && !spec->origin) || spec->is_list || !(is_sequence || is_scalar))
         return "it is neither numbers of shape [-1] nor one number";
-    if (spec->ragged || spec->pad_to || spec->multiple || spec->pad_left)
-        return "pack_length fixes the padding; drop ragged, pad_to, multiple and pad_side";
     if (spec->is_stacked)
         return "stack needs one record in a row";
+    if (spec->ragged || spec->pad_to || spec->multiple || spec->pad_left)
+        return "pack_length fixes the padding; drop ragged, pad_to, multiple and pad_side";
     return NULL;
 }
 

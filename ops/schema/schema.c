@@ -41,9 +41,13 @@ struct hr_column *hr_schema_describe(const struct hr_schema *schema, int64_t row
     if (schema->packing.length)
         next += hr_describe_packed(&schema->packing, schema->specs, schema->spec_count, rows,
                                    extents ? rows + 1 : HR_VARIES, &space, next);
-    for (size_t i = 0; i < schema->spec_count && !schema->packing.length; i++)
+    for (size_t i = 0; i < schema->spec_count && !schema->packing.length; i++) {
+        if (hr_spec_is_key_of(&schema->specs[i], i))
+            *next++ =
+                hr_describe_key_major(schema->specs, schema->spec_count, i, rows, extents, &space);
         next += hr_describe_feature(&schema->specs[i], rows, extents ? &extents[i] : NULL, &space,
                                     next);
+    }
     if (schema->valid_column)
         *next = hr_describe_scalars("__valid__", HR_BOOL, rows, &space);
     return description;
@@ -92,6 +96,12 @@ static enum hr_status join_stack(struct hr_spec *specs, struct hr_spec *spec,
         return hr_fail(error, HR_INVALID,
                        "the column \"%s\" can have one type only, but stacks '%s' and '%s'", name,
                        first->text, spec->text);
+    first->is_key_major |= spec->is_key_major;
+    if (first->is_key_major && first->type == HR_BYTES)
+        return hr_fail(error, HR_INVALID,
+                       "the column \"%s\" is a ragged stack, which holds numbers only; turn the "
+                       "strings of '%s' into ids with an integer type and hash=N",
+                       name, spec->text);
     spec->stack_index = first->stack_width++;
     if (spec != first)
         spec->names[HR_COLUMN_VALUES] = NULL;
@@ -111,8 +121,13 @@ static enum hr_status parse_features(struct hr_schema *schema,
             return status;
     }
     for (size_t i = 0; i < config->feature_count; i++) {
-        if (specs[i].is_stacked)
-            specs[i].stack_width = specs[specs[i].stack_first].stack_width;
+        if (!specs[i].is_stacked)
+            continue;
+        const struct hr_spec *first = &specs[specs[i].stack_first];
+        specs[i].is_key_major = first->is_key_major;
+        specs[i].stack_width = first->is_key_major ? 1 : first->stack_width;
+        if (first->is_key_major)
+            specs[i].stack_index = 0;
     }
     return HR_OK;
 }

@@ -59,6 +59,14 @@ static bool settle_types(struct parser *parser)
 {
     struct hr_spec *spec = parser->spec;
     bool floats = hr_type_is_float(spec->type);
+    spec->item_size = (uint32_t)hr_type_size(spec->type);
+    if (hr_kind_for(spec->type) == HR_KIND_INT64)
+        spec->range = hr_type_range(spec->type);
+    if (spec->takes_log && !floats)
+        return hr_lexer_refuse(&parser->lexer, "log1p needs a float column, as in "
+                                               "'clicks:float32,log1p'; it reads integers too");
+    if (spec->buckets && spec->modulus)
+        return hr_lexer_refuse(&parser->lexer, "hash=N already gives ids below N; drop modulo");
     if (spec->is_raw && spec->buckets)
         return hr_lexer_refuse(&parser->lexer, "raw and hash both read the bytes; drop one");
     if (!spec->is_raw) {
@@ -141,12 +149,21 @@ static bool check_padding(struct parser *parser)
     return true;
 }
 
-static bool check_stacking(struct parser *parser)
+static bool settle_stacking(struct parser *parser)
 {
-    const struct hr_spec *spec = parser->spec;
-    return !spec->is_stacked || (!spec->rank && !spec->ragged) ||
-           hr_lexer_refuse(&parser->lexer, "stack gathers scalars, so the feature can have no "
-                                           "shape, unless it is squeezed away, and is not ragged");
+    struct hr_spec *spec = parser->spec;
+    if (!spec->is_stacked)
+        return true;
+    bool is_sequence = spec->rank == 1 && spec->length_axis == 0 && !spec->is_list;
+    if (spec->rank && !(is_sequence && spec->ragged))
+        return hr_lexer_refuse(&parser->lexer,
+                               "stack gathers scalars, or ragged features of shape [-1] without "
+                               "'list', as in 'ids:int64[-1],ragged,stack=sparse'");
+    if (spec->labels)
+        return hr_lexer_refuse(&parser->lexer, "labels cannot be stacked; drop labels or stack");
+    spec->is_key_major = spec->ragged;
+    spec->ragged = is_sequence; /* A scalar's rows have one size, whatever its stack's have. */
+    return true;
 }
 
 static bool settle_labels(struct parser *parser)
@@ -255,7 +272,7 @@ enum hr_status hr_spec_parse(const char *text, struct hr_spec *spec, struct hr_e
         .spec = spec,
         .items = items};
     if (hr_parse_spec_text(&parser) && settle_value_decoder(&parser) && settle_types(&parser) &&
-        settle_shape(&parser) && check_stacking(&parser) && check_padding(&parser) &&
+        settle_shape(&parser) && settle_stacking(&parser) && check_padding(&parser) &&
         settle_labels(&parser) && settle_origin(&parser) && settle_default(&parser) &&
         check_names(&parser))
         return HR_OK;

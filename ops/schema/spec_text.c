@@ -16,6 +16,8 @@ const struct hr_modifier hr_modifiers[MODIFIER_COUNT] = {
     [PRESENT] = {"present", HR_NEEDS_VALUE},
     [RAW] = {"raw", HR_NEEDS_VALUE},
     [HASH] = {"hash", HR_NEEDS_VALUE},
+    [MODULO] = {"modulo", HR_NEEDS_VALUE},
+    [LOG1P] = {"log1p", HR_MAY_HAVE_VALUE},
     [STACK] = {"stack", HR_NEEDS_VALUE},
     [PAD] = {"pad", HR_NEEDS_VALUE},
     [PAD_SIDE] = {"pad_side", HR_NEEDS_VALUE},
@@ -43,22 +45,44 @@ static bool parse_name(struct parser *parser, const char *stops, enum hr_column_
     return true;
 }
 
-static bool parse_buckets(struct parser *parser)
+/* The N of hash=N or modulo=N, which both give ids below N. */
+static bool parse_buckets(struct parser *parser, const char *modifier, uint64_t *buckets)
 {
     struct hr_spec *spec = parser->spec;
     if (spec->type == HR_BYTES || spec->type == HR_BOOL || hr_type_is_float(spec->type))
-        return hr_lexer_refuse(&parser->lexer, "hash turns bytes into ids, so the column's type "
-                                               "must be an integer, as in 'city:int64,hash=1000'");
-    int64_t buckets;
-    if (!hr_lexer_item(&parser->lexer, HR_INT64, false, &buckets))
+        return hr_lexer_refuse(&parser->lexer,
+                               "%s gives ids, so the column's type must be an integer, as in "
+                               "'city:int64,%s=1000'",
+                               modifier, modifier);
+    int64_t count;
+    if (!hr_lexer_item(&parser->lexer, HR_INT64, false, &count))
         return false;
-    if (buckets < 1)
-        return hr_lexer_refuse(&parser->lexer, "hash needs 1 bucket or more");
-    spec->buckets = (uint64_t)buckets;
+    if (count < 1)
+        return hr_lexer_refuse(&parser->lexer, "%s needs 1 bucket or more", modifier);
+    *buckets = (uint64_t)count;
+    spec->reciprocal = UINT64_MAX / *buckets;
     struct hr_value_range range = hr_type_range(spec->type);
-    return spec->buckets - 1 <= range.lowest + range.width ||
-           hr_lexer_refuse(&parser->lexer, "the ids of hash=%" PRId64 " do not fit %s", buckets,
-                           hr_type_name(spec->type));
+    return *buckets - 1 <= range.lowest + range.width ||
+           hr_lexer_refuse(&parser->lexer, "the ids of %s=%" PRId64 " do not fit %s", modifier,
+                           count, hr_type_name(spec->type));
+}
+
+static bool parse_log_value(struct parser *parser)
+{
+    static const char *const words[] = {"clamp"};
+    struct hr_lexer *lexer = &parser->lexer;
+    struct hr_spec *spec = parser->spec;
+    struct hr_lexer ahead = *lexer;
+    size_t word;
+    spec->log_clamps = hr_lexer_choice(&ahead, "word", words, HR_COUNT_OF(words), &word);
+    if (spec->log_clamps) {
+        *lexer = ahead;
+        return true;
+    }
+    return (hr_lexer_item(lexer, HR_FLOAT64, false, &spec->log_offset) &&
+            isfinite(spec->log_offset)) ||
+           hr_lexer_refuse(lexer, "write log1p, log1p=clamp to take negative values as 0, or "
+                                  "log1p=N to add the number N first");
 }
 
 static bool parse_shape(struct parser *parser)
@@ -152,7 +176,11 @@ static bool parse_value(struct parser *parser, enum modifier modifier)
     case RAW:
         return hr_lexer_type(&parser->lexer, &spec->stored_type);
     case HASH:
-        return parse_buckets(parser);
+        return parse_buckets(parser, name, &spec->buckets);
+    case MODULO:
+        return parse_buckets(parser, name, &spec->modulus);
+    case LOG1P:
+        return parse_log_value(parser);
     case STACK:
         return parse_name(parser, ",", HR_COLUMN_VALUES);
     case PAD:
@@ -275,6 +303,7 @@ bool hr_parse_spec_text(struct parser *parser)
         spec->labels = HR_LABELS_ALIGNED;
     spec->is_list = parser->given[LIST];
     spec->is_raw = parser->given[RAW];
+    spec->takes_log = parser->given[LOG1P];
     spec->is_stacked = parser->given[STACK];
     spec->ragged = parser->given[RAGGED];
     spec->empty_is_missing = parser->given[EMPTY_IS_MISSING];

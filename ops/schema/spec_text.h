@@ -13,6 +13,8 @@ enum modifier {
     PRESENT,
     RAW,
     HASH,
+    MODULO,
+    LOG1P,
     STACK,
     PAD,
     PAD_SIDE,

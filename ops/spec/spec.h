@@ -45,8 +45,10 @@ struct hr_spec {
     bool reads_tokens; /* The key is the one that token_feature gives to token files. */
     enum hr_origin_key origin;
     enum hr_type type;
-    enum hr_kind kind;        /* What the record must hold. */
-    enum hr_type stored_type; /* Of the stored values, before they are converted to type. */
+    uint32_t item_size;          /* Of that type. */
+    struct hr_value_range range; /* Likewise, if it is an integer or bool. */
+    enum hr_kind kind; /* What text is read as. hr_spec_reads() says what else may be stored. */
+    enum hr_type stored_type; /* That of raw; else the one in which an Example stores that kind. */
     bool is_list, is_raw, ragged, empty_is_missing;
 
     uint32_t rank; /* After squeezing, like the shape and the axes. */
@@ -71,9 +73,11 @@ struct hr_spec {
     struct hr_default fallback;
 
     /* What is done to stored values, but not to a default or to padding. At most one is set. */
-    uint64_t buckets; /* Strings and integers are hashed to this many ids; or 0. */
-    uint64_t modulus; /* Integers become their remainder, from 0 to modulus - 1; or 0. */
-    bool takes_log;   /* A number x becomes log(1 + x + log_offset). */
+    uint64_t buckets;    /* Strings and integers are hashed to this many ids; or 0. */
+    uint64_t modulus;    /* Integers become their remainder, from 0 to modulus - 1; or 0. */
+    uint64_t reciprocal; /* UINT64_MAX divided by whichever of those two is set. */
+    bool takes_log;      /* A number x becomes log(1 + x + log_offset). */
+    bool log_clamps;     /* With that, a negative x counts as 0. */
     double log_offset;
 
     /*
@@ -89,12 +93,14 @@ struct hr_spec {
     } decoded;
 
     /*
-     * Stacked features share one column, a matrix with an item for each of them in every row. Only
-     * the first of them keeps the column's name. The schema fills in the numbers.
+     * Stacked features share one column, and only the first of them keeps its name. It is a matrix
+     * with an item for each of them in every row, or else key-major: a ragged column with all rows
+     * of one feature and then all rows of the next. A scalar of such a stack is first written as a
+     * matrix of width 1. The schema fills in all but is_stacked.
      */
-    bool is_stacked;
+    bool is_stacked, is_key_major;
     size_t stack_first; /* The number of that first feature. */
-    size_t stack_index; /* Which item of a row is this feature's. */
+    size_t stack_index; /* Which item of a matrix's row is this feature's. */
     size_t stack_width;
 };
 
@@ -133,6 +139,19 @@ static inline bool hr_spec_expects_absence(const struct hr_spec *spec)
 static inline bool hr_spec_transforms(const struct hr_spec *spec)
 {
     return spec->buckets || spec->modulus || spec->takes_log;
+}
+
+/* Whether values of that kind may be stored. Integers also serve as floats, and for hashing. */
+static inline bool hr_spec_reads(const struct hr_spec *spec, enum hr_kind kind)
+{
+    return kind == spec->kind ||
+           (kind == HR_KIND_INT64 && (spec->kind == HR_KIND_FLOAT || spec->buckets));
+}
+
+/* Whether a feature is in the key-major stack whose first feature has that number. */
+static inline bool hr_spec_is_key_of(const struct hr_spec *spec, size_t first)
+{
+    return spec->is_key_major && spec->stack_first == first;
 }
 
 /* Every row has the same size, so a row can be written before the others have been seen. */

@@ -25,7 +25,7 @@ struct hr_value_range hr_type_range(enum hr_type type)
     return (struct hr_value_range){type <= HR_INT64 ? ~(width >> 1) : 0, width};
 }
 
-static double half_to_double(uint16_t half)
+double hr_half_to_double(uint16_t half)
 {
     int exponent = (half & HALF_INFINITY) >> HALF_FRACTION_BITS;
     int fraction = half % HALF_ONE;
@@ -55,35 +55,11 @@ static uint16_t double_to_half(double value)
     return sign | (uint16_t)hr_min(half + (fraction >> dropped_bits), HALF_INFINITY);
 }
 
-static double load_float(enum hr_type type, const uint8_t *item)
+bool hr_store_half(double value, void *out)
 {
-    if (type == HR_FLOAT16)
-        return half_to_double((uint16_t)(item[0] | item[1] << 8));
-    if (type == HR_FLOAT32) {
-        float single;
-        memcpy(&single, item, sizeof single);
-        return single;
-    }
-    double value;
-    memcpy(&value, item, sizeof value);
-    return value;
-}
-
-/* False if a finite value became infinite. */
-static bool store_float(enum hr_type type, double value, uint8_t *out)
-{
-    if (type == HR_FLOAT16) {
-        uint16_t half = double_to_half(value);
-        memcpy(out, &half, sizeof half);
-        return (half & ~HALF_SIGN) != HALF_INFINITY || isinf(value);
-    }
-    if (type == HR_FLOAT32) {
-        float single = (float)value;
-        memcpy(out, &single, sizeof single);
-        return !isinf(single) || isinf(value);
-    }
-    memcpy(out, &value, sizeof value);
-    return true;
+    uint16_t half = double_to_half(value);
+    memcpy(out, &half, sizeof half);
+    return (half & ~HALF_SIGN) != HALF_INFINITY || isinf(value);
 }
 
 static HR_ALWAYS_INLINE void widen_sized(const uint8_t *items, size_t count, size_t size,
@@ -154,7 +130,7 @@ static size_t integers_to_floats(enum hr_type from, const uint8_t *wide, size_t 
         uint64_t magnitude = negative ? -bits : bits;
         if (magnitude >> digits && magnitude >> __builtin_ctzll(magnitude) >> digits)
             return i;
-        if (!store_float(to, negative ? -(double)magnitude : (double)magnitude, out + i * size))
+        if (!hr_store_float(to, negative ? -(double)magnitude : (double)magnitude, out + i * size))
             return i;
     }
     return count;
@@ -228,8 +204,8 @@ static size_t convert_generally(enum hr_type from, const uint8_t *source, size_t
     size_t to_size = hr_type_size(to);
     if (hr_type_is_float(from)) {
         size_t i = 0;
-        while (i < count &&
-               store_float(to, load_float(from, source + i * from_size), target + i * to_size))
+        while (i < count && hr_store_float(to, hr_load_float(from, source + i * from_size),
+                                           target + i * to_size))
             i++;
         return i;
     }
@@ -263,7 +239,7 @@ size_t hr_convert(enum hr_type from, const void *items, size_t count, enum hr_ty
 void hr_error_append_number(struct hr_error *error, enum hr_type type, const void *item)
 {
     if (hr_type_is_float(type)) {
-        hr_error_append(error, "%.9g", load_float(type, item));
+        hr_error_append(error, "%.9g", hr_load_float(type, item));
         return;
     }
     uint64_t bits;

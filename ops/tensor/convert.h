@@ -3,6 +3,8 @@
 #define HR_OPS_TENSOR_CONVERT_H
 
 #include <headrace.h>
+#include <math.h>
+#include <string.h>
 
 /* For a loop that is fast only once its arguments are constants. */
 #define HR_ALWAYS_INLINE inline __attribute__((always_inline))
@@ -19,6 +21,38 @@ struct hr_value_range {
 };
 
 struct hr_value_range hr_type_range(enum hr_type type);
+
+/* For the two calls below. */
+double hr_half_to_double(uint16_t half);
+bool hr_store_half(double value, void *out);
+
+static inline double hr_load_float(enum hr_type type, const uint8_t *item)
+{
+    if (type == HR_FLOAT16)
+        return hr_half_to_double((uint16_t)(item[0] | item[1] << 8));
+    if (type == HR_FLOAT32) {
+        float single;
+        memcpy(&single, item, sizeof single);
+        return single;
+    }
+    double value;
+    memcpy(&value, item, sizeof value);
+    return value;
+}
+
+/* Round to the nearest. False if a finite value became infinite. */
+static inline bool hr_store_float(enum hr_type type, double value, void *out)
+{
+    if (type == HR_FLOAT32) {
+        float single = (float)value;
+        memcpy(out, &single, sizeof single);
+        return !isinf(single) || isinf(value);
+    }
+    if (type == HR_FLOAT16)
+        return hr_store_half(value, out);
+    memcpy(out, &value, sizeof value);
+    return true;
+}
 
 /*
  * Returns count, or the index of the first item that does not fit, leaving out unspecified.

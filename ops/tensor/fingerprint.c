@@ -126,3 +126,32 @@ uint64_t hr_fingerprint(struct hr_bytes string)
         return of_up_to_64(string.data, string.size, factor);
     return of_blocks(string.data, string.size);
 }
+
+/* The eight digits of a number below 10^8, as bytes from 0 to 9. Each step splits every lane in
+ * two. */
+static uint64_t eight_digits(uint64_t number)
+{
+    uint64_t fours = number / 10000 | number % 10000 << 32;
+    uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
+}
+
+uint64_t hr_fingerprint_decimal(uint64_t magnitude, bool is_negative)
+{
+    const uint64_t group = 100000000, zeros = 0x3030303030303030;
+    uint8_t text[4 * sizeof(uint64_t)]; /* Three groups of digits, and room for a sign. */
+    uint8_t *end = text + sizeof text, *start = end;
+    uint64_t digits;
+    do {
+        digits = eight_digits(magnitude % group);
+        magnitude /= group;
+        start -= sizeof digits;
+        memcpy(start, &(uint64_t){digits | zeros}, sizeof digits);
+    } while (magnitude);
+    start += __builtin_ctzll(digits | (uint64_t)1 << 56) / 8; /* The last digit always stays. */
+    start[-1] = '-';
+    start -= is_negative;
+    return hr_fingerprint((struct hr_bytes){start, (size_t)(end - start)});
+}

@@ -7,4 +7,7 @@
 /* FarmHash's Fingerprint64, which TensorFlow uses. No byte outside the string is read. */
 uint64_t hr_fingerprint(struct hr_bytes string);
 
+/* The same of an integer's decimal text, which has a sign only if it is negative. */
+uint64_t hr_fingerprint_decimal(uint64_t magnitude, bool is_negative);
+
 #endif

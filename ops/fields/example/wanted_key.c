@@ -9,7 +9,7 @@
 #include "ops/fields/example/wanted_key.h"
 
 #include "base/cpu.h"
-#include "ops/tensor/fingerprint.h"
+#include "ops/spec/store.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
@@ -22,26 +22,29 @@ enum {
 
 /* What adding one to every LENGTH and to SIZE adds to the last word of a header. */
 #define TAIL_STEP ((uint64_t)0x0100010001000000)
+/* And what adding one to the kind adds. */
+#define TAIL_KIND_STEP ((uint64_t)1 << 3 << 32)
 #define CONTINUED ((uint64_t)0x8080808080808080)
 
-static enum hr_direct direct_way(const struct hr_wanted_key *wanted, const struct hr_spec *spec)
+static enum hr_direct direct_way(const struct hr_spec *spec, enum hr_kind kind)
 {
-    if (wanted->requests[false] != 1 || spec->is_list || spec->is_raw || spec->value_decoder ||
-        spec->origin || !hr_spec_is_fixed(spec) || spec->inner != 1 ||
-        spec->key.size > HR_SHORT_KEY_BYTES_MAX)
-        return HR_DIRECT_NONE;
-    if (spec->kind == HR_KIND_INT64)
-        return spec->type == HR_INT64 ? HR_DIRECT_INT64 : HR_DIRECT_NARROW;
-    if (spec->kind == HR_KIND_BYTES)
-        return spec->buckets ? HR_DIRECT_HASH : HR_DIRECT_BYTES;
-    return spec->type == HR_FLOAT32 ? HR_DIRECT_FLOAT32 : HR_DIRECT_NONE;
+    bool is_plain = kind == spec->kind && !hr_spec_transforms(spec);
+    if (kind == HR_KIND_BYTES)
+        return HR_DIRECT_STRING;
+    if (kind == HR_KIND_FLOAT)
+        return is_plain && spec->type == HR_FLOAT32 ? HR_DIRECT_FLOAT32 : HR_DIRECT_ANY_FLOAT;
+    if (!is_plain)
+        return HR_DIRECT_ANY_INTEGER;
+    return spec->type == HR_INT64 ? HR_DIRECT_INT64 : HR_DIRECT_NARROW;
 }
 
 bool hr_wanted_key_make_direct(struct hr_wanted_key *wanted, const struct hr_spec *spec)
 {
-    wanted->direct = direct_way(wanted, spec);
-    if (wanted->direct == HR_DIRECT_NONE)
+    if (wanted->requests[false] != 1 || spec->is_list || spec->is_raw || spec->value_decoder ||
+        spec->origin || !hr_spec_is_fixed(spec) || spec->inner != 1 ||
+        spec->key.size > HR_SHORT_KEY_BYTES_MAX)
         return false;
+    wanted->direct = direct_way(spec, spec->kind);
     uint8_t size = (uint8_t)spec->key.size;
     uint8_t header[HR_RECORD_SLACK_BYTES] = {HR_FIRST_TAG, size + HEADER_BYTES - 2, HR_FIRST_TAG,
                                              size};
@@ -54,9 +57,12 @@ bool hr_wanted_key_make_direct(struct hr_wanted_key *wanted, const struct hr_spe
     wanted->key_size = size;
     wanted->item_size = (uint16_t)hr_type_size(spec->type);
     wanted->row_bytes = wanted->item_size * hr_max(spec->stack_width, 1);
-    wanted->buckets = spec->buckets;
-    if (wanted->direct == HR_DIRECT_NARROW || wanted->direct == HR_DIRECT_HASH)
-        wanted->range = hr_type_range(spec->type);
+    wanted->range = spec->range;
+    wanted->spec = spec;
+    if (spec->kind != HR_KIND_INT64 && hr_spec_reads(spec, HR_KIND_INT64)) {
+        wanted->other_direct = direct_way(spec, HR_KIND_INT64);
+        wanted->other_tail = wanted->tail + (uint64_t)(HR_KIND_INT64 - spec->kind) * TAIL_KIND_STEP;
+    }
     return true;
 }
 
@@ -144,19 +150,35 @@ static HR_ALWAYS_INLINE bool store_direct(const struct hr_wanted_key *wanted, co
     }
     if (wanted->direct == HR_DIRECT_NARROW)
         return decode_scalar(values, size, with_pext, &value) && store_narrow(wanted, item, value);
-    if (size > SHORT_BYTES_MAX || length > SHORT_BYTES_MAX)
-        return false;
-    struct hr_bytes string = {values, size};
-    if (wanted->direct == HR_DIRECT_HASH)
-        return (ptrdiff_t)size <= end - values &&
-               store_narrow(wanted, item, hr_fingerprint(string) % wanted->buckets);
-    *(struct hr_bytes *)item = string;
-    return true;
+    if (wanted->direct == HR_DIRECT_ANY_INTEGER)
+        return decode_scalar(values, size, with_pext, &value) &&
+               hr_store_integer(wanted->spec, value, false, item);
+    if (wanted->direct == HR_DIRECT_ANY_FLOAT)
+        return size == sizeof(float) &&
+               hr_store_real(wanted->spec, hr_load_float(HR_FLOAT32, values), item);
+    return size <= SHORT_BYTES_MAX && length <= SHORT_BYTES_MAX &&
+           (ptrdiff_t)size <= end - values &&
+           hr_store_string(wanted->spec, (struct hr_bytes){values, size}, item);
 }
 
-bool hr_wanted_key_store(const struct hr_wanted_key *wanted, const uint8_t *entry,
-                         const uint8_t *end, size_t row)
+static void expect_other_kind(struct hr_wanted_key *wanted)
 {
+    uint64_t tail = wanted->tail;
+    enum hr_direct direct = wanted->direct;
+    wanted->tail = wanted->other_tail;
+    wanted->direct = wanted->other_direct;
+    wanted->other_tail = tail;
+    wanted->other_direct = direct;
+}
+
+bool hr_wanted_key_store(struct hr_wanted_key *wanted, const uint8_t *entry, const uint8_t *end,
+                         size_t row)
+{
+    if (store_direct(wanted, entry, end, row, false))
+        return true;
+    if (wanted->other_direct == HR_DIRECT_NONE)
+        return false;
+    expect_other_kind(wanted);
     return store_direct(wanted, entry, end, row, false);
 }
 

@@ -20,8 +20,9 @@ enum hr_direct {
     HR_DIRECT_INT64,
     HR_DIRECT_FLOAT32,
     HR_DIRECT_NARROW,
-    HR_DIRECT_HASH,
-    HR_DIRECT_BYTES
+    HR_DIRECT_ANY_INTEGER, /* These three do whatever the spec says. */
+    HR_DIRECT_ANY_FLOAT,
+    HR_DIRECT_STRING
 };
 
 /* An entry that was found but not stored. */
@@ -45,7 +46,13 @@ struct hr_wanted_key {
 
     struct hr_bytes key;
     struct hr_value_range range;
-    uint64_t buckets;
+    const struct hr_spec *spec;
+
+    /* For a feature that reads two kinds: the tail and the way of the kind that was not seen last.
+     */
+    uint64_t other_tail;
+    enum hr_direct other_direct;
+
     uint32_t requests[2]; /* How many features read it; by is_list, like the sightings. */
     struct hr_sighting sightings[2];
 };
@@ -54,8 +61,8 @@ struct hr_wanted_key {
 bool hr_wanted_key_make_direct(struct hr_wanted_key *wanted, const struct hr_spec *spec);
 
 /* Store the entry if it is short, plain and has that key. If not, the row's item is unspecified. */
-bool hr_wanted_key_store(const struct hr_wanted_key *wanted, const uint8_t *entry,
-                         const uint8_t *end, size_t row);
+bool hr_wanted_key_store(struct hr_wanted_key *wanted, const uint8_t *entry, const uint8_t *end,
+                         size_t row);
 
 /* How far the reading of a record's entries has come. */
 struct hr_entry_cursor {

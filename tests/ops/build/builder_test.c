@@ -86,7 +86,7 @@ static const struct example bad_rows[] = {
     {"a:int64", {"a="}, "\"a\" has no value"},
     {"a:int64,default=0", {"a=i"}, "holds 0 values, but 'a:int64,default=0' asks for 1; add empty"},
     {"a:int64", {"a=f1"}, "holds float32 values, but 'a:int64' asks for int64"},
-    {"a:float32[-1]", {"a=i"}, "holds int64 values"},
+    {"a:bytes[-1]", {"a=i"}, "holds int64 values"},
     {"a:int64[-1]", {"a=bxy"}, "add raw=TYPE"},
     {"a:int64", {"a=i1,2"}, "holds 2 values, but 'a:int64' asks for 1"},
     {"a:float32", {"a=f1,2"}, "holds 2 values"},
