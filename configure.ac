@@ -38,6 +38,10 @@ HR_OPTIONAL([LZMA], [lzma], [liblzma], [xz compression])
 AS_IF([test $have_lzma = yes], [REQUIRED_MODULES="$REQUIRED_MODULES liblzma"])
 HR_OPTIONAL([LZ4], [lz4], [liblz4], [LZ4 compression])
 AS_IF([test $have_lz4 = yes], [REQUIRED_MODULES="$REQUIRED_MODULES liblz4"])
+HR_OPTIONAL([SNAPPY], [snappy], [snappy], [the usual compression of Parquet])
+AS_IF([test $have_snappy = yes], [REQUIRED_MODULES="$REQUIRED_MODULES snappy"])
+HR_OPTIONAL([BROTLI], [brotli], [libbrotlidec], [Brotli in Parquet])
+AS_IF([test $have_brotli = yes], [REQUIRED_MODULES="$REQUIRED_MODULES libbrotlidec"])
 
 dnl libbz2 comes with no pkg-config file.
 AC_ARG_WITH([bzip2], [AS_HELP_STRING([--without-bzip2], [do not use libbz2 (bzip2 compression)])])

@@ -15,6 +15,7 @@ enum hr_record_kind {
     HR_RECORD_MESSAGE, /* An Example, if features are asked of it. */
     HR_RECORD_LINE,
     HR_RECORD_SAMPLE,  /* Whole tar members, with their headers, which have been checked. */
+    HR_RECORD_ROW,     /* Of a table; see table_row.h. */
     HR_RECORD_DECODED, /* Not bytes, but what the program's decoder made of another record. */
 
     /* Last, since the tokens' enum hr_type is added to it, and HR_RECORD_BIG_ENDIAN if need be. */

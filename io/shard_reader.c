@@ -4,7 +4,8 @@
 #include "io/shard_reader_kind.h"
 
 /* Exactly one of them reads each format. */
-static const struct hr_shard_reader_kind *const kinds[] = {&hr_shard_reader_framed};
+static const struct hr_shard_reader_kind *const kinds[] = {&hr_shard_reader_framed,
+                                                           &hr_shard_reader_table};
 
 static const struct hr_shard_reader_kind *kind_for(const struct hr_scan_config *scan)
 {
@@ -59,6 +60,11 @@ enum hr_scan_result hr_shard_reader_read(struct hr_shard_reader *reader, struct 
 bool hr_shard_reader_is_checking(const struct hr_shard_reader *reader)
 {
     return reader->kind->is_checking(reader);
+}
+
+struct hr_shard_facts hr_shard_reader_facts(const struct hr_shard_reader *reader)
+{
+    return reader->kind->facts(reader);
 }
 
 bool hr_shard_reader_busy(const struct hr_shard_reader *reader)

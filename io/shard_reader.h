@@ -100,6 +100,18 @@ enum hr_scan_result hr_shard_reader_read(struct hr_shard_reader *reader, struct 
  */
 bool hr_shard_reader_is_checking(const struct hr_shard_reader *reader);
 
+/* What a reader has learnt of the shard that it read last. */
+struct hr_shard_facts {
+    struct hr_shard_kind kind; /* Its format is NULL until that is known. */
+    const char *compression;   /* A codec's name or "none"; NULL until that is known. */
+    uint64_t decoded_bytes;    /* An estimate, of the whole shard. */
+
+    /* If the format has columns: the mean size of a row with all of them, or 0 for no rows. */
+    uint64_t row_bytes;
+};
+
+struct hr_shard_facts hr_shard_reader_facts(const struct hr_shard_reader *reader);
+
 /* Whether reads are in flight. */
 bool hr_shard_reader_busy(const struct hr_shard_reader *reader);
 

@@ -33,11 +33,12 @@ struct hr_shard_reader_kind {
     enum hr_scan_result (*read)(struct hr_shard_reader *reader, struct hr_ranges *ranges,
                                 struct hr_shard_read *read, struct hr_error *error);
     bool (*is_checking)(const struct hr_shard_reader *reader);
+    struct hr_shard_facts (*facts)(const struct hr_shard_reader *reader);
     bool (*busy)(const struct hr_shard_reader *reader);
     void (*forget)(struct hr_shard_reader *reader);
     void (*close)(struct hr_shard_reader *reader);
 };
 
-extern const struct hr_shard_reader_kind hr_shard_reader_framed;
+extern const struct hr_shard_reader_kind hr_shard_reader_framed, hr_shard_reader_table;
 
 #endif

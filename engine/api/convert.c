@@ -227,6 +227,11 @@ static enum hr_status convert(struct converter *converter, struct hr_error *erro
     const struct hr_shards *inputs = &converter->inputs;
     enum hr_status status =
         hr_watch_run(converter->watch.reporter, inputs->storage, probe, converter, error);
+    const struct hr_format *format = converter->config.scan.usual;
+    if (status == HR_OK && format && format->table)
+        return hr_fail(error, HR_UNSUPPORTED,
+                       "Headrace reads %s as it is, with every shuffle, but does not write it",
+                       format->title);
     if (status == HR_OK)
         status = hr_conversion_check_paths(converter->conversion, &converter->config, inputs->count,
                                            error);

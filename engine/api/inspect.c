@@ -8,6 +8,8 @@
 #include "engine/source/find_shards.h"
 #include "engine/source/tar_order.h"
 #include "io/scan/probe.h"
+#include "io/shard_scan.h"
+#include "io/table/catalog.h"
 #include "ops/survey/survey.h"
 
 enum {
@@ -36,8 +38,7 @@ struct sampler {
     struct hr_memory *memory;
     struct hr_scan_config scan;
     bool has_assumed_length;
-    struct hr_reader *reader;
-    struct hr_scanner *scanner;
+    struct hr_shard_scan shard;
     uint64_t records_left;
     size_t *unfinished; /* The shards that may have more records. */
     size_t unfinished_count;
@@ -90,18 +91,21 @@ static enum hr_status open_sampler(const struct hr_options *options, struct samp
     sampler->scan.memory = sampler->memory;
     sampler->scan.chunk_bytes = CHUNK_BYTES;
     sampler->scan.options.assumed_length = length_to_assume(shards->items);
+    if (!(sampler->scan.catalog = hr_catalog_create(HR_TABLE_ALL)))
+        return hr_fail_no_memory(error);
+    sampler->shard.config = (struct hr_shard_reader_config){shards, .scan = &sampler->scan};
     status = hr_probe(shards, &reading, NULL, &sampler->scan, error);
     if (status == HR_OK)
         status = list_shards(sampler, error);
-    if (status == HR_OK)
-        status = hr_reader_open(&reading, NULL, &sampler->reader, error);
-    return status == HR_OK ? hr_scanner_create(&sampler->scan, &sampler->scanner, error) : status;
+    return status == HR_OK ? hr_reader_open(&reading, NULL, &sampler->shard.storage, error)
+                           : status;
 }
 
 static void close_sampler(struct sampler *sampler)
 {
-    hr_reader_close(sampler->reader);
-    hr_scanner_destroy(sampler->scanner);
+    hr_shard_scan_stop(&sampler->shard);
+    hr_reader_close(sampler->shard.storage);
+    hr_catalog_destroy(sampler->scan.catalog);
     if (sampler->memory)
         hr_memory_close(sampler->memory);
     free(sampler->unfinished);
@@ -116,8 +120,8 @@ static enum hr_status take_records(struct sampler *sampler, struct hr_shard_info
         struct hr_run run;
         struct hr_error fault;
         uint32_t capacity = (uint32_t)hr_clamp(quota, 1, RUN_RECORDS_MAX);
-        enum hr_scan_result result = hr_scanner_wait_next(sampler->scanner, sampler->reader,
-                                                          records, capacity, &run, &fault);
+        enum hr_scan_result result =
+            hr_shard_scan_next(&sampler->shard, records, capacity, &run, &fault);
         info->complete = result == HR_SCAN_END;
         if (result != HR_SCAN_RECORDS)
             return info->complete ? HR_OK : hr_error_copy(error, &fault);
@@ -139,14 +143,13 @@ static enum hr_status visit(struct sampler *sampler, size_t shard, uint64_t quot
                             struct hr_error *error)
 {
     struct hr_shard_info *info = &sampler->report->infos[shard];
-    hr_scanner_start(sampler->scanner, &sampler->report->shards.items[shard], info->records);
+    hr_shard_scan_start(&sampler->shard,
+                        (struct hr_range){shard, info->records, .count = HR_TO_THE_END});
     enum hr_status status = take_records(sampler, info, quota, error);
-    info->format = hr_scanner_format(sampler->scanner);
-    info->compression = hr_scanner_compression(sampler->scanner);
-    sampler->has_assumed_length |=
-        hr_scanner_kind(sampler->scanner).framing.cut == HR_CUT_ASSUMED_ROWS;
-    while (hr_reader_pending(sampler->reader))
-        hr_reader_wait(sampler->reader);
+    struct hr_shard_facts facts = hr_shard_scan_facts(&sampler->shard);
+    info->format = facts.kind.format ? facts.kind.format->name : NULL;
+    info->compression = facts.compression;
+    sampler->has_assumed_length |= facts.kind.framing.cut == HR_CUT_ASSUMED_ROWS;
     return status;
 }
 
@@ -184,8 +187,16 @@ static enum hr_status check_tar_order(struct sampler *sampler, struct hr_error *
     if (!sampler->scan.usual || !sampler->scan.usual->holds_samples || !has_doubt ||
         report->infos->complete)
         return HR_OK;
-    hr_scanner_start(sampler->scanner, report->shards.items, 0);
-    return hr_tar_order_read_on(sampler->scanner, sampler->reader, error);
+    hr_shard_scan_stop(&sampler->shard);
+    struct hr_scanner *scanner;
+    enum hr_status status = hr_scanner_create(&sampler->scan, &scanner, error);
+    if (status != HR_OK)
+        return status;
+    hr_scanner_start(scanner, report->shards.items, 0);
+    status = hr_tar_order_read_on(scanner, sampler->shard.storage, error);
+    hr_scanner_settle(scanner, sampler->shard.storage);
+    hr_scanner_destroy(scanner);
+    return status;
 }
 
 static enum hr_status sample(const struct hr_options *options, uint64_t records_max,

@@ -49,6 +49,13 @@ struct hr_plan {
     const uint64_t *shard_starts;
     const struct hr_blocks *blocks; /* Borrowed; NULL unless blocks are unequal. */
 
+    /*
+     * The plan's shards may be parts of files, such as the row groups of tables. This is then to
+     * the files what shard_starts is to the parts. Otherwise it is NULL.
+     */
+    const uint64_t *file_starts;
+    uint64_t file_count;
+
     /* Two ways to make splits alike in their bytes. With the second they differ in their records.
      */
     const struct hr_classes *classes; /* Borrowed; may be NULL. */
@@ -57,8 +64,7 @@ struct hr_plan {
     /* If shards were added to the run, the epochs before first_epoch follow a plan without them. */
     const struct hr_plan *earlier;
     uint64_t first_epoch;
-    const uint64_t
-        *shard_numbers; /* The source's for each of the plan's shards; NULL if the same. */
+    const uint64_t *shard_numbers; /* The source's for each of its files; NULL if the same. */
 };
 
 /* One split of one epoch. */

@@ -96,8 +96,21 @@ struct hr_sizes hr_sizes_for_stream(const struct hr_size_facts *facts)
                                 ? even_windows(facts, most)
                                 : (struct hr_sizes){usual_window(facts), .block_records = 1};
     /* Records come in the order of their files, where the large ones may lie together. */
-    sizes.window_bytes_max = window_bytes(facts, 1) / 2 * 3;
+    sizes.window_bytes_max = facts->has_columns ? 0 : window_bytes(facts, 1) / 2 * 3;
     return sizes;
+}
+
+struct hr_sizes hr_sizes_for_row_groups(const struct hr_size_facts *facts)
+{
+    struct hr_sizes sizes = hr_sizes_for_stream(facts);
+    sizes.block_records = 0;
+    sizes.block_bytes = hr_sizes_row_group_bytes(facts->stored_bytes);
+    return sizes;
+}
+
+uint64_t hr_sizes_row_group_bytes(uint64_t stored_bytes)
+{
+    return hr_max(BLOCK_BYTES, stored_bytes / BLOCKS_MAX);
 }
 
 uint64_t hr_sizes_block_bytes(const struct hr_size_facts *facts)

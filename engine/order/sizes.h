@@ -37,9 +37,16 @@ struct hr_size_facts {
     uint64_t record_bytes; /* The mean, after decompression. */
     uint64_t stored_bytes;
     bool has_frames;
+    bool has_columns; /* A record's own size then depends on which of them are wanted. */
 };
 
 struct hr_sizes hr_sizes_for_stream(const struct hr_size_facts *facts);
+
+/* For a stream that interleaves blocks of whole row groups. */
+struct hr_sizes hr_sizes_for_row_groups(const struct hr_size_facts *facts);
+
+/* Their block_bytes. Smaller row groups are taken together. */
+uint64_t hr_sizes_row_group_bytes(uint64_t stored_bytes);
 
 /* The block_bytes that the data is to be cut by before the next call; 0 if blocks will be equal. */
 uint64_t hr_sizes_block_bytes(const struct hr_size_facts *facts);

@@ -82,12 +82,18 @@ static bool next_of_shards(struct hr_walk *walk, uint64_t records_max, struct hr
 
 /* ---- Blocks ---- */
 
+/* Which of so many runs of records holds one. */
+static uint64_t find_start(const uint64_t *starts, uint64_t count, uint64_t record)
+{
+    uint64_t found = 0;
+    for (; count > 1; count -= count / 2)
+        found += starts[found + count / 2] <= record ? count / 2 : 0;
+    return found;
+}
+
 static uint64_t shard_of_record(const struct hr_plan *plan, uint64_t record)
 {
-    uint64_t shard = 0;
-    for (uint64_t count = plan->shard_count; count > 1; count -= count / 2)
-        shard += plan->shard_starts[shard + count / 2] <= record ? count / 2 : 0;
-    return shard;
+    return find_start(plan->shard_starts, plan->shard_count, record);
 }
 
 static void start_on_unequal_blocks(struct hr_walk *walk, uint64_t start, uint64_t end)
@@ -184,6 +190,11 @@ bool hr_walk_next(struct hr_walk *walk, uint64_t records_max, struct hr_range *r
     bool is_found = !hr_plan_seeks(plan) ? next_of_shards(walk, records_max, range)
                     : plan->blocks       ? next_unequal_block(walk, range)
                                          : next_equal_block(walk, records_max, range);
+    if (is_found && plan->file_starts) {
+        uint64_t record = plan->shard_starts[range->shard] + range->first;
+        range->shard = find_start(plan->file_starts, plan->file_count, record);
+        range->first = record - plan->file_starts[range->shard];
+    }
     if (is_found && plan->shard_numbers)
         range->shard = plan->shard_numbers[range->shard];
     return is_found;

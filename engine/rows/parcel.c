@@ -53,7 +53,8 @@ static bool continues(const struct hr_parcel_run *last, const struct hr_shard *s
 {
     return last->shard == shard && last->run.chunk == run->chunk &&
            last->run.first_place + last->run.count == run->first_place &&
-           last->run.offset + (uint64_t)(run->anchor - last->run.anchor) == run->offset;
+           (!run->anchor ||
+            last->run.offset + (uint64_t)(run->anchor - last->run.anchor) == run->offset);
 }
 
 void hr_parcel_add_run(struct hr_parcel *parcel, const struct hr_shard *shard,
@@ -91,7 +92,8 @@ bool hr_parcel_add_damage(struct hr_parcel *parcel, const struct hr_shard *shard
 void hr_parcel_compact(struct hr_parcel *parcel, uint8_t *room)
 {
     struct hr_run *run = &parcel->runs->run;
-    if (parcel->run_count != 1 || !run->chunk)
+    /* The rows of a table cannot be moved. */
+    if (parcel->run_count != 1 || !run->chunk || !run->anchor)
         return;
     const struct hr_record *last = &parcel->records[parcel->count - 1];
     const uint8_t *start = parcel->records->data;
@@ -124,6 +126,8 @@ const struct hr_skip *hr_row_damage(hr_row row)
 void hr_row_locate(hr_row row, struct hr_error *error)
 {
     const struct hr_parcel_run *found = hr_row_run(row);
+    const struct hr_run *run = &found->run;
     hr_error_locate(error, found->shard->path, (int64_t)hr_row_place(row, found),
-                    (int64_t)found->run.offset + (hr_row_record(row).data - found->run.anchor));
+                    run->anchor ? (int64_t)run->offset + (hr_row_record(row).data - run->anchor)
+                                : -1);
 }

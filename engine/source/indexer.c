@@ -40,12 +40,18 @@ static bool load(void *context, size_t shard)
     return false;
 }
 
+/* A table carries its own index, in its footer or its headers. */
+static bool travels(const struct hr_index *index)
+{
+    return !index->scan.usual || !index->scan.usual->table;
+}
+
 static enum hr_status build(struct hr_pass_thread *thread, size_t shard, struct hr_error *error)
 {
     struct indexer *indexer = thread->context;
     struct hr_index *index = indexer->index;
     struct hr_index_tools *tools = thread->state;
-    if (!indexer->output && hr_index_import(index, shard, tools->reader))
+    if (!indexer->output && travels(index) && hr_index_import(index, shard, tools->reader))
         return HR_OK;
     tools->helped_bytes = 0;
     enum hr_status status = hr_shard_count(index, shard, tools, &index->summaries[shard], error);
@@ -56,7 +62,7 @@ static enum hr_status build(struct hr_pass_thread *thread, size_t shard, struct 
 static enum hr_status export(struct hr_pass_thread *thread, size_t shard, struct hr_error *error) {
     const struct indexer *indexer = thread->context;
     const struct hr_index_tools *tools = thread->state;
-    return indexer->output
+    return indexer->output && travels(indexer->index)
                ? hr_index_export(indexer->index, shard, indexer->output, tools->reader, error)
                : HR_OK;
 }

@@ -20,6 +20,9 @@ bool hr_source_shifts_rows(const struct hr_source *source)
 static enum hr_shuffle settle_shuffle(const struct hr_source *source)
 {
     enum hr_shuffle shuffle = source->settings->order.shuffle;
+    /* A row group can only be read front to back, and may be larger than any window. */
+    if (hr_source_is_table(source) && (shuffle == HR_SHUFFLE_AUTO || shuffle == HR_SHUFFLE_BLOCKS))
+        return HR_SHUFFLE_STREAM;
     if (shuffle != HR_SHUFFLE_AUTO)
         return shuffle;
     return source->unseekable ? HR_SHUFFLE_STREAM : HR_SHUFFLE_BLOCKS;
@@ -48,22 +51,42 @@ static bool is_grouped_alone(const struct hr_source_use *use)
            (!use->is_mixed || use->layout->packs_each_source);
 }
 
+/* Whether the plan takes the row groups of tables for its shards. Classes are of whole files. */
+static bool deals_row_groups(const struct hr_source *source, const struct hr_source_use *use)
+{
+    enum hr_shuffle shuffle = settle_shuffle(source);
+    return hr_source_is_table(source) &&
+           (shuffle == HR_SHUFFLE_STREAM || (shuffle == HR_SHUFFLE_NONE && !is_balanced(use)));
+}
+
+/* Of all the data, and with all of a table's columns. */
+static uint64_t mean_record_bytes(const struct hr_source *source)
+{
+    if (!hr_source_has_columns(source))
+        return source->record_bytes;
+    return source->shard_starts && hr_source_records(source)
+               ? hr_max(source->decoded_bytes / hr_source_records(source), 1)
+               : source->first_record_bytes;
+}
+
 /* An index that a run happens to have must not change its order, so only some runs see the totals.
  */
 static struct hr_size_facts gather_facts(const struct hr_source *source,
                                          const struct hr_source_use *use)
 {
     struct hr_amount buffer = source->settings->order.buffer;
-    bool has_totals = settle_shuffle(source) == HR_SHUFFLE_BLOCKS || hr_source_needs_totals(source);
+    bool has_totals = settle_shuffle(source) == HR_SHUFFLE_BLOCKS ||
+                      hr_source_needs_totals(source) || hr_source_is_table(source);
     struct hr_size_facts facts = {
         .splits = use->layout->splits,
         .share = use->share,
         .is_grouped = !use->is_mixed && use->layout->grouping.kind != HR_GROUPING_NONE,
         .shares_blocks = is_balanced(use) && is_grouped_alone(use),
         .records = has_totals ? hr_source_records(source) : 0,
-        .record_bytes = has_totals ? source->record_bytes : source->first_record_bytes,
+        .record_bytes = has_totals ? mean_record_bytes(source) : source->first_record_bytes,
         .stored_bytes = source->shard_bytes,
-        .has_frames = has_frames(source)};
+        .has_frames = has_frames(source),
+        .has_columns = hr_source_has_columns(source)};
     if (source->sizing == HR_SIZING_VERSION_1)
         facts.buffer_records = hr_source_buffer_records(source);
     else if (buffer.value)
@@ -95,15 +118,20 @@ static struct hr_sizes choose_sizes(const struct hr_source *source,
     if (keeps_saved_sizes(source, facts))
         return source->saved_sizes;
     if (shuffle == HR_SHUFFLE_STREAM)
-        return hr_sizes_for_stream(facts);
+        return hr_source_is_table(source) && facts->records ? hr_sizes_for_row_groups(facts)
+                                                            : hr_sizes_for_stream(facts);
     return source->sizing == HR_SIZING_VERSION_1 ? hr_sizes_of_version_1(facts)
                                                  : hr_sizes_for_blocks(facts, block_count);
 }
 
 /* 0 if no unequal blocks are wanted. */
-static uint64_t wanted_block_bytes(const struct hr_source *source,
+static uint64_t wanted_block_bytes(const struct hr_source *source, const struct hr_source_use *use,
                                    const struct hr_size_facts *facts)
 {
+    if (deals_row_groups(source, use))
+        return source->sizing == HR_SIZING_SAVED && source->saved_sizes.block_bytes
+                   ? source->saved_sizes.block_bytes
+                   : hr_sizes_row_group_bytes(facts->stored_bytes);
     if (settle_shuffle(source) != HR_SHUFFLE_BLOCKS || source->sizing == HR_SIZING_VERSION_1 ||
         facts->records == 0)
         return 0;
@@ -135,10 +163,21 @@ static struct hr_plan plan_with(const struct hr_source *source, const struct hr_
     /* A set with no record has no blocks, whatever a position says. */
     if (!plan.blocks)
         plan.sizes.block_records = hr_max(sizes.block_records, 1);
+    uint64_t strands = order->file_parallelism;
+    if (plan.blocks && hr_source_is_table(source)) {
+        plan.file_starts = plan.shard_starts;
+        plan.file_count = plan.shard_count;
+        plan.shard_starts = plan.blocks->starts;
+        plan.shard_count = plan.blocks->count;
+        plan.blocks = NULL;
+        plan.splits_share_blocks = false;
+        /* An open row group holds a page and a dictionary of each column, so splits share them. */
+        strands = hr_divide_up(strands, plan.splits);
+    }
     if (plan.shuffle != HR_SHUFFLE_STREAM)
         return plan;
     plan.shard_shift = (uint64_t)(order->file_shift_ratio * (double)plan.shard_count);
-    plan.strands = (uint32_t)hr_clamp(plan.shard_count, 1, order->file_parallelism);
+    plan.strands = (uint32_t)hr_clamp(plan.shard_count, 1, strands);
     /* A window draws equally on every strand, in as few turns as their greatest size allows. */
     uint64_t share = hr_divide_up(sizes.window_records, plan.strands);
     plan.turn_records = (uint32_t)hr_divide_up(share, hr_divide_up(share, HR_TURN_RECORDS_MAX));
@@ -170,17 +209,19 @@ enum hr_status hr_source_make_plan(struct hr_source *source, const struct hr_sou
 {
     struct hr_size_facts facts = gather_facts(source, use);
     struct hr_shard_set *whole = hr_source_whole_set(source);
-    enum hr_status status = list_blocks(whole, source, wanted_block_bytes(source, &facts), error);
+    uint64_t block_bytes = wanted_block_bytes(source, use, &facts);
+    enum hr_status status = list_blocks(whole, source, block_bytes, error);
     if (status != HR_OK)
         return status;
     struct hr_sizes sizes = choose_sizes(source, &facts, whole->blocks.count);
-    if (!sizes.block_bytes)
+    if (!sizes.block_bytes && !deals_row_groups(source, use))
         hr_set_free_blocks(whole, source);
-    bool has_classes = is_balanced(use) && (settle_shuffle(source) == HR_SHUFFLE_NONE ||
-                                            settle_shuffle(source) == HR_SHUFFLE_STREAM);
+    bool has_classes =
+        is_balanced(use) && !deals_row_groups(source, use) &&
+        (settle_shuffle(source) == HR_SHUFFLE_NONE || settle_shuffle(source) == HR_SHUFFLE_STREAM);
     for (struct hr_shard_set *set = source->sets; status == HR_OK && set <= whole; set++) {
         if (set < whole && whole->blocks.starts)
-            status = list_blocks(set, source, sizes.block_bytes, error);
+            status = list_blocks(set, source, block_bytes, error);
         if (status == HR_OK && has_classes &&
             !hr_classes_make(&set->classes, set->count, set->record_starts, set->byte_starts))
             status = hr_fail_no_memory(error);
@@ -193,10 +234,12 @@ enum hr_status hr_source_make_plan(struct hr_source *source, const struct hr_sou
 
 enum hr_status hr_source_list_default_blocks(struct hr_source *source, struct hr_error *error)
 {
-    uint64_t block_bytes =
-        hr_sizes_block_bytes(&(struct hr_size_facts){.record_bytes = source->record_bytes,
-                                                     .stored_bytes = source->shard_bytes,
-                                                     .has_frames = has_frames(source)});
+    uint64_t block_bytes = hr_source_is_table(source)
+                               ? hr_sizes_row_group_bytes(source->shard_bytes)
+                               : hr_sizes_block_bytes(&(struct hr_size_facts){
+                                     .record_bytes = mean_record_bytes(source),
+                                     .stored_bytes = source->shard_bytes,
+                                     .has_frames = has_frames(source)});
     return list_blocks(hr_source_whole_set(source), source, block_bytes, error);
 }
 
@@ -206,7 +249,7 @@ struct hr_plan hr_source_foresee_plan(const struct hr_source *source,
     if (source->plan.splits)
         return source->plan;
     struct hr_size_facts facts = gather_facts(source, use);
-    uint64_t block_bytes = wanted_block_bytes(source, &facts);
+    uint64_t block_bytes = wanted_block_bytes(source, use, &facts);
     uint64_t block_count = block_bytes ? hr_divide_up(facts.stored_bytes, block_bytes) : 0;
     struct hr_shard_set unopened = {.count = source->shards.count};
     return plan_with(source, use, source->sets ? hr_source_whole_set(source) : &unopened,

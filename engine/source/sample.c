@@ -4,6 +4,7 @@
 #include "engine/source/warnings.h"
 #include "engine/source/watch.h"
 #include "io/scan/probe.h"
+#include "io/shard_scan.h"
 #include "ops/survey/key_census.h"
 #include "ops/survey/size_meter.h"
 
@@ -28,6 +29,7 @@ struct sample {
     uint64_t digest;
     uint64_t stored_bytes;  /* Of the shards that it has looked into. */
     uint64_t decoded_bytes; /* An estimate for the same. */
+    uint64_t row_bytes;     /* Of a table, with all its columns. */
     struct hr_key_census *census;
     struct hr_size_meter *meter; /* NULL unless features are found in the records. */
 };
@@ -53,29 +55,29 @@ static uint64_t typical_bytes(struct sizes sizes)
 }
 
 /* Make up for the record that typical_bytes() leaves out. Any trouble is the run's to report. */
-static void measure_more(struct hr_scanner *scanner, struct hr_reader *reader, struct sizes *sizes)
+static void measure_more(struct hr_shard_scan *scan, struct sizes *sizes)
 {
     struct hr_record record;
     struct hr_run run;
     struct hr_error ignored;
     while (sizes->count < SAMPLE_RECORDS_MAX &&
            sizes->total_bytes - sizes->largest_bytes < SAMPLE_BYTES_MAX / 2 &&
-           hr_scanner_wait_next(scanner, reader, &record, 1, &run, &ignored) == HR_SCAN_RECORDS) {
+           hr_shard_scan_next(scan, &record, 1, &run, &ignored) == HR_SCAN_RECORDS) {
         if (run.count == 1)
             add_size(sizes, record.size);
     }
 }
 
 /* Damage just ends the shard's part in the sample; the run will report it in its turn. */
-static enum hr_status sample_shard(struct hr_scanner *scanner, struct hr_reader *reader,
-                                   struct sample *sample, struct hr_error *error)
+static enum hr_status sample_shard(struct hr_shard_scan *scan, struct sample *sample,
+                                   struct hr_error *error)
 {
     struct hr_error failure;
     enum hr_scan_result result = HR_SCAN_RECORDS;
     while (result == HR_SCAN_RECORDS && !is_complete(sample)) {
         struct hr_record record;
         struct hr_run run;
-        result = hr_scanner_wait_next(scanner, reader, &record, 1, &run, &failure);
+        result = hr_shard_scan_next(scan, &record, 1, &run, &failure);
         if (result == HR_SCAN_RECORDS && run.count == 1) {
             if (hr_key_census_add(sample->census, record, &failure) != HR_OK)
                 result = HR_SCAN_FAILED;
@@ -89,8 +91,7 @@ static enum hr_status sample_shard(struct hr_scanner *scanner, struct hr_reader 
         }
     }
     if (result == HR_SCAN_RECORDS)
-        measure_more(scanner, reader, &sample->sizes);
-    hr_scanner_settle(scanner, reader);
+        measure_more(scan, &sample->sizes);
     return result == HR_SCAN_FAILED ? hr_error_copy(error, &failure) : HR_OK;
 }
 
@@ -98,11 +99,8 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
                                       struct hr_error *error)
 {
     struct sample sample = {.census = source->census};
-    struct hr_reader *reader = NULL;
-    struct hr_scanner *scanner = NULL;
-    enum hr_status status = hr_reader_open(source->reading, counters, &reader, error);
-    if (status == HR_OK)
-        status = hr_scanner_create(&source->scan, &scanner, error);
+    struct hr_shard_scan scan = {.config = {.shards = &source->shards, .scan = &source->scan}};
+    enum hr_status status = hr_reader_open(source->reading, counters, &scan.storage, error);
     const struct hr_schema *schema = source->warnings ? source->warnings->schema : NULL;
     size_t features = 0;
     if (schema)
@@ -112,25 +110,32 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
     for (size_t i = 0; i < hr_min(source->shards.count, SAMPLE_SHARDS_MAX); i++) {
         if (status != HR_OK || is_complete(&sample))
             break;
-        hr_scanner_start(scanner, &source->shards.items[i], 0);
+        hr_shard_scan_start(&scan, (struct hr_range){i, .count = HR_TO_THE_END});
         /* Positions hang on the sample, so it must not be cut short by what may not recur. */
-        enum hr_status sampled = sample_shard(scanner, reader, &sample, error);
+        enum hr_status sampled = sample_shard(&scan, &sample, error);
         bool is_final = sampled != HR_DAMAGED || source->shards.items[i].storage->has_latency;
         status = source->settings->order.buffer.in_bytes || is_final ? sampled : HR_OK;
+        struct hr_shard_facts facts = hr_shard_scan_facts(&scan);
         sample.stored_bytes += source->shards.items[i].size_bytes;
-        sample.decoded_bytes += hr_scanner_estimate_bytes(scanner);
-        source->decoder_bytes =
-            hr_max(source->decoder_bytes, hr_scanner_kind(scanner).decoder_bytes);
-        const struct hr_codec *codec = hr_scanner_kind(scanner).codec;
+        sample.decoded_bytes += facts.decoded_bytes;
+        sample.row_bytes = sample.row_bytes ? sample.row_bytes : facts.row_bytes;
+        source->decoder_bytes = hr_max(source->decoder_bytes, facts.kind.decoder_bytes);
+        const struct hr_codec *codec = facts.kind.codec;
         if (codec && !codec->has_frames)
             hr_source_note_unseekable(source, i, codec);
         struct hr_memory_usage usage = hr_memory_usage(source->scan.memory);
         source->lane_bytes = hr_max(source->lane_bytes, usage.used_bytes + usage.refused_bytes);
     }
-    hr_reader_close(reader);
-    hr_scanner_destroy(scanner);
+    hr_shard_scan_stop(&scan);
+    hr_reader_close(scan.storage);
     source->batch_row_bytes = sample.meter ? hr_size_meter_row_bytes(sample.meter) : 0;
     hr_size_meter_destroy(sample.meter);
+    /* Asking for other columns must neither change the order nor look like other data. */
+    if (hr_source_has_columns(source)) {
+        sample.digest = 0;
+        sample.records = sample.row_bytes > 0;
+        sample.bytes = sample.row_bytes;
+    }
     source->sample_digest =
         hr_format_derive(sample.digest, source->scan.usual, &source->scan.options);
     source->first_record_bytes = sample.records ? hr_max(sample.bytes / sample.records, 1) : HR_KIB;

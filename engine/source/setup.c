@@ -12,7 +12,8 @@
 #include "engine/source/tar_order.h"
 #include "engine/source/totals.h"
 #include "engine/source/warnings.h"
-#include "io/index/scan.h"
+#include "io/shard_scan.h"
+#include "io/table/catalog.h"
 #include "ops/survey/key_census.h"
 
 #define SAMPLING_CHUNK_BYTES (128 * HR_KIB)
@@ -56,7 +57,8 @@ static enum hr_status count_records(struct hr_source *source, struct hr_error *e
     }
     source->decoded_bytes = decoded_bytes;
     uint64_t records = source->shard_starts[source->shards.count];
-    if (records > 0)
+    /* Only the sample shows what the wanted columns come to. */
+    if (records > 0 && !hr_source_has_columns(source))
         source->record_bytes = hr_max(decoded_bytes / records, 1);
     return HR_OK;
 }
@@ -131,6 +133,11 @@ static struct hr_reading_facts gather_facts(const struct hr_source *source,
     };
     for (size_t i = 0; source->shard_starts && i < source->shards.count; i++)
         facts.entry_bytes = hr_max(facts.entry_bytes, hr_shard_entry_cost_bytes(&source->index, i));
+    /* Lanes that shared a row group would each decode its dictionaries, so they take whole ones. */
+    if (source->plan.file_starts) {
+        facts.entry_bytes = UINT64_MAX;
+        facts.shard_bytes = facts.records / source->plan.shard_count * facts.record_bytes;
+    }
     return facts;
 }
 
@@ -169,9 +176,10 @@ static enum hr_status choose_portions(struct hr_source *source, const struct hr_
      */
     source->scan.side_by_side =
         source->portions.has_spare_lanes ? plan->strands : hr_source_lanes(source);
-    uint64_t parcel_blocks =
-        plan->blocks ? source->portions.segment_size
-                     : hr_divide_up(source->portions.parcel_records, plan->sizes.block_records) + 1;
+    uint64_t parcel_blocks = plan->blocks ? source->portions.segment_size
+                                          : hr_divide_up(source->portions.parcel_records,
+                                                         hr_max(plan->sizes.block_records, 1)) +
+                                                1;
     source->lane_reading = (struct hr_shard_reader_config){
         .shards = &source->shards,
         .index = source->shard_starts ? &source->index : NULL,
@@ -183,6 +191,23 @@ static enum hr_status choose_portions(struct hr_source *source, const struct hr_
     return HR_OK;
 }
 
+/* With no feature to name a column, or with a decoder, a table's records are whole rows. */
+static struct hr_catalog *make_catalog(const struct hr_warnings *warnings)
+{
+    size_t count = 0;
+    const struct hr_spec *specs =
+        warnings && warnings->schema ? hr_schema_specs(warnings->schema, &count) : NULL;
+    struct hr_catalog *catalog =
+        hr_catalog_create(count || !warnings ? HR_TABLE_KEYS : HR_TABLE_JSON);
+    for (size_t i = 0; catalog && i < count; i++) {
+        if (!specs[i].origin && !hr_catalog_want(catalog, specs[i].key)) {
+            hr_catalog_destroy(catalog);
+            return NULL;
+        }
+    }
+    return catalog;
+}
+
 enum hr_status hr_source_open(struct hr_source *source, struct hr_memory *memory,
                               const struct hr_reader_config *reading, struct hr_warnings *warnings,
                               struct hr_remote **shared, struct hr_error *error)
@@ -192,6 +217,8 @@ enum hr_status hr_source_open(struct hr_source *source, struct hr_memory *memory
     source->scan = source->settings->scan;
     source->scan.memory = memory;
     source->scan.chunk_bytes = SAMPLING_CHUNK_BYTES;
+    if (!(source->scan.catalog = make_catalog(warnings)))
+        return hr_fail_no_memory(error);
     enum hr_status status =
         hr_find_shards(source->settings, memory, shared, &source->shards, error);
     for (size_t i = 0; i < source->shards.count; i++)
@@ -210,7 +237,7 @@ enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_u
     bool must_seek = shuffle == HR_SHUFFLE_BLOCKS || shuffle == HR_SHUFFLE_FULL;
     /* What the sample has seen can spare a pass over all the data. */
     bool may_seek = (must_seek || shuffle == HR_SHUFFLE_AUTO) && !source->unseekable;
-    bool uses_index = may_seek || hr_source_needs_totals(source) ||
+    bool uses_index = may_seek || hr_source_is_table(source) || hr_source_needs_totals(source) ||
                       (!must_seek && (needs_index || use->layout->splits > 1 ||
                                       source->set_count > 1 || hr_source_shifts_rows(source)));
     enum hr_status checked =
@@ -231,5 +258,6 @@ void hr_source_close(struct hr_source *source)
     hr_source_close_sets(source);
     free(source->counted);
     hr_index_close(&source->index);
+    hr_catalog_destroy(source->scan.catalog);
     hr_shards_free(&source->shards);
 }

@@ -100,6 +100,18 @@ static inline uint64_t hr_source_records(const struct hr_source *source)
                                 : source->decoded_bytes / source->record_bytes;
 }
 
+/* Whether it is stored in columns, and so in row groups. */
+static inline bool hr_source_is_table(const struct hr_source *source)
+{
+    return source->scan.usual && source->scan.usual->table;
+}
+
+/* Whether its records hold only the columns that are wanted. */
+static inline bool hr_source_has_columns(const struct hr_source *source)
+{
+    return source->scan.usual && source->scan.usual->has_columns;
+}
+
 /* Whether sequence_length cuts its shards, and so may leave tokens over. */
 static inline bool hr_source_has_token_rows(const struct hr_source *source)
 {

@@ -15,7 +15,7 @@
         (const uint8_t *)(text), sizeof(text) - 1                                                  \
     }
 
-#define AS_RECORDS "; write its rows as JSON Lines or TFRecord, or leave it out"
+#define AS_RECORDS "; write its rows as Parquet or JSON Lines, or leave it out"
 #define AS_ARRAYS "; save each array with numpy.save(), or leave it out"
 #define AS_SAMPLES "; put such files in a tar file, as WebDataset does, or leave it out"
 #define UNPACK "; unpack it first"
@@ -45,17 +45,6 @@ static uint64_t number_at(struct hr_bytes head, uint64_t offset, size_t size)
 }
 
 /* ---- Tables and arrays ---- */
-
-/* Thrift's first two fields, of a page's header or of the footer. */
-static bool confirms_parquet(const struct hr_head *head)
-{
-    struct hr_bytes bytes = head->bytes;
-    if (bytes.size == head->size_bytes && bytes.size >= 8 &&
-        HOLDS_AT(bytes, bytes.size - 4, "PAR1"))
-        return true;
-    return HOLDS_AT(bytes, 4, "\x15") && number_at(bytes, 5, 1) <= 6 &&
-           (HOLDS_AT(bytes, 6, "\x15") || HOLDS_AT(bytes, 6, "\x19"));
-}
 
 /* A length and then a FlatBuffers table, whose second field says that it holds a schema. */
 static bool is_arrow_stream(const struct hr_head *head)
@@ -295,7 +284,6 @@ static const struct kind {
      "an index in fairseq's old layout; write the dataset again with --dataset-impl mmap", NULL,
      ""},
 
-    {BYTES("PAR1"), "a Parquet file" AS_RECORDS, confirms_parquet, ".parquet .pq"},
     {BYTES("ARROW1\0"), "an Arrow file" AS_RECORDS, NULL, ""},
     {BYTES(""), "an Arrow stream" AS_RECORDS, is_arrow_stream, ""},
     {BYTES("FEA1\0\0\0\0"), "a Feather file" AS_RECORDS, NULL, ""},

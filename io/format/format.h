@@ -147,6 +147,13 @@ struct hr_format {
     bool holds_samples;     /* A record is a group of named files. */
     bool accepts_any_bytes; /* It needs no header, so a stray file passes for a shard. */
 
+    /* Its records hold only the columns that are wanted, so their bytes must not fix the order. */
+    bool has_columns;
+
+    /* Set if it is stored in columns. Of the functions below it then has only detect. */
+    const struct hr_table_format *table;
+    const char *endings; /* Of a table's names, which speak for it if its mark is damaged. */
+
     /* Whether the bytes bear its mark. NULL if it has none. */
     bool (*detect)(const uint8_t *head, size_t size);
 
@@ -176,7 +183,7 @@ struct hr_format {
 };
 
 extern const struct hr_format hr_format_tfrecord, hr_format_tar, hr_format_jsonl, hr_format_lines,
-    hr_format_npy, hr_format_megatron, hr_format_flat;
+    hr_format_npy, hr_format_megatron, hr_format_flat, hr_format_parquet;
 
 /* The table's row at index; NULL past the last. */
 const struct hr_format *hr_format_at(size_t index);

@@ -60,6 +60,15 @@ static bool is_checking(const struct hr_shard_reader *reader)
     return hr_range_reader_is_checking(&((const struct framed *)reader)->range_reader);
 }
 
+static struct hr_shard_facts facts(const struct hr_shard_reader *reader)
+{
+    const struct hr_scanner *scanner = ((const struct framed *)reader)->range_reader.scanner;
+    return scanner
+               ? (struct hr_shard_facts){hr_scanner_kind(scanner), hr_scanner_compression(scanner),
+                                         .decoded_bytes = hr_scanner_estimate_bytes(scanner)}
+               : (struct hr_shard_facts){0};
+}
+
 static bool busy(const struct hr_shard_reader *reader)
 {
     const struct framed *framed = (const struct framed *)reader;
@@ -89,6 +98,7 @@ const struct hr_shard_reader_kind hr_shard_reader_framed = {
     .open = open_framed,
     .read = read_framed,
     .is_checking = is_checking,
+    .facts = facts,
     .busy = busy,
     .forget = forget,
     .close = close_framed,

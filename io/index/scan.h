@@ -10,9 +10,4 @@ HR_MUST_CHECK enum hr_status hr_index_scan(const struct hr_index *index, size_t 
                                            struct hr_index_summary *summary,
                                            struct hr_error *error);
 
-/* Fail as reading the first damage that the index knows of would. HR_OK if it knows of none. */
-HR_MUST_CHECK enum hr_status hr_index_refuse_damage(const struct hr_index *index,
-                                                    const struct hr_reader_config *reading,
-                                                    struct hr_error *error);
-
 #endif

@@ -367,7 +367,8 @@ static enum hr_poll detect(struct hr_scanner *scanner, const struct hr_view *vie
     set_format(scanner, choice.format, choice.framing);
     scanner->shown = choice.shown;
     if (status == HR_OK) {
-        scanner->phase = scanner->hooks->load ? LOADING : TAKING;
+        /* A table is only recognised here, and is read by a shard reader of its own. */
+        scanner->phase = choice.format->table ? ENDED : scanner->hooks->load ? LOADING : TAKING;
         return HR_POLL_DONE;
     }
     if (is_short && input->damaged)

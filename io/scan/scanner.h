@@ -16,6 +16,7 @@
 #include "io/format/format.h"
 #include "io/input/input.h"
 
+struct hr_catalog;
 struct hr_scanner;
 
 struct hr_scan_config {
@@ -28,6 +29,7 @@ struct hr_scan_config {
     bool is_brief; /* Only a shard's first records are wanted, so a server is asked for little more.
                     */
     struct hr_format_options options;
+    struct hr_catalog *catalog; /* Borrowed. Which columns are wanted of tables. */
 
     /* The format that every shard must have, and one that has it. hr_probe() sets them. */
     const struct hr_format *usual;
@@ -50,7 +52,7 @@ struct hr_run {
     bool oversized; /* With HR_SCAN_DAMAGE: record_size_limit is all that is known against it. */
 
     /* A record's place starts at offset + (record.data - anchor), after decompression. */
-    const uint8_t *anchor;
+    const uint8_t *anchor; /* NULL for rows of a table, which have no one offset. */
     uint64_t offset;
 };
 

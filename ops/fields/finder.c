@@ -8,6 +8,7 @@ static const struct hr_field_source *const sources[HR_RECORD_KIND_COUNT] = {
     [HR_RECORD_MESSAGE] = &hr_example_source, /* example/source.c */
     [HR_RECORD_LINE] = &hr_line_source,       /* line.c */
     [HR_RECORD_SAMPLE] = &hr_sample_source,   /* sample/source.c */
+    [HR_RECORD_ROW] = &hr_row_source,         /* row.c */
     [HR_RECORD_DECODED] = &hr_decoded_source, /* decoded.c */
     [HR_RECORD_TOKENS] = &hr_token_source,    /* tokens.c */
 };

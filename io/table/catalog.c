@@ -1,0 +1,210 @@
+#include "io/table/catalog.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/random.h"
+
+/* One allocation: this, the columns, the numbers of those that are read, and their texts. */
+struct entry {
+    struct hr_table_layout layout;
+    uint64_t digest;
+    struct entry *next;
+    struct hr_table_column columns[];
+};
+
+struct hr_catalog {
+    enum hr_table_use use;
+    struct hr_bytes *keys;
+    size_t key_count;
+
+    pthread_mutex_t lock; /* It guards the list. */
+    struct entry *entries;
+};
+
+struct hr_catalog *hr_catalog_create(enum hr_table_use use)
+{
+    struct hr_catalog *catalog = malloc(sizeof *catalog);
+    if (catalog)
+        *catalog = (struct hr_catalog){.use = use, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return catalog;
+}
+
+bool hr_catalog_want(struct hr_catalog *catalog, struct hr_bytes key)
+{
+    struct hr_bytes *keys = reallocarray(catalog->keys, catalog->key_count + 1, sizeof *keys);
+    if (!keys)
+        return false;
+    catalog->keys = keys;
+    uint8_t *copy = malloc(key.size + 1);
+    if (copy)
+        keys[catalog->key_count++] = (struct hr_bytes){memcpy(copy, key.data, key.size), key.size};
+    return copy != NULL;
+}
+
+enum hr_table_use hr_catalog_use(const struct hr_catalog *catalog)
+{
+    return catalog->use;
+}
+
+static int compare_bytes(struct hr_bytes a, struct hr_bytes b)
+{
+    if (a.size != b.size)
+        return a.size < b.size ? -1 : 1;
+    return a.size ? memcmp(a.data, b.data, a.size) : 0;
+}
+
+bool hr_catalog_wants(const struct hr_catalog *catalog, struct hr_bytes name)
+{
+    bool is_wanted = catalog->use != HR_TABLE_KEYS;
+    for (size_t i = 0; !is_wanted && i < catalog->key_count; i++)
+        is_wanted = compare_bytes(catalog->keys[i], name) == 0;
+    return is_wanted;
+}
+
+/* ---- Making a layout ---- */
+
+/* Among columns of one name, the one that a key means comes first. */
+static int compare_claims(const void *left, const void *right, void *context)
+{
+    const struct hr_table_column *columns = context;
+    const struct hr_table_column *a = &columns[*(const uint32_t *)left];
+    const struct hr_table_column *b = &columns[*(const uint32_t *)right];
+    int order = compare_bytes(a->name, b->name);
+    if (order == 0)
+        order = a->is_field - b->is_field;
+    return order ? order : a < b ? -1 : 1;
+}
+
+static void hide_namesakes(struct hr_table_column *columns, uint32_t count, uint32_t *scratch)
+{
+    for (uint32_t i = 0; i < count; i++)
+        scratch[i] = i;
+    qsort_r(scratch, count, sizeof *scratch, compare_claims, columns);
+    for (uint32_t i = 1; i < count; i++)
+        columns[scratch[i]].is_hidden =
+            compare_bytes(columns[scratch[i]].name, columns[scratch[i - 1]].name) == 0;
+}
+
+static size_t slot_bytes(const struct hr_table_column *column)
+{
+    return hr_table_column_has_span(column) ? sizeof(struct hr_table_span)
+                                            : hr_type_size(column->type);
+}
+
+/* The widest slots come first, so that all are aligned. */
+static void place_slots(struct entry *entry)
+{
+    struct hr_table_layout *layout = &entry->layout;
+    size_t offset = HR_TABLE_NULLS_OFFSET + hr_round_up(layout->read_count, 64) / 8;
+    for (size_t size = sizeof(uint64_t); size > 0; size /= 2) {
+        for (uint32_t i = 0; i < layout->read_count; i++) {
+            struct hr_table_column *column = &entry->columns[layout->read[i]];
+            if (slot_bytes(column) != size)
+                continue;
+            column->slot = (uint32_t)offset;
+            column->null_bit = i;
+            offset += size;
+        }
+    }
+    layout->fixed_bytes = (uint32_t)hr_round_up(offset, sizeof(uint64_t));
+}
+
+static size_t reason_bytes(const struct hr_table_column *column)
+{
+    return column->unreadable ? strlen(column->unreadable) + 1 : 0;
+}
+
+static struct entry *make_entry(const struct hr_catalog *catalog,
+                                const struct hr_table_column *columns, uint32_t count)
+{
+    size_t size = sizeof(struct entry) + count * (sizeof *columns + sizeof(uint32_t));
+    for (uint32_t i = 0; i < count; i++)
+        size += columns[i].name.size + 1 + reason_bytes(&columns[i]);
+    struct entry *entry = calloc(1, size);
+    if (!entry)
+        return NULL;
+    uint32_t *read = (uint32_t *)(entry->columns + count);
+    char *text = (char *)(read + count);
+    for (uint32_t i = 0; i < count; i++) {
+        struct hr_table_column *copy = &entry->columns[i];
+        *copy = columns[i];
+        copy->is_hidden = false;
+        copy->slot = copy->null_bit = 0;
+        if (copy->name.size)
+            memcpy(text, copy->name.data, copy->name.size);
+        copy->name.data = (const uint8_t *)text;
+        text += copy->name.size + 1;
+        if (copy->unreadable)
+            copy->unreadable = memcpy(text, copy->unreadable, reason_bytes(copy));
+        text += reason_bytes(copy);
+    }
+    hide_namesakes(entry->columns, count, read);
+    entry->layout = (struct hr_table_layout){entry->columns, count, .read = read};
+    for (uint32_t i = 0; i < count; i++) {
+        const struct hr_table_column *column = &entry->columns[i];
+        if (!column->is_hidden && !column->unreadable && hr_catalog_wants(catalog, column->name))
+            read[entry->layout.read_count++] = i;
+    }
+    place_slots(entry);
+    return entry;
+}
+
+static uint64_t digest_of(const struct hr_table_column *columns, uint32_t count)
+{
+    uint64_t digest = count;
+    for (const struct hr_table_column *column = columns; column < columns + count; column++) {
+        const uint8_t facts[] = {column->type,     column->declared, column->depth,
+                                 column->is_field, column->is_text,  column->is_untyped};
+        digest = hr_derive_bytes(digest, facts, sizeof facts);
+        digest = hr_derive_bytes(digest, column->name.size ? column->name.data : facts,
+                                 column->name.size);
+        if (column->unreadable)
+            digest = hr_derive_bytes(digest, column->unreadable, reason_bytes(column));
+    }
+    return digest;
+}
+
+/* A digest can be forged, and a wrong layout would have rows written out of bounds. */
+static bool has_shape_of(const struct entry *entry, const struct hr_table_column *columns,
+                         uint32_t count)
+{
+    bool is_same = entry->layout.column_count == count;
+    for (uint32_t i = 0; is_same && i < count; i++)
+        is_same = entry->columns[i].type == columns[i].type &&
+                  entry->columns[i].depth == columns[i].depth &&
+                  !entry->columns[i].unreadable == !columns[i].unreadable;
+    return is_same;
+}
+
+const struct hr_table_layout *
+hr_catalog_layout(struct hr_catalog *catalog, const struct hr_table_column *columns, uint32_t count)
+{
+    uint64_t digest = digest_of(columns, count);
+    pthread_mutex_lock(&catalog->lock);
+    struct entry *entry = catalog->entries;
+    while (entry && !(entry->digest == digest && has_shape_of(entry, columns, count)))
+        entry = entry->next;
+    if (!entry && (entry = make_entry(catalog, columns, count))) {
+        entry->digest = digest;
+        entry->next = catalog->entries;
+        catalog->entries = entry;
+    }
+    pthread_mutex_unlock(&catalog->lock);
+    return entry ? &entry->layout : NULL;
+}
+
+void hr_catalog_destroy(struct hr_catalog *catalog)
+{
+    if (!catalog)
+        return;
+    for (struct entry *next; catalog->entries; catalog->entries = next) {
+        next = catalog->entries->next;
+        free(catalog->entries);
+    }
+    for (size_t i = 0; i < catalog->key_count; i++)
+        free((void *)catalog->keys[i].data);
+    free(catalog->keys);
+    pthread_mutex_destroy(&catalog->lock);
+    free(catalog);
+}
