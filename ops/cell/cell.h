@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "ops/cell/items.h"
+#include "ops/cell/sequence.h"
 #include "ops/fields/example/landmarks.h"
 #include "ops/fields/field.h"
 
@@ -49,26 +50,35 @@ static inline bool hr_is_integer_run(const struct hr_spec *spec, const struct hr
 HR_MUST_CHECK bool hr_cell_measure_any(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                                        struct hr_cell *cell, struct hr_error *error);
 
+/* For a cell of shape [-1] with count values. False if it is too long for pad_to. */
+static inline bool hr_cell_set_count(const struct hr_spec *spec, struct hr_cell *cell,
+                                     uint64_t count)
+{
+    uint64_t length = spec->truncate ? hr_min(count, spec->truncate) : count;
+    cell->run_count = count;
+    cell->truncated = count - length;
+    cell->steps = 1;
+    cell->length_max = cell->length_total = length;
+    cell->string_bytes = 0;
+    return !spec->pad_to || length <= spec->pad_to;
+}
+
 /* Fill in a cell whose field has been set. */
 HR_MUST_CHECK static inline bool hr_cell_measure(struct hr_item_scratch *scratch,
                                                  const struct hr_spec *spec, struct hr_cell *cell,
                                                  struct hr_error *error)
 {
     struct hr_bytes stored = cell->field.bytes;
+    uint64_t count = 0;
+    struct hr_sequence sequence;
     if (hr_is_integer_run(spec, &cell->field) && stored.size > 0) {
         const struct hr_landmarks *landmarks = cell->field.landmarks;
-        uint64_t count =
-            landmarks ? landmarks->count : scratch->varints->count(stored.data, stored.size);
-        uint64_t length = spec->truncate ? hr_min(count, spec->truncate) : count;
-        cell->run_count = count;
-        cell->truncated = count - length;
-        cell->steps = 1;
-        cell->length_max = cell->length_total = length;
-        cell->string_bytes = 0;
-        if (!spec->pad_to || length <= spec->pad_to)
-            return true;
+        count = landmarks ? landmarks->count : scratch->varints->count(stored.data, stored.size);
+    } else if (hr_find_sequence(spec, &cell->field, &sequence)) {
+        count = sequence.count;
     }
-    return hr_cell_measure_any(scratch, spec, cell, error);
+    return (count > 0 && hr_cell_set_count(spec, cell, count)) ||
+           hr_cell_measure_any(scratch, spec, cell, error);
 }
 
 /*

@@ -124,8 +124,7 @@ static enum hr_step_outcome open_numbers(struct hr_cell_reader *reader)
 {
     const struct hr_field *field = &reader->cell->field;
     if (field->form == HR_FIELD_NUMBER)
-        return open_array(reader, field->kind == HR_KIND_FLOAT ? HR_FLOAT64 : HR_INT64,
-                          &field->integer, 1);
+        return open_array(reader, hr_number_type(field), &field->integer, 1);
     if (reader->step == field->array.steps)
         return HR_STEP_NONE_LEFT;
     uint64_t size = field->bytes.size / field->array.steps;

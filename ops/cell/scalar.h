@@ -28,7 +28,7 @@ static HR_ALWAYS_INLINE bool hr_store_scalar(const struct hr_spec *spec,
         return field->kind == HR_KIND_BYTES && spec->kind == HR_KIND_BYTES &&
                hr_store_string(spec, field->bytes, out);
     const void *item = &field->integer;
-    enum hr_type type = field->kind == HR_KIND_FLOAT ? HR_FLOAT64 : HR_INT64;
+    enum hr_type type = hr_number_type(field);
     if (field->form == HR_FIELD_ARRAY) {
         item = field->bytes.data;
         type = field->array.type;

@@ -1,5 +1,6 @@
 /* Writing a measured cell, with its padding, mask, length and offsets. */
 #include "ops/cell/reader.h"
+#include "ops/spec/store.h"
 #include "ops/tensor/pad.h"
 
 static void add_offset(int64_t **offsets, uint64_t size)
@@ -68,30 +69,41 @@ static bool write_step(struct hr_cell_reader *reader, struct hr_sink *sink)
     return true;
 }
 
-/* Stores to a large batch miss the cache, and a cell reader's stores would queue behind them. */
-static bool write_whole_int64_run(const struct hr_item_scratch *scratch, const struct hr_spec *spec,
-                                  const struct hr_cell *cell, struct hr_sink *sink)
+/* Go past the values of a cell of shape [-1], which are in place, and write all the rest. */
+static void finish_sequence(const struct hr_spec *spec, struct hr_sink *sink, uint64_t length)
 {
-    uint64_t length = cell->run_count;
-    if (scratch->varints->decode(cell->field.bytes.data, cell->field.bytes.size,
-                                 (int64_t *)sink->values) != length)
-        return false;
-    sink->values += length * sizeof(int64_t);
+    sink->values += length * spec->item_size;
     if (sink->lengths)
         *sink->lengths++ = (int64_t)length;
     add_offset(&sink->length_offsets, length);
     mark(sink, length, true);
     pad(spec, sink, hr_max(sink->padded_length, length) - length);
-    return true;
+}
+
+/*
+ * The values of the commonest cells of shape [-1]. Stores to a large batch miss the cache, and a
+ * cell reader's stores would queue behind them. False leaves the cell to a reader.
+ */
+static bool write_sequence(const struct hr_item_scratch *scratch, const struct hr_spec *spec,
+                           const struct hr_cell *cell, uint8_t *out)
+{
+    uint64_t length = cell->length_max;
+    struct hr_bytes run = cell->field.bytes;
+    if (hr_is_integer_run(spec, &cell->field))
+        return hr_keeps_int64(spec) && length == cell->run_count &&
+               scratch->varints->decode(run.data, run.size, (int64_t *)out) == length;
+    struct hr_sequence sequence;
+    return hr_find_sequence(spec, &cell->field, &sequence) &&
+           (!length || hr_store_items(spec, sequence.type, sequence.items, length, out) == length);
 }
 
 bool hr_cell_write(struct hr_item_scratch *scratch, const struct hr_spec *spec,
                    const struct hr_cell *cell, struct hr_sink *sink, struct hr_error *error)
 {
-    if (hr_is_integer_run(spec, &cell->field) && hr_keeps_int64(spec) && !spec->pad_left &&
-        cell->length_max == cell->run_count && sink->values &&
-        write_whole_int64_run(scratch, spec, cell, sink))
+    if (sink->values && !spec->pad_left && write_sequence(scratch, spec, cell, sink->values)) {
+        finish_sequence(spec, sink, cell->length_max);
         return true;
+    }
     struct hr_cell_reader reader;
     hr_cell_reader_start(&reader, scratch, spec, cell, error);
     uint64_t padding = hr_max(sink->padded_steps, cell->steps) - cell->steps;

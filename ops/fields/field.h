@@ -55,6 +55,12 @@ static inline struct hr_field hr_array_field(enum hr_type type, struct hr_bytes 
         .form = HR_FIELD_ARRAY, .kind = hr_kind_for(type), .bytes = items, .array = {type, steps}};
 }
 
+/* The type of an HR_FIELD_NUMBER. */
+static inline enum hr_type hr_number_type(const struct hr_field *field)
+{
+    return field->kind == HR_KIND_FLOAT ? HR_FLOAT64 : HR_INT64;
+}
+
 /* nested is borrowed. Lists with no item of a known type may have the kind HR_KIND_NONE instead. */
 static inline struct hr_field hr_nested_field(const struct hr_nested *nested)
 {

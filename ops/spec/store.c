@@ -8,7 +8,8 @@ size_t hr_store_items(const struct hr_spec *spec, enum hr_type type, const void 
     /* hr_convert() takes only the integers that a float holds exactly, which is the rule for raw.
      */
     bool rounds_integers = spec->kind == HR_KIND_FLOAT && !hr_type_is_float(type);
-    if (!hr_spec_transforms(spec) && !rounds_integers)
+    bool is_quicker_alone = count == 1 && !spec->is_raw;
+    if (!hr_spec_transforms(spec) && !rounds_integers && !is_quicker_alone)
         return hr_convert(type, items, count, spec->type, out);
     size_t size = hr_type_size(type);
     size_t done = 0;
