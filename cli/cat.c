@@ -86,6 +86,10 @@ static int print_fields(enum content content, struct hr_bytes record, bool as_te
 
 static int print_record(enum content content, struct hr_bytes record, bool as_text)
 {
+    if (content == CONTENT_ROWS) {
+        (void)fwrite_unlocked(record.data, 1, record.size, stdout);
+        return EXIT_DONE;
+    }
     if (content == CONTENT_SAMPLES || content >= CONTENT_TOKENS)
         return print_fields(content, record, as_text);
     struct hr_feature *features = NULL;
@@ -113,11 +117,11 @@ static int print_records(const struct arguments *arguments, enum content content
 {
     bool is_raw = argument_is_true(arguments, "raw");
     bool as_text = argument_is_true(arguments, "text");
-    const struct hr_bytes *record;
-    for (; limit > 0 && output_is_open() && (record = consumer_next_record(consumer)); limit--) {
+    for (; limit > 0 && output_is_open() && consumer_next_row(consumer); limit--) {
+        struct hr_bytes record = consumer_record(consumer);
         if (is_raw)
-            print_base64(*record);
-        else if (print_record(content, *record, as_text) != EXIT_DONE)
+            print_base64(record);
+        else if (print_record(content, record, as_text) != EXIT_DONE)
             return EXIT_FAILED;
         putchar('\n');
     }
@@ -164,7 +168,8 @@ const struct command cat_command = {
     .description = "Print each record as a line of JSON, in order. An Example maps each name to "
                    "a list of values, with bytes in base64. A SequenceExample has two such maps, "
                    "\"context\" and \"feature_lists\". A tar sample maps \"__key__\" and each "
-                   "extension to its value, and tokens are {\"tokens\": [...]}. Any other record, "
+                   "extension to its value, and tokens are {\"tokens\": [...]}. A row of a table "
+                   "maps each column to its value, with binary values in base64. Any other record, "
                    "such as a line, is {\"record\": BASE64}. "
                    "If a shard is damaged, the records before the damage are printed first.",
     .example = "headrace cat data --limit 3",

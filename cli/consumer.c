@@ -96,8 +96,10 @@ const struct hr_batch_info *consumer_next(struct consumer *consumer)
     return hr_batch_info(consumer->batch);
 }
 
-static struct hr_bytes bytes_of_row(const struct hr_column *column, uint64_t row)
+struct hr_bytes consumer_record(const struct consumer *consumer)
 {
+    const struct hr_column *column = hr_batch_info(consumer->batch)->columns;
+    uint64_t row = consumer->row;
     if (!column->ragged_rank)
         return ((const struct hr_bytes *)column->values.data)[row];
     const int64_t *offsets = column->offsets[0].data;
@@ -106,23 +108,21 @@ static struct hr_bytes bytes_of_row(const struct hr_column *column, uint64_t row
                              (offsets[row + 1] - offsets[row]) * item_size};
 }
 
-const struct hr_bytes *consumer_next_record(struct consumer *consumer)
+bool consumer_next_row(struct consumer *consumer)
 {
     for (;;) {
-        while (consumer->row < consumer->rows) {
-            uint64_t row = consumer->row++;
-            consumer->record = bytes_of_row(consumer->column, row);
-            if (!consumer->valid || consumer->valid[row])
-                return &consumer->record;
+        while (consumer->rows_taken < consumer->rows) {
+            consumer->row = consumer->rows_taken++;
+            if (!consumer->valid || consumer->valid[consumer->row])
+                return true;
         }
         const struct hr_batch_info *info = consumer_next(consumer);
         if (!info)
-            return NULL;
+            return false;
         const struct hr_column *valid = hr_batch_column(consumer->batch, "__valid__");
         consumer->valid = valid ? valid->values.data : NULL;
-        consumer->column = info->columns;
         consumer->rows = info->rows;
-        consumer->row = 0;
+        consumer->rows_taken = 0;
     }
 }
 

@@ -17,10 +17,9 @@ struct consumer {
     enum hr_status status; /* Why it stopped: HR_END, HR_CANCELLED or a failure. */
     struct hr_error error;
     struct hr_batch *batch;
-    const struct hr_column *column; /* These five serve consumer_next_record(). */
-    struct hr_bytes record;
-    const bool *valid;
+    const bool *valid; /* These four serve consumer_next_row(). */
     uint64_t rows;
+    uint64_t rows_taken;
     uint64_t row;
     double epochs; /* These two serve the progress bar; 0 is no end. */
     double steps;
@@ -35,11 +34,11 @@ int consumer_open(struct consumer *consumer, const struct arguments *arguments);
 /* The next batch, borrowed until the next call; NULL once the consumer has stopped. */
 const struct hr_batch_info *consumer_next(struct consumer *consumer);
 
-/*
- * The same for the next row of the first column: a record, or the items of a ragged row. Filler
- * rows are left out.
- */
-const struct hr_bytes *consumer_next_record(struct consumer *consumer);
+/* Move batch and row on to the next row that is no filler. False once the consumer has stopped. */
+bool consumer_next_row(struct consumer *consumer);
+
+/* That row's part of the first column: a record, or the items of a ragged row. */
+struct hr_bytes consumer_record(const struct consumer *consumer);
 
 /* Whether it stopped for another reason than its end or an interrupt. */
 bool consumer_has_failed(const struct consumer *consumer);

@@ -28,14 +28,36 @@ const char *content_feature(enum content content)
                                        : "tokens:int64[-1],ragged";
 }
 
+static bool is_named(const char *format, const char *name)
+{
+    return format && strcmp(format, name) == 0;
+}
+
+bool is_stored_in_columns(const char *format)
+{
+    return is_named(format, "parquet") || is_named(format, "arrow");
+}
+
+bool is_table(const char *format)
+{
+    return is_stored_in_columns(format) || is_named(format, "csv");
+}
+
+bool holds_json(const char *format)
+{
+    return is_named(format, "jsonl") || is_named(format, "json");
+}
+
 enum content content_of(const struct arguments *arguments, const char *only_shard,
                         const struct hr_report *report)
 {
     const char *format = report->format;
     if (!format || strcmp(format, "tfrecord") == 0)
         return CONTENT_MESSAGES;
-    if (strcmp(format, "jsonl") == 0 || strcmp(format, "lines") == 0)
+    if (holds_json(format) || strcmp(format, "lines") == 0)
         return CONTENT_LINES;
+    if (is_table(format))
+        return CONTENT_ROWS;
     if (strcmp(format, "npy") == 0)
         return content_of_arrays(arguments, only_shard);
     return strcmp(format, "tar") == 0 ? CONTENT_SAMPLES : CONTENT_TOKENS;

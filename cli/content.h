@@ -9,11 +9,17 @@
 enum content {
     CONTENT_MESSAGES,
     CONTENT_LINES,
+    CONTENT_ROWS, /* Of a table. With no features, each is a line of JSON. */
     CONTENT_SAMPLES,
     CONTENT_TOKENS, /* It and the rest are rows of numbers. */
     CONTENT_FLOATS,
     CONTENT_DOUBLES
 };
+
+/* Each of these takes the name of a format, or NULL. */
+bool is_stored_in_columns(const char *format);
+bool is_table(const char *format);
+bool holds_json(const char *format);
 
 /* The report is of the same arguments, and of only_shard if that is not NULL. */
 enum content content_of(const struct arguments *arguments, const char *only_shard,

@@ -4,8 +4,9 @@
 #include <sys/stat.h>
 
 #include "cli/console.h"
+#include "cli/content.h"
 #include "cli/progress.h"
-#include "cli/to_tfrecord.h"
+#include "cli/to_format.h"
 #include "cli/wording.h"
 
 static void say_skipped(void *context, const struct hr_error *skipped)
@@ -86,8 +87,14 @@ static void say_what_is_left(const struct dataset *dataset)
 }
 
 static int convert_inputs(const struct arguments *arguments, const struct hr_report *inputs,
-                          bool wants_tfrecord)
+                          const char *output_format)
 {
+    bool keeps_format = strcmp(output_format, "same") == 0;
+    if (keeps_format && is_stored_in_columns(inputs->format))
+        return fail(EXIT_USAGE,
+                    "Headrace reads %s as it is, but cannot write it; give --output-format jsonl "
+                    "or --output-format tfrecord",
+                    inputs->format);
     /* The new shards are only numbered, so nothing would tell the kinds apart afterwards. */
     if (inputs->training_files && !argument_is_true(arguments, "include_held_out"))
         return fail(EXIT_USAGE,
@@ -103,8 +110,10 @@ static int convert_inputs(const struct arguments *arguments, const struct hr_rep
     if (dataset.shard_count > DATASET_SHARDS_MAX)
         return fail(EXIT_USAGE, "at most %d shards can be written; choose fewer with --shards",
                     DATASET_SHARDS_MAX);
-    if (wants_tfrecord) {
-        status = convert_to_tfrecord(dataset, arguments);
+    if (!keeps_format) {
+        dataset.holds_lines = strcmp(output_format, "jsonl") == 0;
+        dataset.ending = dataset.holds_lines ? ".jsonl" : NULL;
+        status = convert_to_format(dataset, arguments);
     } else {
         dataset.ending = dataset_ending(inputs);
         dataset.write_all = write_in_own_format;
@@ -121,16 +130,16 @@ static int convert(const struct arguments *arguments)
     if (!argument_text(arguments, "output"))
         return fail(EXIT_USAGE, "convert needs --output, as in: %s", convert_command.example);
     const char *output_format = argument_text(arguments, "output_format");
-    bool wants_tfrecord = strcmp(output_format, "tfrecord") == 0;
-    if (!wants_tfrecord && strcmp(output_format, "same") != 0)
+    if (strcmp(output_format, "same") != 0 && strcmp(output_format, "tfrecord") != 0 &&
+        strcmp(output_format, "jsonl") != 0)
         return fail(EXIT_USAGE,
-                    "--output-format takes same or tfrecord, not '%s'; leave it out to keep the "
-                    "format of the input",
+                    "--output-format takes jsonl, same or tfrecord, not '%s'; leave it out to keep "
+                    "the format of the input",
                     output_format);
     struct hr_report *inputs;
     int status = arguments_inspect(arguments, 0, &inputs);
     if (status == EXIT_DONE)
-        status = convert_inputs(arguments, inputs, wants_tfrecord);
+        status = convert_inputs(arguments, inputs, output_format);
     hr_report_destroy(inputs);
     return status;
 }
@@ -144,10 +153,12 @@ static const struct hr_option_info flags[] = {
      .help = "Share the records evenly among this many shards, which takes one more pass to count "
              "them. By default each input becomes one shard."},
     {.name = "output_format",
-     .value_name = "same|tfrecord",
+     .value_name = "same|tfrecord|jsonl",
      .default_value = "same",
-     .help = "With tfrecord, tar samples and tokens become Examples with the features that cat "
-             "shows, and each line becomes a record."},
+     .help = "With tfrecord, tar samples, tokens and the rows of tables become Examples with the "
+             "features that cat shows, and each line becomes a record. With jsonl, the rows of "
+             "tables become the lines that cat prints, and so do the elements of a JSON array. "
+             "Parquet and Arrow need one of these two."},
     DATASET_COMPRESSION_FLAG,
     DATASET_OVERWRITE_FLAG,
     {0},

@@ -236,14 +236,14 @@ static int check_replaceable(const struct dataset *dataset, const struct listing
 static int fill_shard(struct dataset *dataset, uint64_t shard, const char *path,
                       const char *compression)
 {
-    struct hr_writer *writer;
-    struct hr_error error;
-    if (hr_writer_open(path, compression, &writer, &error) != HR_OK)
-        return fail_with(&error);
-    int status = dataset->fill(dataset, shard, writer);
-    if (status == EXIT_DONE && !interrupted() && hr_writer_commit(writer, &error) != HR_OK)
-        status = fail_with(&error);
-    hr_writer_destroy(writer);
+    struct shard_writer writer = {
+        .path = path, .compression = compression, .holds_lines = dataset->holds_lines};
+    int status = shard_writer_open(&writer);
+    if (status == EXIT_DONE)
+        status = dataset->fill(dataset, shard, &writer);
+    if (status == EXIT_DONE && !interrupted())
+        status = shard_writer_commit(&writer);
+    shard_writer_close(&writer);
     return status;
 }
 

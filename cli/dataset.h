@@ -6,6 +6,7 @@
 #define HR_CLI_DATASET_H
 
 #include "cli/arguments.h"
+#include "cli/shard_writer.h"
 
 enum { DATASET_SHARDS_MAX = 99999, DATASET_RECORD_BYTES_MAX = 512 << 20 };
 
@@ -28,12 +29,13 @@ struct dataset {
     uint64_t shard_count;
     const struct hr_report *inputs; /* Files that must outlive the writing; or NULL. */
     const char *ending;             /* From dataset_ending(). NULL is that of TFRecord. */
+    bool holds_lines;               /* fill() writes lines, and not TFRecords. */
 
     /*
-     * Set one of these two. fill() is called for each TFRecord shard in turn, and write_all() once.
+     * Set one of these two. fill() is called for each shard in turn, and write_all() once.
      * They add to records, and return an exit status. On an interrupt they may return early.
      */
-    int (*fill)(struct dataset *dataset, uint64_t shard, struct hr_writer *writer);
+    int (*fill)(struct dataset *dataset, uint64_t shard, struct shard_writer *writer);
     int (*write_all)(struct dataset *dataset, const char *const *paths, const char *compression);
     void *context;
     uint64_t records;

@@ -160,13 +160,14 @@ static const struct kind kinds[] = {
     {"blobs", 500, true, write_blob},
 };
 
-static int fill_shard(struct dataset *dataset, uint64_t shard, struct hr_writer *writer)
+static int fill_shard(struct dataset *dataset, uint64_t shard, struct shard_writer *writer)
 {
     struct generator *generator = dataset->context;
     uint64_t end = dataset->records + dataset_share(dataset, shard, generator->total);
     for (; dataset->records < end && !interrupted(); dataset->records++) {
         struct hr_error error;
-        if (generator->kind->write(generator, (int64_t)dataset->records, writer, &error) != HR_OK)
+        if (generator->kind->write(generator, (int64_t)dataset->records, writer->records, &error) !=
+            HR_OK)
             return fail_with(&error);
         if (progress_is_due(&generator->progress))
             progress_draw(&generator->progress, dataset->records, (double)dataset->records,

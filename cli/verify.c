@@ -1,15 +1,19 @@
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/console.h"
 #include "cli/consumer.h"
+#include "cli/content.h"
 #include "cli/wording.h"
 
 struct fault {
     char *shard;
     int64_t record;
+    int64_t last_record; /* Later than record if the rows up to it have the same cause. */
     char *message;
+    const char *cause; /* The message after its place, if it is of a row with no offset. */
 };
 
 /* Faults come in shuffled order, so they are kept and then sorted. */
@@ -17,32 +21,103 @@ struct findings {
     struct fault *faults;
     size_t count;
     size_t capacity;
+    uint64_t reports; /* Before any were joined. */
     bool is_out_of_memory;
     uint64_t good_records;
     uint64_t shards;
 };
 
 /* The order does not matter: shuffling is what makes the pipeline read shards side by side. */
-static const char *const presets[] = {
-    "on_error",       "skip",  "skip_limit",       "1000000", "shuffle", "stream",
-    "shuffle_buffer", "16MiB", "include_held_out", "true",    NULL};
+#define PRESETS(skip_limit)                                                                        \
+    {                                                                                              \
+        "on_error", "skip", "skip_limit", skip_limit, "shuffle", "stream", "shuffle_buffer",       \
+            "16MiB", "include_held_out", "true", NULL                                              \
+    }
+
+static const char *const presets[] = PRESETS("1000000");
+
+/* One damaged page may cost a million rows, which make a single fault. */
+static const char *const table_presets[] = PRESETS("1000000000");
+
+/* As unsigned, a fault with no record number comes last in its shard. */
+static int compare_faults(const void *left, const void *right)
+{
+    const struct fault *a = left;
+    const struct fault *b = right;
+    int order = strcmp(a->shard, b->shard);
+    if (order != 0 || a->record == b->record)
+        return order;
+    return (uint64_t)a->record < (uint64_t)b->record ? -1 : 1;
+}
+
+static bool continues(const struct fault *run, const struct fault *next)
+{
+    return run->cause && next->cause && next->record == run->last_record + 1 &&
+           strcmp(run->shard, next->shard) == 0 && strcmp(run->cause, next->cause) == 0;
+}
+
+/* Sort the faults, and join consecutive rows that have one cause. */
+static void collapse(struct findings *findings)
+{
+    if (findings->count == 0)
+        return;
+    qsort(findings->faults, findings->count, sizeof *findings->faults, compare_faults);
+    struct fault *last = findings->faults;
+    for (size_t i = 1; i < findings->count; i++) {
+        struct fault next = findings->faults[i];
+        if (continues(last, &next)) {
+            last->last_record = next.last_record;
+            free(next.shard);
+            free(next.message);
+        } else {
+            *++last = next;
+        }
+    }
+    findings->count = (size_t)(last + 1 - findings->faults);
+}
+
+static bool make_room(struct findings *findings)
+{
+    if (findings->count < findings->capacity)
+        return true;
+    collapse(findings);
+    if (2 * findings->count < findings->capacity)
+        return true;
+    size_t capacity = 2 * findings->capacity + 16;
+    struct fault *faults = reallocarray(findings->faults, capacity, sizeof *faults);
+    if (faults) {
+        findings->faults = faults;
+        findings->capacity = capacity;
+    }
+    return faults != NULL;
+}
+
+static const char *cause_in(const char *message, const struct hr_error *error)
+{
+    if (error->record < 0 || error->offset >= 0)
+        return NULL;
+    char place[48];
+    int size = snprintf(place, sizeof place, ": record %" PRId64 ": ", error->record);
+    const char *found = strstr(message, place);
+    return found ? found + size : NULL;
+}
 
 static void add_fault(void *context, const struct hr_error *error)
 {
     struct findings *findings = context;
-    if (findings->count == findings->capacity) {
-        size_t capacity = 2 * findings->capacity + 16;
-        struct fault *faults = reallocarray(findings->faults, capacity, sizeof *faults);
-        if (!faults) {
-            findings->is_out_of_memory = true;
-            return;
-        }
-        findings->faults = faults;
-        findings->capacity = capacity;
+    struct fault fault = {.shard = strdup(error->shard),
+                          .record = error->record,
+                          .last_record = error->record,
+                          .message = strdup(error->message)};
+    if (!fault.shard || !fault.message || !make_room(findings)) {
+        findings->is_out_of_memory = true;
+        free(fault.shard);
+        free(fault.message);
+        return;
     }
-    struct fault fault = {strdup(error->shard), error->record, strdup(error->message)};
-    findings->is_out_of_memory |= !fault.shard || !fault.message;
+    fault.cause = cause_in(fault.message, error);
     findings->faults[findings->count++] = fault;
+    findings->reports++;
 }
 
 static void clear_findings(struct findings *findings)
@@ -59,7 +134,6 @@ static void clear_findings(struct findings *findings)
 static int check(const struct arguments *arguments, struct consumer *consumer,
                  struct findings *findings)
 {
-    consumer->presets = presets;
     consumer->progress = progress_start("verifying");
     consumer->on_skipped = add_fault;
     consumer->context = findings;
@@ -80,8 +154,9 @@ static int check_one_by_one(const struct arguments *arguments, const struct hr_e
     struct hr_report *report;
     int status = arguments_inspect(arguments, 0, &report);
     for (size_t i = 0; status == EXIT_DONE && !interrupted() && i < report->shard_count; i++) {
-        struct consumer consumer = {.only_shard = report->shards[i]->path};
-        size_t count_before = findings->count;
+        struct consumer consumer = {.presets = is_table(report->format) ? table_presets : presets,
+                                    .only_shard = report->shards[i]->path};
+        uint64_t reports_before = findings->reports;
         status = check(arguments, &consumer, findings);
         findings->shards = i + 1;
         if (consumer_has_failed(&consumer)) {
@@ -90,35 +165,34 @@ static int check_one_by_one(const struct arguments *arguments, const struct hr_e
             add_fault(findings, &consumer.error);
         }
         /* A shard may be sound by itself, and only unlike the others. */
-        if (findings->count == count_before && strcmp(consumer.only_shard, first->shard) == 0)
+        if (findings->reports == reports_before && strcmp(consumer.only_shard, first->shard) == 0)
             add_fault(findings, first);
     }
     hr_report_destroy(report);
     return status;
 }
 
-/* As unsigned, a fault with no record number comes last in its shard. */
-static int compare_faults(const void *left, const void *right)
+static void print_fault(const struct fault *fault)
 {
-    const struct fault *a = left;
-    const struct fault *b = right;
-    int order = strcmp(a->shard, b->shard);
-    if (order != 0 || a->record == b->record)
-        return order;
-    return (uint64_t)a->record < (uint64_t)b->record ? -1 : 1;
+    if (fault->last_record == fault->record) {
+        printf("%s\n", fault->message);
+        return;
+    }
+    print_escaped(fault->shard);
+    printf(": records %" PRId64 " to %" PRId64 ": %s\n", fault->record, fault->last_record,
+           fault->cause);
 }
 
 static int print_findings(struct findings *findings)
 {
     if (findings->is_out_of_memory)
         return fail_out_of_memory();
-    if (findings->count > 0)
-        qsort(findings->faults, findings->count, sizeof *findings->faults, compare_faults);
+    collapse(findings);
     uint64_t bad_shards = 0;
     for (size_t i = 0; i < findings->count; i++) {
         const struct fault *fault = &findings->faults[i];
         bad_shards += i == 0 || strcmp(fault->shard, fault[-1].shard) != 0;
-        printf("%s\n", fault->message);
+        print_fault(fault);
     }
     struct short_text shards = format_count(findings->shards, "shard");
     if (interrupted())
@@ -136,7 +210,7 @@ static int print_findings(struct findings *findings)
 static int verify(const struct arguments *arguments)
 {
     struct findings findings = {0};
-    struct consumer consumer = {0};
+    struct consumer consumer = {.presets = presets};
     catch_interrupts();
     int status = check(arguments, &consumer, &findings);
     if (status == EXIT_DONE && consumer_has_failed(&consumer)) {
@@ -156,9 +230,10 @@ const struct command verify_command = {
     .operands = "FILES...",
     .summary = "Check every checksum and name each damaged record",
     .description = "Read every record and check its framing and whatever checksums its format and "
-                   "compression have. Each fault is one line, with its "
-                   "shard, record, offset and cause, and the last line gives the totals. The exit "
-                   "status is 1 if there was any fault.",
+                   "compression have. Of a table, every column is decoded. Each fault is one line, "
+                   "with its shard, record, offset and cause; consecutive rows with one cause are "
+                   "one fault. The last line gives the totals. The exit status is 1 if there was "
+                   "any fault.",
     .example = "headrace verify 'train-*.tfrecord'",
     .options = (const char *const[]){FORMAT_OPTIONS, "compression", "batch_size",
                                      "record_size_limit", "threads", "io_engine", "direct",
