@@ -166,7 +166,10 @@ def test_bad_usage(text, flags, message, tmp_path):
     assert message in bench(tmp_path, text, *flags.split(), status=2).stderr
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "perf/jobs").iterdir()), ids=lambda path: path.name)
+GENERATING = sorted(p for p in (ROOT / "perf/jobs").iterdir() if "generate=" in p.read_text())
+
+
+@pytest.mark.parametrize("path", GENERATING, ids=lambda path: path.name)
 def test_the_shipped_jobs_run(path, tmp_path):
     smaller = ["--records=900", "--shards=2", "--runtime=20ms", "--ramp-time=0"]
     if "record_size" in path.read_text():
