@@ -142,7 +142,7 @@ struct decimal {
 };
 
 /* Of a finite number above zero. */
-static struct decimal shortest_decimal(double value)
+static struct decimal decimal_by_trial(double value)
 {
     /* Both calls go by the host's locale, whose decimal point is then left behind. */
     char text[64];
@@ -159,6 +159,47 @@ static struct decimal shortest_decimal(double value)
     }
     while (decimal.count > 1 && decimal.digits[decimal.count - 1] == '0')
         decimal.count--;
+    return decimal;
+}
+
+/*
+ * The same, far faster, for a number of at least 2^-69 that is not whole. Its
+ * fraction is exact in 128 bits, and gives digits until the rest is less than half the way to the
+ * next double (Steele and White's method).
+ */
+static struct decimal decimal_of_fraction(double value)
+{
+    uint64_t bits = hr_load64(&value);
+    uint64_t hidden_bit = (uint64_t)1 << (DBL_MANT_DIG - 1);
+    uint64_t mantissa = (bits & (hidden_bit - 1)) | hidden_bit;
+
+    /* The unit is a quarter of the gap above. Below a power of two the gap is half as wide. */
+    int point = 1075 + 2 - (int)(bits >> (DBL_MANT_DIG - 1));
+    __uint128_t one = (__uint128_t)1 << point;
+    __uint128_t rest = ((__uint128_t)mantissa << 2) & (one - 1);
+    __uint128_t room_above = 2, room_below = mantissa == hidden_bit ? 1 : 2;
+
+    struct decimal decimal = {0};
+    struct line whole = {.out = (uint8_t *)decimal.digits};
+    if (value > 1)
+        put_unsigned(&whole, (uint64_t)value);
+    decimal.count = (int)whole.size;
+    decimal.exponent = decimal.count - 1;
+    for (bool is_last = false; !is_last && decimal.count < DBL_DECIMAL_DIG;) {
+        rest *= 10;
+        room_above *= 10;
+        room_below *= 10;
+        int digit = (int)(rest >> point);
+        rest &= one - 1;
+        bool may_round_down = rest<room_below, may_round_up = rest + room_above> one;
+        bool up_is_nearer = 2 * rest > one || (2 * rest == one && digit % 2 == 1);
+        digit += may_round_up && (!may_round_down || up_is_nearer);
+        is_last = may_round_down || may_round_up;
+        if (digit == 0 && decimal.count == 0)
+            decimal.exponent--;
+        else
+            decimal.digits[decimal.count++] = (char)('0' + digit);
+    }
     return decimal;
 }
 
@@ -198,11 +239,12 @@ static void put_real(struct line *line, double value)
     }
     if (isinf(value)) {
         put(line, "Infinity");
-    } else if (value < 1e15 && value == (double)(uint64_t)value) {
+    } else if (value < 0x1p53 && value == (double)(uint64_t)value) {
         put_unsigned(line, (uint64_t)value);
         put(line, ".0");
     } else {
-        struct decimal decimal = shortest_decimal(value);
+        bool is_moderate = value >= 0x1p-69 && value < 0x1p53;
+        struct decimal decimal = is_moderate ? decimal_of_fraction(value) : decimal_by_trial(value);
         put_decimal(line, &decimal);
     }
 }
