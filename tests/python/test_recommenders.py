@@ -4,6 +4,8 @@ import math
 import random
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from harness import example, write_shard
 
@@ -30,12 +32,18 @@ def draw_row(rng):
     return {key: value for key, value in row.items() if key == "user" or rng.random() < 0.8}
 
 
-@pytest.fixture(scope="module")
-def clicks(tmp_path_factory):
+@pytest.fixture(scope="module", params=["tfrecord", "parquet"])
+def clicks(tmp_path_factory, request):
     rng = random.Random(1)
     rows = [{k: v for k, v in draw_row(rng).items() if v} for _ in range(203)]
-    path = tmp_path_factory.mktemp("clicks") / "part.tfrecord"
-    write_shard(path, *map(example, rows))
+    path = tmp_path_factory.mktemp("clicks") / f"part.{request.param}"
+    if request.param == "tfrecord":
+        write_shard(path, *map(example, rows))
+    else:
+        columns = {
+            key: [row.get(key, [None])[0] for row in rows] for key in ("user", "count", "tag")
+        }
+        pq.write_table(pa.table(columns | {"history": [row.get("history") for row in rows]}), path)
     return path, rows
 
 
