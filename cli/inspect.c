@@ -99,7 +99,7 @@ static void print_feature(const struct hr_feature_info *feature, uint64_t record
 {
     printf("  ");
     int used = print_escaped(feature->name);
-    printf("%*s  %-9s", used < name_columns ? name_columns - used : 0, "",
+    printf("%*s  %-8s ", used < name_columns ? name_columns - used : 0, "",
            feature->type ? feature->type : "no type");
     if (feature->is_list) {
         print_range(feature->steps_min, feature->steps_max, "step");

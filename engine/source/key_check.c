@@ -67,7 +67,7 @@ static void describe_impossible_key(const struct hr_key_census *census, const st
 {
     hr_error_set(error, HR_MISMATCH, "feature \"%s\" is missing, so '%s' would be %s in every row",
                  key_of(spec), spec->text, stand_in(spec));
-    hr_error_append(error, "%s", census->source->only_key_advice);
+    hr_error_append(error, "%s", census->only_key_advice);
     if (census->source->holds_tokens && !is_any_key_read(census))
         hr_error_append(error, "; set token_feature=%s to read the tokens", key_of(spec));
     hr_error_append(error, ". ");
@@ -81,7 +81,7 @@ static enum hr_status refuse_wrong_keys(const struct hr_sources *sources,
         if (!is_hidden(census, i))
             continue;
         const struct hr_spec *spec = &census->specs[i];
-        if (census->source->only_key_advice) {
+        if (census->only_key_advice) {
             if (fills_in_for_mix(sources, i) && is_any_key_read(census))
                 continue;
             describe_impossible_key(census, spec, error);
@@ -111,7 +111,7 @@ static bool needs_key(const struct hr_schema *schema, const struct hr_spec *spec
 static enum hr_status refuse_missing_keys(const struct hr_source *source, struct hr_error *error)
 {
     const struct hr_key_census *census = source->census;
-    if (!census->records || !(source->settings->damage_is_fatal || census->source->only_key_advice))
+    if (!census->records || !(source->settings->damage_is_fatal || census->only_key_advice))
         return HR_OK;
     for (size_t i = 0; i < census->spec_count; i++) {
         const struct hr_spec *spec = &census->specs[i];
@@ -121,8 +121,8 @@ static enum hr_status refuse_missing_keys(const struct hr_source *source, struct
                      "none of the first %" PRIu64 " records has \"%s\", and '%s' has no default",
                      census->records, key_of(spec), spec->text);
         const char *meant = nearest_key(census, spec, hr_suggestion_consider);
-        if (census->source->only_key_advice)
-            hr_error_append(error, "%s", census->source->only_key_advice);
+        if (census->only_key_advice)
+            hr_error_append(error, "%s", census->only_key_advice);
         else if (meant)
             hr_error_append(error, " (did you mean \"%s\"?)", meant);
         hr_error_append(error, ". If only other sources have the key, add default=V");

@@ -1,15 +1,13 @@
 #include "ops/fields/blob.h"
 
 #include <inttypes.h>
-#include <locale.h>
-#include <math.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "ops/fields/decimal.h"
 
-enum { NUMBER_BYTES_MAX = 63, QUOTED_BYTES_MAX = 24 };
+enum { QUOTED_BYTES_MAX = 24 };
 
 /* ---- Decimal text ---- */
 
@@ -39,22 +37,22 @@ bool hr_blob_integer(struct hr_bytes blob, int64_t *value)
     return text.size > start;
 }
 
-/* The host's locale may want a decimal comma. The C locale is built in, so nothing is allocated. */
-static bool read_real(struct hr_bytes blob, double *value)
+static bool read_text(struct hr_bytes blob, const struct hr_spec *spec, struct hr_field *field)
 {
-    struct hr_bytes text = trim(blob);
-    char copy[NUMBER_BYTES_MAX + 1];
-    if (!text.size || text.size > NUMBER_BYTES_MAX)
+    *field = (struct hr_field){.form = spec->is_list ? HR_FIELD_MISPLACED : HR_FIELD_NUMBER,
+                               .kind = spec->kind};
+    if (spec->kind == HR_KIND_FLOAT)
+        return hr_decimal_real(trim(blob), &field->real);
+    struct hr_integer integer;
+    if (!hr_decimal_integer(trim(blob), &integer))
         return false;
-    *(char *)mempcpy(copy, text.data, text.size) = '\0';
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return false;
-    char *end;
-    *value = strtod_l(copy, &end, plain);
-    freelocale(plain);
-    bool overflowed = isinf(*value) && !strpbrk(copy, "iI");
-    return end == copy + text.size && !overflowed;
+    field->integer = (int64_t)integer.bits;
+    /* An HR_FIELD_NUMBER is signed. The copy reads the text again. */
+    if (hr_integer_passes_int64(integer) && !spec->is_list) {
+        *field = hr_array_field(HR_UINT64, (struct hr_bytes){blob.data, sizeof integer.bits}, 1);
+        field->needs_copy = true;
+    }
+    return true;
 }
 
 /* ---- Arrays ---- */
@@ -82,12 +80,8 @@ static bool has_shape(const struct hr_npy *array, const struct hr_spec *spec)
 
 static bool read_numbers(struct hr_bytes blob, const struct hr_spec *spec, struct hr_field *field)
 {
-    if (!hr_npy_has_magic(blob)) {
-        *field = (struct hr_field){.form = spec->is_list ? HR_FIELD_MISPLACED : HR_FIELD_NUMBER,
-                                   .kind = spec->kind};
-        return spec->kind == HR_KIND_INT64 ? hr_blob_integer(blob, &field->integer)
-                                           : read_real(blob, &field->real);
-    }
+    if (!hr_npy_has_magic(blob))
+        return read_text(blob, spec, field);
     struct hr_npy array;
     if (hr_blob_array(blob, &array) || !has_shape(&array, spec))
         return false;
@@ -134,8 +128,11 @@ void hr_blob_field(struct hr_bytes blob, const struct hr_spec *spec, struct hr_f
 void hr_blob_copy(struct hr_bytes blob, const struct hr_field *field, uint8_t *out)
 {
     struct hr_npy array;
-    if (field->form == HR_FIELD_ARRAY && !hr_npy_read(blob, &array))
-        hr_npy_copy_native(&array, field->bytes.data, out);
-    else
+    struct hr_integer integer;
+    if (field->form != HR_FIELD_ARRAY)
         memcpy(out, field->bytes.data, field->bytes.size);
+    else if (!hr_npy_read(blob, &array))
+        hr_npy_copy_native(&array, field->bytes.data, out);
+    else if (hr_decimal_integer(trim(blob), &integer))
+        memcpy(out, &integer.bits, sizeof integer.bits);
 }

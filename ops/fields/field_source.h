@@ -30,6 +30,11 @@ struct hr_feature_list {
 /* The key lasts for the call only. Return false to stop. */
 typedef bool hr_key_visitor(void *context, struct hr_bytes key, bool is_list);
 
+enum {
+    HR_VISITED_KEYS_MAX = 65536, /* More cannot be described. */
+    HR_INNER_KEYS_MAX = 256      /* A JSON object with more inside it is a map, and no struct. */
+};
+
 /* What a table's schema says of a column, and so even of a null. */
 struct hr_declared {
     enum hr_type type;
@@ -39,7 +44,18 @@ struct hr_declared {
     const char *unreadable; /* The name of a type that cannot be given; or NULL. */
 };
 
-/* Is shown the values of each key, in one of three forms. Any status but HR_OK ends the visit. */
+/* What the field for a value of JSON does not show. */
+struct hr_json_traits {
+    bool is_bool;       /* Its integers are all true or false. */
+    bool is_object;     /* It is the text of an object, or of lists of them. */
+    bool is_whole_text; /* It is the text of a list that no shape suits. */
+    bool is_gathered;   /* The key leads through a list, so the value has no one text. */
+    bool is_list, is_empty_list;
+    bool is_too_deep;   /* It has more lists inside each other than a field can. */
+    size_t inner_bytes; /* How much of the key follows the outermost object's member. */
+};
+
+/* Is shown the values of each key, in one of four forms. Any status but HR_OK ends the visit. */
 struct hr_value_visitor {
     void *context;
 
@@ -51,16 +67,20 @@ struct hr_value_visitor {
                              bool is_big_endian);
 
     /*
-     * A value of a table or of JSON: a scalar (HR_FIELD_ARRAY of one item, HR_FIELD_NUMBER, or
-     * HR_FIELD_RUN of a string), HR_FIELD_NESTED, or HR_FIELD_ABSENT for a null. declared is NULL
-     * for JSON. Nothing need outlast the call.
+     * A value of a table: a scalar (HR_FIELD_ARRAY of one item, HR_FIELD_NUMBER, or
+     * HR_FIELD_RUN of a string), HR_FIELD_NESTED, or HR_FIELD_ABSENT for a null. Nothing need
+     * outlast the call.
      */
     enum hr_status (*field)(void *context, struct hr_bytes key, const struct hr_field *field,
                             const struct hr_declared *declared);
+
+    /* The same for JSON. The field is HR_FIELD_UNREADABLE if no feature reads the value. */
+    enum hr_status (*json)(void *context, struct hr_bytes key, const struct hr_field *field,
+                           const struct hr_json_traits *traits);
 };
 
 struct hr_field_source {
-    /* ---- Finding the features that were asked for. Only create may allocate. ---- */
+    /* ---- Finding the features that were asked for. The steady state may not allocate. ---- */
 
     /* One thread's state. specs is borrowed for its life. NULL if there is no memory. */
     void *(*create)(const struct hr_spec *specs, size_t count);
@@ -69,6 +89,7 @@ struct hr_field_source {
     /* Look through a new record once, for all features. False if it is malformed as a whole. */
     bool (*open)(const struct hr_lookup *lookup);
 
+    /* A field that needs a copy may last only until the next call. */
     void (*get)(const struct hr_lookup *lookup, size_t feature, struct hr_field *field);
 
     /* For a source that sets needs_copy: write the field's bytes to out, in the machine's order. */
@@ -98,6 +119,9 @@ struct hr_field_source {
     /* If all records have the same single key: what to tell a user who asks for another. */
     const char *only_key_advice;
 
+    /* The same, for a source in which only some records are like that. NULL for the others. */
+    const char *(*advise_on_key)(struct hr_record record);
+
     /* For a source whose open can fail: set the error to say why it did. */
     void (*explain_failure)(struct hr_record record, struct hr_error *error);
 
@@ -108,12 +132,16 @@ struct hr_field_source {
 
     /*
      * Show every key's values to the visitor, and return its failure. The source's own failures
-     * come with no message: HR_MISMATCH for a malformed record, or HR_NO_MEMORY.
+     * come with no message: HR_MISMATCH for a malformed record, HR_DAMAGED for one that is of use
+     * though it has no JSON object where one might be, or HR_NO_MEMORY.
      */
     enum hr_status (*visit_values)(struct hr_record record, const struct hr_value_visitor *visitor);
 
     /* The content in struct hr_report, and the same if some key is a list. */
     const char *content, *content_with_lists;
+
+    /* The records are that content even if they show no key. */
+    bool is_content_certain;
 
     /* The values are token ids, and the option token_feature renames their key. */
     bool holds_tokens;

@@ -13,7 +13,7 @@
 
 enum { CHUNK_ITEMS = 256 };
 
-static void add_number(struct hr_value_signs *signs, double number)
+void hr_signs_add_number(struct hr_value_signs *signs, double number)
 {
     signs->has_zero |= number == 0;
     signs->has_ignored |= number == IGNORED_LABEL;
@@ -36,9 +36,18 @@ static void add_numbers(struct hr_value_signs *signs, enum hr_type type, const u
         if (fitted < chunk)
             return;
         for (size_t i = 0; i < chunk; i++)
-            add_number(signs, is_float ? wide.reals[i] : (double)wide.integers[i]);
+            hr_signs_add_number(signs, is_float ? wide.reals[i] : (double)wide.integers[i]);
         done += chunk;
     }
+}
+
+void hr_signs_add_items(struct hr_value_signs *signs, enum hr_type type, const void *items,
+                        size_t count)
+{
+    if (type != HR_BYTES)
+        add_numbers(signs, type, items, count);
+    for (size_t i = 0; type == HR_BYTES && i < count; i++)
+        signs->has_zero |= !((const struct hr_bytes *)items)[i].size;
 }
 
 static void add_values(struct hr_value_signs *signs, struct hr_values values)
@@ -49,7 +58,7 @@ static void add_values(struct hr_value_signs *signs, struct hr_values values)
         else if (values.kind == HR_KIND_FLOAT)
             add_numbers(signs, HR_FLOAT32, run.data, run.size / sizeof(float));
         for (uint64_t bits; values.kind == HR_KIND_INT64 && hr_take_varint(&run, &bits);)
-            add_number(signs, (double)(int64_t)bits);
+            hr_signs_add_number(signs, (double)(int64_t)bits);
     }
 }
 

@@ -11,6 +11,12 @@ struct hr_value_signs {
     bool has_negative; /* Any other below zero. */
 };
 
+void hr_signs_add_number(struct hr_value_signs *signs, double number);
+
+/* Only strings need to be aligned. */
+void hr_signs_add_items(struct hr_value_signs *signs, enum hr_type type, const void *items,
+                        size_t count);
+
 /* The entry has been checked in full. */
 void hr_signs_add_entry(struct hr_value_signs *signs, const struct hr_entry *entry);
 

@@ -99,7 +99,14 @@ enum hr_status hr_key_census_add(struct hr_key_census *census, struct hr_record 
     if (!census || !census->awaited)
         return HR_OK;
     census->source = hr_field_source_of(record.kind);
-    census->records += census->source->list_keys(record, visit_key, census);
+    const struct hr_field_source *source = census->source;
+    const char *advice =
+        source->advise_on_key ? source->advise_on_key(record) : source->only_key_advice;
+    if (source->list_keys(record, visit_key, census)) {
+        if (!census->records || !advice)
+            census->only_key_advice = advice;
+        census->records++;
+    }
     return census->lacks_memory ? hr_fail_no_memory(error) : HR_OK;
 }
 

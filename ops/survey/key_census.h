@@ -13,6 +13,7 @@ struct hr_key_census {
     /* Once every awaited key has been seen, further records are not looked at. */
     uint64_t records;                     /* Without those that are malformed. */
     const struct hr_field_source *source; /* Of those records. */
+    const char *only_key_advice;          /* Not NULL if they can all have one key only. */
 
     /* The distinct keys that no feature asks for, up to a limit, and without very long ones. */
     char **unasked;

@@ -97,6 +97,12 @@ static bool varies(const struct tally *tally)
     return found;
 }
 
+static bool is_in_every_record(const struct hr_survey *survey, const struct tally *tally)
+{
+    return tally->info.present ==
+           survey->totals.records - (tally->is_column ? survey->unparsed : 0);
+}
+
 /* Whether the records bring a mask of their own, which is as long as this key. */
 static bool has_stored_mask(const struct hr_survey *survey, const struct tally *tally)
 {
@@ -105,8 +111,7 @@ static bool has_stored_mask(const struct hr_survey *survey, const struct tally *
         struct hr_bytes name = {(const uint8_t *)names[i], strlen(names[i])};
         const struct tally *mask = hr_survey_find(survey, name, tally->info.is_list);
         if (mask && mask->info.length_min == tally->info.length_min &&
-            mask->info.length_max == tally->info.length_max &&
-            mask->info.present == survey->totals.records)
+            mask->info.length_max == tally->info.length_max && is_in_every_record(survey, mask))
             return true;
     }
     return false;
@@ -138,7 +143,7 @@ static void put_key(FILE *out, const struct hr_survey *survey, const struct tall
     for (uint32_t axis = 0; axis < tally->rank; axis++)
         put(out, "%s%" PRId64 "%s", axis ? "," : "[", tally->shape[axis],
             axis + 1 == tally->rank ? "]" : "");
-    if (tally->info.is_list)
+    if (tally->info.is_list || tally->needs_list)
         put(out, ",list");
     if (strcmp(column, tally->text) != 0) {
         put(out, ",from=");
@@ -171,15 +176,24 @@ static bool put_fillers(FILE *out, const struct hr_survey *survey, const struct 
     if (is_padded && fill.pad_looks_stored && !has_stored_mask(survey, tally) &&
         !put_marker(out, survey, column, "_mask"))
         return false;
-    if (info->present == survey->totals.records && !empty_is_missing(tally) &&
-        (!info->without_kind || info->is_list))
+    bool has_null_items = tally->rank && tally->column.has_null_items;
+    bool may_be_missing = !is_in_every_record(survey, tally) || empty_is_missing(tally) ||
+                          (info->without_kind && !info->is_list);
+    /* With a -1 the row is empty if it can be, since one value would be a made-up item. */
+    if (may_be_missing || has_null_items)
+        put(out, ",default=%s", is_padded && !has_null_items ? "[]" : fill.missing);
+    if (!may_be_missing)
         return true;
-    /* With a -1 the row is empty, since a default of one value would be a made-up item. */
-    put(out, ",default=%s", is_padded ? "[]" : fill.missing);
     if (!put_marker(out, survey, column, "_present"))
         return false;
     put(out, "%s", empty_is_missing(tally) ? ",empty_is_missing" : "");
     return true;
+}
+
+/* A feature with such a key gets the record's origin, and not what is stored. */
+static bool is_origin_key(const char *key)
+{
+    return !strcmp(key, "__source__") || !strcmp(key, "__shard__") || !strcmp(key, "__record__");
 }
 
 bool hr_survey_suggest(const struct hr_survey *survey, struct tally *tally)
@@ -189,7 +203,8 @@ bool hr_survey_suggest(const struct hr_survey *survey, struct tally *tally)
     /* Even with a default, it is an error to find a plain key for a list, or the reverse. */
     bool may_change_form = info->present < survey->totals.records &&
                            hr_survey_find(survey, tally->key, !info->is_list);
-    if (has_several_kinds || may_change_form || has_zero_byte(tally->key))
+    if (has_several_kinds || may_change_form || tally->is_unreadable || has_zero_byte(tally->key) ||
+        is_origin_key(tally->text))
         return true;
     char *column = column_name(survey, tally);
     size_t size;

@@ -60,11 +60,11 @@ static enum hr_status find_or_add(struct hr_survey *survey, struct hr_bytes key,
     if (*tally)
         return HR_OK;
     survey->name_bytes += key.size;
-    if (survey->count == HR_SURVEY_KEYS_MAX || survey->name_bytes > NAME_BYTES_MAX)
+    if (survey->count == HR_VISITED_KEYS_MAX || survey->name_bytes > NAME_BYTES_MAX)
         return hr_fail(error, HR_LIMIT,
                        "the records have more than %d distinct keys, or %s of them, which is too "
                        "many to describe; look at fewer records",
-                       HR_SURVEY_KEYS_MAX, hr_format_size(NAME_BYTES_MAX).text);
+                       HR_VISITED_KEYS_MAX, hr_format_size(NAME_BYTES_MAX).text);
     if (survey->count == survey->capacity) {
         size_t capacity = hr_max(64, 2 * survey->capacity);
         struct tally **tallies = reallocarray(survey->tallies, capacity, sizeof *tallies);
@@ -192,6 +192,65 @@ static enum hr_status visit_tensor(void *context, struct hr_bytes key,
     return status;
 }
 
+static enum hr_status visit_field(void *context, struct hr_bytes key, const struct hr_field *field,
+                                  const struct hr_declared *declared)
+{
+    const struct visit *visit = context;
+    struct tally *tally;
+    enum hr_status status = find_or_add(visit->survey, key, false, &tally, visit->error);
+    if (status != HR_OK)
+        return status;
+    tally->is_column = true;
+    hr_column_tally_add(&tally->column, field, declared);
+    return HR_OK;
+}
+
+/* An object with so many keys is a map, whose keys are data. It is described as one text. */
+static bool is_map(const struct tally *tally)
+{
+    return tally && tally->inner_count > HR_INNER_KEYS_MAX;
+}
+
+/* The key made of the first size bytes of a tally's own, if a dot follows them; or NULL. */
+static struct tally *outer_of(const struct hr_survey *survey, const struct tally *tally,
+                              size_t size)
+{
+    struct hr_bytes start = {tally->key.data, size};
+    return start.data[size] == '.' ? hr_survey_find(survey, start, false) : NULL;
+}
+
+/* Note a new key inside a JSON object, in each object that it lies in. */
+static void add_inner_key(const struct hr_survey *survey, struct tally *tally, struct tally *root)
+{
+    tally->root = root;
+    root->inner_count++;
+    for (size_t size = root->key.size; size < tally->key.size; size++) {
+        struct tally *outer = outer_of(survey, tally, size);
+        if (outer)
+            outer->has_members = true;
+    }
+}
+
+static enum hr_status visit_json(void *context, struct hr_bytes key, const struct hr_field *field,
+                                 const struct hr_json_traits *traits)
+{
+    const struct visit *visit = context;
+    struct hr_survey *survey = visit->survey;
+    struct hr_bytes root_key = {key.data, key.size - traits->inner_bytes};
+    struct tally *root = root_key.size < key.size ? hr_survey_find(survey, root_key, false) : NULL;
+    if (is_map(root) && !hr_survey_find(survey, key, false))
+        return HR_OK;
+    struct tally *tally;
+    enum hr_status status = find_or_add(survey, key, false, &tally, visit->error);
+    if (status != HR_OK)
+        return status;
+    if (root && !tally->root)
+        add_inner_key(survey, tally, root);
+    tally->is_column = true;
+    hr_column_tally_add_json(&tally->column, field, traits);
+    return HR_OK;
+}
+
 enum hr_status hr_survey_add(struct hr_survey *survey, struct hr_record record,
                              struct hr_error *error)
 {
@@ -201,18 +260,26 @@ enum hr_status hr_survey_add(struct hr_survey *survey, struct hr_record record,
     survey->source = hr_field_source_of(record.kind);
     if (survey->has_malformed || !survey->source->visit_values)
         return HR_OK;
-    struct hr_value_visitor visitor = {
-        .context = &(struct visit){survey, error}, .entry = visit_entry, .tensor = visit_tensor};
+    struct hr_value_visitor visitor = {.context = &(struct visit){survey, error},
+                                       .entry = visit_entry,
+                                       .tensor = visit_tensor,
+                                       .field = visit_field,
+                                       .json = visit_json};
     enum hr_status status = survey->source->visit_values(record, &visitor);
     survey->has_malformed = status == HR_MISMATCH;
+    survey->unparsed += status == HR_DAMAGED;
     if (status == HR_NO_MEMORY)
         return hr_fail_no_memory(error);
-    return survey->has_malformed ? HR_OK : status;
+    return survey->has_malformed || status == HR_DAMAGED ? HR_OK : status;
 }
 
 /* NULL if no record gives the key a kind. */
 static const char *stored_type_name(const struct tally *tally)
 {
+    if (*tally->column.unreadable)
+        return tally->column.unreadable;
+    if (tally->column.is_spelled && !tally->column.has_type)
+        return NULL;
     if (!tally->has_entries)
         return hr_type_name(tally->type);
     enum hr_kind kind = hr_first_kind(tally->kinds);
@@ -224,36 +291,115 @@ static int compare_tally_pointers(const void *a, const void *b)
     return compare_tallies(*(struct tally *const *)a, *(struct tally *const *)b);
 }
 
+/*
+ * Some lines of JSON among plain text are just text. A few bad lines among JSON are left for a run
+ * to report, or to skip. Samples are of use without their JSON, so there any bad one rules it out.
+ */
+static bool describes_json(const struct hr_survey *survey)
+{
+    if (survey->source->is_content_certain)
+        return 2 * survey->unparsed <= survey->totals.records;
+    return !survey->unparsed;
+}
+
+/* An object is left out in favour of its fields. */
+static bool is_listed(const struct hr_survey *survey, const struct tally *tally)
+{
+    const struct hr_column_tally *column = &tally->column;
+    if (!column->is_json || tally->info.present)
+        return true;
+    bool is_struct = tally->has_members && !column->has_no_object && !is_map(tally);
+    return describes_json(survey) && !is_struct && !is_map(tally->root);
+}
+
+/* Put what was seen of a column in the members that all keys have. */
+static void settle_column(struct tally *tally)
+{
+    const struct hr_column_tally *column = &tally->column;
+    struct hr_feature_info *info = &tally->info;
+    if (info->present) { /* A member of a sample has the name of a field. Either may be meant. */
+        tally->is_unreadable = true;
+        return;
+    }
+    struct hr_column_form form;
+    tally->is_unreadable = !hr_column_tally_form(column, &form);
+    tally->type = form.type;
+    tally->rank = form.rank;
+    memcpy(tally->shape, form.shape, sizeof form.shape);
+    tally->needs_list = form.is_list;
+    tally->values = column->signs;
+    struct hr_size_range lengths = form.rank > 1   ? column->step_items
+                                   : form.rank > 0 ? column->items
+                                                   : (struct hr_size_range){true, 1, 1};
+    info->present = column->values;
+    info->images = column->images;
+    info->length_min = lengths.min;
+    info->length_max = lengths.max;
+    info->steps_min = column->steps.min;
+    info->steps_max = column->steps.max;
+}
+
+static void add_unseen_lists(const struct hr_survey *survey, struct tally *tally)
+{
+    for (size_t size = 0; tally->column.is_json && size < tally->key.size; size++) {
+        const struct tally *outer = outer_of(survey, tally, size);
+        if (outer)
+            hr_column_tally_add_unseen(&tally->column, &outer->column);
+    }
+}
+
+/* Move the sorted tallies that the report lists to the front, and return their count. */
+static size_t choose_listed(struct hr_survey *survey)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < survey->count; i++) {
+        struct tally *tally = survey->tallies[i];
+        add_unseen_lists(survey, tally);
+        if (!is_listed(survey, tally))
+            continue;
+        if (tally->is_column)
+            settle_column(tally);
+        tally->info.length_min = hr_min(tally->info.length_min, tally->info.length_max);
+        survey->tallies[count++] = tally;
+    }
+    return count;
+}
+
 enum hr_status hr_survey_finish(struct hr_survey *survey, struct hr_report *report,
                                 struct hr_error *error)
 {
     *report = survey->totals;
     const struct hr_field_source *source = survey->source;
     /* Records in which the source looked for features in vain are just bytes. */
-    report->content = source && !source->visit_values ? source->content : "bytes";
+    bool is_certain = source && (!source->visit_values || source->is_content_certain);
+    report->content = is_certain ? source->content : "bytes";
     if (!source || survey->has_malformed || !survey->count)
         return HR_OK;
     survey->features = calloc(survey->count, sizeof *survey->features);
     if (!survey->features)
         return hr_fail_no_memory(error);
     qsort(survey->tallies, survey->count, sizeof *survey->tallies, compare_tally_pointers);
+    size_t count = choose_listed(survey);
     bool has_list = false;
-    for (size_t i = 0; i < survey->count; i++) {
+    for (size_t i = 0; i < count; i++) {
+        if (!hr_survey_suggest(survey, survey->tallies[i]))
+            return hr_fail_no_memory(error);
+        has_list |= survey->tallies[i]->info.is_list;
+    }
+    /* Suggesting looks keys up by is_list, so a column gets it only now. */
+    for (size_t i = 0; i < count; i++) {
         struct tally *tally = survey->tallies[i];
         struct hr_feature_info *info = &tally->info;
-        info->length_min = hr_min(info->length_min, info->length_max);
+        info->is_list |= tally->is_column && tally->rank > 1;
         if (!info->is_list)
             info->steps_min = info->steps_max = 0;
-        if (!hr_survey_suggest(survey, tally))
-            return hr_fail_no_memory(error);
         info->type = stored_type_name(tally);
         info->suggestion = tally->suggestion;
-        has_list |= info->is_list;
         survey->features[i] = info;
     }
     report->content = has_list ? source->content_with_lists : source->content;
     report->features = survey->features;
-    report->feature_count = survey->count;
+    report->feature_count = count;
     return HR_OK;
 }
 

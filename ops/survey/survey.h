@@ -6,8 +6,6 @@
 
 #include "base/record.h"
 
-#define HR_SURVEY_KEYS_MAX 65536
-
 struct hr_survey;
 
 /* token_key, which is borrowed and may be NULL, renames "tokens". NULL if memory is refused. */

@@ -7,6 +7,7 @@
 #include "base/npy.h"
 #include "ops/fields/example/keys.h"
 #include "ops/fields/field_source.h"
+#include "ops/survey/column.h"
 #include "ops/survey/fill.h"
 
 /* What has been seen of one key. */
@@ -25,6 +26,15 @@ struct tally {
     uint32_t rank;
     int64_t shape[HR_NPY_RANK_MAX];
 
+    /* For a table's column or a JSON field. Its form is put in the members above at the end. */
+    bool is_column;
+    struct hr_column_tally column;
+    bool needs_list;    /* The modifier. */
+    bool is_unreadable; /* By any one feature. */
+    struct tally *root; /* For a field inside a JSON object: the outermost object's member. */
+    size_t inner_count; /* The keys whose root this is. */
+    bool has_members;   /* Some key names a field of it. */
+
     struct hr_value_signs values;
     char *suggestion;
     char text[]; /* The key, and then its printable form if that differs. */
@@ -35,6 +45,7 @@ struct hr_survey {
     struct hr_report totals;
     const struct hr_field_source *source; /* The records are all of one kind. */
     bool has_malformed;                   /* So no feature reads all records. */
+    uint64_t unparsed;                    /* Records with no JSON object where one might be. */
     bool passes_int64;                    /* Some token is above INT64_MAX. */
     void *tree;                           /* Of tallies, for tsearch(). */
     struct tally **tallies;

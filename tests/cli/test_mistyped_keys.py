@@ -47,10 +47,12 @@ def test_a_feature_list(tmp_path, kind):
 
 @pytest.mark.parametrize("kind", HIDING)
 def test_lines_and_tokens_have_no_other_key(tmp_path, tokens, kind):
-    lines = write(tmp_path / "a.jsonl", b'{"label": 1}\n{"label": 2}\n')
+    lines = write(tmp_path / "a.txt", b"label 1\nlabel 2\n")
     for shard, advice in [(lines, "lines are not parsed"), (tokens, "token_feature=label")]:
         assert advice in refusal(shard, f"--feature=label:{kind}", "--on-error=skip")
-        assert batch(shard, f"--feature=label:{kind},present=has")["has"] == [False, False]
+    for shard, stored in [(lines, "line:bytes"), (tokens, "tokens:int64[-1]")]:
+        found = batch(shard, f"--feature=label:{kind},present=has", f"--feature={stored}")
+        assert found["has"] == [False, False]
     renamed = batch(tokens, "--feature=label:int64[-1]", "--token-feature=label")
     assert renamed == {"label": [[1, 2], [3, 4]]}
 

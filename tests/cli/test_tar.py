@@ -108,7 +108,7 @@ def test_convert_names_the_sample_that_no_example_can_hold(tmp_path, value):
         (("b.txt", b"3"), "cls:int64", 'the record has "__key__", "txt"'),
         (("b.cls", b"cat"), "cls:int64", 'holds "cat"'),
         (("b.cls", b""), "cls:int64", "a whole number"),
-        (("b.cls", b"9" * 19), "cls:int64", "a whole number"),
+        (("b.cls", b"9" * 20), "cls:int64", "a whole number"),
         (("b.cls", b"300"), "cls:uint8", "300, which does not fit"),
         (("b.cls", npy_bytes(np.int64(1))[:-1]), "cls:int64", "size is not"),
         (("b.cls", npy_bytes(np.array(300, ">i4"))), "cls:int8", "holds 300,"),

@@ -12,6 +12,7 @@
 const struct fuzz_target fuzz_targets[] = {
     {"shards", fuzz_shards, 2000},
     {"records", fuzz_records, 3000},
+    {"json", fuzz_json, 2000},
     {"options", fuzz_options, 5000},
     {"saved", fuzz_saved, 300},
 #ifdef HAVE_CURL

@@ -174,6 +174,26 @@ def write_records():
         records(name, LINE, f"line:{column},image,pixel_limit=9999", [content])
 
 
+def write_json():
+    def lines(name, features, parts, options=""):
+        settings = [f"feature={text}" for text in features.split()] + options.split()
+        write("json", name, PART.join(text.encode() for text in ["\n".join(settings), *parts]))
+
+    text = r"a\n\"b\" \u00e9\ud83d\ude00\udc00 " + "é日本語😀" * 4
+    lines("text", "t:bytes h:int32,from=t,hash=9 line:bytes", [f'{{"t": "{text}"}}', '{"t":1.0}'])
+    numbers = ['{"a": -1.5e-7, "b": "3"}', '{"b": 18446744073709551615, "a": NaN}', '{"b":true}']
+    lines("numbers", "a:float32,default=0 b:uint64", numbers)
+    ids = ['{"a": [1, 22, -333, 50256]}', '{"a":[0,123456789012,3.0]}', '{"a": [ ]}']
+    lines("ids", "a:int64[-1],mask=m f:float64[-1],from=a,ragged", ids)
+    lines("packed", "a:int64[-1]", ids, "pack=split pack_length=3")
+    lists = ['{"a": [[1, null], [], null]}', '{"a": [null]}', '{"a": [[2, 3]]}']
+    lines("lists", "a:int8[-1,-1],list,default=7", lists, "token_budget=64")
+    lines("cubes", "a:float32[-1,1,2]", ['{"a": [[[1, 2]], [[3, 4]]]}', '{"a": [[[5, 6]]]}'])
+    chats = ['{"m": [{"r": "u\\t", "c": {"x": [1]}}, {"r": null}]}', '{"m.r": "v", "m": {"r": 2}}']
+    lines("paths", "m.r:bytes[-1],default=x,ragged m.c.x:int8[-1,-1],list m:bytes", chats)
+    lines("names", ".line:bytes,default=x", ['{"line": "a", "\\u00e9": {}}', '{"": {"": 1}}', "x"])
+
+
 def write_texts():
     options = {
         "values": "shuffle=blocks|shuffle_buffer=1.5 MiB|seed=-1|file_shift_ratio=.25|rank=auto|"
@@ -273,6 +293,7 @@ def write_saved():
 if __name__ == "__main__":
     write_shards()
     write_records()
+    write_json()
     write_texts()
     write_remote()
     write_saved()

@@ -7,6 +7,7 @@
 #include "io/format/format.h"
 #include "ops/build/builder.h"
 #include "ops/fields/example/encode.h"
+#include "ops/fields/json/keys.h"
 #include "ops/prepare/prepare.h"
 #include "ops/survey/survey.h"
 #include "tests/fuzz/fuzz.h"
@@ -160,6 +161,19 @@ static void read_as_asked(const struct hr_options *options, const struct records
     hr_schema_release(schema);
 }
 
+/* A bit for each line that is no JSON object. A suggestion reads only the others. */
+static uint64_t lines_without_fields(const struct records *records)
+{
+    uint64_t rows = 0;
+    for (size_t i = 0; i < records->count; i++) {
+        struct hr_record record = records->items[i];
+        if (record.kind == HR_RECORD_LINE &&
+            !hr_json_is_object((struct hr_bytes){record.data, record.size}))
+            rows |= (uint64_t)1 << i;
+    }
+    return rows;
+}
+
 static void read_as_suggested(const struct records *records)
 {
     struct hr_survey *survey = hr_survey_create(NULL);
@@ -174,7 +188,8 @@ static void read_as_suggested(const struct records *records)
             continue;
         require_ok(hr_schema_create(&config, &schema, &cause));
         struct outcome outcome = build(schema, records->items, records->count, NULL, HR_CPU_AVX2);
-        require(outcome.status == HR_LIMIT || (outcome.status == HR_OK && !outcome.bad_rows));
+        require(outcome.status == HR_LIMIT ||
+                (outcome.status == HR_OK && outcome.bad_rows == lines_without_fields(records)));
         hr_schema_release(schema);
     }
     hr_survey_destroy(survey);

@@ -257,9 +257,9 @@ def test_formats_are_mixed_and_packed_together(tmp_path):
             list(Loader(sources, IDS, **keywords))
 
 
-def test_a_key_of_json_lines_is_an_error_and_no_empty_row(tmp_path):
+def test_a_key_of_plain_lines_is_an_error_and_no_empty_row(tmp_path):
     with pytest.raises(headrace.MismatchError, match="lines are not parsed"):
-        list(Loader(write(tmp_path / "a.jsonl", b'{"ids": [1]}\n'), IDS))
+        list(Loader(write(tmp_path / "a.txt", b"ids 1\n"), IDS))
 
 
 def test_weights_change_on_resuming(folders):

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "ops/survey/survey.h"
+#include "ops/fields/field_source.h"
 #include "tests/support/suite.h"
 
 static struct hr_report *report;
@@ -137,7 +137,7 @@ END_TEST
 
 START_TEST(distinct_keys_are_bounded)
 {
-    write_shard("shard", HR_SURVEY_KEYS_MAX + 1, write_own_key);
+    write_shard("shard", HR_VISITED_KEYS_MAX + 1, write_own_key);
     assert_fails(inspect("shard", UINT64_MAX), HR_LIMIT, "distinct keys");
 }
 END_TEST
