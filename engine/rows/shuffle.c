@@ -40,6 +40,7 @@ static void start_epoch(struct hr_source_stream *self, uint64_t epoch, struct hr
     self->strand = entrance.strand;
     self->turn_left = self->turn_records - entrance.turn_lead;
     self->live_strands = plan->strands;
+    self->granted_parcels = MANY_PARCELS;
     uint32_t lanes = self->source->portions.strand_lanes;
     for (size_t i = 0; i < plan->strands; i++)
         self->strands[i] =
@@ -204,6 +205,9 @@ static enum hr_stream_result cut_window(struct hr_source_stream *self, struct hr
     uint32_t rows = window->row_count;
     hr_stream_queue(&self->stream, window, self->window_number + (self->window_part << PART_SHIFT),
                     round);
+    /* The next window may need other lanes, even if it needs as many parcels. */
+    if (self->granted_urgently)
+        self->granted_parcels = MANY_PARCELS;
     self->weighed = (struct hr_weighed){0};
     self->window_part++;
     self->window_rows -= rows;
@@ -315,6 +319,17 @@ static uint64_t grant_strand(struct hr_source_stream *self, const struct hr_stra
     return lacking;
 }
 
+/* A lane that has ended its epoch goes on into the next with what is left of its last grant. */
+static void limit_ended_lanes(struct hr_source_stream *self, bool may_read_ahead)
+{
+    for (struct hr_lane *lane = self->lanes; lane < self->lanes + self->lane_count; lane++) {
+        if (lane->has_ended && atomic_load(&lane->parcels_needed))
+            atomic_store(&lane->parcels_needed, 0);
+        if (lane->has_ended && !may_read_ahead)
+            atomic_store(&lane->parcels_allowed, hr_ring_popped(&lane->ring));
+    }
+}
+
 static void prime(struct hr_stream *stream, struct hr_round *round)
 {
     struct hr_source_stream *self = own(stream);
@@ -336,10 +351,12 @@ static void prime(struct hr_stream *stream, struct hr_round *round)
         rows.allowed = hr_max(rows.allowed, rows.missing);
     uint64_t parcels = hr_divide_up(rows.allowed, self->source->portions.usual_parcel_records);
     if (parcels == self->granted_parcels && stream->is_urgent == self->granted_urgently &&
-        atomic_load(&self->parcels_awaited) > 0)
+        round->may_read_ahead == self->granted_ahead && atomic_load(&self->parcels_awaited) > 0)
         return;
     self->granted_parcels = parcels;
     self->granted_urgently = stream->is_urgent;
+    self->granted_ahead = round->may_read_ahead;
+    limit_ended_lanes(self, round->may_read_ahead);
 
     atomic_exchange(&self->parcels_awaited, 0);
     uint64_t lacking = 0;

@@ -69,6 +69,7 @@ struct hr_source_stream {
     /* The lanes were last granted so many parcels' worth, and nothing has been taken since. */
     uint64_t granted_parcels;
     bool granted_urgently;
+    bool granted_ahead;
     bool is_waiting; /* The last cut stopped at an empty ring. */
 
     /* How well stream shuffles. An epoch's last window is left out, unless it is the only one. */
