@@ -4,6 +4,9 @@
 #include "engine/source/totals.h"
 #include "engine/source/warnings.h"
 
+/* Decompressing so much takes about a millisecond. */
+#define SHORT_SHARD_BYTES HR_MIB
+
 /* ---- Segments ---- */
 
 static bool next_in_segment(const struct hr_portions *portions, struct hr_lane_state *state,
@@ -265,8 +268,7 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
 {
     if (!may_push(lane, hr_max(atomic_load(&lane->parcels_allowed), lane->spare_until)))
         return HR_LANE_RESTING;
-    enum hr_need need =
-        may_push(lane, atomic_load(&lane->parcels_needed)) ? HR_NEED_NOW : HR_NEED_AHEAD;
+    enum hr_need need = hr_lane_is_needed(lane) ? HR_NEED_NOW : HR_NEED_AHEAD;
     enum hr_status status = make_room(lane, need);
     /* With no parcel to carry an error, the system's refusal is treated as the budget's. */
     if (status != HR_OK)
@@ -310,6 +312,35 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
 
 /* ---- Giving memory back ---- */
 
+bool hr_lane_is_needed(const struct hr_lane *lane)
+{
+    return may_push(lane, atomic_load(&lane->parcels_needed));
+}
+
+static uint64_t parcels_kept(const struct hr_lane *lane)
+{
+    return hr_max(atomic_load(&lane->parcels_needed), hr_ring_popped(&lane->ring));
+}
+
+bool hr_lane_is_ahead(const struct hr_lane *lane)
+{
+    return hr_ring_pushed(&lane->ring) + (lane->filling != NULL) > parcels_kept(lane);
+}
+
+bool hr_shard_is_short(const struct hr_source *source, size_t shard)
+{
+    double expansion = (double)source->decoded_bytes / (double)hr_max(source->shard_bytes, 1);
+    return (double)source->shards.items[shard].size_bytes * expansion <= SHORT_SHARD_BYTES;
+}
+
+bool hr_lane_restarts_cheaply(const struct hr_lane *lane)
+{
+    const struct hr_source *source = lane->config.source;
+    struct hr_range rest = lane->filling ? lane->filling->parcel->start.rest : lane->ranges.rest;
+    return !lane->reader || hr_plan_seeks(&source->plan) || rest.count == 0 ||
+           hr_shard_is_short(source, rest.shard);
+}
+
 static void rewind_to(struct hr_lane *lane, struct hr_window *window)
 {
     lane->state = window->parcel->start;
@@ -318,13 +349,15 @@ static void rewind_to(struct hr_lane *lane, struct hr_window *window)
     hr_window_release(window);
 }
 
-void hr_lane_evict(struct hr_lane *lane)
+void hr_lane_forget(struct hr_lane *lane)
 {
     if (lane->reader)
         hr_shard_reader_forget(lane->reader);
-    uint64_t kept = hr_max(atomic_load(&lane->parcels_needed), hr_ring_popped(&lane->ring));
-    if (hr_ring_pushed(&lane->ring) < kept)
-        return;
+}
+
+void hr_lane_evict(struct hr_lane *lane)
+{
+    uint64_t kept = parcels_kept(lane);
     if (lane->filling)
         rewind_to(lane, lane->filling);
     lane->filling = NULL;

@@ -92,10 +92,25 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
 /* Hand over a window whose parcel is complete. The ring must have room. */
 enum hr_lane_result hr_lane_push(struct hr_lane *lane, struct hr_window *window);
 
+/* Whether the next batch is waiting for a parcel of it. */
+bool hr_lane_is_needed(const struct hr_lane *lane);
+
+/* Whether it holds records beyond parcels_needed. The caller is as for hr_lane_evict(). */
+bool hr_lane_is_ahead(const struct hr_lane *lane);
+
+/* Whether the shard is so short that a lane may read it again for each of its parcels. */
+bool hr_shard_is_short(const struct hr_source *source, size_t shard);
+
+/* For its owner: whether a new reader would soon be where the lane's is, or it has none. */
+bool hr_lane_restarts_cheaply(const struct hr_lane *lane);
+
 /*
- * Free what it has read beyond parcels_needed, to be read again later. The caller has claimed
- * the lane and is also the ring's consumer.
+ * Free its reader, and what it has read beyond parcels_needed, to be read again later. The caller
+ * has claimed the lane and is also the ring's consumer.
  */
 void hr_lane_evict(struct hr_lane *lane);
+
+/* For its owner: free only what it has read of shards that it has not come to. */
+void hr_lane_forget(struct hr_lane *lane);
 
 #endif

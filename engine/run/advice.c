@@ -93,6 +93,12 @@ static struct demand find_demand(const struct hr_pipeline *pipeline, uint64_t li
     return demand;
 }
 
+/* After a round of whole turns, each strand has read on to the end of a parcel. */
+static double rows_read_on(const struct hr_plan *plan, double strands, double parcel)
+{
+    return strands * (parcel - fmin(parcel, plan->turn_records));
+}
+
 /* The rows that a source has in memory so as to give so many at once. */
 static double rows_held(const struct hr_plan *plan, const struct hr_portions *portions,
                         double strands, double part_rows, double rows, bool is_aligned)
@@ -103,12 +109,26 @@ static double rows_held(const struct hr_plan *plan, const struct hr_portions *po
     bool edges_move = plan->shuffle == HR_SHUFFLE_STREAM && plan->epochs != 1;
     double window = fmin((double)plan->sizes.window_records, part_rows);
     double windows = ceil(rows / window) + (edges_move || !is_aligned);
-    /* Each strand has read on to the end of a parcel. */
-    double read_on = strands * (parcel - fmin(parcel, plan->turn_records));
+    double read_on = rows_read_on(plan, strands, parcel);
     return windows * window + (edges_move ? window / 8 : 0) + fmin(read_on, part_rows - window);
 }
 
-/* In one split. */
+/* Whether its lanes can take turns with one decoder, as in step 4 of recovery.h. */
+static bool shares_decoder(const struct hr_pipeline *pipeline, size_t index)
+{
+    const struct hr_source *source = &pipeline->sources.items[index];
+    if (source->decoder_bytes == 0)
+        return false;
+    struct hr_source_use use = hr_sources_use(&pipeline->sources, &pipeline->layout, index);
+    struct hr_plan plan = hr_source_foresee_plan(source, &use);
+    for (size_t i = 0; !hr_plan_seeks(&plan) && i < source->shards.count; i++) {
+        if (!hr_shard_is_short(source, i))
+            return false;
+    }
+    return true;
+}
+
+/* In one split, and without a decoder that is shared. */
 static double source_bytes(const struct hr_pipeline *pipeline, size_t index, struct demand demand,
                            uint64_t limit_bytes)
 {
@@ -147,8 +167,10 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
     }
     double rows = rows_held(&plan, &portions, strands, part_rows, wanted, is_aligned);
     /* Its windows of groups are whole windows of the shuffle, wherever their edges lie. */
-    if (layout->packs_each_source && hr_plan_shuffles_windows(&plan))
-        rows = fmin(rows, wanted * 9 / 8 + fmin(strands * portions.parcel_records, part_rows));
+    if (layout->packs_each_source && hr_plan_shuffles_windows(&plan)) {
+        double read_on = rows_read_on(&plan, strands, portions.parcel_records) + plan.turn_records;
+        rows = fmin(rows, wanted * 9 / 8 + fmin(read_on, part_rows));
+    }
     if (!plan.span_epochs && (plan.epochs == 1 || !demand.keeps_records))
         rows = fmin(rows, part_rows);
     double parcels = ceil(rows / fmin(portions.parcel_records, part_rows));
@@ -156,7 +178,8 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
     /* An epoch of a few small records fits in its parcel's own page, and needs no chunk. */
     if (part_rows * row_bytes < HR_PAGE_BYTES / 2.0 &&
         (part_rows == 1 || (plan.shard_count == 1 && !hr_plan_seeks(&plan))))
-        return parcels * HR_PAGE_BYTES * fmin(part_rows, 2) + (double)source->lane_bytes;
+        return parcels * HR_PAGE_BYTES * fmin(part_rows, 2) +
+               fmax((double)source->lane_bytes - (double)source->decoder_bytes, 0);
     /* However large some records are, an epoch has no more bytes than the data. */
     double part_bytes =
         (double)source->decoded_bytes * (is_guess ? MARGIN : 1) / (double)plan.splits;
@@ -164,11 +187,11 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
                         ceil(rows / part_rows) * part_bytes * BUFFER_WASTE + rows * ROW_BYTES) +
                    parcels * PARCEL_BYTES;
     if (hr_plan_seeks(&plan))
-        return bytes + fmin(portions.strand_lanes, parcels) *
-                           ((double)source->decoder_bytes + SEEKING_LANE_BYTES);
+        return bytes + fmin(portions.strand_lanes, parcels) * SEEKING_LANE_BYTES;
     /* Each epoch begins a chunk. */
     strands = fmin(strands, ceil(rows / fmin(portions.parcel_records, part_rows)));
-    return bytes + strands * (double)source->decoder_bytes +
+    double decoders = shares_decoder(pipeline, index) ? 0 : strands;
+    return bytes + decoders * (double)source->decoder_bytes +
            fmax(CHUNKS_PER_STRAND * strands, rows / part_rows) * (double)portions.chunk_bytes;
 }
 
@@ -216,10 +239,14 @@ static double run_bytes(const struct hr_pipeline *pipeline, uint64_t limit_bytes
     const struct hr_sources *sources = &pipeline->sources;
     struct demand demand = find_demand(pipeline, limit_bytes);
     double bytes = demand.group_rows * NOTES_BYTES;
+    uint64_t shared_decoder_bytes = 0;
     /* A source that was never sampled has no record_bytes. */
-    for (size_t i = 0; i < sources->count && sources->items[i].record_bytes; i++)
+    for (size_t i = 0; i < sources->count && sources->items[i].record_bytes; i++) {
         bytes += source_bytes(pipeline, i, demand, limit_bytes);
-    return bytes * (double)hr_layout_rank_splits(&pipeline->layout);
+        if (shares_decoder(pipeline, i))
+            shared_decoder_bytes = hr_max(shared_decoder_bytes, sources->items[i].decoder_bytes);
+    }
+    return bytes * (double)hr_layout_rank_splits(&pipeline->layout) + (double)shared_decoder_bytes;
 }
 
 void hr_advise_limit(const struct hr_pipeline *pipeline, struct hr_error *error)

@@ -68,8 +68,10 @@ static unsigned serve(void *context)
 
     if (evicts)
         hr_recovery_evict(pipeline);
-    if (round.urgency_rose)
+    if (round.urgency_rose) {
+        hr_recovery_note_progress(pipeline);
         hr_recovery_reconsider(pipeline);
+    }
     /* Used-up windows have been freed. A refused cut frees nothing, and must not wake itself. */
     if (result == HR_STREAM_NO_ROOM)
         hr_recovery_wait(pipeline, HR_TASK_ASSIGNER, 0, generation);

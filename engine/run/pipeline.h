@@ -121,7 +121,13 @@ struct hr_recovery {
     _Atomic uint64_t batch_bytes_max;
     _Atomic uint64_t frugal_until; /* A count of retired jobs. */
     _Atomic bool wants_eviction;
-    _Atomic uint64_t evicted_for; /* The job that was oldest at the last eviction, plus 1. */
+    _Atomic uint64_t evicted_for;     /* The job that was oldest at the last eviction, plus 1. */
+    _Atomic uint64_t last_resort_for; /* Likewise. */
+
+    /* A count of hr_recovery_note_progress(), and what it was as the last eviction began. */
+    _Atomic uint64_t progress;
+    _Atomic uint64_t progress_at_eviction;
+    _Atomic(const struct hr_lane *) favored_lane; /* Or NULL. */
 
     /* The workers' event count when the run was last found stalled, plus 1; and the time then. */
     _Atomic uint64_t stalled_at;

@@ -100,9 +100,14 @@ void hr_recovery_retry(struct hr_pipeline *pipeline)
 
 /* ---- Working ahead ---- */
 
+static bool is_frugal(const struct hr_pipeline *pipeline)
+{
+    return hr_jobs_retired(pipeline) < atomic_load(&pipeline->recovery.frugal_until);
+}
+
 enum hr_headroom hr_recovery_headroom(const struct hr_pipeline *pipeline)
 {
-    if (hr_jobs_retired(pipeline) < atomic_load(&pipeline->recovery.frugal_until))
+    if (is_frugal(pipeline))
         return HR_HEADROOM_FRUGAL;
     struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
     uint64_t limit = usage.limit_bytes;
@@ -129,6 +134,35 @@ void hr_recovery_note_batch(struct hr_pipeline *pipeline, const struct hr_batch 
         hr_dispatch_request(pipeline);
 }
 
+/* ---- Taking turns ---- */
+
+void hr_recovery_note_progress(struct hr_pipeline *pipeline)
+{
+    /* A run that is not frugal has not evicted for this job, and is spared the shared write. */
+    if (is_frugal(pipeline))
+        atomic_fetch_add(&pipeline->recovery.progress, 1);
+}
+
+bool hr_recovery_holds_back(const struct hr_pipeline *pipeline, const struct hr_lane *lane)
+{
+    const struct hr_lane *favored = atomic_load(&pipeline->recovery.favored_lane);
+    return favored && favored != lane && !lane->reader;
+}
+
+void hr_recovery_note_lane(struct hr_pipeline *pipeline, const struct hr_lane *lane,
+                           enum hr_lane_result result)
+{
+    bool has_pushed = result == HR_LANE_PUSHED || result == HR_LANE_AWAITED;
+    bool ends_turn = (has_pushed || result == HR_LANE_RESTING) &&
+                     atomic_load(&pipeline->recovery.favored_lane) == lane;
+    if (has_pushed || ends_turn)
+        hr_recovery_note_progress(pipeline);
+    if (ends_turn) {
+        atomic_store(&pipeline->recovery.favored_lane, NULL);
+        hr_recovery_reconsider(pipeline);
+    }
+}
+
 /* ---- Evicting and stalling ---- */
 
 /* With no job to run, a pipeline that is refused no memory is only waiting for pushes. */
@@ -137,6 +171,13 @@ static bool waits_for_pushes(const struct hr_pipeline *pipeline, uint64_t oldest
     return hr_is_pushed(pipeline) && atomic_load(&pipeline->dispatch.jobs_assigned) == oldest &&
            !atomic_load(&pipeline->recovery.assigner_waits) &&
            !atomic_load(&pipeline->recovery.pusher_waits);
+}
+
+/* Whether there has been an eviction for the oldest job, and no progress since. */
+static bool is_stuck(const struct hr_recovery *recovery, uint64_t oldest)
+{
+    return atomic_load(&recovery->evicted_for) == oldest + 1 &&
+           atomic_load(&recovery->progress_at_eviction) == atomic_load(&recovery->progress);
 }
 
 bool hr_recovery_on_idle(struct hr_pipeline *pipeline, uint32_t seen)
@@ -156,7 +197,7 @@ bool hr_recovery_on_idle(struct hr_pipeline *pipeline, uint32_t seen)
         atomic_load(&pipeline->delivery.finished) ||
         hr_event_read(hr_workers_event(pipeline)) != seen)
         return false;
-    if (atomic_load(&recovery->evicted_for) == oldest + 1) {
+    if (is_stuck(recovery, oldest) && atomic_load(&recovery->last_resort_for) == oldest + 1) {
         atomic_store(&recovery->stalled_since_ns, hr_now_ns());
         atomic_store(&recovery->stalled_at, (uint64_t)seen + 1);
         hr_wake_callers(pipeline);
@@ -185,14 +226,29 @@ static void evict_batches(struct hr_pipeline *pipeline, uint64_t oldest)
     }
 }
 
-/* False if a thread had one of them. */
-static bool evict_parcels(struct hr_assigner *assigner)
+static void evict_lane(struct hr_recovery *recovery, struct hr_lane *lane, bool is_last_resort)
 {
+    bool is_needed = hr_lane_is_needed(lane);
+    bool is_cheap = hr_lane_restarts_cheaply(lane);
+    bool is_favored = is_needed && is_cheap && !atomic_load(&recovery->favored_lane);
+    if (is_favored)
+        atomic_store(&recovery->favored_lane, lane);
+    if (is_cheap ? !is_favored : !is_needed && (is_last_resort || hr_lane_is_ahead(lane)))
+        hr_lane_evict(lane);
+    else
+        hr_lane_forget(lane);
+}
+
+/* False if a thread had one of them. */
+static bool evict_lanes(struct hr_pipeline *pipeline, bool is_last_resort)
+{
+    struct hr_assigner *assigner = &pipeline->dispatch.assigner;
+    atomic_store(&pipeline->recovery.favored_lane, NULL);
     bool is_complete = true;
     for (struct hr_lane *lane = assigner->supply.lanes;
          lane < assigner->supply.lanes + assigner->supply.lane_count; lane++) {
         if (hr_lane_claim(lane)) {
-            hr_lane_evict(lane);
+            evict_lane(&pipeline->recovery, lane, is_last_resort);
             hr_lane_let_go(lane);
             (void)hr_lane_offer(lane);
         } else {
@@ -210,15 +266,24 @@ bool hr_recovery_take_eviction(struct hr_pipeline *pipeline)
 
 void hr_recovery_evict(struct hr_pipeline *pipeline)
 {
+    struct hr_recovery *recovery = &pipeline->recovery;
     uint64_t oldest = hr_jobs_retired(pipeline);
+    bool is_last_resort = is_stuck(recovery, oldest);
+    uint64_t progress = atomic_load(&recovery->progress);
     evict_batches(pipeline, oldest);
     /* Pushed records could not be read again. */
-    bool is_complete = hr_is_pushed(pipeline) || evict_parcels(&pipeline->dispatch.assigner);
+    bool is_complete = hr_is_pushed(pipeline) || evict_lanes(pipeline, is_last_resort);
     hr_recovery_reconsider(pipeline);
     hr_workers_wake(pipeline, 1);
+    /* If a job has retired since this was asked for, lanes may be free to read ahead again. */
+    is_complete &= oldest < atomic_load(&recovery->frugal_until);
     /* Only once the event has moved, or a worker that is slow to fall asleep would find a stall. */
-    if (is_complete)
-        atomic_store(&pipeline->recovery.evicted_for, oldest + 1);
+    if (is_complete) {
+        atomic_store(&recovery->progress_at_eviction, progress);
+        atomic_store(&recovery->evicted_for, oldest + 1);
+        if (is_last_resort)
+            atomic_store(&recovery->last_resort_for, oldest + 1);
+    }
 }
 
 bool hr_recovery_is_stalled(const struct hr_pipeline *pipeline, uint64_t *since_ns)

@@ -12,8 +12,17 @@
  *    parcels that this job does not need, and later jobs their batches. They are made again later.
  *    For a while the run is then *frugal*, and does nothing ahead of need.
  *
- * 4. If the workers fall idle again at the same job, the run is *stalled*. The consumers are told,
- *    and it goes on if they release batches.
+ * 4. One job may need many lanes, and the limit not hold a decoder for each. So lanes that restart
+ *    cheaply take turns: they are evicted each time that the workers fall idle, even halfway
+ *    through a needed parcel. One needed lane is spared and *favored*, and no other opens a reader
+ *    until that one has pushed a parcel.
+ *
+ * 5. A lane inside a long shard would have to read it again from the start. Unless it has read
+ *    ahead, it keeps its reader until an eviction brings no progress. Then it is evicted as a *last
+ *    resort*, once for each job.
+ *
+ * 6. If that brings no progress either, the run is *stalled*. The consumers are told, and it goes
+ *    on if they release batches.
  *
  * Assigned rows and cut windows cannot be evicted. So jobs are assigned ahead only while the
  * largest batch so far would still fit, and other such work is done only while memory is
@@ -21,7 +30,7 @@
  *
  * Edge RETRY, all seq_cst: a task reads the generation, tries, joins the waiting and reads the
  * generation again. Whoever changes it then has a worker look at the waiting. So one of the two
- * retries the task. tests/models/recovery.pml checks the protocol.
+ * retries the task. tests/models/recovery.pml checks the protocol, but for steps 4 and 5.
  */
 #ifndef HR_ENGINE_RUN_RECOVERY_H
 #define HR_ENGINE_RUN_RECOVERY_H
@@ -63,8 +72,18 @@ enum hr_headroom hr_recovery_headroom(const struct hr_pipeline *pipeline);
 /* Learn how much room a batch needs. */
 void hr_recovery_note_batch(struct hr_pipeline *pipeline, const struct hr_batch *batch);
 
+/* For step 4: a lane has pushed a parcel, or a lane or a window has become urgent. */
+void hr_recovery_note_progress(struct hr_pipeline *pipeline);
+
+/* For a lane's owner: whether it must wait for the favored lane, as if it were refused memory. */
+bool hr_recovery_holds_back(const struct hr_pipeline *pipeline, const struct hr_lane *lane);
+
+/* For a lane's owner, with what came of advancing it. */
+void hr_recovery_note_lane(struct hr_pipeline *pipeline, const struct hr_lane *lane,
+                           enum hr_lane_result result);
+
 /*
- * Steps 3 and 4, for the last worker to fall idle, with the event count at which it found no work.
+ * Steps 3 to 6, for the last worker to fall idle, with the event count at which it found no work.
  * True if it should look for work again, and not sleep.
  */
 bool hr_recovery_on_idle(struct hr_pipeline *pipeline, uint32_t seen);

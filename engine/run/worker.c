@@ -37,7 +37,10 @@ static bool drive_lane(struct hr_worker *worker, struct hr_lane *lane)
     uint64_t generation = hr_recovery_generation(pipeline);
     bool worked = false;
     long blockings = hr_worker_blockings(worker);
-    enum hr_lane_result result = advance_lane(worker, lane, &worked);
+    enum hr_lane_result result = hr_recovery_holds_back(pipeline, lane)
+                                     ? HR_LANE_NO_ROOM
+                                     : advance_lane(worker, lane, &worked);
+    hr_recovery_note_lane(pipeline, lane, result);
     if (hr_worker_blockings(worker) != blockings)
         hr_workers_call_all(pipeline);
     if (result == HR_LANE_AWAITED)
