@@ -89,7 +89,7 @@ int table_examples_plan(struct table_examples *examples, const struct arguments 
     for (size_t i = 0; i < count; i++) {
         const struct hr_feature_info *info = examples->report->features[i];
         if (!info->suggestion) {
-            say("warning: no feature reads the column '%s', so it is left out", info->name);
+            say("warning: no feature reads the column \"%s\", so it is left out", info->name);
             continue;
         }
         size_t number = examples->column_count++;
@@ -97,7 +97,7 @@ int table_examples_plan(struct table_examples *examples, const struct arguments 
         if (!plan_column(column, info, number))
             return fail_out_of_memory();
         if (column->has_steps)
-            say("the lists of lists in '%s' become a feature list, in which each step is flat and "
+            say("the lists of lists in \"%s\" become a feature list, in which each step is flat and "
                 "a null step is empty",
                 info->name);
         *preset++ = "feature";
@@ -143,7 +143,7 @@ static void warn_of_rounding(struct table_column *column, const double *values, 
     for (int64_t i = 0; i < count && !column->was_rounded; i++) {
         column->was_rounded = !isnan(values[i]) && (float)values[i] != values[i];
         if (column->was_rounded)
-            say("warning: an Example holds only float32, so the values of '%s' are rounded; "
+            say("warning: an Example holds only float32, so the values of \"%s\" are rounded; "
                 "--output-format jsonl keeps them",
                 column->name);
     }
