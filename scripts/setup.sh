@@ -117,7 +117,7 @@ python_environment() {
 test_environment() {
     local packages=('pytest>=8' numpy pillow webdataset)
     if [[ $1 == small ]]; then
-        python_environment from_pypi "${packages[@]}"
+        python_environment from_pypi "${packages[@]}" pyarrow pandas
     elif command -v micromamba >/dev/null; then
         python_environment from_conda_forge python=3.11 "${packages[@]}" tensorflow-cpu \
             pytorch-cpu jax minio-server torchvision transformers accelerate lightning torchdata \
@@ -126,6 +126,12 @@ test_environment() {
         python_environment from_pypi "${packages[@]}" tensorflow torch jax torchvision \
             transformers accelerate lightning torchdata mpi4py mpich
     fi
-    # Only its loader's interface is tested, and what the rest depends on needs a GPU.
-    [[ $1 == small ]] || quietly "$environment/bin/python" -m pip install --no-deps torchtitan==0.4.0
+    [[ $1 == large ]] || return 0
+    (
+        flock 9
+        # The writers of tables come as their makers build them.
+        quietly "$environment/bin/python" -m pip install pyarrow pandas polars duckdb datasets
+        # Only its loader's interface is tested, and what the rest depends on needs a GPU.
+        quietly "$environment/bin/python" -m pip install --no-deps torchtitan==0.4.0
+    ) 9>"$environment.lock"
 }

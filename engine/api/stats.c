@@ -9,12 +9,19 @@
 /* With fewer places than this in a step's windows, sorted data is far from a uniform shuffle. */
 #define STEP_PLACES_MIN 200
 
+/* Each open row group holds a page of every column, so a table cannot afford as many. */
+#define STEP_ROW_GROUPS_MIN 16
+
 #define POORLY "a window draws from few places, so sorted data is shuffled poorly; "
 
 static const char *advise_shuffle(const struct hr_source *source)
 {
     if (source->plan.shuffle == HR_SHUFFLE_BLOCKS)
         return POORLY "raise shuffle_buffer";
+    if (hr_source_is_table(source))
+        return source->plan.strands * source->plan.splits < source->plan.shard_count
+                   ? POORLY "raise file_parallelism or shuffle_buffer"
+                   : POORLY "raise shuffle_buffer, or write the table in smaller row groups";
     if (source->unseekable)
         return POORLY HR_CONVERT_ADVICE ", and use shuffle=auto";
     return source->plan.strands < source->plan.shard_count ? POORLY
@@ -55,7 +62,8 @@ static void describe_shuffle(struct hr_stats *stats, const struct hr_source_stre
         stats->window_records = stats->window_places = hr_plan_epoch_records(plan);
     bool could_mix_better = plan->shuffle == HR_SHUFFLE_BLOCKS ? describe_blocks(stats, plan)
                                                                : describe_stream(stats, stream);
-    if (could_mix_better && (double)(stats->window_places * plan->splits) < STEP_PLACES_MIN * share)
+    double places_min = hr_source_is_table(stream->source) ? STEP_ROW_GROUPS_MIN : STEP_PLACES_MIN;
+    if (could_mix_better && (double)(stats->window_places * plan->splits) < places_min * share)
         stats->shuffle_warning = advise_shuffle(stream->source);
 }
 

@@ -27,6 +27,7 @@ extern const struct fuzz_target fuzz_targets[];
 void fuzz_jobs(struct hr_bytes input);
 void fuzz_json(struct hr_bytes input);
 void fuzz_options(struct hr_bytes input);
+void fuzz_parquet(struct hr_bytes input);
 void fuzz_records(struct hr_bytes input);
 void fuzz_remote(struct hr_bytes input);
 void fuzz_saved(struct hr_bytes input);
