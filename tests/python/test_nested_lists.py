@@ -1,6 +1,7 @@
-"""A table's lists in every kind of batch, against plain Python."""
+"""The lists of Parquet and of JSON in every kind of batch, against plain Python."""
 
 import io
+import json
 import random
 
 import numpy as np
@@ -32,8 +33,8 @@ def padded(rows, pad=0):
     return [row + [pad] * (longest - len(row)) for row in rows]
 
 
-@pytest.fixture(scope="module")
-def table(tmp_path_factory):
+@pytest.fixture(scope="module", params=["parquet", "jsonl"])
+def table(tmp_path_factory, request):
     """The longer a row's text, the shorter its ids, so its size is no guide to its length."""
     rng = random.Random(1)
     rows = []
@@ -41,7 +42,11 @@ def table(tmp_path_factory):
         ids = [7, *draw_ids(rng, 30)]
         steps = [draw_ids(rng, 5) for _ in range(rng.randrange(1, 4))]
         rows.append({"n": number, "ids": ids, "steps": steps, "text": "x" * 40 * (31 - len(ids))})
-    return write(tmp_path_factory.mktemp("lists"), rows), rows
+    folder = tmp_path_factory.mktemp("lists")
+    if request.param == "parquet":
+        return write(folder, rows), rows
+    (folder / "part.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return folder / "part.jsonl", rows
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Dense and sparse features as a recommender takes them, against plain Python and NumPy."""
 
+import json
 import math
 import random
 import re
@@ -35,18 +36,20 @@ def draw_row(rng):
     return {key: value for key, value in row.items() if key == "user" or rng.random() < 0.8}
 
 
-@pytest.fixture(scope="module", params=["tfrecord", "parquet"])
+@pytest.fixture(scope="module", params=["tfrecord", "parquet", "jsonl"])
 def clicks(tmp_path_factory, request):
     rng = random.Random(1)
     rows = [{k: v for k, v in draw_row(rng).items() if v} for _ in range(203)]
     path = tmp_path_factory.mktemp("clicks") / f"part.{request.param}"
     if request.param == "tfrecord":
         write_shard(path, *map(example, rows))
+        return path, rows
+    scalars = {key: [row.get(key, [None])[0] for row in rows] for key in ("user", "count", "tag")}
+    table = pa.table(scalars | {"history": [row.get("history") for row in rows]})
+    if request.param == "parquet":
+        pq.write_table(table, path)
     else:
-        columns = {
-            key: [row.get(key, [None])[0] for row in rows] for key in ("user", "count", "tag")
-        }
-        pq.write_table(pa.table(columns | {"history": [row.get("history") for row in rows]}), path)
+        path.write_text("".join(json.dumps(row) + "\n" for row in table.to_pylist()))
     return path, rows
 
 
