@@ -46,21 +46,6 @@ static uint64_t number_at(struct hr_bytes head, uint64_t offset, size_t size)
 
 /* ---- Tables and arrays ---- */
 
-/* A length and then a FlatBuffers table, whose second field says that it holds a schema. */
-static bool is_arrow_stream(const struct hr_head *head)
-{
-    struct hr_bytes bytes = head->bytes;
-    uint64_t table = 8 + number_at(bytes, 8, 4);
-    /* The distance to the table's list of fields is signed. */
-    uint64_t vtable = (uint32_t)(table - number_at(bytes, table, 4));
-    if (!HOLDS_AT(bytes, 0, "\xff\xff\xff\xff") || number_at(bytes, 4, 4) % 8 || vtable < 12 ||
-        vtable == table)
-        return false;
-    uint64_t vtable_bytes = number_at(bytes, vtable, 2);
-    return vtable_bytes >= 10 && vtable_bytes <= 16 &&
-           number_at(bytes, table + number_at(bytes, vtable + 6, 2), 1) == 1;
-}
-
 /* A 64-bit length, and JSON that maps names to objects. */
 static bool is_safetensors(const struct hr_head *head)
 {
@@ -284,8 +269,6 @@ static const struct kind {
      "an index in fairseq's old layout; write the dataset again with --dataset-impl mmap", NULL,
      ""},
 
-    {BYTES("ARROW1\0"), "an Arrow file" AS_RECORDS, NULL, ""},
-    {BYTES(""), "an Arrow stream" AS_RECORDS, is_arrow_stream, ""},
     {BYTES("FEA1\0\0\0\0"), "a Feather file" AS_RECORDS, NULL, ""},
     {BYTES("Obj\x01"), "an Avro file" AS_RECORDS, confirms_avro, ".avro"},
     {BYTES("ORC"), "an ORC file" AS_RECORDS, confirms_orc, ".orc"},

@@ -8,8 +8,8 @@
 #include "base/random.h"
 
 static const struct hr_format *const formats[] = {
-    &hr_format_tfrecord, &hr_format_tar,      &hr_format_jsonl, &hr_format_lines,
-    &hr_format_npy,      &hr_format_megatron, &hr_format_flat,  &hr_format_parquet};
+    &hr_format_tfrecord, &hr_format_tar,  &hr_format_jsonl,   &hr_format_lines, &hr_format_npy,
+    &hr_format_megatron, &hr_format_flat, &hr_format_parquet, &hr_format_arrow};
 
 const struct hr_format *hr_format_at(size_t index)
 {

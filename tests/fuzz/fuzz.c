@@ -11,6 +11,7 @@
 
 const struct fuzz_target fuzz_targets[] = {
     {"shards", fuzz_shards, 2000},
+    {"arrow", fuzz_arrow, 1000},
     {"records", fuzz_records, 3000},
     {"json", fuzz_json, 2000},
     {"options", fuzz_options, 5000},

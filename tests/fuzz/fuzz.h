@@ -24,6 +24,7 @@ struct fuzz_target {
 /* It ends with a row of zeros. */
 extern const struct fuzz_target fuzz_targets[];
 
+void fuzz_arrow(struct hr_bytes input);
 void fuzz_jobs(struct hr_bytes input);
 void fuzz_json(struct hr_bytes input);
 void fuzz_options(struct hr_bytes input);

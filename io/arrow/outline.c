@@ -1,0 +1,229 @@
+#include "io/arrow/outline.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "io/arrow/groups.h"
+
+/* A message's metadata is mostly read with its prefix. Small messages are read many at once. */
+#define HOP_BYTES (4 * HR_KIB)
+#define SMALL_MESSAGE_BYTES (16 * HR_KIB)
+#define SMALL_MESSAGES_AHEAD_BYTES (256 * HR_KIB)
+
+/* The fields of Footer in Arrow's File.fbs. */
+enum { FOOTER_VERSION, FOOTER_SCHEMA, FOOTER_DICTIONARIES, FOOTER_BATCHES };
+
+enum { MAGIC_BYTES = sizeof HR_ARROW_MAGIC - 1, TRAILER_BYTES = 4 + MAGIC_BYTES };
+
+/* Where a footer says that a message lies. */
+struct block {
+    uint64_t offset;
+    uint32_t head_bytes; /* Its prefix and metadata. */
+    uint32_t padding;
+    uint64_t body_bytes;
+};
+
+struct scan {
+    const struct hr_table_call *call;
+    struct hr_arrow_groups groups;
+    struct hr_fetch fetch;
+    uint64_t ahead_bytes;
+    uint64_t offset;       /* Of the message at hand. */
+    uint32_t prefix_bytes; /* That of the first message, which all must share; 0 before it. */
+};
+
+static enum hr_poll get(struct scan *scan, uint64_t offset, uint64_t size, struct hr_bytes *bytes)
+{
+    if (hr_add_saturating(offset, size) > scan->call->shard->size_bytes)
+        return hr_table_damage(scan->call,
+                               "the file is cut short: it ends inside an Arrow message's metadata");
+    struct hr_byte_range range = {offset, size, offset + scan->ahead_bytes};
+    enum hr_poll step = hr_fetch_wait(&scan->fetch, scan->call, range, bytes);
+    bytes->size = size;
+    return step;
+}
+
+static enum hr_poll check_metadata_size(const struct scan *scan, uint64_t size)
+{
+    if (size <= HR_ARROW_METADATA_BYTES_MAX)
+        return HR_POLL_DONE;
+    return hr_table_damage(scan->call, "Arrow's metadata declares %s, but the limit is %s",
+                           hr_format_size(size).text,
+                           hr_format_size(HR_ARROW_METADATA_BYTES_MAX).text);
+}
+
+/* The size is 0 at the end of a stream. */
+static enum hr_poll read_prefix(struct scan *scan, uint64_t *metadata_bytes)
+{
+    struct hr_bytes bytes;
+    enum hr_poll step = get(scan, scan->offset, 4, &bytes);
+    if (step != HR_POLL_DONE)
+        return step;
+    uint32_t prefix_bytes = hr_load32(bytes.data) == HR_ARROW_CONTINUATION ? 8 : 4;
+    if (scan->prefix_bytes && prefix_bytes != scan->prefix_bytes)
+        return hr_table_damage(scan->call, "no Arrow message starts where one should");
+    scan->prefix_bytes = prefix_bytes;
+    if ((step = get(scan, scan->offset, prefix_bytes, &bytes)) != HR_POLL_DONE)
+        return step;
+    *metadata_bytes = hr_load32(bytes.data + prefix_bytes - 4);
+    return check_metadata_size(scan, *metadata_bytes);
+}
+
+static enum hr_poll read_message(struct scan *scan, uint64_t metadata_bytes,
+                                 struct hr_arrow_message *message)
+{
+    uint64_t offset = scan->offset + scan->prefix_bytes;
+    struct hr_bytes metadata;
+    enum hr_poll step = get(scan, offset, metadata_bytes, &metadata);
+    if (step == HR_POLL_DONE)
+        step = hr_arrow_message_parse(scan->call, metadata, offset + metadata_bytes, message);
+    if (step != HR_POLL_DONE)
+        return step;
+    bool is_small =
+        message->kind != HR_ARROW_SCHEMA && message->batch.body_bytes < SMALL_MESSAGE_BYTES;
+    scan->ahead_bytes = metadata_bytes + (is_small ? SMALL_MESSAGES_AHEAD_BYTES : HOP_BYTES);
+    return HR_POLL_DONE;
+}
+
+/* ---- Streams ---- */
+
+/* Arrow's own readers ignore what follows, but it may be a second stream, or rows after zeros. */
+static enum hr_poll check_end(const struct scan *scan)
+{
+    uint64_t rest = scan->call->shard->size_bytes - scan->offset - scan->prefix_bytes;
+    if (scan->offset == 0)
+        return hr_table_damage(scan->call, "it does not start with an Arrow schema");
+    if (rest)
+        return hr_table_damage(scan->call, "%" PRIu64 " bytes follow the end of the Arrow stream",
+                               rest);
+    return HR_POLL_DONE;
+}
+
+static enum hr_poll add_message(struct scan *scan, const struct hr_arrow_message *message)
+{
+    bool is_first = scan->offset == 0;
+    if (is_first != (message->kind == HR_ARROW_SCHEMA))
+        return hr_table_damage(scan->call, is_first ? "it does not start with an Arrow schema"
+                                                    : "the Arrow stream has a second schema");
+    if (!is_first)
+        return hr_arrow_groups_add(&scan->groups, message);
+    return hr_arrow_schema_read(scan->call, message->header, message->version, scan->groups.draft,
+                                &scan->groups.schema);
+}
+
+static enum hr_poll scan_stream(struct scan *scan)
+{
+    while (scan->offset < scan->call->shard->size_bytes) {
+        struct hr_arrow_message message;
+        uint64_t metadata_bytes;
+        enum hr_poll step = read_prefix(scan, &metadata_bytes);
+        if (step == HR_POLL_DONE && metadata_bytes == 0)
+            return check_end(scan);
+        if (step == HR_POLL_DONE)
+            step = read_message(scan, metadata_bytes, &message);
+        if (step == HR_POLL_DONE)
+            step = add_message(scan, &message);
+        if (step != HR_POLL_DONE)
+            return step;
+        scan->offset = message.batch.body_offset + message.batch.body_bytes;
+    }
+    return HR_POLL_DONE;
+}
+
+/* ---- Files ---- */
+
+static enum hr_poll add_blocks(struct scan *scan, struct hr_fb_vector blocks,
+                               enum hr_arrow_message_kind kind)
+{
+    uint64_t total_bytes = 0;
+    for (uint32_t i = 0; i < blocks.count; i++) {
+        struct block block;
+        memcpy(&block, blocks.data + i * sizeof block, sizeof block);
+        scan->offset = block.offset;
+        total_bytes += block.head_bytes;
+        if (hr_max(block.offset, total_bytes) >= scan->call->shard->size_bytes)
+            return hr_table_damage(scan->call, "the Arrow footer lists more than the file holds");
+        struct hr_arrow_message message;
+        uint64_t metadata_bytes;
+        enum hr_poll step = read_prefix(scan, &metadata_bytes);
+        if (step == HR_POLL_DONE)
+            step = read_message(scan, metadata_bytes, &message);
+        if (step != HR_POLL_DONE)
+            return step;
+        if (message.kind != kind || scan->prefix_bytes + metadata_bytes != block.head_bytes)
+            return hr_table_damage(scan->call, "an Arrow message is not as the footer lists it");
+        if ((step = hr_arrow_groups_add(&scan->groups, &message)) != HR_POLL_DONE)
+            return step;
+    }
+    return HR_POLL_DONE;
+}
+
+/* A file's dictionaries serve all of its batches, and may be stored after them. */
+static enum hr_poll scan_footer(struct scan *scan, struct hr_bytes bytes)
+{
+    struct hr_flatbuffer buffer = {.bytes = bytes};
+    struct hr_fb_table footer = hr_fb_root(&buffer);
+    int64_t version = hr_fb_integer(footer, FOOTER_VERSION, 2, 0);
+    struct hr_fb_table schema = hr_fb_child(footer, FOOTER_SCHEMA);
+    struct hr_fb_vector dictionaries =
+        hr_fb_vector(footer, FOOTER_DICTIONARIES, sizeof(struct block));
+    struct hr_fb_vector batches = hr_fb_vector(footer, FOOTER_BATCHES, sizeof(struct block));
+    if (buffer.is_broken)
+        return hr_table_damage(scan->call, "the Arrow footer is malformed");
+    /* Some writers leave the footer's version out. Each message has its own. */
+    enum hr_poll step = hr_arrow_schema_read(scan->call, schema, version ? version : HR_ARROW_V5,
+                                             scan->groups.draft, &scan->groups.schema);
+    if (step == HR_POLL_DONE)
+        step = add_blocks(scan, dictionaries, HR_ARROW_DICTIONARY_BATCH);
+    return step == HR_POLL_DONE ? add_blocks(scan, batches, HR_ARROW_RECORD_BATCH) : step;
+}
+
+static enum hr_poll fetch_footer(struct scan *scan, struct hr_fetch *fetch, struct hr_bytes *footer)
+{
+    uint64_t size = scan->call->shard->size_bytes;
+    struct hr_byte_range range = {size - hr_min(size, HOP_BYTES), .size = hr_min(size, HOP_BYTES)};
+    struct hr_bytes tail;
+    enum hr_poll step = hr_fetch_wait(fetch, scan->call, range, &tail);
+    if (step != HR_POLL_DONE)
+        return step;
+    if (size < MAGIC_BYTES + TRAILER_BYTES ||
+        memcmp(tail.data + range.size - MAGIC_BYTES, HR_ARROW_MAGIC, MAGIC_BYTES) != 0)
+        return hr_table_damage(scan->call, "the Arrow file has no footer, so it was cut short or "
+                                           "its writer was not closed");
+    range.size = hr_load32(tail.data + range.size - TRAILER_BYTES);
+    if (range.size > size - MAGIC_BYTES - TRAILER_BYTES)
+        return hr_table_damage(scan->call,
+                               "the Arrow footer declares more bytes than the file has");
+    scan->offset = range.offset = size - TRAILER_BYTES - range.size;
+    if ((step = check_metadata_size(scan, range.size)) == HR_POLL_DONE)
+        step = hr_fetch_wait(fetch, scan->call, range, footer);
+    footer->size = range.size;
+    return step;
+}
+
+static enum hr_poll scan_file(struct scan *scan)
+{
+    struct hr_fetch fetch = {0};
+    struct hr_bytes footer;
+    enum hr_poll step = fetch_footer(scan, &fetch, &footer);
+    if (step == HR_POLL_DONE)
+        step = scan_footer(scan, footer);
+    hr_fetch_clear(&fetch);
+    return step;
+}
+
+enum hr_poll hr_arrow_outline(const struct hr_table_call *call, struct hr_outline_draft *draft)
+{
+    struct scan scan = {
+        .call = call, .groups = {.call = call, .draft = draft}, .ahead_bytes = HOP_BYTES};
+    struct hr_bytes start;
+    enum hr_poll step = get(&scan, 0, MAGIC_BYTES, &start);
+    if (step == HR_POLL_DONE)
+        step = memcmp(start.data, HR_ARROW_MAGIC, MAGIC_BYTES) == 0 ? scan_file(&scan)
+                                                                    : scan_stream(&scan);
+    if (step == HR_POLL_DAMAGE && scan.offset)
+        hr_error_append(call->error, " (at offset %" PRIu64 ")", scan.offset);
+    hr_fetch_clear(&scan.fetch);
+    hr_arrow_groups_close(&scan.groups);
+    return step;
+}
