@@ -17,7 +17,8 @@
 enum { TEXT_RATIO_MAX = 3, EXTRA_TEXTS_MAX = 8 };
 
 #define JSON_ENDINGS ".json .jsonl .ndjson"
-#define BINARY_ENDINGS ".tar .tgz .tfr .record .records .npy .bin .ds .arrow .parquet"
+#define ARROW_ENDINGS ".arrow .arrows .feather .ipc"
+#define BINARY_ENDINGS ".tar .tgz .tfr .record .records .npy .bin .ds .parquet .pq " ARROW_ENDINGS
 
 #define MATCHES(globs, name, flags) matches_any(globs, HR_COUNT_OF(globs), name, flags)
 
@@ -29,6 +30,8 @@ static const char *const anywhere[] = {
     /* Hadoop and Spark */
     "_SUCCESS", "_SUCCESS.*", "_temporary", "_metadata", "_common_metadata", "_started_*",
     "_committed_*", "*$folder$",
+    /* The logs of tables, which table_folders.c looks for */
+    "_delta_log", "_spark_metadata",
     /* TensorFlow Datasets */
     "dataset_info.json", "*.labels.txt", "*-of-[0-9]*[0-9]_index.json",
     /* Hugging Face Datasets */
@@ -81,6 +84,7 @@ enum kind {
     DESCRIPTION, /* JSON, with a describing word. */
     NOTES,       /* These two are mostly about the data, but some corpora are made of them. */
     SCRIPT,
+    DOUBTFUL, /* It may hold the rows of another file again. */
     COMPANION,
     KIND_COUNT
 };
@@ -168,18 +172,46 @@ static enum kind kind_of_name(const char *name)
     return strstr(name, ".tfrec") || strstr(name, ".record-") ? BINARY : OTHER;
 }
 
+static bool is_named_as_cache(const char *name)
+{
+    return fnmatch("cache-*.arrow", name, 0) == 0;
+}
+
+/*
+ * Hugging Face's map() and shuffle() keep their results beside the dataset that they were called
+ * on, under a fingerprint of 16 digits unless the caller chose one, and leave tmp files if
+ * interrupted.
+ */
+static enum kind kind_beside_arrow(const char *path, bool has_saved_dataset)
+{
+    const char *name = hr_base_name(path);
+    if (is_named_as_cache(name))
+        return has_saved_dataset || strspn(name + strlen("cache-"), "0123456789abcdef") >= 16
+                   ? COMPANION
+                   : DOUBTFUL;
+    bool is_temporary = fnmatch("tmp????????", name, 0) == 0 && !strchr(name, '.');
+    return is_temporary || hr_path_ends_with(name, ".lock") || strstr(path, ".incomplete/")
+               ? COMPANION
+               : kind_of_name(name);
+}
+
 static void sort_by_name(struct company *company)
 {
     const struct hr_shard *files = company->files;
+    bool has_arrow = false;
     bool has_saved_dataset = false;
-    for (size_t i = 0; i < company->count; i++)
-        has_saved_dataset |= fnmatch("data-*-of-*.arrow", hr_base_name(files[i].path), 0) == 0;
     for (size_t i = 0; i < company->count; i++) {
         const char *name = hr_base_name(files[i].path);
-        /* Hugging Face's map() keeps its results beside the dataset that it was called on. */
-        bool is_companion = has_namesake(files[i].path, files, company->count) ||
-                            (has_saved_dataset && fnmatch("cache-*.arrow", name, 0) == 0);
-        enum kind kind = company->kinds[i] = is_companion ? COMPANION : kind_of_name(name);
+        has_arrow |= hr_path_ends_with(name, ".arrow") && !is_named_as_cache(name) &&
+                     !strstr(files[i].path, ".incomplete/");
+        has_saved_dataset |= fnmatch("data-*-of-*.arrow", name, 0) == 0;
+    }
+    for (size_t i = 0; i < company->count; i++) {
+        const char *path = files[i].path;
+        enum kind kind = has_namesake(path, files, company->count) ? COMPANION
+                         : has_arrow ? kind_beside_arrow(path, has_saved_dataset)
+                                     : kind_of_name(hr_base_name(path));
+        company->kinds[i] = kind;
         company->counts[kind]++;
         company->bytes[kind] += files[i].size_bytes;
     }
@@ -233,7 +265,7 @@ static enum hr_role role_beside_binary(const struct company *company, size_t fil
     enum hr_content content = company->contents[file];
     if (kind == BINARY || kind == OTHER)
         return HR_ROLE_SHARD;
-    bool may_be_data = content == HR_CONTENT_JSON_ROWS;
+    bool may_be_data = kind == DOUBTFUL || content == HR_CONTENT_JSON_ROWS;
     if (kind == JSON)
         may_be_data |= content == HR_CONTENT_UNKNOWN;
     if (kind == TEXT || kind == NOTES || kind == SCRIPT)
@@ -262,6 +294,8 @@ static enum hr_role role_beside_text(const struct company *company, size_t file)
         return has_shards ? HR_ROLE_UNCLEAR : HR_ROLE_SHARD;
     case NOTES:
         return has_shards ? HR_ROLE_UNCLEAR : HR_ROLE_SHARD;
+    case DOUBTFUL:
+        return HR_ROLE_UNCLEAR;
     case COMPANION:
         return HR_ROLE_COMPANION;
     default:

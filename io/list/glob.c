@@ -13,6 +13,12 @@ const char *hr_take_part(const char *path, char part[HR_PART_BYTES])
     return path + size + (path[size] == '/');
 }
 
+bool hr_is_key_value(const char *name, size_t size)
+{
+    const char *equals = memchr(name, '=', size);
+    return equals && equals > name;
+}
+
 static bool starts_with_tree(const char *rest)
 {
     return strncmp(rest, "**", 2) == 0 && (!rest[2] || rest[2] == '/');
@@ -30,8 +36,10 @@ struct hr_glob_ways hr_glob_step(struct hr_glob glob, const char *name)
 {
     struct hr_glob_ways ways = {0};
     if (!*glob.rest) {
+        struct hr_glob below = {"", .depth = glob.depth + !glob.in_partition};
+        below.in_partition = below.depth == 1 && hr_is_key_value(name, strlen(name));
         if (!glob.in_tree)
-            add_way(&ways, (struct hr_glob){"", .depth = glob.depth + 1}, hr_is_companion(name));
+            add_way(&ways, below, hr_is_companion(name));
         return ways;
     }
     const char *rest = glob.rest;
@@ -55,6 +63,8 @@ enum hr_glob_outcome hr_glob_judge_file(struct hr_glob glob)
 {
     if (*glob.rest)
         return HR_GLOB_MISSED;
+    if (glob.depth > 2)
+        return HR_GLOB_FURTHER_DOWN;
     return glob.depth > 1 ? HR_GLOB_IN_SUB_FOLDER : HR_GLOB_MATCHED;
 }
 

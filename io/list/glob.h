@@ -2,8 +2,8 @@
  * What a glob means, on a disk or in a bucket. A path is matched one name at a time, so that a walk
  * need only enter the folders that can match.
  *
- * A part "**" stands for any number of folders. A glob that ends at a folder takes the files in it.
- * A companion matches only a part that is itself spelled like one.
+ * A part "**" stands for any number of folders. A glob that ends at a folder takes the files in it,
+ * and in its key=value folders. A companion matches only a part that is itself spelled like one.
  */
 #ifndef HR_IO_LIST_GLOB_H
 #define HR_IO_LIST_GLOB_H
@@ -18,7 +18,8 @@ struct hr_glob {
     const char *rest;    /* The parts that are still to be matched. */
     bool expects_folder; /* A slash followed the part that was matched last. */
     bool in_tree;        /* A "**" was passed, so a folder at the end does not give its files. */
-    unsigned depth;      /* How many names lie past the glob's end. */
+    unsigned depth;    /* How many names lie past the glob's end, less leading key=value folders. */
+    bool in_partition; /* All of those names are key=value. */
 };
 
 /* The ways in which a match can go on after a name: a "**" may take it or not. */
@@ -34,6 +35,7 @@ struct hr_glob_ways hr_glob_step(struct hr_glob glob, const char *name);
 enum hr_glob_outcome {
     HR_GLOB_MISSED,
     HR_GLOB_LEFT_OUT,
+    HR_GLOB_FURTHER_DOWN,
     HR_GLOB_IN_SUB_FOLDER, /* Of a folder that was matched. */
     HR_GLOB_MATCHED
 };
@@ -43,6 +45,9 @@ enum hr_glob_outcome hr_glob_judge_file(struct hr_glob glob);
 
 /* Step through a whole path, and judge the file at its end. */
 enum hr_glob_outcome hr_glob_match(struct hr_glob glob, const char *path);
+
+/* Whether a folder of this name is a partition of a dataset. */
+bool hr_is_key_value(const char *name, size_t size);
 
 /* A bucket's keys are 1,024 bytes at most, and a disk's names fewer. */
 #define HR_PART_BYTES 1025

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 #include "base/numbers.h"
 #include "io/list/names.h"
 #include "io/list/sidecars.h"
+#include "io/list/table_folders.h"
 
 /* A file is known by its folder and its name there. So a link is a shard of its own. */
 struct entry {
@@ -32,6 +34,7 @@ struct hr_local_search {
     struct hr_shards files;
     struct hr_listing_notes *notes;
     char path[PATH_MAX]; /* Where the walk stands. */
+    struct hr_lookout lookout;
     struct hr_error *error;
 };
 
@@ -86,6 +89,20 @@ static void free_listing(struct listing *listing)
     free(listing->items);
 }
 
+static bool folder_holds(void *context, const char *folder, const char *glob)
+{
+    (void)context;
+    DIR *stream = opendir(*folder ? folder : ".");
+    if (!stream)
+        return false;
+    const struct dirent *item;
+    while ((item = readdir(stream)) && fnmatch(glob, item->d_name, 0) != 0)
+        continue;
+    bool is_found = item;
+    (void)closedir(stream);
+    return is_found;
+}
+
 static enum hr_status walk(struct hr_local_search *search, struct hr_glob glob);
 
 /* Offer the glob each name in the folder where the walk stands. */
@@ -135,6 +152,10 @@ static enum hr_status walk_folder(struct hr_local_search *search, struct hr_glob
 static enum hr_status refuse_sub_folder(struct hr_local_search *search, unsigned depth)
 {
     char *path = search->path;
+    enum hr_status status = hr_refuse_logged_tables(
+        &search->lookout, "", &(struct hr_shard){.path = path}, 1, search->error);
+    if (status != HR_OK)
+        return status;
     while (--depth)
         *strrchr(path, '/') = '\0';
     const char *slash = strrchr(path, '/');
@@ -151,8 +172,11 @@ static enum hr_status walk(struct hr_local_search *search, struct hr_glob glob)
     glob.expects_folder |= *glob.rest == '/';
     glob.rest += strspn(glob.rest, "/");
     enum hr_glob_outcome as_file = glob.expects_folder ? HR_GLOB_MISSED : hr_glob_judge_file(glob);
+    if (as_file == HR_GLOB_IN_SUB_FOLDER && hr_is_in_saved_split(&search->lookout, search->path))
+        as_file = HR_GLOB_MATCHED;
+    bool is_too_deep = as_file == HR_GLOB_IN_SUB_FOLDER || as_file == HR_GLOB_FURTHER_DOWN;
     struct stat facts;
-    if ((as_file == HR_GLOB_IN_SUB_FOLDER ? lstat : stat)(current_path(search), &facts) != 0) {
+    if ((is_too_deep ? lstat : stat)(current_path(search), &facts) != 0) {
         int number = errno;
         /* A link that leads nowhere is an error only where it would have been a shard. */
         bool is_no_match = (number == ENOENT || number == ENOTDIR) &&
@@ -188,6 +212,9 @@ enum hr_status hr_local_search_add(struct hr_local_search *search, const char *n
     enum hr_status status = enter(search, 0, name, literal_size);
     if (status == HR_OK)
         status = walk(search, (struct hr_glob){.rest = name + literal_size});
+    if (status == HR_OK && search->files.count > count_before)
+        status = hr_refuse_logged_tables(&search->lookout, name, search->files.items + count_before,
+                                         search->files.count - count_before, error);
     if (status != HR_OK)
         return status;
     if (search->files.count > count_before)
@@ -250,6 +277,7 @@ struct hr_local_search *hr_local_search_create(struct hr_listing_notes *notes,
     struct hr_local_search *search = calloc(1, sizeof *search);
     if (search) {
         search->notes = notes;
+        search->lookout.finds = folder_holds;
         search->error = error;
     }
     return search;

@@ -53,7 +53,7 @@ static enum hr_status refuse_unclear(const struct hr_shard *files, size_t count,
                                      const enum hr_role *roles, struct hr_error *error)
 {
     size_t at = 0;
-    while (at < count && roles[at] == HR_ROLE_SHARD)
+    while (at < count && (roles[at] == HR_ROLE_SHARD || roles[at] == HR_ROLE_COMPANION))
         at++;
     if (at == count)
         return HR_OK;
@@ -81,10 +81,12 @@ static enum hr_status drop_companions(struct hr_shards *files, size_t first,
         return hr_fail_no_memory(error);
     qsort(matches, count, sizeof *matches, hr_shard_compare);
     enum hr_status status = hr_companions_judge(matches, count, roles, error);
+    /* This comes first, so that the patterns that it offers leave the companions out too. */
+    if (status == HR_OK)
+        status = refuse_unclear(matches, count, roles, error);
     files->count = first;
     for (size_t i = 0; i < count; i++) {
         if (roles[i] != HR_ROLE_COMPANION) {
-            roles[files->count - first] = roles[i];
             files->items[files->count++] = matches[i];
             continue;
         }
@@ -92,8 +94,6 @@ static enum hr_status drop_companions(struct hr_shards *files, size_t first,
             status = hr_leave_out(notes, matches[i].path, strlen(matches[i].path), error);
         hr_shard_free(&matches[i]);
     }
-    if (status == HR_OK)
-        status = refuse_unclear(matches, files->count - first, roles, error);
     free(roles);
     return status;
 }

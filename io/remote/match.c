@@ -1,11 +1,13 @@
 #include "io/remote/match.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "io/list/companions.h"
 #include "io/list/names.h"
+#include "io/list/table_folders.h"
 #include "io/remote/listing.h"
 #include "io/storage/url.h"
 
@@ -14,6 +16,7 @@ struct search {
     const char *pattern;
     size_t literal_size; /* The leading folders, which have no wildcard. */
     struct hr_shards *shards;
+    struct hr_lookout lookout;
     struct hr_error *error;
 };
 
@@ -42,8 +45,37 @@ enum hr_status hr_shards_add_object(struct hr_shards *shards, struct hr_object *
                   : hr_fail_no_memory(error);
 }
 
-static enum hr_status refuse_sub_folder(const struct search *search, const char *key)
+/* HR_END stops the listing at the first name that the glob matches. */
+static enum hr_status look_at(void *glob, const struct hr_listed *entry)
 {
+    char key[HR_PART_BYTES];
+    (void)snprintf(key, sizeof key, "%.*s", (int)strlen(entry->key) - entry->is_folder, entry->key);
+    return fnmatch(glob, hr_base_name(key), 0) == 0 ? HR_END : HR_OK;
+}
+
+static bool folder_holds(void *context, const char *folder, const char *glob)
+{
+    struct hr_listing listing = ((const struct search *)context)->listing;
+    size_t bucket_size = strlen("s3:///") + strlen(listing.bucket->name);
+    if (strlen(folder) < bucket_size)
+        return false;
+    char prefix[HR_PART_BYTES];
+    (void)snprintf(prefix, sizeof prefix, "%s%.*s", folder + bucket_size,
+                   (int)strcspn(glob, HR_WILDCARDS), glob);
+    listing.prefix = prefix;
+    listing.stops_at_folders = true;
+    listing.visit = look_at;
+    listing.context = (void *)glob;
+    struct hr_error ignored;
+    return hr_remote_list(&listing, &ignored) == HR_END;
+}
+
+static enum hr_status refuse_sub_folder(const struct search *search, char *url, const char *key)
+{
+    enum hr_status status = hr_refuse_logged_tables(
+        &search->lookout, "", &(struct hr_shard){.path = url}, 1, search->error);
+    if (status != HR_OK)
+        return status;
     return hr_fail(search->error, HR_INVALID,
                    "%s holds the sub-folder %.*s; name the folders or files that you mean, or end "
                    "the pattern with /** to read every file below it",
@@ -82,8 +114,12 @@ static enum hr_status visit(void *context, const struct hr_listed *entry)
         inner.stops_at_folders = false;
         return hr_remote_list(&inner, search->error);
     }
-    if (outcome == HR_GLOB_IN_SUB_FOLDER)
-        return refuse_sub_folder(search, entry->key);
+    if (outcome != HR_GLOB_MATCHED) {
+        char url[2 * HR_PART_BYTES];
+        (void)snprintf(url, sizeof url, "s3://%s/%s", search->listing.bucket->name, entry->key);
+        if (outcome == HR_GLOB_FURTHER_DOWN || !hr_is_in_saved_split(&search->lookout, url))
+            return refuse_sub_folder(search, url, entry->key);
+    }
     struct hr_object *object =
         hr_bucket_object(search->listing.remote, search->listing.bucket, entry->key);
     if (object) {
@@ -112,11 +148,15 @@ enum hr_status hr_bucket_match(struct hr_remote *remote, struct hr_bucket *bucke
         .pattern = pattern,
         .literal_size = slash ? (size_t)(slash + 1 - pattern) : 0,
         .shards = shards,
+        .lookout = {.finds = folder_holds, .context = &search},
         .error = error,
     };
     size_t count_before = shards->count;
     size_t left_out_before = shards->notes.left_out_count;
     enum hr_status status = hr_remote_list(&search.listing, error);
+    if (status == HR_OK && shards->count > count_before)
+        status = hr_refuse_logged_tables(&search.lookout, name, shards->items + count_before,
+                                         shards->count - count_before, error);
     if (status != HR_OK)
         return status;
     if (shards->count > count_before)

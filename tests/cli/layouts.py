@@ -30,6 +30,14 @@ COMPANIONS = {
         ["data-00000-of-00001.arrow"],
         ["cache-0a1b.arrow", "dataset_info.json", "state.json"],
     ),
+    "datasets-cache": (
+        ["json-train.arrow"],
+        ["0a_builder.lock", "cache-0123456789abcdef_00000_of_00002.arrow", "tmpa_1b2c3d"],
+    ),
+    "partitions": (
+        ["a=1/b=x/0.parquet", "a=1/b=y/0.parquet", "a=2/0.parquet"],
+        ["_SUCCESS", "_common_metadata", "_metadata", "a=1/b=x/.0.parquet.crc"],
+    ),
     "nemo": (["audio_0.tar"], ["metadata.yaml", "tarred_audio_manifest.json"]),
     "nanogpt": (["train.bin"], ["input.txt", "meta.pkl", "prepare.py", "readme.md"]),
     "fairseq": (["train.bin"], ["dict.txt", "preprocess.log"]),
@@ -85,6 +93,17 @@ HELD_OUT = {
     "suffix": ("", {REST: ["train_a", "train_t", "train_tea"], "test": ["train_test"]}),
     "deep-rest": ("**", {REST: ["0/a.rec", "0/b/c.rec", "1.rec", "d/e"], "dev": ["dev/0.rec"]}),
     "odd-names": ("", {"train": ["a,[1]-train-0", "a,[1]-train-1"], "test": ["a,[1]-test"]}),
+}
+
+UUID = "0a1b2c3d-0a1b-2c3d-4e5f-0a1b2c3d4e5f"
+
+# By what a message calls each: the files of a table whose log says which of them count.
+LOGGED_TABLES = {
+    "Delta Lake": ["_delta_log/00000000000000000000.json", f"a=1/part-0-{UUID}-c000.parquet"],
+    "Delta": ["_delta_log/_last_checkpoint", f"Xy/part-0-{UUID}-c000.parquet"],
+    "Iceberg": [f"metadata/00001-{UUID}.metadata.json", f"data/a=1/00000-0-{UUID}.parquet"],
+    "Hudi": [".hoodie/hoodie.properties", f"{UUID}-0_1-2-3_2024.parquet"],
+    "Spark": ["_spark_metadata/0", f"part-0-{UUID}-c000.parquet"],
 }
 
 ROWS = b'{"a": 1}\n{"a": 2}\n'

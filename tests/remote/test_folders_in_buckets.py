@@ -4,7 +4,15 @@ import gzip
 import json
 
 import pytest
-from layouts import BY_CONTENT, COMPANIONS, HELD_OUT, numbered, write_files, write_named
+from layouts import (
+    BY_CONTENT,
+    COMPANIONS,
+    HELD_OUT,
+    LOGGED_TABLES,
+    numbered,
+    write_files,
+    write_named,
+)
 from servers import find_program, minio
 from shards import write_megatron
 
@@ -16,6 +24,8 @@ FOLDERS = {
         f"kinds/{name}": [file for files in kinds.values() for file in files]
         for name, (_, kinds) in HELD_OUT.items()
     },
+    **{f"logged/{number}": files for number, files in enumerate(LOGGED_TABLES.values())},
+    "splits": ["a/data-00000-of-00001.arrow", "b/data-00000-of-00001.arrow", "dataset_dict.json"],
     "hole": numbered([0, 1, 3], 4),
     "totals": numbered(range(2), 2) + numbered(range(3), 3),
     "prefix": ["d/cache/GPTDataset_indices/x.npy"],
@@ -58,7 +68,7 @@ def sign_in(client, store):
     [
         *(f"beside/{name}{end}" for name in COMPANIONS for end in ("", "/*")),
         *(f"content/{name}/**" for name, (*_, unclear) in BY_CONTENT.items() if not unclear),
-        *("prefix/d", "prefix/e", "prefix/", "hole/*[03]-of-*", "kinds/tfds"),
+        *("prefix/d", "prefix/e", "prefix/", "hole/*[03]-of-*", "kinds/tfds", "splits"),
     ],
 )
 def test_the_same_files_are_read_and_left_out(client, disk, pattern):
@@ -75,6 +85,8 @@ def test_the_same_files_are_read_and_left_out(client, disk, pattern):
         *((f"kinds/{name}/{pattern}", 2) for name, (pattern, _) in HELD_OUT.items()),
         *((f"content/{name}/**", 2) for name, (*_, unclear) in BY_CONTENT.items() if unclear),
         *(("hole", 1), ("hole/x-*", 1), ("totals", 2)),
+        *((f"logged/{n}{end}", 2) for n in range(len(LOGGED_TABLES)) for end in ("", "/**")),
+        *(("logged/0/a=1", 2), ("logged/2/data", 2), ("logged/2/data/*/*.parquet", 2)),
     ],
 )
 def test_the_same_folders_are_refused(client, disk, pattern, status):
