@@ -7,7 +7,6 @@
 #include "ops/schema/schema.h"
 
 #define FIELD(name) .offset = offsetof(struct hr_options, name)
-#define PACK_LENGTH_MAX (1 << 24)
 #define RANKS_MAX (1 << 24)
 
 /* clang-format off */
@@ -85,7 +84,7 @@ static const struct hr_option table[] = {
               "is full; best_fit keeps each whole, unless it is longer than a row."},
      HR_OPTION_CHOICE, FIELD(pack)},
     {{"pack_length", "N", NULL, "Packing and buckets", .help = "Tokens in a packed row."},
-     HR_OPTION_COUNT, FIELD(pack_length), .min = 1, .max = PACK_LENGTH_MAX},
+     HR_OPTION_COUNT, FIELD(pack_length), .min = 1, .max = HR_PACK_LENGTH_MAX},
     {{"end_of_document", "N", NULL, "Packing and buckets",
       .help = "A token to put after each packed record."},
      HR_OPTION_COUNT, FIELD(end_of_document), .max = INT64_MAX},

@@ -61,21 +61,14 @@ static enum hr_status check_cursor(const struct hr_saved *saved, const struct hr
     return HR_OK;
 }
 
-static void read_words(struct hr_position_line line, const char *name, size_t entry, size_t count,
-                       uint64_t *words)
-{
-    const char *list = hr_position_word(line, name);
-    for (size_t i = 0; i < (entry + 1) * count; i++)
-        words[i % count] = hr_list_take(&list);
-}
-
 static bool read_mark(struct hr_position_line line, size_t entry, const struct hr_layout *layout,
                       uint64_t *mark)
 {
-    read_words(line, "epoch", entry, 1, mark + HR_MARK_EPOCH);
-    read_words(line, "record", entry, 1, mark + HR_MARK_RECORD);
-    read_words(line, "group", entry, 1, mark + HR_MARK_GROUPS);
-    read_words(line, "open", entry, hr_open_groups_max(layout), mark + HR_MARK_OPEN);
+    hr_list_read_entry(hr_position_word(line, "epoch"), entry, mark + HR_MARK_EPOCH, 1);
+    hr_list_read_entry(hr_position_word(line, "record"), entry, mark + HR_MARK_RECORD, 1);
+    hr_list_read_entry(hr_position_word(line, "group"), entry, mark + HR_MARK_GROUPS, 1);
+    hr_list_read_entry(hr_position_word(line, "open"), entry, mark + HR_MARK_OPEN,
+                       hr_open_groups_max(layout));
     for (uint32_t i = 0; i < hr_open_groups_max(layout); i++) {
         if (mark[HR_MARK_OPEN + i] >=
             (hr_groups_rows(&layout->grouping) ? OPEN_TOKENS_MAX : layout->grouping.batch_sizes[i]))
@@ -95,7 +88,7 @@ static enum hr_status read_cursor(const struct hr_saved *saved, struct hr_positi
         if (entry != HR_NO_SOURCE)
             is_possible &= read_mark(line, entry, layout, marks + i * hr_mark_words(layout));
     }
-    read_words(line, "at", 0, HR_CURSOR_MARKS, cursor);
+    hr_list_read_entry(hr_position_word(line, "at"), 0, cursor, HR_CURSOR_MARKS);
     if (!*hr_position_word(line, "at")) {
         cursor[HR_CURSOR_EPOCH] = marks[HR_MARK_EPOCH];
         uint64_t open_rows = marks[HR_MARK_GROUPS] ? hr_sources_group_window(sources, NULL) : 0;

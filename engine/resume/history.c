@@ -5,8 +5,6 @@
 
 #include "engine/resume/roster.h"
 
-#define PACK_LENGTH_MAX ((uint64_t)1 << 24)
-
 /* These two have only numbers of 64 bits, which are written in their order. */
 #define SIZES_WORDS (sizeof(struct hr_sizes) / sizeof(uint64_t))
 #define GROUP_SIZES_WORDS (sizeof(struct hr_group_sizes) / sizeof(uint64_t))
@@ -21,14 +19,6 @@ static void write_entry(FILE *words, const char *name, size_t index, const void 
                       : index ? "/"
                               : name,
                       hr_load64((const uint8_t *)entry + i * sizeof(uint64_t)));
-}
-
-static void read_entry(const char *list, size_t index, void *entry, size_t count)
-{
-    for (size_t i = 0; i < (index + 1) * count; i++) {
-        uint64_t number = hr_list_take(&list);
-        memcpy((uint8_t *)entry + i % count * sizeof number, &number, sizeof number);
-    }
 }
 
 enum hr_status hr_history_write(struct hr_identity *identity, const struct hr_sources *sources,
@@ -76,9 +66,9 @@ static enum hr_status read_sizes(const struct hr_saved *saved, struct hr_source 
         return HR_OK;
     const char *list = hr_position_word(saved->head, "sizes");
     source->sizing = *list ? HR_SIZING_SAVED : HR_SIZING_VERSION_1;
-    read_entry(list, number, &source->saved_sizes, SIZES_WORDS);
-    read_entry(hr_position_word(saved->head, "group_sizes"), number, &source->group_sizes,
-               GROUP_SIZES_WORDS);
+    hr_list_read_entry(list, number, &source->saved_sizes, SIZES_WORDS);
+    hr_list_read_entry(hr_position_word(saved->head, "group_sizes"), number, &source->group_sizes,
+                       GROUP_SIZES_WORDS);
     bool is_possible = (!*list || hr_sizes_are_possible(&source->saved_sizes)) &&
                        hr_max(source->group_sizes.records, source->group_sizes.spanning_records) <=
                            HR_WINDOW_RECORDS_MAX;
@@ -88,7 +78,7 @@ static enum hr_status read_sizes(const struct hr_saved *saved, struct hr_source 
 static enum hr_status read_changes(const struct hr_saved *saved, struct hr_layout *layout,
                                    struct hr_error *error)
 {
-    read_entry(hr_position_word(saved->head, "batch_change"), 0, &layout->batch_change, 3);
+    hr_list_read_entry(hr_position_word(saved->head, "batch_change"), 0, &layout->batch_change, 3);
     if (hr_layout_batch_change(layout, saved->progress.epoch).epoch_step >
         saved->progress.epoch_step)
         return refuse("batch_change", error);
@@ -98,8 +88,8 @@ static enum hr_status read_changes(const struct hr_saved *saved, struct hr_layou
         return refuse("former_lengths", error);
     for (layout->former_count = 0; layout->former_count < count; layout->former_count++) {
         struct hr_former_length *former = &layout->former_lengths[layout->former_count];
-        read_entry(list, layout->former_count, former, 3);
-        if (former->pack_length == 0 || former->pack_length > PACK_LENGTH_MAX)
+        hr_list_read_entry(list, layout->former_count, former, 3);
+        if (former->pack_length == 0 || former->pack_length > HR_PACK_LENGTH_MAX)
             return refuse("former_lengths", error);
     }
     return HR_OK;

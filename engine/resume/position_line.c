@@ -117,3 +117,11 @@ uint64_t hr_list_take(const char **list)
     *list = end + (*end == ':' || *end == '/');
     return number;
 }
+
+void hr_list_read_entry(const char *list, size_t index, void *entry, size_t count)
+{
+    for (size_t i = 0; i < (index + 1) * count; i++) {
+        uint64_t number = hr_list_take(&list);
+        memcpy((uint8_t *)entry + i % count * sizeof number, &number, sizeof number);
+    }
+}

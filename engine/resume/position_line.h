@@ -50,6 +50,9 @@ size_t hr_list_count(const char *list, char separator);
 /* Take a list's next number. Past its end that is 0. */
 uint64_t hr_list_take(const char **list);
 
+/* Copy the entry of that index, where each has count numbers, to as many uint64_t. */
+void hr_list_read_entry(const char *list, size_t index, void *entry, size_t count);
+
 /* 0 if the line lacks it. */
 uint64_t hr_position_number(struct hr_position_line line, const char *name);
 

@@ -27,6 +27,7 @@ enum hr_length_unit {
 /* The length of a record that could not be measured. */
 #define HR_NO_LENGTH UINT32_MAX
 #define HR_LENGTH_MAX (UINT32_MAX - 1)
+#define HR_PACK_LENGTH_MAX (1 << 24)
 
 enum { HR_BUCKETS_MAX = 256 };
 
