@@ -42,6 +42,7 @@ struct sampler {
     uint64_t records_left;
     size_t *unfinished; /* The shards that may have more records. */
     size_t unfinished_count;
+    uint64_t *next_places; /* Of each shard. Damage that is skipped takes a place too. */
 };
 
 static enum hr_status list_shards(struct sampler *sampler, struct hr_error *error)
@@ -51,7 +52,9 @@ static enum hr_status list_shards(struct sampler *sampler, struct hr_error *erro
     report->info_pointers = calloc(report->shards.count, sizeof *report->info_pointers);
     report->survey = hr_survey_create(sampler->token_key);
     sampler->unfinished = calloc(report->shards.count, sizeof *sampler->unfinished);
-    if (!report->infos || !report->info_pointers || !report->survey || !sampler->unfinished)
+    sampler->next_places = calloc(report->shards.count, sizeof *sampler->next_places);
+    if (!sampler->next_places || !report->infos || !report->info_pointers || !report->survey ||
+        !sampler->unfinished)
         return hr_fail_no_memory(error);
     for (size_t i = 0; i < report->shards.count; i++) {
         report->infos[i].path = report->shards.items[i].path;
@@ -109,12 +112,14 @@ static void close_sampler(struct sampler *sampler)
     if (sampler->memory)
         hr_memory_close(sampler->memory);
     free(sampler->unfinished);
+    free(sampler->next_places);
 }
 
 /* Add up to quota records. It looks one further, to learn whether they were the last. */
 static enum hr_status take_records(struct sampler *sampler, struct hr_shard_info *info,
                                    uint64_t quota, struct hr_error *error)
 {
+    uint64_t *place = &sampler->next_places[info - sampler->report->infos];
     for (;;) {
         struct hr_record records[RUN_RECORDS_MAX];
         struct hr_run run;
@@ -123,14 +128,18 @@ static enum hr_status take_records(struct sampler *sampler, struct hr_shard_info
         enum hr_scan_result result =
             hr_shard_scan_next(&sampler->shard, records, capacity, &run, &fault);
         info->complete = result == HR_SCAN_END;
+        if (result == HR_SCAN_DAMAGE && !sampler->report->settings.damage_is_fatal) {
+            ++*place;
+            continue;
+        }
         if (result != HR_SCAN_RECORDS)
             return info->complete ? HR_OK : hr_error_copy(error, &fault);
         if (run.count > quota)
             return HR_OK;
-        for (uint32_t i = 0; i < run.count; i++, info->records++) {
+        for (uint32_t i = 0; i < run.count; i++, info->records++, ++*place) {
             enum hr_status status = hr_survey_add(sampler->report->survey, records[i], error);
             if (status != HR_OK) {
-                hr_error_locate(error, info->path, (int64_t)info->records, -1);
+                hr_error_locate(error, info->path, (int64_t)*place, -1);
                 return status;
             }
         }
@@ -143,8 +152,8 @@ static enum hr_status visit(struct sampler *sampler, size_t shard, uint64_t quot
                             struct hr_error *error)
 {
     struct hr_shard_info *info = &sampler->report->infos[shard];
-    hr_shard_scan_start(&sampler->shard,
-                        (struct hr_range){shard, info->records, .count = HR_TO_THE_END});
+    hr_shard_scan_start(&sampler->shard, (struct hr_range){shard, sampler->next_places[shard],
+                                                           .count = HR_TO_THE_END});
     enum hr_status status = take_records(sampler, info, quota, error);
     struct hr_shard_facts facts = hr_shard_scan_facts(&sampler->shard);
     info->format = facts.kind.format ? facts.kind.format->name : NULL;

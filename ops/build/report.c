@@ -38,11 +38,28 @@ static bool append_key(void *context, struct hr_bytes key, bool is_list)
     return true;
 }
 
+/* Clears the spec that context points to, and stops, once it meets that key. */
+static bool look_for_key(void *context, struct hr_bytes key, bool is_list)
+{
+    (void)is_list;
+    const struct hr_spec **unseen = context;
+    if (hr_spec_has_key(*unseen, key))
+        *unseen = NULL;
+    return *unseen != NULL;
+}
+
 /* For a feature that the open record lacks: add the nearest key that it has, and then all keys. */
 static void append_keys(const struct hr_finder *finder, const struct hr_spec *spec,
                         struct hr_error *error)
 {
     const struct hr_field_source *source = finder->source;
+    const struct hr_spec *unseen = spec;
+    source->list_keys(finder->lookup.record, look_for_key, (void *)&unseen);
+    if (!unseen) {
+        hr_error_append(error, "; the record has that key, but its value is null or empty. Add "
+                               "default=V to fill such rows, and present=COLUMN to mark them");
+        return;
+    }
     struct nearest_key nearest = {.suggestion.typed = (const char *)spec->key.data};
     source->list_keys(finder->lookup.record, consider_key, &nearest);
     if (nearest.suggestion.best)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ops/fields/blob.h"
 #include "ops/fields/field_source.h"
+#include "ops/spec/store.h"
 
 /* A shuffled batch draws on shards of several schemas, so a binding is kept for some of them. */
 enum { BINDINGS_MAX = 8, SHOWN_NAME_BYTES = 100 };
@@ -193,12 +194,12 @@ static void aim(void *opaque, size_t feature, void *items)
 static size_t move_bytes(const struct hr_spec *spec, const struct hr_table_column *column)
 {
     if (!column || !column->slot || hr_table_column_has_span(column) ||
-        column->name.size != spec->key.size || spec->kind != hr_kind_for(column->type) ||
-        !hr_spec_is_fixed(spec) || spec->is_list || spec->outer * spec->inner != 1 ||
-        hr_spec_transforms(spec))
+        column->name.size != spec->key.size || !hr_spec_reads(spec, hr_kind_for(column->type)) ||
+        !hr_spec_is_fixed(spec) || spec->is_list || spec->outer * spec->inner != 1)
         return SIZE_MAX;
     size_t size = hr_type_size(spec->type);
-    return spec->type == column->type && size >= sizeof(uint32_t) ? size : 0;
+    bool is_copied = spec->type == column->type && !hr_spec_transforms(spec);
+    return is_copied && size >= sizeof(uint32_t) ? size : 0;
 }
 
 static size_t add_moves(const struct hr_lookup *lookup, size_t size)
@@ -273,10 +274,10 @@ static const struct hr_feature_list *open_and_store(const struct hr_lookup *look
         move = &binding->moves[i];
         const struct hr_spec *spec = &lookup->specs[move->feature];
         uint8_t *out = move->items + index * move->stride;
-        bool is_stored = may_be_null && hr_table_row_is_null(row, move->null_bit)
-                             ? store_default(spec, out)
-                             : i < binding->narrow_end ||
-                                   hr_convert(move->from, row + move->slot, 1, spec->type, out);
+        bool is_stored =
+            may_be_null && hr_table_row_is_null(row, move->null_bit)
+                ? store_default(spec, out)
+                : i < binding->narrow_end || hr_store_item(spec, move->from, row + move->slot, out);
         if (!is_stored)
             state->left_numbers[left++] = move->feature;
     }
