@@ -77,18 +77,6 @@ static enum hr_poll load_dictionary(struct reader *reader, const struct hr_table
     return hr_arrow_dictionary_load(&reader->dictionary, call, &request);
 }
 
-static enum hr_poll prepare(struct reader *reader, const struct hr_table_call *call)
-{
-    enum hr_poll step = HR_POLL_DONE;
-    while (step == HR_POLL_DONE && reader->stage != READY) {
-        step = reader->stage == STARTED   ? locate(reader, call)
-               : reader->stage == LOCATED ? hr_arrow_buffers_load(&reader->rows.buffers, call)
-                                          : load_dictionary(reader, call);
-        reader->stage += step == HR_POLL_DONE;
-    }
-    return step;
-}
-
 static bool is_busy(const void *state)
 {
     const struct reader *reader = state;
@@ -96,22 +84,54 @@ static bool is_busy(const void *state)
            hr_arrow_dictionary_busy(&reader->dictionary);
 }
 
+/* After a jump, the row may be the only one that is wanted here, as with shuffle=full. */
+static size_t ahead_bytes(const struct reader *reader, const struct hr_table_call *call,
+                          uint64_t wanted)
+{
+    const struct hr_arrow_buffers *buffers = &reader->rows.buffers;
+    if (wanted != reader->next_row)
+        return 0;
+    if (buffers->batch.rows == reader->start.rows)
+        return call->ahead_bytes;
+    /* The batch's next group may fall to another reader. */
+    uint64_t row_bytes = buffers->stored_bytes / buffers->batch.rows + 1;
+    return hr_min(call->ahead_bytes,
+                  hr_multiply_saturating(row_bytes, reader->start.rows - wanted));
+}
+
+static enum hr_poll prepare(struct reader *reader, struct hr_table_call call, uint64_t wanted)
+{
+    enum hr_poll step = HR_POLL_DONE;
+    while (step == HR_POLL_DONE && reader->stage != READY) {
+        if (reader->stage == STARTED) {
+            step = locate(reader, &call);
+        } else if (reader->stage == LOCATED) {
+            call.ahead_bytes = ahead_bytes(reader, &call, wanted);
+            step = hr_arrow_buffers_load(&reader->rows.buffers, &call);
+        } else {
+            step = load_dictionary(reader, &call);
+        }
+        reader->stage += step == HR_POLL_DONE;
+    }
+    return step;
+}
+
 static enum hr_poll fill(void *state, const struct hr_table_call *call, uint64_t wanted,
                          struct hr_vector *vector)
 {
     struct reader *reader = state;
-    if (is_busy(reader))
-        return HR_POLL_WAITING;
-    /* After a jump, the row may be the only one that is wanted here, as with shuffle=full. */
-    struct hr_table_call own = *call;
-    own.ahead_bytes = wanted == reader->next_row ? call->ahead_bytes : 0;
-    enum hr_poll step = prepare(reader, &own);
+    enum hr_poll step = is_busy(reader) ? HR_POLL_WAITING : prepare(reader, *call, wanted);
     if (step != HR_POLL_DONE) {
         *vector = (struct hr_vector){.count = reader->start.rows};
         return step;
     }
+    struct hr_table_call own = *call;
+    own.ahead_bytes = ahead_bytes(reader, call, wanted);
+    struct hr_arrow_extent left = {group_of(reader)->first_row + wanted,
+                                   reader->start.rows - wanted};
     step = hr_arrow_rows_read(&reader->rows, &own, reader->start.column,
-                              &reader->dictionary.entries, wanted, vector);
+                              &reader->dictionary.entries, left, vector);
+    vector->first = wanted;
     if (step == HR_POLL_DONE || step == HR_POLL_DAMAGE)
         reader->next_row = wanted + vector->count;
     return step;

@@ -320,7 +320,7 @@ static bool can_hold(const struct hr_table_call *call, uint64_t size)
 }
 
 /*
- * Views may point anywhere, as they do once Polars has sorted a frame. Then reading ahead is a
+ * Views may point anywhere, as they may once their rows have been sorted. Then reading ahead is a
  * waste, and when the reads have cost more than the whole buffer would, it is held if there is
  * room.
  */

@@ -66,8 +66,12 @@ struct hr_arrow_piece {
     uint32_t entry_bytes; /* An estimate of their mean. */
 };
 
-/* A group's detail is this, the pieces of its dictionaries in order, and its batch's metadata. */
+/*
+ * A group is a record batch, or some of the rows of a large one. Its detail is this, the pieces of
+ * its dictionaries in order, and the batch's metadata.
+ */
 struct hr_arrow_group {
+    uint64_t first_row; /* In the batch. */
     uint64_t body_offset;
     uint32_t metadata_bytes;
     uint32_t piece_count;

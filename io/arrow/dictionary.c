@@ -107,9 +107,10 @@ static enum hr_poll add_piece(struct hr_arrow_dictionary *dictionary,
     if (dictionary->stage == HR_ARROW_PIECE_LOCATED)
         step = load_piece(dictionary, call, request->column->type);
     while (step == HR_POLL_DONE && dictionary->next_row < dictionary->rows.buffers.batch.rows) {
+        struct hr_arrow_extent left = {dictionary->next_row,
+                                       dictionary->rows.buffers.batch.rows - dictionary->next_row};
         struct hr_vector vector;
-        step = hr_arrow_rows_read(&dictionary->rows, call, request->column, NULL,
-                                  dictionary->next_row, &vector);
+        step = hr_arrow_rows_read(&dictionary->rows, call, request->column, NULL, left, &vector);
         if (step == HR_POLL_DONE)
             step = append(dictionary, call, request->column->type, &vector);
     }

@@ -5,6 +5,13 @@
 /* What an estimate is cut to, so that a wrong length cannot overflow a sum of them. */
 #define DECODED_BYTES_MAX ((uint64_t)1 << 40)
 
+/*
+ * Any row of an uncompressed batch can be reached, so a large one is cut into groups, which shuffle
+ * and are read apart. Each has about so many bytes, in all and at least for each column.
+ */
+#define GROUP_BYTES (4 * HR_MIB)
+#define GROUP_COLUMN_BYTES (64 * HR_KIB)
+
 /* How many times its stored size a batch's largest buffer is, in parts of this. */
 enum { RATIO_UNIT = 256 };
 
@@ -153,6 +160,14 @@ static enum hr_poll check_counts(const struct hr_arrow_groups *groups,
     return HR_POLL_DONE;
 }
 
+static uint64_t count_groups(const struct hr_arrow_groups *groups,
+                             const struct hr_arrow_batch *batch)
+{
+    uint64_t group_bytes = hr_max(GROUP_BYTES, groups->schema.leaf_count * GROUP_COLUMN_BYTES);
+    return batch->is_compressed ? 1
+                                : hr_max(hr_min(batch->body_bytes / group_bytes, batch->rows), 1);
+}
+
 static enum hr_poll add_group(struct hr_arrow_groups *groups,
                               const struct hr_arrow_message *message, uint64_t ratio)
 {
@@ -164,14 +179,19 @@ static enum hr_poll add_group(struct hr_arrow_groups *groups,
     if (step != HR_POLL_DONE)
         return step;
     uint8_t *detail = groups->detail->data;
-    *(struct hr_arrow_group *)detail =
-        (struct hr_arrow_group){batch->body_offset, (uint32_t)metadata.size, groups->piece_count};
     memcpy(detail + used_bytes(groups), metadata.data, metadata.size);
-    struct hr_row_group group = {.rows = batch->rows,
-                                 .stored_bytes = metadata.size + batch->body_bytes,
-                                 .decoded_bytes = estimate_decoded_bytes(groups, batch, ratio),
+    uint64_t count = count_groups(groups, batch);
+    struct hr_row_group group = {.stored_bytes = (metadata.size + batch->body_bytes) / count,
+                                 .decoded_bytes =
+                                     estimate_decoded_bytes(groups, batch, ratio) / count,
                                  .detail = {detail, used_bytes(groups) + metadata.size}};
-    return hr_outline_add_group(groups->draft, &group);
+    for (uint64_t i = 0, row = 0; step == HR_POLL_DONE && i < count; i++, row += group.rows) {
+        *(struct hr_arrow_group *)detail = (struct hr_arrow_group){
+            row, batch->body_offset, (uint32_t)metadata.size, groups->piece_count};
+        group.rows = (batch->rows - row) / (count - i);
+        step = hr_outline_add_group(groups->draft, &group);
+    }
+    return step;
 }
 
 enum hr_poll hr_arrow_groups_add(struct hr_arrow_groups *groups,

@@ -182,7 +182,7 @@ static enum hr_poll walk(struct hr_arrow_slice *slice, struct hr_vector *vector)
 
 enum hr_poll hr_arrow_rows_read(struct hr_arrow_rows *rows, const struct hr_table_call *call,
                                 const struct hr_table_column *column,
-                                const struct hr_arrow_entries *entries, uint64_t first,
+                                const struct hr_arrow_entries *entries, struct hr_arrow_extent left,
                                 struct hr_vector *vector)
 {
     uint64_t batch_rows = rows->buffers.batch.rows;
@@ -191,11 +191,11 @@ enum hr_poll hr_arrow_rows_read(struct hr_arrow_rows *rows, const struct hr_tabl
                                1, HR_VECTOR_ROWS);
     enum hr_poll step = HR_POLL_MOVED;
     while (step == HR_POLL_MOVED) {
-        uint64_t count = hr_min(rows->count, batch_rows - first);
+        uint64_t count = hr_min(rows->count, left.size);
         uint64_t bytes_max = count > 1 ? OVERSHOOT_MAX * call->ahead_bytes : UINT64_MAX;
         struct hr_arrow_slice slice = {call,    &rows->buffers, column,
                                        entries, bytes_max,      .scratch = &rows->scratch};
-        *vector = (struct hr_vector){.first = first, .count = count};
+        *vector = (struct hr_vector){.first = left.offset, .count = count};
         step = walk(&slice, vector);
         if (slice.excess_bytes) {
             rows->count = hr_max(count * call->ahead_bytes / slice.excess_bytes, 1);

@@ -12,13 +12,13 @@ struct hr_arrow_rows {
 };
 
 /*
- * Decode a vector from that row on, once the buffers are loaded. entries is for a column that ends
- * in a dictionary's indexes. With HR_POLL_DAMAGE that one row is bad. A call that does not read
- * ahead gets one row.
+ * Decode a vector of the first of the rows that are left, once the buffers are loaded. entries is
+ * for a column that ends in a dictionary's indexes. With HR_POLL_DAMAGE the first row is bad. A
+ * call that does not read ahead gets one row.
  */
 enum hr_poll hr_arrow_rows_read(struct hr_arrow_rows *rows, const struct hr_table_call *call,
                                 const struct hr_table_column *column,
-                                const struct hr_arrow_entries *entries, uint64_t first,
+                                const struct hr_arrow_entries *entries, struct hr_arrow_extent left,
                                 struct hr_vector *vector);
 
 void hr_arrow_rows_close(struct hr_arrow_rows *rows);

@@ -220,6 +220,17 @@ def test_a_large_batch_is_read_in_slices(large, options):
     assert sorted(seen) == list(range(len(table)))
 
 
+def test_a_large_batch_shuffles_in_less_memory_than_it_takes(tmp_path):
+    tokens = pa.FixedSizeListArray.from_arrays(np.zeros(50_000 * 250, "int64"), 250)
+    path = write(tmp_path / "t", pa.table({"row": np.arange(50_000), "ids": tokens}))
+    features = {"row": "int64", "ids": "int64[250]"}
+    options = {"shuffle": "blocks", "shuffle_buffer": 4000, "memory_limit": "48MiB", "threads": 2}
+    loader = headrace.Loader(path, features, batch_size=100, **options)
+    rows = np.concatenate([batch["row"].copy() for batch in loader])
+    assert np.array_equal(np.sort(rows), np.arange(50_000))
+    assert np.corrcoef(rows, np.arange(50_000))[0, 1] < 0.6
+
+
 # ---- Other writers ----
 
 
