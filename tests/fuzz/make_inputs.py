@@ -181,6 +181,8 @@ def write_json():
 
     text = r"a\n\"b\" \u00e9\ud83d\ude00\udc00 " + "é日本語😀" * 4
     lines("text", "t:bytes h:int32,from=t,hash=9 line:bytes", [f'{{"t": "{text}"}}', '{"t":1.0}'])
+    prose = r"A line,\n\"quoted\", with \\ and \\\" in it. " * 9 + text
+    lines("prose", "t:bytes", [f'{{"t": "{prose}", "u": "{prose}"}}'])
     numbers = ['{"a": -1.5e-7, "b": "3"}', '{"b": 18446744073709551615, "a": NaN}', '{"b":true}']
     lines("numbers", "a:float32,default=0 b:uint64", numbers)
     ids = ['{"a": [1, 22, -333, 50256]}', '{"a":[0,123456789012,3.0]}', '{"a": [ ]}']

@@ -117,6 +117,20 @@ def test_strings_beyond_the_scratch_buffer(tmp_path, repeats):
     assert read(tmp_path, lines, "bytes[3]") == [[as_utf8(t), b"\t", as_utf8(t)] for t in texts]
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_long_prose_with_a_rare_fault(tmp_path):
+    rng = random.Random(4)
+    lines = []
+    for _ in range(2000):
+        pieces = rng.choices([b"a", b"some words ", b"\\n", b'\\"', b"\\\\", "é".encode()], k=150)
+        pieces[rng.randrange(150)] = rng.choice([b"\\t", b"\\u00e9", *DAMAGE])
+        lines.append(
+            b'{"%s": "%s", "v": "%s"}' % (rng.choice([b"a", b"v"]), *[b"".join(pieces)] * 2)
+        )
+    for line, value in zip(lines, read(tmp_path, lines, "bytes"), strict=True):
+        assert_agrees(line, value)
+
+
 def hard_reals(rng):
     """Doubles as they are printed, and decimals at and beside the points halfway between two."""
     for _ in range(3000):
