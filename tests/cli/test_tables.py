@@ -177,6 +177,15 @@ def test_only_tables_and_json_become_json_lines(tokens, tmp_path):
     assert names_in(tmp_path) == []
 
 
+def test_a_damaged_table_is_converted_only_by_skipping(path, tmp_path):
+    write_words(path, 150)
+    for output_format in "jsonl", "tfrecord":
+        flags = ["--output", tmp_path / output_format, "--output-format", output_format]
+        assert "record 100" in headrace("convert", path, *flags, status=1).stderr
+        assert not (tmp_path / output_format).exists()
+        assert "wrote 900 records" in headrace("convert", path, *flags, "--on-error=skip").stderr
+
+
 def stored(items):
     """As cat shows an Example's values."""
     return [

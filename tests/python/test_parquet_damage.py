@@ -121,6 +121,7 @@ def test_lists_nested_too_deep_matter_only_if_they_are_asked_for(path):
     [
         (1, 300, "uint8", "300"),
         (1.0, 1e300, "float32", "float32"),
+        (1, None, "int64", "null"),
         ([1, 2], [1, 2, 3], "int64[2]", "3 values"),
         ([1, 2], [1, None], "int64[-1]", "null"),
         ([[1, 2], [3, 4]], [[1], [2, 3, 4]], "int64[2,2]", "list"),

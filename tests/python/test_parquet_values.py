@@ -271,6 +271,19 @@ def test_a_column_hides_a_field_of_the_same_name(path):
     assert (column_of(path, "a.b:int64"), column_of(path, "a.c:int64")) == ([3], [2])
 
 
+def test_the_folders_of_a_partitioned_dataset_are_columns(tmp_path):
+    languages = ["en", "a b/c=d", None, "日本語"]
+    rows = [{"id": n, "year": 2020 + n % 3, "language": languages[n % 4]} for n in range(60)]
+    pq.write_to_dataset(pa.Table.from_pylist(rows), tmp_path, partition_cols=["year", "language"])
+    (tmp_path / "_SUCCESS").touch()
+    assert set(headrace.inspect(tmp_path).features) == {"id", "year", "language"}
+    features = {"id": "int64", "year": "int32", "language": "bytes,default=none"}
+    (batch,) = headrace.Loader(tmp_path, features, batch_size=60, shuffle=True)
+    found = sorted(zip(*(batch[name].tolist() for name in features), strict=True))
+    assert found == [(r["id"], r["year"], (r["language"] or "none").encode()) for r in rows]
+    assert set(column_of(tmp_path, "year:bytes")) == {b"2020", b"2021", b"2022"}
+
+
 # ---- Sizes ----
 
 
