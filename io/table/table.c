@@ -230,7 +230,7 @@ static enum hr_scan_result read_table(struct hr_shard_reader *reader, struct hr_
             return HR_SCAN_FAILED;
         read->run.count = 1;
     }
-    rest->first += read->run.count;
+    table->next_row = rest->first += read->run.count;
     rest->count = step == HR_POLL_DONE && !read->run.count ? 0 : rest->count - read->run.count;
     return step == HR_POLL_DAMAGE ? HR_SCAN_DAMAGE : HR_SCAN_RECORDS;
 }
@@ -273,8 +273,7 @@ static bool busy(const struct hr_shard_reader *reader)
     return hr_columns_busy(&((const struct table *)reader)->columns);
 }
 
-/* All that it holds can be had again from the ranges. */
-static void forget(struct hr_shard_reader *reader)
+static void close_table(struct hr_shard_reader *reader)
 {
     struct table *table = (struct table *)reader;
     leave_shard(table);
@@ -283,6 +282,14 @@ static void forget(struct hr_shard_reader *reader)
     hr_block_decoder_stop(&table->decoder);
     hr_buffer_release(table->group_home);
     table->group_home = NULL;
+}
+
+/* Inside a row group it keeps its pages, since getting back there may take all those before. */
+static void forget(struct hr_shard_reader *reader)
+{
+    const struct table *table = (const struct table *)reader;
+    if (table->next_row - table->group_first >= table->group.rows)
+        close_table(reader);
 }
 
 const struct hr_shard_reader_kind hr_shard_reader_table = {
@@ -297,5 +304,5 @@ const struct hr_shard_reader_kind hr_shard_reader_table = {
     .facts = facts,
     .busy = busy,
     .forget = forget,
-    .close = forget,
+    .close = close_table,
 };
