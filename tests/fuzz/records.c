@@ -139,6 +139,19 @@ static void pack(const struct hr_schema *schema, const struct hr_grouping *group
     build_every_way(schema, listed, count, &packed);
 }
 
+/* A bit for each line that is no JSON object. */
+static uint64_t lines_without_fields(const struct records *records)
+{
+    uint64_t rows = 0;
+    for (size_t i = 0; i < records->count; i++) {
+        struct hr_record record = records->items[i];
+        if (record.kind == HR_RECORD_LINE &&
+            !hr_json_is_object((struct hr_bytes){record.data, record.size}))
+            rows |= (uint64_t)1 << i;
+    }
+    return rows;
+}
+
 static void read_as_asked(const struct hr_options *options, const struct records *records)
 {
     struct hr_grouping grouping;
@@ -155,23 +168,12 @@ static void read_as_asked(const struct hr_options *options, const struct records
         pack(schema, &grouping, records, lengths);
     } else {
         struct outcome outcome = build_every_way(schema, records->items, records->count, NULL);
+        /* Plain text has no field to measure, though beside "line" it may take a default. */
+        uint64_t unmeasured = outcome.bad_rows | lines_without_fields(records);
         for (size_t i = 0; outcome.status == HR_OK && i < records->count; i++)
-            require(lengths[i] != HR_NO_LENGTH || outcome.bad_rows >> i & 1);
+            require(lengths[i] != HR_NO_LENGTH || unmeasured >> i & 1);
     }
     hr_schema_release(schema);
-}
-
-/* A bit for each line that is no JSON object. A suggestion reads only the others. */
-static uint64_t lines_without_fields(const struct records *records)
-{
-    uint64_t rows = 0;
-    for (size_t i = 0; i < records->count; i++) {
-        struct hr_record record = records->items[i];
-        if (record.kind == HR_RECORD_LINE &&
-            !hr_json_is_object((struct hr_bytes){record.data, record.size}))
-            rows |= (uint64_t)1 << i;
-    }
-    return rows;
 }
 
 static void read_as_suggested(const struct records *records)

@@ -19,7 +19,7 @@ struct outline {
 struct walk {
     const struct hr_spec *spec;
     struct outline outline;
-    struct hr_field *failure;
+    struct hr_field failure;
 
     /* Where the second pass stores. In the first, items is NULL. */
     uint8_t *items, *is_null, *unescaped;
@@ -71,7 +71,7 @@ static void explain_no_memory(struct hr_bytes bytes, const struct hr_spec *spec,
 
 static bool fail(struct walk *walk, explainer *explain)
 {
-    *walk->failure = (struct hr_field){.form = HR_FIELD_UNREADABLE, .explain = explain};
+    walk->failure = (struct hr_field){.form = HR_FIELD_UNREADABLE, .explain = explain};
     return false;
 }
 
@@ -97,7 +97,7 @@ static bool count_item(struct walk *walk, struct hr_json *json, uint32_t level)
     struct outline *outline = &walk->outline;
     struct hr_json_scalar scalar;
     if (!hr_json_read_scalar(json, walk->spec, &scalar)) {
-        *walk->failure = hr_json_misfit_field(&scalar);
+        walk->failure = hr_json_misfit_field(&scalar);
         return false;
     }
     if (walk->spec->kind == HR_KIND_BYTES && hr_json_has_escapes(&scalar.string))
@@ -146,7 +146,7 @@ static void add_null(struct walk *walk, uint32_t level)
         walk->outline.nulls[level]++;
     } else if (level < walk->outline.depth) {
         note_list(walk, level + 1, 0);
-    } else {
+    } else if (walk->is_null) {
         size_t size = item_bytes(walk->spec);
         struct hr_bytes empty = {size == sizeof empty ? (const uint8_t *)"" : NULL, 0};
         memcpy(walk->items + walk->count * size, &empty, size);
@@ -279,9 +279,11 @@ static bool store_nested(struct walk *walk, struct hr_json_value value, struct h
 void hr_json_list_field(struct hr_json_value value, const struct hr_spec *spec,
                         struct hr_json_room *room, struct hr_field *field)
 {
-    struct walk walk = {.spec = spec, .failure = field};
-    if (!make_outline(&walk, value))
+    struct walk walk = {.spec = spec};
+    if (!make_outline(&walk, value)) {
+        *field = walk.failure;
         return;
+    }
     const struct outline *outline = &walk.outline;
     if (spec->kind != HR_KIND_BYTES && outline->depth == 1 && outline->items &&
         !outline->nulls[1] && !value.path.data) {
@@ -291,9 +293,9 @@ void hr_json_list_field(struct hr_json_value value, const struct hr_spec *spec,
     } else if (store_nested(&walk, value, room)) {
         *field = hr_nested_field(&room->nested);
     } else {
-        return;
+        *field = walk.failure;
     }
-    field->needs_copy = true;
+    field->needs_copy = field->form != HR_FIELD_UNREADABLE;
 }
 
 void hr_json_copy_numbers(struct hr_json json, const struct hr_spec *spec, uint8_t *out)
