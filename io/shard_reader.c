@@ -3,9 +3,9 @@
 #include "base/numbers.h"
 #include "io/shard_reader_kind.h"
 
-/* Exactly one of them reads each format. */
-static const struct hr_shard_reader_kind *const kinds[] = {&hr_shard_reader_framed,
-                                                           &hr_shard_reader_table};
+/* A format is read by the first that can. */
+static const struct hr_shard_reader_kind *const kinds[] = {
+    &hr_shard_reader_csv, &hr_shard_reader_framed, &hr_shard_reader_table};
 
 static const struct hr_shard_reader_kind *kind_for(const struct hr_scan_config *scan)
 {

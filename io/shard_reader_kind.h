@@ -39,6 +39,7 @@ struct hr_shard_reader_kind {
     void (*close)(struct hr_shard_reader *reader);
 };
 
-extern const struct hr_shard_reader_kind hr_shard_reader_framed, hr_shard_reader_table;
+extern const struct hr_shard_reader_kind hr_shard_reader_framed, hr_shard_reader_table,
+    hr_shard_reader_csv;
 
 #endif

@@ -8,6 +8,7 @@
 #include "engine/options/amounts.h"
 #include "engine/order/layout.h"
 #include "engine/order/plan.h"
+#include "io/format/csv/dialect.h"
 #include "ops/fields/custom_stage.h"
 #include "ops/group/grouping.h"
 
@@ -36,6 +37,13 @@ struct hr_options {
     bool overlap;
     uint64_t split_at_token; /* Like a coordinate. */
     char *token_feature;
+
+    enum hr_csv_header header;
+    char *delimiter;
+    enum hr_csv_quoting quoting;
+    uint64_t skip_lines;
+    char *encoding;
+    enum hr_csv_decimal decimal;
 
     uint64_t batch_size;
     uint64_t global_batch_size;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "engine/options/changes.h"
+#include "engine/options/delimiter.h"
 #include "engine/options/launcher.h"
 #include "engine/options/source.h"
 #include "engine/order/schedule.h"
@@ -13,6 +14,16 @@ static struct hr_order_settings settle_order(const struct hr_options *options)
 {
     return (struct hr_order_settings){options->shuffle, options->shuffle_buffer, options->seed,
                                       options->file_parallelism, options->file_shift_ratio};
+}
+
+static struct hr_csv_options settle_csv(const struct hr_options *options)
+{
+    return (struct hr_csv_options){.header = options->header,
+                                   .quoting = options->quoting,
+                                   .decimal = options->decimal,
+                                   .delimiter = hr_delimiter_parse(options->delimiter),
+                                   .skip_lines = options->skip_lines,
+                                   .encoding = options->encoding};
 }
 
 struct hr_source_settings hr_settle_source(const struct hr_options *options, uint64_t threads)
@@ -32,7 +43,8 @@ struct hr_source_settings hr_settle_source(const struct hr_options *options, uin
                              .overlap = options->overlap,
                              .splits_at_token = options->split_at_token != HR_COORDINATE_UNSET,
                              .split_at_token = options->split_at_token,
-                             .keeps_blank_lines = options->keep_blank_lines}},
+                             .keeps_blank_lines = options->keep_blank_lines,
+                             .csv = settle_csv(options)}},
         .damage_is_fatal = options->on_error == HR_ON_ERROR_FAIL,
         .index_dir = options->index_dir,
         .index_output = options->index_output,

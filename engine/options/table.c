@@ -2,8 +2,10 @@
 
 #include "base/numbers.h"
 #include "engine/options/changes.h"
+#include "engine/options/delimiter.h"
 #include "engine/options/grouping.h"
 #include "engine/options/source.h"
+#include "io/format/csv/text.h"
 #include "ops/schema/schema.h"
 
 #define FIELD(name) .offset = offsetof(struct hr_options, name)
@@ -31,10 +33,11 @@ static const struct hr_option table[] = {
               "other shards.",
       .per_source = true},
      HR_OPTION_FLAG, FIELD(include_held_out)},
-    {{"format", "auto|tfrecord|tar|jsonl|lines|npy|megatron|flat", "auto", "Data",
-      .help = "How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as "
-              ".npy, as .bin with .idx, or flat: bare, or as llm.c and lit-llama write them. "
-              "auto decides by content.",
+    {{"format", "auto|tfrecord|tar|parquet|arrow|jsonl|json|csv|lines|npy|megatron|flat", "auto",
+      "Data",
+      .help = "How records are stored: TFRecord, WebDataset, Parquet, Arrow, JSON Lines, one JSON "
+              "array, CSV or TSV, any text, or tokens as .npy, as .bin with .idx, or flat: bare, "
+              "or as llm.c and lit-llama write them. auto decides by content, and for CSV by name.",
       .per_source = true},
      HR_OPTION_WORD, FIELD(format)},
     {{"compression", "auto|none|gzip|zlib|zstd|xz|bzip2|lz4", "auto", "Data",
@@ -43,7 +46,8 @@ static const struct hr_option table[] = {
       .per_source = true},
      HR_OPTION_WORD, FIELD(compression)},
     {{"keep_blank_lines", NULL, "false", "Data",
-      .help = "Make records of lines that are empty or only white space.",
+      .help = "Make records of lines that are empty or only white space, and of rows of CSV "
+              "that have no value.",
       .per_source = true},
      HR_OPTION_FLAG, FIELD(keep_blank_lines)},
     {{"token_type", "auto|int8|int16|int32|int64|uint8|uint16|uint32|uint64", "auto", "Data",
@@ -68,6 +72,36 @@ static const struct hr_option table[] = {
       .help = "The name of a token file's one feature. To mix token files with other formats, give "
               "the key that those have."},
      HR_OPTION_TEXT, FIELD(token_feature)},
+
+    {{"header", "auto|true|false", "auto", "CSV",
+      .help = "Whether the first row names the columns. If not, they are column_1, column_2 and so "
+              "on. auto goes by the first rows and the features, and stops if they leave it open.",
+      .per_source = true},
+     HR_OPTION_CHOICE, FIELD(header)},
+    {{"delimiter", "CHARACTER", NULL, "CSV",
+      .help = "What parts the cells: comma, tab, semicolon, or any one character. By default the "
+              "first rows show it.",
+      .per_source = true},
+     HR_OPTION_TEXT, FIELD(delimiter), .check = hr_delimiter_check},
+    {{"quoting", "auto|double|none", "auto", "CSV",
+      .help = "double is RFC 4180, and with none a quote is text. auto is double, except that "
+              "between tabs quotes are text in a row that only then fits.",
+      .per_source = true},
+     HR_OPTION_CHOICE, FIELD(quoting)},
+    {{"skip_lines", "N", "0", "CSV",
+      .help = "Lines to pass over at the top of each shard, such as a title above the header.",
+      .per_source = true},
+     HR_OPTION_COUNT, FIELD(skip_lines), .max = INT32_MAX},
+    {{"encoding", "NAME", "utf-8", "CSV",
+      .help = "That of shards with no byte order mark, such as windows-1252. Cells become UTF-8. "
+              "With bytes they are neither checked nor converted.",
+      .per_source = true},
+     HR_OPTION_TEXT, FIELD(encoding), .check = hr_csv_encoding_check},
+    {{"decimal", "auto|point|comma", "auto", "CSV",
+      .help = "The decimal mark. auto is a comma if the first rows have such numbers between "
+              "semicolons.",
+      .per_source = true},
+     HR_OPTION_CHOICE, FIELD(decimal)},
 
     {{"batch_size", "N", "32", "Batches", .help = "Rows in a batch, on this rank."},
      HR_OPTION_COUNT, FIELD(batch_size), .min = 1, .max = INT32_MAX},

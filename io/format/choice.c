@@ -76,6 +76,8 @@ static const struct hr_format *identify(const struct hr_head *head, struct hr_fo
     if (!hr_is_text(bytes) || foreign.description || promises_binary(head->path) ||
         is_error_page(head))
         return NULL;
+    if (head->json == HR_JSON_ARRAY || head->json == HR_JSON_ONE_LINE_ARRAY)
+        return &hr_format_json;
     return hr_is_json_line(bytes) ? &hr_format_jsonl : &hr_format_lines;
 }
 
@@ -88,10 +90,12 @@ bool hr_format_blame_foreign(const struct hr_format *format, const struct hr_hea
     const char *maker = hr_token_header_maker(head->bytes);
     const char *foreign = hr_foreign_find(head).description;
     if (marked || maker)
-        hr_error_set(error, HR_DAMAGED,
-                     "it is %s%s file, where a %s file is expected; leave it out, or set format=%s",
-                     marked ? "a " : maker, marked ? marked->title : "", format->title,
-                     marked ? marked->name : hr_format_flat.name);
+        hr_error_set(
+            error, HR_DAMAGED,
+            "it is %s%s%s file, where %s %s file is expected; leave it out, or set format=%s",
+            marked ? hr_format_article(marked) : maker, marked ? " " : "",
+            marked ? marked->title : "", hr_format_article(format), format->title,
+            marked ? marked->name : hr_format_flat.name);
     else if (foreign)
         hr_error_set(error, HR_DAMAGED, "it is %s", foreign);
     else if (hr_is_web_page(head->bytes))
@@ -145,13 +149,14 @@ static enum hr_status check_detected(const struct hr_head *head,
     /* Skipping such a shard as damage might quietly leave out half of a dataset. */
     if (shown && shown != format && !shown->is_text)
         return hr_fail(error, HR_MISMATCH,
-                       "this is a %s file, but %s is a %s file; the shards of one source must "
+                       "this is %s %s file, but %s is %s %s file; the shards of one source must "
                        "have one format, so leave one kind out",
-                       shown->title, expected->model->path, format->title);
+                       hr_format_article(shown), shown->title, expected->model->path,
+                       hr_format_article(format), format->title);
     bool needs_showing = format->is_text || format->accepts_any_bytes;
     if (shown ? shown->is_text != format->is_text : needs_showing && head->bytes.size)
         return refuse(format, head, error);
-    if (format->is_text && ends_lines_with_cr(head->bytes))
+    if (hr_format_is_lines(format) && ends_lines_with_cr(head->bytes))
         return hr_fail(error, HR_DAMAGED,
                        "it is text whose lines seem to end with CR alone; convert them to LF, or "
                        "set format=lines if CR is part of a line");
@@ -179,12 +184,14 @@ static enum hr_status refuse_json(enum hr_json_file json, struct hr_error *error
     if (json != HR_JSON_SPREAD_OBJECT)
         return hr_fail(
             error, HR_DAMAGED,
-            "it is one JSON array, not JSON Lines; write each row on a line of its own, "
-            "as `jq -c '.[]'` does, or set format=lines if each line is a record already");
+            "it is one JSON array, where its name, the other shards or the options promise a "
+            "record on each line; set format=json if its elements are the records, in a source "
+            "of such files alone, or format=lines if each line is one");
     return hr_fail(
         error, HR_DAMAGED,
         "it is one JSON object spread over lines, not JSON Lines; leave it out, or write "
-        "each record on a line of its own, as `jq -c` does");
+        "each record on a line of its own, as `jq -c` does, or `jq -c '.KEY[]'` if they are in "
+        "an array under KEY");
 }
 
 /* From the last dot of a file's name, before any ending of a codec. It may be empty. */
@@ -199,6 +206,8 @@ static struct hr_bytes ending_of(const char *path)
 /* Whether an array that is a shard's only line is a row, and not all of the rows. */
 static bool is_single_row(const struct hr_head *head, const struct hr_expectation *expected)
 {
+    if (head->json != HR_JSON_ONE_LINE_ARRAY)
+        return false;
     if (expected->stated)
         return !hr_path_ends_with(head->path, ".json");
     /* Where rows are arrays the format is lines. A stray text file has another ending. */
@@ -216,7 +225,7 @@ bool hr_format_minds_json(const struct hr_expectation *expected,
         return expected->stated == &hr_format_jsonl;
     /* Text passes for tokens of one byte, whatever it says. */
     bool has_byte_tokens = options->token_type == HR_INT8 || options->token_type == HR_UINT8;
-    return expected->usual ? expected->usual->is_text : !has_byte_tokens;
+    return expected->usual ? hr_format_is_lines(expected->usual) : !has_byte_tokens;
 }
 
 enum hr_status hr_format_choose(const struct hr_head *head, const struct hr_expectation *expected,
@@ -236,12 +245,16 @@ enum hr_status hr_format_choose(const struct hr_head *head, const struct hr_expe
         return status;
     if (bears_other_mark(head, foreign, choice))
         return refuse(format, head, error);
-    bool may_be_row = format->is_text && head->json == HR_JSON_ONE_LINE_ARRAY;
-    /* A file that is one array is no evidence for the format of the other shards. */
+    bool may_be_row = format->is_text && head->json == HR_JSON_ONE_LINE_ARRAY &&
+                      !hr_path_ends_with(head->path, ".json");
+    /* It is then no evidence for the format of the other shards. */
     if (may_be_row)
         choice->shown = NULL;
-    if (format->is_text && head->json != HR_JSON_NONE &&
-        !(may_be_row && is_single_row(head, expected)))
+    bool is_refused =
+        format == &hr_format_json
+            ? may_be_row && hr_path_ends_with(head->path, ".jsonl .ndjson")
+            : format->is_text && head->json != HR_JSON_NONE && !is_single_row(head, expected);
+    if (is_refused)
         return refuse_json(head->json, error);
     return format->open(head, &choice->framing, error);
 }

@@ -24,8 +24,9 @@ bool hr_format_minds_json(const struct hr_expectation *expected,
                           const struct hr_format_options *options);
 
 /*
- * Always chooses a format. HR_DAMAGED means that the whole shard is one bad place, and any other
- * failure that the source cannot be read as it stands. error gets no location.
+ * Always chooses a format. HR_END asks for a longer head->start. HR_DAMAGED means that the whole
+ * shard is one bad place, and any other failure that the source cannot be read as it stands. error
+ * gets no location.
  */
 HR_MUST_CHECK enum hr_status hr_format_choose(const struct hr_head *head,
                                               const struct hr_expectation *expected,

@@ -8,8 +8,9 @@
 #include "base/random.h"
 
 static const struct hr_format *const formats[] = {
-    &hr_format_tfrecord, &hr_format_tar,  &hr_format_jsonl,   &hr_format_lines, &hr_format_npy,
-    &hr_format_megatron, &hr_format_flat, &hr_format_parquet, &hr_format_arrow};
+    &hr_format_tfrecord, &hr_format_tar,      &hr_format_jsonl, &hr_format_lines,
+    &hr_format_npy,      &hr_format_megatron, &hr_format_flat,  &hr_format_parquet,
+    &hr_format_arrow,    &hr_format_json,     &hr_format_csv};
 
 const struct hr_format *hr_format_at(size_t index)
 {
@@ -50,6 +51,12 @@ uint64_t hr_format_derive(uint64_t key, const struct hr_format *format,
 {
     if (!format || !format->open)
         return key;
+    if (format == &hr_format_csv) {
+        const struct hr_csv_options *csv = &options->csv;
+        const uint64_t facts[] = {csv->header, csv->usual_header, csv->delimiter, csv->quoting,
+                                  csv->skip_lines};
+        key = hr_derive_bytes(key, facts, sizeof facts);
+    }
     if (format->is_text)
         return hr_derive(key, options->keeps_blank_lines);
     key = hr_derive(key, format->accepts_any_bytes ? options->token_type : HR_BOOL);

@@ -10,11 +10,13 @@
 #define HR_IO_FORMAT_FORMAT_H
 
 #include <headrace.h>
+#include <string.h>
 
 #include "base/cpu.h"
 #include "base/error.h"
 #include "base/record.h"
 #include "base/text.h"
+#include "io/format/csv/dialect.h"
 #include "io/format/json.h"
 #include "io/input/head.h"
 
@@ -29,6 +31,7 @@ struct hr_format_options {
     uint64_t split_at_token;
     bool keeps_blank_lines;
     uint64_t assumed_length; /* Stands in for sequence_length where nothing else cuts tokens. */
+    struct hr_csv_options csv;
 };
 
 /* How tokens are cut into records. */
@@ -54,12 +57,14 @@ struct hr_framing {
     union {
         uint64_t end_offset;          /* Of tokens, where a header states it. */
         uint64_t expected_extensions; /* Of tar samples; 0 after a scan. See spot_check.h. */
+        uint64_t header_digest;       /* Of CSV; 0 if it has no header. */
     };
     union {
         uint64_t row_bytes; /* From the start of one row to that of the next. */
         uint64_t split_at_token;
         uint64_t listed_count;
         uint64_t linked_count; /* Tar samples that have links, once a scan has ended. */
+        struct hr_csv_dialect csv;
     };
     uint32_t overhang_bytes; /* How far a record reaches into the next place. */
     uint8_t cut;
@@ -97,6 +102,10 @@ struct hr_head {
     enum hr_json_file json; /* Telling that can take more bytes than these. */
     const struct hr_sidecar_summary *sidecar; /* NULL unless a format has claimed it. */
     const struct hr_format_options *options;
+
+    /* All the bytes that are at hand. What is made of them must not depend on how many they are. */
+    struct hr_bytes start;
+    bool is_whole; /* They are all of the shard. */
 };
 
 /* Bytes of a shard. HR_RECORD_SLACK_BYTES more may be loaded after them. */
@@ -157,7 +166,10 @@ struct hr_format {
     /* Whether the bytes bear its mark. NULL if it has none. */
     bool (*detect)(const uint8_t *head, size_t size);
 
-    /* Fill in a zeroed framing. HR_DAMAGED blames the shard, all else the options. May be NULL. */
+    /*
+     * Fill in a zeroed framing. HR_END asks for a longer head->start, HR_DAMAGED blames the shard,
+     * and all else the options. May be NULL.
+     */
     enum hr_status (*open)(const struct hr_head *head, struct hr_framing *framing,
                            struct hr_error *error);
 
@@ -183,7 +195,19 @@ struct hr_format {
 };
 
 extern const struct hr_format hr_format_tfrecord, hr_format_tar, hr_format_jsonl, hr_format_lines,
-    hr_format_npy, hr_format_megatron, hr_format_flat, hr_format_parquet, hr_format_arrow;
+    hr_format_json, hr_format_csv, hr_format_npy, hr_format_megatron, hr_format_flat,
+    hr_format_parquet, hr_format_arrow;
+
+static inline bool hr_format_is_lines(const struct hr_format *format)
+{
+    return format == &hr_format_jsonl || format == &hr_format_lines;
+}
+
+/* "a" or "an", to go before its title. */
+static inline const char *hr_format_article(const struct hr_format *format)
+{
+    return strchr("AEIO", *format->title) ? "an" : "a";
+}
 
 /* The table's row at index; NULL past the last. */
 const struct hr_format *hr_format_at(size_t index);

@@ -2,6 +2,7 @@
 #include "io/format/json.h"
 
 #include "base/text.h"
+#include "io/codec/codec.h"
 #include "io/format/format.h"
 
 enum line_end {
@@ -98,11 +99,16 @@ static enum hr_json_file judge_object(struct hr_bytes text, bool is_final)
     return goes_on && follow_line(&text, &last) == SPREAD ? HR_JSON_SPREAD_OBJECT : HR_JSON_NONE;
 }
 
-enum hr_json_file hr_json_file_judge(struct hr_bytes start, bool is_whole)
+enum hr_json_file hr_json_file_judge(struct hr_bytes start, bool is_whole, const char *path)
 {
-    bool is_final = is_whole || start.size >= HR_JSON_LOOK_BYTES_MAX;
-    bool is_all_seen = is_whole && start.size < HR_JSON_LOOK_BYTES_MAX;
-    start.size = hr_min(start.size, HR_JSON_LOOK_BYTES_MAX);
+    struct hr_bytes first = hr_first_content(start);
+    bool is_named_array = first.size && *first.data == '[' && hr_path_ends_with(path, ".json");
+    size_t look_bytes = HR_JSON_LOOK_BYTES_MAX;
+    if (is_named_array)
+        look_bytes = hr_min(look_bytes, start.size - first.size + HR_JSON_NAMED_LOOK_BYTES_MAX);
+    bool is_final = is_whole || start.size >= look_bytes;
+    bool is_all_seen = is_whole && start.size < look_bytes;
+    start.size = hr_min(start.size, look_bytes);
     struct hr_bytes text = hr_first_content(start);
     uint8_t last;
     if (!text.size)

@@ -9,13 +9,20 @@ struct prober {
     struct hr_reader *reader;
     struct hr_scanner *scanner;
     struct hr_error failure; /* The last failure of I/O or memory, which may not recur. */
+
+    /* A shard that is an array on one line. Only other shards can show that this is a single row.
+     */
+    const struct hr_shard *array;
 };
 
 static void look_at(struct prober *prober, const struct hr_shard *shard,
                     struct hr_scan_config *config)
 {
     struct hr_error failure = {HR_OK};
-    (void)hr_scanner_detect(prober->scanner, shard, prober->reader, &failure);
+    enum hr_scan_result result =
+        hr_scanner_detect(prober->scanner, shard, prober->reader, &failure);
+    if (result == HR_SCAN_RECORDS && hr_scanner_kind(prober->scanner).format == &hr_format_json)
+        prober->array = shard;
     if (failure.status == HR_IO || failure.status == HR_NO_MEMORY)
         prober->failure = failure;
     const struct hr_format *shown = hr_scanner_shown_format(prober->scanner);
@@ -36,6 +43,10 @@ static void find_usual(struct prober *prober, const struct hr_shards *shards,
         largest = shards->items[i].size_bytes > largest->size_bytes ? &shards->items[i] : largest;
     if (!config->usual || (config->usual->is_text && config->model != largest))
         look_at(prober, largest, config);
+    if (!config->usual && prober->array) {
+        config->usual = &hr_format_json;
+        config->model = prober->array;
+    }
 }
 
 static enum hr_status check_options(const struct hr_format_options *options, struct hr_error *error)

@@ -30,6 +30,8 @@ struct hr_scanner {
     struct hr_expectation expected;
     void (*on_taken)(void *context, const struct hr_taken *taken); /* May be NULL. */
     void *taken_context;
+    void (*on_head)(void *context, const struct hr_head *head, const struct hr_framing *framing);
+    void *head_context;
 
     /* The results of the current call of hr_scanner_next(). */
     struct hr_run *run;
@@ -85,6 +87,8 @@ enum hr_status hr_scanner_create(const struct hr_scan_config *config, struct hr_
     made->level = hr_cpu_level();
     made->options = config->options;
     made->expected = (struct hr_expectation){stated, config->usual, config->model};
+    made->on_head = config->on_head;
+    made->head_context = config->head_context;
     made->phase = ENDED;
     made->hooks = &no_hooks;
     made->scan.record_size_limit = config->record_size_limit;
@@ -352,10 +356,11 @@ static enum hr_poll detect(struct hr_scanner *scanner, const struct hr_view *vie
                            .path = shard->path,
                            .size_bytes = input->codec ? HR_UNKNOWN_END : shard->size_bytes,
                            .sidecar = scanner->summary.format ? &scanner->summary : NULL,
-                           .options = &scanner->options};
+                           .options = &scanner->options,
+                           .start = {view->data, view->size},
+                           .is_whole = view->ends && !input->damaged};
     if (hr_format_minds_json(&scanner->expected, &scanner->options))
-        head.json = hr_json_file_judge((struct hr_bytes){view->data, view->size},
-                                       view->ends && !input->damaged);
+        head.json = hr_json_file_judge(head.start, head.is_whole, head.path);
     if (head.json == HR_JSON_UNDECIDED && !view->ends)
         return starve(scanner, hr_min(2 * view->size, HR_JSON_LOOK_BYTES_MAX));
     /* Decompression failed before there was an answer, and that is the fault to report. */
@@ -364,14 +369,18 @@ static enum hr_poll detect(struct hr_scanner *scanner, const struct hr_view *vie
     struct hr_error cause;
     struct hr_format_choice choice;
     enum hr_status status = hr_format_choose(&head, &scanner->expected, &choice, &cause);
+    if (status == HR_END && !view->ends)
+        return starve(scanner, 2 * view->size);
     set_format(scanner, choice.format, choice.framing);
     scanner->shown = choice.shown;
     if (status == HR_OK) {
+        if (scanner->on_head)
+            scanner->on_head(scanner->head_context, &head, &choice.framing);
         /* A table is only recognised here, and is read by a shard reader of its own. */
         scanner->phase = choice.format->table ? ENDED : scanner->hooks->load ? LOADING : TAKING;
         return HR_POLL_DONE;
     }
-    if (is_short && input->damaged)
+    if ((is_short || status == HR_END) && input->damaged)
         return end(scanner);
     if (status != HR_DAMAGED)
         return keep_cause(scanner, hr_input_fail(input, &cause), &cause);

@@ -31,6 +31,10 @@ struct hr_scan_config {
     struct hr_format_options options;
     struct hr_catalog *catalog; /* Borrowed. Which columns are wanted of tables. */
 
+    /* If set, it is shown each shard's start that is found sound, with its framing. */
+    void (*on_head)(void *context, const struct hr_head *head, const struct hr_framing *framing);
+    void *head_context;
+
     /* The format that every shard must have, and one that has it. hr_probe() sets them. */
     const struct hr_format *usual;
     const struct hr_shard *model;

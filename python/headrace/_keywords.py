@@ -24,7 +24,7 @@ class Keywords:
         features: Features | None = None,
         *,
         include_held_out: bool = False,
-        format: Literal["auto", "tfrecord", "tar", "jsonl", "lines", "npy", "megatron", "flat"] = "auto",
+        format: Literal["auto", "tfrecord", "tar", "parquet", "arrow", "jsonl", "json", "csv", "lines", "npy", "megatron", "flat"] = "auto",
         compression: Literal["auto", "none", "gzip", "zlib", "zstd", "xz", "bzip2", "lz4"] = "auto",
         keep_blank_lines: bool = False,
         token_type: Literal["auto", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"] = "auto",
@@ -32,6 +32,12 @@ class Keywords:
         overlap: bool = False,
         split_at_token: int | None = None,
         token_feature: str = "tokens",
+        header: Literal["auto", "true", "false"] = "auto",
+        delimiter: str | None = None,
+        quoting: Literal["auto", "double", "none"] = "auto",
+        skip_lines: int = 0,
+        encoding: str = "utf-8",
+        decimal: Literal["auto", "point", "comma"] = "auto",
         batch_size: int = 32,
         remainder: Literal["short", "drop", "pad"] | None = None,
         drop_remainder: bool = False,
@@ -99,11 +105,13 @@ class Keywords:
                 them. With none, a batch has one bytes column, "record".
             include_held_out: Read a folder or glob whole although it holds test or validation files
                 beside other shards.
-            format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as
-                .npy, as .bin with .idx, or flat: bare, or as llm.c and lit-llama write them. auto
-                decides by content.
+            format: How records are stored: TFRecord, WebDataset, Parquet, Arrow, JSON Lines, one
+                JSON array, CSV or TSV, any text, or tokens as .npy, as .bin with .idx, or flat:
+                bare, or as llm.c and lit-llama write them. auto decides by content, and for CSV by
+                name.
             compression: How shards are compressed. auto decides for each shard, by its content.
-            keep_blank_lines: Make records of lines that are empty or only white space.
+            keep_blank_lines: Make records of lines that are empty or only white space, and of rows
+                of CSV that have no value.
             token_type: How a token file stores its tokens. One with no header or .idx file needs
                 it.
             sequence_length: Read token files as rows of this many tokens. Those at a shard's end
@@ -114,6 +122,19 @@ class Keywords:
                 kept.
             token_feature: The name of a token file's one feature. To mix token files with other
                 formats, give the key that those have.
+            header: Whether the first row names the columns. If not, they are column_1, column_2 and
+                so on. auto goes by the first rows and the features, and stops if they leave it
+                open.
+            delimiter: What parts the cells: comma, tab, semicolon, or any one character. By default
+                the first rows show it.
+            quoting: double is RFC 4180, and with none a quote is text. auto is double, except that
+                between tabs quotes are text in a row that only then fits.
+            skip_lines: Lines to pass over at the top of each shard, such as a title above the
+                header.
+            encoding: That of shards with no byte order mark, such as windows-1252. Cells become
+                UTF-8. With bytes they are neither checked nor converted.
+            decimal: The decimal mark. auto is a comma if the first rows have such numbers between
+                semicolons.
             batch_size: Rows in a batch, on this rank.
             remainder: What becomes of the records that do not fill a last step: a short batch (the
                 default on one rank), dropped, or padded with filler rows that the column __valid__
@@ -232,13 +253,19 @@ class SourceKeywords:
         *,
         weight: float = 1,
         include_held_out: bool | None = None,
-        format: Literal["auto", "tfrecord", "tar", "jsonl", "lines", "npy", "megatron", "flat"] | None = None,
+        format: Literal["auto", "tfrecord", "tar", "parquet", "arrow", "jsonl", "json", "csv", "lines", "npy", "megatron", "flat"] | None = None,
         compression: Literal["auto", "none", "gzip", "zlib", "zstd", "xz", "bzip2", "lz4"] | None = None,
         keep_blank_lines: bool | None = None,
         token_type: Literal["auto", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"] | None = None,
         sequence_length: int | None = None,
         overlap: bool | None = None,
         split_at_token: int | None = None,
+        header: Literal["auto", "true", "false"] | None = None,
+        delimiter: str | None = None,
+        quoting: Literal["auto", "double", "none"] | None = None,
+        skip_lines: int | None = None,
+        encoding: str | None = None,
+        decimal: Literal["auto", "point", "comma"] | None = None,
         shuffle: bool | Literal["none", "stream", "blocks", "full", "auto"] | None = None,
         shuffle_buffer: int | str | None = None,
         file_parallelism: int | None = None,
@@ -252,11 +279,13 @@ class SourceKeywords:
             weight: Its share of the mix, in weight_unit, beside the others'.
             include_held_out: Read a folder or glob whole although it holds test or validation files
                 beside other shards.
-            format: How records are framed: TFRecord, WebDataset, JSON Lines, any text, or tokens as
-                .npy, as .bin with .idx, or flat: bare, or as llm.c and lit-llama write them. auto
-                decides by content.
+            format: How records are stored: TFRecord, WebDataset, Parquet, Arrow, JSON Lines, one
+                JSON array, CSV or TSV, any text, or tokens as .npy, as .bin with .idx, or flat:
+                bare, or as llm.c and lit-llama write them. auto decides by content, and for CSV by
+                name.
             compression: How shards are compressed. auto decides for each shard, by its content.
-            keep_blank_lines: Make records of lines that are empty or only white space.
+            keep_blank_lines: Make records of lines that are empty or only white space, and of rows
+                of CSV that have no value.
             token_type: How a token file stores its tokens. One with no header or .idx file needs
                 it.
             sequence_length: Read token files as rows of this many tokens. Those at a shard's end
@@ -265,6 +294,19 @@ class SourceKeywords:
                 next-token training needs.
             split_at_token: Read token files as documents that each end with this token, which is
                 kept.
+            header: Whether the first row names the columns. If not, they are column_1, column_2 and
+                so on. auto goes by the first rows and the features, and stops if they leave it
+                open.
+            delimiter: What parts the cells: comma, tab, semicolon, or any one character. By default
+                the first rows show it.
+            quoting: double is RFC 4180, and with none a quote is text. auto is double, except that
+                between tabs quotes are text in a row that only then fits.
+            skip_lines: Lines to pass over at the top of each shard, such as a title above the
+                header.
+            encoding: That of shards with no byte order mark, such as windows-1252. Cells become
+                UTF-8. With bytes they are neither checked nor converted.
+            decimal: The decimal mark. auto is a comma if the first rows have such numbers between
+                semicolons.
             shuffle: none reads shards in name order. stream interleaves shuffled shards, and blocks
                 draws small ranges from all over the data; both then shuffle in windows. full
                 permutes all records. blocks and full need shards that can seek; auto is blocks

@@ -5,7 +5,7 @@ import json
 import random
 
 import pytest
-from harness import framed, headrace, payloads
+from harness import framed, headrace, payloads, summary
 from shards import write
 
 ROWS = [{"a": number, "b": 'a "]" \\', "c": [None, True, -1.5e-9]} for number in range(3)]
@@ -28,7 +28,6 @@ ARRAYS = {
     "of-strings": json.dumps(["one", "two"]),
     "of-numbers": json.dumps([float("nan"), -float("inf"), 1e300]),
     "empty": "[]",
-    "cut": json.dumps(ROWS)[:-9],
     "bom": "\ufeff \n\t" + json.dumps(ROWS),
     "much-space": "\n" * 2000 + json.dumps(ROWS),
 }
@@ -36,20 +35,20 @@ ARRAYS = {
 
 @pytest.mark.parametrize("codec", [bytes, gzip.compress])
 @pytest.mark.parametrize("name", ARRAYS)
-def test_a_json_array_is_refused(tmp_path, name, codec):
+def test_a_json_array_is_not_lines(tmp_path, name, codec):
     text = ARRAYS[name].encode()
     path = write(tmp_path / "rows.json", codec(text))
-    for flags in [], ["--format=jsonl"], ["--shuffle=auto"]:
-        message = headrace("run", path, *flags, status=1).stderr
-        assert "offset 0: it is one JSON array" in message
-        assert "jq -c '.[]'" in message
+    assert len(payloads(path)) == len(json.loads(text))
+    message = headrace("run", path, "--format=jsonl", status=1).stderr
+    assert "offset 0: it is one JSON array" in message
+    assert "format=json " in message
     lines = text.removeprefix(b"\xef\xbb\xbf").splitlines()
     assert payloads(path, "--format=lines") == [line for line in lines if line.strip()]
 
 
-def test_a_huge_array_is_refused_without_room_for_it(tmp_path):
+def test_a_huge_array_is_told_without_room_for_it(tmp_path):
     path = write(tmp_path / "a", gzip.compress(b"[" + b'"some words",' * 10**7 + b"1]", 1))
-    assert "one JSON array" in headrace("run", path, "--memory-limit=64MiB", status=1).stderr
+    assert summary(path, "--memory-limit=64MiB", "--steps=1")["records"] == 32
 
 
 @pytest.mark.parametrize(
@@ -119,7 +118,7 @@ def test_any_array_is_told_from_lines_of_arrays(tmp_path):
         line = json.dumps(array, ensure_ascii=dice.random() < 0.5).encode()
         assert payloads(write(tmp_path / "a", line + b"\n" + line)) == [line, line]
         for text in line, a_row_a_line(array).encode():
-            assert "one JSON array" in headrace("run", write(tmp_path / "a", text), status=1).stderr
+            assert list(map(json.loads, payloads(write(tmp_path / "a", text)))) == array
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ LLM_C = struct.pack("<3i", 20240520, 1, 16).ljust(1024, b"\0") + struct.pack("<1
     ("name", "content", "flags", "status", "outcome"),
     [
         ("llm-c", LLM_C, TOKENS, 0, "Indexed 2 records"),
-        ("json-array", b"[1,\n2,\n3]\n", [], 1, "one JSON array"),
+        ("json-array", b"[1,\n2,\n3]\n", [], 0, "Indexed 3 records"),
         ("arrow", b"ARROW1" + bytes(58), [*TOKENS, "--format=flat"], 1, "an Arrow file"),
     ],
     ids=["llm-c", "json-array", "arrow"],

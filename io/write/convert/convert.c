@@ -151,7 +151,7 @@ static enum hr_status run_plan(struct plan *plan, const char *const *paths, size
         status = write_shards(plan, NULL, error);
     if (status == HR_OK)
         status = write_shards(plan, paths, error);
-    if (status == HR_OK && copier->format->is_text)
+    if (status == HR_OK && hr_format_is_lines(copier->format))
         status = try_reading_text(copier, paths, path_count, error);
     return status;
 }

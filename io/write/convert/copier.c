@@ -23,6 +23,7 @@ void hr_copier_close(struct hr_copier *copier)
     hr_reader_close(copier->reader);
     hr_scanner_destroy(copier->scanner);
     hr_draft_clear(&copier->draft);
+    hr_buffer_release(copier->draft.csv_start);
 }
 
 /* ---- Pieces ---- */

@@ -10,6 +10,10 @@ const struct hr_rewriter *hr_rewriter_of(const struct hr_format *format)
 {
     /* TFRecord is nothing but its records. */
     static const struct hr_rewriter plain = {.put = put_as_it_is};
+    if (format == &hr_format_json)
+        return &hr_rewriter_json;
+    if (format == &hr_format_csv)
+        return &hr_rewriter_csv;
     return format->is_text         ? &hr_rewriter_lines
            : format->holds_samples ? &hr_rewriter_tar
            : format->holds_tokens  ? &hr_rewriter_tokens

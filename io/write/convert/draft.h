@@ -53,6 +53,8 @@ struct hr_draft {
     struct hr_shard_kind kind;
     bool input_has_ended;
     uint8_t input_header[HR_LLMC_HEADER_BYTES]; /* The start of a token file's header. */
+    struct hr_buffer *csv_start; /* Owned. The bytes before the first row; NULL at first. */
+    size_t csv_start_bytes;
 
     /* The new shard. Starting one zeroes all of this. */
     struct hr_draft_shard {
@@ -60,6 +62,7 @@ struct hr_draft {
         uint64_t planned_token_bytes; /* For a header to state. A dry run finds it. */
         bool has_bytes;
         bool is_inside_line;
+        struct hr_framing framing; /* Of the CSV input that started the shard. */
         struct hr_draft_tar tar;
         struct hr_draft_tokens tokens;
     } shard;
@@ -71,7 +74,8 @@ struct hr_rewriter {
     enum hr_status (*finish)(struct hr_draft *draft, struct hr_error *error); /* May be NULL. */
 };
 
-extern const struct hr_rewriter hr_rewriter_lines, hr_rewriter_tar, hr_rewriter_tokens;
+extern const struct hr_rewriter hr_rewriter_lines, hr_rewriter_json, hr_rewriter_csv,
+    hr_rewriter_tar, hr_rewriter_tokens;
 
 const struct hr_rewriter *hr_rewriter_of(const struct hr_format *format);
 
