@@ -252,7 +252,7 @@ END_TEST
 START_TEST(unknown_names_are_refused)
 {
     struct hr_scanner *scanner;
-    struct hr_scan_config config = {.format = "csv", .compression = "auto"};
+    struct hr_scan_config config = {.format = "xlsx", .compression = "auto"};
     assert_fails(hr_scanner_create(&config, &scanner, &error), HR_INVALID, "auto, tfrecord");
     config = (struct hr_scan_config){.format = "tfrecord", .compression = "rar"};
     assert_fails(hr_scanner_create(&config, &scanner, &error), HR_INVALID, "\"rar\"");
