@@ -66,7 +66,8 @@ def test_samples(path, entry):
     )
     assert sum(len(sample) - 1 for sample in json_lines("cat", path)) == entry["members"]
     (report,) = json_lines("inspect", path, "--json")
-    assert {feature["name"] for feature in report["features"]} == set(names)
+    fields = {f"json.{key}" for sample in samples for key in json.loads(sample.get("json", "{}"))}
+    assert {feature["name"] for feature in report["features"]} == {*names, *fields}
     assert run_suggested(path)["records"] == entry["samples"]
 
 
