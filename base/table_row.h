@@ -23,6 +23,7 @@ struct hr_table_column {
     bool is_field;          /* Of a struct. A column at the top with the same name hides it. */
     bool is_text;           /* Its strings are meant to be UTF-8. */
     bool is_untyped;        /* It is text that a feature may also read as a number. */
+    bool has_decimal_comma; /* In such a number. */
 
     /* A layout fills these in. */
     bool is_hidden; /* By another column of the same name. */

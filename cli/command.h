@@ -8,7 +8,8 @@
 
 /* The options that say what a shard's records are. Every command that reads any takes them. */
 #define FORMAT_OPTIONS                                                                             \
-    "format", "keep_blank_lines", "token_type", "sequence_length", "overlap", "split_at_token"
+    "format", "keep_blank_lines", "token_type", "sequence_length", "overlap", "split_at_token",    \
+        "header", "delimiter", "quoting", "skip_lines", "encoding", "decimal"
 
 struct arguments;
 

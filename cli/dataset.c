@@ -30,10 +30,19 @@ static const struct {
 static const struct {
     const char *format;
     const char *ending;
-} endings[] = {{"tfrecord", ".tfrecord"}, {"tar", ".tar"},   {"jsonl", ".jsonl"},
-               {"npy", ".npy"},           {"flat", ".bin"},  {"megatron", ".bin"},
-               {"lines", ".txt"},         {"lines", ".csv"}, {"lines", ".tsv"},
-               {"lines", ".jsonl"}};
+} endings[] = {{"tfrecord", ".tfrecord"},
+               {"tar", ".tar"},
+               {"jsonl", ".jsonl"},
+               {"npy", ".npy"},
+               {"flat", ".bin"},
+               {"megatron", ".bin"},
+               {"lines", ".txt"},
+               {"lines", ".csv"},
+               {"lines", ".tsv"},
+               {"lines", ".jsonl"},
+               {"json", ".json"},
+               {"csv", ".csv"},
+               {"csv", ".tsv"}};
 
 #define MEGATRON_INDEX_ENDING ".idx"
 #define STAGING_NAME ".headrace-XXXXXX"

@@ -60,7 +60,7 @@ static int choose_content(const struct dataset *dataset, const char *only_shard,
     if (dataset->holds_lines && format && !is_table(format) && !holds_json(format))
         return fail(EXIT_USAGE,
                     "--output-format jsonl takes tables and JSON, but %s is %s; 'headrace cat' "
-                    "prints any records as JSON",
+                    "prints any records as JSON, and --format csv reads lines as a table",
                     only_shard ? only_shard : "the input", format);
     enum content content = conversion->content =
         content_of(conversion->arguments, only_shard, report);

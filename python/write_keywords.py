@@ -170,7 +170,9 @@ def annotation_of(name: str, row: OptionInfo) -> str:
     forms = row.value_name.decode().split("|")
     words = [f'"{form}"' for form in forms if form.islower()]
     types = [kind for form in forms if not form.islower() for kind in TYPES.get(form, ["str"])]
-    types += ["bool"] * (name == "shuffle") + [f"Literal[{', '.join(words)}]"] * bool(words)
+    types += ["bool"] * (name in {"shuffle", "header"}) + [f"Literal[{', '.join(words)}]"] * bool(
+        words
+    )
     one = " | ".join(dict.fromkeys(types))
     return f"{one} | list[{one}]" if row.repeatable else one
 

@@ -14,6 +14,7 @@
 #include "engine/source/find_shards.h"
 #include "engine/source/skips.h"
 #include "engine/source/watch.h"
+#include "io/csv/probe.h"
 #include "io/scan/probe.h"
 #include "io/write/convert/paths.h"
 
@@ -219,7 +220,12 @@ static enum hr_status probe(void *context, struct hr_io_counters *counters,
     (void)stop;
     struct converter *converter = context;
     struct hr_copy_config *config = &converter->config;
-    return hr_probe(&converter->inputs, &config->reading, counters, &config->scan, error);
+    struct hr_shards *inputs = &converter->inputs;
+    enum hr_status status = hr_probe(inputs, &config->reading, counters, &config->scan, error);
+    /* Recompressing gives the same bytes whether a file is taken for lines or for CSV. */
+    return status == HR_OK ? hr_csv_probe(inputs, &config->reading, counters,
+                                          converter->conversion->reshards, &config->scan, error)
+                           : status;
 }
 
 static enum hr_status convert(struct converter *converter, struct hr_error *error)

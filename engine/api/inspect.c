@@ -7,6 +7,7 @@
 #include "engine/options/source.h"
 #include "engine/source/find_shards.h"
 #include "engine/source/tar_order.h"
+#include "io/csv/probe.h"
 #include "io/scan/probe.h"
 #include "io/shard_scan.h"
 #include "io/table/catalog.h"
@@ -98,6 +99,9 @@ static enum hr_status open_sampler(const struct hr_options *options, struct samp
         return hr_fail_no_memory(error);
     sampler->shard.config = (struct hr_shard_reader_config){shards, .scan = &sampler->scan};
     status = hr_probe(shards, &reading, NULL, &sampler->scan, error);
+    if (status == HR_OK)
+        status =
+            hr_csv_probe(shards, &reading, NULL, sampler->records_left > 0, &sampler->scan, error);
     if (status == HR_OK)
         status = list_shards(sampler, error);
     return status == HR_OK ? hr_reader_open(&reading, NULL, &sampler->shard.storage, error)

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "engine/source/warnings.h"
 #include "engine/source/watch.h"
+#include "io/csv/probe.h"
 #include "io/scan/probe.h"
 #include "io/shard_scan.h"
 #include "ops/survey/key_census.h"
@@ -167,6 +168,9 @@ static enum hr_status take_first_look(void *context, struct hr_io_counters *coun
     source->scan.is_brief = true;
     if (status == HR_OK)
         status = hr_probe(&source->shards, source->reading, counters, &source->scan, error);
+    if (status == HR_OK)
+        status =
+            hr_csv_probe(&source->shards, source->reading, counters, true, &source->scan, error);
     if (status == HR_OK)
         status = measure_records(source, counters, error);
     source->scan.memory = budget;

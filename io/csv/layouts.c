@@ -69,6 +69,8 @@ enum hr_status hr_csv_layouts_learn(struct hr_csv_layouts *layouts, const struct
                                                 partition.count, &columns, error);
     const struct hr_table_layout *layout = NULL;
     if (status == HR_OK) {
+        for (uint32_t i = 0; i < count; i++)
+            columns[i].has_decimal_comma = head->options->csv.decimal == HR_CSV_DECIMAL_COMMA;
         memcpy(columns + count, partition.columns, partition.count * sizeof *columns);
         layout = hr_catalog_layout(layouts->catalog, columns, count + partition.count);
     }

@@ -47,6 +47,11 @@ enum hr_table_use hr_catalog_use(const struct hr_catalog *catalog)
     return catalog->use;
 }
 
+bool hr_catalog_has_keys(const struct hr_catalog *catalog)
+{
+    return catalog->key_count > 0;
+}
+
 static int compare_bytes(struct hr_bytes a, struct hr_bytes b)
 {
     if (a.size != b.size)
@@ -154,8 +159,13 @@ static uint64_t digest_of(const struct hr_table_column *columns, uint32_t count)
 {
     uint64_t digest = count;
     for (const struct hr_table_column *column = columns; column < columns + count; column++) {
-        const uint8_t facts[] = {column->type,     column->declared, column->depth,
-                                 column->is_field, column->is_text,  column->is_untyped};
+        const uint8_t facts[] = {column->type,
+                                 column->declared,
+                                 column->depth,
+                                 column->is_field,
+                                 column->is_text,
+                                 column->is_untyped,
+                                 column->has_decimal_comma};
         digest = hr_derive_bytes(digest, facts, sizeof facts);
         digest = hr_derive_bytes(digest, column->name.size ? column->name.data : facts,
                                  column->name.size);

@@ -25,6 +25,9 @@ HR_MUST_CHECK bool hr_catalog_want(struct hr_catalog *catalog, struct hr_bytes k
 
 enum hr_table_use hr_catalog_use(const struct hr_catalog *catalog);
 
+/* Whether hr_catalog_want() has been called. */
+bool hr_catalog_has_keys(const struct hr_catalog *catalog);
+
 /* Whether rows are to hold a column of that name. */
 bool hr_catalog_wants(const struct hr_catalog *catalog, struct hr_bytes name);
 

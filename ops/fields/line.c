@@ -11,8 +11,9 @@
 #include "ops/fields/json/reader.h"
 
 #define ADVICE                                                                                     \
-    "; lines are not parsed unless they are JSON objects, so ask for no features to get them, "    \
-    "or for their one feature, \"line\""
+    "; lines are not parsed unless they are JSON objects, so set format=csv if they have "         \
+    "columns, "                                                                                    \
+    "or ask for no features to get them, or for their one feature, \"line\""
 
 struct state {
     struct hr_json_reader *json; /* NULL if no feature reads a field. */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ops/fields/blob.h"
 #include "ops/fields/field_source.h"
+#include "ops/fields/untyped.h"
 #include "ops/spec/store.h"
 
 /* A shuffled batch draws on shards of several schemas, so a binding is kept for some of them. */
@@ -165,7 +166,7 @@ static void get(const struct hr_lookup *lookup, size_t feature, struct hr_field 
     } else {
         *field = field_of(lookup->record.data, column);
         if (column->is_untyped && field->form == HR_FIELD_RUN)
-            hr_blob_field(field->bytes, spec, field);
+            hr_untyped_field(field->bytes, column, spec, field);
         else if (spec->is_list && !column->depth && field->form != HR_FIELD_ABSENT)
             *field = (struct hr_field){.form = HR_FIELD_MISPLACED};
     }
@@ -193,9 +194,12 @@ static void aim(void *opaque, size_t feature, void *items)
  */
 static size_t move_bytes(const struct hr_spec *spec, const struct hr_table_column *column)
 {
-    if (!column || !column->slot || hr_table_column_has_span(column) ||
-        column->name.size != spec->key.size || !hr_spec_reads(spec, hr_kind_for(column->type)) ||
+    if (!column || !column->slot || column->name.size != spec->key.size ||
         !hr_spec_is_fixed(spec) || spec->is_list || spec->outer * spec->inner != 1)
+        return SIZE_MAX;
+    if (column->is_untyped)
+        return spec->kind != HR_KIND_BYTES || spec->buckets ? 0 : SIZE_MAX;
+    if (hr_table_column_has_span(column) || !hr_spec_reads(spec, hr_kind_for(column->type)))
         return SIZE_MAX;
     size_t size = hr_type_size(spec->type);
     bool is_copied = spec->type == column->type && !hr_spec_transforms(spec);
@@ -275,8 +279,10 @@ static const struct hr_feature_list *open_and_store(const struct hr_lookup *look
         const struct hr_spec *spec = &lookup->specs[move->feature];
         uint8_t *out = move->items + index * move->stride;
         bool is_stored =
-            may_be_null && hr_table_row_is_null(row, move->null_bit)
-                ? store_default(spec, out)
+            may_be_null && hr_table_row_is_null(row, move->null_bit) ? store_default(spec, out)
+            : move->from == HR_BYTES
+                ? hr_untyped_store(hr_table_row_span(row, move->slot),
+                                   binding->columns[move->feature], spec, out)
                 : i < binding->narrow_end || hr_store_item(spec, move->from, row + move->slot, out);
         if (!is_stored)
             state->left_numbers[left++] = move->feature;
@@ -310,6 +316,9 @@ static enum hr_status visit_values(struct hr_record record, const struct hr_valu
     for (const struct hr_table_column *column = layout->columns;
          status == HR_OK && column < layout->columns + layout->column_count; column++) {
         struct hr_field field = field_of(record.data, column);
+        struct hr_number_text room;
+        if (column->is_untyped && field.form == HR_FIELD_RUN)
+            field = hr_untyped_survey_field(field.bytes, column, &room);
         struct hr_declared declared = {column->declared, column->depth, column->is_text,
                                        column->is_untyped, column->unreadable};
         if (!column->is_hidden)

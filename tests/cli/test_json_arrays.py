@@ -97,3 +97,20 @@ def test_an_index_made_by_several_threads_is_right(tmp_path):
     lines = headrace("run", path, "--shuffle=full", "--threads=4", "--print", "--batch-size=5000",
                      "--feature=n:int64,from=__record__").stdout.splitlines()  # fmt: skip
     assert sorted(n for line in lines for n in json.loads(line)["n"]) == list(range(50_000))
+
+
+@pytest.mark.parametrize("shards", [1, 3, 9])
+def test_convert_writes_arrays(tmp_path, shards):
+    rows = [draw(random.Random(seed)) for seed in range(7)]
+    inputs = [
+        write(tmp_path / f"{at}.json", LAYOUTS[layout](part).encode())
+        for at, (layout, part) in enumerate(zip(LAYOUTS, [rows[:3], [], rows[3:]], strict=False))
+    ]
+    headrace("convert", *inputs, "--output", tmp_path / "out", "--shards", shards,
+             "--compression=gzip")  # fmt: skip
+    written = sorted((tmp_path / "out").glob("*.json.gz"))
+    assert len(written) == shards
+    assert [
+        row for path in written for row in json.loads(gzip.decompress(path.read_bytes()))
+    ] == rows
+    assert values(tmp_path / "out") == rows

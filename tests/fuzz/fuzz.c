@@ -17,6 +17,8 @@ const struct fuzz_target fuzz_targets[] = {
     {"options", fuzz_options, 5000},
     {"parquet", fuzz_parquet, 2000},
     {"saved", fuzz_saved, 300},
+    {"csv", fuzz_csv, 1000},
+    {"json_array", fuzz_json_array, 500},
 #ifdef HAVE_CURL
     {"remote", fuzz_remote, 1000},
 #endif

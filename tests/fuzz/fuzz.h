@@ -25,8 +25,10 @@ struct fuzz_target {
 extern const struct fuzz_target fuzz_targets[];
 
 void fuzz_arrow(struct hr_bytes input);
+void fuzz_csv(struct hr_bytes input);
 void fuzz_jobs(struct hr_bytes input);
 void fuzz_json(struct hr_bytes input);
+void fuzz_json_array(struct hr_bytes input);
 void fuzz_options(struct hr_bytes input);
 void fuzz_parquet(struct hr_bytes input);
 void fuzz_records(struct hr_bytes input);

@@ -97,6 +97,24 @@ def write_shards():
     shard("utf-16-xz", wide.encode("utf-16"), codec=XZ)
 
 
+def write_framed_text():
+    def text(target, name, content, choices=0, more=0, limit=0, repeats=0):
+        write(target, name, bytes([choices, more, limit, repeats]) + content)
+
+    quoted = b'id,text,id\r\n1,"a ""b""\nc",\r\n,,\r\n2,\xc3\xa9,"x"\r\n3\r\nid,text,id\r\n4,"open'
+    text("csv", "quoted", quoted, limit=9)
+    text("csv", "long", b'a,b\n1,"x,\ny"\n2,z\n3,"x,\ny"\n', choices=1, repeats=255)
+    text("csv", "stray-quotes", b'1\t"a\n2\tb"\n3\t"c" d\n4\t"e"\n5\t"f\ng"\n', choices=2)
+    text("csv", "excel", b"\xef\xbb\xbfsep=;\r\n a ;b\r\n1,5;2\r\n;\r\n", more=1)
+    text("csv", "old-mac", b'title\rn, w\r1, "\xe9"\r2, x\r', more=14)
+    text("csv", "utf-16", "a\tb\r\n1\té\r\n".encode("utf-16"))
+    text(
+        "json_array", "values", b'\xef\xbb\xbf [1, "a\\"]", {"b": [2, {}]} ,\n[], null,]\n', limit=5
+    )
+    text("json_array", "long", b'[{"a": "x\\\\"},{"a": "x\\\\"},', repeats=255)
+    text("json_array", "faults", b'[{"a": "x\n}, 1 2,, // c\n 3] [4]')
+
+
 def varint(value):
     value %= 1 << 64
     return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
@@ -294,6 +312,7 @@ def write_saved():
 
 if __name__ == "__main__":
     write_shards()
+    write_framed_text()
     write_records()
     write_json()
     write_texts()

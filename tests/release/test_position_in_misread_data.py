@@ -22,7 +22,7 @@ def npy(descr):
 LATER = {
     "header": (BARE, LLM_C, TOKENS, "read as tokens the header of"),
     "utf-16": (LINES.encode(), LINES.encode("utf-16"), ["--format=lines"], "could not decode"),
-    "foreign": (BARE, b"ARROW1\0\0" + BARE, [*TOKENS, SKIP], "may have found records in"),
+    "foreign": (BARE, b"FEA1\0\0\0\0" + BARE, [*TOKENS, SKIP], "may have found records in"),
     "big-endian": (npy("<u2"), npy(">u2"), [SKIP], "did not know the layout of"),
     "floats": (npy("<u2"), npy("<f2"), [SKIP], "did not know the layout of"),
 }
