@@ -130,7 +130,9 @@ static struct hr_bytes compress(const struct hr_codec *codec, struct hr_bytes pl
 
 static struct hr_scan_config take_config(struct hr_bytes *input)
 {
-    const struct hr_format *format = hr_format_at(take_byte(input) % 8);
+    /* Later formats have targets of their own, so the eighth choice is auto. */
+    size_t row = take_byte(input) % 8;
+    const struct hr_format *format = row < 7 ? hr_format_at(row) : NULL;
     uint8_t flags = take_byte(input);
     uint8_t type = take_byte(input);
     uint8_t number = take_byte(input);
