@@ -97,8 +97,8 @@ int table_examples_plan(struct table_examples *examples, const struct arguments 
         if (!plan_column(column, info, number))
             return fail_out_of_memory();
         if (column->has_steps)
-            say("the lists of lists in \"%s\" become a feature list, in which each step is flat and "
-                "a null step is empty",
+            say("the lists of lists in \"%s\" become a feature list, in which each step is flat "
+                "and a null step is empty",
                 info->name);
         *preset++ = "feature";
         *preset++ = column->feature;
