@@ -53,24 +53,45 @@ bool hr_runs_read_bytes(struct hr_runs *runs, uint64_t count, uint8_t highest, u
     return true;
 }
 
+/* Unpack the next indexes. Returns the highest, or UINT64_MAX if there are fewer. */
+static uint64_t read_indexes(struct hr_runs *runs, uint32_t count, uint32_t *out)
+{
+    uint32_t most = 0;
+    for (uint32_t taken; count; count -= taken, out += taken, runs->left -= taken) {
+        if (!hr_runs_advance(runs))
+            return UINT64_MAX;
+        taken = (uint32_t)hr_min(count, runs->left);
+        const uint8_t *packed = runs->packed;
+        uint64_t bit = runs->bit, width = runs->width, mask = mask_of(runs);
+        for (uint32_t i = 0; !packed && i < taken; i++)
+            out[i] = runs->value;
+#pragma GCC unroll 4
+        for (uint32_t i = 0; packed && i < taken; i++, bit += width) {
+            out[i] = hr_unpack(packed, bit, mask);
+            most = out[i] > most ? out[i] : most;
+        }
+        most = !packed && runs->value > most ? runs->value : most;
+        runs->bit = bit;
+    }
+    return most;
+}
+
+/* Many row groups are open at once, so their dictionaries are in no cache. */
 static inline __attribute__((always_inline)) bool
 gather(struct hr_runs *runs, uint64_t count, struct hr_bytes dictionary, size_t size, uint8_t *out)
 {
-    uint64_t entries = dictionary.size / size;
-    for (uint64_t taken; count; count -= taken, runs->left -= taken) {
-        if (!hr_runs_advance(runs))
+    enum { INDEXES_AT_ONCE = 512, INTO_L2 = 2 };
+    for (uint32_t taken; count; count -= taken) {
+        uint32_t indexes[INDEXES_AT_ONCE];
+        taken = (uint32_t)hr_min(count, INDEXES_AT_ONCE);
+        if (read_indexes(runs, taken, indexes) >= dictionary.size / size)
             return false;
-        taken = hr_min(count, runs->left);
-        const uint8_t *packed = runs->packed;
-        uint64_t bit = runs->bit, width = runs->width, mask = mask_of(runs);
-        uint32_t repeated = runs->value;
-        for (uint64_t i = 0; i < taken; i++, bit += width, out += size) {
-            uint32_t index = packed ? hr_unpack(packed, bit, mask) : repeated;
-            if (index >= entries)
-                return false;
-            memcpy(out, dictionary.data + index * size, size);
-        }
-        runs->bit = bit;
+#pragma GCC unroll 8
+        for (uint32_t i = 0; i < taken; i++)
+            __builtin_prefetch(dictionary.data + indexes[i] * size, 0, INTO_L2);
+#pragma GCC unroll 8
+        for (uint32_t i = 0; i < taken; i++, out += size)
+            memcpy(out, dictionary.data + indexes[i] * size, size);
     }
     return true;
 }
