@@ -47,17 +47,6 @@ static bool may_be_tokens(const struct hr_head *head)
            (bytes.size < SURELY_TEXT_BYTES && bytes.data[bytes.size - 1] != '\n');
 }
 
-/* A table's mark may be hidden by encryption, and then its own reader says so. */
-static const struct hr_format *table_by_name(const struct hr_head *head)
-{
-    const struct hr_format *format;
-    for (size_t i = 0; (format = hr_format_at(i)); i++) {
-        if (format->table && hr_path_ends_with(head->path, format->endings))
-            break;
-    }
-    return format;
-}
-
 static const struct hr_format *identify(const struct hr_head *head, struct hr_foreign foreign)
 {
     struct hr_bytes bytes = head->bytes;
@@ -66,8 +55,9 @@ static const struct hr_format *identify(const struct hr_head *head, struct hr_fo
     const struct hr_format *marked = hr_format_detect(bytes.data, bytes.size);
     if (marked || !bytes.size || foreign.is_certain)
         return marked;
-    if (table_by_name(head))
-        return table_by_name(head);
+    /* A table's mark may be hidden by encryption, and then its own reader says so. */
+    if (hr_format_of_table_name(head->path))
+        return hr_format_of_table_name(head->path);
     if (hr_token_header_maker(bytes) || may_be_tokens(head))
         return &hr_format_flat;
     /* A lone letter also starts zlib and zstd, so only the name can speak for it. */

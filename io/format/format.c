@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "io/codec/codec.h"
 
 static const struct hr_format *const formats[] = {
     &hr_format_tfrecord, &hr_format_tar,      &hr_format_jsonl, &hr_format_lines,
@@ -36,6 +37,15 @@ const struct hr_format *hr_format_detect(const uint8_t *head, size_t size)
 {
     for (size_t i = 0; i < HR_COUNT_OF(formats); i++) {
         if (formats[i]->detect && formats[i]->detect(head, size))
+            return formats[i];
+    }
+    return NULL;
+}
+
+const struct hr_format *hr_format_of_table_name(const char *path)
+{
+    for (size_t i = 0; i < HR_COUNT_OF(formats); i++) {
+        if (formats[i]->table && hr_path_ends_with(path, formats[i]->endings))
             return formats[i];
     }
     return NULL;

@@ -219,6 +219,9 @@ HR_MUST_CHECK enum hr_status hr_format_find(const char *name, const struct hr_fo
 /* The format whose mark these first bytes bear; NULL if none. */
 const struct hr_format *hr_format_detect(const uint8_t *head, size_t size);
 
+/* The format of tables that a file is named as; NULL if none. */
+const struct hr_format *hr_format_of_table_name(const char *path);
+
 /* The format that a shard is tried in when nothing speaks for any. */
 const struct hr_format *hr_format_fallback(void);
 

@@ -1,5 +1,7 @@
 #include "io/parquet/runs.h"
 
+enum { INDEXES_AT_ONCE = 512 };
+
 bool hr_runs_advance(struct hr_runs *runs)
 {
     struct hr_thrift *rest = &runs->rest;
@@ -53,47 +55,49 @@ bool hr_runs_read_bytes(struct hr_runs *runs, uint64_t count, uint8_t highest, u
     return true;
 }
 
-/* Unpack the next indexes. Returns the highest, or UINT64_MAX if there are fewer. */
-static uint64_t read_indexes(struct hr_runs *runs, uint32_t count, uint32_t *out)
+/*
+ * Many row groups are open at once, so their dictionaries are in no cache. All of a batch of
+ * indexes is unpacked, and its entries are asked for, before the first is used.
+ */
+static inline __attribute__((always_inline)) bool gather_batch(struct hr_runs *runs, uint32_t count,
+                                                               struct hr_bytes dictionary,
+                                                               size_t size, uint8_t *out)
 {
-    uint32_t most = 0;
-    for (uint32_t taken; count; count -= taken, out += taken, runs->left -= taken) {
-        if (!hr_runs_advance(runs))
-            return UINT64_MAX;
-        taken = (uint32_t)hr_min(count, runs->left);
+    enum { INTO_L2 = 2 };
+    uint32_t indexes[INDEXES_AT_ONCE];
+    uint64_t entries = dictionary.size / size;
+    for (uint32_t done = 0, end; done < count;) {
+        if (!hr_runs_advance(runs) || (!runs->packed && runs->value >= entries))
+            return false;
+        end = done + (uint32_t)hr_min(count - done, runs->left);
+        runs->left -= end - done;
         const uint8_t *packed = runs->packed;
         uint64_t bit = runs->bit, width = runs->width, mask = mask_of(runs);
-        for (uint32_t i = 0; !packed && i < taken; i++)
-            out[i] = runs->value;
+        for (; !packed && done < end; done++)
+            indexes[done] = runs->value;
 #pragma GCC unroll 4
-        for (uint32_t i = 0; packed && i < taken; i++, bit += width) {
-            out[i] = hr_unpack(packed, bit, mask);
-            most = out[i] > most ? out[i] : most;
+        for (; done < end; done++, bit += width) {
+            uint32_t index = indexes[done] = hr_unpack(packed, bit, mask);
+            if (index >= entries)
+                return false;
+            __builtin_prefetch(dictionary.data + index * size, 0, INTO_L2);
         }
-        most = !packed && runs->value > most ? runs->value : most;
         runs->bit = bit;
     }
-    return most;
+#pragma GCC unroll 8
+    for (uint32_t i = 0; i < count; i++)
+        memcpy(out + i * size, dictionary.data + indexes[i] * size, size);
+    return true;
 }
 
-/* Many row groups are open at once, so their dictionaries are in no cache. */
 static inline __attribute__((always_inline)) bool
 gather(struct hr_runs *runs, uint64_t count, struct hr_bytes dictionary, size_t size, uint8_t *out)
 {
-    enum { INDEXES_AT_ONCE = 512, INTO_L2 = 2 };
-    for (uint32_t taken; count; count -= taken) {
-        uint32_t indexes[INDEXES_AT_ONCE];
-        taken = (uint32_t)hr_min(count, INDEXES_AT_ONCE);
-        if (read_indexes(runs, taken, indexes) >= dictionary.size / size)
-            return false;
-#pragma GCC unroll 8
-        for (uint32_t i = 0; i < taken; i++)
-            __builtin_prefetch(dictionary.data + indexes[i] * size, 0, INTO_L2);
-#pragma GCC unroll 8
-        for (uint32_t i = 0; i < taken; i++, out += size)
-            memcpy(out, dictionary.data + indexes[i] * size, size);
-    }
-    return true;
+    bool is_sound = true;
+    for (uint64_t done = 0; is_sound && done < count; done += INDEXES_AT_ONCE)
+        is_sound = gather_batch(runs, (uint32_t)hr_min(count - done, INDEXES_AT_ONCE), dictionary,
+                                size, out + done * size);
+    return is_sound;
 }
 
 bool hr_runs_gather(struct hr_runs *runs, uint64_t count, struct hr_bytes dictionary,

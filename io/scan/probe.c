@@ -32,10 +32,30 @@ static void look_at(struct prober *prober, const struct hr_shard *shard,
     }
 }
 
+/* A scanner reads far ahead, but a run that wants one small column should fetch little else. */
+static const struct hr_format *
+glance_at_table(const struct prober *prober, const struct hr_shard *shard, struct hr_memory *memory)
+{
+    const struct hr_format *named = hr_format_of_table_name(shard->path);
+    struct hr_read read = {shard, .size = HR_READ_ALIGNMENT};
+    if (!named || shard->size_bytes < read.size ||
+        hr_memory_take(memory, HR_POOL_READ, read.size, HR_NEED_NOW, &read.buffer) != HR_OK)
+        return NULL;
+    read.data = read.buffer->data;
+    hr_reader_submit(prober->reader, &read);
+    while (!read.done)
+        hr_reader_wait(prober->reader);
+    bool is_confirmed = !read.failure && named->detect(read.data, HR_FORMAT_HEAD_BYTES);
+    hr_buffer_release(read.buffer);
+    return is_confirmed ? named : NULL;
+}
+
 /* Stray files are mostly text and seldom the largest, so the largest shard overrules text. */
 static void find_usual(struct prober *prober, const struct hr_shards *shards,
                        struct hr_scan_config *config)
 {
+    config->usual = glance_at_table(prober, shards->items, config->memory);
+    config->model = config->usual ? shards->items : NULL;
     for (size_t i = 0; !config->usual && i < hr_min(shards->count, PROBED_SHARDS_MAX); i++)
         look_at(prober, &shards->items[i], config);
     const struct hr_shard *largest = shards->items;
