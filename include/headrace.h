@@ -586,8 +586,8 @@ struct hr_shard_info {
 struct hr_feature_info {
     const char *name;
     const char *type;       /* As it is stored, such as "int64"; NULL if no record gives one. */
-    const char *suggestion; /* A "feature" option that reads every record seen; NULL if none can. */
-    bool is_list;           /* It is a SequenceExample's feature list. */
+    const char *suggestion; /* A "feature" option that reads every valid record; or NULL. */
+    bool is_list;           /* It is a SequenceExample's feature list, or a list of lists. */
     uint64_t present;       /* The records that have the key. */
     uint64_t without_kind;  /* Those of them that give it no kind. */
     uint64_t length_min;    /* Values in a record, or in a step of a list. */

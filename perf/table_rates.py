@@ -3,7 +3,7 @@
 
 A turn is one epoch in a new process, with the page cache warm. It is timed from before the first
 file is opened until the last batch; imports are not timed. The sides take turns, and the figures
-are medians. A peer's is that of its fastest way.
+are medians. A peer is timed in each of its usual ways.
 
 Headrace has shuffle=True and its defaults. It is timed twice: on data that it has never seen, so
 that the turn builds the index, and with the index stored. The Polars loop shuffles within each
@@ -194,12 +194,12 @@ def compare(data: Path, workload: str, rounds: int) -> None:
 
     rate = {way: median(result["rate"] for result in turns[way]) for way in turns}
     mib = {way: median(result["mib"] for result in turns[way]) for way in turns}
-    best = max(comparison.ways, key=lambda way: rate[way])
-    for index in "new", "stored":
+    for way in comparison.ways:
         print_row(
-            *(f"`{workload}`", index, short(rate[index]), f"{comparison.peer}, {best}"),
-            *(short(rate[best]), f"{rate[index] / rate[best]:.2f}"),
-            f"{mib[index]:.0f}, {mib[best]:.0f}",
+            *(f"`{workload}`", f"{short(rate['new'])}, {short(rate['stored'])}"),
+            *(f"{comparison.peer}, {way}", short(rate[way])),
+            f"{rate['new'] / rate[way]:.2f}, {rate['stored'] / rate[way]:.2f}",
+            f"{mib['stored']:.0f}, {mib[way]:.0f}",
         )
 
 
@@ -257,7 +257,8 @@ def main() -> None:
 
     if workloads := [part for part in given.parts if part in COMPARISONS]:
         print_heading(
-            *("Workload", "Index", "Headrace, records/s", "Against", "Its records/s", "Ratio"),
+            *("Workload", "Headrace, records/s: index new, stored", "Against", "Its records/s"),
+            "Ratios",
             "Peak MiB above the imports: Headrace, the peer",
         )
     for workload in workloads:

@@ -56,7 +56,7 @@ static const struct hr_format *identify(const struct hr_head *head, struct hr_fo
     if (marked || !bytes.size || foreign.is_certain)
         return marked;
     /* A table's mark may be hidden by encryption, and then its own reader says so. */
-    if (hr_format_of_table_name(head->path))
+    if (!hr_is_text(bytes) && hr_format_of_table_name(head->path))
         return hr_format_of_table_name(head->path);
     if (hr_token_header_maker(bytes) || may_be_tokens(head))
         return &hr_format_flat;

@@ -10,11 +10,13 @@
 #include "base/random.h"
 #include "io/index/folder.h"
 #include "io/index/index.h"
+#include "io/read/descriptors.h"
 
 #define ENDING "fingerprint"
 
 /* Saved positions depend on the samples' size and places. */
 #define SAMPLE_BYTES (8 * HR_KIB)
+#define TABLE_SAMPLE_BYTES HR_KIB /* A run may want only one small column of each shard. */
 #define SAMPLES_AT_ONCE_MAX 512
 
 /* So few local shards are read as quickly as a file in the index folder is. */
@@ -31,6 +33,7 @@ struct sampler {
     struct hr_reader *reader;
     const _Atomic bool *stop; /* Relaxed: it guards no data. */
     struct hr_fingerprint *fingerprint;
+    size_t sample_bytes;
     struct hr_buffer *buffer;
     struct hr_read *reads;
     size_t count;
@@ -60,7 +63,7 @@ static enum hr_status digest_reads(struct sampler *sampler, struct hr_error *err
             return hr_read_explain(read, error);
         uint64_t *digest =
             read->offset ? &sampler->fingerprint->tails : &sampler->fingerprint->heads;
-        size_t size = hr_min(read->size, read->shard->size_bytes - read->offset);
+        size_t size = hr_min(sampler->sample_bytes, read->shard->size_bytes - read->offset);
         if (read->offset == 0)
             clear_gzip_time(read->data, size);
         *digest = hr_derive_bytes(*digest, read->data, size);
@@ -72,12 +75,13 @@ static enum hr_status digest_reads(struct sampler *sampler, struct hr_error *err
 static enum hr_status add_sample(struct sampler *sampler, const struct hr_shard *file,
                                  uint64_t offset, struct hr_error *error)
 {
+    bool is_direct = hr_reader_descriptors(sampler->reader)->direct;
     struct hr_read *read = &sampler->reads[sampler->count];
     *read = (struct hr_read){.shard = file,
                              .buffer = sampler->buffer,
                              .data = sampler->buffer->data + sampler->count * SAMPLE_BYTES,
                              .offset = offset,
-                             .size = SAMPLE_BYTES};
+                             .size = is_direct ? SAMPLE_BYTES : sampler->sample_bytes};
     hr_reader_submit(sampler->reader, read);
     return ++sampler->count == sampler->capacity ? digest_reads(sampler, error) : HR_OK;
 }
@@ -209,6 +213,7 @@ enum hr_status hr_fingerprint_take(const struct hr_shards *shards,
                                    struct hr_fingerprint *fingerprint, struct hr_error *error)
 {
     struct sampler sampler = {.reader = reader, .stop = stop, .fingerprint = fingerprint};
+    sampler.sample_bytes = scan->usual && scan->usual->table ? TABLE_SAMPLE_BYTES : SAMPLE_BYTES;
     struct hr_index index = {0};
     /* A run that needs no index does not fail for want of an index folder. */
     bool is_cached = (shards->storage->has_latency || shards->count > UNCACHED_SHARDS_MAX) &&

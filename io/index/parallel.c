@@ -211,7 +211,8 @@ static bool can_start_anywhere(const struct hr_shard_kind *kind)
     /* Without its true decoded offset, a part could not tell where tokens start or end. */
     if (kind->format->holds_tokens)
         return kind->framing.cut != HR_CUT_LISTED && !kind->codec;
-    return !kind->format->holds_samples;
+    /* Nothing in the middle of a JSON array tells how deep it lies. */
+    return !kind->format->holds_samples && kind->format != &hr_format_json;
 }
 
 static bool is_worth_cutting(const struct hr_parallel_scan *scan, uint64_t stored_offset)

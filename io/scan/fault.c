@@ -45,8 +45,8 @@ static void say_if_foreign(const struct hr_fault *fault, struct hr_error *error)
                             ? "text with control characters, set format=lines"
                             : "tokens with no header, set token_type, which is often uint16 or "
                               "uint32");
-    hr_error_append(error, "; if it should be a %s file, fetch it again, since %s", format->title,
-                    damage.message);
+    hr_error_append(error, "; if it should be %s %s file, fetch it again, since %s",
+                    hr_format_article(format), format->title, damage.message);
 }
 
 void hr_fault_say_cut(const struct hr_fault *fault, uint64_t left_bytes, struct hr_error *error)

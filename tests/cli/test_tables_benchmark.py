@@ -16,5 +16,5 @@ def test_each_comparison_gives_its_rows(tmp_path):
     script = [ROOT / "perf/table_rates.py", tmp_path, "--rounds=1", "--parts", *parts]
     lines = call(sys.executable, *script).stdout.splitlines()[3:]
     rows = [line.strip("| ").split(" | ") for line in lines]
-    assert [row[:2] for row in rows] == [[f"`{p}`", i] for p in parts for i in ("new", "stored")]
-    assert all(float(row[5]) >= 0 for row in rows)
+    assert list(dict.fromkeys(row[0] for row in rows)) == [f"`{part}`" for part in parts]
+    assert len({row[2] for row in rows}) == len(rows) == 6

@@ -98,9 +98,9 @@ enum hr_status hr_copier_check(struct hr_copier *copier, const struct hr_shard *
     if (format == copier->format)
         return HR_OK;
     hr_error_set(error, HR_MISMATCH,
-                 "it is a %s file, but the first and the largest inputs show no format; leave "
+                 "it is %s %s file, but the first and the largest inputs show no format; leave "
                  "those out, or set format",
-                 format->title);
+                 hr_format_article(format), format->title);
     hr_error_locate(error, input->path, -1, -1);
     return HR_MISMATCH;
 }
