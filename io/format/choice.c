@@ -79,6 +79,8 @@ bool hr_format_blame_foreign(const struct hr_format *format, const struct hr_hea
     const struct hr_format *marked = hr_format_detect(head->bytes.data, head->bytes.size);
     const char *maker = hr_token_header_maker(head->bytes);
     const char *foreign = hr_foreign_find(head).description;
+    if (!marked && !foreign && !format->table && !hr_is_text(head->bytes))
+        marked = hr_format_of_table_name(head->path);
     if (marked || maker)
         hr_error_set(
             error, HR_DAMAGED,

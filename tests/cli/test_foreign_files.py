@@ -90,9 +90,6 @@ FOREIGN = {
         for value in (TOKENS, TOKENS.tolist(), {"ids": TOKENS})
         for protocol in (2, 3, 4, 5)
     ],
-    "a Parquet file": [PARQUET + DATA + b"PAR1", b"PAR1" + bytes(64) + b"PAR1"],
-    "an Arrow file": [b"ARROW1\0\0" + ARROW_STREAM + DATA],
-    "an Arrow stream": [ARROW_STREAM + DATA, POLARS_STREAM + DATA],
     "a safetensors file": [safetensors()],
     "an ORC file": [bytes.fromhex("4f52430a071205088008") + DATA],
     "an HDF5 file": [b"\x89HDF\r\n\x1a\n" + DATA],
@@ -170,9 +167,26 @@ def test_tokens_may_spell_a_short_mark(tmp_path, start):
     assert column("tokens:int64[-1]", *job, f"--sequence-length={len(tokens)}") == [tokens]
 
 
+@pytest.mark.parametrize(
+    ("name", "data", "kind"),
+    [
+        ("a.bin", PARQUET + DATA, "a Parquet file"),
+        ("a.parquet", b"PAR1" + DATA, "a Parquet file"),
+        ("a.bin", b"ARROW1\0\0" + ARROW_STREAM + DATA, "an Arrow file"),
+        ("a.bin", ARROW_STREAM + DATA, "an Arrow file"),
+        ("a.bin", POLARS_STREAM + DATA, "an Arrow file"),
+    ],
+    ids=["parquet", "parquet-by-name", "arrow-file", "arrow-stream", "polars-stream"],
+)
+def test_a_table_is_no_tokens(tmp_path, name, data, kind):
+    job = [write(tmp_path / name, data), *AS_TOKENS]
+    assert f"it is {kind}" in headrace("run", *job, "--format=flat", status=1).stderr
+    assert kind.split()[1] in headrace("run", *job, status=1).stderr
+
+
 def test_a_name_confirms_a_short_mark(tmp_path):
-    path = write(tmp_path / "a.parquet", b"PAR1" + DATA + b"PAR1")
-    assert "it is a Parquet file" in headrace("run", path, *AS_TOKENS, status=1).stderr
+    path = write(tmp_path / "a.avro", b"Obj\1" + DATA)
+    assert "it is an Avro file" in headrace("run", path, *AS_TOKENS, status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import os
 import re
 import tarfile
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from harness import BUILD, ROOT, call, example, framed, headrace
 from PIL import Image
@@ -102,6 +104,8 @@ def files(tmp_path_factory):
     (folder / "root/shared/tmp").mkdir(parents=True)
     (folder / "part-0.bin").write_bytes(bytes(10000))
     (folder / "job.ini").write_text(shrink(blocks(ROOT / "docs/bench.md", "ini")[0]))
+    (folder / "tables").mkdir()
+    pq.write_table(pa.table({"id": [1, 2]}), folder / "tables/part-0.parquet")
     (folder / "tars").mkdir()
     for number in range(128):
         write_samples(folder / f"tars/train-{number:03}.tar", picture.getvalue())
