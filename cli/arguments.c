@@ -201,9 +201,9 @@ int argument_number(const struct arguments *arguments, const char *name, uint64_
                 flag_spelling(&(struct hr_option_info){.name = name}).text, least, most, text);
 }
 
-static enum hr_status set_options(const struct arguments *arguments, const char *const *presets,
-                                  const char *only_shard, struct hr_options *options,
-                                  struct hr_error *error)
+enum hr_status arguments_set_options(const struct arguments *arguments, const char *const *presets,
+                                     const char *only_shard, struct hr_options *options,
+                                     struct hr_error *error)
 {
     const char *const *files = only_shard ? &only_shard : arguments->operands;
     size_t file_count = only_shard ? 1 : arguments->operand_count;
@@ -226,7 +226,7 @@ int arguments_to_options(const struct arguments *arguments, const char *const *p
     struct hr_error error;
     *options = NULL;
     if (hr_options_create(options, &error) == HR_OK &&
-        set_options(arguments, presets, only_shard, *options, &error) == HR_OK)
+        arguments_set_options(arguments, presets, only_shard, *options, &error) == HR_OK)
         return EXIT_DONE;
     hr_options_destroy(*options);
     *options = NULL;

@@ -54,4 +54,9 @@ int arguments_inspect(const struct arguments *arguments, uint64_t records_max,
 int arguments_inspect_shard(const struct arguments *arguments, const char *only_shard,
                             uint64_t records_max, struct hr_report **report);
 
+/* What arguments_to_options() does to options that exist. It says nothing of a failure. */
+enum hr_status arguments_set_options(const struct arguments *arguments, const char *const *presets,
+                                     const char *only_shard, struct hr_options *options,
+                                     struct hr_error *error);
+
 #endif

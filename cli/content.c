@@ -48,6 +48,25 @@ bool holds_json(const char *format)
     return is_named(format, "jsonl") || is_named(format, "json");
 }
 
+enum text_kind text_kind_of(const struct arguments *arguments)
+{
+    static const char *const presets[] = {"on_error", "skip", "include_held_out", "true", NULL};
+    struct hr_options *options;
+    struct hr_report *report = NULL;
+    struct hr_error ignored;
+    enum text_kind kind = TEXT_OTHER;
+    if (hr_options_create(&options, &ignored) == HR_OK &&
+        arguments_set_options(arguments, presets, NULL, options, &ignored) == HR_OK &&
+        hr_inspect(options, 1, &report, &ignored) == HR_OK)
+        kind = is_named(report->format, "csv")     ? TEXT_CSV
+               : is_named(report->format, "jsonl") ? TEXT_JSON_LINES
+               : is_named(report->format, "json")  ? TEXT_JSON_ARRAY
+                                                   : TEXT_OTHER;
+    hr_report_destroy(report);
+    hr_options_destroy(options);
+    return kind;
+}
+
 enum content content_of(const struct arguments *arguments, const char *only_shard,
                         const struct hr_report *report)
 {

@@ -21,6 +21,13 @@ bool is_stored_in_columns(const char *format);
 bool is_table(const char *format);
 bool holds_json(const char *format);
 
+/*
+ * With no features, text is read as lines. These say what the features that inspect suggests would
+ * read it as. A shard that cannot be read is left for the run to report.
+ */
+enum text_kind { TEXT_OTHER, TEXT_CSV, TEXT_JSON_LINES, TEXT_JSON_ARRAY };
+enum text_kind text_kind_of(const struct arguments *arguments);
+
 /* The report is of the same arguments, and of only_shard if that is not NULL. */
 enum content content_of(const struct arguments *arguments, const char *only_shard,
                         const struct hr_report *report);

@@ -2,6 +2,7 @@
 
 #include "cli/arguments.h"
 #include "cli/console.h"
+#include "cli/content.h"
 #include "cli/progress.h"
 #include "cli/wording.h"
 
@@ -20,7 +21,9 @@ static bool note_progress(void *context, const struct hr_progress_info *progress
 static int build_index(const struct arguments *arguments)
 {
     struct hr_options *options;
-    static const char *const presets[] = {"include_held_out", "true", NULL};
+    const char *const presets[] = {"include_held_out", "true",
+                                   text_kind_of(arguments) == TEXT_CSV ? "format" : NULL, "csv",
+                                   NULL};
     int exit_status = arguments_to_options(arguments, presets, NULL, &options);
     if (exit_status != EXIT_DONE)
         return exit_status;

@@ -28,16 +28,23 @@ struct findings {
 };
 
 /* The order does not matter: shuffling is what makes the pipeline read shards side by side. */
-#define PRESETS(skip_limit)                                                                        \
-    {                                                                                              \
-        "on_error", "skip", "skip_limit", skip_limit, "shuffle", "stream", "shuffle_buffer",       \
-            "16MiB", "include_held_out", "true", NULL                                              \
-    }
+#define PRESETS                                                                                    \
+    "on_error", "skip", "shuffle", "stream", "shuffle_buffer", "16MiB", "include_held_out", "true"
 
-static const char *const presets[] = PRESETS("1000000");
+/* Asking JSON for a key has the whole record parsed, whether or not it has that key. */
+#define ANY_KEY "feature", "__verify__:bytes,default=\"\",present=found"
 
-/* One damaged page may cost a million rows, which make a single fault. */
-static const char *const table_presets[] = PRESETS("1000000000");
+/* One damaged page of a table may cost a million rows, which make a single fault. */
+static const char *const table_presets[] = {PRESETS, "skip_limit", "1000000000", NULL};
+
+static const char *const *const presets[] = {
+    [TEXT_OTHER] = (const char *const[]){PRESETS, "skip_limit", "1000000", NULL},
+    [TEXT_CSV] = (const char *const[]){PRESETS, "skip_limit", "1000000", "format", "csv", NULL},
+    [TEXT_JSON_LINES] = (const char *const[]){PRESETS, "skip_limit", "1000000", ANY_KEY, NULL},
+    /* With the feature line, an element need not be an object. */
+    [TEXT_JSON_ARRAY] = (const char *const[]){PRESETS, "skip_limit", "1000000", ANY_KEY, "feature",
+                                              "line:bytes", NULL},
+};
 
 /* As unsigned, a fault with no record number comes last in its shard. */
 static int compare_faults(const void *left, const void *right)
@@ -148,14 +155,16 @@ static int check(const struct arguments *arguments, struct consumer *consumer,
 }
 
 /* Some faults, such as a shard of another format, stop a pipeline and would hide the rest. */
-static int check_one_by_one(const struct arguments *arguments, const struct hr_error *first,
+static int check_one_by_one(const struct arguments *arguments, const struct consumer *failed,
                             struct findings *findings)
 {
+    const struct hr_error *first = &failed->error;
     struct hr_report *report;
     int status = arguments_inspect(arguments, 0, &report);
     for (size_t i = 0; status == EXIT_DONE && !interrupted() && i < report->shard_count; i++) {
-        struct consumer consumer = {.presets = is_table(report->format) ? table_presets : presets,
-                                    .only_shard = report->shards[i]->path};
+        struct consumer consumer = {
+            .presets = is_stored_in_columns(report->format) ? table_presets : failed->presets,
+            .only_shard = report->shards[i]->path};
         uint64_t reports_before = findings->reports;
         status = check(arguments, &consumer, findings);
         findings->shards = i + 1;
@@ -210,13 +219,13 @@ static int print_findings(struct findings *findings)
 static int verify(const struct arguments *arguments)
 {
     struct findings findings = {0};
-    struct consumer consumer = {.presets = presets};
+    struct consumer consumer = {.presets = presets[text_kind_of(arguments)]};
     catch_interrupts();
     int status = check(arguments, &consumer, &findings);
     if (status == EXIT_DONE && consumer_has_failed(&consumer)) {
         bool blames_a_shard = consumer.error.shard[0] != '\0' && consumer.status != HR_INVALID;
         clear_findings(&findings);
-        status = blames_a_shard ? check_one_by_one(arguments, &consumer.error, &findings)
+        status = blames_a_shard ? check_one_by_one(arguments, &consumer, &findings)
                                 : fail_with(&consumer.error);
     }
     if (status == EXIT_DONE)

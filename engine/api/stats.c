@@ -9,8 +9,9 @@
 /* With fewer places than this in a step's windows, sorted data is far from a uniform shuffle. */
 #define STEP_PLACES_MIN 200
 
-/* Each open row group holds a page of every column, so a table cannot afford as many. */
-#define STEP_ROW_GROUPS_MIN 16
+/* Each open row group holds a page of every column, so a table cannot afford as many.
+ * This is half of what the default interleaves. */
+#define STEP_ROW_GROUPS_MIN 8
 
 #define POORLY "a window draws from few places, so sorted data is shuffled poorly; "
 

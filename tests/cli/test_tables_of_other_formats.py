@@ -87,3 +87,26 @@ def test_a_mix_of_formats_becomes_examples(tmp_path):
     inputs = [write_arrow(tmp_path / "a.arrow"), tmp_path / "b.parquet", tmp_path / "c.jsonl"]
     found = json_lines("cat", converted("tfrecord", tmp_path / "new", *inputs), "--text")
     assert found == [*EXAMPLES, {"other": [1, 2]}, {"record": '{"a": 1}'}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", "x,y\n1,2\n3\n5,6\n", "1 cell"),
+        ("a.jsonl", '{"x": 1}\n{"x": 2,}\n{"x": 3}\n', "column 8"),
+        ("a.json", '[\n{"x": 1},\n{"x": tru},\n{"x": 3}\n]\n', "JSON"),
+    ],
+    ids=["csv", "jsonl", "json"],
+)
+def test_verify_looks_inside_text(tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text)
+    fault, totals = headrace("verify", tmp_path / name, status=1).stdout.splitlines()
+    assert "record 1" in fault
+    assert cause in fault
+    assert totals == "FAILED: 1 fault in 1 of 1 shard; 2 good records"
+    assert headrace("verify", tmp_path / name, "--format=lines").stdout.startswith("OK")
+
+
+def test_verify_takes_any_json_value_for_an_element(tmp_path):
+    (tmp_path / "a.json").write_text('[\n1,\n"two",\n[3],\nnull\n]\n')
+    assert headrace("verify", tmp_path / "a.json").stdout == "OK: 4 records in 1 shard\n"
