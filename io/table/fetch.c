@@ -66,7 +66,7 @@ enum hr_poll hr_table_reserve(const struct hr_table_call *call, struct hr_buffer
 {
     if (*buffer && size <= (*buffer)->size - HR_RECORD_SLACK_BYTES)
         return HR_POLL_DONE;
-    if (kept_bytes == 0) {
+    if (!*buffer || kept_bytes == 0) {
         hr_buffer_release(*buffer);
         return take(call, size, buffer);
     }

@@ -60,11 +60,11 @@ struct hr_byte_range {
  * HR_POLL_WAITING or HR_POLL_NO_ROOM, ask again. Bytes past the shard's end are HR_POLL_DAMAGE.
  */
 enum hr_poll hr_fetch_get(struct hr_fetch *fetch, const struct hr_table_call *call,
-                          struct hr_byte_range request, struct hr_bytes *bytes);
+                          struct hr_byte_range range, struct hr_bytes *bytes);
 
 /* The same, but it sleeps for its read. */
 enum hr_poll hr_fetch_wait(struct hr_fetch *fetch, const struct hr_table_call *call,
-                           struct hr_byte_range request, struct hr_bytes *bytes);
+                           struct hr_byte_range range, struct hr_bytes *bytes);
 
 static inline bool hr_fetch_busy(const struct hr_fetch *fetch)
 {

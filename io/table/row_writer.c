@@ -246,9 +246,8 @@ enum hr_poll hr_row_writer_write(struct hr_row_writer *writer, const struct hr_r
     bool writes_json = hr_catalog_use(writer->config->catalog) == HR_TABLE_JSON;
     struct hr_table_call call = {
         .memory = writer->config->memory, .need = task->need, .error = error};
-    struct tile tile;
-    tile.first = task->first;
-    tile.count = (uint32_t)hr_min(task->count, writes_json ? 1 : ROWS_AT_ONCE);
+    struct tile tile = {task->first,
+                        .count = (uint32_t)hr_min(task->count, writes_json ? 1 : ROWS_AT_ONCE)};
     measure(task, &tile);
     enum hr_poll step = check_sizes(writer, &tile, error);
     if (step == HR_POLL_DONE)

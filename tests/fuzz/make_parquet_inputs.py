@@ -20,7 +20,10 @@ COLUMNS = {
     "l": pa.array([list(range(i % 5 + 1)) for i in ROWS]),
     "w": pa.array([None if i == 2 else [["a", None], [], ["bc"]][: i % 4] for i in ROWS]),
     "c": pa.array([[[[i, 1], [2, 3]], [[4, None]]][: i % 3] for i in ROWS]),
-    "m": pa.array([[("k", {"v": i})] * (i % 3) for i in ROWS], pa.map_(pa.string(), pa.struct([("v", pa.int8())]))),
+    "m": pa.array(
+        [[("k", {"v": i})] * (i % 3) for i in ROWS],
+        pa.map_(pa.string(), pa.struct([("v", pa.int8())])),
+    ),
 }
 SMALL_PAGES = {"data_page_size": 1, "write_batch_size": 8}
 DELTAS = {"n": "DELTA_BINARY_PACKED", "s": "DELTA_BYTE_ARRAY", "f": "DELTA_BYTE_ARRAY"}
@@ -35,7 +38,10 @@ CASES = {
     "lists": ("lw", {"use_dictionary": False, **SMALL_PAGES}),
     "deep": ("cm", {}),
     "checksums": ("n", {"write_page_checksum": True}),
-    **{codec: ("s", {"compression": codec}) for codec in ("snappy", "gzip", "brotli", "zstd", "lz4")},
+    **{
+        codec: ("s", {"compression": codec})
+        for codec in ("snappy", "gzip", "brotli", "zstd", "lz4")
+    },
 }
 
 if __name__ == "__main__":

@@ -44,8 +44,9 @@ void fuzz_parquet(struct hr_bytes input)
     struct hr_reader_choice choice;
     require(config.catalog);
     require_ok(hr_reader_choose("pread", &choice, &cause));
-    require_ok(hr_reader_open(&(struct hr_reader_config){choice.kind, .depth = 4, .descriptors_max = 1},
-                              NULL, &scan.storage, &cause));
+    require_ok(
+        hr_reader_open(&(struct hr_reader_config){choice.kind, .depth = 4, .descriptors_max = 1},
+                       NULL, &scan.storage, &cause));
     uint64_t digests[2][PLACES_MAX];
     uint64_t first = 0, end = PLACES_MAX;
     for (uint8_t way = 0; way < 2; way++) {
