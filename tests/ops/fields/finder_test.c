@@ -8,8 +8,8 @@ static const char array[] = "\x93NUMPY\x01\x00\x33\x00"
 /* A line can never have the key, so its row is a filler and not an empty one. */
 #define NO_TOKENS                                                                                  \
     "row 5: feature \"tokens\" is missing: the record does not start with '{'; lines are not "     \
-    "parsed unless they are JSON objects, so ask for no features to get them, or for their one "   \
-    "feature, \"line\"\n"
+    "parsed unless they are JSON objects, so set format=csv if they have columns, or ask for no "  \
+    "features to get them, or for their one feature, \"line\"\n"
 
 static const char *const mixed[][2] = {
     {"ids:int32[-1],from=tokens,pad=-1", NO_TOKENS "ids[6,2] 1 2 3 65535 -4 -1 7 -1 8 9 1 2"},
