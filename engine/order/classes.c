@@ -65,3 +65,19 @@ bool hr_classes_make(struct hr_classes *classes, uint64_t shard_count,
         classes->starts[i + 1] += classes->starts[i];
     return true;
 }
+
+bool hr_classes_divide(struct hr_classes *classes, const uint64_t *record_starts,
+                       uint64_t part_count, const uint64_t *part_starts)
+{
+    uint8_t *of_part = malloc(part_count);
+    if (!of_part)
+        return false;
+    for (uint64_t part = 0, shard = 0; part < part_count; part++) {
+        while (record_starts[shard + 1] <= part_starts[part])
+            shard++;
+        of_part[part] = classes->of_shard[shard];
+    }
+    free(classes->of_shard);
+    classes->of_shard = of_part;
+    return true;
+}

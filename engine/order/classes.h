@@ -24,4 +24,8 @@ struct hr_classes {
 bool hr_classes_make(struct hr_classes *classes, uint64_t shard_count,
                      const uint64_t *record_starts, const uint64_t *byte_starts);
 
+/* Make the shards' parts take their places, each in its shard's class. Results are as above. */
+bool hr_classes_divide(struct hr_classes *classes, const uint64_t *record_starts,
+                       uint64_t part_count, const uint64_t *part_starts);
+
 #endif

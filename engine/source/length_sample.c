@@ -28,6 +28,7 @@ static enum hr_status sample_shard(struct sample *sample, struct hr_measurer *me
 {
     uint64_t end = sample->count + (sample->capacity - sample->count) / shards_left;
     uint64_t part_bytes = sample->bytes_left / shards_left;
+    const struct hr_source *source = sample->measured.source;
     uint64_t bytes = 0;
     enum hr_status status = HR_OK;
     while (status == HR_OK && sample->count < end && bytes < part_bytes) {
@@ -38,6 +39,9 @@ static enum hr_status sample_shard(struct sample *sample, struct hr_measurer *me
         uint32_t count;
         status = hr_measurer_next(measurer, found, end - sample->count, &count, error);
         for (uint32_t i = 0; i < count && bytes < part_bytes; i++) {
+            /* Asking for other columns must not change the order, so a row counts as whole. */
+            if (hr_source_has_columns(source))
+                found[i].bytes = (uint32_t)hr_min(source->first_record_bytes, UINT32_MAX);
             bool is_good = found[i].length != HR_NO_LENGTH;
             bytes += is_good ? found[i].bytes : hr_max(found[i].bytes, BAD_PLACE_BYTES);
             if (is_good)

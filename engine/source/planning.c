@@ -51,12 +51,16 @@ static bool is_grouped_alone(const struct hr_source_use *use)
            (!use->is_mixed || use->layout->packs_each_source);
 }
 
-/* Whether the plan takes the row groups of tables for its shards. Classes are of whole files. */
-static bool deals_row_groups(const struct hr_source *source, const struct hr_source_use *use)
+static bool deals_shards(const struct hr_source *source)
 {
     enum hr_shuffle shuffle = settle_shuffle(source);
-    return hr_source_is_table(source) &&
-           (shuffle == HR_SHUFFLE_STREAM || (shuffle == HR_SHUFFLE_NONE && !is_balanced(use)));
+    return shuffle == HR_SHUFFLE_STREAM || shuffle == HR_SHUFFLE_NONE;
+}
+
+/* Whether the plan takes the row groups of tables for its shards. */
+static bool deals_row_groups(const struct hr_source *source)
+{
+    return hr_source_is_table(source) && deals_shards(source);
 }
 
 /* Of all the data, and with all of a table's columns. */
@@ -125,10 +129,10 @@ static struct hr_sizes choose_sizes(const struct hr_source *source,
 }
 
 /* 0 if no unequal blocks are wanted. */
-static uint64_t wanted_block_bytes(const struct hr_source *source, const struct hr_source_use *use,
+static uint64_t wanted_block_bytes(const struct hr_source *source,
                                    const struct hr_size_facts *facts)
 {
-    if (deals_row_groups(source, use))
+    if (deals_row_groups(source))
         return source->sizing == HR_SIZING_SAVED && source->saved_sizes.block_bytes
                    ? source->saved_sizes.block_bytes
                    : hr_sizes_row_group_bytes(facts->stored_bytes);
@@ -192,6 +196,14 @@ static enum hr_status list_blocks(struct hr_shard_set *set, const struct hr_sour
                : HR_OK;
 }
 
+/* Where there are classes, any blocks are the row groups that the plan deals. */
+static bool make_classes(struct hr_shard_set *set)
+{
+    return hr_classes_make(&set->classes, set->count, set->record_starts, set->byte_starts) &&
+           (!set->blocks.starts || hr_classes_divide(&set->classes, set->record_starts,
+                                                     set->blocks.count, set->blocks.starts));
+}
+
 void hr_source_link_plans(struct hr_source *source)
 {
     struct hr_shard_set *whole = hr_source_whole_set(source);
@@ -209,21 +221,18 @@ enum hr_status hr_source_make_plan(struct hr_source *source, const struct hr_sou
 {
     struct hr_size_facts facts = gather_facts(source, use);
     struct hr_shard_set *whole = hr_source_whole_set(source);
-    uint64_t block_bytes = wanted_block_bytes(source, use, &facts);
+    uint64_t block_bytes = wanted_block_bytes(source, &facts);
     enum hr_status status = list_blocks(whole, source, block_bytes, error);
     if (status != HR_OK)
         return status;
     struct hr_sizes sizes = choose_sizes(source, &facts, whole->blocks.count);
-    if (!sizes.block_bytes && !deals_row_groups(source, use))
+    if (!sizes.block_bytes && !deals_row_groups(source))
         hr_set_free_blocks(whole, source);
-    bool has_classes =
-        is_balanced(use) && !deals_row_groups(source, use) &&
-        (settle_shuffle(source) == HR_SHUFFLE_NONE || settle_shuffle(source) == HR_SHUFFLE_STREAM);
+    bool has_classes = is_balanced(use) && deals_shards(source);
     for (struct hr_shard_set *set = source->sets; status == HR_OK && set <= whole; set++) {
         if (set < whole && whole->blocks.starts)
             status = list_blocks(set, source, block_bytes, error);
-        if (status == HR_OK && has_classes &&
-            !hr_classes_make(&set->classes, set->count, set->record_starts, set->byte_starts))
+        if (status == HR_OK && has_classes && !make_classes(set))
             status = hr_fail_no_memory(error);
         set->plan = plan_with(source, use, set, sizes);
     }
@@ -249,7 +258,7 @@ struct hr_plan hr_source_foresee_plan(const struct hr_source *source,
     if (source->plan.splits)
         return source->plan;
     struct hr_size_facts facts = gather_facts(source, use);
-    uint64_t block_bytes = wanted_block_bytes(source, use, &facts);
+    uint64_t block_bytes = wanted_block_bytes(source, &facts);
     uint64_t block_count = block_bytes ? hr_divide_up(facts.stored_bytes, block_bytes) : 0;
     struct hr_shard_set unopened = {.count = source->shards.count};
     return plan_with(source, use, source->sets ? hr_source_whole_set(source) : &unopened,

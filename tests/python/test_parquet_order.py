@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+import numpy as np
 import pytest
 from records import documents_in, lists, name_of, tokens_of, write_numbered
 from tables import pa
@@ -156,3 +157,36 @@ def test_parquet_mixes_with_examples(shards, tmp_path, shuffle):
     assert len(list(islice(before, 31))) == 31
     after.load_state_dict(before.state_dict())
     assert lists(after) == lists(batches[31:])
+
+
+def test_packed_rows_do_not_depend_on_the_columns(tmp_path):
+    """Windows of groups are sized by a sample, which wide rows must not cut short."""
+    lengths = np.repeat([100, 150], [2000, 16_000])
+    offsets = np.concatenate([[0], lengths.cumsum()]).astype("int32")
+    ids = pa.ListArray.from_arrays(offsets, np.arange(len(lengths)).repeat(lengths))
+    pq.write_table(pa.table({"ids": ids, "mask": ids}), tmp_path / "a.parquet")
+
+    def rows(**features):
+        job = {"pack": "best_fit", "pack_length": 13_000, "length_feature": "ids"}
+        run = headrace.Loader(tmp_path, {"ids": "int32[-1]"} | features, **job)
+        return np.concatenate([batch["ids"] for batch in run])
+
+    assert np.array_equal(rows(), rows(mask="int64[-1]"))
+
+
+@pytest.mark.parametrize("shuffle", ["none", "auto"])
+def test_ranks_get_like_parts_of_long_and_of_short_documents(tmp_path, shuffle):
+    for shard, length in enumerate([2, 2, 60, 60]):
+        documents = [[1000 * shard + number] * length for number in range(1000)]
+        pq.write_table(pa.table({"ids": documents}), tmp_path / f"{shard}.parquet")
+    job = {"pack": "split", "pack_length": 64, "batch_size": 4, "shuffle": shuffle}
+    job |= {"world_size": 4, "remainder": "drop"}
+    for seed in range(3):
+        tokens = sum(
+            batch["ids"].size
+            for rank in range(4)
+            for batch in headrace.Loader(
+                tmp_path, {"ids": "int32[-1]"}, rank=rank, seed=seed, **job
+            )
+        )
+        assert tokens > 0.98 * 124_000
