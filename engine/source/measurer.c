@@ -3,14 +3,23 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "io/table/catalog.h"
 #include "ops/schema/length_unit.h"
 
 /* Raise it when some record comes to have another length than before. */
-#define MEASURING_REVISION 1
+#define MEASURING_REVISION 2
 
 #define CHUNK_BYTES (256 * HR_KIB)
 
 enum { RECORDS_AT_ONCE = 256 };
+
+/* A row is lost, and has no length, if any of its wanted columns cannot be read. */
+static uint64_t derive_columns(uint64_t digest, const struct hr_scan_config *scan)
+{
+    const struct hr_csv_options *csv = &scan->options.csv;
+    digest = hr_derive(hr_derive(digest, hr_catalog_keys_digest(scan->catalog)), csv->decimal);
+    return csv->encoding ? hr_derive_bytes(digest, csv->encoding, strlen(csv->encoding)) : digest;
+}
 
 /* A record that does not fit the feature has no length, so what it must fit counts too. */
 uint64_t hr_measured_digest(struct hr_measured measured)
@@ -51,6 +60,8 @@ uint64_t hr_measured_digest(struct hr_measured measured)
     uint64_t digest = hr_derive_bytes(MEASURING_REVISION, facts, sizeof facts);
     digest = hr_derive_bytes(digest, spec->shape, spec->rank * sizeof *spec->shape);
     digest = hr_derive_bytes(digest, spec->key.data, spec->key.size);
+    if (hr_source_has_columns(measured.source))
+        digest = derive_columns(digest, &measured.source->scan);
     return hr_length_unit_derive(digest, spec, grouping->unit);
 }
 

@@ -52,6 +52,14 @@ bool hr_catalog_has_keys(const struct hr_catalog *catalog)
     return catalog->key_count > 0;
 }
 
+uint64_t hr_catalog_keys_digest(const struct hr_catalog *catalog)
+{
+    uint64_t digest = 0;
+    for (size_t i = 0; i < catalog->key_count; i++)
+        digest += hr_derive_bytes(0, catalog->keys[i].data, catalog->keys[i].size);
+    return digest;
+}
+
 static int compare_bytes(struct hr_bytes a, struct hr_bytes b)
 {
     if (a.size != b.size)

@@ -28,6 +28,9 @@ enum hr_table_use hr_catalog_use(const struct hr_catalog *catalog);
 /* Whether hr_catalog_want() has been called. */
 bool hr_catalog_has_keys(const struct hr_catalog *catalog);
 
+/* Of the keys that are wanted, in any order. */
+uint64_t hr_catalog_keys_digest(const struct hr_catalog *catalog);
+
 /* Whether rows are to hold a column of that name. */
 bool hr_catalog_wants(const struct hr_catalog *catalog, struct hr_bytes name);
 

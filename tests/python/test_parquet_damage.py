@@ -208,3 +208,15 @@ def test_changed_bytes_give_one_result_whatever_the_threads(tmp_path, codec):
         assert repr(results[0]) == repr(results[1])
         refused += not results[0] or not all(results[0][0]["__valid__"])
     assert refused > 5
+
+
+@pytest.mark.filterwarnings("ignore::headrace.SkippedRecordWarning")
+def test_lengths_stored_without_a_damaged_column_do_not_count_its_rows(path):
+    damage_word(write_part(path), 567)
+    job = {"token_budget": 5000, "length_feature": "id", "on_error": "skip"}
+    counts = []
+    for features in {"id": "int64"}, BOTH:
+        loader = headrace.Loader(path, features, **job)
+        counts.append(len(loader))
+        assert sum(1 for _ in loader) == counts[-1]
+    assert counts[0] > counts[1]
