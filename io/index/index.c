@@ -43,9 +43,11 @@ static uint64_t stamp_of(uint64_t name, const struct hr_shard *shard)
 
 static enum hr_status name_shards(struct hr_index *index, struct hr_error *error)
 {
-    uint64_t options_key =
-        derive_text(derive_text(HR_INDEX_VERSION, index->scan.format), index->scan.compression);
     const struct hr_format *usual = index->scan.usual;
+    /* Runs know CSV by their features. Indexing has none and states it, but must serve them. */
+    const char *format = usual == &hr_format_csv ? usual->name : index->scan.format;
+    uint64_t options_key =
+        derive_text(derive_text(HR_INDEX_VERSION, format), index->scan.compression);
     options_key = derive_text(options_key, usual ? usual->name : "");
     options_key = hr_format_derive(options_key, usual, &index->scan.options);
     uint64_t folder_key = 0;

@@ -84,3 +84,27 @@ def test_threads_that_start_inside_quotes_make_the_right_index(tmp_path):
     )
     loader = headrace.Loader(path, {"n": "int64"}, shuffle="blocks", threads=4, batch_size=9999)
     assert sorted(n for batch in loader for n in batch["n"].tolist()) == list(range(300_000))
+
+
+def test_lengths_are_measured_again_once_the_encoding_is_given(tmp_path):
+    (tmp_path / "a.csv").write_bytes(("text\n" + "a\n" * 300 + "déjà vu\n" * 700).encode("cp1252"))
+    job = {"pack": "split", "pack_length": 8, "batch_size": 10, "world_size": 2, "rank": 0}
+
+    def loader(**options):
+        features = {"ids": "uint8[-1],from=text,raw=uint8"}
+        return headrace.Loader(tmp_path, features, remainder="pad", **job, **options)
+
+    with pytest.raises(headrace.DamagedError, match="encoding"):
+        list(loader())
+    tokens = sum(
+        (batch["ids"][batch["__valid__"]] > 0).sum() for batch in loader(encoding="windows-1252")
+    )
+    assert tokens == 300 + 200 * len("déjà vu".encode())
+
+
+def test_a_run_uses_the_index_that_was_built_ahead(data, tmp_path):
+    command("index", data, "--index-dir", tmp_path)
+    built = set(tmp_path.rglob("*.index"))
+    assert len(headrace.Loader(data, FEATURES, batch_size=100, index_dir=tmp_path)) == COUNT / 100
+    assert built
+    assert set(tmp_path.rglob("*.index")) == built
