@@ -212,15 +212,25 @@ static enum hr_poll scan_file(struct scan *scan)
     return step;
 }
 
+static enum hr_poll scan_shard(struct scan *scan)
+{
+    struct hr_bytes head;
+    uint64_t size = hr_clamp(scan->call->shard->size_bytes, MAGIC_BYTES, HR_FORMAT_HEAD_BYTES);
+    enum hr_poll step = get(scan, 0, size, &head);
+    if (step != HR_POLL_DONE)
+        return step;
+    const struct hr_format *format = hr_format_detect(head.data, head.size);
+    if (format && format != &hr_format_arrow)
+        return hr_table_blame_stranger(&hr_format_arrow, scan->call, head);
+    return memcmp(head.data, HR_ARROW_MAGIC, MAGIC_BYTES) == 0 ? scan_file(scan)
+                                                               : scan_stream(scan);
+}
+
 enum hr_poll hr_arrow_outline(const struct hr_table_call *call, struct hr_outline_draft *draft)
 {
     struct scan scan = {
         .call = call, .groups = {.call = call, .draft = draft}, .ahead_bytes = HOP_BYTES};
-    struct hr_bytes start;
-    enum hr_poll step = get(&scan, 0, MAGIC_BYTES, &start);
-    if (step == HR_POLL_DONE)
-        step = memcmp(start.data, HR_ARROW_MAGIC, MAGIC_BYTES) == 0 ? scan_file(&scan)
-                                                                    : scan_stream(&scan);
+    enum hr_poll step = scan_shard(&scan);
     if (step == HR_POLL_DAMAGE && scan.offset)
         hr_error_append(call->error, " (at offset %" PRIu64 ")", scan.offset);
     hr_fetch_clear(&scan.fetch);

@@ -207,3 +207,13 @@ def test_deltas_past_the_limit(tmp_path):
     tables = [pa.table({"n": coded([n], values[: n + 1])}) for n in range(len(values))]
     path = write(tmp_path / "t", *tables, emit_dictionary_deltas=True)
     assert "more deltas than the limit of 1024" in refusal(path)
+
+
+@pytest.mark.parametrize("on_error", ["fail", "skip"])
+def test_parquet_among_arrow_is_no_damage_to_skip(tmp_path, on_error):
+    table = pa.table({"id": range(10)})
+    pytest.importorskip("pyarrow.feather").write_feather(table, tmp_path / "a.arrow")
+    pytest.importorskip("pyarrow.feather").write_feather(table, tmp_path / "b.arrow")
+    pytest.importorskip("pyarrow.parquet").write_table(table, tmp_path / "c.parquet")
+    with pytest.raises(headrace.MismatchError, match="Parquet, where Arrow is expected"):
+        list(headrace.Loader(tmp_path, {"id": "int64"}, on_error=on_error))
