@@ -28,6 +28,15 @@
 /* A lane that seeks has no chunk of its own, but a table of ranges. */
 #define SEEKING_LANE_BYTES (48.0 * HR_KIB)
 
+/* How many times larger a table's rows are than those of the shard that was sampled; at least 1. */
+static double table_growth(const struct hr_source *source)
+{
+    if (!hr_source_is_table(source) || !source->shard_starts)
+        return 1;
+    double mean = (double)source->decoded_bytes / fmax((double)hr_source_records(source), 1);
+    return fmax(mean / (double)source->first_record_bytes, 1);
+}
+
 /* The first records, or the index's mean, may be unlike those at which the run has stopped. */
 static double record_bytes(const struct hr_pipeline *pipeline, size_t index)
 {
@@ -43,7 +52,8 @@ static double record_bytes(const struct hr_pipeline *pipeline, size_t index)
             bytes += (double)atomic_load_explicit(&lane->recent_bytes, memory_order_relaxed);
         }
     }
-    return fmax((double)pipeline->sources.items[index].record_bytes, bytes / fmax(records, 1));
+    const struct hr_source *source = &pipeline->sources.items[index];
+    return fmax((double)source->record_bytes * table_growth(source), bytes / fmax(records, 1));
 }
 
 /* What every source of a split is asked for. */
@@ -128,6 +138,23 @@ static bool shares_decoder(const struct hr_pipeline *pipeline, size_t index)
     return true;
 }
 
+/* Readers of a table each hold pages and dictionaries, as that of the first records did. */
+static double pages_bytes(const struct hr_source *source, const struct hr_plan *plan,
+                          double readers)
+{
+    if (!hr_source_is_table(source))
+        return 0;
+    /* If opening stopped before the row groups were counted, every strand may get one. */
+    if (plan->shuffle == HR_SHUFFLE_STREAM && !plan->file_starts)
+        readers = ceil((double)source->settings->order.file_parallelism / (double)plan->splits);
+    uint64_t group_bytes_max = source->lane_bytes;
+    for (size_t i = 0; source->shard_starts && i < source->shards.count; i++)
+        group_bytes_max = hr_max(group_bytes_max, hr_shard_entry_cost_bytes(&source->index, i));
+    double each = fmin((double)source->lane_bytes * table_growth(source), (double)group_bytes_max);
+    /* A page that is being decompressed is there twice. */
+    return fmin(readers * each, 2 * (double)source->decoded_bytes) + each;
+}
+
 /* In one split, and without a decoder that is shared. */
 static double source_bytes(const struct hr_pipeline *pipeline, size_t index, struct demand demand,
                            uint64_t limit_bytes)
@@ -183,11 +210,17 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
     /* However large some records are, an epoch has no more bytes than the data. */
     double part_bytes =
         (double)source->decoded_bytes * (is_guess ? MARGIN : 1) / (double)plan.splits;
+    /* But a row of CSV has a slot for each cell, and may be several times its text. */
+    if (hr_source_has_columns(source))
+        part_bytes = fmax(part_bytes, part_rows * (double)source->record_bytes);
     double bytes = fmin(rows * row_bytes,
                         ceil(rows / part_rows) * part_bytes * BUFFER_WASTE + rows * ROW_BYTES) +
                    parcels * PARCEL_BYTES;
     if (hr_plan_seeks(&plan))
-        return bytes + fmin(portions.strand_lanes, parcels) * SEEKING_LANE_BYTES;
+        return bytes + fmin(portions.strand_lanes, parcels) * SEEKING_LANE_BYTES +
+               pages_bytes(source, &plan, 1);
+    /* A small window draws on few strands, but the others keep their row groups open. */
+    bytes += pages_bytes(source, &plan, strands);
     /* Each epoch begins a chunk. */
     strands = fmin(strands, ceil(rows / fmin(portions.parcel_records, part_rows)));
     double decoders = shares_decoder(pipeline, index) ? 0 : strands;

@@ -143,7 +143,9 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
     double expansion =
         sample.stored_bytes ? (double)sample.decoded_bytes / (double)sample.stored_bytes : 1;
     source->decoded_bytes = (uint64_t)((double)source->shard_bytes * expansion);
-    source->record_bytes = typical_bytes(sample.sizes);
+    /* If memory was too short for a single page, the advice on it goes by whole rows. */
+    source->record_bytes =
+        !sample.sizes.count && sample.row_bytes ? sample.row_bytes : typical_bytes(sample.sizes);
     return status;
 }
 

@@ -14,6 +14,7 @@ struct chunk_sizes {
     uint64_t decompressed_bytes;
     uint64_t string_bytes; /* Of all its strings. Only newer writers say. */
     uint64_t typical_string_bytes;
+    uint64_t distinct_values; /* 0 if it is not said. */
 };
 
 struct footer {
@@ -30,21 +31,24 @@ static uint64_t read_count(struct hr_thrift *thrift, struct hr_thrift_field fiel
     return value < 0 ? 0 : (uint64_t)value;
 }
 
-/* The mean size of the least and the greatest value, which is all that old footers tell. */
-static uint64_t read_statistics(struct hr_thrift *thrift, struct hr_thrift_field outer)
+/* Old footers tell the size of no string but the least and the greatest. */
+static void read_statistics(struct hr_thrift *thrift, struct hr_thrift_field outer,
+                            struct chunk_sizes *sizes)
 {
-    enum { OLD_MAX = 1, OLD_MIN, MAX = 5, MIN };
+    enum { OLD_MAX = 1, OLD_MIN, DISTINCT = 4, MAX, MIN };
     uint64_t total = 0, count = 0;
     for (struct hr_thrift_field field = hr_thrift_enter(thrift, outer);
          hr_thrift_next(thrift, &field);) {
         if (field.id == OLD_MAX || field.id == OLD_MIN || field.id == MAX || field.id == MIN) {
             total += hr_thrift_bytes(thrift, field).size;
             count++;
+        } else if (field.id == DISTINCT) {
+            sizes->distinct_values = read_count(thrift, field);
         } else {
             hr_thrift_skip(thrift, field);
         }
     }
-    return count ? total / count : 0;
+    sizes->typical_string_bytes = count ? total / count : 0;
 }
 
 static uint64_t read_size_statistics(struct hr_thrift *thrift, struct hr_thrift_field outer)
@@ -78,7 +82,7 @@ static void read_column_metadata(struct hr_thrift *thrift, struct hr_thrift_fiel
         if ((size_t)field.id < HR_COUNT_OF(counts) && counts[field.id])
             *counts[field.id] = read_count(thrift, field);
         else if (field.id == STATISTICS)
-            sizes->typical_string_bytes = read_statistics(thrift, field);
+            read_statistics(thrift, field, sizes);
         else if (field.id == SIZE_STATISTICS)
             sizes->string_bytes = read_size_statistics(thrift, field);
         else
@@ -86,8 +90,14 @@ static void read_column_metadata(struct hr_thrift *thrift, struct hr_thrift_fiel
     }
     chunk->codec = (int32_t)hr_min(codec, INT32_MAX);
     /* Some writers give 0 for a dictionary that is not there. */
-    if (dictionary_offset > 0)
-        chunk->offset = hr_min(chunk->offset, dictionary_offset);
+    if (dictionary_offset == 0 || dictionary_offset >= chunk->offset)
+        return;
+    /* DuckDB cuts the least and the greatest string short, but counts the dictionary's. */
+    if (sizes->distinct_values)
+        sizes->typical_string_bytes =
+            hr_max(sizes->typical_string_bytes,
+                   (chunk->offset - dictionary_offset) / sizes->distinct_values);
+    chunk->offset = dictionary_offset;
 }
 
 static struct hr_parquet_chunk read_chunk(struct hr_thrift *thrift, struct chunk_sizes *sizes)
