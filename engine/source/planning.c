@@ -184,6 +184,9 @@ static struct hr_plan plan_with(const struct hr_source *source, const struct hr_
     plan.strands = (uint32_t)hr_clamp(plan.shard_count, 1, strands);
     /* A window draws equally on every strand, in as few turns as their greatest size allows. */
     uint64_t share = hr_divide_up(sizes.window_records, plan.strands);
+    /* A row group may be sorted, so even a short first window must reach all that are open. */
+    if (plan.file_starts && sizes.first_window_records)
+        share = hr_divide_up(sizes.first_window_records, plan.strands);
     plan.turn_records = (uint32_t)hr_divide_up(share, hr_divide_up(share, HR_TURN_RECORDS_MAX));
     return plan;
 }

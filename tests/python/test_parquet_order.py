@@ -190,3 +190,17 @@ def test_ranks_get_like_parts_of_long_and_of_short_documents(tmp_path, shuffle):
             )
         )
         assert tokens > 0.98 * 124_000
+
+
+def test_the_short_first_window_draws_on_every_open_row_group(tmp_path):
+    """Rows of 100 kB make ten windows, and the noise keeps each row group a block of its own."""
+    groups, rows = 26, 1000
+    wide = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [bytes(100_000)])
+    noise = np.random.default_rng(1)
+    schema = pa.schema({"id": pa.int64(), "wide": wide.type, "noise": pa.binary()})
+    with pq.ParquetWriter(tmp_path / "a.parquet", schema) as writer:
+        for first in range(0, groups * rows, rows):
+            columns = [np.arange(first, first + rows), wide, [noise.bytes(80) for _ in range(rows)]]
+            writer.write_table(pa.table(columns, schema=schema))
+    batch = next(iter(headrace.Loader(tmp_path, ID, shuffle=True, batch_size=256)))
+    assert len(set(batch["id"] // rows)) == 16

@@ -4,8 +4,8 @@ import random
 
 import pytest
 from proxy import proxy
-from tables import pa
 
+pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
 
 SHARDS, ROWS = 3, 6000
