@@ -8,6 +8,7 @@
 struct hr_shard_scan {
     struct hr_shard_reader_config config;
     struct hr_reader *storage;
+    uint64_t limit_bytes; /* The memory_limit that messages name; 0 for that of its memory. */
 
     struct hr_shard_reader *reader;
     struct hr_ranges ranges;

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "base/text.h"
 #include "io/table/catalog.h"
 #include "ops/schema/length_unit.h"
 
@@ -65,19 +64,6 @@ uint64_t hr_measured_digest(struct hr_measured measured)
     return hr_length_unit_derive(digest, spec, grouping->unit);
 }
 
-/* A measurer has one range at a time. */
-static bool take_none(struct hr_ranges *ranges)
-{
-    (void)ranges;
-    return false;
-}
-
-static bool peek_none(const struct hr_ranges *ranges, unsigned skipped, struct hr_range *range)
-{
-    (void)ranges, (void)skipped, (void)range;
-    return false;
-}
-
 enum hr_status hr_measurer_open(struct hr_measurer *measurer, struct hr_measured measured,
                                 const struct hr_index *index, struct hr_memory *memory,
                                 struct hr_io_counters *counters, struct hr_error *error)
@@ -85,13 +71,9 @@ enum hr_status hr_measurer_open(struct hr_measurer *measurer, struct hr_measured
     const struct hr_source *source = measured.source;
     *measurer = (struct hr_measurer){
         .scan = source->scan,
-        .config = {.shards = &source->shards,
-                   .index = index,
-                   .scan = &measurer->scan,
-                   .readers_at_once = 1},
-        .limit_bytes = hr_memory_usage(source->scan.memory).limit_bytes,
+        .shard = {{&source->shards, index, .scan = &measurer->scan},
+                  .limit_bytes = hr_memory_usage(source->scan.memory).limit_bytes},
         .preparer = hr_preparer_create(measured.schema, measured.grouping),
-        .ranges = {.take = take_none, .peek = peek_none},
     };
     measurer->scan.memory = memory;
     measurer->scan.chunk_bytes = hr_min(CHUNK_BYTES, hr_memory_usage(memory).limit_bytes / 8);
@@ -102,80 +84,41 @@ enum hr_status hr_measurer_open(struct hr_measurer *measurer, struct hr_measured
     /* For the shard and its index. */
     struct hr_reader_config reading = *source->reading;
     reading.descriptors_max = 2;
-    return hr_reader_open(&reading, counters, &measurer->storage, error);
+    return hr_reader_open(&reading, counters, &measurer->shard.storage, error);
 }
 
 void hr_measurer_stop(struct hr_measurer *measurer)
 {
-    while (measurer->reader && hr_shard_reader_busy(measurer->reader))
-        hr_reader_wait(measurer->storage);
-    hr_shard_reader_close(measurer->reader);
-    measurer->reader = NULL;
+    hr_shard_scan_stop(&measurer->shard);
 }
 
 void hr_measurer_close(struct hr_measurer *measurer)
 {
     hr_measurer_stop(measurer);
-    hr_reader_close(measurer->storage);
+    hr_reader_close(measurer->shard.storage);
     hr_preparer_destroy(measurer->preparer);
 }
 
 void hr_measurer_start(struct hr_measurer *measurer, struct hr_range range)
 {
-    /* A shard reader cannot leave a range halfway. */
-    if (measurer->is_in_range)
-        hr_measurer_stop(measurer);
-    measurer->ranges.rest = range;
-    measurer->is_in_range = true;
-}
-
-static enum hr_status refuse_memory(const struct hr_measurer *measurer, struct hr_error *error)
-{
-    struct hr_range rest = measurer->ranges.rest;
-    struct hr_memory_usage usage = hr_memory_usage(measurer->scan.memory);
-    hr_error_set(error, HR_LIMIT,
-                 "reading it needs %s more, but memory_limit is %s; raise that option",
-                 hr_format_size(hr_max(usage.refused_bytes, usage.oversized_bytes)).text,
-                 hr_format_size(measurer->limit_bytes).text);
-    hr_error_locate(error, measurer->config.shards->items[rest.shard].path, (int64_t)rest.first,
-                    -1);
-    return HR_LIMIT;
+    hr_shard_scan_start(&measurer->shard, range);
 }
 
 enum hr_status hr_measurer_next(struct hr_measurer *measurer, struct hr_measure *measures,
                                 uint64_t capacity, uint32_t *count, struct hr_error *error)
 {
     *count = 0;
-    enum hr_status status =
-        measurer->reader ? HR_OK
-                         : hr_shard_reader_open(&measurer->config, HR_NEED_NOW, &measurer->reader);
-    if (status != HR_OK)
-        return status == HR_LIMIT ? refuse_memory(measurer, error) : hr_fail_no_memory(error);
     struct hr_record records[RECORDS_AT_ONCE];
-    struct hr_shard_read read = {.storage = measurer->storage,
-                                 .need = HR_NEED_NOW,
-                                 .records = records,
-                                 .capacity = (uint32_t)hr_min(capacity, RECORDS_AT_ONCE)};
+    struct hr_run run;
     struct hr_error cause;
-    switch (hr_shard_reader_read(measurer->reader, &measurer->ranges, &read, &cause)) {
-    case HR_SCAN_RECORDS:
-        break;
-    case HR_SCAN_DAMAGE:
+    enum hr_scan_result result = hr_shard_scan_next(
+        &measurer->shard, records, (uint32_t)hr_min(capacity, RECORDS_AT_ONCE), &run, &cause);
+    if (result == HR_SCAN_END || result == HR_SCAN_FAILED)
+        return result == HR_SCAN_END ? HR_END : hr_error_copy(error, &cause);
+    if (result == HR_SCAN_DAMAGE)
         records[0] = (struct hr_record){0};
-        break;
-    case HR_SCAN_WAITING:
-        hr_reader_wait(measurer->storage);
-        return HR_OK;
-    case HR_SCAN_NO_ROOM:
-        return refuse_memory(measurer, error);
-    case HR_SCAN_END:
-        measurer->is_in_range = false;
-        return HR_END;
-    case HR_SCAN_FAILED:
-        return hr_error_copy(error, &cause);
-    }
     uint32_t lengths[RECORDS_AT_ONCE];
-    *count = read.run.count;
+    *count = run.count;
     hr_prepare(measurer->preparer, records, *count, lengths, NULL);
     for (uint32_t i = 0; i < *count; i++)
         measures[i] =

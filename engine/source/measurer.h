@@ -4,6 +4,7 @@
 
 #include "engine/source/measure.h"
 #include "engine/source/source.h"
+#include "io/shard_scan.h"
 #include "ops/prepare/prepare.h"
 
 /* Whose lengths, and of what. All are borrowed. */
@@ -19,13 +20,8 @@ uint64_t hr_measured_digest(struct hr_measured measured);
 /* It belongs to the thread that opened it, and must not be moved. */
 struct hr_measurer {
     struct hr_scan_config scan;
-    struct hr_shard_reader_config config;
-    uint64_t limit_bytes; /* The user's, for messages. */
-    struct hr_reader *storage;
+    struct hr_shard_scan shard;
     struct hr_preparer *preparer;
-    struct hr_shard_reader *reader; /* NULL until a range needs it. */
-    struct hr_ranges ranges;
-    bool is_in_range;
 };
 
 /* With no index, it is for the first few places of shards. Close it in any case. */
