@@ -61,7 +61,7 @@ def test_the_archive_makes_a_small_wheel_that_carries_its_libraries(tmp_path):
     lines = call("ldd", extension).stdout.splitlines()
     outside = {line.split()[0] for line in lines if "=>" in line and "headrace.libs" not in line}
     # manylinux promises these, so auditwheel leaves them out.
-    promised = {"libc", "libm", "libpthread", "libdl", "libz", "libexpat"}
+    promised = {"libc", "libm", "libpthread", "libdl", "libz", "libexpat", "libstdc++", "libgcc_s"}
     assert {name.partition(".")[0] for name in outside} <= promised
 
 
