@@ -609,11 +609,6 @@ void hr_scanner_follow(struct hr_scanner *scanner, const struct hr_scanner *befo
     hr_input_follow(&scanner->scan.input, &before->scan.input, reader);
 }
 
-const char *hr_scanner_format(const struct hr_scanner *scanner)
-{
-    return scanner->format ? scanner->format->name : NULL;
-}
-
 const struct hr_format *hr_scanner_shown_format(const struct hr_scanner *scanner)
 {
     return scanner->shown;

@@ -159,7 +159,6 @@ enum hr_scan_result hr_scanner_detect(struct hr_scanner *scanner, const struct h
 void hr_scanner_settle(struct hr_scanner *scanner, struct hr_reader *reader);
 
 /* What the current shard turned out to be; NULL until its first bytes have been seen. */
-const char *hr_scanner_format(const struct hr_scanner *scanner);
 const char *hr_scanner_compression(const struct hr_scanner *scanner);
 struct hr_shard_kind hr_scanner_kind(const struct hr_scanner *scanner);
 

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/utf8.h"
+
 /* As in -2.2250738585072014e-308. No integer is longer. */
 enum { NUMBER_BYTES_MAX = 24 };
 
@@ -28,35 +30,6 @@ static void put(struct line *line, const char *text)
 
 /* ---- Strings ---- */
 
-/* The size of the UTF-8 character that starts the bytes, or 0 if they start with none. */
-static size_t character_size(const uint8_t *bytes, size_t size)
-{
-    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    if (bytes[0] < 0x80)
-        return 1;
-    size_t count = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8 || count > size)
-        return 0;
-    uint32_t point = bytes[0] & (0x7fU >> count);
-    for (size_t i = 1; i < count; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (bytes[i] & 0x3fU);
-    }
-    bool is_surrogate = point >= 0xd800 && point <= 0xdfff;
-    return point >= least[count] && point <= 0x10ffff && !is_surrogate ? count : 0;
-}
-
-static bool is_utf8(struct hr_bytes text)
-{
-    for (size_t at = 0, size; at < text.size; at += size) {
-        size = character_size(text.data + at, text.size - at);
-        if (size == 0)
-            return false;
-    }
-    return true;
-}
-
 static void put_escape(struct line *line, uint8_t point)
 {
     static const char plain[] = "\"\\\n\r\t", letters[] = "\"\\nrt", hex[] = "0123456789abcdef";
@@ -77,7 +50,7 @@ static void put_text(struct line *line, struct hr_bytes text)
     size_t copied = 0;
     for (size_t at = 0; at < text.size;) {
         uint8_t first = text.data[at];
-        size_t size = character_size(text.data + at, text.size - at);
+        size_t size = hr_utf8_character_bytes(text.data + at, text.size - at);
         bool is_control = first < 0x20 || first == 0x7f ||
                           (first == 0xc2 && size == 2 && text.data[at + 1] < 0xa0);
         if (size > 0 && !is_control && first != '"' && first != '\\') {
@@ -310,7 +283,7 @@ static void put_item(struct line *line, const struct hr_table_column *column, co
         put_real(line, item.float64);
         break;
     case HR_BYTES:
-        if (column->is_text && is_utf8(item.bytes))
+        if (column->is_text && !hr_utf8_find_invalid(item.bytes, HR_CPU_PORTABLE))
             put_text(line, item.bytes);
         else
             put_base64(line, item.bytes);

@@ -4,8 +4,8 @@
  */
 #include "base/error.h"
 #include "base/record.h"
+#include "base/utf8.h"
 #include "ops/fields/json/scanner.h"
-#include "ops/fields/json/utf8.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct hr_json scan(struct hr_bytes text, enum hr_cpu_level level, uint8_t following)

@@ -1,8 +1,8 @@
 /* JSON's strings. Most of the bytes of text data pass through here. */
 #include "base/numbers.h"
 #include "base/record.h"
+#include "base/utf8.h"
 #include "ops/fields/json/scanner.h"
-#include "ops/fields/json/utf8.h"
 #include "ops/tensor/convert.h"
 
 #ifdef __x86_64__

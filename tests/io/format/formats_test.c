@@ -144,7 +144,7 @@ static const struct found_places *scan_so(size_t kind, const struct hr_shard *sh
     rig.config.record_size_limit = manner.size_limit;
     rig.capacity = manner.capacity;
     const struct found_places *found = scan(&rig, shard, manner.first_place);
-    ck_assert_str_eq(hr_scanner_format(rig.scanner), kinds[kind].format);
+    ck_assert_str_eq(hr_scanner_kind(rig.scanner).format->name, kinds[kind].format);
     close_rig(&rig);
     return found;
 }

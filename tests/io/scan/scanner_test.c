@@ -65,7 +65,7 @@ START_TEST(places_depend_on_the_bytes_alone)
             if (i == 1)
                 evict_shard(&shard);
             assert_yields_draft(&shard, 0);
-            ck_assert_str_eq(hr_scanner_format(rig.scanner), "tfrecord");
+            ck_assert_str_eq(hr_scanner_kind(rig.scanner).format->name, "tfrecord");
             ck_assert_str_eq(hr_scanner_compression(rig.scanner), compressions[_i]);
             ck_assert_uint_eq(hr_counter_read(&rig.counters.read_bytes), shard.size_bytes);
             ck_assert_uint_eq(hr_counter_read(&rig.counters.decoded_bytes), draft_size);

@@ -1,4 +1,4 @@
-#include "ops/fields/json/utf8.h"
+#include "base/utf8.h"
 
 #include "base/numbers.h"
 
@@ -6,9 +6,10 @@
 #include <immintrin.h>
 #endif
 
-/* The size of the character whose first byte is above ASCII, or 0 if there is none. */
-static size_t character_bytes(const uint8_t *at, size_t left)
+size_t hr_utf8_character_bytes(const uint8_t *at, size_t left)
 {
+    if (*at < 0x80)
+        return 1;
     size_t size = *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : 2;
     if (*at < 0xc2 || *at > 0xf4 || size > left)
         return 0;
@@ -28,7 +29,7 @@ static const uint8_t *find_invalid(struct hr_bytes text)
         if (left >= sizeof(uint64_t) && !(hr_load64(text.data + at) & 0x8080808080808080))
             size = sizeof(uint64_t);
         else
-            size = text.data[at] < 0x80 ? 1 : character_bytes(text.data + at, left);
+            size = hr_utf8_character_bytes(text.data + at, left);
         if (!size)
             return text.data + at;
     }
@@ -53,7 +54,7 @@ HR_TARGET_AVX2 static __m256i equal(__m256i bytes, uint8_t value)
     return _mm256_cmpeq_epi8(bytes, EACH(value));
 }
 
-/* The rules of character_bytes(), for 32 bytes at once. */
+/* The rules of hr_utf8_character_bytes(), for 32 bytes at once. */
 HR_TARGET_AVX2 static __m256i faults_of(__m256i block, __m256i before)
 {
     __m256i previous = EARLIER(block, before, 1);
