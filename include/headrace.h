@@ -535,6 +535,87 @@ HR_API HR_MUST_CHECK enum hr_status hr_fields_reserve(struct hr_fields *fields, 
                                                       struct hr_tensor *value,
                                                       struct hr_error *error);
 
+enum hr_value_kind {
+    HR_VALUE_NULL = 0,
+    HR_VALUE_BOOL = 1,    /* integer */
+    HR_VALUE_INTEGER = 2, /* integer */
+    HR_VALUE_DIGITS = 3,  /* bytes: in decimal, an integer that int64_t cannot hold. */
+    HR_VALUE_REAL = 4,    /* real */
+    HR_VALUE_TEXT = 5,    /* bytes: UTF-8, except that JSON can spell half of a surrogate pair. */
+    HR_VALUE_BYTES = 6,   /* bytes */
+    HR_VALUE_ARRAY = 7,   /* array: tokens, or an Example's numbers. */
+    HR_VALUE_LIST = 8,    /* items */
+    HR_VALUE_OBJECT = 9   /* items, each with a name. */
+};
+
+/* A stored value, as a map is shown it. Its kind says which member of the union is set. */
+struct hr_value {
+    enum hr_value_kind kind;
+    uint32_t count; /* Of items. */
+    struct hr_bytes name;
+
+    /* NULL, or for a table's time, decimal or map, Arrow's format string, such as "tsu:UTC". */
+    const char *format;
+
+    union {
+        int64_t integer;
+        double real;
+        struct hr_bytes bytes;
+        const struct hr_tensor *array;
+        const struct hr_value *items;
+    };
+};
+
+/* An object's last item of that name. NULL if it has none, or is no object, or is NULL. */
+HR_API const struct hr_value *hr_value_find(const struct hr_value *object, const char *name);
+
+struct hr_record_info {
+    struct hr_value value; /* An object: all that is stored, or what "map_input" names. */
+    struct hr_bytes bytes; /* As stored. Empty for a row of a table or of CSV. */
+    uint32_t source;       /* These three count from 0, as the origin features do. */
+    uint64_t shard;
+    uint64_t record;
+};
+
+/*
+ * Emit the fields of the records that replace this one, or nothing to drop it. Under
+ * on_error=skip, HR_MISMATCH and HR_DAMAGED only skip the record.
+ */
+typedef enum hr_status hr_map_function(void *context, const struct hr_record_info *record,
+                                       struct hr_random *random, struct hr_fields *fields,
+                                       struct hr_error *error);
+
+/*
+ * Run map on each record before it is shuffled, tokenized and packed. The "feature" options then
+ * apply to the fields that it emits. It also runs in hr_pipeline_open() and hr_epoch_length(),
+ * on the calling thread too. NULL takes it away.
+ */
+HR_API HR_MUST_CHECK enum hr_status hr_options_set_map(struct hr_options *options,
+                                                       hr_map_function *map, void *context,
+                                                       struct hr_error *error);
+
+typedef void hr_map_hook_function(void *context);
+
+/*
+ * Have a thread call enter before it maps a run of records, and leave after it, with the map's
+ * context. A lock, such as an interpreter's, is then taken once for the run. Either may be NULL.
+ */
+HR_API void hr_options_set_map_hooks(struct hr_options *options, hr_map_hook_function *enter,
+                                     hr_map_hook_function *leave);
+
+/* From a map: begin a record, for the fields that follow. The first field begins one by itself. */
+HR_API HR_MUST_CHECK enum hr_status hr_fields_begin(struct hr_fields *fields,
+                                                    struct hr_error *error);
+
+/* Emit lists of unequal lengths: values, cut along its first axis into count steps. */
+HR_API HR_MUST_CHECK enum hr_status hr_fields_put_steps(struct hr_fields *fields, const char *name,
+                                                        const struct hr_tensor *values,
+                                                        const uint32_t *lengths, size_t count,
+                                                        struct hr_error *error);
+
+/* The names that the features read, by index; NULL past the last. Other fields are ignored. */
+HR_API const char *hr_fields_wanted(const struct hr_fields *fields, size_t index);
+
 /* It may write to numeric items and add columns, but not keep or release the batch. */
 typedef enum hr_status hr_transform_function(void *context, struct hr_batch *batch,
                                              struct hr_random *random, struct hr_error *error);

@@ -22,6 +22,25 @@ enum hr_status hr_options_set_decoder(struct hr_options *options, hr_decode_func
     return HR_OK;
 }
 
+enum hr_status hr_options_set_map(struct hr_options *options, hr_map_function *map, void *context,
+                                  struct hr_error *error)
+{
+    if (!options)
+        return hr_fail(error, HR_INVALID, "hr_options_set_map() needs options");
+    options->map.function = map;
+    options->map.context = context;
+    return HR_OK;
+}
+
+void hr_options_set_map_hooks(struct hr_options *options, hr_map_hook_function *enter,
+                              hr_map_hook_function *leave)
+{
+    if (!options)
+        return;
+    options->map.enter = enter;
+    options->map.leave = leave;
+}
+
 enum hr_status hr_options_add_transform(struct hr_options *options,
                                         hr_transform_function *transform, void *context,
                                         struct hr_error *error)

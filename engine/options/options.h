@@ -102,6 +102,7 @@ struct hr_options {
     void *progress_context;
 
     struct hr_decode_stage decoder;
+    struct hr_map_stage map;
     struct hr_transform_stage transforms[HR_TRANSFORMS_MAX];
     size_t transform_count;
 };

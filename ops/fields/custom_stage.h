@@ -1,4 +1,4 @@
-/* What the program's decoders and transforms have in common. */
+/* What the program's decoders, maps and transforms have in common. */
 #ifndef HR_OPS_FIELDS_CUSTOM_STAGE_H
 #define HR_OPS_FIELDS_CUSTOM_STAGE_H
 
@@ -7,6 +7,12 @@
 struct hr_decode_stage {
     hr_decode_function *function;
     void *context;
+};
+
+struct hr_map_stage {
+    hr_map_function *function; /* NULL if there is no map. */
+    void *context;
+    hr_map_hook_function *enter, *leave;
 };
 
 struct hr_transform_stage {
