@@ -284,6 +284,13 @@ static bool takes_any_text(const struct hr_spec *spec)
     return spec->type == HR_BYTES && !spec->declared.rank && !spec->value_decoder;
 }
 
+/* Whether a list is gone through. A condition's feature, which is raw bytes, has no use for that.
+ */
+static bool reads_items(const struct hr_spec *spec, struct hr_bytes path_left)
+{
+    return !takes_any_text(spec) || (path_left.data && !spec->is_raw);
+}
+
 void hr_json_get(struct hr_json_reader *reader, size_t request, const struct hr_spec *spec,
                  struct hr_field *field)
 {
@@ -293,7 +300,7 @@ void hr_json_get(struct hr_json_reader *reader, size_t request, const struct hr_
         return;
     if (!hr_json_locate(reader, request, &value)) {
         *field = (struct hr_field){.form = HR_FIELD_ABSENT};
-    } else if (*value.json.at == '[' && (value.path.data || !takes_any_text(spec))) {
+    } else if (*value.json.at == '[' && reads_items(spec, value.path)) {
         hr_json_list_field(value, spec, &reader->room, field);
         reader->copy = COPY_PARSING;
     } else {
@@ -304,7 +311,9 @@ void hr_json_get(struct hr_json_reader *reader, size_t request, const struct hr_
 void hr_json_copy(const struct hr_json_reader *reader, const struct hr_spec *spec,
                   const struct hr_field *field, uint8_t *out)
 {
-    if (reader->copy == COPY_UNESCAPING)
+    if (reader->copy == COPY_UNESCAPING && field->bytes.size < reader->scalar.string.size)
+        hr_json_unescape_start(&reader->scalar.string, out, field->bytes.size);
+    else if (reader->copy == COPY_UNESCAPING)
         hr_json_unescape(&reader->scalar.string, out);
     else if (reader->copy == COPY_PARSING)
         hr_json_copy_numbers(cursor_at(reader, field->bytes.data), spec, out);

@@ -40,7 +40,7 @@ bool hr_json_locate(const struct hr_json_reader *reader, size_t request,
 void hr_json_get(struct hr_json_reader *reader, size_t request, const struct hr_spec *spec,
                  struct hr_field *field);
 
-/* A field source's copy, for the field that was got last. */
+/* A field source's copy, for the field that was got last. A string may have been shortened. */
 void hr_json_copy(const struct hr_json_reader *reader, const struct hr_spec *spec,
                   const struct hr_field *field, uint8_t *out);
 

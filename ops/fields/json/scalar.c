@@ -64,3 +64,8 @@ struct hr_field hr_json_misfit_field(const struct hr_json_scalar *scalar)
     return (struct hr_field){
         .form = HR_FIELD_UNREADABLE, .bytes = scalar->text, .explain = explain_misfit};
 }
+
+bool hr_json_is_misfit(const struct hr_field *field)
+{
+    return field->explain == explain_misfit;
+}

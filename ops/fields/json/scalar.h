@@ -22,4 +22,7 @@ bool hr_json_read_scalar(struct hr_json *json, const struct hr_spec *spec,
 /* The field for a value that was not of the kind. */
 struct hr_field hr_json_misfit_field(const struct hr_json_scalar *scalar);
 
+/* Whether an unreadable field is such a one. Its bytes are then the value's text. */
+bool hr_json_is_misfit(const struct hr_field *field);
+
 #endif

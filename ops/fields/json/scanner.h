@@ -78,6 +78,9 @@ bool hr_json_string(struct hr_json *json, uint8_t *out, struct hr_json_string *s
 /* Write exactly the size bytes of a string that has been passed. */
 void hr_json_unescape(const struct hr_json_string *string, uint8_t *out);
 
+/* The same for its first size bytes, and slower. */
+void hr_json_unescape_start(const struct hr_json_string *string, uint8_t *out, size_t size);
+
 /* A name, unescaped into room if need be. Its data is NULL if it is too long to be asked for. */
 static inline struct hr_bytes hr_json_name(const struct hr_json_string *name,
                                            uint8_t room[HR_JSON_KEY_BYTES_MAX])

@@ -91,6 +91,21 @@ void hr_json_unescape(const struct hr_json_string *string, uint8_t *out)
     }
 }
 
+void hr_json_unescape_start(const struct hr_json_string *string, uint8_t *out, size_t size)
+{
+    const uint8_t *at = string->written.data, *end = at + string->written.size;
+    for (size_t done = 0; done < size;) {
+        uint8_t bytes[4] = {*at};
+        size_t count = 1;
+        if (*at == '\\')
+            count = hr_min(read_escape(&at, end, bytes), size - done);
+        else
+            at++;
+        memcpy(out + done, bytes, count);
+        done += count;
+    }
+}
+
 /* ---- Blocks ---- */
 
 /*
