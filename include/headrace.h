@@ -773,6 +773,9 @@ HR_API HR_MUST_CHECK enum hr_status hr_writer_write_example(struct hr_writer *wr
                                                             const struct hr_feature *features,
                                                             size_t count, struct hr_error *error);
 
+/* The shard's bytes so far, before compression: for starting the next one at some size. */
+HR_API uint64_t hr_writer_size(const struct hr_writer *writer);
+
 /* Flush the shard to storage and give it its name, replacing any file that has it. */
 HR_API HR_MUST_CHECK enum hr_status hr_writer_commit(struct hr_writer *writer,
                                                      struct hr_error *error);

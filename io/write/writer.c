@@ -8,6 +8,7 @@
 
 struct hr_writer {
     struct hr_output *output;
+    uint64_t size_bytes;
 };
 
 enum hr_status hr_writer_open(const char *path, const char *compression, struct hr_writer **writer,
@@ -16,7 +17,7 @@ enum hr_status hr_writer_open(const char *path, const char *compression, struct 
     if (!writer)
         return hr_fail(error, HR_INVALID, "writer is NULL");
     *writer = NULL;
-    struct hr_writer *made = malloc(sizeof *made);
+    struct hr_writer *made = calloc(1, sizeof *made);
     if (!made)
         return hr_fail_no_memory(error);
     enum hr_status status = hr_output_open(path ? path : "", compression, &made->output, error);
@@ -39,7 +40,15 @@ enum hr_status hr_writer_write(struct hr_writer *writer, const void *record, siz
     uint8_t footer[HR_TFRECORD_FOOTER_BYTES];
     hr_tfrecord_frame(payload, size, header, footer);
     struct hr_bytes parts[] = {{header, sizeof header}, {payload, size}, {footer, sizeof footer}};
-    return hr_output_append(writer->output, parts, HR_COUNT_OF(parts), error);
+    enum hr_status status = hr_output_append(writer->output, parts, HR_COUNT_OF(parts), error);
+    if (status == HR_OK)
+        writer->size_bytes += sizeof header + size + sizeof footer;
+    return status;
+}
+
+uint64_t hr_writer_size(const struct hr_writer *writer)
+{
+    return writer ? writer->size_bytes : 0;
 }
 
 enum hr_status hr_writer_commit(struct hr_writer *writer, struct hr_error *error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 import warnings
@@ -12,6 +13,7 @@ import numpy as np
 
 from . import _native
 from ._columns import Bytes
+from ._numbered import NumberedShards
 from ._options import Path
 
 if TYPE_CHECKING:
@@ -112,31 +114,91 @@ def _describe(name: object, value: object, is_list: bool) -> tuple[bytes, bool, 
     return name.encode(errors="surrogateescape"), is_list, tensors
 
 
-class Writer:
-    """Writes one TFRecord shard, which appears under its name only when it is closed.
+def _limit(name: str, value: int | None) -> float:
+    if value is None:
+        return math.inf
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+    if value < 1:
+        raise ValueError(f"{name} must be at least 1, not {value}")
+    return value
 
-    As a context manager it closes the shard or, after an exception, discards it.
+
+class Writer:
+    """Writes one TFRecord shard, or numbered ones. They appear only when it is closed.
+
+    As a context manager it closes the shards or, after an exception, discards them.
 
     Args:
-        path: The shard. A file that has this name is replaced on closing.
+        path: The shard. A file that has this name is replaced on closing. With `shard_records` or
+            `shard_bytes`, the name has a place for the number, as in "part-%05d.tfrecord".
         compression: "none", "gzip", "zlib", "zstd", "xz", "bzip2" or "lz4", with an optional
             level as in "zstd:9". By default the path's ending, such as ".zst", decides. One that
             contradicts the ending is an error.
+        shard_records: Start the next shard once one has this many records.
+        shard_bytes: Start the next shard once one has at least this many bytes before compression.
+        overwrite: Replace the numbered shards that exist, and remove those that are left over.
+            By default they are a FileExistsError.
+
+    Attributes:
+        paths: The shards that closing made, in order.
     """
 
-    _writer: _native.Writer | None = None
+    _is_open = False
 
-    def __init__(self, path: Path, compression: str | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        compression: str | None = None,
+        *,
+        shard_records: int | None = None,
+        shard_bytes: int | None = None,
+        overwrite: bool | None = None,
+    ) -> None:
         if not isinstance(compression, str | None):
             raise TypeError(f"compression must be a str, not {type(compression).__name__}")
+        self.paths: list[str] = []
         self._path = os.fsdecode(path)
+        self._compression = compression
+        self._records_max = _limit("shard_records", shard_records)
+        self._bytes_max = _limit("shard_bytes", shard_bytes)
         self._lock = threading.Lock()
         self._process = os.getpid()
-        self._writer = _native.Writer(os.fsencode(path), compression)
+        self._whole_shards = 0
+        self._records = 0  # In the shard that is open.
+        self._numbered: NumberedShards | None = None
+        if shard_records or shard_bytes:
+            self._numbered = NumberedShards(self._path, bool(overwrite))
+        elif overwrite is not None:
+            raise ValueError("overwrite is for numbered shards; give shard_records or shard_bytes")
+        try:
+            self._writer = self._start_shard(0)
+        except BaseException:
+            self._discard_numbered()
+            raise
+        self._is_open = True
 
-    def _open_writer(self) -> _native.Writer:
-        if self._writer is None:
+    def _start_shard(self, number: int) -> _native.Writer:
+        path = self._numbered.staged_path(number) if self._numbered else self._path
+        return _native.Writer(os.fsencode(path), self._compression)
+
+    def _discard_numbered(self) -> None:
+        # A forked child must not remove the files that its parent is writing.
+        if self._numbered and self._process == os.getpid():
+            self._numbered.discard()
+
+    def _writer_with_room(self) -> _native.Writer:
+        if not self._is_open:
             raise ValueError(f"the writer of {self._path} is closed")
+        if self._numbered and (
+            self._records >= self._records_max or self._writer.size() >= self._bytes_max
+        ):
+            # In this order, a shard that cannot be committed stays, and makes closing fail too.
+            following = self._start_shard(self._whole_shards + 1)
+            self._writer.commit()
+            self._writer.close()
+            self._writer, self._records = following, 0
+            self._whole_shards += 1
         return self._writer
 
     def write(
@@ -156,7 +218,8 @@ class Writer:
         if isinstance(record, bytes | bytearray | memoryview) and feature_lists is None:
             data = bytes(record) if isinstance(record, memoryview) else record
             with self._lock:
-                self._open_writer().write(data)
+                self._writer_with_room().write(data)
+                self._records += 1
             return
         for given in (record, {} if feature_lists is None else feature_lists):
             if not isinstance(given, Mapping):
@@ -166,25 +229,35 @@ class Writer:
         features += [_describe(name, value, True) for name, value in (feature_lists or {}).items()]
         tensors = sum(len(feature[2]) for feature in features)
         with self._lock:
-            self._open_writer().write_example(tuple(features), tensors)
+            self._writer_with_room().write_example(tuple(features), tensors)
+            self._records += 1
 
     def _finish(self, keep: bool) -> None:
         with self._lock:
-            writer, self._writer = self._writer, None
-        if writer is None:
+            was_open, self._is_open = self._is_open, False
+        if not was_open:
             return
+        is_whole = False
         try:
             if keep:
-                writer.commit()
+                self._writer.commit()
+                is_whole = True
         finally:
-            writer.close()
+            self._writer.close()
+            if not is_whole:
+                self._discard_numbered()
+        if is_whole and self._numbered:
+            # A record that was refused may have started a shard that got no other.
+            self.paths = self._numbered.publish(max(self._whole_shards + bool(self._records), 1))
+        elif is_whole:
+            self.paths = [self._path]
 
     def close(self) -> None:
-        """Flush the shard to storage, and give it its name."""
+        """Flush the shards to storage, and give them their names."""
         self._finish(keep=True)
 
     def discard(self) -> None:
-        """Drop what was written. A file that had the name stays as it was."""
+        """Drop what was written. Files that had the names stay as they were."""
         self._finish(keep=False)
 
     def __enter__(self) -> Self:
@@ -194,6 +267,7 @@ class Writer:
         self._finish(keep=kind is None)
 
     def __del__(self) -> None:
-        if self._writer is not None and self._process == os.getpid():
+        if self._is_open and self._process == os.getpid():
+            self.discard()
             message = f"{self._path} was discarded, because its Writer was never closed"
             warnings.warn(message, RuntimeWarning, stacklevel=2)

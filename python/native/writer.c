@@ -194,6 +194,12 @@ static PyObject *writer_write_example(PyObject *self, PyObject *arguments)
     return result;
 }
 
+static PyObject *writer_size(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct hr_writer *writer = usable(self);
+    return writer ? PyLong_FromUnsignedLongLong(hr_writer_size(writer)) : NULL;
+}
+
 static PyObject *writer_commit(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct hr_writer *writer = usable(self);
@@ -215,6 +221,7 @@ static PyObject *writer_close(PyObject *self, PyObject *Py_UNUSED(unused))
 static PyMethodDef methods[] = {
     {"write", writer_write, METH_O, NULL},
     {"write_example", writer_write_example, METH_VARARGS, NULL},
+    {"size", writer_size, METH_NOARGS, NULL},
     {"commit", writer_commit, METH_NOARGS, NULL},
     {"close", writer_close, METH_NOARGS, NULL},
     {0},

@@ -77,6 +77,7 @@ static struct hr_writer *start_shard(const char *compression, size_t records)
 static size_t write_shard(const char *compression, size_t records)
 {
     struct hr_writer *writer = start_shard(compression, records);
+    ck_assert_uint_eq(hr_writer_size(writer), expected_size);
     assert_ok(hr_writer_commit(writer, &error));
     assert_fails(hr_writer_write(writer, "x", 1, &error), HR_INVALID, "already been committed");
     hr_writer_destroy(writer);
