@@ -1,6 +1,6 @@
 /*
- * The classes of characters, as the Oniguruma inside tokenizers 0.23 has them. They are built in,
- * because the system's tables differ between machines, and so would the ids.
+ * The classes of characters, as the Oniguruma inside tokenizers 0.23 has them: Unicode 16.0. They
+ * are built in, because the system's tables differ between machines, and so would the ids.
  */
 #ifndef HR_OPS_TEXT_SPLIT_UNICODE_H
 #define HR_OPS_TEXT_SPLIT_UNICODE_H
@@ -52,11 +52,21 @@ enum hr_category {
 
     /* Not categories: these come on top of one. */
     HR_CLASS_SPACE = 1 << 29, /* \s, which is Unicode's White_Space. */
-    HR_CLASS_WORD = 1 << 30   /* \w */
+    HR_CLASS_WORD = 1 << 30   /* [\w], which is Alphabetic, M, Nd and Pc. */
 };
 
+/* A trie with 64 entries a node. A leaf is text, whose characters count from '0' into values. */
+extern const uint8_t hr_unicode_root[];
+extern const uint16_t hr_unicode_branches[][64];
+extern const char hr_unicode_leaves[][65];
+extern const uint32_t hr_unicode_values[];
+
 /* The bit of its category, with HR_CLASS_SPACE or HR_CLASS_WORD if it is in them. */
-uint32_t hr_unicode_classes(uint32_t code_point);
+static inline uint32_t hr_unicode_classes(uint32_t code_point)
+{
+    uint32_t leaf = hr_unicode_branches[hr_unicode_root[code_point >> 12]][code_point >> 6 & 63];
+    return hr_unicode_values[hr_unicode_leaves[leaf][code_point & 63] - '0'];
+}
 
 /* The character that starts at text, which must be valid UTF-8. */
 static inline uint32_t hr_unicode_decode(const uint8_t *text, uint32_t *size)
