@@ -18,6 +18,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"parquet", fuzz_parquet, 2000},
     {"saved", fuzz_saved, 300},
     {"csv", fuzz_csv, 1000},
+    {"filter", fuzz_filter, 3000},
     {"json_array", fuzz_json_array, 500},
 #ifdef HAVE_CURL
     {"remote", fuzz_remote, 1000},

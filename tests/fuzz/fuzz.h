@@ -26,6 +26,7 @@ extern const struct fuzz_target fuzz_targets[];
 
 void fuzz_arrow(struct hr_bytes input);
 void fuzz_csv(struct hr_bytes input);
+void fuzz_filter(struct hr_bytes input);
 void fuzz_jobs(struct hr_bytes input);
 void fuzz_json(struct hr_bytes input);
 void fuzz_json_array(struct hr_bytes input);
