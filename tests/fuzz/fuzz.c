@@ -20,6 +20,9 @@ const struct fuzz_target fuzz_targets[] = {
     {"csv", fuzz_csv, 1000},
     {"filter", fuzz_filter, 3000},
     {"json_array", fuzz_json_array, 500},
+#ifdef HAVE_TOKENIZER
+    {"tokenizer", fuzz_tokenizer, 3000},
+#endif
 #ifdef HAVE_CURL
     {"remote", fuzz_remote, 1000},
 #endif

@@ -36,6 +36,7 @@ void fuzz_records(struct hr_bytes input);
 void fuzz_remote(struct hr_bytes input);
 void fuzz_saved(struct hr_bytes input);
 void fuzz_shards(struct hr_bytes input);
+void fuzz_tokenizer(struct hr_bytes input);
 
 /* For the calls under test to fill. */
 extern struct hr_error cause;

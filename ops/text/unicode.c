@@ -1,0 +1,93 @@
+#include "ops/text/unicode.h"
+
+#include <pthread.h>
+
+#include "base/numbers.h"
+
+/* Each run lasts until the next one starts. */
+struct trait_run {
+    uint32_t first;
+    uint16_t traits;
+};
+
+struct case_run {
+    uint32_t first;
+    int32_t distance;
+};
+
+#include "ops/text/unicode_table.h"
+
+uint16_t hr_direct_traits[HR_DIRECT_CODES];
+static unsigned ascii_traits;
+
+static void expand_runs(void)
+{
+    size_t run = 0;
+    for (uint32_t code = 0; code < HR_DIRECT_CODES; code++) {
+        run += trait_runs[run + 1].first == code;
+        hr_direct_traits[code] = trait_runs[run].traits;
+        ascii_traits |= code < 0x80 ? trait_runs[run].traits : 0;
+    }
+}
+
+void hr_traits_prepare(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, expand_runs);
+}
+
+unsigned hr_search_traits(uint32_t code)
+{
+    size_t run = 0;
+    for (size_t count = HR_COUNT_OF(trait_runs); count > 1; count -= count / 2)
+        run += trait_runs[run + count / 2].first <= code ? count / 2 : 0;
+    return trait_runs[run].traits;
+}
+
+uint32_t hr_lower_case(uint32_t code)
+{
+    if (code < 0x80)
+        return code - 'A' + 'a';
+    size_t run = 0;
+    for (size_t count = HR_COUNT_OF(case_runs); count > 1; count -= count / 2)
+        run += case_runs[run + count / 2].first <= code ? count / 2 : 0;
+    return code + (uint32_t)case_runs[run].distance;
+}
+
+size_t hr_write_code(uint8_t *out, uint32_t code)
+{
+    static const uint8_t leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--, code >>= 6)
+        out[i] = (uint8_t)(0x80 | (code & 0x3f));
+    out[0] = (uint8_t)(leads[size] | code);
+    return size;
+}
+
+const uint8_t *hr_find_trait(const uint8_t *at, const uint8_t *end, unsigned traits)
+{
+    bool skips_ascii = !(traits & ascii_traits);
+    while (at < end) {
+        if (skips_ascii && *at < 0x80)
+            while (end - at > 16 && !((hr_load64(at) | hr_load64(at + 8)) & 0x8080808080808080))
+                at += 16;
+        const uint8_t *character = at;
+        if (hr_traits(hr_read_code(&at)) & traits)
+            return character;
+    }
+    return end;
+}
+
+const uint8_t *hr_skip_spaces(const uint8_t *at, const uint8_t *end)
+{
+    for (const uint8_t *next = at; at < end && hr_traits(hr_read_code(&next)) & HR_TRAIT_SPACE;)
+        at = next;
+    return at;
+}
+
+const uint8_t *hr_skip_spaces_back(const uint8_t *start, const uint8_t *at)
+{
+    while (at > start && hr_traits(hr_code_at(hr_previous_character(at))) & HR_TRAIT_SPACE)
+        at = hr_previous_character(at);
+    return at;
+}
