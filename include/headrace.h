@@ -541,7 +541,7 @@ enum hr_value_kind {
     HR_VALUE_INTEGER = 2, /* integer */
     HR_VALUE_DIGITS = 3,  /* bytes: in decimal, an integer that int64_t cannot hold. */
     HR_VALUE_REAL = 4,    /* real */
-    HR_VALUE_TEXT = 5,    /* bytes: UTF-8, except that JSON can spell half of a surrogate pair. */
+    HR_VALUE_TEXT = 5,    /* bytes: valid UTF-8. */
     HR_VALUE_BYTES = 6,   /* bytes */
     HR_VALUE_ARRAY = 7,   /* array: tokens, or an Example's numbers. */
     HR_VALUE_LIST = 8,    /* items */

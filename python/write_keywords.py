@@ -80,6 +80,13 @@ PYTHON_ONLY = [
         'A torch device such as "cuda". Batches are copied there ahead of the loop.',
     ),
     Keyword(
+        "map",
+        "Map | None",
+        "None",
+        "map(record, rng) runs on each record before it is shuffled, tokenized and packed. It gets "
+        "a dict, and returns a dict of the fields that the features read, several, or None.",
+    ),
+    Keyword(
         "transform",
         "Transform | None",
         "None",
@@ -113,6 +120,7 @@ from typing import TYPE_CHECKING, Any, Literal, Never
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from ._map import Map
     from ._options import Features, Files, Path
     from ._source import Sources
     from ._state import State

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "io/arrow/levels.h"
 #include "io/arrow/values.h"
 #include "io/table/table_format.h"
 
@@ -155,17 +156,21 @@ static enum hr_poll walk(struct hr_arrow_slice *slice, struct hr_vector *vector)
                                            .high = vector->first + vector->count};
     struct hr_arrow_level *level = slice->buffers->levels;
     struct hr_arrow_level *last = level + slice->buffers->level_count - 1;
-    enum hr_poll step = HR_POLL_DONE;
+    struct hr_arrow_levels levels = {.is_kept = slice->column->levels_slot != 0};
+    enum hr_poll step = hr_arrow_levels_start(&levels, slice, &selection);
     for (unsigned depth = 0; step == HR_POLL_DONE && level <= last; level++) {
         if (selection.high > level->length)
             return hr_table_damage(slice->call, "an Arrow array is shorter than its struct");
         if (level->has_nulls)
             step = read_validity(slice, level, &selection);
+        if (step == HR_POLL_DONE && level < last)
+            hr_arrow_levels_pass(&levels, &selection);
         if (step != HR_POLL_DONE || !hr_arrow_is_list(level->array->layout))
             continue;
         uint32_t *ends;
         vector->is_null = depth ? vector->is_null : selection.is_null;
-        if ((step = enter_lists(slice, level, &selection, &ends)) != HR_POLL_DONE)
+        if ((step = enter_lists(slice, level, &selection, &ends)) != HR_POLL_DONE ||
+            (step = hr_arrow_levels_enter(&levels, slice, ends, &selection)) != HR_POLL_DONE)
             return step;
         if (++depth == 1)
             vector->row_ends = ends;
@@ -177,7 +182,7 @@ static enum hr_poll walk(struct hr_arrow_slice *slice, struct hr_vector *vector)
     if (step == HR_POLL_DONE)
         step = hr_arrow_read_values(slice, last, &selection, &vector->items);
     *(vector->row_ends ? &vector->null_items : &vector->is_null) = selection.is_null;
-    return step;
+    return step == HR_POLL_DONE ? hr_arrow_levels_finish(&levels, slice, &selection, vector) : step;
 }
 
 enum hr_poll hr_arrow_rows_read(struct hr_arrow_rows *rows, const struct hr_table_call *call,

@@ -16,6 +16,8 @@ struct walk {
     uint64_t fields_left; /* Tables may be shared, so a small buffer can spell a vast tree. */
     struct hr_arrow_array arrays[2 * HR_ARROW_NESTING_MAX]; /* A dictionary takes two. */
     uint8_t name[HR_ARROW_NAME_BYTES_MAX];
+    uint32_t nodes_made;
+    struct hr_table_node nodes[HR_ARROW_NESTING_MAX];
 };
 
 /* What a field inherits from those above it. */
@@ -25,6 +27,7 @@ struct ancestry {
     uint32_t nesting;
     uint32_t array_count;
     uint32_t dictionary_end; /* The arrays up to a dictionary's indexes, or 0. */
+    uint32_t name_bytes;     /* Of its own part of the column's name. */
     bool is_map_entry;
     bool is_only_counted; /* It is part of a column that cannot be read. */
 };
@@ -47,6 +50,7 @@ static bool extend_name(struct walk *walk, struct ancestry *at, struct hr_fb_vec
         walk->name[(*size)++] = '.';
     memcpy(walk->name + *size, part.data, part.count);
     *size += part.count;
+    at->name_bytes = part.count;
     return true;
 }
 
@@ -59,6 +63,20 @@ static void add_array(struct walk *walk, struct ancestry *at, const struct hr_ar
     array->views_before = at->counts->views;
     at->counts->buffers += type->buffer_count;
     at->counts->views += array->layout == HR_ARROW_VIEW;
+}
+
+/* Any array may have nulls, so each adds a definition level, and a list one for its elements. */
+static void add_node(struct walk *walk, struct ancestry *at, const struct hr_arrow_type *type)
+{
+    enum hr_table_node_kind kind = HR_NODE_LEAF;
+    if (hr_arrow_is_list(type->array.layout))
+        kind = type->is_map ? HR_NODE_MAP : HR_NODE_LIST;
+    else if (type->array.layout == HR_ARROW_STRUCT)
+        kind = at->dictionary_end ? HR_NODE_DICTIONARY : HR_NODE_STRUCT;
+    walk->nodes[at->column.node_count++] =
+        (struct hr_table_node){walk->nodes_made++, (uint16_t)at->name_bytes, kind,
+                               (uint8_t)(at->nesting + at->column.depth)};
+    at->name_bytes = 0;
 }
 
 static enum hr_poll add_column(struct walk *walk, const struct ancestry *at)
@@ -147,6 +165,7 @@ static enum hr_poll visit(struct walk *walk, struct ancestry at, struct hr_fb_ta
     if (!is_known)
         return refuse_field(walk, &at, "has an unknown type");
     add_array(walk, &at, &type);
+    add_node(walk, &at, &type);
 
     bool is_list = hr_arrow_is_list(type.array.layout);
     bool is_struct = type.array.layout == HR_ARROW_STRUCT;
@@ -159,6 +178,7 @@ static enum hr_poll visit(struct walk *walk, struct ancestry at, struct hr_fb_ta
     if (type.unreadable || !children.count) {
         at.column.type = at.column.declared = type.item_type;
         at.column.is_text = type.is_text;
+        at.column.format = *type.format ? type.format : NULL;
         at.column.unreadable = type.unreadable ? type.unreadable : at.column.unreadable;
         enum hr_poll poll = add_column(walk, &at);
         if (poll != HR_POLL_DONE)
@@ -177,7 +197,8 @@ enum hr_poll hr_arrow_schema_read(const struct hr_table_call *call, struct hr_fb
                         .schema = schema,
                         .version = version,
                         .fields_left = table.buffer->bytes.size / 4};
-    struct ancestry top = {.column = {.name = {walk.name, 0}}, .counts = &schema->counts};
+    struct ancestry top = {.column = {.name = {walk.name, 0}, .nodes = walk.nodes},
+                           .counts = &schema->counts};
     if (hr_fb_integer(table, SCHEMA_IS_BIG_ENDIAN, 2, 0))
         top.column.unreadable = "big-endian data";
     struct hr_fb_vector fields = hr_fb_vector(table, SCHEMA_FIELDS, 4);

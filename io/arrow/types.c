@@ -1,5 +1,7 @@
 #include "io/arrow/types.h"
 
+#include <stdio.h>
+
 #include "io/arrow/message.h"
 #include "io/table/decimal.h"
 
@@ -34,8 +36,8 @@ enum {
 };
 
 enum { INT_BITS, INT_IS_SIGNED };
-enum { DECIMAL_SCALE = 1, DECIMAL_BITS };
-enum { TIME_BITS = 1 };
+enum { DECIMAL_PRECISION, DECIMAL_SCALE, DECIMAL_BITS };
+enum { TIME_UNIT, TIME_BITS, TIME_ZONE = 1 };
 enum { ONLY_FIELD };
 
 static bool set(struct hr_arrow_type *type, enum hr_arrow_layout layout, int64_t width,
@@ -99,12 +101,35 @@ static bool parse_union(struct hr_fb_table table, int64_t version, struct hr_arr
     return set_unreadable(type, "a union", 1 + is_dense + (version < HR_ARROW_V5));
 }
 
+/* As Arrow's C data interface spells the type. */
+static void set_format(int64_t code, struct hr_fb_table table, struct hr_arrow_type *type)
+{
+    char *out = type->format;
+    if (code == TYPE_DECIMAL) {
+        (void)snprintf(out, sizeof type->format, "d:%d,%d",
+                       (int)hr_fb_integer(table, DECIMAL_PRECISION, 4, 0),
+                       (int)hr_fb_integer(table, DECIMAL_SCALE, 4, 0));
+    } else if (code == TYPE_DATE) {
+        (void)stpcpy(out, hr_fb_integer(table, TIME_UNIT, 2, 1) ? "tdm" : "tdD");
+    } else if (code == TYPE_TIME || code == TYPE_DURATION) {
+        (void)snprintf(out, sizeof type->format, "t%c%c", code == TYPE_TIME ? 't' : 'D',
+                       "smun"[hr_fb_integer(table, TIME_UNIT, 2, 1) & 3]);
+    } else if (code == TYPE_TIMESTAMP) {
+        struct hr_fb_vector zone = hr_fb_vector(table, TIME_ZONE, 1);
+        (void)snprintf(out, sizeof type->format, "ts%c:%.*s",
+                       "smun"[hr_fb_integer(table, TIME_UNIT, 2, 0) & 3],
+                       (int)hr_min(zone.count, sizeof type->format - sizeof "tsu:"),
+                       zone.count ? (const char *)zone.data : "");
+    }
+}
+
 bool hr_arrow_type_parse(int64_t code, struct hr_fb_table table, int64_t version,
                          struct hr_arrow_type *type)
 {
     *type = (struct hr_arrow_type){.is_text = code == TYPE_UTF8 || code == TYPE_LARGE_UTF8 ||
                                               code == TYPE_UTF8_VIEW,
                                    .is_map = code == TYPE_MAP};
+    set_format(code, table, type);
     switch (code) {
     case TYPE_NULL:
         return set(type, HR_ARROW_NULL, 0, HR_INT32);

@@ -5,6 +5,8 @@
 #include "io/arrow/detail.h"
 #include "io/arrow/flatbuffer.h"
 
+enum { HR_ARROW_FORMAT_BYTES = 80 };
+
 struct hr_arrow_type {
     struct hr_arrow_array array; /* Its layout, width, scale and sign. */
     uint32_t buffer_count;
@@ -12,6 +14,7 @@ struct hr_arrow_type {
     const char *unreadable; /* If set, only buffer_count holds. */
     bool is_text;
     bool is_map;
+    char format[HR_ARROW_FORMAT_BYTES]; /* Of a time or a decimal; else empty. */
 };
 
 /* code says which table of Schema.fbs it is. False if it is unknown or makes no sense. */

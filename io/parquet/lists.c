@@ -5,6 +5,7 @@
 struct row_arrays {
     uint32_t ends[HR_VECTOR_ROWS];
     uint32_t inner_sizes[HR_VECTOR_ROWS];
+    uint32_t level_ends[HR_VECTOR_ROWS];
     uint8_t is_null[HR_VECTOR_ROWS];
 };
 
@@ -15,17 +16,19 @@ static struct row_arrays *rows_of(const struct hr_parquet_lists *lists)
 
 void hr_parquet_lists_empty(struct hr_parquet_lists *lists)
 {
-    *lists = (struct hr_parquet_lists){.row_arrays = lists->row_arrays,
+    *lists = (struct hr_parquet_lists){.keeps_levels = lists->keeps_levels,
+                                       .row_arrays = lists->row_arrays,
                                        .item_array = lists->item_array,
                                        .null_items = lists->null_items,
                                        .step_ends = lists->step_ends,
-                                       .saved = lists->saved};
+                                       .saved = lists->saved,
+                                       .levels = lists->levels};
 }
 
 void hr_parquet_lists_close(struct hr_parquet_lists *lists)
 {
     struct hr_buffer *buffers[] = {lists->row_arrays, lists->item_array, lists->null_items,
-                                   lists->step_ends, lists->saved};
+                                   lists->step_ends,  lists->saved,      lists->levels};
     for (size_t i = 0; i < HR_COUNT_OF(buffers); i++)
         hr_buffer_release(buffers[i]);
     *lists = (struct hr_parquet_lists){0};
@@ -116,15 +119,30 @@ static bool add_levels(struct hr_parquet_lists *lists, const struct hr_parquet_p
     return true;
 }
 
+/* Before add_levels() has counted the entries' rows. */
+static void keep_levels(struct hr_parquet_lists *lists, const struct hr_parquet_pages *pages,
+                        uint32_t first, uint32_t end)
+{
+    struct hr_table_levels *levels = (struct hr_table_levels *)lists->levels->data;
+    for (uint32_t i = first, rows = lists->rows, count = lists->entries; i < end; i++) {
+        levels[count++] = hr_parquet_levels_at(pages, i);
+        rows += pages->repetitions[i] == 0;
+        if (rows)
+            rows_of(lists)->level_ends[rows - 1] = count;
+    }
+}
+
 static enum hr_poll make_room(struct hr_parquet_lists *lists, const struct hr_table_call *call,
                               const struct hr_parquet_leaf *leaf, uint64_t entries)
 {
     const struct {
         struct hr_buffer **buffer;
         uint64_t count, size;
-    } arrays[] = {{&lists->item_array, lists->items, hr_type_size(leaf->item_type)},
-                  {&lists->null_items, lists->items, 1},
-                  {&lists->step_ends, lists->steps, leaf->depth > 1 ? sizeof(uint32_t) : 0}};
+    } arrays[] = {
+        {&lists->item_array, lists->items, hr_type_size(leaf->item_type)},
+        {&lists->null_items, lists->items, 1},
+        {&lists->step_ends, lists->steps, leaf->depth > 1 ? sizeof(uint32_t) : 0},
+        {&lists->levels, lists->entries, lists->keeps_levels ? sizeof(struct hr_table_levels) : 0}};
     enum hr_poll step = hr_table_reserve(call, &lists->row_arrays, sizeof(struct row_arrays), 0);
     for (size_t i = 0; step == HR_POLL_DONE && i < HR_COUNT_OF(arrays); i++)
         step =
@@ -146,6 +164,8 @@ enum hr_poll hr_parquet_lists_add(struct hr_parquet_lists *lists, const struct h
     if (step != HR_POLL_DONE)
         return step;
     uint32_t known = lists->items;
+    if (lists->keeps_levels)
+        keep_levels(lists, pages, first, end);
     lists->entries += end - first;
     if (!add_levels(lists, pages, first, end))
         return hr_table_damage(call, "a page's levels go on in a list that has not begun");
@@ -185,12 +205,14 @@ struct hr_vector hr_parquet_lists_finish(struct hr_parquet_lists *lists,
     for (uint64_t i = 0, offset = 0; i < lists->saved_items; offset += strings[i++].size)
         strings[i].data = lists->saved->data + offset;
     const struct row_arrays *rows = rows_of(lists);
-    return (struct hr_vector){.count = lists->rows,
-                              .items = lists->item_array->data,
-                              .is_null = rows->is_null,
-                              .row_ends = rows->ends,
-                              .step_ends =
-                                  leaf->depth > 1 ? (const uint32_t *)lists->step_ends->data : NULL,
-                              .inner_sizes = rows->inner_sizes,
-                              .null_items = lists->has_null_items ? lists->null_items->data : NULL};
+    return (struct hr_vector){
+        .count = lists->rows,
+        .items = lists->item_array->data,
+        .is_null = rows->is_null,
+        .row_ends = rows->ends,
+        .step_ends = leaf->depth > 1 ? (const uint32_t *)lists->step_ends->data : NULL,
+        .inner_sizes = rows->inner_sizes,
+        .null_items = lists->has_null_items ? lists->null_items->data : NULL,
+        .levels = lists->keeps_levels ? (const void *)lists->levels->data : NULL,
+        .level_ends = rows->level_ends};
 }

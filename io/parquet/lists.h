@@ -6,6 +6,7 @@
 
 /* Zeroed, it has no rows. */
 struct hr_parquet_lists {
+    bool keeps_levels; /* Set it before the first entry. */
     uint32_t rows;
 
     /* The rest is its own. */
@@ -17,7 +18,7 @@ struct hr_parquet_lists {
     uint32_t inner_start;  /* which starts at this item. */
     uint32_t saved_items;  /* The first so many strings have their bytes in saved. */
     uint64_t saved_bytes;
-    struct hr_buffer *row_arrays, *item_array, *null_items, *step_ends, *saved;
+    struct hr_buffer *row_arrays, *item_array, *null_items, *step_ends, *saved, *levels;
 };
 
 /* Forget its rows, but keep its buffers. */

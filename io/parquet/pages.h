@@ -40,6 +40,15 @@ void hr_parquet_pages_start(struct hr_parquet_pages *pages, const struct hr_parq
 
 void hr_parquet_pages_close(struct hr_parquet_pages *pages);
 
+static inline struct hr_table_levels hr_parquet_levels_at(const struct hr_parquet_pages *pages,
+                                                          uint32_t entry)
+{
+    return (struct hr_table_levels){pages->repetitions ? pages->repetitions[entry] : 0,
+                                    pages->definitions
+                                        ? pages->definitions[entry]
+                                        : (uint8_t)pages->values.leaf->defined_level};
+}
+
 /* Whether no page is left. */
 static inline bool hr_parquet_pages_ended(const struct hr_parquet_pages *pages)
 {

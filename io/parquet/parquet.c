@@ -19,6 +19,7 @@ struct column {
 
     struct hr_buffer *items;
     uint8_t is_null[HR_VECTOR_ROWS];
+    struct hr_table_levels levels[HR_VECTOR_ROWS];
 
     struct hr_parquet_lists lists;
     bool is_row_open; /* The lists have the start of a row that may go on in the next page. */
@@ -84,6 +85,9 @@ static enum hr_poll fill_flat(struct column *column, const struct hr_table_call 
     for (uint32_t i = 0; pages->definitions && i < count; i++)
         has_nulls |= column->is_null[i] =
             pages->definitions[column->next_entry + i] < leaf->defined_level;
+    for (uint32_t i = 0; column->lists.keeps_levels && i < count; i++)
+        column->levels[i] = hr_parquet_levels_at(pages, column->next_entry + i);
+    made.levels = column->levels;
     made.is_null = has_nulls ? column->is_null : NULL;
     if (has_nulls || !(made.items = hr_parquet_borrow_values(&pages->values, count))) {
         enum hr_poll step =
@@ -179,6 +183,7 @@ static void start(void *reader, const struct hr_column_start *start)
     hr_parquet_pages_start(&column->pages, (const struct hr_parquet_leaf *)start->detail.data,
                            chunks[start->number]);
     column->rows = start->rows;
+    column->lists.keeps_levels = start->column->levels_slot != 0;
     column->next_row = column->next_entry = 0;
     column->is_row_open = false;
 }

@@ -1,36 +1,69 @@
 #include "io/parquet/schema.h"
 
+#include <stdio.h>
+
 #include "base/error.h"
 #include "io/table/decimal.h"
 
-enum { TREE_DEPTH_MAX = 100, NAME_BYTES_MAX = 4096, NO_TYPE = -1 };
+enum { TREE_DEPTH_MAX = 100, NAME_BYTES_MAX = 4096, FORMAT_BYTES = 32, NO_TYPE = -1 };
 enum repetition { REQUIRED, OPTIONAL, REPEATED };
 
 /* What the two kinds of annotation, converted types and logical types, come to. */
-enum meaning { ANY, TEXT, LIST, MAP, DECIMAL, INTEGER, HALF, INTERVAL };
+enum meaning { ANY, TEXT, LIST, MAP, DECIMAL, INTEGER, HALF, INTERVAL, DATE, TIME, TIMESTAMP };
 
 struct element {
     struct hr_bytes name;
-    int64_t type, width, repetition, child_count, scale;
+    int64_t type, width, repetition, child_count, scale, precision;
     enum meaning meaning;
     int64_t bits; /* Of an integer. */
     bool is_unsigned;
+    char unit; /* Of a time, as Arrow's formats spell it. */
+    bool is_utc;
 };
 
 /* ---- One element ---- */
 
 static void apply_converted_type(struct element *element, int64_t type)
 {
-    enum { UINT_8 = 11, INT_8 = 15, JSON = 19, INTERVAL_TYPE = 21 };
-    static const enum meaning meanings[] = {
-        TEXT, MAP, MAP, LIST, TEXT, DECIMAL, [JSON] = TEXT, [INTERVAL_TYPE] = INTERVAL};
+    enum {
+        TIME_MILLIS = 7,
+        TIMESTAMP_MILLIS = 9,
+        UINT_8 = 11,
+        INT_8 = 15,
+        JSON = 19,
+        INTERVAL_TYPE = 21
+    };
+    static const enum meaning meanings[] = {TEXT,
+                                            MAP,
+                                            MAP,
+                                            LIST,
+                                            TEXT,
+                                            DECIMAL,
+                                            DATE,
+                                            TIME,
+                                            TIME,
+                                            TIMESTAMP,
+                                            TIMESTAMP,
+                                            [JSON] = TEXT,
+                                            [INTERVAL_TYPE] = INTERVAL};
     if (type >= UINT_8 && type < JSON) {
         element->meaning = INTEGER;
         element->bits = 8 << (type - UINT_8) % 4;
         element->is_unsigned = type < INT_8;
     } else if ((uint64_t)type < HR_COUNT_OF(meanings)) {
         element->meaning = meanings[type];
+        element->unit = type == TIME_MILLIS || type == TIMESTAMP_MILLIS ? 'm' : 'u';
+        element->is_utc = true;
     }
+}
+
+static char read_time_unit(struct hr_thrift *thrift, struct hr_thrift_field outer)
+{
+    char unit = 0;
+    for (struct hr_thrift_field field = hr_thrift_enter(thrift, outer);
+         hr_thrift_next(thrift, &field); hr_thrift_skip(thrift, field))
+        unit = field.id >= 1 && field.id <= 3 ? "mun"[field.id - 1] : '\0';
+    return unit;
 }
 
 /* A type that is not known leaves the values as they are stored, as the format asks. */
@@ -38,8 +71,8 @@ static void read_logical_type(struct hr_thrift *thrift, struct hr_thrift_field o
                               struct element *element)
 {
     static const enum meaning meanings[] = {
-        [1] = TEXT,    [2] = MAP,      [3] = LIST,  [4] = TEXT,
-        [5] = DECIMAL, [10] = INTEGER, [12] = TEXT, [15] = HALF};
+        [1] = TEXT, [2] = MAP,       [3] = LIST,     [4] = TEXT,  [5] = DECIMAL, [6] = DATE,
+        [7] = TIME, [8] = TIMESTAMP, [10] = INTEGER, [12] = TEXT, [15] = HALF};
     for (struct hr_thrift_field kind = hr_thrift_enter(thrift, outer);
          hr_thrift_next(thrift, &kind);) {
         enum meaning meaning = (size_t)kind.id < HR_COUNT_OF(meanings) ? meanings[kind.id] : ANY;
@@ -52,6 +85,10 @@ static void read_logical_type(struct hr_thrift *thrift, struct hr_thrift_field o
                 element->bits = hr_thrift_integer(thrift, field);
             else if (meaning == INTEGER && field.id == 2)
                 element->is_unsigned = !hr_thrift_integer(thrift, field);
+            else if (meaning == TIMESTAMP && field.id == 1)
+                element->is_utc = hr_thrift_integer(thrift, field);
+            else if ((meaning == TIME || meaning == TIMESTAMP) && field.id == 2)
+                element->unit = read_time_unit(thrift, field);
             else
                 hr_thrift_skip(thrift, field);
         }
@@ -60,13 +97,24 @@ static void read_logical_type(struct hr_thrift *thrift, struct hr_thrift_field o
 
 static struct element read_element(struct hr_thrift *thrift)
 {
-    enum { TYPE = 1, WIDTH, REPETITION, NAME, CHILDREN, CONVERTED_TYPE, SCALE, LOGICAL_TYPE = 10 };
+    enum {
+        TYPE = 1,
+        WIDTH,
+        REPETITION,
+        NAME,
+        CHILDREN,
+        CONVERTED_TYPE,
+        SCALE,
+        PRECISION,
+        LOGICAL_TYPE = 10
+    };
     struct element element = {.type = NO_TYPE};
     int64_t *const integers[] = {[TYPE] = &element.type,
                                  [WIDTH] = &element.width,
                                  [REPETITION] = &element.repetition,
                                  [CHILDREN] = &element.child_count,
-                                 [SCALE] = &element.scale};
+                                 [SCALE] = &element.scale,
+                                 [PRECISION] = &element.precision};
     for (struct hr_thrift_field field = {0}; hr_thrift_next(thrift, &field);) {
         if ((size_t)field.id < HR_COUNT_OF(integers) && integers[field.id])
             *integers[field.id] = hr_thrift_integer(thrift, field);
@@ -125,6 +173,26 @@ static const char *settle_type(const struct element *element, struct hr_table_co
     return element->meaning == INTERVAL ? "intervals of months, days and milliseconds" : NULL;
 }
 
+/* Arrow's format string for a time or a decimal; or NULL. */
+static const char *format_of(const struct element *element, const struct hr_parquet_leaf *leaf,
+                             char out[FORMAT_BYTES])
+{
+    bool is_integer = element->type == HR_PARQUET_INT32 || element->type == HR_PARQUET_INT64;
+    if (element->type == HR_PARQUET_INT96)
+        return "tsu:";
+    if (is_integer && element->meaning == DATE)
+        return "tdD";
+    if (leaf->is_decimal)
+        (void)snprintf(out, FORMAT_BYTES, "d:%d,%d", (int)element->precision, leaf->scale);
+    else if (is_integer && element->unit && element->meaning == TIME)
+        (void)snprintf(out, FORMAT_BYTES, "tt%c", element->unit);
+    else if (is_integer && element->unit && element->meaning == TIMESTAMP)
+        (void)snprintf(out, FORMAT_BYTES, "ts%c:%s", element->unit, element->is_utc ? "UTC" : "");
+    else
+        return NULL;
+    return out;
+}
+
 /* ---- The tree ---- */
 
 struct walk {
@@ -134,6 +202,8 @@ struct walk {
     struct hr_outline_draft *draft;
     struct hr_parquet_leaves *leaves;
     uint8_t name[NAME_BYTES_MAX];
+    uint32_t nodes_made;
+    struct hr_table_node nodes[2 * TREE_DEPTH_MAX]; /* A repeated field is a list too. */
 };
 
 /* What an element is to the list or the map above it. Only a field adds its own name to a leaf's.
@@ -145,6 +215,7 @@ struct path {
     struct hr_parquet_leaf levels;
     size_t name_bytes;
     unsigned names;
+    unsigned node_count;
     unsigned tree_depth;
 };
 
@@ -195,12 +266,48 @@ static bool extend_path(struct walk *walk, const struct element *element, enum r
     return true;
 }
 
+static bool is_group(const struct element *element)
+{
+    return element->child_count > 0 || element->type == NO_TYPE;
+}
+
+static void add_node(struct walk *walk, struct path *path, enum hr_table_node_kind kind,
+                     size_t name_bytes, uint32_t defined_level)
+{
+    walk->nodes[path->node_count++] = (struct hr_table_node){
+        walk->nodes_made++, (uint16_t)name_bytes, kind, (uint8_t)defined_level};
+}
+
+/* The path has been extended by the element from that above. Its children are yet to be read. */
+static void add_nodes(struct walk *walk, const struct element *element, enum role role,
+                      const struct path *above, struct path *path)
+{
+    size_t name_bytes = path->name_bytes - above->name_bytes;
+    name_bytes -= path->names > above->names && above->names;
+    bool is_wrapper = role == LIST_WRAPPER || role == MAP_WRAPPER;
+    if (is_wrapper) {
+        /* The group above was taken for a struct until now. */
+        walk->nodes[path->node_count - 1].kind = role == MAP_WRAPPER ? HR_NODE_MAP : HR_NODE_LIST;
+    } else if (element->repetition == REPEATED) {
+        add_node(walk, path, HR_NODE_LIST, name_bytes, above->levels.defined_level);
+        name_bytes = 0;
+    }
+    if (role != LIST_WRAPPER || !wraps_element(walk, element))
+        add_node(walk, path, is_group(element) ? HR_NODE_STRUCT : HR_NODE_LEAF, name_bytes,
+                 path->levels.defined_level);
+}
+
 static enum hr_poll add_leaf(struct walk *walk, const struct element *element, struct path path)
 {
     struct hr_parquet_leaf leaf = path.levels;
-    struct hr_table_column column = {
-        .name = {walk->name, path.name_bytes}, .depth = leaf.depth, .is_field = path.names > 1};
+    struct hr_table_column column = {.name = {walk->name, path.name_bytes},
+                                     .depth = leaf.depth,
+                                     .is_field = path.names > 1,
+                                     .nodes = walk->nodes,
+                                     .node_count = path.node_count};
     column.unreadable = settle_type(element, &column, &leaf);
+    char format[FORMAT_BYTES];
+    column.format = format_of(element, &leaf, format);
     if (leaf.depth > HR_NESTED_DEPTH_MAX)
         column.unreadable = "lists that are nested too deeply";
     struct hr_parquet_leaves *leaves = walk->leaves;
@@ -233,9 +340,9 @@ static enum hr_poll walk_children(struct walk *walk, const struct element *paren
         if (!extend_path(walk, &child, role, &path))
             return hr_table_damage(walk->call, "a column's name has more than %d bytes",
                                    NAME_BYTES_MAX);
-        step = child.child_count > 0 || child.type == NO_TYPE
-                   ? walk_children(walk, &child, role, path)
-                   : add_leaf(walk, &child, path);
+        add_nodes(walk, &child, role, &above, &path);
+        step = is_group(&child) ? walk_children(walk, &child, role, path)
+                                : add_leaf(walk, &child, path);
     }
     return step;
 }

@@ -5,7 +5,7 @@
 
 #include "base/random.h"
 
-/* One allocation: this, the columns, the numbers of those that are read, and their texts. */
+/* One allocation: this, the columns, their nodes, the numbers of those read, and their texts. */
 struct entry {
     struct hr_table_layout layout;
     uint64_t digest;
@@ -13,9 +13,15 @@ struct entry {
     struct hr_table_column columns[];
 };
 
+struct key {
+    struct hr_bytes name;
+    bool is_shown;
+};
+
 struct hr_catalog {
     enum hr_table_use use;
-    struct hr_bytes *keys;
+    bool shows_all;
+    struct key *keys;
     size_t key_count;
 
     pthread_mutex_t lock; /* It guards the list. */
@@ -30,16 +36,29 @@ struct hr_catalog *hr_catalog_create(enum hr_table_use use)
     return catalog;
 }
 
-bool hr_catalog_want(struct hr_catalog *catalog, struct hr_bytes key)
+static bool add_key(struct hr_catalog *catalog, struct hr_bytes key, bool is_shown)
 {
-    struct hr_bytes *keys = reallocarray(catalog->keys, catalog->key_count + 1, sizeof *keys);
+    struct key *keys = reallocarray(catalog->keys, catalog->key_count + 1, sizeof *keys);
     if (!keys)
         return false;
     catalog->keys = keys;
     uint8_t *copy = malloc(key.size + 1);
     if (copy)
-        keys[catalog->key_count++] = (struct hr_bytes){memcpy(copy, key.data, key.size), key.size};
+        keys[catalog->key_count++] =
+            (struct key){{memcpy(copy, key.data, key.size), key.size}, is_shown};
     return copy != NULL;
+}
+
+bool hr_catalog_want(struct hr_catalog *catalog, struct hr_bytes key)
+{
+    return add_key(catalog, key, false);
+}
+
+bool hr_catalog_show(struct hr_catalog *catalog, struct hr_bytes key)
+{
+    catalog->shows_all |= !key.data;
+    catalog->use = catalog->shows_all ? HR_TABLE_ALL : HR_TABLE_KEYS;
+    return !key.data || add_key(catalog, key, true);
 }
 
 enum hr_table_use hr_catalog_use(const struct hr_catalog *catalog)
@@ -49,14 +68,14 @@ enum hr_table_use hr_catalog_use(const struct hr_catalog *catalog)
 
 bool hr_catalog_has_keys(const struct hr_catalog *catalog)
 {
-    return catalog->key_count > 0;
+    return catalog->key_count > 0 && !catalog->shows_all;
 }
 
 uint64_t hr_catalog_keys_digest(const struct hr_catalog *catalog)
 {
-    uint64_t digest = 0;
-    for (size_t i = 0; i < catalog->key_count; i++)
-        digest += hr_derive_bytes(0, catalog->keys[i].data, catalog->keys[i].size);
+    uint64_t digest = catalog->shows_all;
+    for (const struct key *key = catalog->keys; key < catalog->keys + catalog->key_count; key++)
+        digest += hr_derive_bytes(key->is_shown, key->name.data, key->name.size);
     return digest;
 }
 
@@ -67,11 +86,19 @@ static int compare_bytes(struct hr_bytes a, struct hr_bytes b)
     return a.size ? memcmp(a.data, b.data, a.size) : 0;
 }
 
+static bool shows(const struct hr_catalog *catalog, struct hr_bytes name)
+{
+    bool is_shown = catalog->shows_all;
+    for (size_t i = 0; !is_shown && i < catalog->key_count; i++)
+        is_shown = catalog->keys[i].is_shown && hr_table_name_is_under(name, catalog->keys[i].name);
+    return is_shown;
+}
+
 bool hr_catalog_wants(const struct hr_catalog *catalog, struct hr_bytes name)
 {
-    bool is_wanted = catalog->use != HR_TABLE_KEYS;
+    bool is_wanted = catalog->use != HR_TABLE_KEYS || shows(catalog, name);
     for (size_t i = 0; !is_wanted && i < catalog->key_count; i++)
-        is_wanted = compare_bytes(catalog->keys[i], name) == 0;
+        is_wanted = compare_bytes(catalog->keys[i].name, name) == 0;
     return is_wanted;
 }
 
@@ -106,10 +133,17 @@ static size_t slot_bytes(const struct hr_table_column *column)
 }
 
 /* The widest slots come first, so that all are aligned. */
-static void place_slots(struct entry *entry)
+static void place_slots(const struct hr_catalog *catalog, struct entry *entry)
 {
     struct hr_table_layout *layout = &entry->layout;
     size_t offset = HR_TABLE_NULLS_OFFSET + hr_round_up(layout->read_count, 64) / 8;
+    for (uint32_t i = 0; i < layout->read_count; i++) {
+        struct hr_table_column *column = &entry->columns[layout->read[i]];
+        if (column->node_count > 1 && shows(catalog, column->name)) {
+            column->levels_slot = (uint32_t)offset;
+            offset += sizeof(struct hr_table_span);
+        }
+    }
     for (size_t size = sizeof(uint64_t); size > 0; size /= 2) {
         for (uint32_t i = 0; i < layout->read_count; i++) {
             struct hr_table_column *column = &entry->columns[layout->read[i]];
@@ -123,43 +157,66 @@ static void place_slots(struct entry *entry)
     layout->fixed_bytes = (uint32_t)hr_round_up(offset, sizeof(uint64_t));
 }
 
-static size_t reason_bytes(const struct hr_table_column *column)
+static size_t text_bytes(const char *text)
 {
-    return column->unreadable ? strlen(column->unreadable) + 1 : 0;
+    return text ? strlen(text) + 1 : 0;
+}
+
+static const char *copy_text(const char *text, char **out)
+{
+    if (!text)
+        return NULL;
+    const char *copy = *out;
+    *out = stpcpy(*out, text) + 1;
+    return copy;
+}
+
+/* A map sees the struct a's field b beside a column named a.b, which hides it from features. */
+static bool is_read(const struct hr_catalog *catalog, const struct hr_table_column *column)
+{
+    if (column->unreadable)
+        return false;
+    return column->is_hidden ? column->node_count && shows(catalog, column->name)
+                             : hr_catalog_wants(catalog, column->name);
 }
 
 static struct entry *make_entry(const struct hr_catalog *catalog,
                                 const struct hr_table_column *columns, uint32_t count)
 {
     size_t size = sizeof(struct entry) + count * (sizeof *columns + sizeof(uint32_t));
-    for (uint32_t i = 0; i < count; i++)
-        size += columns[i].name.size + 1 + reason_bytes(&columns[i]);
-    struct entry *entry = calloc(1, size);
+    size_t node_count = 0;
+    for (const struct hr_table_column *column = columns; column < columns + count; column++) {
+        size += column->name.size + 1 + text_bytes(column->unreadable) + text_bytes(column->format);
+        node_count += column->node_count;
+    }
+    struct entry *entry = calloc(1, size + node_count * sizeof *columns->nodes);
     if (!entry)
         return NULL;
-    uint32_t *read = (uint32_t *)(entry->columns + count);
+    struct hr_table_node *nodes = (struct hr_table_node *)(entry->columns + count);
+    uint32_t *read = (uint32_t *)(nodes + node_count);
     char *text = (char *)(read + count);
     for (uint32_t i = 0; i < count; i++) {
         struct hr_table_column *copy = &entry->columns[i];
         *copy = columns[i];
         copy->is_hidden = false;
-        copy->slot = copy->null_bit = 0;
+        copy->slot = copy->null_bit = copy->levels_slot = 0;
+        if (copy->node_count)
+            copy->nodes = memcpy(nodes, copy->nodes, copy->node_count * sizeof *nodes);
+        nodes += copy->node_count;
         if (copy->name.size)
             memcpy(text, copy->name.data, copy->name.size);
         copy->name.data = (const uint8_t *)text;
         text += copy->name.size + 1;
-        if (copy->unreadable)
-            copy->unreadable = memcpy(text, copy->unreadable, reason_bytes(copy));
-        text += reason_bytes(copy);
+        copy->unreadable = copy_text(copy->unreadable, &text);
+        copy->format = copy_text(copy->format, &text);
     }
     hide_namesakes(entry->columns, count, read);
     entry->layout = (struct hr_table_layout){entry->columns, count, .read = read};
     for (uint32_t i = 0; i < count; i++) {
-        const struct hr_table_column *column = &entry->columns[i];
-        if (!column->is_hidden && !column->unreadable && hr_catalog_wants(catalog, column->name))
+        if (is_read(catalog, &entry->columns[i]))
             read[entry->layout.read_count++] = i;
     }
-    place_slots(entry);
+    place_slots(catalog, entry);
     return entry;
 }
 
@@ -178,7 +235,12 @@ static uint64_t digest_of(const struct hr_table_column *columns, uint32_t count)
         digest = hr_derive_bytes(digest, column->name.size ? column->name.data : facts,
                                  column->name.size);
         if (column->unreadable)
-            digest = hr_derive_bytes(digest, column->unreadable, reason_bytes(column));
+            digest = hr_derive_bytes(digest, column->unreadable, text_bytes(column->unreadable));
+        if (column->format)
+            digest = hr_derive_bytes(digest, column->format, text_bytes(column->format));
+        if (column->node_count)
+            digest =
+                hr_derive_bytes(digest, column->nodes, column->node_count * sizeof *column->nodes);
     }
     return digest;
 }
@@ -191,6 +253,7 @@ static bool has_shape_of(const struct entry *entry, const struct hr_table_column
     for (uint32_t i = 0; is_same && i < count; i++)
         is_same = entry->columns[i].type == columns[i].type &&
                   entry->columns[i].depth == columns[i].depth &&
+                  entry->columns[i].node_count == columns[i].node_count &&
                   !entry->columns[i].unreadable == !columns[i].unreadable;
     return is_same;
 }
@@ -221,7 +284,7 @@ void hr_catalog_destroy(struct hr_catalog *catalog)
         free(catalog->entries);
     }
     for (size_t i = 0; i < catalog->key_count; i++)
-        free((void *)catalog->keys[i].data);
+        free((void *)catalog->keys[i].name.data);
     free(catalog->keys);
     pthread_mutex_destroy(&catalog->lock);
     free(catalog);

@@ -23,9 +23,15 @@ struct hr_catalog *hr_catalog_create(enum hr_table_use use);
 /* Before the first layout. The key is copied. False if there is no memory. */
 HR_MUST_CHECK bool hr_catalog_want(struct hr_catalog *catalog, struct hr_bytes key);
 
+/*
+ * The same for a map. Rows get every column under the key, or all if its data is NULL, with the
+ * levels that show how they nest.
+ */
+HR_MUST_CHECK bool hr_catalog_show(struct hr_catalog *catalog, struct hr_bytes key);
+
 enum hr_table_use hr_catalog_use(const struct hr_catalog *catalog);
 
-/* Whether hr_catalog_want() has been called. */
+/* Whether some key has been named, and not all are shown. */
 bool hr_catalog_has_keys(const struct hr_catalog *catalog);
 
 /* Of the keys that are wanted, in any order. */

@@ -15,15 +15,16 @@
 #include "io/table/table_format.h"
 
 /* Raise it when these structs, or any format's details, change. */
-#define OUTLINE_REVISION 1
+#define OUTLINE_REVISION 2
 
 enum { ALIGNMENT = 8 };
 
-/* Its detail, its name and why it is unreadable follow it, and each is padded. */
+/* Its detail, name, reason for being unreadable, format and nodes follow it, each padded. */
 struct stored_column {
     uint32_t detail_bytes, name_bytes, reason_bytes;
     uint8_t type, declared, depth, is_field;
-    uint64_t is_text;
+    uint32_t format_bytes;
+    uint16_t node_count, is_text;
 };
 
 struct entry {
@@ -73,14 +74,24 @@ enum hr_poll hr_outline_add_column(struct hr_outline_draft *draft,
         return hr_table_damage(draft->call, "it has more than the %d columns that a table may have",
                                HR_TABLE_COLUMNS_MAX);
     size_t reason_bytes = column->unreadable ? strlen(column->unreadable) + 1 : 0;
-    struct stored_column stored = {(uint32_t)detail.size,  (uint32_t)column->name.size,
-                                   (uint32_t)reason_bytes, column->type,
-                                   column->declared,       column->depth,
-                                   column->is_field,       column->is_text};
-    const struct hr_bytes parts[] = {{(const uint8_t *)&stored, sizeof stored},
-                                     detail,
-                                     column->name,
-                                     {(const uint8_t *)column->unreadable, reason_bytes}};
+    size_t format_bytes = column->format ? strlen(column->format) + 1 : 0;
+    struct stored_column stored = {(uint32_t)detail.size,
+                                   (uint32_t)column->name.size,
+                                   (uint32_t)reason_bytes,
+                                   column->type,
+                                   column->declared,
+                                   column->depth,
+                                   column->is_field,
+                                   (uint32_t)format_bytes,
+                                   (uint16_t)column->node_count,
+                                   column->is_text};
+    const struct hr_bytes parts[] = {
+        {(const uint8_t *)&stored, sizeof stored},
+        detail,
+        column->name,
+        {(const uint8_t *)column->unreadable, reason_bytes},
+        {(const uint8_t *)column->format, format_bytes},
+        {(const uint8_t *)column->nodes, column->node_count * sizeof *column->nodes}};
     enum hr_poll step = HR_POLL_DONE;
     for (size_t i = 0; step == HR_POLL_DONE && i < HR_COUNT_OF(parts); i++)
         step = append(draft, &draft->schema, parts[i].data, parts[i].size);
@@ -324,11 +335,16 @@ void hr_outline_next_column(const uint8_t **schema, struct hr_table_column *colu
     *detail = take_padded(schema, stored->detail_bytes);
     struct hr_bytes name = take_padded(schema, stored->name_bytes);
     struct hr_bytes reason = take_padded(schema, stored->reason_bytes);
+    struct hr_bytes format = take_padded(schema, stored->format_bytes);
+    struct hr_bytes nodes = take_padded(schema, stored->node_count * sizeof *column->nodes);
     *column = (struct hr_table_column){.name = name,
                                        .unreadable = reason.size ? (const char *)reason.data : NULL,
                                        .type = stored->type,
                                        .declared = stored->declared,
                                        .depth = stored->depth,
                                        .is_field = stored->is_field,
-                                       .is_text = stored->is_text};
+                                       .is_text = stored->is_text,
+                                       .format = format.size ? (const char *)format.data : NULL,
+                                       .nodes = (const struct hr_table_node *)nodes.data,
+                                       .node_count = stored->node_count};
 }

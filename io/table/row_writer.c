@@ -64,6 +64,14 @@ static uint64_t span_bytes(const struct hr_table_column *column, const struct hr
     return hr_nested_copy_bytes(&nested);
 }
 
+static struct hr_bytes levels_at(const struct hr_vector *vector, uint64_t index)
+{
+    uint64_t first = vector->level_ends ? start_of(vector->level_ends, index) : index;
+    uint64_t count = vector->level_ends ? vector->level_ends[index] - first : 1;
+    return (struct hr_bytes){(const uint8_t *)(vector->levels + first),
+                             count * sizeof *vector->levels};
+}
+
 static void measure(const struct hr_row_task *task, struct tile *tile)
 {
     const struct hr_table_layout *layout = task->layout;
@@ -74,6 +82,10 @@ static void measure(const struct hr_row_task *task, struct tile *tile)
         const struct hr_vector *vector = &task->vectors[i];
         for (uint32_t row = 0; hr_table_column_has_span(column) && row < tile->count; row++) {
             uint64_t size = span_bytes(column, vector, index_in(vector, tile->first + row));
+            tile->sizes[row] += hr_round_up(size, sizeof(uint64_t));
+        }
+        for (uint32_t row = 0; column->levels_slot && row < tile->count; row++) {
+            uint64_t size = levels_at(vector, index_in(vector, tile->first + row)).size;
             tile->sizes[row] += hr_round_up(size, sizeof(uint64_t));
         }
     }
@@ -106,6 +118,18 @@ static void write_spans(const struct hr_table_column *column, const struct hr_ve
         memcpy(tile->rows[row] + column->slot, &span, sizeof span);
         if (span.size)
             copy_span(column, vector, index, tile->rows[row] + span.offset);
+        tile->sizes[row] += hr_round_up(span.size, sizeof(uint64_t));
+    }
+}
+
+static void write_levels(const struct hr_table_column *column, const struct hr_vector *vector,
+                         struct tile *tile)
+{
+    for (uint32_t row = 0; row < tile->count; row++) {
+        struct hr_bytes levels = levels_at(vector, index_in(vector, tile->first + row));
+        struct hr_table_span span = {(uint32_t)tile->sizes[row], (uint32_t)levels.size};
+        memcpy(tile->rows[row] + column->levels_slot, &span, sizeof span);
+        memcpy(tile->rows[row] + span.offset, levels.data, levels.size);
         tile->sizes[row] += hr_round_up(span.size, sizeof(uint64_t));
     }
 }
@@ -155,6 +179,8 @@ static void fill(const struct hr_row_task *task, struct tile *tile)
             write_spans(column, vector, tile);
         else
             write_numbers(column, vector, tile);
+        if (column->levels_slot)
+            write_levels(column, vector, tile);
         for (uint32_t row = 0; vector->is_null && row < tile->count; row++)
             tile->rows[row][HR_TABLE_NULLS_OFFSET + i / 8] |=
                 (uint8_t)(is_null(vector, index_in(vector, tile->first + row)) << i % 8);

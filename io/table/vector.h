@@ -22,6 +22,10 @@ struct hr_vector {
     const uint32_t *step_ends;   /* From depth 2, for each step: the items up to its end. */
     const uint32_t *inner_sizes; /* From depth 3, for each row: as in struct hr_nested. */
     const uint8_t *null_items;   /* NULL, or one for each item. Such an item is zeros. */
+
+    /* For a column that has a levels_slot. */
+    const struct hr_table_levels *levels;
+    const uint32_t *level_ends; /* For each row. NULL outside lists, where a row has one entry. */
 };
 
 #endif

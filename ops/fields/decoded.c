@@ -5,31 +5,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "ops/fields/field_source.h"
+#include "ops/fields/emitted.h"
 #include "ops/tensor/tensor.h"
-
-/* One tensor that the decoder emitted. */
-struct hr_emitted {
-    struct hr_emitted *next;
-    struct hr_bytes name;
-    size_t key;              /* Its number among the keys that were asked for; else their count. */
-    struct hr_tensor tensor; /* It has no data unless the key was asked for. */
-    int64_t shape[];
-};
-
-struct hr_fields {
-    struct hr_decode_stage stage;
-    struct hr_bytes *keys; /* Sorted. Where one is repeated, a search always finds the same. */
-    size_t key_count;
-    size_t *key_of_spec;
-    const struct hr_tensor **found; /* By key, and one more for those not asked for. */
-
-    struct hr_arena *scratch, *strings;
-    struct hr_record record;
-    struct hr_emitted **link; /* Where the next field goes; NULL unless the decoder is running. */
-    struct hr_error fault; /* The first failure of a call that the decoder made and may ignore. */
-    struct hr_error said;  /* What the decoder itself reports. */
-};
 
 static int compare_keys(const void *left, const void *right)
 {
@@ -55,16 +32,22 @@ struct hr_fields *hr_fields_create(const struct hr_spec *specs, size_t count,
         return NULL;
     *fields = (struct hr_fields){.stage = stage,
                                  .keys = calloc(count, sizeof *fields->keys),
-                                 .key_count = count,
                                  .key_of_spec = calloc(count, sizeof *fields->key_of_spec),
                                  .found = calloc(count + 1, sizeof *fields->found)};
     if (!fields->keys || !fields->key_of_spec || !fields->found) {
         hr_fields_destroy(fields);
         return NULL;
     }
-    for (size_t i = 0; i < count; i++)
-        fields->keys[i] = specs[i].key;
-    qsort(fields->keys, count, sizeof *fields->keys, compare_keys);
+    size_t stored = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!specs[i].origin)
+            fields->keys[stored++] = specs[i].key;
+    }
+    qsort(fields->keys, stored, sizeof *fields->keys, compare_keys);
+    for (size_t i = 0; i < stored; i++) {
+        if (i == 0 || compare_keys(&fields->keys[i], &fields->keys[fields->key_count - 1]) != 0)
+            fields->keys[fields->key_count++] = fields->keys[i];
+    }
     for (size_t i = 0; i < count; i++)
         fields->key_of_spec[i] = number_of_key(fields, specs[i].key);
     return fields;
@@ -110,17 +93,46 @@ static void keep_strings(struct hr_fields *fields, const struct hr_tensor *tenso
     }
 }
 
+static const char *stage_name(const struct hr_fields *fields)
+{
+    return fields->stage.function ? "the decoder" : "the map";
+}
+
+static bool is_running(const struct hr_fields *fields)
+{
+    return fields && fields->is_running;
+}
+
+static bool begin_record(struct hr_fields *fields)
+{
+    void *piece;
+    if (fields->record_count == UINT32_MAX) {
+        hr_error_set(&fields->fault, HR_LIMIT, "the map makes 2^32 records of one");
+        return false;
+    }
+    if (hr_arena_take(fields->scratch, sizeof(struct hr_decoded), &piece, &fields->fault) != HR_OK)
+        return false;
+    struct hr_decoded *decoded = piece;
+    *decoded = (struct hr_decoded){.fields = fields, .previous = fields->last};
+    fields->last = decoded;
+    fields->record_count++;
+    fields->link = &decoded->first;
+    return true;
+}
+
 /* Add a field like that tensor, with no items yet. NULL after a fault. */
 static struct hr_emitted *add_field(struct hr_fields *fields, const char *name,
                                     const struct hr_tensor *like, const char *problem)
 {
-    if (fields->fault.status != HR_OK)
+    if (!is_running(fields) || fields->fault.status != HR_OK)
         return NULL;
     if (!name || problem) {
-        hr_error_set(&fields->fault, HR_INVALID, "the decoder's field \"%s\" %s", name ? name : "",
-                     name ? problem : "has a NULL name");
+        hr_error_set(&fields->fault, HR_INVALID, "%s's field \"%s\" %s", stage_name(fields),
+                     name ? name : "", name ? problem : "has a NULL name");
         return NULL;
     }
+    if (!fields->link && !begin_record(fields))
+        return NULL;
     void *piece;
     size_t size = sizeof(struct hr_emitted) + like->rank * sizeof *like->shape;
     if (hr_arena_take(fields->scratch, size, &piece, &fields->fault) != HR_OK)
@@ -148,22 +160,31 @@ static bool make_items(struct hr_fields *fields, struct hr_tensor *tensor)
 
 static enum hr_status outcome(const struct hr_fields *fields, struct hr_error *error)
 {
-    if (!fields || !fields->link)
-        return hr_fail(error, HR_INVALID, "fields can be added only by a decoder, while it runs");
+    if (!is_running(fields))
+        return hr_fail(error, HR_INVALID,
+                       "fields can be added only by a decoder or a map, while it runs");
     return fields->fault.status == HR_OK ? HR_OK : hr_error_copy(error, &fields->fault);
+}
+
+/* Returns the field if a feature reads it, so that its items were copied. */
+static struct hr_emitted *put(struct hr_fields *fields, const char *name,
+                              const struct hr_tensor *value, const char *problem)
+{
+    struct hr_emitted *field = add_field(fields, name, value, problem);
+    if (!field || field->key == fields->key_count || !make_items(fields, &field->tensor))
+        return NULL;
+    if (value->data) {
+        memcpy(field->tensor.data, value->data, hr_tensor_bytes_from(value, 0));
+        if (value->type == HR_BYTES)
+            keep_strings(fields, &field->tensor);
+    }
+    return field;
 }
 
 enum hr_status hr_fields_put(struct hr_fields *fields, const char *name,
                              const struct hr_tensor *value, struct hr_error *error)
 {
-    struct hr_emitted *field =
-        fields && fields->link ? add_field(fields, name, value, hr_tensor_fault(value)) : NULL;
-    if (field && field->key < fields->key_count && make_items(fields, &field->tensor) &&
-        value->data) {
-        memcpy(field->tensor.data, value->data, hr_tensor_bytes_from(value, 0));
-        if (value->type == HR_BYTES)
-            keep_strings(fields, &field->tensor);
-    }
+    put(fields, name, value, hr_tensor_fault(value));
     return outcome(fields, error);
 }
 
@@ -171,84 +192,145 @@ enum hr_status hr_fields_reserve(struct hr_fields *fields, const char *name,
                                  struct hr_tensor *value, struct hr_error *error)
 {
     const char *problem = hr_custom_stage_shape_fault(value);
-    struct hr_emitted *field =
-        fields && fields->link ? add_field(fields, name, value, problem) : NULL;
+    struct hr_emitted *field = add_field(fields, name, value, problem);
     if (value)
         value->data = field && make_items(fields, &field->tensor) ? field->tensor.data : NULL;
     return outcome(fields, error);
+}
+
+/* What is wrong with cutting a sound tensor into steps of those lengths; or NULL. */
+static const char *steps_fault(const struct hr_tensor *values, const uint32_t *lengths,
+                               size_t count)
+{
+    if (count && !lengths)
+        return "has NULL lengths";
+    if (!values->rank || values->rank >= HR_NESTED_DEPTH_MAX)
+        return "must have from 1 to 7 axes to be cut into steps";
+    if (count > UINT32_MAX || hr_tensor_items(values) > UINT32_MAX)
+        return "has 2^32 steps or values, or more";
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += lengths[i];
+    return total == (uint64_t)values->shape[0] ? NULL
+                                               : "has lengths that do not add up to its first axis";
+}
+
+static void cut_into_steps(struct hr_fields *fields, struct hr_emitted *field,
+                           const uint32_t *lengths, uint32_t count)
+{
+    void *piece;
+    if (hr_arena_take(fields->scratch, sizeof(struct hr_nested) + count * sizeof *lengths, &piece,
+                      &fields->fault) != HR_OK)
+        return;
+    const struct hr_tensor *values = &field->tensor;
+    struct hr_nested *nested = piece;
+    uint32_t *ends = (uint32_t *)(nested + 1);
+    uint32_t items = (uint32_t)hr_tensor_items(values);
+    uint32_t items_per_row = items ? (uint32_t)(items / values->shape[0]) : 0;
+    for (uint32_t i = 0, end = 0; i < count; i++)
+        ends[i] = end += lengths[i] * items_per_row;
+    *nested = (struct hr_nested){values->type, values->rank + 1, items,
+                                 count,        values->data,     .step_ends = ends};
+    if (values->rank > 1)
+        nested->inner_size = (uint32_t)values->shape[values->rank - 1];
+    field->steps = nested;
+}
+
+enum hr_status hr_fields_put_steps(struct hr_fields *fields, const char *name,
+                                   const struct hr_tensor *values, const uint32_t *lengths,
+                                   size_t count, struct hr_error *error)
+{
+    const char *problem = hr_tensor_fault(values);
+    struct hr_emitted *field =
+        put(fields, name, values, problem ? problem : steps_fault(values, lengths, count));
+    if (field)
+        cut_into_steps(fields, field, lengths, (uint32_t)count);
+    return outcome(fields, error);
+}
+
+enum hr_status hr_fields_begin(struct hr_fields *fields, struct hr_error *error)
+{
+    if (is_running(fields) && fields->fault.status == HR_OK) {
+        if (fields->stage.function)
+            hr_error_set(&fields->fault, HR_INVALID,
+                         "a decoder gives one record; only a map may call hr_fields_begin()");
+        else
+            begin_record(fields);
+    }
+    return outcome(fields, error);
+}
+
+const char *hr_fields_wanted(const struct hr_fields *fields, size_t index)
+{
+    return fields && index < fields->key_count ? (const char *)fields->keys[index].data : NULL;
+}
+
+/* ---- Running a stage ---- */
+
+static void start(struct hr_fields *fields, struct hr_record record, struct hr_emitted **link)
+{
+    fields->record = record;
+    fields->is_running = true;
+    fields->link = link;
+    fields->last = NULL;
+    fields->record_count = 0;
+    fields->fault.status = HR_OK;
+    hr_custom_stage_clear(&fields->said);
+}
+
+/* *verdict is what the stage returned, and becomes its failure, if it has one. */
+static enum hr_status finish(struct hr_fields *fields, enum hr_status *verdict,
+                             const char **message, struct hr_error *error)
+{
+    fields->is_running = false;
+    if (fields->fault.status != HR_OK) {
+        if (fields->scratch->no_room || fields->strings->no_room)
+            return hr_error_copy(error, &fields->fault);
+        *verdict = hr_error_copy(&fields->said, &fields->fault);
+    }
+    if (*verdict == HR_OK)
+        return HR_OK;
+    *verdict = hr_custom_stage_failure(stage_name(fields), *verdict, &fields->said);
+    struct hr_bytes said = {(uint8_t *)fields->said.message, strlen(fields->said.message) + 1};
+    enum hr_status status = copy_bytes(fields->scratch, &said, error);
+    *message = (const char *)said.data;
+    return status;
 }
 
 enum hr_status hr_fields_decode(struct hr_fields *fields, struct hr_record record, uint64_t seed,
                                 struct hr_decoded *decoded, struct hr_error *error)
 {
     *decoded = (struct hr_decoded){.fields = fields};
-    fields->record = record;
-    fields->link = &decoded->first;
-    fields->fault.status = HR_OK;
-    hr_custom_stage_clear(&fields->said);
-    enum hr_status status =
+    start(fields, record, &decoded->first);
+    decoded->status =
         fields->stage.function(fields->stage.context, (struct hr_bytes){record.data, record.size},
                                &(struct hr_random){seed}, fields, &fields->said);
-    fields->link = NULL;
-    if (fields->scratch->no_room || fields->strings->no_room)
-        return hr_error_copy(error, &fields->fault);
-    if (fields->fault.status != HR_OK)
-        status = hr_error_copy(&fields->said, &fields->fault);
-    if (status == HR_OK)
-        return HR_OK;
-    decoded->status = hr_custom_stage_failure("the decoder", status, &fields->said);
-    struct hr_bytes message = {(uint8_t *)fields->said.message, strlen(fields->said.message) + 1};
-    status = copy_bytes(fields->scratch, &message, error);
-    decoded->message = (const char *)message.data;
-    return status;
+    return finish(fields, &decoded->status, &decoded->message, error);
 }
 
-/* ---- The field source ---- */
-
-static const struct hr_decoded *decoded_of(struct hr_record record)
+static void list_records(struct hr_fields *fields, struct hr_mapped *mapped)
 {
-    return (const struct hr_decoded *)record.data;
+    void *piece;
+    uint32_t count = fields->record_count;
+    if (hr_arena_take(fields->scratch, count * sizeof(struct hr_record), &piece, &fields->fault) !=
+        HR_OK)
+        return;
+    struct hr_record *records = piece;
+    mapped->records = records;
+    mapped->count = count;
+    for (const struct hr_decoded *decoded = fields->last; decoded; decoded = decoded->previous)
+        records[--count] = hr_decoded_record(decoded);
 }
 
-static bool open_decoded(const struct hr_lookup *lookup)
+enum hr_status hr_fields_map(struct hr_fields *fields, const struct hr_map_stage *map,
+                             struct hr_record stored, const struct hr_record_info *info,
+                             struct hr_random *random, struct hr_mapped *mapped,
+                             struct hr_error *error)
 {
-    const struct hr_decoded *decoded = decoded_of(lookup->record);
-    struct hr_fields *fields = decoded->fields;
-    memset(fields->found, 0, fields->key_count * sizeof *fields->found);
-    for (const struct hr_emitted *field = decoded->first; field; field = field->next)
-        fields->found[field->key] = &field->tensor;
-    return decoded->status == HR_OK;
+    start(fields, stored, NULL);
+    *mapped = (struct hr_mapped){
+        .status = map->function(map->context, info, random, fields, &fields->said)};
+    if (mapped->status == HR_OK && fields->fault.status == HR_OK)
+        list_records(fields, mapped);
+    return finish(fields, &mapped->status, &mapped->message, error);
 }
-
-static void get(const struct hr_lookup *lookup, size_t feature, struct hr_field *field)
-{
-    const struct hr_fields *fields = decoded_of(lookup->record)->fields;
-    const struct hr_tensor *tensor = fields->found[fields->key_of_spec[feature]];
-    if (!tensor)
-        *field = (struct hr_field){.form = HR_FIELD_ABSENT};
-    else if (lookup->specs[feature].is_list && !tensor->rank)
-        *field = (struct hr_field){.form = HR_FIELD_MISPLACED};
-    else
-        *field = (struct hr_field){
-            .form = HR_FIELD_TENSOR, .kind = hr_kind_for(tensor->type), .tensor = tensor};
-}
-
-static bool list_keys(struct hr_record record, hr_key_visitor *visit, void *context)
-{
-    const struct hr_emitted *field = decoded_of(record)->first;
-    while (field && visit(context, field->name, false))
-        field = field->next;
-    return !field;
-}
-
-static void explain_failure(struct hr_record record, struct hr_error *error)
-{
-    hr_error_set(error, decoded_of(record)->status, "%s", decoded_of(record)->message);
-}
-
-const struct hr_field_source hr_decoded_source = {
-    .open = open_decoded,
-    .get = get,
-    .list_keys = list_keys,
-    .explain_failure = explain_failure,
-};

@@ -78,16 +78,6 @@ static struct hr_bytes text_of(struct hr_record record)
     return (struct hr_bytes){record.data, record.size};
 }
 
-/* Plain text may start with a brace, but seldom with a quoted name after it. */
-static bool starts_like_json(struct hr_bytes text)
-{
-    struct hr_json json = hr_json_start(text, HR_CPU_PORTABLE);
-    if (hr_json_peek(&json) != '{')
-        return false;
-    json.at++;
-    return hr_json_peek(&json) == '"' || hr_json_peek(&json) == '}';
-}
-
 static bool open_line(const struct hr_lookup *lookup)
 {
     struct state *state = lookup->state;
@@ -97,7 +87,7 @@ static bool open_line(const struct hr_lookup *lookup)
     state->is_json = hr_json_open(state->json, text);
     if (state->is_json)
         return true;
-    return state->reads_line ? !starts_like_json(text) : hr_json_first_byte(text) != '{';
+    return state->reads_line ? !hr_json_starts_like_object(text) : hr_json_first_byte(text) != '{';
 }
 
 static void explain_failure(struct hr_record record, struct hr_error *error)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Never
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from ._map import Map
     from ._options import Features, Files, Path
     from ._source import Sources
     from ._state import State
@@ -84,6 +85,7 @@ class Keywords:
         group: object = None,
         framework: Literal["numpy", "torch"] | None = None,
         device: object = None,
+        map: Map | None = None,
         transform: Transform | None = None,
         transform_threads: int | None = None,
         transform_processes: int | None = None,
@@ -219,6 +221,9 @@ class Keywords:
             framework: "torch" gives tensors over the same memory. By default "numpy", unless there
                 is a device.
             device: A torch device such as "cuda". Batches are copied there ahead of the loop.
+            map: map(record, rng) runs on each record before it is shuffled, tokenized and packed.
+                It gets a dict, and returns a dict of the fields that the features read, several, or
+                None.
             transform: transform(batch, rng) runs on each batch, in parallel, and the loop gets its
                 results in order. Seed and step fix rng, a NumPy Generator, and draws from the
                 global generators.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from . import _callers, _lightning, _native, _torch
 from ._columns import wrap_column
-from ._errors import ClosedError, DamagedError, LimitError, MismatchError
+from ._errors import ClosedError, DamagedError, Error, LimitError, MismatchError
 from ._keywords import Keywords
 from ._loop import Loop, LoopIterator
 from ._options import Settings, make_options, number_set, settings_from, whole_number
@@ -20,10 +20,13 @@ from ._state import State, epoch_of_splits, number_in, position_in, state_of
 from ._streams import warn
 from ._waiting import wait_for
 
+if TYPE_CHECKING:
+    from ._map import Mapper
+
 T = TypeVar("T")
 
 _START_OPTIONS = ("resume", "start_step", "start_epoch")
-_GROUPING_OPTIONS = ("pack", "bucket_boundaries", "token_budget")
+_GROUPING_OPTIONS = ("pack", "bucket_boundaries", "token_budget", "where", "subset")
 
 # So many peeks in a row are most likely `next(iter(loader))` in a training loop.
 _PEEKS_TO_WARN = 20
@@ -40,6 +43,20 @@ def _open_and_close(options: _native.Options) -> _native.Pipeline:
     pipeline = _open(options)
     pipeline.close()
     return pipeline
+
+
+def _take_map(keywords: dict[str, Any]) -> Mapper | None:
+    function = keywords.pop("map")
+    if function is None:
+        return None
+    if not callable(function):
+        raise TypeError(f"map must be a function, not {type(function).__name__}")
+    from ._map import Mapper
+
+    for keyword, attribute in (("map_input", "inputs"), ("map_version", "version")):
+        if keyword in keywords and keywords[keyword] is None:
+            keywords[keyword] = getattr(function, attribute, None)
+    return Mapper(function)
 
 
 def _goes_back(start: Settings) -> bool:
@@ -64,6 +81,7 @@ class Loader(Keywords):
     _name_among_peers = ""  # Until they have compared their shards.
     _is_placed = True  # The user chose where the next loop begins, and no loop has run since.
     _cached_for: Settings | None = None  # The ranks that _lengths and _start_position are for.
+    _mapper: Mapper | None = None
     _has_advised = False
     _peeks = 0
     _loops_begun = 0
@@ -71,6 +89,7 @@ class Loader(Keywords):
     def _configure(self, keywords: dict[str, Any]) -> None:
         self._stages = Stages(keywords)
         group = keywords.pop("group")
+        self._mapper = _take_map(keywords)
         settings = take_sources(keywords)
         settings |= settings_from(keywords)
         if group is not None:
@@ -85,7 +104,7 @@ class Loader(Keywords):
         self._loop: Loop | None = None
         self._latest: Loop | None = None
         self._settings = settings
-        self._groups = any(name in settings for name in _GROUPING_OPTIONS)
+        self._groups = bool(self._mapper) or any(name in settings for name in _GROUPING_OPTIONS)
         self._spans = "span_epochs" in settings or (
             self._groups and number_set(settings, "epochs") == 0
         )
@@ -106,7 +125,7 @@ class Loader(Keywords):
         cheaper |= {} if "memory_limit" in settings else {"threads": ["1"]}
 
         def briefly(call: Callable[[_native.Options], T], more: Settings) -> T:
-            options = make_options(settings | more, self._listing)
+            options = make_options(settings | more, self._listing, self._mapper)
             options.cancel()
             return wait_for(call, options)
 
@@ -148,8 +167,15 @@ class Loader(Keywords):
         settings = with_rank(self._settings) | more
         first_rank = settings.get("rank", ["0"]) in (["0"], ["auto"])
         check = (lambda: None) if self._closed else self._check_open
-        options = make_options(settings, self._list_shards())
-        return wait_for(call, options, check, show_progress=first_rank)
+        options = make_options(settings, self._list_shards(), self._mapper)
+        try:
+            return wait_for(call, options, check, show_progress=first_rank)
+        except Error as error:
+            # Where a length is asked for, bad data means that there is none.
+            is_bad_data = isinstance(error, MismatchError) and call is _native.Options.epoch_length
+            if self._mapper and not is_bad_data:
+                self._mapper.raise_cause_of(error)
+            raise
 
     def _forget_other_ranks(self) -> None:
         """What was learned before this process joined the others is of one rank alone."""
@@ -399,7 +425,7 @@ class Loader(Keywords):
 
         if finished:
             self._warn_if_over(pipeline.position())
-        loop = self._loop = self._latest = Loop(pipeline, self._stages.stream(pipeline))
+        loop = self._loop = self._latest = Loop(pipeline, self._stages.stream(pipeline, self._mapper))
         self._check_open()
         return loop
 

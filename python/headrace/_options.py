@@ -3,13 +3,16 @@
 import numbers
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _native
 from ._keywords import Keywords
 from ._state import position_in
+
+if TYPE_CHECKING:
+    from ._map import Mapper
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Files = Path | Iterable[Path]
@@ -162,6 +165,6 @@ def _encoded(name: str, text: str) -> bytes:
     return text.encode(errors="surrogateescape") if name == "feature" else os.fsencode(text)
 
 
-def make_options(settings: Settings, listing: bytes = b"") -> _native.Options:
+def make_options(settings: Settings, listing: bytes = b"", mapper: "Mapper | None" = None) -> _native.Options:
     pairs = ((name, _encoded(name, text)) for name, texts in settings.items() for text in texts)
-    return _native.Options(tuple(pairs), listing)
+    return _native.Options(tuple(pairs), listing, mapper)

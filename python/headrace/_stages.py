@@ -10,6 +10,7 @@ from ._streams import Batches, Stream
 
 if TYPE_CHECKING:
     from ._device import Uploader
+    from ._map import Mapper
     from ._transform import Habits
 
 _ENGINE_STAGES = ("read", "storage_wait", "decompress", "check", "serial", "build")
@@ -47,8 +48,8 @@ class Stages:
             raise TypeError("give transform_threads or transform_processes, but not both")
         self._uploader: Uploader | None = None
 
-    def stream(self, pipeline: _native.Pipeline) -> Stream:
-        stream: Stream = Batches(pipeline, _torch.to_tensors if self._tensors else None)
+    def stream(self, pipeline: _native.Pipeline, mapper: Mapper | None = None) -> Stream:
+        stream: Stream = Batches(pipeline, _torch.to_tensors if self._tensors else None, mapper)
         if self._transform is not None:
             from ._transform import Habits, Transformed
 

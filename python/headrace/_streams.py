@@ -4,10 +4,13 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any, Final, Protocol
+from typing import TYPE_CHECKING, Any, Final, Protocol
 
 from . import _native
 from ._errors import Error, SkippedRecordWarning
+
+if TYPE_CHECKING:
+    from ._map import Mapper
 
 END: Final = object()
 
@@ -44,13 +47,19 @@ class Batches:
         self,
         pipeline: _native.Pipeline,
         convert: Callable[[dict[str, Any]], dict[str, Any]] | None,
+        mapper: "Mapper | None" = None,
     ) -> None:
         self._pipeline = pipeline
         self._convert = convert
+        self._mapper = mapper
 
     def take(self) -> tuple[Any, int]:
         try:
             taken = self._pipeline.next()
+        except Error as error:
+            if self._mapper:
+                self._mapper.raise_cause_of(error)
+            raise
         finally:
             while warning := self._pipeline.take_warning():
                 warn(UserWarning(warning))

@@ -1,4 +1,4 @@
-#include "native.h"
+#include "map.h"
 
 #include <string.h>
 
@@ -35,7 +35,7 @@ bool set_item(PyObject *dict, const char *key, PyObject *value)
 void free_object(PyObject *object)
 {
     PyTypeObject *type = Py_TYPE(object);
-    PyObject_Free(object);
+    (PyType_GetFlags(type) & Py_TPFLAGS_HAVE_GC ? PyObject_GC_Del : PyObject_Free)(object);
     Py_DECREF(type);
 }
 
@@ -73,6 +73,7 @@ static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type)
 static PyMethodDef functions[] = {
     {"list_options", list_options, METH_NOARGS, NULL},
     {"find_launch", find_launch, METH_NOARGS, NULL},
+    {"stop_maps", stop_maps, METH_NOARGS, NULL},
     {"view_memory", view_memory, METH_VARARGS, NULL},
     {"copy_strings", copy_strings, METH_O, NULL},
     {"inspect_shards", inspect_shards, METH_VARARGS, NULL},
@@ -95,6 +96,7 @@ PyMODINIT_FUNC PyInit__native(void)
         import_name("numpy", "ndarray", &native.ndarray) && make_dtypes(module) &&
         add_type(module, &options_spec, &native.options_type) &&
         add_type(module, &pipeline_spec, &native.pipeline_type) &&
+        add_type(module, &random_spec, &native.random_type) && prepare_map_threads() &&
         add_type(module, &span_spec, &native.span_type) &&
         add_type(module, &writer_spec, &native.writer_type) &&
         PyModule_AddStringConstant(module, "VERSION", hr_version()) == 0)

@@ -14,6 +14,7 @@
 struct native {
     PyTypeObject *options_type;
     PyTypeObject *pipeline_type;
+    PyTypeObject *random_type;
     PyTypeObject *span_type;
     PyTypeObject *writer_type;
     PyObject *make_error;
@@ -22,7 +23,7 @@ struct native {
 };
 
 extern struct native native;
-extern PyType_Spec options_spec, pipeline_spec, span_spec, writer_spec;
+extern PyType_Spec options_spec, pipeline_spec, random_spec, span_spec, writer_spec;
 
 /* The exception that stands for an error. */
 PyObject *error_object(const struct hr_error *error);
@@ -42,6 +43,9 @@ void free_object(PyObject *object);
 /* Borrowed from an Options object. */
 const struct hr_options *options_of(PyObject *object);
 
+/* Make an Options object's map fail at once from now on, and stop any index build. */
+void cancel_options(PyObject *object);
+
 /* The columns' names, as a tuple. */
 PyObject *column_names(const struct hr_pipeline *pipeline);
 
@@ -56,6 +60,7 @@ PyObject *stats_object(const struct hr_pipeline *pipeline);
 /* Functions of the module. */
 PyObject *list_options(PyObject *module, PyObject *unused);
 PyObject *find_launch(PyObject *module, PyObject *unused);
+PyObject *stop_maps(PyObject *module, PyObject *unused);
 PyObject *view_memory(PyObject *module, PyObject *arguments);
 PyObject *copy_strings(PyObject *module, PyObject *references);
 PyObject *inspect_shards(PyObject *module, PyObject *arguments);

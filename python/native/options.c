@@ -1,5 +1,5 @@
 /* A set of options, which also shows and stops the index build of a call that uses it. */
-#include "native.h"
+#include "map.h"
 
 #include <stdatomic.h>
 
@@ -7,6 +7,7 @@ struct options {
     PyObject base;
     struct hr_options *options; /* Fixed once made, so it is read without the GIL. */
     PyObject *listing;          /* The bytes that options borrows, or NULL. */
+    struct map map;
     /* Shared with the thread that builds the index. Each stands alone, and publishes nothing. */
     _Atomic uint64_t done_bytes;
     _Atomic uint64_t total_bytes;
@@ -22,6 +23,13 @@ const struct hr_options *options_of(PyObject *object)
     return ((struct options *)object)->options;
 }
 
+void cancel_options(PyObject *object)
+{
+    struct options *self = (struct options *)object;
+    atomic_store(&self->cancelled, true);
+    self->map.is_cancelled = true;
+}
+
 static bool note_progress(void *context, const struct hr_progress_info *progress)
 {
     struct options *self = context;
@@ -35,11 +43,11 @@ static bool note_progress(void *context, const struct hr_progress_info *progress
     return !atomic_load(&self->cancelled);
 }
 
-/* Options(((name, value), ...), listing) */
+/* Options(((name, value), ...), listing, map), where map is None or as in struct map. */
 static PyObject *options_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
-    PyObject *pairs, *listing;
-    if (!PyArg_ParseTuple(arguments, "O!S", &PyTuple_Type, &pairs, &listing))
+    PyObject *pairs, *listing, *map;
+    if (!PyArg_ParseTuple(arguments, "O!SO", &PyTuple_Type, &pairs, &listing, &map))
         return NULL;
     struct options *self = (struct options *)PyType_GenericAlloc(type, 0);
     if (!self)
@@ -54,6 +62,10 @@ static PyObject *options_new(PyTypeObject *type, PyObject *arguments, PyObject *
         }
         status = hr_options_set(self->options, name, value, &error);
     }
+    if (status == HR_OK && map != Py_None) {
+        self->map.host = Py_NewRef(map);
+        status = set_map(self->options, &self->map, &error);
+    }
     if (status != HR_OK) {
         Py_DECREF(&self->base);
         return raise_error(&error);
@@ -66,8 +78,17 @@ static PyObject *options_new(PyTypeObject *type, PyObject *arguments, PyObject *
     return &self->base;
 }
 
+static int options_traverse(struct options *self, visitproc visit, void *arg)
+{
+    Py_VISIT(Py_TYPE(&self->base));
+    Py_VISIT(self->map.host);
+    return 0;
+}
+
 static void options_dealloc(struct options *self)
 {
+    PyObject_GC_UnTrack(self);
+    Py_XDECREF(self->map.host);
     hr_options_destroy(self->options);
     Py_XDECREF(self->listing);
     free_object(&self->base);
@@ -75,7 +96,7 @@ static void options_dealloc(struct options *self)
 
 static PyObject *options_cancel(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    atomic_store(&((struct options *)self)->cancelled, true);
+    cancel_options(self);
     return Py_NewRef(Py_None);
 }
 
@@ -157,9 +178,10 @@ static PyMethodDef methods[] = {
 PyType_Spec options_spec = {
     .name = "headrace._native.Options",
     .basicsize = sizeof(struct options),
-    .flags = Py_TPFLAGS_DEFAULT,
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .slots = (PyType_Slot[]){{Py_tp_new, options_new},
                              {Py_tp_dealloc, options_dealloc},
+                             {Py_tp_traverse, options_traverse},
                              {Py_tp_methods, methods},
                              {0}},
 };

@@ -1,6 +1,7 @@
 /* A pipeline that any thread may close at any time. Its position and statistics outlive it. */
-#include "native.h"
+#include "map.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 /* Signal handlers run between waits of this length. */
@@ -14,6 +15,7 @@ struct pipeline {
     pid_t process;
     unsigned calls; /* Of next(), in progress. The last to return finishes a close. */
     bool closing;
+    PyObject *options; /* Its threads call their map. */
     PyObject *names;
     PyObject *wrap;
     PyObject *last_stats;
@@ -31,6 +33,7 @@ static PyObject *pipeline_new(PyTypeObject *type, PyObject *arguments,
     if (!self)
         return NULL;
     self->process = getpid();
+    self->options = Py_NewRef(options);
     self->wrap = Py_NewRef(wrap);
 
     struct hr_error error;
@@ -44,20 +47,73 @@ static PyObject *pipeline_new(PyTypeObject *type, PyObject *arguments,
     return NULL;
 }
 
+static void close_pipeline(struct hr_pipeline *pipeline)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    hr_pipeline_close(pipeline);
+    PyEval_RestoreThread(thread);
+}
+
+/* A pipeline that has been cancelled, and whose threads are yet to be joined. */
+struct remains {
+    struct hr_pipeline *pipeline;
+    PyObject *options;
+};
+
+static int close_remains(void *opaque)
+{
+    struct remains *remains = opaque;
+    if (may_wait_for_maps()) {
+        close_pipeline(remains->pipeline);
+        Py_DECREF(remains->options);
+    }
+    free(remains);
+    return 0;
+}
+
+/*
+ * The collector, or the map itself, may close a pipeline on one of its own threads, which cannot
+ * join itself. The main thread then does. If that fails, the cancelled pipeline is leaked.
+ */
 static void free_pipeline(struct pipeline *self)
 {
     struct hr_pipeline *pipeline = self->pipeline;
     if (!pipeline)
         return;
     self->pipeline = NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    hr_pipeline_close(pipeline);
-    PyEval_RestoreThread(thread);
+    cancel_options(self->options);
+    if (may_wait_for_maps()) {
+        close_pipeline(pipeline);
+        return;
+    }
+    hr_pipeline_cancel(pipeline);
+    Py_INCREF(self->options);
+    struct remains *remains = malloc(sizeof *remains);
+    if (!remains)
+        return;
+    *remains = (struct remains){pipeline, self->options};
+    if (Py_AddPendingCall(close_remains, remains) != 0)
+        free(remains);
+}
+
+/* A map often refers to its loader. The collector calls this before it breaks that cycle. */
+static void pipeline_finalize(struct pipeline *self)
+{
+    cancel_options(self->options);
+}
+
+static int pipeline_traverse(struct pipeline *self, visitproc visit, void *arg)
+{
+    Py_VISIT(Py_TYPE(&self->base));
+    Py_VISIT(self->options);
+    return 0;
 }
 
 static void pipeline_dealloc(struct pipeline *self)
 {
+    PyObject_GC_UnTrack(self);
     free_pipeline(self);
+    Py_XDECREF(self->options);
     Py_XDECREF(self->names);
     Py_XDECREF(self->wrap);
     Py_XDECREF(self->last_stats);
@@ -176,6 +232,7 @@ static PyObject *pipeline_close(PyObject *object, PyObject *Py_UNUSED(unused))
         return Py_NewRef(Py_None);
     self->closing = true;
     hr_pipeline_cancel(self->pipeline);
+    cancel_options(self->options);
     if (self->process == getpid())
         self->last_stats = stats_object(self->pipeline);
     finish_closing(self);
@@ -195,9 +252,11 @@ static PyMethodDef methods[] = {
 PyType_Spec pipeline_spec = {
     .name = "headrace._native.Pipeline",
     .basicsize = sizeof(struct pipeline),
-    .flags = Py_TPFLAGS_DEFAULT,
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .slots = (PyType_Slot[]){{Py_tp_new, pipeline_new},
                              {Py_tp_dealloc, pipeline_dealloc},
+                             {Py_tp_finalize, pipeline_finalize},
+                             {Py_tp_traverse, pipeline_traverse},
                              {Py_tp_methods, methods},
                              {0}},
 };

@@ -220,6 +220,15 @@ bool hr_json_skip(struct hr_json *json)
     }
 }
 
+bool hr_json_starts_like_object(struct hr_bytes text)
+{
+    struct hr_json json = hr_json_start(text, HR_CPU_PORTABLE);
+    if (hr_json_peek(&json) != '{')
+        return false;
+    json.at++;
+    return hr_json_peek(&json) == '"' || hr_json_peek(&json) == '}';
+}
+
 /* ---- Messages ---- */
 
 /* What stands at the fault, as far as it is ASCII: the rest may not be fit to print. */

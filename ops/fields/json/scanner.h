@@ -100,6 +100,9 @@ static inline struct hr_bytes hr_json_name(const struct hr_json_string *name,
  */
 size_t hr_json_small_integers(struct hr_json *json, int64_t *out);
 
+/* Plain text may start with a brace, but seldom with a quoted name after it. */
+bool hr_json_starts_like_object(struct hr_bytes text);
+
 /* For a document that is not valid, append "not valid JSON: at column N, CAUSE". */
 void hr_json_explain(struct hr_bytes text, struct hr_error *error);
 
