@@ -7,6 +7,7 @@
 `inspect` suggests the features, `Source` mixes datasets, and `Writer` makes shards.
 """
 
+from ._chat import Chat
 from ._columns import Bytes, Ragged
 from ._errors import (
     ClosedError,
@@ -31,6 +32,7 @@ __version__: str = VERSION
 
 __all__ = [
     "Bytes",
+    "Chat",
     "ClosedError",
     "DamagedError",
     "Error",
