@@ -28,4 +28,10 @@ void hr_error_locate(struct hr_error *error, const char *shard, int64_t record, 
 /* Copy a stored error out to a caller, and return its status. */
 enum hr_status hr_error_copy(struct hr_error *error, const struct hr_error *stored);
 
+/* Whether a row that failed with this status may become a filler. */
+static inline bool hr_blames_record(enum hr_status status)
+{
+    return status == HR_MISMATCH || status == HR_DAMAGED;
+}
+
 #endif

@@ -18,6 +18,12 @@ enum hr_record_kind {
     HR_RECORD_ROW,     /* Of a table; see table_row.h. */
     HR_RECORD_DECODED, /* Not bytes, but what the program's decoder made of another record. */
 
+    /* What the prepare stages leave in a record's place; see ops/fields/prepared.h. */
+    HR_RECORD_PREPARED,
+    HR_RECORD_FAULT,
+    HR_RECORD_PARTS,
+    HR_RECORD_FILTERED, /* It is left out. Its data and size are as they were. */
+
     /* Last, since the tokens' enum hr_type is added to it, and HR_RECORD_BIG_ENDIAN if need be. */
     HR_RECORD_TOKENS
 };

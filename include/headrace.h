@@ -397,6 +397,8 @@ struct hr_stats {
     uint64_t tokens; /* These three are the sums of every source's hr_source_stats. */
     uint64_t tokens_truncated;
     uint64_t tokens_left_out;
+
+    uint64_t records_filtered; /* Left out by where, subset or the map. */
 };
 
 /* Fill *stats as far as stats->size. Safe from any thread while the pipeline runs. */

@@ -9,6 +9,7 @@
 #include "engine/options/grouping.h"
 #include "engine/options/launcher.h"
 #include "engine/options/layout.h"
+#include "engine/options/preparation.h"
 #include "engine/run/advice.h"
 #include "engine/run/delivery.h"
 #include "engine/run/dispatch.h"
@@ -40,7 +41,7 @@ static enum hr_status open_shared_state(struct hr_pipeline *pipeline, struct hr_
         .token_feature = options->token_feature,
         .rows = always_full ? (int64_t)pipeline->layout.batch_size : -1,
         .valid_column = remainder == HR_REMAINDER_PAD || pipeline->skips_bad_records,
-        .measures = grouping->kind != HR_GROUPING_NONE,
+        .measures = hr_groups_by_length(grouping),
         .length_feature = options->length_feature,
         .packing = hr_packing_make(options),
     };
@@ -54,6 +55,28 @@ static enum hr_status open_shared_state(struct hr_pipeline *pipeline, struct hr_
     if (status == HR_OK)
         hr_memory_use_allocator(shared->memory, options->allocator);
     return status;
+}
+
+static enum hr_status settle_preparation(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    struct hr_sources *sources = &pipeline->sources;
+    for (struct hr_source *source = sources->items; source < sources->items + sources->count;
+         source++) {
+        if (source->settings->condition_count > 0 && pipeline->options->decoder.function)
+            return hr_fail(error, HR_INVALID,
+                           "where reads stored keys, before any record is decoded, so it cannot "
+                           "have a decoder; let a map decode the records and leave some out");
+        source->preparation = &pipeline->preparation;
+    }
+    enum hr_status status =
+        hr_options_load_tokenizer(pipeline->options, &pipeline->tokenizer, error);
+    pipeline->preparation = (struct hr_preparation){.schema = pipeline->shared->schema,
+                                                    .grouping = &pipeline->layout.grouping,
+                                                    .source_count = sources->count,
+                                                    .filters = hr_mix_filters(&sources->settings),
+                                                    .tokenizer = pipeline->tokenizer};
+    return status == HR_OK ? hr_settle_preparation(pipeline->options, &pipeline->preparation, error)
+                           : status;
 }
 
 static enum hr_status choose_reader(struct hr_pipeline *pipeline, struct hr_error *error)
@@ -79,7 +102,8 @@ static size_t count_job_slots(struct hr_pipeline *pipeline)
 {
     /* The program's own code may wait for anything, so then every thread counts. */
     const struct hr_options *options = pipeline->options;
-    bool stage_may_block = options->decoder.function || options->transform_count > 0;
+    bool stage_may_block =
+        options->decoder.function || options->map.function || options->transform_count > 0;
     size_t threads =
         stage_may_block ? pipeline->worker_count : pipeline->sources.settings.busy_threads;
     pipeline->busy_count = threads;
@@ -131,19 +155,22 @@ static enum hr_status create(const struct hr_options *options, struct hr_pipelin
     pipeline->skips_bad_records = options->on_error == HR_ON_ERROR_SKIP;
     enum hr_status status = hr_options_copy(options, &pipeline->options, error);
     if (status == HR_OK)
-        status = hr_layout_make(pipeline->options, &pipeline->layout, error);
-    if (status == HR_OK)
         status = hr_sources_create(&pipeline->sources, pipeline->options, error);
     if (status == HR_OK)
+        status = hr_layout_make(pipeline->options, hr_mix_filters(&pipeline->sources.settings),
+                                &pipeline->layout, error);
+    if (status == HR_OK)
         status = open_shared_state(pipeline, error);
+    if (status == HR_OK)
+        status = settle_preparation(pipeline, error);
     return status == HR_OK ? choose_reader(pipeline, error) : status;
 }
 
 static enum hr_status open_sources(struct hr_pipeline *pipeline, struct hr_error *error)
 {
-    /* A decoder's keys are its own. */
-    hr_warnings_init(&pipeline->warnings,
-                     pipeline->options->decoder.function ? NULL : pipeline->shared->schema);
+    /* The keys of a decoder or a map are its own. */
+    bool has_own_keys = pipeline->options->decoder.function || pipeline->options->map.function;
+    hr_warnings_init(&pipeline->warnings, has_own_keys ? NULL : pipeline->shared->schema);
     enum hr_status status = hr_sources_open(&pipeline->sources, pipeline->shared->memory,
                                             &pipeline->reading, &pipeline->warnings, error);
     if (status == HR_OK)
@@ -322,6 +349,7 @@ static void *dismantle(void *argument)
     hr_inlet_close(&pipeline->inlet);
     hr_assigner_close(&pipeline->dispatch.assigner);
     hr_sources_close(&pipeline->sources);
+    hr_tokenizer_destroy(pipeline->tokenizer);
     hr_shared_files_destroy(pipeline->reading.shared_files);
     hr_warnings_destroy(&pipeline->warnings);
     free(pipeline->consumers.bookmark.cursors);

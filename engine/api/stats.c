@@ -178,6 +178,7 @@ void hr_pipeline_stats(const struct hr_pipeline *pipeline, struct hr_stats *stat
         .batches = hr_counter_read(&consumers->batches),
         .records_skipped = hr_counter_read(&pipeline->delivery.records_skipped),
         .records_dropped = hr_counter_read(&pipeline->delivery.records_dropped),
+        .records_filtered = hr_counter_read(&pipeline->delivery.records_filtered),
         .epoch = hr_counter_read(&consumers->epoch),
         .shards = pipeline->sources.shard_count,
         .shard_bytes = pipeline->sources.shard_bytes,

@@ -33,20 +33,37 @@ static bool between_slices(void *context)
     return tools->between_slices(tools->context);
 }
 
-/* piece is the part of the record that a packed row has, or NULL. False if memory is refused. */
-static bool count_record(struct hr_job *job, const struct hr_job_tools *tools, hr_row row,
-                         const struct hr_piece *piece)
+/* A fault is no less wrong for being in a remainder, which may be all that a broken map leaves. */
+static enum hr_status report_dropped_fault(struct hr_job *job, const struct hr_job_tools *tools,
+                                           hr_row row, struct hr_record fault)
 {
-    if (!hr_row_record(row).data) {
+    struct hr_error cause;
+    hr_record_explain_fault(fault, &cause);
+    hr_row_locate(row, &cause);
+    if (!tools->skips_bad_records)
+        return hr_error_copy(&job->outcome, &cause);
+    return hr_skip_list_add(&job->skips, &cause) ? HR_OK : hr_fail_no_memory(&job->outcome);
+}
+
+/* piece is what a packed row has of the record, or NULL. A failure is set in the job's outcome. */
+static enum hr_status count_record(struct hr_job *job, const struct hr_job_tools *tools,
+                                   const struct hr_window *window, uint32_t number,
+                                   const struct hr_piece *piece)
+{
+    hr_row row = hr_window_row(window, number);
+    struct hr_record record = hr_row_part(row, hr_window_part(window, number));
+    if (!record.data) {
         struct hr_error damage;
         hr_skip_expand(hr_row_damage(row), &damage);
-        return hr_skip_list_add(&job->skips, &damage);
+        return hr_skip_list_add(&job->skips, &damage) ? HR_OK : hr_fail_no_memory(&job->outcome);
     }
-    if (job->assignment.is_dropped) {
-        job->dropped_records += !piece || piece->first == 0;
-        hr_tallies_add_dropped(&job->batch->tallies, tools->builder, row, piece);
-    }
-    return true;
+    if (!job->assignment.is_dropped)
+        return HR_OK;
+    if (record.kind == HR_RECORD_FAULT)
+        return report_dropped_fault(job, tools, row, record);
+    job->dropped_records += !piece || piece->first == 0;
+    hr_tallies_add_dropped(&job->batch->tallies, tools->builder, row, record, piece);
+    return HR_OK;
 }
 
 /* Report a slice's damaged records, and count the others if they are dropped. */
@@ -54,18 +71,19 @@ static bool count_slice(struct hr_job *job, const struct hr_job_tools *tools, st
 {
     const struct hr_window *window = slice.window;
     bool packs = hr_groups_rows(&tools->layout->grouping);
-    bool counted = true;
-    for (uint32_t i = slice.first; counted && window && i < slice.first + slice.count; i++) {
+    enum hr_status status = HR_OK;
+    for (uint32_t i = slice.first; status == HR_OK && window && i < slice.first + slice.count;
+         i++) {
         if (!window->groups.groups) {
-            counted = count_record(job, tools, hr_window_row(window, i), NULL);
+            status = count_record(job, tools, window, i, NULL);
             continue;
         }
         const struct hr_group *group = hr_window_group(window, i);
         const struct hr_piece *piece = window->groups.pieces + group->first_piece;
-        for (uint32_t k = 0; counted && k < group->piece_count; k++, piece++)
-            counted = count_record(job, tools, window->rows[piece->record], packs ? piece : NULL);
+        for (uint32_t k = 0; status == HR_OK && k < group->piece_count; k++, piece++)
+            status = count_record(job, tools, window, piece->record, packs ? piece : NULL);
     }
-    return counted;
+    return status == HR_OK;
 }
 
 /* Returns what hr_memory_take() does. */
@@ -79,6 +97,21 @@ static enum hr_status create_dropped_batch(struct hr_job *job, struct hr_shared_
                : status;
 }
 
+/* The prepare stages found these bad. */
+static enum hr_status reject_faults(struct build *build, struct hr_error *error)
+{
+    for (size_t i = 0; build->tools->may_meet_faults && i < build->list.count; i++) {
+        if (build->list.records[i].kind != HR_RECORD_FAULT)
+            continue;
+        struct hr_error cause;
+        hr_record_explain_fault(build->list.records[i], &cause);
+        if (!on_bad_row(build, i, &cause))
+            return hr_error_copy(error, &cause);
+        build->list.records[i] = (struct hr_record){0};
+    }
+    return HR_OK;
+}
+
 /* A record that was too long for any group has no room in its own. */
 static enum hr_status reject_long_records(struct build *build, struct hr_error *error)
 {
@@ -89,7 +122,7 @@ static enum hr_status reject_long_records(struct build *build, struct hr_error *
         if (build->list.packed.extracts && build->list.packed.extracts[i].count > 0)
             continue;
         hr_row origin = build->list.origins[i];
-        uint32_t length = origin ? hr_row_length(origin) : 0;
+        uint32_t length = origin ? hr_row_part_length(origin, build->list.parts[i]) : 0;
         if (length <= tools->layout->grouping.length_max || length == HR_NO_LENGTH)
             continue;
         struct hr_error cause;
@@ -130,7 +163,9 @@ static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, en
                                    .boundary = build.list.boundary,
                                    .tallies = job->batch->tallies.items,
                                    .tally_numbers = job->batch->tallies.numbers};
-    status = reject_long_records(&build, &job->outcome);
+    status = reject_faults(&build, &job->outcome);
+    if (status == HR_OK)
+        status = reject_long_records(&build, &job->outcome);
     if (status == HR_OK)
         status = hr_builder_build(tools->builder, build.list.records, build.list.count, need,
                                   &hooks, &job->batch->built, &job->outcome);
@@ -152,8 +187,10 @@ bool hr_job_run(struct hr_job *job, const struct hr_job_tools *tools, enum hr_ne
     bool is_dropped = job->assignment.is_dropped;
     enum hr_status status = is_dropped ? create_dropped_batch(job, tools->shared, need) : HR_OK;
     bool counts = tools->skips_bad_records || is_dropped;
-    for (size_t i = 0; counts && status == HR_OK && i < slices->count; i++)
-        status = count_slice(job, tools, slices->items[i]) ? HR_OK : HR_NO_MEMORY;
+    for (size_t i = 0; counts && status == HR_OK && i < slices->count; i++) {
+        if (!count_slice(job, tools, slices->items[i]))
+            return true;
+    }
     if (status == HR_NO_MEMORY) {
         (void)hr_fail_no_memory(&job->outcome);
         return true;

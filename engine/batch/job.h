@@ -33,6 +33,7 @@ struct hr_job_tools {
     const struct hr_layout *layout;
     struct hr_transforms transforms;
     bool skips_bad_records;
+    bool may_meet_faults;                  /* Of the prepare stages. */
     bool (*between_slices)(void *context); /* As in struct hr_build_hooks. */
     void *context;
 };

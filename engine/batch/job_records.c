@@ -24,6 +24,16 @@ static void look_up_records(const hr_row *rows, size_t count, struct hr_record *
         records[i] = hr_row_record(rows[i]);
 }
 
+/* Under a map, a row may have several records. */
+static void choose_parts(const uint32_t *chosen, size_t count, struct hr_record *records)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct hr_parts *parts = hr_record_parts(records[i]);
+        if (parts)
+            records[i] = parts->records[chosen[i]];
+    }
+}
+
 static void list_plain(const struct hr_slices *slices, struct hr_record *records)
 {
     for (size_t i = 0; i < slices->count; records += slices->items[i++].count) {
@@ -35,6 +45,8 @@ static void list_plain(const struct hr_slices *slices, struct hr_record *records
                    slice.count * sizeof *records);
         } else {
             look_up_records(slice.window->rows + slice.first, slice.count, records);
+            if (slice.window->parts)
+                choose_parts(slice.window->parts + slice.first, slice.count, records);
         }
     }
 }
@@ -52,13 +64,25 @@ static uint64_t batch_rows(const struct hr_slice *slice, const struct hr_layout 
     return hr_max(group.piece_count, layout->remainder == HR_REMAINDER_PAD ? full : 0);
 }
 
+static void add_origin(struct hr_job_records *list, const struct hr_window *window, uint32_t row)
+{
+    list->parts[list->count] = hr_window_part(window, row);
+    list->origins[list->count++] = window->rows[row];
+}
+
+static void look_up_origins(struct hr_job_records *list)
+{
+    look_up_records(list->origins, list->count, list->records);
+    choose_parts(list->parts, list->count, list->records);
+}
+
 static void list_batch(const struct hr_slice *slice, const struct hr_grouping *grouping,
                        struct hr_job_records *list)
 {
     struct hr_group group = batch_group(slice);
     for (uint32_t i = group.first_piece; i < group.first_piece + group.piece_count; i++)
-        list->origins[list->count++] = slice->window->rows[slice->window->groups.pieces[i].record];
-    look_up_records(list->origins, list->count, list->records);
+        add_origin(list, slice->window, slice->window->groups.pieces[i].record);
+    look_up_origins(list);
     for (; list->count < list->packed.rows; list->count++) {
         list->origins[list->count] = NULL;
         list->records[list->count] = (struct hr_record){0};
@@ -67,13 +91,15 @@ static void list_batch(const struct hr_slice *slice, const struct hr_grouping *g
 }
 
 /* Whether a piece goes on from the last extract, so that its record is decoded only once. */
-static bool continues(const struct hr_job_records *list, hr_row origin, struct hr_extract next)
+static bool continues(const struct hr_job_records *list, const struct hr_window *window,
+                      uint32_t row, struct hr_extract next)
 {
     if (list->count == 0 || next.first == 0)
         return false;
     struct hr_extract last = list->packed.extracts[list->count - 1];
-    return list->origins[list->count - 1] == origin && last.at + last.count == next.at &&
-           last.first + last.count == next.first;
+    return list->origins[list->count - 1] == window->rows[row] &&
+           list->parts[list->count - 1] == hr_window_part(window, row) &&
+           last.at + last.count == next.at && last.first + last.count == next.first;
 }
 
 static void list_packed_row(const struct hr_window *window, const struct hr_group *group,
@@ -83,14 +109,13 @@ static void list_packed_row(const struct hr_window *window, const struct hr_grou
     struct hr_extract next = {.at = list->packed.filled_rows++ * row_length};
     const struct hr_piece *piece = window->groups.pieces + group->first_piece;
     for (uint32_t i = 0; i < group->piece_count; i++, piece++, next.at += next.count) {
-        hr_row origin = window->rows[piece->record];
         next.first = piece->first;
         next.count = piece->count;
-        if (continues(list, origin, next)) {
+        if (continues(list, window, piece->record, next)) {
             extracts[list->count - 1].count += next.count;
         } else {
             extracts[list->count] = next;
-            list->origins[list->count++] = origin;
+            add_origin(list, window, piece->record);
         }
     }
 }
@@ -106,7 +131,7 @@ static void list_packed(const struct hr_slices *slices, uint64_t row_length,
             list_packed_row(slice.window, hr_window_group(slice.window, slice.first + k),
                             row_length, extracts, list);
     }
-    look_up_records(list->origins, list->count, list->records);
+    look_up_origins(list);
     for (size_t i = 0; i < list->count; i++) {
         if (list->records[i].size >= HR_LANDMARKED_BYTES_MIN)
             extracts[i].landmarks = hr_row_parcel(list->origins[i])->landmarks.first;
@@ -133,11 +158,11 @@ enum hr_status hr_job_records_list(const struct hr_slices *slices, const struct 
                                    struct hr_job_records *list)
 {
     const struct hr_grouping *grouping = &layout->grouping;
-    bool is_plain = grouping->kind == HR_GROUPING_NONE;
+    bool is_plain = !hr_groups_by_length(grouping);
     uint64_t rows = hr_groups_batches(grouping) ? batch_rows(slices->items, layout) : slices->rows;
     uint64_t count = hr_groups_rows(grouping) ? count_pieces(slices) : rows;
-    size_t each =
-        sizeof(struct hr_record) + (is_plain ? 0 : sizeof(hr_row) + sizeof(struct hr_extract));
+    size_t each = sizeof(struct hr_record) +
+                  (is_plain ? 0 : sizeof(hr_row) + sizeof(struct hr_extract) + sizeof(uint32_t));
     *list = (struct hr_job_records){.packed.rows = rows};
     enum hr_status status = hr_memory_take(memory, HR_POOL_WORK, count * each, need, &list->home);
     if (status != HR_OK)
@@ -149,10 +174,12 @@ enum hr_status hr_job_records_list(const struct hr_slices *slices, const struct 
         return HR_OK;
     }
     list->origins = (hr_row *)(list->records + count);
+    struct hr_extract *extracts = (struct hr_extract *)(list->origins + count);
+    list->parts = (uint32_t *)(extracts + count);
     if (hr_groups_batches(grouping))
         list_batch(slices->items, grouping, list);
     else
-        list_packed(slices, grouping->capacity, (struct hr_extract *)(list->origins + count), list);
+        list_packed(slices, grouping->capacity, extracts, list);
     return HR_OK;
 }
 

@@ -9,7 +9,8 @@ struct hr_job_records {
     struct hr_buffer *home;
     struct hr_record *records;
     size_t count;
-    hr_row *origins;              /* Of each, if records are grouped; else NULL. */
+    hr_row *origins;              /* Of each, if records are grouped by length; else NULL. */
+    uint32_t *parts;              /* Likewise: which of its row's records each is. */
     struct hr_packed_rows packed; /* Its rows are the batch's, packed or not. */
     uint32_t boundary;            /* As in struct hr_build_hooks. */
 };

@@ -80,11 +80,11 @@ enum hr_status hr_tallies_open_all(struct hr_tallies *tallies, size_t source_cou
 }
 
 void hr_tallies_add_dropped(struct hr_tallies *tallies, struct hr_builder *builder, hr_row row,
-                            const struct hr_piece *piece)
+                            struct hr_record record, const struct hr_piece *piece)
 {
     /* Pushed records have no source. */
     size_t source = tallies->count > 1 ? hr_row_parcel(row)->source->number : 0;
-    hr_builder_tally(builder, hr_row_record(row),
+    hr_builder_tally(builder, record,
                      piece ? &(struct hr_extract){.first = piece->first, .count = piece->count}
                            : NULL,
                      &tallies->items[source]);

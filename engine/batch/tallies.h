@@ -37,6 +37,6 @@ HR_MUST_CHECK enum hr_status hr_tallies_open_all(struct hr_tallies *tallies, siz
 
 /* Count in such a record, or only that piece of it unless piece is NULL. */
 void hr_tallies_add_dropped(struct hr_tallies *tallies, struct hr_builder *builder, hr_row row,
-                            const struct hr_piece *piece);
+                            struct hr_record record, const struct hr_piece *piece);
 
 #endif

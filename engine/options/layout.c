@@ -73,12 +73,18 @@ void hr_layout_advise(const struct hr_layout *layout, uint64_t global_batch_size
                         global_batch_size / layout->world_size, global_batch_size);
 }
 
-enum hr_status hr_layout_make(const struct hr_options *options, struct hr_layout *layout,
-                              struct hr_error *error)
+enum hr_status hr_layout_make(const struct hr_options *options, bool filters,
+                              struct hr_layout *layout, struct hr_error *error)
 {
-    *layout = (struct hr_layout){
-        .epochs = options->epochs, .steps = options->steps, .group_rules = HR_RULES_ALL};
+    *layout = (struct hr_layout){.epochs = options->epochs,
+                                 .steps = options->steps,
+                                 .group_rules = HR_RULES_ALL,
+                                 .selects = filters || options->map.function,
+                                 .maps = options->map.function != NULL};
     enum hr_status status = hr_grouping_make(options, &layout->grouping, error);
+    if (layout->selects && layout->grouping.kind == HR_GROUPING_NONE)
+        layout->grouping =
+            (struct hr_grouping){.kind = HR_GROUPING_SINGLE, .length_max = HR_LENGTH_MAX};
     layout->batch_size = hr_groups_batches(&layout->grouping) ? 1 : options->batch_size;
     /* Splits differ in their number of groups, so an endless run of groups has no common epochs. */
     layout->span_epochs =

@@ -4,7 +4,8 @@
 
 #include "engine/options/options.h"
 
-HR_MUST_CHECK enum hr_status hr_layout_make(const struct hr_options *options,
+/* filters says whether some source has where or subset. */
+HR_MUST_CHECK enum hr_status hr_layout_make(const struct hr_options *options, bool filters,
                                             struct hr_layout *layout, struct hr_error *error);
 
 /* Add to an error the batch size that gives this layout's ranks that global batch. */

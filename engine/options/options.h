@@ -21,6 +21,7 @@ struct hr_text_list {
 
 /* The values of a choice are numbered in the order of its value_name. */
 enum hr_on_error { HR_ON_ERROR_FAIL, HR_ON_ERROR_SKIP };
+enum hr_special_tokens { HR_SPECIAL_TOKENS_TEXT, HR_SPECIAL_TOKENS_MATCH };
 
 /* Any other number that has no default in the table is 0 until it is set. */
 struct hr_options {
@@ -44,6 +45,14 @@ struct hr_options {
     uint64_t skip_lines;
     char *encoding;
     enum hr_csv_decimal decimal;
+
+    struct hr_text_list conditions;
+    char *subset;
+    char *tokenizer;
+    char *tokenizer_json;
+    enum hr_special_tokens special_tokens;
+    struct hr_text_list map_inputs;
+    char *map_version;
 
     uint64_t batch_size;
     uint64_t global_batch_size;

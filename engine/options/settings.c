@@ -45,6 +45,9 @@ struct hr_source_settings hr_settle_source(const struct hr_options *options, uin
                              .split_at_token = options->split_at_token,
                              .keeps_blank_lines = options->keep_blank_lines,
                              .csv = settle_csv(options)}},
+        .conditions = (const char *const *)options->conditions.items,
+        .condition_count = options->conditions.count,
+        .subset = options->subset,
         .damage_is_fatal = options->on_error == HR_ON_ERROR_FAIL,
         .index_dir = options->index_dir,
         .index_output = options->index_output,
@@ -74,7 +77,7 @@ static enum hr_status make_own_options(const struct hr_options *options, size_t 
 {
     struct hr_options shared = *options;
     shared.sources = shared.features = (struct hr_text_list){0};
-    shared.resume = NULL;
+    shared.resume = shared.tokenizer_json = NULL;
     enum hr_status status = hr_options_copy(&shared, own, error);
     if (status != HR_OK)
         return status;
@@ -128,6 +131,15 @@ enum hr_status hr_settle_mix(const struct hr_options *options, struct hr_mix_set
     return HR_OK;
 }
 
+bool hr_mix_filters(const struct hr_mix_settings *mix)
+{
+    for (size_t i = 0; i < mix->count; i++) {
+        if (mix->sources[i].condition_count > 0 || mix->sources[i].subset)
+            return true;
+    }
+    return false;
+}
+
 void hr_mix_settings_free(struct hr_mix_settings *mix)
 {
     for (size_t i = 0; i < mix->count; i++)
@@ -157,6 +169,9 @@ static const char *unsuitable_option(const struct hr_options *options)
         return "files";
     if (options->pack || options->bucket_boundaries || options->token_budget)
         return "packing, buckets or a token budget";
+    if (options->conditions.count > 0 || options->subset || options->map.function ||
+        options->tokenizer || options->tokenizer_json)
+        return "where, subset, a map or a tokenizer";
     if (options->epochs != 1)
         return "epochs";
     if (options->resume || options->start_step || options->start_epoch != HR_COORDINATE_UNSET)

@@ -35,6 +35,9 @@ struct hr_source_settings {
     struct hr_shard_settings shards;
     struct hr_order_settings order;
     struct hr_scan_config scan; /* Without memory or a chunk size. */
+    const char *const *conditions;
+    size_t condition_count;
+    const char *subset;
     bool damage_is_fatal;
     const char *index_dir;
     const char *index_output;
@@ -53,6 +56,9 @@ struct hr_mix_settings {
     uint64_t busy_threads;           /* Those that can work at once. */
     struct hr_options **own_options; /* What each source's settings borrow from. */
 };
+
+/* Whether some source has where or subset. */
+bool hr_mix_filters(const struct hr_mix_settings *mix);
 
 /* Free them whether or not this succeeds. */
 HR_MUST_CHECK enum hr_status hr_settle_mix(const struct hr_options *options,

@@ -6,6 +6,7 @@
 #include "engine/options/grouping.h"
 #include "engine/options/source.h"
 #include "io/format/csv/text.h"
+#include "ops/filter/filter.h"
 #include "ops/schema/schema.h"
 
 #define FIELD(name) .offset = offsetof(struct hr_options, name)
@@ -102,6 +103,36 @@ static const struct hr_option table[] = {
               "semicolons.",
       .per_source = true},
      HR_OPTION_CHOICE, FIELD(decimal)},
+
+    {{"where", "KEY OP VALUE", NULL, "Filtering, mapping and tokenizing",
+      .help = "Keep only the records for which this holds, as in score >= 3 or language == en. "
+              "With several, all must hold.",
+      .repeatable = true,
+      .per_source = true},
+     HR_OPTION_LIST, FIELD(conditions), .check = hr_where_check},
+    {{"subset", "FROM:TO", NULL, "Filtering, mapping and tokenizing",
+      .help = "Keep a share of the records, such as 0:0.99 to train on and 0.99:1 to validate. "
+              "They are the same whatever the seed, the shuffle and the ranks.",
+      .per_source = true},
+     HR_OPTION_TEXT, FIELD(subset), .check = hr_subset_check},
+    {{"tokenizer", "PATH", NULL, "Filtering, mapping and tokenizing",
+      .help = "A tokenizer.json, or its folder, for the features that have the modifier tokenize."},
+     HR_OPTION_TEXT, FIELD(tokenizer)},
+    {{"tokenizer_json", "TEXT", NULL, "Filtering, mapping and tokenizing",
+      .help = "In place of tokenizer, the text of that file."},
+     HR_OPTION_TEXT, FIELD(tokenizer_json)},
+    {{"special_tokens", "text|match", "text", "Filtering, mapping and tokenizing",
+      .help = "What becomes of a special token that a document spells out, such as "
+              "<|endoftext|>: it is tokenized as any text, or it is matched and gets its id."},
+     HR_OPTION_CHOICE, FIELD(special_tokens)},
+    {{"map_input", "KEY", NULL, "Filtering, mapping and tokenizing",
+      .help = "A stored key that a program's map is shown. By default it is shown all.",
+      .repeatable = true},
+     HR_OPTION_LIST, FIELD(map_inputs)},
+    {{"map_version", "TEXT", NULL, "Filtering, mapping and tokenizing",
+      .help = "A name for what a program's map does, to be changed with it. The lengths that it "
+              "gives are then measured once and kept, and a position refuses another version."},
+     HR_OPTION_TEXT, FIELD(map_version)},
 
     {{"batch_size", "N", "32", "Batches", .help = "Rows in a batch, on this rank."},
      HR_OPTION_COUNT, FIELD(batch_size), .min = 1, .max = INT32_MAX},

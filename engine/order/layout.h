@@ -55,8 +55,11 @@ struct hr_layout {
     enum hr_remainder remainder;
     struct hr_grouping grouping;
     unsigned group_rules;
+    bool selects;           /* A filter or a map may leave records out. */
+    bool maps;              /* A record may also become several. */
     bool weighs_tokens;     /* In a mix. */
-    bool packs_each_source; /* And then mixes the rows, which is how packing weighs tokens. */
+    bool packs_each_source; /* And then mixes the rows, so that weights count tokens or kept
+                               records. */
 
     struct hr_batch_change batch_change;
     uint32_t former_count;

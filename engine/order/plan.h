@@ -81,7 +81,8 @@ enum hr_key_use {
     HR_KEY_WINDOWS,
     HR_KEY_STEPS,
     HR_KEY_FIRST_SHIFT,
-    HR_KEY_SHIFTS
+    HR_KEY_SHIFTS,
+    HR_KEY_MAP
 };
 
 uint64_t hr_plan_key(const struct hr_plan *plan, uint64_t epoch, enum hr_key_use use);

@@ -9,7 +9,7 @@
 #include "ops/schema/length_unit.h"
 #include "ops/schema/schema.h"
 
-enum { WORDS_BYTES = 768, SOURCE_WORD_BYTES = 32 };
+enum { WORDS_BYTES = 896, SOURCE_WORD_BYTES = 32 };
 
 struct words {
     char *text;
@@ -67,6 +67,8 @@ static void describe_order(struct words words, const struct hr_source *source)
     if (plan->shuffle == HR_SHUFFLE_STREAM)
         add(words, " file_parallelism=%" PRIu32 " file_shift_ratio=%" PRIu64 "/%" PRIu64,
             plan->strands, plan->shard_shift, plan->shard_count);
+    if (source->filter)
+        add(words, " filter=%08" PRIx32, (uint32_t)hr_filter_digest(source->filter));
 }
 
 uint32_t hr_digest_shuffle(const struct hr_source *source)
@@ -76,7 +78,8 @@ uint32_t hr_digest_shuffle(const struct hr_source *source)
     if (source->plan.shuffle == HR_SHUFFLE_STREAM)
         digest = hr_derive_bytes(hr_derive(digest, order->file_parallelism),
                                  &order->file_shift_ratio, sizeof order->file_shift_ratio);
-    return (uint32_t)digest;
+    return (uint32_t)(source->filter ? hr_derive(digest, hr_filter_digest(source->filter))
+                                     : digest);
 }
 
 static void describe_sources(struct words words, const struct hr_sources *sources, bool needs_seed)
@@ -110,6 +113,8 @@ static uint32_t digest_measured(const struct hr_spec *spec, enum hr_grouping_kin
                               pads ? spec->multiple : 0};
     uint64_t digest =
         hr_derive_bytes(hr_derive_bytes(0, facts, sizeof facts), spec->key.data, spec->key.size);
+    if (spec->tokenizing)
+        digest = hr_derive(digest, spec->tokenizing);
     return (uint32_t)hr_length_unit_derive(digest, spec, unit);
 }
 
@@ -126,9 +131,10 @@ static void describe_grouping(struct words words, const struct hr_sources *sourc
                               const struct hr_layout *layout, const struct hr_schema *schema)
 {
     const struct hr_grouping *grouping = &layout->grouping;
-    static const char *const kinds[] = {"none", "split", "best_fit", "buckets", "token_budget"};
+    static const char *const kinds[] = {"none",    "split",        "best_fit",
+                                        "buckets", "token_budget", "single"};
     add(words, " grouping=%s", kinds[grouping->kind]);
-    if (grouping->kind == HR_GROUPING_NONE)
+    if (!hr_groups_by_length(grouping))
         return;
     if (hr_sources_mix(sources) && !layout->packs_each_source)
         add(words, " shuffle_buffer=%" PRIu64, hr_sources_group_window(sources, NULL));
@@ -151,6 +157,16 @@ static void describe_grouping(struct words words, const struct hr_sources *sourc
             (uint32_t)hr_derive_bytes(0, grouping->boundaries, size),
             (uint32_t)hr_derive_bytes(0, grouping->batch_sizes, size),
             grouping->pads_to_boundary ? "true" : "false");
+}
+
+static void describe_stages(struct words words, const struct hr_preparation *preparation)
+{
+    if (preparation->tokenizer)
+        add(words, " tokenizer=%016" PRIx64, hr_preparation_tokenizer_digest(preparation));
+    if (preparation->map.function && preparation->map_version)
+        add(words, " map=%08" PRIx32, (uint32_t)hr_preparation_map_digest(preparation));
+    else if (preparation->map.function)
+        add(words, " map=unnamed");
 }
 
 enum hr_status hr_identity_make(struct hr_identity *identity, const struct hr_sources *sources,
@@ -180,8 +196,10 @@ enum hr_status hr_identity_make(struct hr_identity *identity, const struct hr_so
         layout->global_batch_size, layout->splits, spans ? "true" : "false");
     if (!spans || kind == HR_GROUPING_BUCKETS)
         add(words, " remainder=%s", remainders[layout->remainder]);
-    describe_sources(words, sources, kind == HR_GROUPING_BEST_FIT || kind == HR_GROUPING_BUDGET);
+    describe_sources(words, sources,
+                     kind == HR_GROUPING_BEST_FIT || kind == HR_GROUPING_BUDGET || layout->maps);
     describe_grouping(words, sources, layout, schema);
+    describe_stages(words, sources->items->preparation);
     return HR_OK;
 }
 

@@ -133,8 +133,8 @@ static bool is_named(const char *word, const char *name)
 /* The roster speaks for the words about the data and its shuffles, where the data has changed. */
 static bool has_changed(const struct hr_saved *saved, const char *word)
 {
-    static const char *const of_data[] = {
-        "source", "shard", "data=", "shuffle", "block_records=", "file_"};
+    static const char *const of_data[] = {"source",         "shard", "data=", "shuffle",
+                                          "block_records=", "file_", "filter"};
     bool has_other_data = hr_saved_has_change(saved, HR_CHANGE_SOURCES) ||
                           hr_saved_has_change(saved, HR_CHANGE_SHARDS);
     for (size_t i = 0; has_other_data && i < HR_COUNT_OF(of_data); i++) {
@@ -143,6 +143,24 @@ static bool has_changed(const struct hr_saved *saved, const char *word)
     }
     return (hr_saved_has_change(saved, HR_CHANGE_BATCH) && is_named(word, "global_batch_size=")) ||
            (hr_saved_has_change(saved, HR_CHANGE_PACK_LENGTH) && is_named(word, "pack_length="));
+}
+
+/* A run without one of these stages has no word for it. */
+static enum hr_status check_stages(const struct hr_saved *saved, const struct hr_identity *identity,
+                                   struct hr_error *error)
+{
+    static const struct {
+        const char *name, *word, *meaning;
+    } stages[] = {{"filter", " filter=", "where or subset"}, {"map", " map=", "a map"}};
+    for (size_t i = 0; i < HR_COUNT_OF(stages); i++) {
+        bool had = *hr_position_word(saved->head, stages[i].name) != '\0';
+        if (had != (strstr(identity->words, stages[i].word) != NULL) &&
+            !has_changed(saved, stages[i].name))
+            return hr_fail(error, HR_MISMATCH,
+                           "resume: the position belongs to another order; it was saved %s %s",
+                           had ? "with" : "without", stages[i].meaning);
+    }
+    return HR_OK;
 }
 
 enum hr_status hr_position_check_order(const struct hr_saved *saved,
@@ -166,10 +184,16 @@ enum hr_status hr_position_check_order(const struct hr_saved *saved,
                         saved_size, value, own_size, own);
         if (is_named(name, "length_feature="))
             hr_error_append(error, " (the feature that is measured has another key or modifiers)");
+        if (is_named(name, "filter="))
+            hr_error_append(error, " (where or subset differs)");
+        if (is_named(name, "tokenizer="))
+            hr_error_append(error, " (the tokenizer or special_tokens differs)");
+        if (is_named(name, "map="))
+            hr_error_append(error, " (map_version or map_input differs)");
         if (is_named(name, "pack_length="))
             hr_changes_advise(settings->allowed_changes, HR_CHANGE_PACK_LENGTH, error);
     }
-    return status;
+    return status == HR_OK ? check_stages(saved, identity, error) : status;
 }
 
 /* ---- Positions of version 1 ---- */

@@ -290,7 +290,8 @@ enum hr_status hr_roster_check_shuffles(const struct hr_saved *saved,
             return hr_fail(
                 error, HR_MISMATCH,
                 "resume: the position belongs to another order; the source with \"%s\" had "
-                "another shuffle, shuffle_buffer, file_parallelism or file_shift_ratio",
+                "another shuffle, shuffle_buffer, file_parallelism, file_shift_ratio, where or "
+                "subset",
                 sources->items[number].shards.items->path);
     }
     return HR_OK;

@@ -138,6 +138,12 @@ static uint64_t stream_first_row(const struct hr_assigner *assigner)
     return assigner->streams[assigner->current]->split * assigner->split_rows;
 }
 
+/* Of the ranks that share the current stream, the first counts what it leaves out. */
+static bool is_first_to_read(const struct hr_assigner *assigner)
+{
+    return stream_first_row(assigner) >= assigner->rank_first_row;
+}
+
 /* Count in rows of the current stream's share, and keep those that fall to this rank. */
 static bool add_to_step(struct hr_assigner *assigner, struct hr_slice slice)
 {
@@ -183,6 +189,8 @@ static enum hr_stream_result take_share(struct hr_assigner *assigner, struct hr_
         struct hr_slice slice;
         enum hr_stream_result result =
             stream->kind->take(stream, wanted - assigner->current_rows, round, &slice);
+        assigner->filtered += is_first_to_read(assigner) ? round->filtered : 0;
+        round->filtered = 0;
         if (result == HR_STREAM_ROWS) {
             assigner->saw_record = true;
             if (!add_to_step(assigner, slice))
@@ -291,8 +299,7 @@ static enum hr_stream_result hand_out(struct hr_assigner *assigner, struct hr_ro
     return HR_STREAM_ROWS;
 }
 
-/* Take away the groups that the current stream has dropped. Of the ranks that share the stream, the
- * first counts them. */
+/* Take away the groups that the current stream has dropped. */
 static enum hr_stream_result hand_out_leftovers(struct hr_assigner *assigner,
                                                 struct hr_round *round,
                                                 struct hr_assignment *assignment)
@@ -301,7 +308,7 @@ static enum hr_stream_result hand_out_leftovers(struct hr_assigner *assigner,
     struct hr_slice leftovers = hr_slice_take(&stream->dropped, UINT64_MAX);
     assignment->is_dropped = true;
     assignment->epoch = stream->epoch;
-    if (stream_first_row(assigner) < assigner->rank_first_row)
+    if (!is_first_to_read(assigner))
         hr_window_release(leftovers.window);
     else if (!hr_slices_add(&assignment->slices, leftovers))
         return fail_no_memory(round);
@@ -343,8 +350,8 @@ static bool leave_step(struct hr_assigner *assigner, struct hr_error *error)
     return true;
 }
 
-enum hr_stream_result hr_assigner_next(struct hr_assigner *assigner, struct hr_round *round,
-                                       struct hr_assignment *assignment)
+static enum hr_stream_result assign(struct hr_assigner *assigner, struct hr_round *round,
+                                    struct hr_assignment *assignment)
 {
     const struct hr_layout *layout = assigner->layout;
     for (;;) {
@@ -364,6 +371,17 @@ enum hr_stream_result hr_assigner_next(struct hr_assigner *assigner, struct hr_r
         if (!leave_step(assigner, round->error))
             return HR_STREAM_FAILED;
     }
+}
+
+enum hr_stream_result hr_assigner_next(struct hr_assigner *assigner, struct hr_round *round,
+                                       struct hr_assignment *assignment)
+{
+    enum hr_stream_result result = assign(assigner, round, assignment);
+    if (result == HR_STREAM_ROWS || result == HR_STREAM_FAILED) {
+        assignment->filtered = assigner->filtered;
+        assigner->filtered = 0;
+    }
+    return result;
 }
 
 void hr_assigner_look_ahead(struct hr_assigner *assigner, bool all, struct hr_round *round)

@@ -18,6 +18,7 @@ struct hr_assignment {
     uint64_t step;
     uint64_t step_key;  /* Seeds whatever is random in the step. */
     uint64_t first_row; /* In the global batch. */
+    uint64_t filtered;  /* The records that were left out since the last assignment. */
     struct hr_progress after;
     uint64_t *cursors; /* Where each split stands after it, if records are grouped. */
 };
@@ -44,6 +45,7 @@ struct hr_assigner {
     uint64_t rows_to_pass; /* Those of the first step that came before the position. */
     bool has_ended;
     bool saw_record;
+    uint64_t filtered; /* For the next assignment. */
 
     /* The step at progress is filled stream by stream, and then handed out. */
     struct hr_slices step;

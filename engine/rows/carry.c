@@ -81,7 +81,9 @@ bool hr_carry_take(struct hr_carry *carry, const struct hr_window *window, uint3
         uint64_t tokens = 0;
         for (const struct hr_piece *piece = first; piece < first + group->piece_count; piece++) {
             tokens += piece->count;
-            if (!add(carry, window->rows[piece->record], *piece))
+            struct hr_piece carried = {hr_window_part(window, piece->record), piece->first,
+                                       piece->count};
+            if (!add(carry, window->rows[piece->record], carried))
                 return false;
         }
         if (open_max == 0)

@@ -16,7 +16,8 @@ struct hr_carry {
      * resume, a slice with no window stands for a piece that has been delivered.
      */
     struct hr_slices rows;
-    struct hr_piece *pieces;
+    struct hr_piece
+        *pieces; /* The record of each is its part of the row, which only a map makes above 0. */
     size_t capacity;
     bool has_stand_ins;
 

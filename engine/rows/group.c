@@ -14,6 +14,9 @@
 /* Each takes pages of its own. It fixes the order. */
 #define WINDOW_EPOCHS_MAX 1024
 
+/* For each split. A split that only has bad luck with a few kept records never has so many. */
+#define BARREN_EPOCHS_MAX 32
+
 /* A former pack_length, and how many of this stream's groups had come when it ended. */
 struct former {
     uint64_t groups;
@@ -53,6 +56,8 @@ struct group_stream {
     struct hr_cursor reach; /* The end of the last window that gave a group. */
     bool epoch_gave_group;
     uint64_t epoch_records;
+    uint64_t epoch_filtered;
+    uint64_t barren_epochs; /* In a row, in which every record was filtered. */
     uint64_t filled_buckets[HR_BUCKETS_MAX / 64]; /* A bit for each that has ever given a batch. */
 
     uint64_t words[];
@@ -146,8 +151,9 @@ static enum hr_stream_result queue_window(struct group_stream *self, bool leaves
     bool carries = hr_open_groups_max(self->layout) > 0;
     notes->key = hr_derive(hr_plan_window_key(keys, part, GROUP_KEYS), self->gathered_from.record);
     notes->leaves_open = leaves_open && carries;
+    notes->is_shuffled = is_shuffled(self);
     notes->shuffles_split =
-        (self->layout->group_rules & HR_RULE_SHUFFLE_SPLIT) && is_shuffled(self);
+        (self->layout->group_rules & HR_RULE_SHUFFLE_SPLIT) && notes->is_shuffled;
     notes->end = self->input_at;
     choose_capacity(self, notes);
     note_marks(self, notes);
@@ -234,8 +240,14 @@ static void set_mark(struct group_stream *self, struct hr_cursor at)
     self->mark[HR_MARK_GROUPS] = self->given;
 }
 
+/* Each group of the first window stands for an equal share of its filtered records. */
+static uint64_t filtered_before(const struct hr_window *window, uint32_t groups)
+{
+    return (uint64_t)hr_group_notes(window)->filtered * groups / window->groups.kept;
+}
+
 /* Once the last group of the first window is taken. */
-static void leave_window(struct group_stream *self)
+static void leave_window(struct group_stream *self, struct hr_round *round)
 {
     struct hr_stream *stream = &self->stream;
     struct hr_window *window = hr_stream_pop(stream);
@@ -243,7 +255,10 @@ static void leave_window(struct group_stream *self)
     if (self->layout->grouping.kind == HR_GROUPING_BUCKETS &&
         self->layout->grouping.drops_leftovers)
         watch_buckets(self, window);
-    self->epoch_records += window->row_count - notes->carried_rows;
+    self->epoch_records += notes->records - notes->carried_rows;
+    self->epoch_filtered += notes->filtered;
+    if (window->groups.kept == 0 && self->given >= self->resumed_at)
+        round->filtered += notes->filtered;
     self->front_given = 0;
     if (window->groups.open == 0 && self->given >= self->resumed_at)
         set_mark(self, notes->end);
@@ -264,6 +279,23 @@ static enum hr_stream_result refuse_lengths(const struct group_stream *self, str
     return HR_STREAM_FAILED;
 }
 
+/* Whether it would go on for ever, since its filter or its map keeps nothing. */
+static bool keeps_nothing(struct group_stream *self)
+{
+    const struct hr_layout *layout = self->layout;
+    uint64_t filtered = self->epoch_filtered;
+    self->epoch_filtered = 0;
+    /* An epoch that was resumed has been seen only in part. */
+    if (self->epoch_records > 0 || self->epoch_gave_group)
+        self->barren_epochs = 0;
+    else if (filtered > 0 && self->barren_epochs++ == 0)
+        hr_warn_of_nothing_kept(self->sources->items, filtered);
+    bool is_endless = layout->epochs == 0 || layout->packs_each_source;
+    bool epochs_differ = layout->splits > 1 || layout->maps || !self->source;
+    return is_endless &&
+           self->barren_epochs > (epochs_differ ? BARREN_EPOCHS_MAX * layout->splits : 0);
+}
+
 /* An endless run must not spin through epochs that give nothing. */
 static enum hr_stream_result leave_epoch(struct group_stream *self, struct hr_error *error)
 {
@@ -275,6 +307,12 @@ static enum hr_stream_result leave_epoch(struct group_stream *self, struct hr_er
     bool comes_later = has_records && (records == 0 || hr_open_groups_max(self->layout) > 0);
     if (self->given < self->resumed_at && ends_groups(self, self->stream.epoch))
         return refuse_lengths(self, error);
+    if (keeps_nothing(self)) {
+        hr_error_set(error, HR_MISMATCH, "where, subset or the map leaves out every record");
+        if (self->source)
+            hr_error_append(error, " of the source with \"%s\"", self->source->shards.items->path);
+        return HR_STREAM_FAILED;
+    }
     if (self->layout->epochs || self->epoch_gave_group || comes_later) {
         self->epoch_gave_group = false;
         self->epoch_records = 0;
@@ -304,7 +342,7 @@ static bool could_have_left_mark(const struct group_stream *self,
 static enum hr_stream_result find_group(struct group_stream *self, struct hr_round *round)
 {
     struct hr_stream *stream = &self->stream;
-    for (; stream->dropped.count == 0; leave_window(self)) {
+    for (; stream->dropped.count == 0; leave_window(self, round)) {
         enum hr_stream_result result = hr_stream_front(stream, round);
         if (result == HR_STREAM_EPOCH_END)
             return leave_epoch(self, round->error);
@@ -342,12 +380,14 @@ static enum hr_stream_result take(struct hr_stream *stream, uint64_t groups_max,
     uint32_t count = (uint32_t)hr_min(groups_max, window->groups.kept - self->front_given);
     hr_retain(&window->references);
     *slice = (struct hr_slice){window, self->front_given, count};
+    round->filtered += filtered_before(window, self->front_given + count) -
+                       filtered_before(window, self->front_given);
     self->front_given += count;
     self->given += count;
     self->reach = notes->end;
     self->epoch_gave_group = true;
     if (self->front_given == window->groups.kept)
-        leave_window(self);
+        leave_window(self, round);
     return HR_STREAM_ROWS;
 }
 

@@ -12,12 +12,18 @@ struct hr_group_notes {
     uint32_t capacity;     /* The pack_length that the run had at this window's first group. */
     uint64_t kept_max;     /* The groups after so many had another pack_length, and stay open. */
     uint32_t carried_rows; /* The first ones. */
+    uint32_t places;       /* The input's rows, which follow those. */
     bool leaves_open;
     bool shuffles_split;
+    bool is_shuffled;
     bool has_stand_ins;
     bool is_chained;      /* The next window cannot be cut before this one is arranged. */
-    bool is_cut_short;    /* By kept_max. Set by the arranging. */
     struct hr_cursor end; /* Of the input, after its rows. */
+
+    /* Set by the arranging. */
+    uint32_t records;  /* The rows that there are, after any filter and map. */
+    uint32_t filtered; /* Of the places. */
+    bool is_cut_short; /* By kept_max. */
 
     /* The mark of its start, and the one to resume it from. Their groups count from the first. */
     uint64_t *start;

@@ -45,7 +45,7 @@ static void start_epoch(struct hr_lane *lane, uint64_t epoch, uint64_t records)
         .epoch = epoch, .walk = hr_walk_start(&source->plan, part, lane->config.strand, records)};
     start_segment(&source->portions, &lane->state, lane->config.number);
     /* A replay ends by itself, and may be of an epoch after the run's last. */
-    bool has_end = source->plan.epochs && !lane->config.lengths;
+    bool has_end = source->plan.epochs && !lane->config.is_replay;
     atomic_store(&lane->is_exhausted, has_end && epoch >= source->plan.epochs);
 }
 
@@ -200,7 +200,7 @@ static enum hr_lane_result finish_parcel(struct hr_lane *lane)
         parcel->ends_epoch = !has_range_left(lane);
     }
     for (uint32_t i = 0; lane->config.source->plan.sizes.window_bytes_max && i < parcel->count; i++)
-        parcel->record_bytes += parcel->records[i].size;
+        parcel->record_bytes += hr_record_as_stored(parcel->records[i]).size;
     if (parcel->ends_epoch) {
         /* A tiny source in a mix has thousands of epochs in memory at once. */
         hr_parcel_compact(parcel, (uint8_t *)(window + 1));
@@ -254,13 +254,36 @@ static enum hr_lane_result recall_lengths(struct hr_lane *lane, struct hr_error 
     range.count = hr_min(range.count, room);
     if (hr_lengths_read(lane->config.lengths, range, measures, error) != HR_OK)
         return fail(lane, error);
+    /* The replay then starts again with the data, so this failure needs no words. */
+    if (hr_lengths_were_rough(lane->config.lengths))
+        return fail(lane, NULL);
     for (uint32_t i = 0; i < range.count; i++, parcel->count++) {
-        parcel->records[parcel->count] = (struct hr_record){.size = measures[i].bytes};
+        parcel->records[parcel->count] = (struct hr_record){
+            .size = measures[i].bytes, .kind = measures[i].is_filtered ? HR_RECORD_FILTERED : 0};
         parcel->lengths[parcel->count] = measures[i].length;
     }
     rest->first += range.count;
     rest->count -= range.count;
     return HR_LANE_WORKED;
+}
+
+static enum hr_lane_result finish_if_full(struct hr_lane *lane)
+{
+    const struct hr_portions *portions = &lane->config.source->portions;
+    const struct hr_parcel *parcel = lane->filling->parcel;
+    bool is_full =
+        parcel->count == portions->parcel_records || parcel->bytes > portions->parcel_bytes_max;
+    return is_full && !hr_shard_reader_is_checking(lane->reader) ? finish_parcel(lane)
+                                                                 : HR_LANE_WORKED;
+}
+
+static enum hr_lane_result prepare(struct hr_lane *lane, struct hr_preparer *preparer,
+                                   enum hr_need need, struct hr_error *scratch)
+{
+    struct hr_parcel *parcel = lane->filling->parcel;
+    if (hr_parcel_prepare(parcel, preparer, need, scratch) != HR_OK)
+        return parcel->arena.no_room ? HR_LANE_NO_ROOM : fail(lane, scratch);
+    return parcel->prepared < parcel->count ? HR_LANE_WORKED : finish_if_full(lane);
 }
 
 enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *reader,
@@ -269,6 +292,10 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
     if (!may_push(lane, hr_max(atomic_load(&lane->parcels_allowed), lane->spare_until)))
         return HR_LANE_RESTING;
     enum hr_need need = hr_lane_is_needed(lane) ? HR_NEED_NOW : HR_NEED_AHEAD;
+    /* A step of its own, so that the program's map is not called after a read that outlasted the
+     * run. */
+    if (preparer && lane->filling && lane->filling->parcel->prepared < lane->filling->parcel->count)
+        return prepare(lane, preparer, need, scratch);
     enum hr_status status = make_room(lane, need);
     /* With no parcel to carry an error, the system's refusal is treated as the budget's. */
     if (status != HR_OK)
@@ -288,7 +315,8 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
         hr_parcel_add_run(parcel, &source->shards.items[read.shard], &read.run);
         break;
     case HR_SCAN_DAMAGE:
-        if (!hr_parcel_add_damage(parcel, &source->shards.items[read.shard], scratch))
+        if (!hr_parcel_add_damage(parcel, &source->shards.items[read.shard], read.run.first_place,
+                                  scratch))
             return fail(lane, NULL);
         break;
     case HR_SCAN_WAITING:
@@ -300,14 +328,7 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
     case HR_SCAN_FAILED:
         return fail(lane, scratch);
     }
-    /* Records are prepared as they are found, while they are in cache. */
-    if (preparer)
-        hr_prepare(preparer, read.records, parcel->count - first, parcel->lengths + first,
-                   &parcel->landmarks);
-    bool is_full = parcel->count == source->portions.parcel_records ||
-                   parcel->bytes > source->portions.parcel_bytes_max;
-    return is_full && !hr_shard_reader_is_checking(lane->reader) ? finish_parcel(lane)
-                                                                 : HR_LANE_WORKED;
+    return preparer && parcel->count > first ? HR_LANE_WORKED : finish_if_full(lane);
 }
 
 /* ---- Giving memory back ---- */

@@ -14,7 +14,6 @@
 #include "engine/source/lengths.h"
 #include "engine/source/source.h"
 #include "io/shard_reader.h"
-#include "ops/prepare/prepare.h"
 
 /* Which lane it is. */
 struct hr_lane_config {
@@ -24,7 +23,8 @@ struct hr_lane_config {
     uint32_t number; /* Among the strand's lanes. */
     uint32_t id;     /* What it puts in the queue. */
     struct hr_mpmc *ready;
-    struct hr_lengths *lengths;       /* In a replay it reads these, and no data. Else NULL. */
+    bool is_replay;
+    struct hr_lengths *lengths;       /* Unless it is NULL, it reads these and no data. */
     _Atomic int64_t *parcels_awaited; /* Lowered at each push; engine/rows/shuffle.h has why. */
 };
 

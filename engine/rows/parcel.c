@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "engine/source/source.h"
 
 size_t hr_parcel_bytes(uint32_t capacity)
 {
@@ -16,6 +17,7 @@ struct hr_parcel *hr_parcel_init(struct hr_buffer *home, uint32_t capacity)
         .home = home,
         .runs = parcel->inline_runs,
         .run_capacity = HR_PARCEL_INLINE_RUNS,
+        .arena = {.memory = home->memory, .pool = HR_POOL_WORK},
         .landmarks.arena = {.memory = home->memory, .pool = HR_POOL_WORK, .need = HR_NEED_AHEAD},
         .lengths = (uint32_t *)(parcel->records + capacity),
     };
@@ -27,6 +29,7 @@ void hr_parcel_clear(struct hr_parcel *parcel)
     for (uint32_t i = 0; i < parcel->run_count; i++)
         hr_buffer_release(parcel->runs[i].run.chunk);
     hr_skip_list_clear(&parcel->skips);
+    hr_arena_release(&parcel->arena);
     hr_arena_release(&parcel->landmarks.arena);
     hr_buffer_release(parcel->grown_runs);
 }
@@ -69,7 +72,7 @@ void hr_parcel_add_run(struct hr_parcel *parcel, const struct hr_shard *shard,
         if (run->chunk)
             hr_buffer_retain(run->chunk);
         parcel->runs[parcel->run_count++] =
-            (struct hr_parcel_run){*run, shard, NULL, parcel->count};
+            (struct hr_parcel_run){.run = *run, .shard = shard, .first_index = parcel->count};
     }
     const struct hr_record *first = &parcel->records[parcel->count];
     const struct hr_record *last = first + run->count - 1;
@@ -77,23 +80,60 @@ void hr_parcel_add_run(struct hr_parcel *parcel, const struct hr_shard *shard,
     parcel->count += run->count;
 }
 
-bool hr_parcel_add_damage(struct hr_parcel *parcel, const struct hr_shard *shard,
+bool hr_parcel_add_damage(struct hr_parcel *parcel, const struct hr_shard *shard, uint64_t place,
                           const struct hr_error *damage)
 {
     const struct hr_skip *skip = hr_skip_list_add(&parcel->skips, damage);
     if (!skip)
         return false;
-    parcel->runs[parcel->run_count++] =
-        (struct hr_parcel_run){.shard = shard, .skip = skip, .first_index = parcel->count};
+    parcel->runs[parcel->run_count++] = (struct hr_parcel_run){
+        .run.first_place = place, .shard = shard, .skip = skip, .first_index = parcel->count};
     parcel->records[parcel->count++] = (struct hr_record){0};
     return true;
+}
+
+enum hr_status hr_parcel_prepare(struct hr_parcel *parcel, struct hr_preparer *preparer,
+                                 enum hr_need need, struct hr_error *error)
+{
+    const struct hr_source *source = parcel->source;
+    struct hr_parcel_run *run = &parcel->runs[parcel->run_count - 1];
+    uint32_t first = parcel->prepared;
+    bool maps = source->preparation->map.function != NULL;
+    struct hr_prepared prepared =
+        hr_source_places(source, (uint64_t)(run->shard - source->shards.items),
+                         hr_row_place((hr_row)parcel + first, run),
+                         maps ? hr_plan_key(&source->plan, parcel->start.epoch, HR_KEY_MAP) : 0);
+    prepared.records = parcel->records + first;
+    prepared.count = hr_min(parcel->count - first, maps ? HR_MAPPED_RECORDS_MAX : UINT32_MAX);
+    prepared.arena = &parcel->arena;
+    prepared.lengths = parcel->lengths + first;
+    prepared.landmarks = &parcel->landmarks;
+    parcel->arena.need = need;
+    enum hr_status status = hr_prepare(preparer, &prepared, error);
+    if (parcel->arena.no_room)
+        return status;
+    parcel->prepared += (uint32_t)prepared.count;
+    for (size_t i = 0; maps && i < prepared.count; i++) {
+        const struct hr_parts *parts = hr_record_parts(prepared.records[i]);
+        parcel->extra_records += parts ? parts->count - 1 : 0;
+    }
+    if (status != HR_OK) {
+        hr_row_locate((hr_row)parcel + parcel->prepared, error);
+        parcel->count = parcel->prepared;
+    }
+    run->keeps_chunk = run->keeps_chunk || hr_records_keep_stored(prepared.records, prepared.count);
+    if (parcel->prepared == parcel->count && !run->keeps_chunk) {
+        hr_buffer_release(run->run.chunk);
+        run->run.chunk = NULL;
+    }
+    return status;
 }
 
 void hr_parcel_compact(struct hr_parcel *parcel, uint8_t *room)
 {
     struct hr_run *run = &parcel->runs->run;
-    /* The rows of a table cannot be moved. */
-    if (parcel->run_count != 1 || !run->chunk || !run->anchor)
+    /* The rows of a table cannot be moved, nor what prepared records point to. */
+    if (parcel->run_count != 1 || !run->chunk || !run->anchor || parcel->arena.last)
         return;
     const struct hr_record *last = &parcel->records[parcel->count - 1];
     const uint8_t *start = parcel->records->data;
@@ -128,6 +168,7 @@ void hr_row_locate(hr_row row, struct hr_error *error)
     const struct hr_parcel_run *found = hr_row_run(row);
     const struct hr_run *run = &found->run;
     hr_error_locate(error, found->shard->path, (int64_t)hr_row_place(row, found),
-                    run->anchor ? (int64_t)run->offset + (hr_row_record(row).data - run->anchor)
+                    run->anchor ? (int64_t)run->offset +
+                                      (hr_record_as_stored(hr_row_record(row)).data - run->anchor)
                                 : -1);
 }

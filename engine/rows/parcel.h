@@ -6,7 +6,8 @@
 #include "engine/source/portions.h"
 #include "engine/source/skips.h"
 #include "io/scan/scanner.h"
-#include "ops/fields/example/landmarks.h"
+#include "ops/fields/prepared.h"
+#include "ops/prepare/prepare.h"
 
 struct hr_source;
 struct hr_window;
@@ -26,6 +27,7 @@ struct hr_parcel_run {
     struct hr_run run; /* Its chunk, if any, is retained. */
     const struct hr_shard *shard;
     const struct hr_skip *skip; /* For a damaged place. */
+    bool keeps_chunk;           /* Some record that has been prepared points into it. */
     uint32_t first_index;
 };
 
@@ -48,6 +50,9 @@ struct hr_parcel {
     struct hr_buffer *grown_runs;
     struct hr_parcel_run inline_runs[HR_PARCEL_INLINE_RUNS];
 
+    struct hr_arena arena; /* Of the records that the prepare stages put in place of stored ones. */
+    uint32_t prepared;     /* The first so many records have been through those stages. */
+    uint64_t extra_records; /* What a map has made beyond one for each place. */
     struct hr_landmark_list landmarks;
     uint32_t *lengths;     /* Of its records, if they are to be grouped. */
     uint64_t bytes;        /* Of its records, and of the framing between them. */
@@ -84,6 +89,19 @@ static inline uint32_t hr_row_length(hr_row row)
     return hr_row_parcel(row)->lengths[hr_row_index(row)];
 }
 
+/* Where a map has made several records of a row, one of them; else the row's own. */
+static inline struct hr_record hr_row_part(hr_row row, uint32_t part)
+{
+    const struct hr_parts *parts = hr_record_parts(hr_row_record(row));
+    return parts ? parts->records[part] : hr_row_record(row);
+}
+
+static inline uint32_t hr_row_part_length(hr_row row, uint32_t part)
+{
+    const struct hr_parts *parts = hr_record_parts(hr_row_record(row));
+    return parts ? parts->lengths[part] : hr_row_length(row);
+}
+
 /* The size of a parcel's home. */
 size_t hr_parcel_bytes(uint32_t capacity);
 
@@ -102,7 +120,15 @@ void hr_parcel_add_run(struct hr_parcel *parcel, const struct hr_shard *shard,
 
 /* Add a place with no record. False if memory is refused. */
 HR_MUST_CHECK bool hr_parcel_add_damage(struct hr_parcel *parcel, const struct hr_shard *shard,
-                                        const struct hr_error *damage);
+                                        uint64_t place, const struct hr_error *damage);
+
+/*
+ * Prepare some of the records that were added last, and let their chunk go if none needs it. It
+ * fails as hr_prepare() does, and unless there is no_room the parcel then ends before the failure.
+ */
+HR_MUST_CHECK enum hr_status hr_parcel_prepare(struct hr_parcel *parcel,
+                                               struct hr_preparer *preparer, enum hr_need need,
+                                               struct hr_error *error);
 
 /* If its records are few and small, move them to spare room in its home, and let their chunk go. */
 void hr_parcel_compact(struct hr_parcel *parcel, uint8_t *room);

@@ -114,11 +114,13 @@ static uint64_t rows_that_fit(struct hr_source_stream *self, struct hr_slice com
     for (; weighed->slices < self->gathered.count; weighed->slices++) {
         struct hr_slice slice = self->gathered.items[weighed->slices];
         for (uint32_t i = 0; i < slice.count; i++)
-            weighed->bytes += slice.window->parcel->records[slice.first + i].size;
+            weighed->bytes +=
+                hr_record_as_stored(slice.window->parcel->records[slice.first + i]).size;
     }
     uint32_t rows = 0;
     for (; rows < coming.count && !is_full_of_bytes(self); rows++)
-        weighed->bytes += coming.window->parcel->records[coming.first + rows].size;
+        weighed->bytes +=
+            hr_record_as_stored(coming.window->parcel->records[coming.first + rows]).size;
     weighed->slices++;
     weighed->bytes_bound = weighed->bytes;
     return rows;
@@ -441,6 +443,7 @@ struct hr_source_stream *hr_source_stream_open(const struct hr_source *source, u
                                         .ready = &supply->ready_lanes,
                                         .lengths = supply->lengths ? supply->lengths[source->number]
                                                                    : NULL,
+                                        .is_replay = supply->is_replay,
                                         .parcels_awaited = &self->parcels_awaited};
         self->lanes[i].ring.slots = supply->slots + supply->slots_taken;
         self->lanes[i].ring.capacity = portions->ring_slots;

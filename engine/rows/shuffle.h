@@ -17,7 +17,8 @@ struct hr_lane_supply {
     struct hr_mpmc ready_lanes;
     struct hr_mpmc ready_windows;
     const struct hr_source_stream **streams; /* Of each source, split after split. */
-    struct hr_lengths **lengths;             /* Of each source in a replay; else NULL. */
+    struct hr_lengths **lengths;             /* Of each source, in a replay that reads no data. */
+    bool is_replay;
 
     uint32_t lanes_taken;
     size_t slots_taken;

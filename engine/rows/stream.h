@@ -37,6 +37,7 @@ struct hr_round {
     struct hr_mpmc *ready_windows; /* Of the ids of their home buffers. */
     struct hr_error *error;        /* For HR_STREAM_FAILED. */
 
+    uint64_t filtered; /* The records that were left out among the rows that were taken. */
     unsigned new_tasks;
     bool urgency_rose;  /* A lane or a window may now use the whole memory limit. */
     bool needs_another; /* A parcel came too late for this round, so another must follow. */

@@ -26,7 +26,10 @@ struct hr_window {
     uint32_t row_count;
     hr_row *rows;             /* NULL if they are the parcel's. */
     struct hr_parcel *parcel; /* Or else NULL. */
-    struct hr_groups groups;  /* Zero unless it is grouped. */
+    struct hr_groups
+        groups; /* Zero unless it is grouped. Single records have only the count kept. */
+    uint32_t
+        *parts; /* If it is grouped under a map: for each row, which of its records is meant. */
 
     /* Edge ARRANGED, seq_cst: the exchange to that state releases rows and groups to the stream. */
     _Atomic enum hr_window_state state;
@@ -83,6 +86,11 @@ void hr_window_release(struct hr_window *window);
 static inline hr_row hr_window_row(const struct hr_window *window, uint32_t row)
 {
     return window->rows ? window->rows[row] : (hr_row)window->parcel + row;
+}
+
+static inline uint32_t hr_window_part(const struct hr_window *window, uint32_t row)
+{
+    return window->parts ? window->parts[row] : 0;
 }
 
 static inline const struct hr_group *hr_window_group(const struct hr_window *window,

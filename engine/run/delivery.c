@@ -40,6 +40,7 @@ static void count_skips(struct hr_pipeline *pipeline, struct hr_job *job)
 static bool settle(struct hr_pipeline *pipeline, struct hr_job *job)
 {
     struct hr_delivery *delivery = &pipeline->delivery;
+    hr_counter_add(&delivery->records_filtered, job->assignment.filtered);
     if (job->outcome.status == HR_LIMIT &&
         hr_memory_usage(pipeline->shared->memory).oversized_bytes)
         hr_advise_limit(pipeline, &job->outcome);
@@ -97,7 +98,7 @@ void hr_deliver(struct hr_pipeline *pipeline, struct hr_job *job, enum hr_job_st
     struct hr_delivery *delivery = &pipeline->delivery;
     uint64_t number = job->number;
     bool is_plain = job->batch && job->outcome.status == HR_OK && job->skips.count == 0 &&
-                    job->dropped_records == 0;
+                    job->dropped_records == 0 && job->assignment.filtered == 0;
     job->batch_id = is_plain ? job->batch->home->id : 0;
     /* The role raises its count and then loads the next state, so one of the two delivers the job.
      */

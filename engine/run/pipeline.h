@@ -100,6 +100,7 @@ struct hr_delivery {
     uint64_t skips_in_epoch;
     hr_counter records_skipped;
     hr_counter records_dropped;
+    hr_counter records_filtered;
 
     struct hr_mpmc queue; /* Of the ids of batches' home buffers. */
 
@@ -164,6 +165,9 @@ struct hr_pipeline {
     struct hr_layout layout;
     uint64_t *counted_steps; /* What the assigner borrows of the start. */
     struct hr_sources sources;
+    struct hr_tokenizer *tokenizer; /* May be NULL. */
+    struct hr_preparation preparation;
+    uint64_t word_cache_bytes; /* Of all workers, as charged to the budget. */
     struct hr_reader_choice reader_choice;
     struct hr_reader_config reading;
     struct hr_worker *workers;

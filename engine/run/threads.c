@@ -42,6 +42,19 @@ static enum hr_status await_thread(struct hr_worker *worker, struct hr_error *er
     }
 }
 
+/* Returns the size of each worker's. A tokenizer also works with none. */
+static uint64_t charge_word_caches(struct hr_pipeline *pipeline)
+{
+    struct hr_memory *memory = pipeline->shared->memory;
+    uint64_t each =
+        hr_word_cache_bytes(hr_memory_usage(memory).limit_bytes, pipeline->worker_count);
+    if (!pipeline->tokenizer ||
+        !hr_memory_charge(memory, each * pipeline->worker_count, HR_NEED_NOW))
+        return 0;
+    pipeline->word_cache_bytes = each * pipeline->worker_count;
+    return each;
+}
+
 enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_stages stages,
                                 struct hr_error *error)
 {
@@ -51,6 +64,7 @@ enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_stages s
         return hr_fail_no_memory(error);
     memset(pipeline->workers, 0, size);
 
+    uint64_t cache_bytes = charge_word_caches(pipeline);
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < pipeline->worker_count; i++) {
         struct hr_worker *worker = &pipeline->workers[i];
@@ -59,14 +73,15 @@ enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_stages s
         worker->tools = (struct hr_job_tools){.shared = pipeline->shared,
                                               .layout = &pipeline->layout,
                                               .transforms = stages.transforms,
-                                              .skips_bad_records = pipeline->skips_bad_records};
+                                              .skips_bad_records = pipeline->skips_bad_records,
+                                              .may_meet_faults =
+                                                  pipeline->layout.selects || pipeline->tokenizer};
         status = hr_builder_create(pipeline->shared->schema, pipeline->shared->memory,
                                    &worker->tools.builder, error);
         if (status == HR_OK)
             status = hr_builder_use_decoder(worker->tools.builder, stages.decoder, error);
-        if (status == HR_OK && hr_schema_measured(pipeline->shared->schema)) {
-            worker->preparer =
-                hr_preparer_create(pipeline->shared->schema, &pipeline->layout.grouping);
+        if (status == HR_OK && hr_preparation_is_needed(&pipeline->preparation)) {
+            worker->preparer = hr_preparer_create(&pipeline->preparation, cache_bytes);
             status = worker->preparer ? HR_OK : hr_fail_no_memory(error);
         }
         if (status == HR_OK)
@@ -111,4 +126,6 @@ void hr_workers_stop(struct hr_pipeline *pipeline)
         hr_builder_destroy(pipeline->workers[i].tools.builder);
         hr_preparer_destroy(pipeline->workers[i].preparer);
     }
+    if (pipeline->word_cache_bytes)
+        hr_memory_refund(pipeline->shared->memory, pipeline->word_cache_bytes);
 }

@@ -15,6 +15,10 @@
 /* A source of a mix that fills fewer rows in an epoch has several epochs in a window. */
 #define SPANNING_ROWS 64
 
+/* Records that only pass a filter need no more than a window that is worth a task. */
+#define SINGLE_WINDOW_BYTES (2 * HR_MIB)
+#define SINGLE_WINDOW_RECORDS_MAX 8192
+
 /* Of the window that is packed to see how full its rows get. */
 #define TRIAL_RECORDS_MAX ((uint64_t)1 << 20)
 
@@ -30,14 +34,13 @@ static uint32_t usable_length(const struct hr_grouping *grouping, struct hr_meas
     return measure.length <= grouping->length_max ? measure.length : 0;
 }
 
-static enum hr_status take_sample(const struct hr_source *source,
-                                  const struct hr_grouping *grouping,
-                                  const struct hr_schema *schema, struct sample *sample,
+static enum hr_status take_sample(const struct hr_source *source, struct sample *sample,
                                   struct hr_error *error)
 {
+    const struct hr_grouping *grouping = source->preparation->grouping;
     sample->count = 0;
-    enum hr_status status = hr_lengths_sample(source, schema, grouping, sample->measures,
-                                              SAMPLE_RECORDS, &sample->count, error);
+    enum hr_status status =
+        hr_lengths_sample(source, sample->measures, SAMPLE_RECORDS, &sample->count, error);
     uint64_t tokens = 0;
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < sample->count; i++) {
@@ -69,6 +72,18 @@ static uint64_t window_records(const struct hr_source *source, const struct hr_s
     return part >= sizes->spanning_records || source->has_own_epochs
                ? hr_min(records, part)
                : hr_min(records, hr_round_up(sizes->spanning_records, part));
+}
+
+/* Take the filtered records out of the sample, and return the share that is left. */
+static double keep_unfiltered(struct sample *sample)
+{
+    uint32_t count = sample->count;
+    sample->count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!sample->measures[i].is_filtered)
+            sample->measures[sample->count++] = sample->measures[i];
+    }
+    return count ? (double)sample->count / count : 1;
 }
 
 /* Pack the sample, repeated until it is as long as a window, and see what a row holds. */
@@ -135,19 +150,25 @@ static void size_windows(struct hr_source *source, const struct hr_source_use *u
 }
 
 enum hr_status hr_source_size_groups(struct hr_source *source, const struct hr_source_use *use,
-                                     const struct hr_schema *schema, struct hr_error *error)
+                                     struct hr_error *error)
 {
     const struct hr_grouping *grouping = &use->layout->grouping;
     struct hr_group_sizes *sizes = &source->group_sizes;
     bool is_new = source->sizing == HR_SIZING_ANEW && (use->layout->group_rules & HR_RULE_CARRY);
+    if (grouping->kind == HR_GROUPING_SINGLE) {
+        sizes->unit_tokens = HR_UNIT_TOKENS_ONE;
+        if (is_new && !hr_plan_shuffles_windows(&source->plan))
+            sizes->records = hr_clamp(SINGLE_WINDOW_BYTES / source->first_record_bytes, 1,
+                                      SINGLE_WINDOW_RECORDS_MAX);
+        return HR_OK;
+    }
     if (grouping->kind == HR_GROUPING_SPLIT)
         sizes->unit_tokens = (uint64_t)grouping->capacity * HR_UNIT_TOKENS_ONE;
     bool needs_unit = use->is_mixed && sizes->unit_tokens == 0;
     if (!is_new && !needs_unit)
         return HR_OK;
     struct sample *sample = malloc(sizeof *sample);
-    enum hr_status status =
-        sample ? take_sample(source, grouping, schema, sample, error) : hr_fail_no_memory(error);
+    enum hr_status status = sample ? take_sample(source, sample, error) : hr_fail_no_memory(error);
     if (sample && status == HR_OK && is_new)
         size_windows(source, use, sample);
     if (sample && status == HR_OK && needs_unit) {
@@ -155,21 +176,25 @@ enum hr_status hr_source_size_groups(struct hr_source *source, const struct hr_s
         uint64_t enough = hr_max(4 * (uint64_t)SAMPLE_RECORDS,
                                  records_for_rows(sample, grouping, 4 * WINDOW_ROWS));
         uint64_t count = hr_min(hr_min(window_records(source, use), enough), TRIAL_RECORDS_MAX);
-        status = try_packing(sample, grouping, (uint32_t)count, &sizes->unit_tokens, error);
+        double kept = keep_unfiltered(sample);
+        /* With nothing to go by, take the rows to be full. */
+        sizes->unit_tokens = (uint64_t)grouping->capacity * HR_UNIT_TOKENS_ONE;
+        if (kept > 0)
+            status =
+                try_packing(sample, grouping, (uint32_t)hr_max((uint64_t)((double)count * kept), 1),
+                            &sizes->unit_tokens, error);
     }
     free(sample);
     return status;
 }
 
-enum hr_status hr_source_guess_tokens(const struct hr_source *source,
-                                      const struct hr_grouping *grouping,
-                                      const struct hr_schema *schema, double *tokens,
+enum hr_status hr_source_guess_tokens(const struct hr_source *source, double *tokens,
                                       struct hr_error *error)
 {
     struct sample *sample = malloc(sizeof *sample);
     if (!sample)
         return hr_fail_no_memory(error);
-    enum hr_status status = take_sample(source, grouping, schema, sample, error);
+    enum hr_status status = take_sample(source, sample, error);
     *tokens = sample->mean_length * (double)hr_source_records(source);
     free(sample);
     return status;

@@ -3,7 +3,6 @@
 #define HR_ENGINE_SOURCE_GROUP_SIZES_H
 
 #include "engine/source/planning.h"
-#include "ops/schema/schema.h"
 
 /*
  * Set its group_sizes, from a sample of its lengths. It is planned. Sizes that a position gave it
@@ -11,13 +10,10 @@
  */
 HR_MUST_CHECK enum hr_status hr_source_size_groups(struct hr_source *source,
                                                    const struct hr_source_use *use,
-                                                   const struct hr_schema *schema,
                                                    struct hr_error *error);
 
 /* About how many tokens it has, by a sample. It is counted. */
-HR_MUST_CHECK enum hr_status hr_source_guess_tokens(const struct hr_source *source,
-                                                    const struct hr_grouping *grouping,
-                                                    const struct hr_schema *schema, double *tokens,
+HR_MUST_CHECK enum hr_status hr_source_guess_tokens(const struct hr_source *source, double *tokens,
                                                     struct hr_error *error);
 
 #endif

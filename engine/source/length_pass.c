@@ -34,7 +34,7 @@ struct draft {
 };
 
 struct team {
-    struct hr_measured measured;
+    const struct hr_source *source;
     const struct hr_length_files *files;
     bool checks_every_page;
 
@@ -103,7 +103,7 @@ static enum hr_status measure_into(struct hr_pass_thread *thread, struct draft *
 static enum hr_status measure_part(struct hr_pass_thread *thread, struct draft *draft,
                                    struct hr_range part, struct hr_error *error)
 {
-    const struct hr_source *source = ((const struct team *)thread->context)->measured.source;
+    const struct hr_source *source = ((const struct team *)thread->context)->source;
     struct hr_memory *memory = source->scan.memory;
     uint64_t limit_bytes = hr_memory_usage(memory).limit_bytes;
     /* The first part never waits for its turn. Another that fills its buffer waits early. */
@@ -186,7 +186,7 @@ static void measure_with_helpers(struct hr_pass_thread *thread, struct draft *dr
 static enum hr_status build(struct hr_pass_thread *thread, size_t shard, struct hr_error *error)
 {
     const struct team *team = thread->context;
-    const struct hr_source *source = team->measured.source;
+    const struct hr_source *source = team->source;
     struct draft draft = {.shard = shard,
                           .places = source->index.summaries[shard].places,
                           .part_places = choose_part_places(source, shard),
@@ -207,11 +207,11 @@ static enum hr_status build(struct hr_pass_thread *thread, size_t shard, struct 
 static enum hr_status open_thread(struct hr_pass_thread *thread, struct hr_error *error)
 {
     struct team *team = thread->context;
-    const struct hr_source *source = team->measured.source;
+    const struct hr_source *source = team->source;
     pthread_mutex_lock(&team->lock);
     team->owners++;
     pthread_mutex_unlock(&team->lock);
-    return hr_measurer_open(thread->state, team->measured, &source->index, source->scan.memory,
+    return hr_measurer_open(thread->state, source, &source->index, source->scan.memory,
                             &thread->counters, error);
 }
 
@@ -287,11 +287,11 @@ static const struct hr_pass_kind measuring = {
 };
 
 /* The caller has filled in the kind, the share and the reporter. */
-static enum hr_status run(struct hr_pass_config config, struct hr_measured measured,
+static enum hr_status run(struct hr_pass_config config, const struct hr_source *source,
                           const struct hr_length_files *files, bool checks_every_page,
                           struct hr_error *error)
 {
-    struct team team = {.measured = measured,
+    struct team team = {.source = source,
                         .files = files,
                         .checks_every_page = checks_every_page,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -299,20 +299,20 @@ static enum hr_status run(struct hr_pass_config config, struct hr_measured measu
     config.context = &team;
     config.index = files->index;
     config.lock_key = files->measured_digest;
-    config.threads = measured.source->settings->threads;
+    config.threads = source->settings->threads;
     return hr_pass_run(&config, error);
 }
 
-enum hr_status hr_length_pass_complete(struct hr_measured measured,
+enum hr_status hr_length_pass_complete(const struct hr_source *source,
                                        const struct hr_length_files *files,
                                        struct hr_index_share share, struct hr_error *error)
 {
     struct hr_pass_config config = {
-        .kind = &measuring, .share = share, .reporter = measured.source->settings->reporter};
-    return run(config, measured, files, false, error);
+        .kind = &measuring, .share = share, .reporter = source->settings->reporter};
+    return run(config, source, files, false, error);
 }
 
-enum hr_status hr_length_pass_repair(struct hr_measured measured,
+enum hr_status hr_length_pass_repair(const struct hr_source *source,
                                      const struct hr_length_files *files, size_t shard,
                                      struct hr_error *error)
 {
@@ -321,6 +321,6 @@ enum hr_status hr_length_pass_repair(struct hr_measured measured,
     repairing.save_manifest = NULL;
     /* With a rank for each shard, a rank's share is one shard. */
     struct hr_index_share one = {shard, files->index->shards->count, true};
-    return run((struct hr_pass_config){.kind = &repairing, .share = one}, measured, files, true,
+    return run((struct hr_pass_config){.kind = &repairing, .share = one}, source, files, true,
                error);
 }

@@ -13,13 +13,13 @@
 #include "engine/source/shard_pass.h"
 
 /* Measure the shards whose files are missing, cut short or out of date. */
-HR_MUST_CHECK enum hr_status hr_length_pass_complete(struct hr_measured measured,
+HR_MUST_CHECK enum hr_status hr_length_pass_complete(const struct hr_source *source,
                                                      const struct hr_length_files *files,
                                                      struct hr_index_share share,
                                                      struct hr_error *error);
 
 /* Measure one shard, unless every page of its file is good by now. It reports no progress. */
-HR_MUST_CHECK enum hr_status hr_length_pass_repair(struct hr_measured measured,
+HR_MUST_CHECK enum hr_status hr_length_pass_repair(const struct hr_source *source,
                                                    const struct hr_length_files *files,
                                                    size_t shard, struct hr_error *error);
 

@@ -14,7 +14,7 @@
 #define BAD_PLACE_BYTES 256
 
 struct sample {
-    struct hr_measured measured;
+    const struct hr_source *source;
     struct hr_measure *measures;
     uint32_t capacity;
     uint32_t count;
@@ -28,7 +28,7 @@ static enum hr_status sample_shard(struct sample *sample, struct hr_measurer *me
 {
     uint64_t end = sample->count + (sample->capacity - sample->count) / shards_left;
     uint64_t part_bytes = sample->bytes_left / shards_left;
-    const struct hr_source *source = sample->measured.source;
+    const struct hr_source *source = sample->source;
     uint64_t bytes = 0;
     enum hr_status status = HR_OK;
     while (status == HR_OK && sample->count < end && bytes < part_bytes) {
@@ -41,7 +41,8 @@ static enum hr_status sample_shard(struct sample *sample, struct hr_measurer *me
         for (uint32_t i = 0; i < count && bytes < part_bytes; i++) {
             /* Asking for other columns must not change the order, so a row counts as whole. */
             if (hr_source_has_columns(source))
-                found[i].bytes = (uint32_t)hr_min(source->first_record_bytes, UINT32_MAX);
+                found[i].bytes =
+                    (uint32_t)hr_min(source->first_record_bytes, HR_MEASURED_BYTES_MAX);
             bool is_good = found[i].length != HR_NO_LENGTH;
             bytes += is_good ? found[i].bytes : hr_max(found[i].bytes, BAD_PLACE_BYTES);
             if (is_good)
@@ -57,11 +58,11 @@ static enum hr_status sample_shards(struct sample *sample, struct hr_memory *mem
                                     struct hr_io_counters *counters, const _Atomic bool *stop,
                                     struct hr_error *error)
 {
-    uint64_t total = sample->measured.source->shards.count;
+    uint64_t total = sample->source->shards.count;
     uint64_t count = hr_min(hr_min(total, SAMPLE_SHARDS_MAX), sample->capacity);
     struct hr_measurer measurer;
     enum hr_status status =
-        hr_measurer_open(&measurer, sample->measured, NULL, memory, counters, error);
+        hr_measurer_open(&measurer, sample->source, NULL, memory, counters, error);
     for (uint64_t i = 0; status == HR_OK && i < count; i++) {
         /* The middle shard of each of count equal runs. */
         uint64_t shard = (2 * i + 1) * total / (2 * count);
@@ -76,7 +77,7 @@ static enum hr_status take_sample(void *context, struct hr_io_counters *counters
                                   const _Atomic bool *stop, struct hr_error *error)
 {
     struct sample *sample = context;
-    const struct hr_source *source = sample->measured.source;
+    const struct hr_source *source = sample->source;
     struct hr_memory *own;
     enum hr_status status = hr_sampling_memory_create(source, &own, error);
     if (status == HR_OK)
@@ -91,14 +92,11 @@ static enum hr_status take_sample(void *context, struct hr_io_counters *counters
     return status;
 }
 
-enum hr_status hr_lengths_sample(const struct hr_source *source, const struct hr_schema *schema,
-                                 const struct hr_grouping *grouping, struct hr_measure *measures,
+enum hr_status hr_lengths_sample(const struct hr_source *source, struct hr_measure *measures,
                                  uint32_t capacity, uint32_t *count, struct hr_error *error)
 {
-    struct sample sample = {.measured = {source, schema, grouping},
-                            .measures = measures,
-                            .capacity = capacity,
-                            .bytes_left = SAMPLE_BYTES};
+    struct sample sample = {
+        .source = source, .measures = measures, .capacity = capacity, .bytes_left = SAMPLE_BYTES};
     enum hr_status status = hr_watch_run(source->settings->reporter, source->shards.storage,
                                          take_sample, &sample, error);
     *count = status == HR_OK ? sample.count : 0;

@@ -23,7 +23,9 @@ struct open_file {
 };
 
 struct hr_lengths {
-    struct hr_measured measured;
+    const struct hr_source *source;
+    bool is_computed; /* It has no files. */
+    bool was_rough;
     struct hr_length_files files;
 
     /* The oldest comes first. There is room for one more than is kept between reads. */
@@ -32,26 +34,44 @@ struct hr_lengths {
     struct open_file open[OPEN_FILES_MAX + 1];
 };
 
-static struct hr_length_files files_of(struct hr_measured measured)
+static struct hr_length_files files_of(const struct hr_source *source)
 {
-    return hr_length_files(&measured.source->index, hr_measured_digest(measured));
+    return hr_length_files(&source->index, hr_measured_digest(source));
 }
 
-uint64_t hr_lengths_digest(const struct hr_source *source, const struct hr_schema *schema,
-                           const struct hr_grouping *grouping)
+uint64_t hr_lengths_digest(const struct hr_source *source)
 {
-    struct hr_length_files files = files_of((struct hr_measured){source, schema, grouping});
+    struct hr_length_files files = files_of(source);
     return hr_length_files_stamp(&files);
 }
 
-enum hr_status hr_lengths_open(const struct hr_source *source, const struct hr_schema *schema,
-                               const struct hr_grouping *grouping, struct hr_index_share share,
+/* Whether the places alone say which rows there are, and no window goes by the records' sizes. */
+static bool needs_no_data(const struct hr_source *source)
+{
+    const struct hr_preparation *preparation = source->preparation;
+    return preparation->grouping->kind == HR_GROUPING_SINGLE && !preparation->map.function &&
+           source->settings->condition_count == 0 && !source->plan.sizes.window_bytes_max;
+}
+
+static void compute(const struct hr_source *source, struct hr_range range,
+                    struct hr_measure *measures)
+{
+    uint64_t shard_key = hr_subset_shard_key(source->shards.items[range.shard].path);
+    for (uint64_t i = 0; i < range.count; i++) {
+        bool is_kept =
+            !source->filter || hr_filter_has_place(source->filter, shard_key, range.first + i);
+        measures[i] = (struct hr_measure){.length = is_kept, .is_filtered = !is_kept};
+    }
+}
+
+enum hr_status hr_lengths_open(const struct hr_source *source, struct hr_index_share share,
                                struct hr_lengths **lengths, struct hr_error *error)
 {
     *lengths = NULL;
-    struct hr_measured measured = {source, schema, grouping};
-    struct hr_length_files files = files_of(measured);
-    enum hr_status status = hr_length_pass_complete(measured, &files, share, error);
+    struct hr_length_files files = files_of(source);
+    bool is_computed = needs_no_data(source);
+    enum hr_status status =
+        is_computed ? HR_OK : hr_length_pass_complete(source, &files, share, error);
     if (status != HR_OK)
         return status;
     struct hr_lengths *made = *lengths = malloc(sizeof *made);
@@ -59,8 +79,10 @@ enum hr_status hr_lengths_open(const struct hr_source *source, const struct hr_s
         return hr_fail_no_memory(error);
     /* Each later source gets fewer, so that a mix of any size leaves most of them free. */
     uint64_t descriptors = hr_machine_descriptors() / OPEN_FILES_IN_LIMIT / (source->number + 1);
-    *made = (struct hr_lengths){
-        .measured = measured, .files = files, .open_max = hr_min(descriptors, OPEN_FILES_MAX)};
+    *made = (struct hr_lengths){.source = source,
+                                .is_computed = is_computed,
+                                .files = files,
+                                .open_max = hr_min(descriptors, OPEN_FILES_MAX)};
     return HR_OK;
 }
 
@@ -75,6 +97,11 @@ static void close_files(struct hr_lengths *lengths)
 {
     while (lengths->open_count)
         close_file(lengths, lengths->open_count - 1);
+}
+
+bool hr_lengths_were_rough(const struct hr_lengths *lengths)
+{
+    return lengths->was_rough;
 }
 
 void hr_lengths_close(struct hr_lengths *lengths)
@@ -107,17 +134,23 @@ static int read_stored(struct hr_lengths *lengths, struct hr_range range,
 enum hr_status hr_lengths_read(struct hr_lengths *lengths, struct hr_range range,
                                struct hr_measure *measures, struct hr_error *error)
 {
+    if (lengths->is_computed) {
+        compute(lengths->source, range, measures);
+        return HR_OK;
+    }
     int failure = range.count ? read_stored(lengths, range, measures) : 0;
     for (int repairs = 0; failure && repairs < REPAIRS_MAX; repairs++) {
         /* One of them may be the bad file, and the failure may be a lack of descriptors. */
         close_files(lengths);
         enum hr_status status =
-            hr_length_pass_repair(lengths->measured, &lengths->files, range.shard, error);
+            hr_length_pass_repair(lengths->source, &lengths->files, range.shard, error);
         if (status != HR_OK)
             return status;
         failure = read_stored(lengths, range, measures);
     }
+    for (uint64_t i = 0; !failure && i < range.count; i++)
+        lengths->was_rough |= measures[i].is_rough;
     return failure ? hr_fail_system(error, failure, "read the lengths that were just stored for it",
-                                    lengths->measured.source->shards.items[range.shard].path)
+                                    lengths->source->shards.items[range.shard].path)
                    : HR_OK;
 }

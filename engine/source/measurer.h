@@ -5,28 +5,23 @@
 #include "engine/source/measure.h"
 #include "engine/source/source.h"
 #include "io/shard_scan.h"
-#include "ops/prepare/prepare.h"
-
-/* Whose lengths, and of what. All are borrowed. */
-struct hr_measured {
-    const struct hr_source *source;
-    const struct hr_schema *schema;
-    const struct hr_grouping *grouping;
-};
 
 /* Of every option that the measure of a place depends on. The index's names hold the others. */
-uint64_t hr_measured_digest(struct hr_measured measured);
+uint64_t hr_measured_digest(const struct hr_source *source);
 
 /* It belongs to the thread that opened it, and must not be moved. */
 struct hr_measurer {
+    const struct hr_source *source;
     struct hr_scan_config scan;
     struct hr_shard_scan shard;
     struct hr_preparer *preparer;
+    uint64_t shard_number;
+    uint64_t next_place;
 };
 
 /* With no index, it is for the first few places of shards. Close it in any case. */
 HR_MUST_CHECK enum hr_status
-hr_measurer_open(struct hr_measurer *measurer, struct hr_measured measured,
+hr_measurer_open(struct hr_measurer *measurer, const struct hr_source *source,
                  const struct hr_index *index, struct hr_memory *memory,
                  struct hr_io_counters *counters, struct hr_error *error);
 void hr_measurer_close(struct hr_measurer *measurer);

@@ -13,6 +13,9 @@ bool hr_source_needs_totals(const struct hr_source *source)
 
 bool hr_source_shifts_rows(const struct hr_source *source)
 {
+    /* Rows that moved would take tokens from one subset into another. */
+    if (source->filter && hr_filter_cuts(source->filter))
+        return false;
     return hr_source_has_token_rows(source) && source->settings->order.shuffle != HR_SHUFFLE_NONE &&
            (source->sizing == HR_SIZING_ANEW || source->saved_sizes.shifts_rows);
 }

@@ -11,9 +11,9 @@
 #include "engine/source/shard_sets.h"
 #include "engine/source/tar_order.h"
 #include "engine/source/totals.h"
+#include "engine/source/wanted_keys.h"
 #include "engine/source/warnings.h"
 #include "io/shard_scan.h"
-#include "io/table/catalog.h"
 #include "ops/survey/key_census.h"
 
 #define SAMPLING_CHUNK_BYTES (128 * HR_KIB)
@@ -191,21 +191,13 @@ static enum hr_status choose_portions(struct hr_source *source, const struct hr_
     return HR_OK;
 }
 
-/* With no feature to name a column, or with a decoder, a table's records are whole rows. */
-static struct hr_catalog *make_catalog(const struct hr_warnings *warnings)
+static enum hr_status make_filter(struct hr_source *source, struct hr_error *error)
 {
-    size_t count = 0;
-    const struct hr_spec *specs =
-        warnings && warnings->schema ? hr_schema_specs(warnings->schema, &count) : NULL;
-    struct hr_catalog *catalog =
-        hr_catalog_create(count || !warnings ? HR_TABLE_KEYS : HR_TABLE_JSON);
-    for (size_t i = 0; catalog && i < count; i++) {
-        if (!specs[i].origin && !hr_catalog_want(catalog, specs[i].key)) {
-            hr_catalog_destroy(catalog);
-            return NULL;
-        }
-    }
-    return catalog;
+    const struct hr_source_settings *settings = source->settings;
+    if (!source->preparation || (settings->condition_count == 0 && !settings->subset))
+        return HR_OK;
+    return hr_filter_create(settings->conditions, settings->condition_count, settings->subset,
+                            &source->filter, error);
 }
 
 enum hr_status hr_source_open(struct hr_source *source, struct hr_memory *memory,
@@ -217,10 +209,12 @@ enum hr_status hr_source_open(struct hr_source *source, struct hr_memory *memory
     source->scan = source->settings->scan;
     source->scan.memory = memory;
     source->scan.chunk_bytes = SAMPLING_CHUNK_BYTES;
-    if (!(source->scan.catalog = make_catalog(warnings)))
+    enum hr_status status = make_filter(source, error);
+    if (status != HR_OK)
+        return status;
+    if (!(source->scan.catalog = hr_source_make_catalog(source)))
         return hr_fail_no_memory(error);
-    enum hr_status status =
-        hr_find_shards(source->settings, memory, shared, &source->shards, error);
+    status = hr_find_shards(source->settings, memory, shared, &source->shards, error);
     for (size_t i = 0; i < source->shards.count; i++)
         source->shard_bytes += source->shards.items[i].size_bytes;
     if (status == HR_OK && warnings)
@@ -252,8 +246,21 @@ enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_u
     return status == HR_OK ? hr_source_start_totals(source, error) : status;
 }
 
+struct hr_prepared hr_source_places(const struct hr_source *source, uint64_t shard,
+                                    uint64_t first_place, uint64_t epoch_key)
+{
+    return (struct hr_prepared){.source = source->number,
+                                .shard = shard,
+                                .path = source->shards.items[shard].path,
+                                .first_place = first_place,
+                                .filter = source->filter,
+                                .random_key =
+                                    hr_derive(epoch_key, hr_lasting_shard_number(source, shard))};
+}
+
 void hr_source_close(struct hr_source *source)
 {
+    hr_filter_destroy(source->filter);
     hr_key_census_destroy(source->census);
     hr_source_close_sets(source);
     free(source->counted);

@@ -12,6 +12,25 @@ uint64_t hr_digest_shard(const struct hr_source *source, uint64_t number)
     return hr_derive_bytes(hr_derive(cut, shard->size_bytes), name, strlen(name));
 }
 
+static int compare_numbers(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+/* Its index in the first set that has it, after the shards of the sets before that one. */
+uint64_t hr_lasting_shard_number(const struct hr_source *source, uint64_t number)
+{
+    uint64_t before = 0;
+    for (const struct hr_shard_set *set = source->sets; set->numbers; before += set++->count) {
+        const uint64_t *found =
+            bsearch(&number, set->numbers, set->count, sizeof number, compare_numbers);
+        if (found)
+            return before + (uint64_t)(found - set->numbers);
+    }
+    return before + number;
+}
+
 static uint64_t digest_set(const struct hr_source *source, const struct hr_shard_set *set)
 {
     uint64_t digest = 0;

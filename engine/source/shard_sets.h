@@ -10,6 +10,9 @@
  */
 uint64_t hr_digest_shard(const struct hr_source *source, uint64_t number);
 
+/* A number for a shard that no other has, and that stays when shards are added. */
+uint64_t hr_lasting_shard_number(const struct hr_source *source, uint64_t number);
+
 /* Of a source that is open: give it one set, of all its shards. False if memory is refused. */
 bool hr_source_open_sets(struct hr_source *source);
 void hr_source_close_sets(struct hr_source *source);

@@ -7,6 +7,7 @@
 #include "engine/source/portions.h"
 #include "io/index/fingerprint.h"
 #include "io/shard_reader.h"
+#include "ops/prepare/prepare.h"
 
 #define HR_CONVERT_ADVICE                                                                          \
     "rewrite the shards in their own format, so that they can seek, with `headrace convert FILES " \
@@ -73,9 +74,11 @@ struct hr_source {
     const struct hr_shard *unseekable; /* One that is known not to seek, and its codec. */
     const struct hr_codec *unseekable_codec;
     const struct hr_reader_config *reading;
-    struct hr_warnings *warnings;      /* May be NULL. */
-    struct hr_counted_shards *counted; /* See totals.h. NULL for pushed records. */
-    struct hr_key_census *census;      /* Of the first records, until keys are checked; or NULL. */
+    struct hr_warnings *warnings;             /* May be NULL. */
+    const struct hr_preparation *preparation; /* NULL unless it is opened for a pipeline. */
+    struct hr_filter *filter;                 /* NULL if it keeps every record. */
+    struct hr_counted_shards *counted;        /* See totals.h. NULL for pushed records. */
+    struct hr_key_census *census; /* Of the first records, until keys are checked; or NULL. */
     struct hr_scan_config scan;
     struct hr_index index;        /* Complete if there are shard_starts, and else unused. */
     bool needs_proven_index;      /* Set before the plan, if the index must know of all links. */
@@ -118,6 +121,10 @@ static inline bool hr_source_has_token_rows(const struct hr_source *source)
     const struct hr_format *format = source->scan.usual;
     return source->scan.options.sequence_length && (!format || format->holds_tokens);
 }
+
+/* What the prepare stages need to know of a shard's places from that one on, in an epoch. */
+struct hr_prepared hr_source_places(const struct hr_source *source, uint64_t shard,
+                                    uint64_t first_place, uint64_t epoch_key);
 
 /* In one split. */
 static inline uint32_t hr_source_lanes(const struct hr_source *source)

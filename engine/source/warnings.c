@@ -161,6 +161,17 @@ void hr_warn_of_starved_bucket(const struct hr_source *source, const struct hr_g
     hr_warn(source->warnings, NULL, &warning);
 }
 
+void hr_warn_of_nothing_kept(const struct hr_source *source, uint64_t records)
+{
+    if (!source->warnings || !is_first(&source->warnings->named_filter))
+        return;
+    struct hr_error warning;
+    hr_error_set(&warning, HR_MISMATCH,
+                 "where, subset or the map left out all %" PRIu64 " records %s", records,
+                 source->plan.splits > 1 ? "that a split had in an epoch" : "of an epoch");
+    hr_warn(source->warnings, NULL, &warning);
+}
+
 /* ---- Lengths that tell nothing ---- */
 
 void hr_warn_of_lone_values(const struct hr_source *source, const struct hr_grouping *grouping,
@@ -179,6 +190,6 @@ void hr_warn_of_lone_values(const struct hr_source *source, const struct hr_grou
         "'%s' has one value in each of the first window's %" PRIu32
         " records, so every length is 1; to go by the value itself, or by a string's size, "
         "drop the feature's shape and name it as length_feature",
-        hr_schema_measured(source->warnings->schema)->text, count);
+        hr_schema_measured(source->preparation->schema)->text, count);
     hr_warn(source->warnings, NULL, &warning);
 }

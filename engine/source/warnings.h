@@ -17,6 +17,7 @@ struct hr_warnings {
     _Atomic bool named_shard;
     _Atomic bool named_left_over;
     _Atomic bool named_bucket;
+    _Atomic bool named_filter;
     _Atomic bool saw_window;
 };
 
@@ -39,6 +40,9 @@ void hr_warn_of_tokens_left_over(const struct hr_source *source, double share);
 /* A bucket that has never filled is being dropped, with so many records. Likewise. */
 void hr_warn_of_starved_bucket(const struct hr_source *source, const struct hr_grouping *grouping,
                                uint32_t bucket, uint32_t records);
+
+/* A split has had so many records in an epoch, and none was kept. Likewise. */
+void hr_warn_of_nothing_kept(const struct hr_source *source, uint64_t records);
 
 /* The lengths of a window that is about to be grouped. Only the first window is looked at. */
 void hr_warn_of_lone_values(const struct hr_source *source, const struct hr_grouping *grouping,

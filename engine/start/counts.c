@@ -7,9 +7,6 @@
 
 #define KIND "groups"
 
-/* Trainers take every epoch to be as long as the first, so up to this many are made so. */
-#define EVEN_EPOCHS_MAX 16
-
 bool hr_counts_are_needed(const struct hr_layout *layout)
 {
     return hr_layout_needs_lengths(layout) && layout->splits > 1 && layout->epochs > 0 &&
@@ -29,8 +26,7 @@ static uint64_t digest_epoch(const struct hr_opening *opening, uint64_t epoch)
                               sizeof *identity->weights);
     key = hr_derive(key, layout->grouping.isolates_bad);
     for (size_t i = 0; i < opening->sources->count; i++)
-        key = hr_derive(key, hr_lengths_digest(&opening->sources->items[i], opening->replay.schema,
-                                               &layout->grouping));
+        key = hr_derive(key, hr_lengths_digest(&opening->sources->items[i]));
     return key;
 }
 
@@ -67,26 +63,50 @@ static enum hr_status replay_splits(struct hr_opening *opening, uint64_t epoch, 
     return status;
 }
 
+/* An epoch is asked for several times. A map with no version has its counts kept only here. */
+static enum hr_status find_counted(struct hr_opening *opening, uint64_t epoch,
+                                   const uint64_t **groups, struct hr_error *error)
+{
+    uint64_t key = digest_epoch(opening, epoch);
+    struct hr_counted_epoch *known = &opening->counted[epoch % HR_COUNT_OF(opening->counted)];
+    *groups = known->groups;
+    if (known->groups && known->key == key)
+        return HR_OK;
+    free(known->groups);
+    *known = (struct hr_counted_epoch){.key = key};
+    const struct hr_source *first = opening->sources->items;
+    bool is_stored = hr_preparation_is_named(first->preparation);
+    uint64_t splits = opening->layout->splits;
+    uint64_t count = 0;
+    enum hr_status status = HR_OK;
+    if (!is_stored || !hr_index_load_words(&first->index, KIND, key, &known->groups, &count) ||
+        count != splits) {
+        free(known->groups);
+        known->groups = calloc(hr_max(splits, 1), sizeof *known->groups);
+        status = known->groups ? replay_splits(opening, epoch, known->groups, error)
+                               : hr_fail_no_memory(error);
+        if (status == HR_OK && is_stored)
+            hr_index_save_words(&first->index, KIND, key, known->groups, splits);
+    }
+    *groups = known->groups;
+    return status;
+}
+
 /* Each split's groups in an epoch, after any change of batch. The caller frees them. */
 static enum hr_status count_groups(struct hr_opening *opening, uint64_t epoch, uint64_t **groups,
                                    struct hr_error *error)
 {
-    const struct hr_index *index = &opening->sources->items->index;
     uint64_t splits = opening->layout->splits;
-    uint64_t key = digest_epoch(opening, epoch);
-    uint64_t count;
-    if (!hr_index_load_words(index, KIND, key, groups, &count) || count != splits) {
-        free(*groups);
-        if (!(*groups = calloc(hr_max(splits, 1), sizeof **groups)))
-            return hr_fail_no_memory(error);
-        enum hr_status status = replay_splits(opening, epoch, *groups, error);
-        if (status != HR_OK)
-            return status;
-        hr_index_save_words(index, KIND, key, *groups, splits);
-    }
+    const uint64_t *counted;
+    *groups = NULL;
+    enum hr_status status = find_counted(opening, epoch, &counted, error);
+    if (status != HR_OK)
+        return status;
+    if (!(*groups = calloc(hr_max(splits, 1), sizeof **groups)))
+        return hr_fail_no_memory(error);
     for (uint64_t i = 0; i < splits; i++)
-        (*groups)[i] -=
-            hr_min((*groups)[i], hr_layout_batch_change(opening->layout, epoch).point.row);
+        (*groups)[i] = counted[i] -
+                       hr_min(counted[i], hr_layout_batch_change(opening->layout, epoch).point.row);
     return HR_OK;
 }
 
@@ -138,7 +158,7 @@ enum hr_status hr_count_steps(struct hr_opening *opening, uint64_t epoch, uint64
         return status;
     /* After the last epoch, count as for a program that goes on by as many epochs at a time. */
     uint64_t end = hr_multiply_saturating(epoch / layout->epochs + 1, layout->epochs);
-    for (uint64_t other = first; status == HR_OK && other < hr_min(end, first + EVEN_EPOCHS_MAX);
+    for (uint64_t other = first; status == HR_OK && other < hr_min(end, first + HR_EVEN_EPOCHS_MAX);
          other++) {
         uint64_t own = *steps;
         status = other == epoch ? HR_OK : count_own_steps(opening, other, &own, error);
@@ -217,11 +237,11 @@ enum hr_status hr_count_run(struct hr_opening *opening, struct hr_error *error)
         layout->span_epochs ? 1 : layout->epochs - hr_min(layout->epochs, progress.epoch);
     if (layout->epochs - hr_min(layout->epochs, progress.epoch) > HR_COUNTED_EPOCHS_MAX &&
         (!layout->steps || layout->span_epochs))
-        return hr_fail(
-            error, HR_LIMIT,
-            "with packing, buckets or a token budget on several ranks, each epoch is counted "
-            "at the start, so there can be at most %d; set epochs=0 for an endless run",
-            HR_COUNTED_EPOCHS_MAX);
+        return hr_fail(error, HR_LIMIT,
+                       "with packing, buckets, a token budget, a filter or a map on several ranks, "
+                       "each epoch is counted "
+                       "at the start, so there can be at most %d; set epochs=0 for an endless run",
+                       HR_COUNTED_EPOCHS_MAX);
     *counts = (struct hr_step_counts){
         progress.epoch, 0,
         calloc(hr_min(epochs, HR_COUNTED_EPOCHS_MAX) + 1, sizeof *counts->steps)};

@@ -5,6 +5,14 @@
 #include "engine/resume/position.h"
 #include "engine/start/replay.h"
 
+/* Trainers take every epoch to be as long as the first, so up to this many are made so. */
+#define HR_EVEN_EPOCHS_MAX 16
+
+struct hr_counted_epoch {
+    uint64_t key;
+    uint64_t *groups; /* Of each split; NULL until they are counted. */
+};
+
 struct hr_opening {
     const struct hr_start_settings *settings;
     struct hr_sources *sources;
@@ -14,6 +22,7 @@ struct hr_opening {
     struct hr_saved saved; /* Zero for a new run. */
     bool *has_cursor;      /* For each of this rank's splits: whether the position gave it. */
     struct hr_replay replay;
+    struct hr_counted_epoch counted[HR_EVEN_EPOCHS_MAX];
 };
 
 static inline struct hr_point hr_opening_point(const struct hr_opening *opening)

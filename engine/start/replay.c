@@ -2,11 +2,14 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "engine/source/measurer.h"
 
 void hr_replay_close(struct hr_replay *replay)
 {
     for (size_t i = 0; i < replay->sources->count; i++)
         hr_lengths_close(replay->lengths[i]);
+    hr_reader_close(replay->reader);
+    hr_preparer_destroy(replay->preparer);
 }
 
 /* Of a source, or with NULL of all. */
@@ -18,10 +21,9 @@ static enum hr_status load_lengths(struct hr_replay *replay, const struct hr_sou
     for (size_t i = 0; status == HR_OK && i < replay->sources->count; i++) {
         const struct hr_source *source = &replay->sources->items[i];
         if (!replay->lengths[i] && (!only || source == only))
-            status =
-                hr_lengths_open(source, replay->schema, &layout->grouping,
-                                (struct hr_index_share){layout->rank, layout->world_size, false},
-                                &replay->lengths[i], error);
+            status = hr_lengths_open(
+                source, (struct hr_index_share){layout->rank, layout->world_size, false},
+                &replay->lengths[i], error);
     }
     return status;
 }
@@ -41,52 +43,115 @@ static enum hr_status report(struct hr_replay *replay, double progress, struct h
                : hr_fail(error, HR_CANCELLED, "opening was cancelled");
 }
 
-enum hr_status hr_replay_count_tokens(struct hr_replay *replay, const struct hr_source *source,
-                                      double *tokens, struct hr_error *error)
+/* ---- Counting what a source yields ---- */
+
+static void add_measures(const struct hr_grouping *grouping, const struct hr_measure *measures,
+                         uint64_t count, struct hr_yield *yield)
 {
-    enum hr_status status = load_lengths(replay, source, error);
-    struct hr_measure measures[HR_PARCEL_RECORDS_MAX];
-    uint64_t sum = 0;
-    for (uint64_t shard = 0; status == HR_OK && shard < source->shards.count; shard++) {
-        uint64_t places = source->shard_starts[shard + 1] - source->shard_starts[shard];
-        for (uint64_t first = 0; status == HR_OK && first < places;
-             first += HR_COUNT_OF(measures)) {
-            struct hr_range range = {shard, first,
-                                     .count = hr_min(places - first, HR_COUNT_OF(measures))};
-            status = hr_lengths_read(replay->lengths[source->number], range, measures, error);
-            for (uint64_t i = 0; status == HR_OK && i < range.count; i++)
-                sum += measures[i].length <= replay->layout->grouping.length_max
-                           ? measures[i].length
-                           : 0;
-        }
-        if (status == HR_OK)
-            status = report(replay, (double)shard / (double)source->shards.count, error);
+    uint64_t records = 0;
+    uint64_t tokens = 0;
+    for (const struct hr_measure *measure = measures; measure < measures + count; measure++) {
+        records += !measure->is_filtered;
+        bool is_good = measure->length <= grouping->length_max ||
+                       (measure->is_rough && measure->length != HR_NO_LENGTH);
+        tokens += is_good ? measure->length : 0;
     }
-    *tokens = (double)sum;
+    yield->records += (double)records;
+    yield->tokens += (double)tokens;
+}
+
+/* By the measurer, or with none by the stored lengths. */
+static enum hr_status count_shard(struct hr_replay *replay, const struct hr_source *source,
+                                  struct hr_measurer *measurer, uint64_t shard,
+                                  struct hr_yield *yield, struct hr_error *error)
+{
+    struct hr_measure measures[HR_PARCEL_RECORDS_MAX];
+    struct hr_range rest = {shard,
+                            .count = source->shard_starts[shard + 1] - source->shard_starts[shard]};
+    if (measurer)
+        hr_measurer_start(measurer, rest);
+    enum hr_status status = HR_OK;
+    while (status == HR_OK && rest.count > 0) {
+        uint32_t count = (uint32_t)hr_min(rest.count, HR_COUNT_OF(measures));
+        status = measurer ? hr_measurer_next(measurer, measures, count, &count, error)
+                          : hr_lengths_read(replay->lengths[source->number],
+                                            (struct hr_range){shard, rest.first, .count = count},
+                                            measures, error);
+        if (status != HR_OK)
+            break;
+        add_measures(&replay->layout->grouping, measures, count, yield);
+        rest.first += count;
+        rest.count -= count;
+        status = report(replay, (double)shard / (double)source->shards.count, error);
+    }
+    return status == HR_END ? HR_OK : status;
+}
+
+enum hr_status hr_replay_count_yield(struct hr_replay *replay, const struct hr_source *source,
+                                     struct hr_yield *yield, struct hr_error *error)
+{
+    *yield = (struct hr_yield){0};
+    struct hr_measurer own;
+    struct hr_measurer *measurer = hr_preparation_is_named(source->preparation) ? NULL : &own;
+    enum hr_status status = measurer
+                                ? hr_measurer_open(measurer, source, &source->index,
+                                                   source->scan.memory, &replay->counters, error)
+                                : load_lengths(replay, source, error);
+    for (uint64_t shard = 0; status == HR_OK && shard < source->shards.count; shard++)
+        status = count_shard(replay, source, measurer, shard, yield, error);
+    if (measurer)
+        hr_measurer_close(measurer);
     return status;
 }
 
-/* Do what the workers would. False if memory is refused. */
-static bool run_tasks(struct hr_lane_supply *supply, struct hr_memory *memory)
+/* ---- Replaying groups ---- */
+
+static enum hr_status refuse_room(struct hr_memory *memory, struct hr_error *error)
+{
+    return hr_fail(error, HR_LIMIT,
+                   "there is no room to go through the records' lengths; memory_limit is %s",
+                   hr_format_size(hr_memory_usage(memory).limit_bytes).text);
+}
+
+static enum hr_status run_lane(struct hr_replay *replay, struct hr_lane *lane, double progress,
+                               struct hr_error *error)
 {
     struct hr_error scratch;
+    enum hr_status status = HR_OK;
+    while (status == HR_OK) {
+        enum hr_lane_result result =
+            hr_lane_advance(lane, replay->reader, replay->preparer, &scratch);
+        if (result == HR_LANE_RESTING)
+            break;
+        if (result == HR_LANE_NO_ROOM)
+            return refuse_room(lane->config.source->scan.memory, error);
+        if (result == HR_LANE_WAITING)
+            (void)hr_reader_wait(replay->reader);
+        if (replay->reads_data)
+            status = report(replay, progress, error);
+    }
+    return status;
+}
+
+/* Do what the workers would. */
+static enum hr_status run_tasks(struct hr_replay *replay, struct hr_lane_supply *supply,
+                                double progress, struct hr_error *error)
+{
+    struct hr_memory *memory = replay->sources->items->scan.memory;
     uint32_t id;
     while (hr_mpmc_pop(&supply->ready_lanes, &id)) {
-        struct hr_lane *lane = &supply->lanes[id];
-        atomic_store(&lane->is_queued, false);
-        enum hr_lane_result result;
-        while ((result = hr_lane_advance(lane, NULL, NULL, &scratch)) != HR_LANE_RESTING) {
-            if (result == HR_LANE_NO_ROOM)
-                return false;
-        }
+        atomic_store(&supply->lanes[id].is_queued, false);
+        enum hr_status status = run_lane(replay, &supply->lanes[id], progress, error);
+        if (status != HR_OK)
+            return status;
     }
     while (hr_mpmc_pop(&supply->ready_windows, &id)) {
         struct hr_window *window = (struct hr_window *)hr_memory_buffer(memory, id)->data;
         atomic_store(&window->is_urgent, true);
         if (!hr_stream_arrange(window, &(bool){false}))
-            return false;
+            return refuse_room(memory, error);
     }
-    return true;
+    return report(replay, progress, error);
 }
 
 /* For groups that span epochs. Those of a packed mix's sources never run out. */
@@ -130,22 +195,34 @@ static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted
         }
         if (result == HR_STREAM_WAITING)
             hr_stream_look_ahead(stream, &round);
-        if (result == HR_STREAM_NO_ROOM || !run_tasks(supply, stream->memory))
-            return hr_fail(
-                error, HR_LIMIT,
-                "there is no room to go through the records' lengths; memory_limit is %s",
-                hr_format_size(hr_memory_usage(stream->memory).limit_bytes).text);
+        if (result == HR_STREAM_NO_ROOM)
+            return refuse_room(stream->memory, error);
         double done = (double)wanted->groups / (double)wanted->groups_max;
-        if (report(replay,
-                   wanted->progress_from + done * (wanted->progress_to - wanted->progress_from),
-                   error) != HR_OK)
-            return HR_CANCELLED;
+        enum hr_status status = run_tasks(
+            replay, supply,
+            wanted->progress_from + done * (wanted->progress_to - wanted->progress_from), error);
+        if (status != HR_OK)
+            return status;
     }
     return HR_OK;
 }
 
-enum hr_status hr_replay_groups(struct hr_replay *replay, struct hr_replayed *stream,
-                                struct hr_error *error)
+static enum hr_status get_ready_to_read(struct hr_replay *replay, struct hr_error *error)
+{
+    const struct hr_source *first = replay->sources->items;
+    uint64_t limit_bytes = hr_memory_usage(first->scan.memory).limit_bytes;
+    if (!replay->preparer)
+        replay->preparer =
+            hr_preparer_create(first->preparation, hr_word_cache_bytes(limit_bytes, 1));
+    if (!replay->preparer)
+        return hr_fail_no_memory(error);
+    return replay->reader
+               ? HR_OK
+               : hr_reader_open(first->reading, &replay->counters, &replay->reader, error);
+}
+
+static enum hr_status replay_groups(struct hr_replay *replay, struct hr_replayed *stream,
+                                    struct hr_error *error)
 {
     const struct hr_layout layout = reaching(replay->layout, stream->epoch);
     uint64_t mark[HR_MARK_OPEN + HR_BUCKETS_MAX] = {[HR_MARK_EPOCH] = stream->epoch};
@@ -153,14 +230,17 @@ enum hr_status hr_replay_groups(struct hr_replay *replay, struct hr_replayed *st
         replay->sources, stream->source,     &layout, stream->eras,
         stream->split,   {stream->epoch, 0}, mark};
     stream->groups = 0;
-    enum hr_status status =
-        stream->groups_max ? load_lengths(replay, stream->source, error) : HR_OK;
+    enum hr_status status = HR_OK;
+    if (stream->groups_max > 0)
+        status = replay->reads_data ? get_ready_to_read(replay, error)
+                                    : load_lengths(replay, stream->source, error);
     if (status != HR_OK)
         return status;
     struct hr_lane_supply supply;
     struct hr_stream *groups = NULL;
     if (hr_lane_supply_create(&supply, replay->sources, 1)) {
-        supply.lengths = replay->lengths;
+        supply.is_replay = true;
+        supply.lengths = replay->reads_data ? NULL : replay->lengths;
         groups = hr_group_stream_open(&config, &supply);
     }
     status = groups ? drive(replay, stream, groups, &supply, error) : hr_fail_no_memory(error);
@@ -171,6 +251,26 @@ enum hr_status hr_replay_groups(struct hr_replay *replay, struct hr_replayed *st
     hr_stream_close(groups);
     hr_lane_supply_destroy(&supply);
     return status;
+}
+
+static bool has_met_rough_lengths(const struct hr_replay *replay)
+{
+    for (size_t i = 0; i < replay->sources->count; i++) {
+        if (replay->lengths[i] && hr_lengths_were_rough(replay->lengths[i]))
+            return true;
+    }
+    return false;
+}
+
+enum hr_status hr_replay_groups(struct hr_replay *replay, struct hr_replayed *stream,
+                                struct hr_error *error)
+{
+    replay->reads_data |= !hr_preparation_is_named(replay->sources->items->preparation);
+    enum hr_status status = replay_groups(replay, stream, error);
+    if (replay->reads_data || !has_met_rough_lengths(replay))
+        return status;
+    replay->reads_data = true;
+    return replay_groups(replay, stream, error);
 }
 
 enum hr_status hr_replay_find_eras(struct hr_replay *replay, struct hr_eras eras,

@@ -1,6 +1,9 @@
 /*
  * A replay runs a split's streams on the stored lengths of its records, with no data and on the
  * calling thread. The order depends on nothing else, so it tells what the real run would do.
+ *
+ * Stored lengths cannot stand for a map that has no version, that draws random numbers, or that
+ * makes several records of one. The replay then reads and prepares the records as the run would.
  */
 #ifndef HR_ENGINE_START_REPLAY_H
 #define HR_ENGINE_START_REPLAY_H
@@ -8,13 +11,16 @@
 #include "engine/rows/group.h"
 #include "engine/source/watch.h"
 
-/* Set the first three, and zero the rest. Lengths are loaded, or measured, when they are first
+/* Set the first two, and zero the rest. Lengths are loaded, or measured, when they are first
  * needed. */
 struct hr_replay {
     const struct hr_sources *sources;
     const struct hr_layout *layout;
-    const struct hr_schema *schema;
     struct hr_lengths *lengths[HR_SOURCES_MAX];
+    bool reads_data;
+    struct hr_io_counters counters;
+    struct hr_reader *reader; /* With the preparer, it is made when data is first read. */
+    struct hr_preparer *preparer;
     struct hr_watch watch;
     uint64_t reported_ns;
 };
@@ -40,10 +46,15 @@ struct hr_replayed {
 HR_MUST_CHECK enum hr_status hr_replay_groups(struct hr_replay *replay, struct hr_replayed *stream,
                                               struct hr_error *error);
 
-/* The sum of the lengths of a source's good records. */
-HR_MUST_CHECK enum hr_status hr_replay_count_tokens(struct hr_replay *replay,
-                                                    const struct hr_source *source, double *tokens,
-                                                    struct hr_error *error);
+/* What an epoch of a source comes to. Under a map that draws random numbers, it is an estimate. */
+struct hr_yield {
+    double records; /* The stored ones that are kept. */
+    double tokens;  /* The sum of the good ones' lengths. */
+};
+
+HR_MUST_CHECK enum hr_status hr_replay_count_yield(struct hr_replay *replay,
+                                                   const struct hr_source *source,
+                                                   struct hr_yield *yield, struct hr_error *error);
 
 /*
  * For a mix that is grouped: fill in where its eras began in a split, from the points at which they

@@ -74,7 +74,8 @@ static enum hr_status read_position(struct hr_opening *opening, struct hr_error 
         return status;
     opening->start->progress = saved->progress;
     hr_identity_keep_length_unit(hr_position_word(saved->head, "length_feature"),
-                                 opening->replay.schema, &opening->layout->grouping);
+                                 opening->sources->items->preparation->schema,
+                                 &opening->layout->grouping);
     for (size_t i = 0; i < opening->sources->count; i++)
         opening->sources->items[i].needs_proven_index = hr_position_has_old_places(saved);
     return HR_OK;
@@ -268,20 +269,21 @@ static enum hr_status find_place(struct hr_opening *opening, bool needs_cursors,
 
 static struct hr_opening *open_opening(const struct hr_start_settings *settings,
                                        struct hr_sources *sources, struct hr_layout *layout,
-                                       const struct hr_schema *schema, struct hr_identity *identity,
-                                       struct hr_start *start)
+                                       struct hr_identity *identity, struct hr_start *start)
 {
     struct hr_opening *opening = malloc(sizeof *opening);
     if (opening)
-        *opening = (struct hr_opening){
-            settings, sources, layout,
-            identity, start,   .replay = {.sources = sources, .layout = layout, .schema = schema}};
+        *opening = (struct hr_opening){settings, sources,
+                                       layout,   identity,
+                                       start,    .replay = {.sources = sources, .layout = layout}};
     return opening;
 }
 
 static void close_opening(struct hr_opening *opening)
 {
     hr_replay_close(&opening->replay);
+    for (size_t i = 0; i < HR_COUNT_OF(opening->counted); i++)
+        free(opening->counted[i].groups);
     free(opening->has_cursor);
     free(opening);
 }
@@ -291,7 +293,7 @@ enum hr_status hr_find_start(const struct hr_start_settings *settings, struct hr
                              struct hr_identity *identity, struct hr_start *start,
                              struct hr_error *error)
 {
-    struct hr_opening *opening = open_opening(settings, sources, layout, schema, identity, start);
+    struct hr_opening *opening = open_opening(settings, sources, layout, identity, start);
     if (!opening)
         return hr_fail_no_memory(error);
     enum hr_status status = find_progress(opening, schema, false, error);
@@ -311,12 +313,12 @@ enum hr_status hr_find_epoch_length(const struct hr_start_settings *settings,
                                     uint64_t *records, uint64_t *batches, struct hr_error *error)
 {
     if (batches && layout->span_epochs && layout->grouping.kind != HR_GROUPING_NONE)
-        return hr_fail(
-            error, HR_INVALID,
-            "with packing, buckets or a token budget, and with epochs=0 or span_epochs, an "
-            "epoch has no batches of its own to count");
+        return hr_fail(error, HR_INVALID,
+                       "with packing, buckets, a token budget, a filter or a map, and with "
+                       "epochs=0 or span_epochs, an "
+                       "epoch has no batches of its own to count");
     struct hr_start start = {0};
-    struct hr_opening *opening = open_opening(settings, sources, layout, schema, identity, &start);
+    struct hr_opening *opening = open_opening(settings, sources, layout, identity, &start);
     if (!opening)
         return hr_fail_no_memory(error);
     enum hr_status status = find_progress(opening, schema, true, error);

@@ -16,7 +16,9 @@ enum hr_status hr_weights_settle_unit(struct hr_opening *opening, struct hr_erro
                            had_tokens ? "tokens" : "records");
         layout->weighs_tokens = had_tokens;
     }
-    layout->packs_each_source = hr_sources_mix(opening->sources) && packs && layout->weighs_tokens;
+    layout->packs_each_source =
+        hr_sources_mix(opening->sources) &&
+        (packs ? layout->weighs_tokens : layout->grouping.kind == HR_GROUPING_SINGLE);
     return HR_OK;
 }
 
@@ -31,17 +33,43 @@ static enum hr_status count_packed_rows(struct hr_opening *opening, struct hr_er
     double rows = 0;
     for (const struct hr_source *source = sources->items; source < sources->items + sources->count;
          source++) {
-        double tokens = 0;
-        enum hr_status status =
-            layout->epochs ? hr_replay_count_tokens(&opening->replay, source, &tokens, error)
-                           : hr_source_guess_tokens(source, &layout->grouping,
-                                                    opening->replay.schema, &tokens, error);
+        struct hr_yield yield = {0};
+        enum hr_status status = layout->epochs
+                                    ? hr_replay_count_yield(&opening->replay, source, &yield, error)
+                                    : hr_source_guess_tokens(source, &yield.tokens, error);
         if (status != HR_OK)
             return status;
-        rows += tokens * HR_UNIT_TOKENS_ONE / (double)source->group_sizes.unit_tokens;
+        rows += yield.tokens * HR_UNIT_TOKENS_ONE / (double)source->group_sizes.unit_tokens;
     }
-    sources->mixed_split_rows = hr_divide_up((uint64_t)rows + 1, layout->splits);
+    /* Tokens leave a last row that is not full, and whole records do not. */
+    uint64_t whole_rows = (uint64_t)rows + hr_groups_rows(&layout->grouping);
+    sources->mixed_split_rows = hr_divide_up(hr_max(whole_rows, 1), layout->splits);
     return HR_OK;
+}
+
+/* Where records are mixed first, the schedule deals stored ones. Weights count what they yield. */
+static enum hr_status measure_unit(struct hr_opening *opening, struct hr_source *source,
+                                   struct hr_error *error)
+{
+    struct hr_yield yield = {0};
+    enum hr_status status = hr_replay_count_yield(&opening->replay, source, &yield, error);
+    /* Only the sources' ratios matter, so a record counts for much and a small share keeps its
+     * digits. */
+    double units =
+        opening->layout->weighs_tokens ? yield.tokens : yield.records * HR_UNIT_TOKENS_ONE;
+    if (status == HR_OK && yield.records == 0 && opening->sources->settings.weights[source->number])
+        return hr_fail(
+            error, HR_MISMATCH,
+            "no record of the source with \"%s\" is kept; remove it, or give it weight=0",
+            source->shards.items->path);
+    source->group_sizes.unit_tokens = hr_max(
+        (uint64_t)(units * HR_UNIT_TOKENS_ONE / (double)hr_max(hr_source_records(source), 1)), 1);
+    return status;
+}
+
+static bool weighs_yields(const struct hr_layout *layout)
+{
+    return layout->weighs_tokens || layout->selects;
 }
 
 enum hr_status hr_weights_measure(struct hr_opening *opening, struct hr_error *error)
@@ -49,20 +77,16 @@ enum hr_status hr_weights_measure(struct hr_opening *opening, struct hr_error *e
     struct hr_sources *sources = opening->sources;
     const struct hr_layout *layout = opening->layout;
     bool is_mixed = hr_sources_mix(sources);
+    bool has_sized_windows =
+        hr_groups_rows(&layout->grouping) || layout->grouping.kind == HR_GROUPING_SINGLE;
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < sources->count; i++) {
         struct hr_source *source = &sources->items[i];
         struct hr_source_use use = hr_sources_use(sources, layout, i);
-        if (is_mixed ? layout->packs_each_source : hr_groups_rows(&layout->grouping)) {
-            status = hr_source_size_groups(source, &use, opening->replay.schema, error);
-        } else if (is_mixed && layout->weighs_tokens && source->group_sizes.unit_tokens == 0) {
-            double tokens = 0;
-            status = hr_replay_count_tokens(&opening->replay, source, &tokens, error);
-            source->group_sizes.unit_tokens =
-                hr_max((uint64_t)(tokens * HR_UNIT_TOKENS_ONE /
-                                  (double)hr_max(hr_source_records(source), 1)),
-                       1);
-        }
+        if (is_mixed ? layout->packs_each_source : has_sized_windows)
+            status = hr_source_size_groups(source, &use, error);
+        else if (is_mixed && weighs_yields(layout) && source->group_sizes.unit_tokens == 0)
+            status = measure_unit(opening, source, error);
     }
     return status == HR_OK && layout->packs_each_source && sources->mixed_split_rows == 0
                ? count_packed_rows(opening, error)
@@ -74,14 +98,14 @@ static void weigh_slots(const struct hr_opening *opening, uint32_t *weights)
 {
     const struct hr_sources *sources = opening->sources;
     const uint32_t *given = sources->settings.weights;
-    bool weighs_tokens = opening->layout->weighs_tokens;
+    bool has_units = weighs_yields(opening->layout);
     double total = 0;
-    for (size_t i = 0; weighs_tokens && i < sources->count; i++)
+    for (size_t i = 0; has_units && i < sources->count; i++)
         total += given[i] / (double)sources->items[i].group_sizes.unit_tokens;
     for (size_t i = 0; i < sources->count; i++) {
         const struct hr_source *source = &sources->items[i];
         weights[source->slot] = given[i];
-        if (weighs_tokens) {
+        if (has_units) {
             double share = given[i] / (double)source->group_sizes.unit_tokens / total;
             weights[source->slot] =
                 (uint32_t)hr_max((uint64_t)(share * HR_WEIGHT_TOTAL), given[i] > 0);

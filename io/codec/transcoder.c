@@ -13,7 +13,7 @@ const struct hr_codec hr_codec_utf16 = {.name = "utf-16"};
 const struct hr_codec hr_codec_utf32 = {.name = "utf-32"};
 
 /* UTF-32 is first, because its little-endian mark starts with UTF-16's. */
-static const struct hr_encoding encodings[] = {
+static const struct hr_text_encoding encodings[] = {
     {&hr_codec_utf32, "UTF-32LE", "\xff\xfe\0\0", 4, false},
     {&hr_codec_utf32, "UTF-32BE", "\0\0\xfe\xff", 4, true},
     {&hr_codec_utf16, "UTF-16LE", "\xff\xfe", 2, false},
@@ -21,7 +21,7 @@ static const struct hr_encoding encodings[] = {
 };
 
 struct hr_transcoder {
-    const struct hr_encoding *encoding;
+    const struct hr_text_encoding *encoding;
     iconv_t converter;
     struct hr_text_source source;
     struct hr_bytes converted; /* What the caller has yet to take. */
@@ -30,7 +30,7 @@ struct hr_transcoder {
     uint8_t utf8[UTF8_BYTES];
 };
 
-const struct hr_encoding *hr_encoding_of(struct hr_bytes head)
+const struct hr_text_encoding *hr_encoding_of(struct hr_bytes head)
 {
     for (size_t i = 0; i < HR_COUNT_OF(encodings); i++) {
         size_t size = encodings[i].unit_bytes;
@@ -41,7 +41,7 @@ const struct hr_encoding *hr_encoding_of(struct hr_bytes head)
 }
 
 /* Tokens often have the values of control characters, whereas text has spaces or line ends. */
-bool hr_encoding_shows_text(const struct hr_encoding *encoding, struct hr_bytes head)
+bool hr_encoding_shows_text(const struct hr_text_encoding *encoding, struct hr_bytes head)
 {
     size_t size = encoding->unit_bytes;
     bool has_separator = false;
@@ -58,7 +58,7 @@ bool hr_encoding_shows_text(const struct hr_encoding *encoding, struct hr_bytes 
     return has_separator || is_ascii;
 }
 
-enum hr_status hr_transcoder_create(const struct hr_encoding *encoding,
+enum hr_status hr_transcoder_create(const struct hr_text_encoding *encoding,
                                     const struct hr_text_source *source,
                                     struct hr_transcoder **transcoder, struct hr_error *error)
 {

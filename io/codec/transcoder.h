@@ -11,7 +11,7 @@
 extern const struct hr_codec hr_codec_utf16;
 extern const struct hr_codec hr_codec_utf32;
 
-struct hr_encoding {
+struct hr_text_encoding {
     const struct hr_codec *codec;
     const char *name; /* As iconv knows it. */
     const char *mark;
@@ -20,10 +20,10 @@ struct hr_encoding {
 };
 
 /* The encoding whose byte order mark starts head; NULL if none. */
-const struct hr_encoding *hr_encoding_of(struct hr_bytes head);
+const struct hr_text_encoding *hr_encoding_of(struct hr_bytes head);
 
 /* Whether head goes on like text after its mark. A first token can equal the mark by chance. */
-bool hr_encoding_shows_text(const struct hr_encoding *encoding, struct hr_bytes head);
+bool hr_encoding_shows_text(const struct hr_text_encoding *encoding, struct hr_bytes head);
 
 /* The decompression that comes first. Zeroed, there is none. */
 struct hr_text_source {
@@ -35,7 +35,7 @@ struct hr_text_source {
 
 struct hr_transcoder;
 
-HR_MUST_CHECK enum hr_status hr_transcoder_create(const struct hr_encoding *encoding,
+HR_MUST_CHECK enum hr_status hr_transcoder_create(const struct hr_text_encoding *encoding,
                                                   const struct hr_text_source *source,
                                                   struct hr_transcoder **transcoder,
                                                   struct hr_error *error);

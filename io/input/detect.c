@@ -54,11 +54,12 @@ bool hr_input_is_false_start(struct hr_input *input, const struct hr_codec *code
 }
 
 enum hr_status hr_input_choose_encoding(const struct hr_input *input, struct hr_bytes head,
-                                        const struct hr_encoding **encoding, struct hr_error *error)
+                                        const struct hr_text_encoding **encoding,
+                                        struct hr_error *error)
 {
     const struct hr_input_config *config = &input->config;
     const struct hr_shard *shard = input->shard;
-    const struct hr_encoding *marked = hr_encoding_of(head);
+    const struct hr_text_encoding *marked = hr_encoding_of(head);
     *encoding = NULL;
     if (!marked || shard->sidecar || config->is_stated_binary ||
         config->bears_format_mark(head.data, head.size))

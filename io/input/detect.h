@@ -17,7 +17,7 @@ bool hr_input_is_false_start(struct hr_input *input, const struct hr_codec *code
  */
 HR_MUST_CHECK enum hr_status hr_input_choose_encoding(const struct hr_input *input,
                                                       struct hr_bytes head,
-                                                      const struct hr_encoding **encoding,
+                                                      const struct hr_text_encoding **encoding,
                                                       struct hr_error *error);
 
 #endif

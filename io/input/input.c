@@ -143,7 +143,7 @@ static void set_status(struct hr_input *input, enum hr_status status)
 /* If the head is that of text in another encoding, start afresh, converting to UTF-8. */
 static void check_encoding(struct hr_input *input, struct hr_bytes head)
 {
-    const struct hr_encoding *encoding;
+    const struct hr_text_encoding *encoding;
     enum hr_status status = hr_input_choose_encoding(input, head, &encoding, &input->error);
     if (status == HR_OK && !encoding)
         return;

@@ -95,12 +95,6 @@ HR_MUST_CHECK enum hr_status hr_builder_use_decoder(struct hr_builder *builder,
                                                     struct hr_decode_stage stage,
                                                     struct hr_error *error);
 
-/* Whether a row that failed with this status may become a filler. */
-static inline bool hr_blames_record(enum hr_status status)
-{
-    return status == HR_MISMATCH || status == HR_DAMAGED;
-}
-
 /*
  * Build one batch with a row for each record. A record whose data is NULL makes a filler row,
  * which repeats the batch's first good row (or is zeros, if there is none) but has no targets. All

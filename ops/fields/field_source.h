@@ -148,7 +148,7 @@ struct hr_field_source {
 };
 
 extern const struct hr_field_source hr_example_source, hr_line_source, hr_sample_source,
-    hr_row_source, hr_decoded_source, hr_token_source;
+    hr_row_source, hr_decoded_source, hr_prepared_source, hr_fieldless_source, hr_token_source;
 
 #define HR_KEY(literal) ((struct hr_bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
 

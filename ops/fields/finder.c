@@ -5,12 +5,16 @@
 #include "base/numbers.h"
 
 static const struct hr_field_source *const sources[HR_RECORD_KIND_COUNT] = {
-    [HR_RECORD_MESSAGE] = &hr_example_source, /* example/source.c */
-    [HR_RECORD_LINE] = &hr_line_source,       /* line.c */
-    [HR_RECORD_SAMPLE] = &hr_sample_source,   /* sample/source.c */
-    [HR_RECORD_ROW] = &hr_row_source,         /* row.c */
-    [HR_RECORD_DECODED] = &hr_decoded_source, /* decoded.c */
-    [HR_RECORD_TOKENS] = &hr_token_source,    /* tokens.c */
+    [HR_RECORD_MESSAGE] = &hr_example_source,   /* example/source.c */
+    [HR_RECORD_LINE] = &hr_line_source,         /* line.c */
+    [HR_RECORD_SAMPLE] = &hr_sample_source,     /* sample/source.c */
+    [HR_RECORD_ROW] = &hr_row_source,           /* row.c */
+    [HR_RECORD_DECODED] = &hr_decoded_source,   /* decoded.c */
+    [HR_RECORD_PREPARED] = &hr_prepared_source, /* prepared.c, like the next three */
+    [HR_RECORD_FAULT] = &hr_fieldless_source,
+    [HR_RECORD_PARTS] = &hr_fieldless_source,
+    [HR_RECORD_FILTERED] = &hr_fieldless_source,
+    [HR_RECORD_TOKENS] = &hr_token_source, /* tokens.c */
 };
 
 static void get_nothing(const struct hr_lookup *lookup, size_t feature, struct hr_field *field)
@@ -37,6 +41,13 @@ bool hr_reads_key(const struct hr_field_source *source, const struct hr_spec *sp
                   struct hr_bytes key)
 {
     return source->reads_key ? source->reads_key(spec, key) : hr_spec_has_key(spec, key);
+}
+
+void hr_append_record_name(struct hr_record record, struct hr_error *error)
+{
+    const struct hr_field_source *source = hr_field_source_of(record.kind);
+    if (source->append_name)
+        source->append_name(record, error);
 }
 
 void hr_finder_change_source(struct hr_finder *finder, unsigned kind)

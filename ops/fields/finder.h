@@ -14,6 +14,9 @@ const struct hr_field_source *hr_field_source_of(unsigned kind);
 bool hr_reads_key(const struct hr_field_source *source, const struct hr_spec *spec,
                   struct hr_bytes key);
 
+/* If people know a record by a name of its own, add that to the end of an error. */
+void hr_append_record_name(struct hr_record record, struct hr_error *error);
+
 struct hr_finder {
     const struct hr_field_source *source; /* That of the open record. */
     struct hr_lookup lookup;

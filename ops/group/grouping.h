@@ -14,7 +14,10 @@ enum hr_grouping_kind {
     HR_GROUPING_SPLIT,
     HR_GROUPING_BEST_FIT,
     HR_GROUPING_BUCKETS,
-    HR_GROUPING_BUDGET
+    HR_GROUPING_BUDGET,
+
+    /* Each record is a row. Only reading shows which records there are, as with a filter. */
+    HR_GROUPING_SINGLE
 };
 
 /* What a length is of. Positions digest these values. */
@@ -93,9 +96,14 @@ struct hr_layers {
     const uint8_t *of_record; /* Not read unless there are several. */
 };
 
-/* Fill in groups, whose arrays have that room. key shuffles the groups. */
+/* Group by length into arrays that have that room. key shuffles the groups. */
 void hr_group(const struct hr_grouping *grouping, const uint32_t *lengths, uint32_t count,
               struct hr_layers layers, uint64_t key, uint32_t *scratch, struct hr_groups *groups);
+
+static inline bool hr_groups_by_length(const struct hr_grouping *grouping)
+{
+    return grouping->kind != HR_GROUPING_NONE && grouping->kind != HR_GROUPING_SINGLE;
+}
 
 static inline bool hr_groups_rows(const struct hr_grouping *grouping)
 {

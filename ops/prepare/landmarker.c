@@ -12,9 +12,9 @@ struct landmarker {
     struct hr_finder finder;
 };
 
-static bool is_needed(const struct hr_schema *schema)
+static bool is_needed(const struct hr_preparation *preparation)
 {
-    return hr_schema_packing(schema)->length > 0;
+    return hr_schema_packing(preparation->schema)->length > 0;
 }
 
 static void destroy(void *state)
@@ -24,15 +24,16 @@ static void destroy(void *state)
     free(landmarker);
 }
 
-static void *create(const struct hr_schema *schema, const struct hr_grouping *grouping)
+static void *create(const struct hr_preparation *preparation, uint64_t word_cache_bytes)
 {
+    (void)word_cache_bytes;
     struct landmarker *landmarker = calloc(1, sizeof *landmarker);
     if (!landmarker)
         return NULL;
-    landmarker->row_length = grouping->capacity;
+    landmarker->row_length = preparation->grouping->capacity;
     landmarker->varints = hr_varint_kernels(hr_cpu_level());
     size_t count;
-    const struct hr_spec *specs = hr_schema_specs(schema, &count);
+    const struct hr_spec *specs = hr_schema_specs(preparation->schema, &count);
     if (hr_finder_init(&landmarker->finder, specs, count))
         return landmarker;
     destroy(landmarker);
@@ -55,14 +56,16 @@ static void mark_record(struct landmarker *landmarker, struct hr_record record,
     }
 }
 
-static void run(void *state, const struct hr_prepared *prepared)
+static enum hr_status run(void *state, struct hr_prepared *prepared, struct hr_error *error)
 {
+    (void)error;
     struct landmarker *landmarker = state;
     for (size_t i = 0; prepared->landmarks && i < prepared->count; i++) {
         if (prepared->records[i].size >= HR_LANDMARKED_BYTES_MIN &&
             prepared->lengths[i] > landmarker->row_length)
             mark_record(landmarker, prepared->records[i], prepared->landmarks);
     }
+    return HR_OK;
 }
 
 const struct hr_prepare_stage hr_landmarker = {

@@ -15,9 +15,9 @@ struct meter {
     struct hr_item_scratch item_scratch;
 };
 
-static bool is_needed(const struct hr_schema *schema)
+static bool is_needed(const struct hr_preparation *preparation)
 {
-    return hr_schema_measured(schema) != NULL;
+    return hr_schema_measured(preparation->schema) != NULL;
 }
 
 static void destroy(void *state)
@@ -27,8 +27,11 @@ static void destroy(void *state)
     free(meter);
 }
 
-static void *create(const struct hr_schema *schema, const struct hr_grouping *grouping)
+static void *create(const struct hr_preparation *preparation, uint64_t word_cache_bytes)
 {
+    (void)word_cache_bytes;
+    const struct hr_schema *schema = preparation->schema;
+    const struct hr_grouping *grouping = preparation->grouping;
     struct meter *meter = calloc(1, sizeof *meter);
     if (!meter)
         return NULL;
@@ -84,11 +87,16 @@ static uint32_t measure(struct meter *meter, struct hr_record record)
     return (uint32_t)hr_min(length, HR_LENGTH_MAX);
 }
 
-static void run(void *state, const struct hr_prepared *prepared)
+static enum hr_status run(void *state, struct hr_prepared *prepared, struct hr_error *error)
 {
+    (void)error;
     for (size_t i = 0; i < prepared->count; i++)
         prepared->lengths[i] = measure(state, prepared->records[i]);
+    return HR_OK;
 }
 
-const struct hr_prepare_stage hr_length_meter = {
-    .is_needed = is_needed, .create = create, .destroy = destroy, .run = run};
+const struct hr_prepare_stage hr_length_meter = {.is_needed = is_needed,
+                                                 .create = create,
+                                                 .destroy = destroy,
+                                                 .run = run,
+                                                 .runs_on_parts = true};

@@ -115,6 +115,7 @@ static enum hr_status parse_features(struct hr_schema *schema,
     for (size_t i = 0; i < config->feature_count; i++) {
         enum hr_status status = hr_spec_parse(config->features[i], &specs[i], error);
         schema->spec_count += status == HR_OK;
+        specs[i].number = i;
         if (status == HR_OK && specs[i].is_stacked)
             status = join_stack(specs, &specs[i], error);
         if (status != HR_OK)

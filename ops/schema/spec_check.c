@@ -184,6 +184,26 @@ static bool settle_labels(struct parser *parser)
                            hr_type_name(spec->type));
 }
 
+static bool check_tokenizing(struct parser *parser)
+{
+    static const enum modifier rivals[] = {RAW, HASH, MODULO};
+    const struct hr_spec *spec = parser->spec;
+    if (!spec->tokenizing)
+        return true;
+    if (!is_integer(spec->type) || spec->declared.rank != 1 || spec->length_axis != 0 ||
+        spec->is_list)
+        return hr_lexer_refuse(&parser->lexer,
+                               "tokenize gives integers of shape [-1], as in "
+                               "'ids:int32[-1],from=text,tokenize'; for rows of one length, add "
+                               "truncate=N,pad_to=N");
+    for (size_t i = 0; i < HR_COUNT_OF(rivals); i++) {
+        if (parser->given[rivals[i]])
+            return hr_lexer_refuse(&parser->lexer, "%s does not apply to a tokenizer's ids",
+                                   hr_modifiers[rivals[i]].name);
+    }
+    return true;
+}
+
 static bool settle_origin(struct parser *parser)
 {
     static const char *const keys[] = {[HR_ORIGIN_SOURCE] = "__source__",
@@ -273,8 +293,8 @@ enum hr_status hr_spec_parse(const char *text, struct hr_spec *spec, struct hr_e
         .items = items};
     if (hr_parse_spec_text(&parser) && settle_value_decoder(&parser) && settle_types(&parser) &&
         settle_shape(&parser) && settle_stacking(&parser) && check_padding(&parser) &&
-        settle_labels(&parser) && settle_origin(&parser) && settle_default(&parser) &&
-        check_names(&parser))
+        settle_labels(&parser) && check_tokenizing(&parser) && settle_origin(&parser) &&
+        settle_default(&parser) && check_names(&parser))
         return HR_OK;
     hr_spec_free(spec);
     return parser.lexer.no_memory ? hr_fail_no_memory(error) : HR_INVALID;

@@ -15,6 +15,7 @@ const struct hr_modifier hr_modifiers[MODIFIER_COUNT] = {
     [DEFAULT] = {"default", HR_NEEDS_VALUE},
     [PRESENT] = {"present", HR_NEEDS_VALUE},
     [RAW] = {"raw", HR_NEEDS_VALUE},
+    [TOKENIZE] = {"tokenize", HR_MAY_HAVE_VALUE},
     [HASH] = {"hash", HR_NEEDS_VALUE},
     [MODULO] = {"modulo", HR_NEEDS_VALUE},
     [LOG1P] = {"log1p", HR_MAY_HAVE_VALUE},
@@ -144,6 +145,14 @@ static bool parse_shift(struct parser *parser)
     return hr_lexer_choice(&parser->lexer, "kind of labels", kinds, HR_COUNT_OF(kinds), &kind);
 }
 
+static bool parse_plain(struct parser *parser)
+{
+    static const char *const ways[] = {"plain"};
+    size_t way;
+    parser->spec->tokenizing = HR_TOKENIZE_PLAIN;
+    return hr_lexer_choice(&parser->lexer, "way to tokenize", ways, HR_COUNT_OF(ways), &way);
+}
+
 static bool parse_squeezed_axis(struct parser *parser)
 {
     struct hr_spec *spec = parser->spec;
@@ -175,6 +184,8 @@ static bool parse_value(struct parser *parser, enum modifier modifier)
         return parse_name(parser, ",", HR_COLUMN_PRESENT);
     case RAW:
         return hr_lexer_type(&parser->lexer, &spec->stored_type);
+    case TOKENIZE:
+        return parse_plain(parser);
     case HASH:
         return parse_buckets(parser, name, &spec->buckets);
     case MODULO:
@@ -301,6 +312,8 @@ bool hr_parse_spec_text(struct parser *parser)
     }
     if (parser->given[LABELS] && !spec->labels)
         spec->labels = HR_LABELS_ALIGNED;
+    if (parser->given[TOKENIZE] && !spec->tokenizing)
+        spec->tokenizing = HR_TOKENIZE_FRAMED;
     spec->is_list = parser->given[LIST];
     spec->is_raw = parser->given[RAW];
     spec->takes_log = parser->given[LOG1P];

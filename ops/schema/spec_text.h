@@ -12,6 +12,7 @@ enum modifier {
     DEFAULT,
     PRESENT,
     RAW,
+    TOKENIZE,
     HASH,
     MODULO,
     LOG1P,

@@ -20,6 +20,9 @@ enum hr_column_kind {
 /* The targets of a language model: in line with its tokens, or each the token after its own. */
 enum hr_labels { HR_LABELS_NONE, HR_LABELS_ALIGNED, HR_LABELS_SHIFTED };
 
+/* Whether stored text becomes ids, and whether the tokenizer's special tokens go around them. */
+enum hr_tokenizing { HR_TOKENIZE_NONE, HR_TOKENIZE_FRAMED, HR_TOKENIZE_PLAIN };
+
 /* The keys that every record has without storing them. They say where it came from. */
 enum hr_origin_key { HR_ORIGIN_NONE, HR_ORIGIN_SOURCE, HR_ORIGIN_SHARD, HR_ORIGIN_RECORD };
 
@@ -39,11 +42,13 @@ struct hr_default {
  * outer and length are 1.
  */
 struct hr_spec {
-    char *text; /* As typed. It starts the allocation that holds the rest. */
+    char *text;    /* As typed. It starts the allocation that holds the rest. */
+    size_t number; /* Among its schema's features. */
     const char *names[HR_COLUMN_KIND_COUNT]; /* NULL for a column that is not made. */
     struct hr_bytes key;                     /* Followed by a zero and by HR_RECORD_SLACK_BYTES. */
     bool reads_tokens; /* The key is the one that token_feature gives to token files. */
     enum hr_origin_key origin;
+    enum hr_tokenizing tokenizing; /* With any, the members below describe the ids. */
     enum hr_type type;
     uint32_t item_size;          /* Of that type. */
     struct hr_value_range range; /* Likewise, if it is an integer or bool. */

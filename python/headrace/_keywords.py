@@ -39,6 +39,13 @@ class Keywords:
         skip_lines: int = 0,
         encoding: str = "utf-8",
         decimal: Literal["auto", "point", "comma"] = "auto",
+        where: str | list[str] | None = None,
+        subset: str | None = None,
+        tokenizer: str | None = None,
+        tokenizer_json: str | None = None,
+        special_tokens: Literal["text", "match"] = "text",
+        map_input: str | list[str] | None = None,
+        map_version: str | None = None,
         batch_size: int = 32,
         remainder: Literal["short", "drop", "pad"] | None = None,
         drop_remainder: bool = False,
@@ -137,6 +144,19 @@ class Keywords:
                 UTF-8. With bytes they are neither checked nor converted.
             decimal: The decimal mark. auto is a comma if the first rows have such numbers between
                 semicolons.
+            where: Keep only the records for which this holds, as in score >= 3 or language == en.
+                With several, all must hold.
+            subset: Keep a share of the records, such as 0:0.99 to train on and 0.99:1 to validate.
+                They are the same whatever the seed, the shuffle and the ranks.
+            tokenizer: A tokenizer.json, or its folder, for the features that have the modifier
+                tokenize.
+            tokenizer_json: In place of tokenizer, the text of that file.
+            special_tokens: What becomes of a special token that a document spells out, such as
+                <|endoftext|>: it is tokenized as any text, or it is matched and gets its id.
+            map_input: A stored key that a program's map is shown. By default it is shown all.
+            map_version: A name for what a program's map does, to be changed with it. The lengths
+                that it gives are then measured once and kept, and a position refuses another
+                version.
             batch_size: Rows in a batch, on this rank.
             remainder: What becomes of the records that do not fill a last step: a short batch (the
                 default on one rank), dropped, or padded with filler rows that the column __valid__
@@ -271,6 +291,8 @@ class SourceKeywords:
         skip_lines: int | None = None,
         encoding: str | None = None,
         decimal: Literal["auto", "point", "comma"] | None = None,
+        where: str | list[str] | None = None,
+        subset: str | None = None,
         shuffle: bool | Literal["none", "stream", "blocks", "full", "auto"] | None = None,
         shuffle_buffer: int | str | None = None,
         file_parallelism: int | None = None,
@@ -312,6 +334,10 @@ class SourceKeywords:
                 UTF-8. With bytes they are neither checked nor converted.
             decimal: The decimal mark. auto is a comma if the first rows have such numbers between
                 semicolons.
+            where: Keep only the records for which this holds, as in score >= 3 or language == en.
+                With several, all must hold.
+            subset: Keep a share of the records, such as 0:0.99 to train on and 0.99:1 to validate.
+                They are the same whatever the seed, the shuffle and the ranks.
             shuffle: none reads shards in name order. stream interleaves shuffled shards, and blocks
                 draws small ranges from all over the data; both then shuffle in windows. full
                 permutes all records. blocks and full need shards that can seek; auto is blocks

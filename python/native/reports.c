@@ -20,6 +20,7 @@ static const struct field stats_fields[] = {
     NUMBER(hr_stats, records),
     NUMBER(hr_stats, records_skipped),
     NUMBER(hr_stats, records_dropped),
+    NUMBER(hr_stats, records_filtered),
     NUMBER(hr_stats, tokens),
     NUMBER(hr_stats, tokens_truncated),
     NUMBER(hr_stats, tokens_left_out),

@@ -160,8 +160,14 @@ static void read_as_asked(const struct hr_options *options, const struct records
         return;
     uint32_t lengths[RECORDS_MAX] = {0};
     if (grouping.kind != HR_GROUPING_NONE) {
-        struct hr_preparer *preparer = hr_preparer_create(schema, &grouping);
-        hr_prepare(preparer, records->items, records->count, lengths, NULL);
+        struct hr_preparation preparation = {.schema = schema, .grouping = &grouping};
+        struct hr_preparer *preparer = hr_preparer_create(&preparation, 0);
+        struct records own = *records;
+        struct hr_prepared prepared = {.records = own.items,
+                                       .count = own.count,
+                                       .arena = &(struct hr_arena){0},
+                                       .lengths = lengths};
+        require_ok(hr_prepare(preparer, &prepared, NULL));
         hr_preparer_destroy(preparer);
     }
     if (hr_groups_rows(&grouping)) {

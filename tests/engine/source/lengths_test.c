@@ -29,6 +29,7 @@ struct rig {
     struct hr_options *options;
     struct hr_grouping grouping;
     struct hr_schema *schema;
+    struct hr_preparation preparation;
     struct hr_memory *memory;
     struct hr_reader_config reading;
     struct hr_source_settings settings;
@@ -52,6 +53,8 @@ static enum hr_status open_source(struct rig *rig, struct hr_options *options)
     assert_ok(hr_grouping_set_unit(&rig->grouping, rig->schema, &error));
     assert_ok(
         hr_memory_create(hr_rank_memory_bytes(options), options->direct, &rig->memory, &error));
+    rig->preparation = (struct hr_preparation){.schema = rig->schema, .grouping = &rig->grouping};
+    rig->source.preparation = &rig->preparation;
     struct hr_reader_choice choice;
     assert_ok(hr_reader_choose(options->io_engine, &choice, &error));
     rig->reading = (struct hr_reader_config){
@@ -68,8 +71,8 @@ static void open_counted(struct rig *rig, struct hr_options *options)
 
 static enum hr_status open_lengths(struct rig *rig)
 {
-    return hr_lengths_open(&rig->source, rig->schema, &rig->grouping,
-                           (struct hr_index_share){0, 1, false}, &rig->lengths, &error);
+    return hr_lengths_open(&rig->source, (struct hr_index_share){0, 1, false}, &rig->lengths,
+                           &error);
 }
 
 static void open_rig(struct rig *rig, struct hr_options *options)
@@ -217,7 +220,7 @@ START_TEST(each_way_of_measuring_has_its_own_lengths)
                           length > ways[i].bad_above ? HR_NO_LENGTH
                                                      : hr_round_up(length, ways[i].multiple));
         }
-        digests[i] = hr_lengths_digest(&rig.source, rig.schema, &rig.grouping);
+        digests[i] = hr_lengths_digest(&rig.source);
         for (size_t earlier = 0; earlier < i; earlier++)
             ck_assert_uint_ne(digests[earlier], digests[i]);
         free(measures);
@@ -344,7 +347,7 @@ static uint64_t open_and_close(const char *options)
 {
     struct rig rig;
     open_rig(&rig, make_options(DATA "feature=values:int32[-1] %s", options));
-    uint64_t digest = hr_lengths_digest(&rig.source, rig.schema, &rig.grouping);
+    uint64_t digest = hr_lengths_digest(&rig.source);
     close_rig(&rig);
     return digest;
 }
@@ -424,8 +427,8 @@ START_TEST(ranks_measure_a_share_each)
     open_counted(&rig, make_options(JOB));
     for (uint64_t rank = 0; rank < 2; rank++) {
         hr_lengths_close(rig.lengths);
-        assert_ok(hr_lengths_open(&rig.source, rig.schema, &rig.grouping,
-                                  (struct hr_index_share){rank, 2, true}, &rig.lengths, &error));
+        assert_ok(hr_lengths_open(&rig.source, (struct hr_index_share){rank, 2, true}, &rig.lengths,
+                                  &error));
         ck_assert_uint_eq(count_new_files(), 3 - rank);
     }
     assert_counts_values(&rig, records);
@@ -484,8 +487,7 @@ static uint32_t sample(struct hr_options *options, uint32_t capacity)
     struct rig rig;
     uint32_t count;
     assert_ok(open_source(&rig, options));
-    assert_ok(hr_lengths_sample(&rig.source, rig.schema, &rig.grouping, sampled, capacity, &count,
-                                &error));
+    assert_ok(hr_lengths_sample(&rig.source, sampled, capacity, &count, &error));
     close_rig(&rig);
     return count;
 }
@@ -534,8 +536,7 @@ START_TEST(a_sample_whose_read_fails_is_an_error)
     assert_ok(open_source(&rig, make_options(BY_ID "on_error=skip")));
     ck_assert_int_eq(unlink("data/part-002"), 0);
     uint32_t count;
-    assert_fails(hr_lengths_sample(&rig.source, rig.schema, &rig.grouping, sampled, SAMPLE_PLACES,
-                                   &count, &error),
+    assert_fails(hr_lengths_sample(&rig.source, sampled, SAMPLE_PLACES, &count, &error),
                  HR_NOT_FOUND, "data/part-002");
     close_rig(&rig);
 }

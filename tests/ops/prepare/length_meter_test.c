@@ -15,10 +15,13 @@ static uint32_t length_of(const char *feature, bool measures, struct hr_record r
     assert_ok(hr_schema_create(&config, &schema, &error));
     struct hr_grouping grouping = {.kind = HR_GROUPING_BUCKETS,
                                    .unit = hr_schema_length_unit(schema)};
-    struct hr_preparer *preparer = hr_preparer_create(schema, &grouping);
+    struct hr_preparation preparation = {.schema = schema, .grouping = &grouping};
+    struct hr_preparer *preparer = hr_preparer_create(&preparation, 0);
     require(preparer);
     uint32_t length = UNTOUCHED;
-    hr_prepare(preparer, &record, 1, &length, NULL);
+    struct hr_prepared prepared = {
+        .records = &record, .count = 1, .arena = &(struct hr_arena){0}, .lengths = &length};
+    assert_ok(hr_prepare(preparer, &prepared, &error));
     hr_preparer_destroy(preparer);
     hr_schema_release(schema);
     free_records(&record, 1);

@@ -1,0 +1,33 @@
+#include "engine/source/wanted_keys.h"
+
+#include "engine/source/warnings.h"
+
+static bool want_specs(struct hr_catalog *catalog, const struct hr_spec *specs, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!specs[i].origin && !hr_catalog_want(catalog, specs[i].key))
+            return false;
+    }
+    return true;
+}
+
+/* With no feature to name a column, or with a decoder, a table's records are whole rows. */
+struct hr_catalog *hr_source_make_catalog(const struct hr_source *source)
+{
+    const struct hr_warnings *warnings = source->warnings;
+    if (source->preparation && source->preparation->map.function)
+        return hr_catalog_create(HR_TABLE_ALL);
+    size_t count = 0;
+    const struct hr_spec *specs =
+        warnings && warnings->schema ? hr_schema_specs(warnings->schema, &count) : NULL;
+    if (warnings && count == 0)
+        return hr_catalog_create(HR_TABLE_JSON);
+    struct hr_catalog *catalog = hr_catalog_create(HR_TABLE_KEYS);
+    size_t tested_count = 0;
+    const struct hr_spec *tested =
+        source->filter ? hr_filter_specs(source->filter, &tested_count) : NULL;
+    if (catalog && want_specs(catalog, specs, count) && want_specs(catalog, tested, tested_count))
+        return catalog;
+    hr_catalog_destroy(catalog);
+    return NULL;
+}
