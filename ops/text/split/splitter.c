@@ -2,16 +2,22 @@
 
 #include <stdlib.h>
 
+#include "base/cpu.h"
 #include "base/error.h"
+#include "ops/text/split/known_avx2.h"
 #include "ops/text/split/regex.h"
-#include "ops/text/split/unicode.h"
 
+/* It has one of the two. */
 struct hr_splitter {
+    const struct hr_known_pattern *known;
     struct hr_regex *regex;
 };
 
 struct hr_matcher {
-    struct hr_regex_state *state;
+    const struct hr_known_pattern *known;
+    hr_known_kernel *kernel; /* Or NULL. */
+    struct hr_regex_state *regex;
+
     struct hr_bytes text;
     uint64_t at;
     bool is_after_match;
@@ -20,15 +26,19 @@ struct hr_matcher {
 enum hr_status hr_splitter_compile(struct hr_bytes pattern, struct hr_splitter **splitter,
                                    struct hr_error *error)
 {
-    *splitter = calloc(1, sizeof **splitter);
-    if (!*splitter)
+    *splitter = NULL;
+    struct hr_splitter compiled = {.known = hr_known_pattern_find(pattern)};
+    enum hr_status status =
+        compiled.known ? HR_OK : hr_regex_compile(pattern, &compiled.regex, error);
+    if (status != HR_OK)
+        return status;
+    *splitter = malloc(sizeof **splitter);
+    if (!*splitter) {
+        hr_regex_destroy(compiled.regex);
         return hr_fail_no_memory(error);
-    enum hr_status status = hr_regex_compile(pattern, &(*splitter)->regex, error);
-    if (status != HR_OK) {
-        free(*splitter);
-        *splitter = NULL;
     }
-    return status;
+    **splitter = compiled;
+    return HR_OK;
 }
 
 void hr_splitter_destroy(struct hr_splitter *splitter)
@@ -41,7 +51,14 @@ void hr_splitter_destroy(struct hr_splitter *splitter)
 struct hr_matcher *hr_matcher_create(const struct hr_splitter *splitter)
 {
     struct hr_matcher *matcher = calloc(1, sizeof *matcher);
-    if (matcher && !(matcher->state = hr_regex_state_create(splitter->regex))) {
+    if (!matcher)
+        return NULL;
+    matcher->known = splitter->known;
+#ifdef __x86_64__
+    if (hr_cpu_level() >= HR_CPU_AVX2)
+        matcher->kernel = hr_known_match_avx2;
+#endif
+    if (splitter->regex && !(matcher->regex = hr_regex_state_create(splitter->regex))) {
         free(matcher);
         return NULL;
     }
@@ -51,7 +68,7 @@ struct hr_matcher *hr_matcher_create(const struct hr_splitter *splitter)
 void hr_matcher_destroy(struct hr_matcher *matcher)
 {
     if (matcher)
-        hr_regex_state_destroy(matcher->state);
+        hr_regex_state_destroy(matcher->regex);
     free(matcher);
 }
 
@@ -62,20 +79,77 @@ void hr_matcher_start(struct hr_matcher *matcher, struct hr_bytes text)
     matcher->is_after_match = false;
 }
 
+static uint64_t after_character(struct hr_bytes text, uint64_t at)
+{
+    uint32_t size;
+    hr_unicode_decode(text.data + at, &size);
+    return at + size;
+}
+
+/* The first match that starts at from or later. */
+static enum hr_status find(struct hr_matcher *matcher, uint64_t from, struct hr_match *match,
+                           struct hr_error *error)
+{
+    struct hr_bytes text = matcher->text;
+    if (!matcher->known)
+        return hr_regex_find(matcher->regex, text, from, match, error);
+    for (; from < text.size; from = after_character(text, from)) {
+        const uint8_t *end =
+            hr_known_match(matcher->known, text.data + from, text.data + text.size);
+        *match = (struct hr_match){from, (uint64_t)(end - text.data)};
+        if (match->end > from)
+            return HR_OK;
+    }
+    return HR_END;
+}
+
 enum hr_status hr_matcher_next(struct hr_matcher *matcher, struct hr_match *match,
                                struct hr_error *error)
 {
-    enum hr_status status = hr_regex_find(matcher->state, matcher->text, matcher->at, match, error);
+    enum hr_status status = find(matcher, matcher->at, match, error);
     if (status == HR_OK && matcher->is_after_match && match->end == matcher->at) {
         if (matcher->at == matcher->text.size)
             return HR_END;
-        uint32_t size;
-        hr_unicode_decode(matcher->text.data + matcher->at, &size);
-        status = hr_regex_find(matcher->state, matcher->text, matcher->at + size, match, error);
+        status = find(matcher, after_character(matcher->text, matcher->at), match, error);
     }
     if (status == HR_OK) {
         matcher->at = match->end;
         matcher->is_after_match = true;
     }
     return status;
+}
+
+static void add_bound(struct hr_pieces *pieces, const uint8_t *bound)
+{
+    if (bound > pieces->bounds[pieces->count])
+        pieces->bounds[++pieces->count] = bound;
+}
+
+enum hr_status hr_matcher_cut(struct hr_matcher *matcher, struct hr_pieces *pieces,
+                              struct hr_error *error)
+{
+    enum { COUNT_WANTED = HR_PIECES_MAX - HR_WINDOW_BYTES };
+    struct hr_bytes text = matcher->text;
+    pieces->count = 0;
+    if (matcher->at == text.size)
+        return HR_END;
+    pieces->bounds[0] = text.data + matcher->at;
+    while (pieces->count < COUNT_WANTED && matcher->at < text.size) {
+        if (matcher->known && matcher->kernel) {
+            pieces->count += matcher->kernel(matcher->known, pieces->bounds + pieces->count,
+                                             COUNT_WANTED - pieces->count, text.data + text.size);
+            matcher->at = (uint64_t)(pieces->bounds[pieces->count] - text.data);
+            if (pieces->count >= COUNT_WANTED)
+                break;
+        }
+        struct hr_match match;
+        enum hr_status status = hr_matcher_next(matcher, &match, error);
+        if (status == HR_END)
+            match.start = match.end = matcher->at = text.size;
+        else if (status != HR_OK)
+            return status;
+        add_bound(pieces, text.data + match.start);
+        add_bound(pieces, text.data + match.end);
+    }
+    return HR_OK;
 }

@@ -49,4 +49,19 @@ struct hr_match {
 HR_MUST_CHECK enum hr_status hr_matcher_next(struct hr_matcher *matcher, struct hr_match *match,
                                              struct hr_error *error);
 
+#define HR_PIECES_MAX 320
+
+/* Piece i reaches from bounds[i] to bounds[i + 1]. None is empty. */
+struct hr_pieces {
+    const uint8_t *bounds[HR_PIECES_MAX + 1];
+    uint32_t count;
+};
+
+/*
+ * Instead of hr_matcher_next(), and much faster: some of the next matches and gaps between them,
+ * without telling which is which. Returns what that does.
+ */
+HR_MUST_CHECK enum hr_status hr_matcher_cut(struct hr_matcher *matcher, struct hr_pieces *pieces,
+                                            struct hr_error *error);
+
 #endif
