@@ -33,10 +33,16 @@ ANNOTATIONS = {
     "files": "Files | Sources",
     "feature": "Features",
     "allow_changes": "Sequence[str] | str",
+    "map_input": "Iterable[str] | str",
+    "tokenizer": "Path | Tokenizer",
+    "where": "Iterable[str] | str",
 }
 NOTES = {
     "files": "A list of those works too, and a list of Source mixes them.",
     "shuffle": 'True is "auto".',
+    "tokenizer": "A tokenizers.Tokenizer or a Transformers tokenizer works too.",
+    "map_input": "By default the function's attribute inputs, if it has one.",
+    "map_version": "By default the function's attribute version, if it has one.",
     "steps": "Later loops are empty.",
     "span_epochs": "The whole run is then one loop.",
     "rank": "torch.distributed is asked before them. Among several processes, give this or group.",
@@ -118,12 +124,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, Never
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
 
     from ._map import Map
     from ._options import Features, Files, Path
     from ._source import Sources
     from ._state import State
+    from ._tokenizer import Tokenizer
     from ._transform import Transform
 '''
 

@@ -11,22 +11,33 @@ static bool want_specs(struct hr_catalog *catalog, const struct hr_spec *specs, 
     return true;
 }
 
+static bool show_inputs(struct hr_catalog *catalog, const struct hr_preparation *preparation)
+{
+    for (size_t i = 0; i < preparation->map_input_count; i++) {
+        const char *key = preparation->map_inputs[i];
+        if (!hr_catalog_show(catalog, (struct hr_bytes){(const uint8_t *)key, strlen(key)}))
+            return false;
+    }
+    return preparation->map_input_count > 0 || hr_catalog_show(catalog, (struct hr_bytes){0});
+}
+
 /* With no feature to name a column, or with a decoder, a table's records are whole rows. */
 struct hr_catalog *hr_source_make_catalog(const struct hr_source *source)
 {
     const struct hr_warnings *warnings = source->warnings;
-    if (source->preparation && source->preparation->map.function)
-        return hr_catalog_create(HR_TABLE_ALL);
+    bool maps = source->preparation && source->preparation->map.function;
     size_t count = 0;
     const struct hr_spec *specs =
         warnings && warnings->schema ? hr_schema_specs(warnings->schema, &count) : NULL;
-    if (warnings && count == 0)
+    if (warnings && count == 0 && !maps)
         return hr_catalog_create(HR_TABLE_JSON);
     struct hr_catalog *catalog = hr_catalog_create(HR_TABLE_KEYS);
     size_t tested_count = 0;
     const struct hr_spec *tested =
         source->filter ? hr_filter_specs(source->filter, &tested_count) : NULL;
-    if (catalog && want_specs(catalog, specs, count) && want_specs(catalog, tested, tested_count))
+    if (catalog &&
+        (maps ? show_inputs(catalog, source->preparation) : want_specs(catalog, specs, count)) &&
+        want_specs(catalog, tested, tested_count))
         return catalog;
     hr_catalog_destroy(catalog);
     return NULL;

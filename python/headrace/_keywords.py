@@ -7,12 +7,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, Never
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
 
     from ._map import Map
     from ._options import Features, Files, Path
     from ._source import Sources
     from ._state import State
+    from ._tokenizer import Tokenizer
     from ._transform import Transform
 
 
@@ -39,12 +40,12 @@ class Keywords:
         skip_lines: int = 0,
         encoding: str = "utf-8",
         decimal: Literal["auto", "point", "comma"] = "auto",
-        where: str | list[str] | None = None,
+        where: Iterable[str] | str | None = None,
         subset: str | None = None,
-        tokenizer: str | None = None,
+        tokenizer: Path | Tokenizer | None = None,
         tokenizer_json: str | None = None,
         special_tokens: Literal["text", "match"] = "text",
-        map_input: str | list[str] | None = None,
+        map_input: Iterable[str] | str | None = None,
         map_version: str | None = None,
         batch_size: int = 32,
         remainder: Literal["short", "drop", "pad"] | None = None,
@@ -149,14 +150,15 @@ class Keywords:
             subset: Keep a share of the records, such as 0:0.99 to train on and 0.99:1 to validate.
                 They are the same whatever the seed, the shuffle and the ranks.
             tokenizer: A tokenizer.json, or its folder, for the features that have the modifier
-                tokenize.
+                tokenize. A tokenizers.Tokenizer or a Transformers tokenizer works too.
             tokenizer_json: In place of tokenizer, the text of that file.
             special_tokens: What becomes of a special token that a document spells out, such as
                 <|endoftext|>: it is tokenized as any text, or it is matched and gets its id.
-            map_input: A stored key that a program's map is shown. By default it is shown all.
+            map_input: A stored key that a program's map is shown. By default it is shown all. By
+                default the function's attribute inputs, if it has one.
             map_version: A name for what a program's map does, to be changed with it. The lengths
                 that it gives are then measured once and kept, and a position refuses another
-                version.
+                version. By default the function's attribute version, if it has one.
             batch_size: Rows in a batch, on this rank.
             remainder: What becomes of the records that do not fill a last step: a short batch (the
                 default on one rank), dropped, or padded with filler rows that the column __valid__
@@ -291,7 +293,7 @@ class SourceKeywords:
         skip_lines: int | None = None,
         encoding: str | None = None,
         decimal: Literal["auto", "point", "comma"] | None = None,
-        where: str | list[str] | None = None,
+        where: Iterable[str] | str | None = None,
         subset: str | None = None,
         shuffle: bool | Literal["none", "stream", "blocks", "full", "auto"] | None = None,
         shuffle_buffer: int | str | None = None,

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from . import _callers, _lightning, _native, _torch
 from ._columns import wrap_column
-from ._errors import ClosedError, DamagedError, Error, LimitError, MismatchError
+from ._errors import ClosedError, DamagedError, Error, LimitError, MismatchError, UnsupportedError
 from ._keywords import Keywords
 from ._loop import Loop, LoopIterator
 from ._options import Settings, make_options, number_set, settings_from, whole_number
 from ._peers import compare_over_mpi, compare_over_torch, name_among_peers
 from ._ranks import group_settings, torch_members, torch_world_members, with_rank
-from ._source import is_shuffled, take_sources
+from ._source import has_option, is_shuffled, take_sources
 from ._stages import Stages, with_transform_time
 from ._state import State, epoch_of_splits, number_in, position_in, state_of
 from ._streams import warn
@@ -54,9 +55,22 @@ def _take_map(keywords: dict[str, Any]) -> Mapper | None:
     from ._map import Mapper
 
     for keyword, attribute in (("map_input", "inputs"), ("map_version", "version")):
-        if keyword in keywords and keywords[keyword] is None:
+        if keywords[keyword] is None:
             keywords[keyword] = getattr(function, attribute, None)
     return Mapper(function)
+
+
+def _take_tokenizer(keywords: dict[str, Any]) -> object:
+    """Put an object's JSON in its place. Returns the object if it has none, and else None."""
+    tokenizer = keywords["tokenizer"]
+    if tokenizer is None or isinstance(tokenizer, str | bytes | os.PathLike):
+        return None
+    from ._tokenizer import json_of
+
+    if keywords["tokenizer_json"] is not None:
+        raise TypeError("give tokenizer or tokenizer_json, but not both")
+    keywords["tokenizer"], keywords["tokenizer_json"] = None, json_of(tokenizer)
+    return None if keywords["tokenizer_json"] else tokenizer
 
 
 def _goes_back(start: Settings) -> bool:
@@ -90,8 +104,11 @@ class Loader(Keywords):
         self._stages = Stages(keywords)
         group = keywords.pop("group")
         self._mapper = _take_map(keywords)
+        tokenizer_without_json = _take_tokenizer(keywords)
         settings = take_sources(keywords)
         settings |= settings_from(keywords)
+        if self._mapper and (check_job := getattr(self._mapper.function, "_check_job", None)):
+            check_job(settings)
         if group is not None:
             if "rank" in settings or "world_size" in settings:
                 raise TypeError("give group, or rank and world_size, but not both")
@@ -104,18 +121,38 @@ class Loader(Keywords):
         self._loop: Loop | None = None
         self._latest: Loop | None = None
         self._settings = settings
-        self._groups = bool(self._mapper) or any(name in settings for name in _GROUPING_OPTIONS)
-        self._spans = "span_epochs" in settings or (
-            self._groups and number_set(settings, "epochs") == 0
-        )
         self._lengths: dict[int, tuple[int, int]] = {}  # By epoch.
         self._length_was_asked = False
         self._closed = False
         _torch.register_as_dataset(Loader)
-        self._check_options()
+        if tokenizer_without_json is not None:
+            self._tokenize_in_map(tokenizer_without_json, None)
+        try:
+            self._check_options()
+        except UnsupportedError as refusal:
+            if "tokenizer" not in str(refusal) or not self._tokenize_in_map(None, refusal):
+                raise
+            self._check_options()
         self._name_among_peers, self._members = name_among_peers(settings), torch_members(group)
         if hasattr(group, "allgather") and hasattr(group, "Get_rank"):
             compare_over_mpi(group, self._list_shards())
+
+    def _tokenize_in_map(self, tokenizer: object, refusal: Exception | None) -> bool:
+        from ._tokenizer import has_tokenize, tokenize_in_map
+
+        if is_needed := has_tokenize(self._settings):
+            self._mapper = tokenize_in_map(self._settings, self._mapper, tokenizer, refusal)
+        return is_needed
+
+    @property
+    def _groups(self) -> bool:
+        """Whether it takes the records themselves to count an epoch's rows."""
+        return bool(self._mapper) or has_option(self._settings, _GROUPING_OPTIONS)
+
+    @property
+    def _spans(self) -> bool:
+        is_endless = number_set(self._settings, "epochs") == 0
+        return "span_epochs" in self._settings or (self._groups and is_endless)
 
     def _check_options(self) -> None:
         """Open a pipeline, but only as far as the index."""
@@ -425,7 +462,9 @@ class Loader(Keywords):
 
         if finished:
             self._warn_if_over(pipeline.position())
-        loop = self._loop = self._latest = Loop(pipeline, self._stages.stream(pipeline, self._mapper))
+        loop = self._loop = self._latest = Loop(
+            pipeline, self._stages.stream(pipeline, self._mapper)
+        )
         self._check_open()
         return loop
 
@@ -507,5 +546,6 @@ class Loader(Keywords):
         shown = (
             f"{name}={texts[0] if len(texts) == 1 else texts[:3] + ['...'] * (len(texts) > 3)!r}"
             for name, texts in self._settings.items()
+            if name != "tokenizer_json"
         )
         return f"<headrace.Loader {' '.join(shown)}>"

@@ -52,16 +52,20 @@ class Mapper:
 
     flatten = staticmethod(flatten)
     follow = staticmethod(follow)
-    interpret = staticmethod(interpret)
     make_lock = staticmethod(threading.RLock)
     make_generator = staticmethod(np.random.Generator)
 
-    def __init__(self, function: Map) -> None:
+    def __init__(self, function: Map, shows_stored_numbers: bool = False) -> None:
+        """With shows_stored_numbers, times and decimals stay the numbers that features read."""
         self.function = function
+        self._shows_stored_numbers = shows_stored_numbers
         self._exceptions: dict[tuple[int, str], BaseException] = {}
 
-    def __reduce__(self) -> tuple[type["Mapper"], tuple[Map]]:
-        return Mapper, (self.function,)
+    def __reduce__(self) -> tuple[type["Mapper"], tuple[Map, bool]]:
+        return Mapper, (self.function, self._shows_stored_numbers)
+
+    def interpret(self, value: Any, arrow_format: bytes, column: str) -> Any:
+        return value if self._shows_stored_numbers else interpret(value, arrow_format, column)
 
     @staticmethod
     def records_in(result: Any) -> Iterator[dict[str, Any]]:

@@ -25,6 +25,7 @@ _TABLE = _native.list_options()
 _ALIASES = {row["alias"]: name for name, row in _TABLE.items() if row["alias"]}
 _ALIASES["features"] = "feature"
 _DECLARED = Keywords.__init__.__annotations__
+_NOT_PATHS = ("feature", "where", "map_input", "map_version", "tokenizer_json")
 _FLAGS = (bool, np.bool_)
 
 
@@ -78,6 +79,15 @@ def _features(keyword: str, value: Any) -> list[str]:
     return features
 
 
+def _strings(keyword: str, value: Any) -> list[str]:
+    several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    texts = list(value) if several else [value]
+    if not all(isinstance(text, str) for text in texts):
+        raise _wrong_type(keyword, "a str or a list of str", value)
+    # The order of a set differs from one process to the next.
+    return sorted(texts) if isinstance(value, set | frozenset) else texts
+
+
 def _numbers(keyword: str, value: Any) -> str:
     several = isinstance(value, Sequence) or (isinstance(value, np.ndarray) and value.ndim == 1)
     if not several or isinstance(value, str | bytes):
@@ -118,6 +128,8 @@ def texts_of(keyword: str, name: str, value: object, declared: Mapping[str, str]
         texts = _paths(keyword, value)
     elif name == "feature":
         texts = _features(keyword, value)
+    elif name in ("where", "map_input"):
+        texts = _strings(keyword, value)
     else:
         texts = [_text(keyword, name, value, declared[name])]
     if any("\0" in text for text in texts):
@@ -146,7 +158,7 @@ def settings_from(keywords: Mapping[str, object]) -> Settings:
         if value is None:
             continue
         texts = texts_of(keyword, name, value, _DECLARED)
-        if texts == [_TABLE[name]["default"]]:
+        if texts == [_TABLE[name]["default"]] or (not texts and name != "feature"):
             continue
         if name in settings:
             raise TypeError(f"{spelled[name]} and {keyword} are the same option; give one")
@@ -162,9 +174,11 @@ def number_set(settings: Settings, name: str) -> int:
 
 
 def _encoded(name: str, text: str) -> bytes:
-    return text.encode(errors="surrogateescape") if name == "feature" else os.fsencode(text)
+    return text.encode(errors="surrogateescape") if name in _NOT_PATHS else os.fsencode(text)
 
 
-def make_options(settings: Settings, listing: bytes = b"", mapper: "Mapper | None" = None) -> _native.Options:
+def make_options(
+    settings: Settings, listing: bytes = b"", mapper: "Mapper | None" = None
+) -> _native.Options:
     pairs = ((name, _encoded(name, text)) for name, texts in settings.items() for text in texts)
     return _native.Options(tuple(pairs), listing, mapper)

@@ -23,12 +23,16 @@ class Source(SourceKeywords):
             for name, value in keywords.items()
             if value is not None or name in ("files", "weight")
         }
+        if any("," in condition for condition in settings.get("where", [])):
+            raise ValueError("a Source's where cannot have a comma in it, though a Loader's can")
         self._files = settings.pop("files")
         self._values = {name: keywords[name] for name in settings}
         # Alone, a value with a comma in it is refused; in the text it would be two settings.
         make_options({name: texts for name, texts in settings.items() if name != "weight"})
         quoted = ('"' + pattern.replace('"', '""') + '"' for pattern in self._files)
-        self._text = ",".join([*quoted, *(f"{name}={text}" for name, [text] in settings.items())])
+        self._text = ",".join(
+            [*quoted, *(f"{name}={text}" for name, texts in settings.items() for text in texts)]
+        )
         make_options({"source": [self._text]})
 
     def __repr__(self) -> str:
@@ -53,6 +57,12 @@ def take_sources(keywords: dict[str, Any]) -> Settings:
         raise TypeError("there are both paths and a Source; make the paths a Source too")
     del keywords["files"]
     return {"source": texts}
+
+
+def has_option(settings: Settings, names: Iterable[str]) -> bool:
+    """Whether the loader or any of its sources sets one of them."""
+    sources = [re.sub(r'"[^"]*"', "", text) for text in settings.get("source", [])]
+    return any(name in settings or any(f",{name}=" in text for text in sources) for name in names)
 
 
 def is_shuffled(settings: Settings) -> bool:
