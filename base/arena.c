@@ -6,6 +6,7 @@
 
 #define SHARED_BYTES_MIN (16 * HR_KIB)
 #define SHARED_BYTES_MAX HR_MIB
+#define KEPT_SHARED_BYTES_MAX (64 * HR_KIB)
 
 static enum hr_status add_buffer(struct hr_arena *arena, uint64_t size, struct hr_error *error)
 {
@@ -35,7 +36,9 @@ enum hr_status hr_arena_take(struct hr_arena *arena, uint64_t size, void **piece
     size = hr_add_saturating(hr_max(size, 1), alignment - 1) & -alignment;
     if (size > arena->spare_bytes) {
         /* A large piece gets a buffer to itself, or much of each shared one would lie unused. */
-        uint64_t shared_bytes = hr_clamp(arena->taken_bytes, SHARED_BYTES_MIN, SHARED_BYTES_MAX);
+        uint64_t shared_bytes =
+            hr_clamp(arena->taken_bytes, SHARED_BYTES_MIN,
+                     arena->is_kept_long ? KEPT_SHARED_BYTES_MAX : SHARED_BYTES_MAX);
         bool alone = size > shared_bytes / 4;
         enum hr_status status =
             add_buffer(arena, alone ? hr_add_saturating(size, alignment) : shared_bytes, error);

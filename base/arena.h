@@ -4,11 +4,12 @@
 
 #include "base/memory.h"
 
-/* Set the first three fields and zero the rest. All zeros is an arena that can only be released. */
+/* Set the first four fields and zero the rest. All zeros is an arena that can only be released. */
 struct hr_arena {
     struct hr_memory *memory;
     enum hr_pool pool;
     enum hr_need need;
+    bool is_kept_long; /* Its buffers stay small, since much of the last is never used. */
 
     bool no_room;           /* A request failed only because the budget had no room at present. */
     struct hr_buffer *last; /* Each buffer starts with a pointer to the one before. */

@@ -300,8 +300,9 @@ HR_API HR_MUST_CHECK enum hr_status hr_index_build(const struct hr_options *opti
 /*
  * The length of one epoch, which builds the index if need be: its records over all ranks, and
  * the batches that this rank gets from it. Either may be NULL. span_epochs is left aside.
- * It is the epoch that the options start in. With packing, buckets or a token budget the batches
- * are counted from the records' lengths; asking for them is HR_INVALID if they span epochs.
+ * It is the epoch that the options start in. The records are the stored ones, before any filter or
+ * map. With those, packing, buckets or a token budget, the batches are counted in a pass over the
+ * records or their stored lengths; asking for them is HR_INVALID if they span epochs.
  */
 HR_API HR_MUST_CHECK enum hr_status hr_epoch_length(const struct hr_options *options,
                                                     uint64_t *records, uint64_t *batches,

@@ -140,12 +140,28 @@ static uint64_t share_left_over(struct hr_totals totals, uint64_t records)
                       totals.records);
 }
 
+/* How many records a filter and a map have made of each stored one so far. */
+static double yield_of(const struct hr_pipeline *pipeline, size_t source)
+{
+    const struct hr_assigner *assigner = &pipeline->dispatch.assigner;
+    uint64_t places = 0;
+    uint64_t records = 0;
+    for (size_t split = 0; pipeline->layout.selects && split < assigner->stream_count; split++) {
+        const struct hr_source_stream *stream =
+            assigner->supply.streams[split * pipeline->sources.count + source];
+        places += hr_counter_read(&stream->places_taken);
+        records += hr_counter_read(&stream->records_taken);
+    }
+    return records && places ? (double)records / (double)places : 1;
+}
+
 static struct hr_source_stats describe_source(const struct hr_pipeline *pipeline, size_t number)
 {
     const struct hr_source *source = &pipeline->sources.items[number];
     struct hr_account account = hr_ledger_read(&pipeline->consumers.ledger, number);
     struct hr_totals totals = hr_source_totals(source);
-    uint64_t epoch_records = totals.are_complete ? totals.records : 0;
+    double epoch_records =
+        totals.are_complete ? (double)totals.records * yield_of(pipeline, number) : 0;
     return (struct hr_source_stats){
         .first_shard = source->shards.count ? source->shards.items->path : NULL,
         .records = account.taken.records,
@@ -153,7 +169,7 @@ static struct hr_source_stats describe_source(const struct hr_pipeline *pipeline
         .tokens_truncated = account.taken.tokens_truncated,
         .tokens_left_out = account.dropped.tokens + account.dropped.tokens_truncated +
                            share_left_over(totals, account.taken.records + account.dropped.records),
-        .epochs = epoch_records ? (double)account.taken.records / (double)epoch_records : NAN,
+        .epochs = epoch_records > 0 ? (double)account.taken.records / epoch_records : NAN,
     };
 }
 

@@ -178,7 +178,7 @@ enum hr_lane_result hr_lane_push(struct hr_lane *lane, struct hr_window *window)
                     !parcel->ends_epoch && !parcel->failure;
     window->row_count = parcel->count;
     add_recent(&lane->recent_records, parcel->count);
-    add_recent(&lane->recent_bytes, parcel->bytes);
+    add_recent(&lane->recent_bytes, hr_parcel_held_bytes(parcel));
     hr_ring_push(&lane->ring, window);
     /* The stream has counted on full parcels, so any other makes it count again. */
     if (!is_usual) {

@@ -17,7 +17,7 @@ struct hr_parcel *hr_parcel_init(struct hr_buffer *home, uint32_t capacity)
         .home = home,
         .runs = parcel->inline_runs,
         .run_capacity = HR_PARCEL_INLINE_RUNS,
-        .arena = {.memory = home->memory, .pool = HR_POOL_WORK},
+        .arena = {.memory = home->memory, .pool = HR_POOL_WORK, .is_kept_long = true},
         .landmarks.arena = {.memory = home->memory, .pool = HR_POOL_WORK, .need = HR_NEED_AHEAD},
         .lengths = (uint32_t *)(parcel->records + capacity),
     };
@@ -113,8 +113,9 @@ enum hr_status hr_parcel_prepare(struct hr_parcel *parcel, struct hr_preparer *p
     if (parcel->arena.no_room)
         return status;
     parcel->prepared += (uint32_t)prepared.count;
-    for (size_t i = 0; maps && i < prepared.count; i++) {
+    for (size_t i = 0; (maps || source->filter) && i < prepared.count; i++) {
         const struct hr_parts *parts = hr_record_parts(prepared.records[i]);
+        parcel->filtered += prepared.records[i].kind == HR_RECORD_FILTERED;
         parcel->extra_records += parts ? parts->count - 1 : 0;
     }
     if (status != HR_OK) {
@@ -127,6 +128,14 @@ enum hr_status hr_parcel_prepare(struct hr_parcel *parcel, struct hr_preparer *p
         run->run.chunk = NULL;
     }
     return status;
+}
+
+uint64_t hr_parcel_held_bytes(const struct hr_parcel *parcel)
+{
+    bool keeps_stored = parcel->prepared == 0;
+    for (uint32_t i = 0; i < parcel->run_count && !keeps_stored; i++)
+        keeps_stored = parcel->runs[i].keeps_chunk;
+    return parcel->arena.taken_bytes + (keeps_stored ? parcel->bytes : 0);
 }
 
 void hr_parcel_compact(struct hr_parcel *parcel, uint8_t *room)

@@ -52,6 +52,7 @@ struct hr_parcel {
 
     struct hr_arena arena; /* Of the records that the prepare stages put in place of stored ones. */
     uint32_t prepared;     /* The first so many records have been through those stages. */
+    uint32_t filtered;     /* Of those. */
     uint64_t extra_records; /* What a map has made beyond one for each place. */
     struct hr_landmark_list landmarks;
     uint32_t *lengths;     /* Of its records, if they are to be grouped. */
@@ -129,6 +130,9 @@ HR_MUST_CHECK bool hr_parcel_add_damage(struct hr_parcel *parcel, const struct h
 HR_MUST_CHECK enum hr_status hr_parcel_prepare(struct hr_parcel *parcel,
                                                struct hr_preparer *preparer, enum hr_need need,
                                                struct hr_error *error);
+
+/* About how much memory its records take. */
+uint64_t hr_parcel_held_bytes(const struct hr_parcel *parcel);
 
 /* If its records are few and small, move them to spare room in its home, and let their chunk go. */
 void hr_parcel_compact(struct hr_parcel *parcel, uint8_t *room);

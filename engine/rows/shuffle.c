@@ -60,6 +60,8 @@ static bool take_parcel(struct hr_source_stream *self, struct hr_strand *strand)
         return false;
     self->granted_parcels = MANY_PARCELS;
     const struct hr_parcel *parcel = window->parcel;
+    hr_counter_add(&self->places_taken, parcel->count);
+    hr_counter_add(&self->records_taken, parcel->count - parcel->filtered + parcel->extra_records);
     strand->segment_parcels = parcel->ends_segment ? 0 : strand->segment_parcels + 1;
     if (parcel->ends_epoch) {
         lane->has_ended = true;

@@ -73,6 +73,10 @@ struct hr_source_stream {
     bool granted_ahead;
     bool is_waiting; /* The last cut stopped at an empty ring. */
 
+    /* Of the parcels that were taken: their places, and the records that those came to. */
+    hr_counter places_taken;
+    hr_counter records_taken;
+
     /* How well stream shuffles. An epoch's last window is left out, unless it is the only one. */
     uint64_t origins; /* The shards that the gathered rows are from. */
     hr_counter counted_windows;

@@ -53,6 +53,9 @@ static double record_bytes(const struct hr_pipeline *pipeline, size_t index)
         }
     }
     const struct hr_source *source = &pipeline->sources.items[index];
+    /* What the prepare stages keep may be far less than what is stored. */
+    if (pipeline->tokenizer && records > 0)
+        return fmax(bytes / records, 1);
     return fmax((double)source->record_bytes * table_growth(source), bytes / fmax(records, 1));
 }
 
@@ -213,6 +216,9 @@ static double source_bytes(const struct hr_pipeline *pipeline, size_t index, str
     /* But a row of CSV has a slot for each cell, and may be several times its text. */
     if (hr_source_has_columns(source))
         part_bytes = fmax(part_bytes, part_rows * (double)source->record_bytes);
+    /* So may a prepared record. */
+    if (hr_preparation_replaces(&pipeline->preparation))
+        part_bytes = fmax(part_bytes, part_rows * record_bytes(pipeline, index));
     double bytes = fmin(rows * row_bytes,
                         ceil(rows / part_rows) * part_bytes * BUFFER_WASTE + rows * ROW_BYTES) +
                    parcels * PARCEL_BYTES;
@@ -279,7 +285,11 @@ static double run_bytes(const struct hr_pipeline *pipeline, uint64_t limit_bytes
         if (shares_decoder(pipeline, i))
             shared_decoder_bytes = hr_max(shared_decoder_bytes, sources->items[i].decoder_bytes);
     }
-    return bytes * (double)hr_layout_rank_splits(&pipeline->layout) + (double)shared_decoder_bytes;
+    uint64_t threads = pipeline->worker_count;
+    uint64_t word_caches_bytes =
+        pipeline->tokenizer ? threads * hr_word_cache_bytes(limit_bytes, threads) : 0;
+    return bytes * (double)hr_layout_rank_splits(&pipeline->layout) +
+           (double)(shared_decoder_bytes + word_caches_bytes);
 }
 
 void hr_advise_limit(const struct hr_pipeline *pipeline, struct hr_error *error)
