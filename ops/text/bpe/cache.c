@@ -4,21 +4,20 @@
 #include "base/pages.h"
 #include "ops/text/bpe/hash.h"
 
-enum { RING_SHARE = 4, WORD_BYTES_MAX = 256 };
+#define CACHE_BYTES_MAX (1024 * HR_MIB)
 
-_Static_assert(sizeof(struct hr_word_bucket) == HR_CACHE_LINE, "A bucket is one cache line");
+enum { RING_SHARE = 4, RING_WORD_BYTES_MAX = 256 };
 
-#define LOW_BYTES(count) (UINT64_MAX >> (64 - 8 * (count)))
+_Static_assert(2 * sizeof(struct hr_word_slot) == HR_CACHE_LINE, "A bucket is one cache line");
 
+#define ONES(bytes) (UINT64_MAX >> (64 - 8 * (bytes)))
 /* clang-format off */
-const struct hr_word_key hr_word_key_masks[] = {
-    {0, 0},
-    {LOW_BYTES(1), 0}, {LOW_BYTES(2), 0}, {LOW_BYTES(3), 0}, {LOW_BYTES(4), 0},
-    {LOW_BYTES(5), 0}, {LOW_BYTES(6), 0}, {LOW_BYTES(7), 0}, {LOW_BYTES(8), 0},
-    {UINT64_MAX, LOW_BYTES(1)}, {UINT64_MAX, LOW_BYTES(2)}, {UINT64_MAX, LOW_BYTES(3)},
-    {UINT64_MAX, LOW_BYTES(4)}, {UINT64_MAX, LOW_BYTES(5)}, {UINT64_MAX, LOW_BYTES(6)},
-    {UINT64_MAX, LOW_BYTES(7)}, {UINT64_MAX, LOW_BYTES(8)},
-    {0, 0},
+#define LOW(bytes) {.halves = {ONES(bytes), 0}}
+#define HIGH(bytes) {.halves = {UINT64_MAX, ONES(bytes)}}
+
+const union hr_word_key hr_word_key_masks[HR_KEY_BYTES + 2] = {
+    [1] = LOW(1), LOW(2), LOW(3), LOW(4), LOW(5), LOW(6), LOW(7), LOW(8),
+    HIGH(1), HIGH(2), HIGH(3), HIGH(4), HIGH(5), HIGH(6), HIGH(7), HIGH(8),
 };
 /* clang-format on */
 
@@ -30,58 +29,67 @@ struct entry {
 
 bool hr_word_cache_init(struct hr_word_cache *cache, uint64_t size)
 {
-    size = hr_clamp(size, HR_PAGE_BYTES, UINT32_MAX) / HR_PAGE_BYTES * HR_PAGE_BYTES;
+    size = hr_clamp(size, HR_PAGE_BYTES, CACHE_BYTES_MAX) / HR_PAGE_BYTES * HR_PAGE_BYTES;
+    uint64_t ring_bytes = (uint64_t)1 << (63 - __builtin_clzll(size / RING_SHARE));
+    uint32_t factor = (uint32_t)((size - ring_bytes) / HR_CACHE_LINE), halvings = 0;
+    for (; factor > UINT8_MAX; halvings++)
+        factor /= 2;
+    uint64_t bucket_bytes = ((uint64_t)factor << halvings) * HR_CACHE_LINE;
+
     struct hr_pages pages = {0};
-    uint8_t *memory = hr_pages_map(&pages, size);
+    uint8_t *memory = hr_pages_map(&pages, bucket_bytes + ring_bytes);
     hr_pages_close(&pages);
     if (!memory)
         return false;
     *cache = (struct hr_word_cache){
-        .buckets = (struct hr_word_bucket *)memory,
-        .bucket_count = (size - size / RING_SHARE) / sizeof *cache->buckets,
-        .ring = memory + size - size / RING_SHARE,
-        .ring_bytes = size / RING_SHARE,
+        .buckets = memory,
+        .bucket_factor = factor,
+        .bucket_shift = 24 - halvings,
+        .ring = memory + bucket_bytes,
+        .ring_bytes = ring_bytes,
     };
     return true;
 }
 
 void hr_word_cache_free(struct hr_word_cache *cache)
 {
-    hr_pages_unmap((uint8_t *)cache->buckets, cache->ring_bytes * RING_SHARE);
+    hr_pages_unmap(cache->buckets, (size_t)(cache->ring - cache->buckets) + cache->ring_bytes);
 }
 
-/* A long word has its hash and size for a key, after a zero byte, as no short word has. */
-static struct hr_word_key key_of(struct hr_bytes word)
+union hr_word_key hr_word_key(struct hr_bytes word)
 {
     if (word.size <= HR_KEY_BYTES)
-        return hr_word_key(word.data, word.size);
-    return (struct hr_word_key){hr_hash_text(word.data, word.size) << 8, word.size};
+        return hr_short_word_key(word.data, word.size);
+    /* A long word has its hash and its size, after a zero byte, which starts no short word's key.
+     */
+    return (union hr_word_key){.halves = {hr_hash_text(word.data, word.size) << 8, word.size}};
 }
 
 static struct entry *entry_at(const struct hr_word_cache *cache, uint64_t position)
 {
-    return (struct entry *)(cache->ring + position % cache->ring_bytes);
+    return (struct entry *)(cache->ring + (position & (cache->ring_bytes - 1)));
 }
 
-uint32_t hr_word_cache_find(struct hr_word_cache *cache, struct hr_bytes word, uint32_t *ids)
+void hr_word_cache_prefetch(const struct hr_word_cache *cache, const struct hr_cached_word *word)
 {
-    if (word.size > WORD_BYTES_MAX)
-        return 0;
-    struct hr_word_key key = key_of(word);
-    struct hr_word_slot *slots = hr_word_bucket(cache, key)->slots;
-    if (!hr_word_slot_has(&slots[0], key)) {
-        if (!hr_word_slot_has(&slots[1], key))
-            return 0;
-        struct hr_word_slot found = slots[1];
-        slots[1] = slots[0];
-        slots[0] = found;
+    if (hr_word_slots_find(word->slots, word->key) && !word->slots->count) {
+        __builtin_prefetch(entry_at(cache, word->slots->ring_position));
+        __builtin_prefetch(entry_at(cache, word->slots->ring_position + HR_CACHE_LINE));
     }
-    if (slots->count)
-        return hr_word_slot_copy(slots, ids);
-    if (cache->ring_written - slots->ring_position > cache->ring_bytes)
+}
+
+uint32_t hr_word_cache_find(const struct hr_word_cache *cache, const struct hr_cached_word *word,
+                            uint32_t *ids)
+{
+    const struct hr_word_slot *slot = word->slots;
+    if (!hr_word_slots_find(word->slots, word->key))
         return 0;
-    const struct entry *entry = entry_at(cache, slots->ring_position);
-    if (memcmp(entry->ids + entry->count, word.data, word.size) != 0)
+    if (slot->count)
+        return hr_word_slot_copy(slot, ids);
+    if (cache->ring_written - slot->ring_position > cache->ring_bytes)
+        return 0;
+    const struct entry *entry = entry_at(cache, slot->ring_position);
+    if (memcmp(entry->ids + entry->count, word->text.data, word->text.size) != 0)
         return 0;
     memcpy(ids, entry->ids, entry->count * sizeof *ids);
     return entry->count;
@@ -92,9 +100,9 @@ static bool add_to_ring(struct hr_word_cache *cache, struct hr_bytes word, const
                         uint64_t count, uint64_t *position)
 {
     uint64_t size = sizeof(struct entry) + (count + hr_divide_up(word.size, 4)) * sizeof *ids;
-    if (size > cache->ring_bytes)
+    if (word.size > RING_WORD_BYTES_MAX || size > cache->ring_bytes)
         return false;
-    uint64_t room = cache->ring_bytes - cache->ring_written % cache->ring_bytes;
+    uint64_t room = cache->ring_bytes - (cache->ring_written & (cache->ring_bytes - 1));
     *position = cache->ring_written + (size > room ? room : 0);
     cache->ring_written = *position + size;
     struct entry *entry = entry_at(cache, *position);
@@ -104,20 +112,17 @@ static bool add_to_ring(struct hr_word_cache *cache, struct hr_bytes word, const
     return true;
 }
 
-void hr_word_cache_add(struct hr_word_cache *cache, struct hr_bytes word, const uint32_t *ids,
-                       uint64_t count)
+void hr_word_cache_add(struct hr_word_cache *cache, const struct hr_cached_word *word,
+                       const uint32_t *ids, uint64_t count)
 {
-    if (word.size > WORD_BYTES_MAX || !count)
-        return;
-    struct hr_word_slot slot = {.key = key_of(word)};
-    if (word.size <= HR_KEY_BYTES && count <= HR_SLOT_IDS) {
-        memcpy(slot.ids, ids, sizeof slot.ids);
+    struct hr_word_slot slot = {.key = word->key};
+    if (word->text.size <= HR_KEY_BYTES && count >= 1 && count <= HR_SLOT_IDS) {
+        memcpy(&slot.ids, ids, sizeof slot.ids);
         slot.count = (uint8_t)count;
-    } else if (!add_to_ring(cache, word, ids, count, &slot.ring_position)) {
+    } else if (!count || !add_to_ring(cache, word->text, ids, count, &slot.ring_position)) {
         return;
     }
-    struct hr_word_slot *slots = hr_word_bucket(cache, slot.key)->slots;
-    if (!hr_word_slot_has(&slots[0], slot.key))
-        slots[1] = slots[0];
-    slots[0] = slot;
+    if (!hr_word_keys_equal(word->slots[0].key, word->key))
+        word->slots[1] = word->slots[0];
+    word->slots[0] = slot;
 }

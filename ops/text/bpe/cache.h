@@ -15,16 +15,18 @@
 #define HR_KEY_BYTES 16
 #define HR_SLOT_IDS 4
 
+typedef uint32_t hr_four_words __attribute__((vector_size(16)));
+
 /* A short word's bytes inverted, and then zeros. UTF-8 has no 0xFF, so that also tells its size. */
-struct hr_word_key {
-    uint64_t low;
-    uint64_t high;
+union hr_word_key {
+    hr_four_words quarters;
+    uint64_t halves[2];
 };
 
 struct hr_word_slot {
-    struct hr_word_key key;
+    union hr_word_key key;
     union {
-        uint32_t ids[HR_SLOT_IDS];
+        hr_four_words ids;
         struct {
             uint64_t ring_position;
             uint8_t unused[7];
@@ -33,15 +35,13 @@ struct hr_word_slot {
     };
 };
 
-struct hr_word_bucket {
-    struct hr_word_slot slots[2];
-};
-
 struct hr_word_cache {
-    struct hr_word_bucket *buckets;
-    uint64_t bucket_count;
+    uint8_t *buckets;
+    /* There are bucket_factor << (24 - bucket_shift) buckets, and the factor has 8 bits. */
+    uint32_t bucket_factor;
+    uint32_t bucket_shift;
     uint8_t *ring;
-    uint64_t ring_bytes;
+    uint64_t ring_bytes;   /* A power of two. */
     uint64_t ring_written; /* Ever. */
 };
 
@@ -52,44 +52,88 @@ HR_MUST_CHECK bool hr_word_cache_init(struct hr_word_cache *cache, uint64_t size
 void hr_word_cache_free(struct hr_word_cache *cache);
 
 /* The masks of a key's bytes, by the word's size. The last, for all longer words, is zero. */
-extern const struct hr_word_key hr_word_key_masks[HR_KEY_BYTES + 2];
+extern const union hr_word_key hr_word_key_masks[HR_KEY_BYTES + 2];
 
 /* Zero for a long word. Loads HR_KEY_BYTES in any case. */
-static inline struct hr_word_key hr_word_key(const uint8_t *word, uint64_t size)
+static inline union hr_word_key hr_short_word_key(const uint8_t *word, uint64_t size)
 {
-    const struct hr_word_key *mask = &hr_word_key_masks[hr_min(size, HR_KEY_BYTES + 1)];
-    return (struct hr_word_key){~hr_load64(word) & mask->low, ~hr_load64(word + 8) & mask->high};
+    union hr_word_key key;
+    memcpy(&key, word, sizeof key);
+    key.quarters = ~key.quarters & hr_word_key_masks[hr_min(size, HR_KEY_BYTES + 1)].quarters;
+    return key;
 }
 
-static inline struct hr_word_bucket *hr_word_bucket(const struct hr_word_cache *cache,
-                                                    struct hr_word_key key)
+/* The key of any word that is not empty. */
+union hr_word_key hr_word_key(struct hr_bytes word);
+
+static inline bool hr_word_keys_equal(union hr_word_key a, union hr_word_key b)
 {
-    uint64_t hash = key.low * 0x9E3779B97F4A7C15 + key.high * 0xD6E8FEB86659FD93;
-    return &cache->buckets[(__uint128_t)hash * cache->bucket_count >> 64];
+    return ((a.halves[0] ^ b.halves[0]) | (a.halves[1] ^ b.halves[1])) == 0;
 }
 
-static inline bool hr_word_slot_has(const struct hr_word_slot *slot, struct hr_word_key key)
+#define HR_WORD_HASH_FACTORS ((hr_four_words){0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F})
+
+/* The offset of a key's bucket. It needs only 32-bit arithmetic, so AVX2 finds 8 at once. */
+static inline uint32_t hr_word_bucket_offset(const struct hr_word_cache *cache,
+                                             union hr_word_key key)
 {
-    return ((slot->key.low ^ key.low) | (slot->key.high ^ key.high)) == 0;
+    hr_four_words terms = key.quarters * HR_WORD_HASH_FACTORS;
+    uint32_t hash = terms[0] + terms[1] + terms[2] + terms[3];
+    return ((hash >> 8) * cache->bucket_factor >> cache->bucket_shift) * HR_CACHE_LINE;
+}
+
+/* The two slots of a bucket. */
+static inline struct hr_word_slot *hr_word_slots(const struct hr_word_cache *cache, uint32_t offset)
+{
+    return (struct hr_word_slot *)(cache->buckets + offset);
+}
+
+/* Whether one of the slots has the key. If so, that one is now the first. */
+static inline bool hr_word_slots_find(struct hr_word_slot *slots, union hr_word_key key)
+{
+    if (hr_word_keys_equal(slots[0].key, key))
+        return true;
+    if (!hr_word_keys_equal(slots[1].key, key))
+        return false;
+    struct hr_word_slot found = slots[1];
+    slots[1] = slots[0];
+    slots[0] = found;
+    return true;
 }
 
 /* Writes HR_SLOT_IDS in any case, and returns how many count. */
 static inline uint32_t hr_word_slot_copy(const struct hr_word_slot *slot, uint32_t *ids)
 {
-    typedef uint32_t id_vector __attribute__((vector_size(sizeof slot->ids)));
     uint32_t count = slot->count;
-    id_vector vector;
-    memcpy(&vector, slot->ids, sizeof vector);
-    vector &= UINT32_MAX >> 8;
+    hr_four_words vector = slot->ids & UINT32_MAX >> 8;
     memcpy(ids, &vector, sizeof vector);
     return count;
 }
 
-/* Copy the word's ids as hr_word_slot_copy() does. Returns their count, or 0. */
-uint32_t hr_word_cache_find(struct hr_word_cache *cache, struct hr_bytes word, uint32_t *ids);
+/* A word that is not empty, and where the cache would have it. */
+struct hr_cached_word {
+    union hr_word_key key;
+    struct hr_bytes text;
+    struct hr_word_slot *slots;
+};
 
-/* For a word that was not found. It need not be kept. */
-void hr_word_cache_add(struct hr_word_cache *cache, struct hr_bytes word, const uint32_t *ids,
-                       uint64_t count);
+static inline struct hr_cached_word hr_word_cache_locate(const struct hr_word_cache *cache,
+                                                         struct hr_bytes text)
+{
+    union hr_word_key key = hr_word_key(text);
+    return (struct hr_cached_word){key, text,
+                                   hr_word_slots(cache, hr_word_bucket_offset(cache, key))};
+}
+
+/* Prefetch what the ring has of a word. */
+void hr_word_cache_prefetch(const struct hr_word_cache *cache, const struct hr_cached_word *word);
+
+/* Copy the word's ids as hr_word_slot_copy() does. Returns their count, or 0. */
+uint32_t hr_word_cache_find(const struct hr_word_cache *cache, const struct hr_cached_word *word,
+                            uint32_t *ids);
+
+/* For a word that was not found. It need not be kept. Loads at least HR_SLOT_IDS. */
+void hr_word_cache_add(struct hr_word_cache *cache, const struct hr_cached_word *word,
+                       const uint32_t *ids, uint64_t count);
 
 #endif

@@ -1,26 +1,33 @@
+/*
+ * A text is cut into some hundred words at a time. The prober copies the ids of nearly all of them
+ * from the cache, and the others go to the backlog.
+ */
 #include <stdlib.h>
 
-#include "ops/text/bpe/cache.h"
-#include "ops/text/bpe/model.h"
+#include "ops/text/bpe/backlog.h"
+#include "ops/text/bpe/probe.h"
 
 struct hr_bpe_encoder {
     const struct hr_bpe *model;
     struct hr_word_cache cache;
-
-    /* The words in hand. */
-    struct hr_pieces words;
-    struct hr_word_key keys[HR_PIECES_MAX];
-    const struct hr_word_slot *slots[HR_PIECES_MAX];
+    struct hr_prober prober;
+    struct hr_probes probes;
+    struct hr_backlog backlog;
 };
 
 struct hr_bpe_encoder *hr_bpe_encoder_create(const struct hr_bpe *model, uint64_t cache_bytes)
 {
-    struct hr_bpe_encoder *encoder = calloc(1, sizeof *encoder);
-    if (!encoder || !hr_word_cache_init(&encoder->cache, cache_bytes)) {
+    struct hr_bpe_encoder *encoder =
+        aligned_alloc(_Alignof(struct hr_bpe_encoder), sizeof *encoder);
+    if (!encoder)
+        return NULL;
+    memset(encoder, 0, sizeof *encoder);
+    encoder->model = model;
+    encoder->prober = hr_prober_choose(model->level);
+    if (!hr_word_cache_init(&encoder->cache, cache_bytes)) {
         free(encoder);
         return NULL;
     }
-    encoder->model = model;
     return encoder;
 }
 
@@ -33,36 +40,52 @@ void hr_bpe_encoder_destroy(struct hr_bpe_encoder *encoder)
 
 /* The functions that write ids return the end of them, or NULL if the workspace ran out. */
 
-static uint32_t *merge(const struct hr_bpe *model, struct hr_bytes word, uint32_t *ids,
-                       struct hr_workspace *workspace)
+static uint32_t *settle(struct hr_bpe_encoder *encoder, uint32_t *ids)
 {
-    uint64_t count = hr_alphabet_spell(&model->alphabet, word.data, word.size, ids);
-    if (count <= HR_MERGE_FEW_MAX && !model->has_shared_ids)
-        return ids + hr_merge_few(&model->merges, ids, (uint32_t)count);
+    return hr_backlog_settle(&encoder->backlog, encoder->model, &encoder->cache, ids);
+}
+
+static uint32_t *encode_long_word(struct hr_bpe_encoder *encoder, const struct hr_cached_word *word,
+                                  uint32_t *ids, struct hr_workspace *workspace)
+{
+    const struct hr_bpe *model = encoder->model;
+    uint64_t count = hr_word_cache_find(&encoder->cache, word, ids);
+    if (count)
+        return ids + count;
+    if (hr_bpe_find_whole(model, word->text, ids))
+        return ids + 1;
+    count = hr_alphabet_spell(&model->alphabet, word->text.data, word->text.size, ids);
     uint64_t taken = workspace->wanted_bytes;
-    void *scratch = hr_workspace_take(workspace, count < UINT32_MAX ? count : UINT64_MAX,
+    void *scratch = hr_workspace_take(workspace, count < UINT32_MAX ? count + 1 : UINT64_MAX,
                                       HR_MERGE_SCRATCH_BYTES);
     if (!scratch)
         return NULL;
-    ids += hr_merge_many(&model->merges, ids, (uint32_t)count, scratch);
+    count = hr_merge_long(&model->merges, ids, (uint32_t)count, scratch);
     workspace->wanted_bytes = taken;
-    return ids;
+    hr_word_cache_add(&encoder->cache, word, ids, count);
+    return ids + count;
 }
 
-static __attribute__((noinline)) uint32_t *encode_word(struct hr_bpe_encoder *encoder,
-                                                       struct hr_bytes word, uint32_t *ids,
-                                                       struct hr_workspace *workspace)
+/* The ids may be left to the backlog. */
+static inline uint32_t *encode_word(struct hr_bpe_encoder *encoder,
+                                    const struct hr_cached_word *word, uint32_t *ids,
+                                    struct hr_workspace *workspace)
 {
-    uint32_t count = hr_word_cache_find(&encoder->cache, word, ids);
-    if (count)
-        return ids + count;
-    const struct hr_bpe *model = encoder->model;
-    *ids =
-        model->ignore_merges ? hr_lexicon_find(&model->words, word.data, word.size) : HR_BPE_NO_ID;
-    uint32_t *end = *ids != HR_BPE_NO_ID ? ids + 1 : merge(model, word, ids, workspace);
-    if (end)
-        hr_word_cache_add(&encoder->cache, word, ids, (uint64_t)(end - ids));
-    return end;
+    if (word->text.size <= HR_KEY_BYTES && hr_word_slots_find(word->slots, word->key) &&
+        word->slots->count)
+        return ids + hr_word_slot_copy(word->slots, ids);
+    if (word->text.size > encoder->model->short_bytes_max)
+        return encode_long_word(encoder, word, ids, workspace);
+    hr_backlog_add(&encoder->backlog, word, ids);
+    return hr_backlog_is_full(&encoder->backlog) ? settle(encoder, ids) : ids;
+}
+
+static bool finish(struct hr_bpe_encoder *encoder, uint32_t *ids, struct hr_bpe_output *output)
+{
+    if (ids)
+        output->count = (uint64_t)(settle(encoder, ids) - output->ids);
+    hr_backlog_clear(&encoder->backlog);
+    return ids;
 }
 
 bool hr_bpe_encode_word(struct hr_bpe_encoder *encoder, struct hr_bytes word,
@@ -70,39 +93,32 @@ bool hr_bpe_encode_word(struct hr_bpe_encoder *encoder, struct hr_bytes word,
 {
     if (!word.size)
         return true;
-    uint32_t *end = encode_word(encoder, word, output->ids + output->count, output->workspace);
-    if (end)
-        output->count = (uint64_t)(end - output->ids);
-    return end;
+    struct hr_cached_word cached = hr_word_cache_locate(&encoder->cache, word);
+    uint32_t *ids = encode_word(encoder, &cached, output->ids + output->count, output->workspace);
+    return finish(encoder, ids, output);
 }
 
-/* The cache is too large for the processor's, so ask for every word's bucket before using any. */
-static void prefetch_words(struct hr_bpe_encoder *encoder)
+static struct hr_cached_word probed_word(const struct hr_bpe_encoder *encoder, uint64_t index)
 {
-    const struct hr_word_cache cache = encoder->cache;
-    const uint8_t *const *bounds = encoder->words.bounds;
-    for (uint64_t i = 0, count = encoder->words.count; i < count; i++) {
-        struct hr_word_key key = hr_word_key(bounds[i], (uint64_t)(bounds[i + 1] - bounds[i]));
-        const struct hr_word_slot *slot = hr_word_bucket(&cache, key)->slots;
-        __builtin_prefetch(slot);
-        encoder->keys[i] = key;
-        encoder->slots[i] = slot;
-    }
+    const struct hr_probes *probes = &encoder->probes;
+    const uint32_t *bounds = probes->words.bounds + index;
+    struct hr_bytes text = {probes->words.text + bounds[0], bounds[1] - bounds[0]};
+    if (text.size > HR_KEY_BYTES)
+        return hr_word_cache_locate(&encoder->cache, text);
+    return (struct hr_cached_word){probes->keys[index], text,
+                                   hr_word_slots(&encoder->cache, probes->offsets[index])};
 }
 
-static uint32_t *encode_words(struct hr_bpe_encoder *encoder, uint32_t *ids,
-                              struct hr_workspace *workspace)
+static uint32_t *encode_pieces(struct hr_bpe_encoder *encoder, uint32_t *ids,
+                               struct hr_workspace *workspace)
 {
-    const uint8_t *const *bounds = encoder->words.bounds;
-    for (uint64_t i = 0, count = encoder->words.count; i < count; i++) {
-        const struct hr_word_slot *slot = encoder->slots[i];
-        if (__builtin_expect(hr_word_slot_has(slot, encoder->keys[i]) && slot->count, 1)) {
-            ids += hr_word_slot_copy(slot, ids);
-            continue;
-        }
-        struct hr_bytes word = {bounds[i], (size_t)(bounds[i + 1] - bounds[i])};
-        if (!(ids = encode_word(encoder, word, ids, workspace)))
+    encoder->prober.prepare(&encoder->cache, &encoder->probes);
+    for (uint64_t index = 0; ids; index++) {
+        index = encoder->prober.copy_hits(&encoder->cache, &encoder->probes, index, &ids);
+        if (index == encoder->probes.words.count)
             break;
+        struct hr_cached_word word = probed_word(encoder, index);
+        ids = encode_word(encoder, &word, ids, workspace);
     }
     return ids;
 }
@@ -111,16 +127,14 @@ enum hr_status hr_bpe_encode_text(struct hr_bpe_encoder *encoder, struct hr_matc
                                   struct hr_bytes text, struct hr_bpe_output *output,
                                   struct hr_error *error)
 {
+    uint64_t count_wanted = output->count_wanted ? output->count_wanted : UINT64_MAX;
+    uint32_t *ids = output->ids + output->count;
+    enum hr_status status = HR_OK;
     hr_matcher_start(matcher, text);
-    while (!output->count_wanted || output->count < output->count_wanted) {
-        enum hr_status status = hr_matcher_cut(matcher, &encoder->words, error);
-        if (status != HR_OK)
-            return status == HR_END ? HR_OK : status;
-        prefetch_words(encoder);
-        uint32_t *end = encode_words(encoder, output->ids + output->count, output->workspace);
-        if (!end)
-            return HR_LIMIT;
-        output->count = (uint64_t)(end - output->ids);
-    }
-    return HR_OK;
+    while (ids && (uint64_t)(ids - output->ids) < count_wanted &&
+           (status = hr_matcher_cut(matcher, &encoder->probes.words, error)) == HR_OK)
+        ids = encode_pieces(encoder, ids, output->workspace);
+    if (!finish(encoder, ids, output))
+        return HR_LIMIT;
+    return status == HR_END ? HR_OK : status;
 }

@@ -5,16 +5,22 @@
 #include "ops/text/bpe/alphabet.h"
 #include "ops/text/bpe/merges.h"
 
-/* Ids are copied in whole vectors, so this many may be written after the last. */
-#define HR_BPE_SLACK_IDS 16
-
 struct hr_bpe {
     struct hr_alphabet alphabet;
     struct hr_merges merges;
-    bool has_shared_ids; /* Some id stands for several texts. */
-    bool ignore_merges;
-    struct hr_lexicon words; /* With ignore_merges: every token, by the text that it stands for. */
+    enum hr_cpu_level level;
     uint64_t symbols_per_byte;
+    uint64_t short_bytes_max; /* Of a word that hr_merge_short() can take. It may be 0. */
+
+    /* With ignore_merges, the tokens that merging their own text might not give. */
+    struct hr_lexicon whole_words;
 };
+
+/* Whether ignore_merges gives the word an id that merging might not. */
+static inline bool hr_bpe_find_whole(const struct hr_bpe *model, struct hr_bytes word, uint32_t *id)
+{
+    return model->whole_words.text_bytes &&
+           (*id = hr_lexicon_find(&model->whole_words, word.data, word.size)) != HR_BPE_NO_ID;
+}
 
 #endif

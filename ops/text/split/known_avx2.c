@@ -256,28 +256,41 @@ KERNEL uint64_t deepseek_starts(const struct window *window)
     return starts | (signed_words << 1 & window->letters & window->wide);
 }
 
-/* A loop over the bits would end at a branch that cannot be predicted, so this writes too many. */
-KERNEL uint32_t write_bounds(const uint8_t **bounds, const uint8_t *start, uint64_t bits)
+/* For each byte, the indexes of its set bits, one in each byte from the lowest on. */
+#define INDEX_AT(byte, bit)                                                                        \
+    ((uint64_t)((byte) >> (bit)&1) * (bit) << 8 * __builtin_popcount((byte) % (1 << (bit))))
+#define INDEXES(byte)                                                                              \
+    (INDEX_AT(byte, 1) | INDEX_AT(byte, 2) | INDEX_AT(byte, 3) | INDEX_AT(byte, 4) |               \
+     INDEX_AT(byte, 5) | INDEX_AT(byte, 6) | INDEX_AT(byte, 7))
+#define FOUR(first) INDEXES(first), INDEXES((first) + 1), INDEXES((first) + 2), INDEXES((first) + 3)
+#define SIXTEEN(first) FOUR(first), FOUR((first) + 4), FOUR((first) + 8), FOUR((first) + 12)
+#define SIXTY_FOUR(first)                                                                          \
+    SIXTEEN(first), SIXTEEN((first) + 16), SIXTEEN((first) + 32), SIXTEEN((first) + 48)
+static const uint64_t bit_indexes[256] = {SIXTY_FOUR(0), SIXTY_FOUR(64), SIXTY_FOUR(128),
+                                          SIXTY_FOUR(192)};
+
+/* Write start plus the index of each bit, with no branch, and up to 8 more. Returns their end. */
+KERNEL uint32_t *write_bounds(uint32_t *bounds, uint32_t start, uint64_t bits)
 {
-    enum { AT_FIRST = 16, THEN = 8 };
-    uint32_t count = (uint32_t)_mm_popcnt_u64(bits);
-#pragma GCC unroll 16
-    for (int i = 0; i < AT_FIRST; i++, bits = _blsr_u64(bits))
-        *bounds++ = start + _tzcnt_u64(bits);
-    while (bits) {
+    __m256i starts = _mm256_set1_epi32((int)start);
 #pragma GCC unroll 8
-        for (int i = 0; i < THEN; i++, bits = _blsr_u64(bits))
-            *bounds++ = start + _tzcnt_u64(bits);
+    for (int i = 0; i < 8; i++, bits >>= 8) {
+        __m256i indexes =
+            _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)&bit_indexes[bits & 0xFF]));
+        _mm256_storeu_si256((void *)bounds, _mm256_add_epi32(starts, indexes));
+        bounds += _mm_popcnt_u64(bits & 0xFF);
+        starts = _mm256_add_epi32(starts, _mm256_set1_epi32(8));
     }
-    return count;
+    return bounds;
 }
 
-KERNEL uint32_t match_windows(const struct hr_known_pattern *pattern, enum hr_pattern_family family,
-                              const uint8_t **bounds, uint32_t count_wanted, const uint8_t *end)
+KERNEL void match_windows(const struct hr_known_pattern *pattern, enum hr_pattern_family family,
+                          struct hr_pieces *pieces, const uint8_t *end)
 {
-    uint32_t count = 0;
-    for (const uint8_t *at = bounds[0]; count < count_wanted;) {
-        struct window window = classify(at, end, family, pattern->letters);
+    const uint8_t *text = pieces->text;
+    uint32_t *first = pieces->bounds + 1, *next = first + pieces->count;
+    for (uint32_t at = next[-1]; next < first + HR_PIECES_WANTED;) {
+        struct window window = classify(text + at, end, family, pattern->letters);
         uint64_t starts = family == HR_FAMILY_GPT2     ? gpt2_starts(&window)
                           : family == HR_FAMILY_LLAMA3 ? llama3_starts(&window, pattern)
                           : family == HR_FAMILY_O200K  ? o200k_starts(&window, pattern)
@@ -285,26 +298,23 @@ KERNEL uint32_t match_windows(const struct hr_known_pattern *pattern, enum hr_pa
         starts &= window.known & ~(uint64_t)1;
         if (!starts)
             break;
-        count += write_bounds(bounds + 1 + count, at, starts);
-        at += 63 - __builtin_clzll(starts);
+        next = write_bounds(next, at, starts);
+        at += 63 - (uint32_t)__builtin_clzll(starts);
     }
-    return count;
+    pieces->count = (uint32_t)(next - first);
 }
 
-HR_TARGET_AVX2 uint32_t hr_known_match_avx2(const struct hr_known_pattern *pattern,
-                                            const uint8_t **bounds, uint32_t count_wanted,
-                                            const uint8_t *end)
+HR_TARGET_AVX2 void hr_known_match_avx2(const struct hr_known_pattern *pattern,
+                                        struct hr_pieces *pieces, const uint8_t *end)
 {
     /* Each family gets a loop of its own, without the masks that it does not use. */
-    switch (pattern->family) {
-    case HR_FAMILY_GPT2:
-        return match_windows(pattern, HR_FAMILY_GPT2, bounds, count_wanted, end);
-    case HR_FAMILY_LLAMA3:
-        return match_windows(pattern, HR_FAMILY_LLAMA3, bounds, count_wanted, end);
-    case HR_FAMILY_O200K:
-        return match_windows(pattern, HR_FAMILY_O200K, bounds, count_wanted, end);
-    default:
-        return match_windows(pattern, HR_FAMILY_DEEPSEEK, bounds, count_wanted, end);
-    }
+    if (pattern->family == HR_FAMILY_GPT2)
+        match_windows(pattern, HR_FAMILY_GPT2, pieces, end);
+    else if (pattern->family == HR_FAMILY_LLAMA3)
+        match_windows(pattern, HR_FAMILY_LLAMA3, pieces, end);
+    else if (pattern->family == HR_FAMILY_O200K)
+        match_windows(pattern, HR_FAMILY_O200K, pieces, end);
+    else
+        match_windows(pattern, HR_FAMILY_DEEPSEEK, pieces, end);
 }
 #endif

@@ -3,17 +3,17 @@
 #define HR_OPS_TEXT_SPLIT_KNOWN_AVX2_H
 
 #include "ops/text/split/known.h"
+#include "ops/text/split/splitter.h"
 
 #define HR_WINDOW_BYTES 64
+#define HR_PIECES_WANTED (HR_PIECES_MAX - HR_WINDOW_BYTES)
 
 /*
- * bounds[0] is where a match may start. Write the ends of the matches that follow each other from
- * there to bounds[1] and on, and return how many. It stops once it has count_wanted, having written
- * up to HR_WINDOW_BYTES more, and before a match that it must leave to hr_known_match(). The last
- * match of a text is always one of those.
+ * Add the matches that follow the last piece, until there are HR_PIECES_WANTED or more. It stops
+ * early before a match that it must leave to hr_known_match(), as the last one of a text always is.
  */
-typedef uint32_t hr_known_kernel(const struct hr_known_pattern *pattern, const uint8_t **bounds,
-                                 uint32_t count_wanted, const uint8_t *end);
+typedef void hr_known_kernel(const struct hr_known_pattern *pattern, struct hr_pieces *pieces,
+                             const uint8_t *end);
 
 #ifdef __x86_64__
 hr_known_kernel hr_known_match_avx2;

@@ -119,27 +119,26 @@ enum hr_status hr_matcher_next(struct hr_matcher *matcher, struct hr_match *matc
     return status;
 }
 
-static void add_bound(struct hr_pieces *pieces, const uint8_t *bound)
+static void add_bound(struct hr_pieces *pieces, uint64_t bound)
 {
     if (bound > pieces->bounds[pieces->count])
-        pieces->bounds[++pieces->count] = bound;
+        pieces->bounds[++pieces->count] = (uint32_t)bound;
 }
 
 enum hr_status hr_matcher_cut(struct hr_matcher *matcher, struct hr_pieces *pieces,
                               struct hr_error *error)
 {
-    enum { COUNT_WANTED = HR_PIECES_MAX - HR_WINDOW_BYTES };
     struct hr_bytes text = matcher->text;
-    pieces->count = 0;
-    if (matcher->at == text.size)
+    uint64_t start = matcher->at;
+    if (start == text.size)
         return HR_END;
-    pieces->bounds[0] = text.data + matcher->at;
-    while (pieces->count < COUNT_WANTED && matcher->at < text.size) {
+    pieces->text = text.data + start;
+    pieces->count = pieces->bounds[0] = 0;
+    while (pieces->count < HR_PIECES_WANTED && matcher->at < text.size) {
         if (matcher->known && matcher->kernel) {
-            pieces->count += matcher->kernel(matcher->known, pieces->bounds + pieces->count,
-                                             COUNT_WANTED - pieces->count, text.data + text.size);
-            matcher->at = (uint64_t)(pieces->bounds[pieces->count] - text.data);
-            if (pieces->count >= COUNT_WANTED)
+            matcher->kernel(matcher->known, pieces, text.data + text.size);
+            matcher->at = start + pieces->bounds[pieces->count];
+            if (pieces->count >= HR_PIECES_WANTED)
                 break;
         }
         struct hr_match match;
@@ -148,8 +147,10 @@ enum hr_status hr_matcher_cut(struct hr_matcher *matcher, struct hr_pieces *piec
             match.start = match.end = matcher->at = text.size;
         else if (status != HR_OK)
             return status;
-        add_bound(pieces, text.data + match.start);
-        add_bound(pieces, text.data + match.end);
+        if (match.end - start > INT32_MAX)
+            return hr_fail(error, HR_MISMATCH, "has words of gigabytes, which cannot be tokenized");
+        add_bound(pieces, match.start - start);
+        add_bound(pieces, match.end - start);
     }
     return HR_OK;
 }

@@ -50,11 +50,13 @@ HR_MUST_CHECK enum hr_status hr_matcher_next(struct hr_matcher *matcher, struct 
                                              struct hr_error *error);
 
 #define HR_PIECES_MAX 320
+#define HR_PIECES_SLACK 8
 
-/* Piece i reaches from bounds[i] to bounds[i + 1]. None is empty. */
+/* Piece i reaches from text + bounds[i] to text + bounds[i + 1]. None is empty. */
 struct hr_pieces {
-    const uint8_t *bounds[HR_PIECES_MAX + 1];
+    const uint8_t *text;
     uint32_t count;
+    uint32_t bounds[1 + HR_PIECES_MAX + HR_PIECES_SLACK];
 };
 
 /*
