@@ -6,7 +6,7 @@
 
 #define CACHE_BYTES_MAX (1024 * HR_MIB)
 
-enum { RING_SHARE = 4, RING_WORD_BYTES_MAX = 256 };
+enum { RING_SHARE = 8, RING_WORD_BYTES_MAX = 256 };
 
 _Static_assert(2 * sizeof(struct hr_word_slot) == HR_CACHE_LINE, "A bucket is one cache line");
 
@@ -122,7 +122,8 @@ void hr_word_cache_add(struct hr_word_cache *cache, const struct hr_cached_word 
     } else if (!count || !add_to_ring(cache, word->text, ids, count, &slot.ring_position)) {
         return;
     }
-    if (!hr_word_keys_equal(word->slots[0].key, word->key))
-        word->slots[1] = word->slots[0];
-    word->slots[0] = slot;
+    /* Most new words never come again, so they leave the first slot to one that may be frequent. */
+    const union hr_word_key *first = &word->slots[0].key;
+    bool is_taken = first->halves[0] | first->halves[1] && !hr_word_keys_equal(*first, word->key);
+    word->slots[is_taken] = slot;
 }
