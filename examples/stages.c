@@ -1,5 +1,6 @@
 /*
- * Decode records of a format of our own, and add a column to each batch.
+ * Decode records of a format of our own, and add a column to each batch. Then read the same records
+ * with a map, which can make several records of one, or none.
  *
  *     cc stages.c $(pkg-config --cflags --libs headrace) -o stages
  *     ./stages readings.tfrecord
@@ -29,6 +30,25 @@ static enum hr_status decode(void *context, struct hr_bytes record, struct hr_ra
         status = hr_fields_reserve(fields, "samples", &samples, error);
     for (int64_t i = 0; status == HR_OK && i < count; i++)
         ((uint16_t *)samples.data)[i] = (uint16_t)(colon[1 + 2 * i] << 8 | colon[2 + 2 * i]);
+    return status;
+}
+
+/* Cuts a reading into windows of two samples. One that is shorter gives no record. */
+static enum hr_status cut_windows(void *context, const struct hr_record_info *record,
+                                  struct hr_random *random, struct hr_fields *fields,
+                                  struct hr_error *error)
+{
+    (void)context, (void)random;
+    const uint8_t *end = record->bytes.data + record->bytes.size;
+    const uint8_t *colon = memchr(record->bytes.data, ':', record->bytes.size);
+    enum hr_status status = HR_OK;
+    for (const uint8_t *at = colon ? colon + 1 : end; status == HR_OK && end - at >= 4; at += 4) {
+        int32_t window[] = {at[0] << 8 | at[1], at[2] << 8 | at[3]};
+        struct hr_tensor samples = {HR_INT32, 1, &(int64_t){2}, window};
+        status = hr_fields_begin(fields, error);
+        if (status == HR_OK)
+            status = hr_fields_put(fields, "samples", &samples, error);
+    }
     return status;
 }
 
@@ -83,6 +103,20 @@ static enum hr_status open_readings(const char *path, struct hr_pipeline **pipel
     return failed ? error->status : HR_OK;
 }
 
+static enum hr_status open_windows(const char *path, struct hr_pipeline **pipeline,
+                                   struct hr_error *error)
+{
+    struct hr_options *options = NULL;
+    bool failed = hr_options_create(&options, error) ||
+                  hr_options_set(options, "files", path, error) ||
+                  hr_options_set(options, "feature", "samples:int32[2]", error) ||
+                  hr_options_set_map(options, cut_windows, NULL, error) ||
+                  hr_options_add_transform(options, add_peaks, NULL, error) ||
+                  hr_pipeline_open(options, pipeline, error);
+    hr_options_destroy(options);
+    return failed ? error->status : HR_OK;
+}
+
 static void print_batch(const struct hr_batch *batch)
 {
     const int64_t *shape = hr_batch_column(batch, "samples")->values.shape;
@@ -94,6 +128,18 @@ static void print_batch(const struct hr_batch *batch)
     printf("\n");
 }
 
+static enum hr_status print_and_close(struct hr_pipeline *pipeline, struct hr_error *error)
+{
+    struct hr_batch *batch;
+    enum hr_status status;
+    while ((status = hr_pipeline_next(pipeline, HR_WAIT_FOREVER, &batch, error)) == HR_OK) {
+        print_batch(batch);
+        hr_batch_release(batch);
+    }
+    hr_pipeline_close(pipeline);
+    return status == HR_END ? HR_OK : status;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 2) {
@@ -102,18 +148,10 @@ int main(int argc, char **argv)
     }
     struct hr_error error;
     struct hr_pipeline *pipeline = NULL;
-    enum hr_status status = write_readings(argv[1], &error);
-    if (status == HR_OK)
-        status = open_readings(argv[1], &pipeline, &error);
-    while (status == HR_OK) {
-        struct hr_batch *batch;
-        status = hr_pipeline_next(pipeline, HR_WAIT_FOREVER, &batch, &error);
-        if (status == HR_OK)
-            print_batch(batch);
-        hr_batch_release(batch);
-    }
-    hr_pipeline_close(pipeline);
-    if (status != HR_END)
+    bool failed = write_readings(argv[1], &error) || open_readings(argv[1], &pipeline, &error) ||
+                  print_and_close(pipeline, &error) || open_windows(argv[1], &pipeline, &error) ||
+                  print_and_close(pipeline, &error);
+    if (failed)
         fprintf(stderr, "%s\n", error.message);
-    return status != HR_END;
+    return failed;
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from . import _callers, _lightning, _native, _torch
 from ._columns import wrap_column
-from ._errors import ClosedError, DamagedError, Error, LimitError, MismatchError, UnsupportedError
+from ._errors import ClosedError, DamagedError, LimitError, MismatchError, UnsupportedError
 from ._keywords import Keywords
 from ._loop import Loop, LoopIterator
 from ._options import Settings, make_options, number_set, settings_from, whole_number
@@ -125,24 +126,30 @@ class Loader(Keywords):
         self._length_was_asked = False
         self._closed = False
         _torch.register_as_dataset(Loader)
-        if tokenizer_without_json is not None:
-            self._tokenize_in_map(tokenizer_without_json, None)
-        try:
-            self._check_options()
-        except UnsupportedError as refusal:
-            if "tokenizer" not in str(refusal) or not self._tokenize_in_map(None, refusal):
-                raise
-            self._check_options()
+        self._check_with_tokenizer(tokenizer_without_json)
         self._name_among_peers, self._members = name_among_peers(settings), torch_members(group)
         if hasattr(group, "allgather") and hasattr(group, "Get_rank"):
             compare_over_mpi(group, self._list_shards())
 
-    def _tokenize_in_map(self, tokenizer: object, refusal: Exception | None) -> bool:
-        from ._tokenizer import has_tokenize, tokenize_in_map
+    def _check_with_tokenizer(self, without_json: object) -> None:
+        """One that the library cannot run is moved into the map."""
+        settings = self._settings
+        if without_json is not None:
+            from ._tokenizer import tokenize_in_map
 
-        if is_needed := has_tokenize(self._settings):
-            self._mapper = tokenize_in_map(self._settings, self._mapper, tokenizer, refusal)
-        return is_needed
+            self._mapper = tokenize_in_map(settings, self._mapper, without_json, None)
+        if not has_option(settings, ("tokenizer", "tokenizer_json")):
+            return self._check_options()
+        # With no listing, a server was slow, and the check ended before the tokenizer was loaded.
+        with contextlib.suppress(UnsupportedError):
+            self._check_options()
+            if self._listing:
+                return None
+        from ._tokenizer import refusal_of, tokenize_in_map
+
+        if refusal := refusal_of(settings):
+            self._mapper = tokenize_in_map(settings, self._mapper, None, refusal)
+        return self._check_options()
 
     @property
     def _groups(self) -> bool:
@@ -205,14 +212,8 @@ class Loader(Keywords):
         first_rank = settings.get("rank", ["0"]) in (["0"], ["auto"])
         check = (lambda: None) if self._closed else self._check_open
         options = make_options(settings, self._list_shards(), self._mapper)
-        try:
+        with self._mapper.waited_for() if self._mapper else contextlib.nullcontext():
             return wait_for(call, options, check, show_progress=first_rank)
-        except Error as error:
-            # Where a length is asked for, bad data means that there is none.
-            is_bad_data = isinstance(error, MismatchError) and call is _native.Options.epoch_length
-            if self._mapper and not is_bad_data:
-                self._mapper.raise_cause_of(error)
-            raise
 
     def _forget_other_ranks(self) -> None:
         """What was learned before this process joined the others is of one rank alone."""

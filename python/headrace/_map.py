@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
+from . import _generators, _native
 from ._errors import Error, InvalidError, LimitError, UnsupportedError
 from ._map_values import flatten, follow, interpret
+from ._streams import warn
 
 Fields = Mapping[str, Any]
 Map = Callable[[dict[str, Any], np.random.Generator], Fields | Iterable[Fields | None] | None]
@@ -23,6 +24,11 @@ _INVALID, _MISMATCH, _UNSUPPORTED = 4, 8, 11
 # Threads run ahead of the loop, and may fail on many records before it reaches the first.
 _EXCEPTIONS_KEPT = 128
 _TEXT_MAX = 1000
+
+_GLOBAL_DRAWS = (
+    "the map seems to draw from the global generator of {}, which no seed fixes, so len(), a "
+    "resumed run and the ranks' steps may be wrong; draw from its argument rng"
+)
 
 atexit.register(_native.stop_maps)
 
@@ -48,7 +54,7 @@ def _describe(exception: BaseException) -> str:
 
 
 class Mapper:
-    """The extension calls every method but raise_cause_of()."""
+    """The extension calls function, and every method down to keep()."""
 
     flatten = staticmethod(flatten)
     follow = staticmethod(follow)
@@ -59,6 +65,7 @@ class Mapper:
         """With shows_stored_numbers, times and decimals stay the numbers that features read."""
         self.function = function
         self._shows_stored_numbers = shows_stored_numbers
+        self._has_warned = False
         self._exceptions: dict[tuple[int, str], BaseException] = {}
 
     def __reduce__(self) -> tuple[type["Mapper"], tuple[Map, bool]]:
@@ -89,7 +96,7 @@ class Mapper:
             self._exceptions.pop(key, None)
         return _status_for(exception), text.encode()
 
-    def cause_of(self, error: Error) -> BaseException | None:
+    def _cause_of(self, error: Error) -> BaseException | None:
         """The function's exception that the library's error tells of, if it is still kept."""
         message = str(error)
         found = [
@@ -101,7 +108,7 @@ class Mapper:
 
     def raise_cause_of(self, error: Error) -> None:
         """Raise that exception, if there is one, with the record's place."""
-        cause = self.cause_of(error)
+        cause = self._cause_of(error)
         if cause is None or isinstance(error, LimitError):
             return
         # As it is, StopIteration would read as the end of the loop.
@@ -113,3 +120,16 @@ class Mapper:
             cause.__notes__ = [*others, note]
             vars(cause).update(shard=error.shard, record=error.record)
         raise cause from cause.__cause__
+
+    @contextlib.contextmanager
+    def waited_for(self) -> Iterator[None]:
+        """Around a call that runs the function while the program waits, and so draws nothing."""
+        before = {} if self._has_warned else _generators.states()
+        try:
+            yield
+        except Error as error:
+            self.raise_cause_of(error)
+            raise
+        if moved := _generators.moved_since(before):
+            self._has_warned = True
+            warn(UserWarning(_GLOBAL_DRAWS.format(" and ".join(sorted(moved)))))

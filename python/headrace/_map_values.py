@@ -151,7 +151,7 @@ def _regular(value: Any, name: str) -> tuple[Any, list[int], list[int] | None]:
 
 
 def flatten(value: Any, key: bytes) -> tuple[int, Any, bytes, bytes | None]:
-    """The hr_type, the items as an array or a list of strings, the shape, and any steps' lengths."""
+    """The hr_type, the items as an array or a list of strings, the shape, and steps' lengths."""
     value = _plain(value)
     lengths = None
     if isinstance(value, np.ndarray) and value.dtype.newbyteorder("=") in _TYPES:

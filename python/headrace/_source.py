@@ -23,8 +23,6 @@ class Source(SourceKeywords):
             for name, value in keywords.items()
             if value is not None or name in ("files", "weight")
         }
-        if any("," in condition for condition in settings.get("where", [])):
-            raise ValueError("a Source's where cannot have a comma in it, though a Loader's can")
         self._files = settings.pop("files")
         self._values = {name: keywords[name] for name in settings}
         # Alone, a value with a comma in it is refused; in the text it would be two settings.

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ._errors import InvalidError, MismatchError, UnsupportedError
+from . import _native
+from ._errors import Error, InvalidError, MismatchError, UnsupportedError
 from ._map import Map, Mapper
 from ._map_values import follow
-from ._options import Settings, quoted
+from ._options import Settings, make_options, quoted
 
 _PROBES = ("a", " Two words,\n  naïve 日本語 123.")
 _ORIGINS = ("__source__", "__shard__", "__record__")
@@ -55,6 +56,16 @@ def json_of(tokenizer: Any) -> str | None:
         return str(backend.to_str())
     except Exception:  # It has a component written in Python, and raises nothing more exact.
         return None
+
+
+def refusal_of(settings: Settings) -> UnsupportedError | None:
+    """Why the library cannot run the tokenizer. It loads that before it looks for any shard."""
+    own = {name: settings[name] for name in ("tokenizer", "tokenizer_json") if name in settings}
+    try:
+        _native.Pipeline(make_options(own | {"files": [os.devnull]}), tuple).close()
+    except Error as error:
+        return error if isinstance(error, UnsupportedError) else None
+    return None
 
 
 def _load(settings: Settings, refusal: Exception | None) -> str:
@@ -155,10 +166,6 @@ def _parse(text: str) -> _Feature:
     return _Feature(name[0] + parts[0], _unquoted(key), modifiers)
 
 
-def has_tokenize(settings: Settings) -> bool:
-    return any("tokenize" in _parse(text).modifiers for text in settings.get("feature", []))
-
-
 class _Request(NamedTuple):
     key: str
     is_framed: bool
@@ -242,6 +249,12 @@ def tokenize_in_map(
 
     source is the tokenizer's object if it has no JSON, and else None.
     """
+    features = {text: _parse(text) for text in settings.get("feature", [])}
+    if not any("tokenize" in feature.modifiers for feature in features.values()):
+        raise InvalidError(
+            "there is a tokenizer, but no feature uses it; add one such as "
+            "'ids:int32[-1],from=text,tokenize'"
+        )
     matches_special = settings.pop("special_tokens", None) == ["match"]
     encoder = _Encoder(_load(settings, refusal) if source is None else source, matches_special)
     settings.pop("tokenizer", None)
@@ -252,7 +265,6 @@ def tokenize_in_map(
     # A position holds the key of the feature that is measured, so that tells tokenizers apart.
     is_named = mapper is None or "map_version" in settings
     ending = " as tokens" if is_named else f" as tokens of {version[:8]}"
-    features = {text: _parse(text) for text in settings["feature"]}
     names: dict[_Request, str] = {}
     settings["feature"] = list(settings["feature"])
     for index, text in enumerate(settings["feature"]):
@@ -268,5 +280,5 @@ def tokenize_in_map(
     if mapper is None:
         settings["map_input"] = sorted({each.key for each in features.values()} - set(_ORIGINS))
     wanted = {name: request for request, name in names.items()}
-    function = _Tokenizing(mapper and mapper.function, encoder, wanted)
+    function = _Tokenizing(mapper.function if mapper else None, encoder, wanted)
     return Mapper(function, shows_stored_numbers=mapper is None)

@@ -49,6 +49,7 @@ def test_the_stages_example_builds_and_runs(prefix, tmp_path):
     assert call(program, tmp_path / "readings").stdout.splitlines() == [
         "step 0: 3 rows of up to 4 samples, peaks 9 7 300",
         "step 1: 1 rows of up to 2 samples, peaks 6",
+        "step 0: 4 rows of up to 2 samples, peaks 9 300 4 6",
     ]
 
 

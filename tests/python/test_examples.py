@@ -109,7 +109,9 @@ def steps_of(code):
 
 def test_the_python_page_runs(folder, monkeypatch):
     monkeypatch.chdir(folder)
-    assert steps_of("\n".join(python_blocks("python.md"))) == [256] * 15 * 4 + [32] * 125 + [20]
+    assert (
+        steps_of("\n".join(python_blocks("python.md"))) == [256] * 15 * 4 + ([32] * 125 + [20]) * 2
+    )
 
 
 def test_the_packing_and_mixing_pages_run(folder, monkeypatch):

@@ -4,6 +4,7 @@ import collections
 import itertools
 import json
 import pickle
+import random
 import traceback
 
 import numpy as np
@@ -226,6 +227,12 @@ def test_rng_is_a_generator_that_may_be_kept(numbers):
     assert all(type(rng) is np.random.Generator and 0 <= rng.random() < 1 for rng in kept)
 
 
+def test_global_draws_are_warned_of(numbers):
+    loader = headrace.Loader(numbers, ID, map=lambda record, rng: {"id": random.randrange(9)})
+    with pytest.warns(UserWarning, match="global generator of random"):
+        len(loader)
+
+
 def drawn_documents(record, rng):
     return [{"ids": [record["n"]] * rng.integers(1, 9)} for _ in range(rng.integers(3))]
 
@@ -300,10 +307,11 @@ def failing_with(exception):
 
 @pytest.mark.parametrize("kind", [Unusual, KeyError, SystemExit])
 def test_an_exception_arrives_with_its_place(numbers, kind):
-    found = []
+    batches = []
+    loader = headrace.Loader(numbers, ID, map=failing_with(kind("why")), batch_size=10)
     with pytest.raises(kind, match="why") as caught:
-        for batch in headrace.Loader(numbers, ID, map=failing_with(kind("why")), batch_size=10):
-            found += batch["id"].tolist()
+        batches.extend(batch for batch in loader)
+    found = flat(batches)
     assert found == list(range(140 if kind is KeyError else len(found)))
     assert (caught.value.shard, caught.value.record) == (str(numbers / "part-2.jsonl"), 7)
     text = "".join(traceback.format_exception(caught.value))
