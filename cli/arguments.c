@@ -184,6 +184,16 @@ const char *argument_text(const struct arguments *arguments, const char *name)
     return find_flag(arguments->command, name, &setting) ? setting.flag->default_value : NULL;
 }
 
+const struct hr_option_info *argument_given(const struct arguments *arguments,
+                                            const char *const *names)
+{
+    for (size_t i = 0; i < arguments->setting_count; i++)
+        for (const char *const *name = names; *name; name++)
+            if (strcmp(arguments->settings[i].flag->name, *name) == 0)
+                return arguments->settings[i].flag;
+    return NULL;
+}
+
 bool argument_is_true(const struct arguments *arguments, const char *name)
 {
     const char *text = argument_text(arguments, name);

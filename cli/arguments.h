@@ -28,6 +28,10 @@ void arguments_free(struct arguments *arguments);
 /* The value given last, or else the default, which may be NULL. */
 const char *argument_text(const struct arguments *arguments, const char *name);
 
+/* The first flag that was given and has one of these names, which end with NULL; else NULL. */
+const struct hr_option_info *argument_given(const struct arguments *arguments,
+                                            const char *const *names);
+
 bool argument_is_true(const struct arguments *arguments, const char *name);
 
 /* These two say whether all of the text is such a value, as the pipeline's options spell it. */

@@ -140,7 +140,10 @@ static int cat(const struct arguments *arguments)
     if (status != EXIT_DONE)
         return status;
     enum content content = content_of(arguments, NULL, report);
+    status = check_filters_see_rows(arguments, report);
     hr_report_destroy(report);
+    if (status != EXIT_DONE)
+        return status;
 
     /* A larger batch would go down with its first bad record, and take good ones with it. */
     const char *const presets[] = {"feature", content_feature(content), "batch_size", "1", NULL};
@@ -174,8 +177,8 @@ const struct command cat_command = {
                    "If a shard is damaged, the records before the damage are printed first.",
     .example = "headrace cat data --limit 3",
     .flags = flags,
-    .options = (const char *const[]){"include_held_out", FORMAT_OPTIONS, "compression",
-                                     "record_size_limit", "on_error", "skip_limit",
+    .options = (const char *const[]){"include_held_out", FORMAT_OPTIONS, FILTER_OPTIONS,
+                                     "compression", "record_size_limit", "on_error", "skip_limit",
                                      "remote_timeout", NULL},
     .main = cat,
 };

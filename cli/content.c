@@ -67,6 +67,18 @@ enum text_kind text_kind_of(const struct arguments *arguments)
     return kind;
 }
 
+int check_filters_see_rows(const struct arguments *arguments, const struct hr_report *report)
+{
+    const struct hr_option_info *flag =
+        argument_given(arguments, (const char *const[]){FILTER_OPTIONS, NULL});
+    if (flag && is_named(report->format, "lines") && text_kind_of(arguments) == TEXT_CSV)
+        return fail(EXIT_USAGE,
+                    "this is CSV, so %s needs --format csv to choose rows, or --format lines to "
+                    "choose lines",
+                    flag_spelling(flag).text);
+    return EXIT_DONE;
+}
+
 enum content content_of(const struct arguments *arguments, const char *only_shard,
                         const struct hr_report *report)
 {

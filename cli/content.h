@@ -28,6 +28,12 @@ bool holds_json(const char *format);
 enum text_kind { TEXT_OTHER, TEXT_CSV, TEXT_JSON_LINES, TEXT_JSON_ARRAY };
 enum text_kind text_kind_of(const struct arguments *arguments);
 
+/*
+ * Refuse to filter CSV that is read as lines: those have no columns, and other numbers than the
+ * rows, so a subset of them is not the one that a run gets. Returns an exit status.
+ */
+int check_filters_see_rows(const struct arguments *arguments, const struct hr_report *report);
+
 /* The report is of the same arguments, and of only_shard if that is not NULL. */
 enum content content_of(const struct arguments *arguments, const char *only_shard,
                         const struct hr_report *report);

@@ -7,6 +7,7 @@
 #include "cli/content.h"
 #include "cli/progress.h"
 #include "cli/to_format.h"
+#include "cli/to_tokens.h"
 #include "cli/wording.h"
 
 static void say_skipped(void *context, const struct hr_error *skipped)
@@ -86,6 +87,11 @@ static void say_what_is_left(const struct dataset *dataset)
     }
 }
 
+static bool is_token_format(const char *output_format)
+{
+    return strcmp(output_format, "megatron") == 0 || strcmp(output_format, "npy") == 0;
+}
+
 static int convert_inputs(const struct arguments *arguments, const struct hr_report *inputs,
                           const char *output_format)
 {
@@ -93,7 +99,7 @@ static int convert_inputs(const struct arguments *arguments, const struct hr_rep
     if (keeps_format && is_stored_in_columns(inputs->format))
         return fail(EXIT_USAGE,
                     "Headrace reads %s as it is, but cannot write it; give --output-format jsonl "
-                    "or --output-format tfrecord",
+                    "or --output-format tfrecord, or for its tokens megatron or npy",
                     inputs->format);
     /* The new shards are only numbered, so nothing would tell the kinds apart afterwards. */
     if (inputs->training_files && !argument_is_true(arguments, "include_held_out"))
@@ -102,7 +108,8 @@ static int convert_inputs(const struct arguments *arguments, const struct hr_rep
                     "starting with '%s', or give --include-held-out",
                     inputs->training_files);
     struct dataset dataset = {.folder = argument_text(arguments, "output"),
-                              .shard_count = inputs->shard_count,
+                              .shard_count =
+                                  is_token_format(output_format) ? 1 : inputs->shard_count,
                               .inputs = inputs};
     int status = argument_number(arguments, "shards", 1, DATASET_SHARDS_MAX, &dataset.shard_count);
     if (status != EXIT_DONE)
@@ -110,7 +117,9 @@ static int convert_inputs(const struct arguments *arguments, const struct hr_rep
     if (dataset.shard_count > DATASET_SHARDS_MAX)
         return fail(EXIT_USAGE, "at most %d shards can be written; choose fewer with --shards",
                     DATASET_SHARDS_MAX);
-    if (!keeps_format) {
+    if (is_token_format(output_format)) {
+        status = convert_to_tokens(dataset, arguments, strcmp(output_format, "megatron") == 0);
+    } else if (!keeps_format) {
         dataset.holds_lines = strcmp(output_format, "jsonl") == 0;
         dataset.ending = dataset.holds_lines ? ".jsonl" : NULL;
         status = convert_to_format(dataset, arguments);
@@ -125,19 +134,41 @@ static int convert_inputs(const struct arguments *arguments, const struct hr_rep
     return status;
 }
 
+/* A flag that the output format has no use for must not pass in silence. */
+static int check_flags(const struct arguments *arguments, const char *output_format)
+{
+    static const char *const of_tokens[] = {
+        "tokenizer", "key", "end_of_document", "special_tokens", "add_special_tokens", NULL};
+    static const char *const filters[] = {FILTER_OPTIONS, NULL};
+    bool keeps_format = strcmp(output_format, "same") == 0;
+    if (!keeps_format && !is_token_format(output_format) &&
+        strcmp(output_format, "tfrecord") != 0 && strcmp(output_format, "jsonl") != 0)
+        return fail(EXIT_USAGE,
+                    "--output-format takes jsonl, megatron, npy, same or tfrecord, not '%s'; leave "
+                    "it out to keep the format of the input",
+                    output_format);
+    const struct hr_option_info *flag = argument_given(arguments, of_tokens);
+    if (flag && !is_token_format(output_format))
+        return fail(EXIT_USAGE, "%s needs --output-format megatron or --output-format npy",
+                    flag_spelling(flag).text);
+    flag = argument_given(arguments, filters);
+    if (flag && keeps_format)
+        return fail(EXIT_USAGE,
+                    "%s needs an --output-format, such as jsonl or tfrecord; without one, every "
+                    "record is copied",
+                    flag_spelling(flag).text);
+    return EXIT_DONE;
+}
+
 static int convert(const struct arguments *arguments)
 {
     if (!argument_text(arguments, "output"))
         return fail(EXIT_USAGE, "convert needs --output, as in: %s", convert_command.example);
     const char *output_format = argument_text(arguments, "output_format");
-    if (strcmp(output_format, "same") != 0 && strcmp(output_format, "tfrecord") != 0 &&
-        strcmp(output_format, "jsonl") != 0)
-        return fail(EXIT_USAGE,
-                    "--output-format takes jsonl, same or tfrecord, not '%s'; leave it out to keep "
-                    "the format of the input",
-                    output_format);
-    struct hr_report *inputs;
-    int status = arguments_inspect(arguments, 0, &inputs);
+    struct hr_report *inputs = NULL;
+    int status = check_flags(arguments, output_format);
+    if (status == EXIT_DONE)
+        status = arguments_inspect(arguments, 0, &inputs);
     if (status == EXIT_DONE)
         status = convert_inputs(arguments, inputs, output_format);
     hr_report_destroy(inputs);
@@ -150,15 +181,37 @@ static const struct hr_option_info flags[] = {
      .help = "Where the new shards go. Required; it is made if it is missing."},
     {.name = "shards",
      .value_name = "N",
-     .help = "Share the records evenly among this many shards, which takes one more pass to count "
-             "them. By default each input becomes one shard."},
+     .help =
+         "Share the records evenly among this many shards, which takes one more pass to count "
+         "them. By default each input becomes one shard, but megatron and npy make one in all."},
     {.name = "output_format",
-     .value_name = "same|tfrecord|jsonl",
+     .value_name = "same|tfrecord|jsonl|megatron|npy",
      .default_value = "same",
      .help = "With tfrecord, tar samples, tokens and the rows of tables become Examples with the "
              "features that cat shows, and each line becomes a record. With jsonl, the rows of "
              "tables become the lines that cat prints, and so do the elements of a JSON array. "
-             "Parquet and Arrow need one of these two."},
+             "With megatron or npy, each record becomes a document of tokens. Parquet and Arrow "
+             "cannot stay as they are."},
+    {.name = "tokenizer",
+     .value_name = "PATH",
+     .help = "For megatron and npy: a tokenizer.json or its folder. Without it, the key must hold "
+             "ids."},
+    {.name = "key",
+     .value_name = "KEY",
+     .help = "For megatron and npy: where a record has its text or its ids. With a tokenizer it is "
+             "text by default, or line in plain text. Without one it is input_ids, or tokens in "
+             "token files."},
+    {.name = "end_of_document",
+     .value_name = "N|none",
+     .help = "For megatron and npy: the token to put after each document. npy requires it."},
+    {.name = "add_special_tokens",
+     .default_value = "true",
+     .help = "Add the tokens that the tokenizer puts around a text, such as the beginning of a "
+             "sequence."},
+    {.name = "special_tokens",
+     .value_name = "text|match",
+     .default_value = "text",
+     .help = "Whether special tokens that a document spells out stay text, or get their own ids."},
     DATASET_COMPRESSION_FLAG,
     DATASET_OVERWRITE_FLAG,
     {0},
@@ -167,14 +220,17 @@ static const struct hr_option_info flags[] = {
 const struct command convert_command = {
     .name = "convert",
     .operands = "FILES...",
-    .summary = "Recompress or reshard a dataset, keeping its format and order",
-    .description = "Copy every record, in order, into new shards of the same format. With "
-                   "--compression zstd they can seek, which the block shuffle needs. The input is "
-                   "never replaced, and the new shards appear only once all of them are whole.",
+    .summary = "Recompress, reshard or tokenize a dataset, keeping its order",
+    .description =
+        "Copy every record, in order, into new shards of the same format. With "
+        "--compression zstd they can seek, which the block shuffle needs. With --tokenizer and "
+        "--output-format megatron or npy, write the tokens of their text instead. The input is "
+        "never replaced, and the new shards appear only once all of them are whole.",
     .example = "headrace convert data --output packed --compression zstd --shards 16",
     .flags = flags,
-    .options = (const char *const[]){"include_held_out", FORMAT_OPTIONS, "batch_size",
-                                     "record_size_limit", "threads", "io_engine", "memory_limit",
-                                     "on_error", "skip_limit", "remote_timeout", NULL},
+    .options =
+        (const char *const[]){"include_held_out", FORMAT_OPTIONS, FILTER_OPTIONS, "batch_size",
+                              "record_size_limit", "threads", "io_engine", "memory_limit",
+                              "on_error", "skip_limit", "remote_timeout", NULL},
     .main = convert,
 };

@@ -348,6 +348,9 @@ static void say_what_was_written(const struct dataset *dataset, const char *comp
         dataset->has_uncounted_records ? "all the tokens" : records.text,
         format_count(dataset->shard_count, "shard").text, dataset->folder,
         shard_name(dataset, 0, compression).text);
+    if (dataset->records_filtered)
+        say("--where and --subset left out %s",
+            format_count(dataset->records_filtered, "record").text);
 }
 
 int dataset_write(struct dataset *dataset, const struct arguments *arguments)

@@ -39,6 +39,7 @@ struct dataset {
     int (*write_all)(struct dataset *dataset, const char *const *paths, const char *compression);
     void *context;
     uint64_t records;
+    uint64_t records_filtered;
     bool has_uncounted_records;
 };
 

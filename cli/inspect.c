@@ -13,6 +13,7 @@ enum {
     SAMPLE_RECORDS_MAX = 50000,
     NAME_COLUMNS_MAX = 40,
     LEFT_OUT_LINES_MAX = 10,
+    DOCUMENT_BYTES_MIN = 200,
 };
 
 static uint64_t stored_bytes(const struct hr_report *report)
@@ -115,6 +116,14 @@ static void print_feature(const struct hr_feature_info *feature, uint64_t record
     printf("%s\n", feature->suggestion ? "" : "; no one column can hold it");
 }
 
+/* The report has no sizes of single values, so this goes by the usual names of documents. */
+static bool holds_documents(const struct hr_report *report, const struct hr_feature_info *feature)
+{
+    return (strcmp(feature->name, "text") == 0 || strcmp(feature->name, "content") == 0) &&
+           feature->type && strcmp(feature->type, "bytes") == 0 && feature->length_max == 1 &&
+           !feature->images && report->payload_bytes >= DOCUMENT_BYTES_MIN * report->records;
+}
+
 static void print_features(const struct hr_report *report)
 {
     size_t name_columns = 0;
@@ -126,6 +135,11 @@ static void print_features(const struct hr_report *report)
     printf("\nFeatures:\n");
     for (size_t i = 0; i < report->feature_count; i++)
         print_feature(report->features[i], report->records, (int)name_columns);
+    for (size_t i = 0; i < report->feature_count; i++)
+        if (holds_documents(report, report->features[i]))
+            printf(
+                "\nFor tokens, give --tokenizer PATH --feature 'ids:int32[-1],from=%s,tokenize'\n",
+                report->features[i]->name);
 }
 
 /* A value that starts like a flag has to be joined to its own. */

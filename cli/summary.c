@@ -19,6 +19,7 @@ static const struct counter counters[] = {
     {COUNTER(batches), NULL},
     {COUNTER(records_skipped), NULL},
     {COUNTER(records_dropped), NULL},
+    {COUNTER(records_filtered), NULL},
     {COUNTER(tokens), NULL},
     {COUNTER(tokens_truncated), NULL},
     {COUNTER(tokens_left_out), NULL},
@@ -209,6 +210,8 @@ void summary_print(const struct summary *summary)
            format_size(stats->memory_bytes_peak).text, format_size(stats->memory_limit_bytes).text);
     if (stats->batches)
         printf("First batch  after %s\n", format_duration(stats->first_batch_ns).text);
+    if (stats->records_filtered)
+        printf("Filtered     %s\n", format_count(stats->records_filtered, "record").text);
     if (stats->records_dropped)
         printf("Dropped      %s, too few for a batch\n",
                format_count(stats->records_dropped, "record").text);

@@ -158,6 +158,7 @@ static int fill_from_one_input(struct dataset *dataset, uint64_t shard, struct s
     }
     if (status == EXIT_DONE)
         status = exit_status_of(dataset, &consumer);
+    dataset->records_filtered += consumer_stats(&consumer).records_filtered;
     consumer_close(&consumer);
     return status;
 }
@@ -168,7 +169,9 @@ static int fill_with_a_share(struct dataset *dataset, uint64_t shard, struct sha
     /* The last shard reads on to the end, so nothing is lost if the input grew since the count. */
     bool is_last = shard + 1 == dataset->shard_count;
     uint64_t count = is_last ? UINT64_MAX : dataset_share(dataset, shard, conversion->total);
-    return copy_records(dataset, &conversion->consumer, count, writer);
+    int status = copy_records(dataset, &conversion->consumer, count, writer);
+    dataset->records_filtered = consumer_stats(&conversion->consumer).records_filtered;
+    return status;
 }
 
 static void ignore_skipped(void *context, const struct hr_error *skipped)
@@ -213,7 +216,9 @@ int convert_to_format(struct dataset dataset, const struct arguments *arguments)
     struct conversion conversion = {.arguments = arguments, .progress = progress_start("writing")};
     dataset.context = &conversion;
     dataset.fill = fill_from_one_input;
-    int status = argument_text(arguments, "shards") ? reshard(&dataset, &conversion)
+    int status = check_filters_see_rows(arguments, dataset.inputs);
+    if (status == EXIT_DONE)
+        status = argument_text(arguments, "shards") ? reshard(&dataset, &conversion)
                                                     : dataset_write(&dataset, arguments);
     table_examples_free(&conversion.examples);
     return status;

@@ -13,7 +13,7 @@
 
 /* The pipeline's running totals, besides the times of its stages. */
 static const char *const totals[] = {
-    "records", "batches",    "records_skipped",    "records_dropped",
+    "records", "batches",    "records_skipped",    "records_dropped", "records_filtered",
     "reads",   "read_bytes", "decompressed_bytes", "direct_bytes"};
 
 /* The harness's own figures. Over ranks, the first add up, and of the second the largest counts. */
