@@ -6,6 +6,9 @@ ratio of their medians. To use fewer CPUs, start this under taskset.
 
 parts:
   peers          tf.data, RecordInput, DALI, WebDataset and Grain, each in its fastest way
+  text           from raw text to packed batches, against gigatoken, tokenizers, datasets and
+                 Zephon. It needs the workloads of make_tables.py, NumPy and `make python-package`,
+                 and installs its peers by itself, in ~/.cache/headrace-peers.
   shuffles       the default shuffle and full against stream, on plain and zstd shards
   limit          a program that does the same work with no engine; it needs perf/limit, which
                  `make` builds on x86-64 with ISA-L
@@ -16,7 +19,7 @@ parts:
   padding_queue  against TensorFlow's; it needs perf/queue, which `make` builds
   costs          first batch, peak memory, the serial share and idle CPU
 
-The peers, for --python:
+The other peers, for --python:
   micromamba create -p peers -c conda-forge python=3.11 nvidia-dali-python pytorch-cpu \\
       webdataset pillow pip
   peers/bin/pip install tensorflow-cpu grain array-record
@@ -33,11 +36,14 @@ from dataclasses import asdict
 from datetime import date
 from pathlib import Path
 
-from parts import PARTS, PERF, Setup, limit_program
+import parts
+from parts import PERF, Setup, limit_program
 from peers import PEERS
 from publish import Stored, tables, write_docs
+from text_rates import TEXT_JOBS, TEXT_PEERS, text
 from workloads import FEATURES, WORKLOADS
 
+PARTS = {**parts.PARTS, "text": text}
 RUNNABLE = [name for name, workload in WORKLOADS.items() if workload.kind in FEATURES]
 
 
@@ -60,10 +66,11 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("data", type=Path, help="the folder that make_data.py wrote")
+    add("data", type=Path, help="the folder that make_data.py and make_tables.py wrote")
     add("--parts", nargs="*", choices=PARTS, metavar="PART", help="all by default; may be none")
     add("--workloads", nargs="+", choices=RUNNABLE, default=RUNNABLE)
-    add("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    add("--text-jobs", nargs="+", choices=TEXT_JOBS, default=list(TEXT_JOBS))
+    add("--peers", nargs="+", choices=[*PEERS, *TEXT_PEERS], default=[*PEERS, *TEXT_PEERS])
     add("--python", default=sys.executable, help="an interpreter that has the peers")
     add("--headrace", default=str(PERF.parent / "build/headrace"))
     add("--work", type=Path, help="for indexes and copies of the data, 7 GB; DATA/work by default")
@@ -86,8 +93,11 @@ def parse_arguments() -> argparse.Namespace:
     )
     given = parser.parse_args()
     if given.parts is None:
-        has_limit = limit_program(given.headrace).exists()
-        given.parts = [part for part in PARTS if part != "limit" or has_limit]
+        can_run = {
+            "limit": limit_program(given.headrace).exists(),
+            "text": (given.data / "text").exists() and not given.flag,
+        }
+        given.parts = [part for part in PARTS if can_run.get(part, True)]
     if given.rounds < 1 or given.seconds <= 0:
         parser.error("--rounds and --seconds must be above 0")
     if given.write and given.flag:
@@ -105,6 +115,7 @@ def main() -> None:
         headrace=given.headrace,
         python=given.python,
         workloads=[WORKLOADS[name] for name in given.workloads],
+        text_jobs=given.text_jobs,
         peers=given.peers,
         rounds=given.rounds,
         seconds=given.seconds,

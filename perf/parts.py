@@ -30,6 +30,7 @@ class Measurement:
     against: str = ""
     theirs: list[float] = field(default_factory=list)
     note: str = ""
+    details: dict[str, list[float]] = field(default_factory=dict)  # Of the same turns.
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Setup:
     headrace: str
     python: str
     workloads: list[Workload]
+    text_jobs: list[str]
     peers: list[str]
     rounds: int
     seconds: float
@@ -105,7 +107,7 @@ def limit(setup: Setup) -> Iterator[Measurement]:
 def peers(setup: Setup) -> Iterator[Measurement]:
     for workload in setup.workloads:
         for name in setup.peers:
-            if workload.name not in PEERS[name].workloads:
+            if name not in PEERS or workload.name not in PEERS[name].workloads:
                 continue
             command = [
                 *(setup.python, str(PERF / "peers.py"), name, workload.name, str(setup.data)),

@@ -9,6 +9,7 @@ from statistics import median
 
 from parts import Measurement
 from peers import PEERS
+from text_rates import TEXT_JOBS, TEXT_PEERS
 from timing import table_row
 from workloads import WORKLOADS
 
@@ -17,6 +18,7 @@ END = "<!-- to here. -->"
 
 TITLES = {
     "peers": "Against other loaders",
+    "text": "From raw text to packed batches",
     "shuffles": "The default shuffle",
     "limit": "Against the same work with no engine",
     "scaling": "Scaling",
@@ -97,6 +99,44 @@ def peer_tables(measurements: list[Stored]) -> str:
     )
 
 
+def by_text_job(measurements: list[Stored]) -> list[list[Stored]]:
+    """Each job's measurements, with the fastest peer first."""
+    ranked = sorted(measurements, key=lambda each: -median(each.theirs))
+    groups = ([each for each in ranked if each.row == job.row] for job in TEXT_JOBS.values())
+    return [group for group in groups if group]
+
+
+def text_tables(measurements: list[Stored]) -> str:
+    notes = {each.against: each.note for each in measurements}
+    names = [name for name in TEXT_PEERS if name in notes]
+    peers, ours = [], []
+    for group in by_text_job(measurements):
+        best = group[0]
+        cells = {
+            each.against: f"{short(median(each.theirs))} ({short(each.ratio)}\xd7; "
+            f"{median(each.details['their_peak_mib']):,.0f} MiB)"
+            for each in group
+        }
+        own = f"{short(median(best.ours))} ({median(best.details['peak_mib']):,.0f} MiB)"
+        peers.append([best.row, own, *(cells.get(name, "") for name in names)])
+        ways = ("stored", "new_with_loading", "stored_with_loading")
+        rates = map(median, [best.ours, *(best.details[way] for way in ways)])
+        shares = [f"{short(rate)} ({rate / median(best.theirs):.2f}\xd7)" for rate in rates]
+        ours.append([best.row, *shares, f"{1000 * median(best.details['loading_s']):.0f} ms"])
+    heading = ["Job", "Index new", "Index stored", "New, with loading", "Stored, with loading"]
+    return "\n\n".join(
+        [
+            "Tokens a second, with Headrace's multiple of each peer and the peak memory of the "
+            "process. Headrace builds its index, and no side's time includes loading the "
+            "tokenizer. " + " ".join(f"{name} {notes[name]}." for name in names),
+            table(["Job", "Headrace", *names], peers),
+            "Headrace with its index stored and with loading the tokenizer timed, and its multiple "
+            "of the fastest peer, whose loading is never timed:",
+            table([*heading, "Loading"], ours),
+        ]
+    )
+
+
 def plain_table(measurements: list[Stored]) -> str:
     if not measurements[0].theirs:
         return table(["", "Headrace"], ([m.row, amount(m.ours, m.unit)] for m in measurements))
@@ -118,51 +158,73 @@ def tables(stored: list[Stored]) -> str:
     for part, title in TITLES.items():
         measurements = [each for each in stored if each.part == part]
         if measurements:
-            body = peer_tables(measurements) if part == "peers" else plain_table(measurements)
+            body = {"peers": peer_tables, "text": text_tables}.get(part, plain_table)(measurements)
             where = "; ".join(sorted({f"{each.machine}, {each.date}" for each in measurements}))
             sections.append(f"### {title}\n\n{body}\n\nMedians, on {where}.")
     return "\n\n".join(sections)
 
 
-def chart(stored: list[Stored]) -> str | None:
-    """A pair of bars for each workload, scaled to the faster: rates span four powers of ten."""
-    rows = by_row([each for each in stored if each.part == "peers"])
-    pairs = [best for best in map(best_peer, rows.values()) if best]
-    if not pairs:
-        return None
-    left, length, pitch, top = 170, 400, 48, 72
-    shapes = []
-    for number, pair in enumerate(pairs):
-        y = top + number * pitch
-        rates = median(pair.ours), median(pair.theirs)
-        label = escape(pair.row.replace("`", ""))
-        shapes.append(f'<text x="{left - 12}" y="{y + 22}" text-anchor="end">{label}</text>')
-        for rate, name, colour, bar_y in zip(
-            rates, ("Headrace", pair.against), ("#2a72d4", "#a3adba"), (y, y + 18), strict=True
-        ):
-            width = max(length * rate / max(rates), 1)
+def panel(top: int, title: str, remark: str, groups: list[list[Stored]]) -> tuple[list[str], int]:
+    """Its shapes and its bottom. Each group starts with its best peer, and has its own scale."""
+    left, length, pitch = 170, 400, 18
+    machines = "; ".join(sorted({each.machine for group in groups for each in group}))
+    shapes = [
+        f'<text x="24" y="{top + 32}" font-size="17" font-weight="bold">{title}</text>',
+        f'<text x="24" y="{top + 52}" font-size="12" fill="#4b5664">'
+        f"{escape(machines)}; {remark}</text>",
+    ]
+    y = top + 72
+    for group in groups:
+        best = group[0]
+        label = escape(best.row.replace("`", ""))
+        shapes += [
+            f'<text x="{left - 12}" y="{y + 22}" text-anchor="end">{label}</text>',
+            f'<text x="756" y="{y + 23}" text-anchor="end" font-size="17" font-weight="bold">'
+            f"{best.ratio:.1f}&#215;</text>",
+        ]
+        rates = {"Headrace": median(best.ours)} | {m.against: median(m.theirs) for m in group}
+        for name, rate in rates.items():
+            width = max(length * rate / max(rates.values()), 1)
+            colour = "#2a72d4" if name == "Headrace" else "#a3adba"
             shapes += [
-                f'<rect x="{left}" y="{bar_y}" width="{width:.1f}" height="16" '
+                f'<rect x="{left}" y="{y}" width="{width:.1f}" height="16" '
                 f'rx="2" fill="{colour}"/>',
-                f'<text x="{left + width + 7:.1f}" y="{bar_y + 12.5}" font-size="12" '
+                f'<text x="{left + width + 7:.1f}" y="{y + 12.5}" font-size="12" '
                 f'fill="#4b5664">{escape(name)} {short(rate)}</text>',
             ]
-        shapes.append(
-            f'<text x="756" y="{y + 23}" text-anchor="end" font-size="17" font-weight="bold">'
-            f"{pair.ratio:.1f}&#215;</text>"
-        )
-    height = top + len(pairs) * pitch + 6
-    machines = escape("; ".join(sorted({pair.machine for pair in pairs})))
+            y += pitch
+        y += 12
+    return shapes, y
+
+
+def chart(stored: list[Stored]) -> str | None:
+    rows = by_row([each for each in stored if each.part == "peers"])
+    panels = [
+        (
+            "Records a second, against the best tuned peer",
+            "shuffle=True with its defaults; page cache warm",
+            [[best] for best in map(best_peer, rows.values()) if best],
+        ),
+        (
+            "Tokens a second, from raw text to shuffled, packed batches",
+            "first epoch, less loading the tokenizer; gigatoken only reads and tokenizes",
+            by_text_job([each for each in stored if each.part == "text"]),
+        ),
+    ]
+    shapes, bottom = [], 0
+    for title, remark, groups in panels:
+        if groups:
+            more, bottom = panel(bottom, title, remark, groups)
+            shapes += more
+    if not shapes:
+        return None
+    height = bottom + 6
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="780" height="{height}" '
             f'viewBox="0 0 780 {height}" font-family="Helvetica,Arial,sans-serif" font-size="14" '
             'fill="#1c2530">',
             '<rect width="100%" height="100%" rx="8" fill="#fff"/>',
-            '<text x="24" y="32" font-size="17" font-weight="bold">'
-            "Records a second, against the best tuned peer</text>",
-            f'<text x="24" y="52" font-size="12" fill="#4b5664">'
-            f"{machines}; shuffle=True with its defaults; page cache warm</text>",
             *shapes,
             "</svg>\n",
         ]

@@ -84,3 +84,20 @@ def test_the_queues_lose_nothing(tmp_path):
         pytest.skip("needs libck-dev and libconcurrentqueue-dev")
     stored = compare(tmp_path, "--parts", "mpmc")
     assert {each["against"] for each in stored} == {"moodycamel", "Concurrency Kit"}
+
+
+def test_text_is_set_against_its_fastest_peer(tmp_path):
+    details = {"stored": [9e7], "new_with_loading": [4.5e7], "stored_with_loading": [7.5e7]}
+    details |= {"loading_s": [0.1], "peak_mib": [300], "their_peak_mib": [1500]}
+    stored = [
+        {"part": "text", "row": "`text`", "unit": "tokens/s", "ours": [6e7], "details": details}
+        | {"against": peer, "theirs": [rate]}
+        for peer, rate in {"datasets": 7.5e5, "gigatoken": 5e7}.items()
+    ]
+    (tmp_path / "benchmarks.json").write_text(json.dumps(stored))
+    compare(tmp_path, "--parts")
+    text = (tmp_path / "benchmarks.md").read_text().replace("\xd7", "x")
+    assert "| 60.0 M (300 MiB) | 50.0 M (1.20x; 1,500 MiB) | 750 k (80.0x; 1,500 MiB) |" in text
+    assert "| 60.0 M (1.20x) | 90.0 M (1.80x) | 45.0 M (0.90x) | 75.0 M (1.50x) | 100 ms |" in text
+    labels = set(ElementTree.parse(tmp_path / "benchmarks.svg").getroot().itertext())
+    assert {"Headrace 60.0 M", "gigatoken 50.0 M", "datasets 750 k", "1.2\xd7"} <= labels
