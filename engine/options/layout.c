@@ -78,7 +78,7 @@ enum hr_status hr_layout_make(const struct hr_options *options, bool filters,
 {
     *layout = (struct hr_layout){.epochs = options->epochs,
                                  .steps = options->steps,
-                                 .group_rules = HR_RULES_ALL,
+                                 .group_rules = HR_RULES_USUAL,
                                  .selects = filters || options->map.function,
                                  .maps = options->map.function != NULL};
     enum hr_status status = hr_grouping_make(options, &layout->grouping, error);

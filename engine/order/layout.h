@@ -20,7 +20,10 @@ enum hr_group_rules {
     HR_RULE_CUT_LONG = 4,      /* best_fit cuts a long record into rows. */
     HR_RULE_PART_REPEATS = 8,  /* A token budget keeps a record's repeats in different batches. */
     HR_RULE_BALANCE = 16,      /* Splits are alike in their bytes, not only in their records. */
-    HR_RULES_ALL = 31
+    HR_RULES_USUAL = 31,
+
+    HR_RULE_BALANCE_YIELDS = 32, /* Splits are alike in what a filter or a map leaves of them. */
+    HR_RULES_ALL = 63
 };
 
 /* So many rows, or groups, of each split into an epoch. With span_epochs the epoch is 0. */

@@ -27,6 +27,8 @@ enum hr_shuffle {
 
 const char *hr_shuffle_name(enum hr_shuffle shuffle);
 
+struct hr_balance;
+
 #define HR_STRANDS_MAX 1024
 #define HR_TURN_RECORDS_MAX ((uint64_t)1 << 12)
 
@@ -56,10 +58,11 @@ struct hr_plan {
     const uint64_t *file_starts;
     uint64_t file_count;
 
-    /* Two ways to make splits alike in their bytes. With the second they differ in their records.
+    /* Ways to make splits alike in their bytes or rows. With the last two they differ in records.
      */
     const struct hr_classes *classes; /* Borrowed; may be NULL. */
     bool splits_share_blocks;         /* Each gets the same number of the unequal blocks. */
+    struct hr_balance *balance;       /* May be NULL. Its set of shards frees it. */
 
     /* If shards were added to the run, the epochs before first_epoch follow a plan without them. */
     const struct hr_plan *earlier;

@@ -14,10 +14,14 @@ static void start_on_shards(struct hr_walk *walk, struct hr_part part, uint32_t 
         walk->shards.begun = 1;
         return;
     }
-    const uint64_t one_class[] = {0, hr_plan_epoch_records(plan)};
-    const uint64_t *starts = plan->classes ? plan->classes->starts : one_class;
+    if (!plan->classes) {
+        walk->shards.before[0] = hr_plan_part_start(plan, part);
+        walk->shards.own[0] = walk->shards.left = hr_plan_part_records(plan, part);
+        return;
+    }
+    const uint64_t *starts = plan->classes->starts;
     struct hr_part after = {part.epoch, part.split + 1};
-    for (unsigned i = 0; i < (plan->classes ? HR_CLASSES_MAX : 1); i++) {
+    for (unsigned i = 0; i < HR_CLASSES_MAX; i++) {
         walk->shards.before[i] = hr_plan_dealt_before(plan, part, starts[i + 1]) -
                                  hr_plan_dealt_before(plan, part, starts[i]);
         walk->shards.own[i] = hr_plan_dealt_before(plan, after, starts[i + 1]) -

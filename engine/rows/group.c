@@ -311,6 +311,8 @@ static enum hr_stream_result leave_epoch(struct group_stream *self, struct hr_er
         hr_error_set(error, HR_MISMATCH, "where, subset or the map leaves out every record");
         if (self->source)
             hr_error_append(error, " of the source with \"%s\"", self->source->shards.items->path);
+        if (self->layout->splits > 1)
+            hr_error_append(error, " that falls to split %" PRIu64, self->stream.split);
         return HR_STREAM_FAILED;
     }
     if (self->layout->epochs || self->epoch_gave_group || comes_later) {

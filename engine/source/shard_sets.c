@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "engine/order/balance.h"
 #include "engine/source/block_list.h"
 
 uint64_t hr_digest_shard(const struct hr_source *source, uint64_t number)
@@ -54,6 +55,7 @@ void hr_source_close_sets(struct hr_source *source)
     for (size_t i = 0; i < source->set_count; i++) {
         struct hr_shard_set *set = &source->sets[i];
         hr_set_free_blocks(set, source);
+        hr_balance_destroy(set->plan.balance);
         free(set->numbers);
         free(set->record_starts);
         free(set->byte_starts);

@@ -172,6 +172,18 @@ void hr_warn_of_nothing_kept(const struct hr_source *source, uint64_t records)
     hr_warn(source->warnings, NULL, &warning);
 }
 
+void hr_warn_of_unequal_splits(const struct hr_source *source, double share)
+{
+    if (!source->warnings || !is_first(&source->warnings->named_splits))
+        return;
+    struct hr_error warning;
+    hr_error_set(&warning, HR_MISMATCH,
+                 "the splits keep such different numbers of records that remainder=drop drops "
+                 "%.0f%% of an epoch; use remainder=pad, or epochs=0 with steps",
+                 100 * share);
+    hr_warn(source->warnings, NULL, &warning);
+}
+
 /* ---- Lengths that tell nothing ---- */
 
 void hr_warn_of_lone_values(const struct hr_source *source, const struct hr_grouping *grouping,

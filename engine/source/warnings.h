@@ -18,6 +18,7 @@ struct hr_warnings {
     _Atomic bool named_left_over;
     _Atomic bool named_bucket;
     _Atomic bool named_filter;
+    _Atomic bool named_splits;
     _Atomic bool saw_window;
 };
 
@@ -43,6 +44,9 @@ void hr_warn_of_starved_bucket(const struct hr_source *source, const struct hr_g
 
 /* A split has had so many records in an epoch, and none was kept. Likewise. */
 void hr_warn_of_nothing_kept(const struct hr_source *source, uint64_t records);
+
+/* remainder=drop loses that share of an epoch, since its splits differ. Likewise. */
+void hr_warn_of_unequal_splits(const struct hr_source *source, double share);
 
 /* The lengths of a window that is about to be grouped. Only the first window is looked at. */
 void hr_warn_of_lone_values(const struct hr_source *source, const struct hr_grouping *grouping,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "engine/source/warnings.h"
 #include "io/index/words.h"
 
 #define KIND "groups"
@@ -116,6 +117,19 @@ static uint64_t agree(const struct hr_layout *layout, uint64_t count, uint64_t o
     return layout->remainder == HR_REMAINDER_DROP ? hr_min(count, other) : hr_max(count, other);
 }
 
+/* Some loss is the price of remainder=drop, but not more than a few steps and a tenth of the epoch.
+ */
+static void watch_loss(const struct hr_opening *opening, const uint64_t *groups, uint64_t shortest)
+{
+    const struct hr_layout *layout = opening->layout;
+    uint64_t all = 0;
+    for (uint64_t i = 0; i < layout->splits; i++)
+        all += groups[i];
+    uint64_t lost = all - shortest * layout->splits;
+    if (lost > 4 * layout->global_batch_size && lost > all / 10)
+        hr_warn_of_unequal_splits(opening->sources->items, (double)lost / (double)all);
+}
+
 static enum hr_status count_own_steps(struct hr_opening *opening, uint64_t epoch, uint64_t *steps,
                                       struct hr_error *error)
 {
@@ -126,6 +140,8 @@ static enum hr_status count_own_steps(struct hr_opening *opening, uint64_t epoch
         uint64_t rows = groups[0];
         for (uint64_t i = 1; i < layout->splits; i++)
             rows = agree(layout, rows, groups[i]);
+        if (layout->selects && layout->remainder == HR_REMAINDER_DROP)
+            watch_loss(opening, groups, rows);
         rows += hr_layout_batch_change(layout, epoch).point.row;
         *steps = hr_layout_epoch_steps(layout, epoch, rows * layout->splits);
     }

@@ -43,27 +43,12 @@ static enum hr_status report(struct hr_replay *replay, double progress, struct h
                : hr_fail(error, HR_CANCELLED, "opening was cancelled");
 }
 
-/* ---- Counting what a source yields ---- */
-
-static void add_measures(const struct hr_grouping *grouping, const struct hr_measure *measures,
-                         uint64_t count, struct hr_yield *yield)
-{
-    uint64_t records = 0;
-    uint64_t tokens = 0;
-    for (const struct hr_measure *measure = measures; measure < measures + count; measure++) {
-        records += !measure->is_filtered;
-        bool is_good = measure->length <= grouping->length_max ||
-                       (measure->is_rough && measure->length != HR_NO_LENGTH);
-        tokens += is_good ? measure->length : 0;
-    }
-    yield->records += (double)records;
-    yield->tokens += (double)tokens;
-}
+/* ---- Going through the measures ---- */
 
 /* By the measurer, or with none by the stored lengths. */
-static enum hr_status count_shard(struct hr_replay *replay, const struct hr_source *source,
+static enum hr_status visit_shard(struct hr_replay *replay, const struct hr_source *source,
                                   struct hr_measurer *measurer, uint64_t shard,
-                                  struct hr_yield *yield, struct hr_error *error)
+                                  hr_measure_visitor *visit, void *context, struct hr_error *error)
 {
     struct hr_measure measures[HR_PARCEL_RECORDS_MAX];
     struct hr_range rest = {shard,
@@ -79,7 +64,8 @@ static enum hr_status count_shard(struct hr_replay *replay, const struct hr_sour
                                             measures, error);
         if (status != HR_OK)
             break;
-        add_measures(&replay->layout->grouping, measures, count, yield);
+        for (uint32_t i = 0; i < count; i++)
+            visit(context, measures[i]);
         rest.first += count;
         rest.count -= count;
         status = report(replay, (double)shard / (double)source->shards.count, error);
@@ -87,18 +73,18 @@ static enum hr_status count_shard(struct hr_replay *replay, const struct hr_sour
     return status == HR_END ? HR_OK : status;
 }
 
-enum hr_status hr_replay_count_yield(struct hr_replay *replay, const struct hr_source *source,
-                                     struct hr_yield *yield, struct hr_error *error)
+enum hr_status hr_replay_visit_measures(struct hr_replay *replay, const struct hr_source *source,
+                                        const struct hr_shard_set *set, hr_measure_visitor *visit,
+                                        void *context, struct hr_error *error)
 {
-    *yield = (struct hr_yield){0};
     struct hr_measurer own;
     struct hr_measurer *measurer = hr_preparation_is_named(source->preparation) ? NULL : &own;
     enum hr_status status = measurer
                                 ? hr_measurer_open(measurer, source, &source->index,
                                                    source->scan.memory, &replay->counters, error)
                                 : load_lengths(replay, source, error);
-    for (uint64_t shard = 0; status == HR_OK && shard < source->shards.count; shard++)
-        status = count_shard(replay, source, measurer, shard, yield, error);
+    for (uint64_t i = 0; status == HR_OK && i < set->count; i++)
+        status = visit_shard(replay, source, measurer, hr_set_shard(set, i), visit, context, error);
     if (measurer)
         hr_measurer_close(measurer);
     return status;

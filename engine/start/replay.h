@@ -46,15 +46,14 @@ struct hr_replayed {
 HR_MUST_CHECK enum hr_status hr_replay_groups(struct hr_replay *replay, struct hr_replayed *stream,
                                               struct hr_error *error);
 
-/* What an epoch of a source comes to. Under a map that draws random numbers, it is an estimate. */
-struct hr_yield {
-    double records; /* The stored ones that are kept. */
-    double tokens;  /* The sum of the good ones' lengths. */
-};
+typedef void hr_measure_visitor(void *context, struct hr_measure measure);
 
-HR_MUST_CHECK enum hr_status hr_replay_count_yield(struct hr_replay *replay,
-                                                   const struct hr_source *source,
-                                                   struct hr_yield *yield, struct hr_error *error);
+/* Show the visitor every place of one of a source's sets of shards, in stored order. */
+HR_MUST_CHECK enum hr_status hr_replay_visit_measures(struct hr_replay *replay,
+                                                      const struct hr_source *source,
+                                                      const struct hr_shard_set *set,
+                                                      hr_measure_visitor *visit, void *context,
+                                                      struct hr_error *error);
 
 /*
  * For a mix that is grouped: fill in where its eras began in a split, from the points at which they

@@ -12,6 +12,7 @@
 #include "engine/start/counts.h"
 #include "engine/start/jump.h"
 #include "engine/start/weights.h"
+#include "engine/start/yields.h"
 
 /* Steps, and the rows of one long sequence, are counted in 64 bits. This leaves room. */
 #define START_MAX ((uint64_t)1 << 62)
@@ -221,6 +222,8 @@ static enum hr_status find_progress(struct hr_opening *opening, struct hr_schema
     needs_index |=
         hr_jump_counts(opening) || (opening->saved.progress.epoch_step > 0 && !hr_jumps(settings));
     status = hr_sources_plan(sources, layout, needs_index, error);
+    if (status == HR_OK)
+        status = hr_balance_yields(opening, error);
     if (status == HR_OK)
         status = hr_weights_measure(opening, error);
     if (status == HR_OK)

@@ -1,6 +1,7 @@
 #include "engine/start/weights.h"
 
 #include "engine/source/group_sizes.h"
+#include "engine/start/yields.h"
 
 enum hr_status hr_weights_settle_unit(struct hr_opening *opening, struct hr_error *error)
 {
@@ -35,7 +36,7 @@ static enum hr_status count_packed_rows(struct hr_opening *opening, struct hr_er
          source++) {
         struct hr_yield yield = {0};
         enum hr_status status = layout->epochs
-                                    ? hr_replay_count_yield(&opening->replay, source, &yield, error)
+                                    ? hr_count_yield(&opening->replay, source, &yield, error)
                                     : hr_source_guess_tokens(source, &yield.tokens, error);
         if (status != HR_OK)
             return status;
@@ -52,7 +53,7 @@ static enum hr_status measure_unit(struct hr_opening *opening, struct hr_source 
                                    struct hr_error *error)
 {
     struct hr_yield yield = {0};
-    enum hr_status status = hr_replay_count_yield(&opening->replay, source, &yield, error);
+    enum hr_status status = hr_count_yield(&opening->replay, source, &yield, error);
     /* Only the sources' ratios matter, so a record counts for much and a small share keeps its
      * digits. */
     double units =
