@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "base/record.h"
 #include "ops/text/unicode.h"
 
 /* While the file is read, texts[i] is what added->tokens[i] is found by. */

@@ -171,6 +171,10 @@ static enum hr_status replace(const struct hr_normalizer_step *step, struct hr_m
     if (status == HR_END)
         return HR_OK;
     struct hr_sink sink = hr_sink_open(workspace);
+    if (step->pattern.literal.size == 1) {
+        hr_sink_put_replacing(&sink, *text, step->pattern.literal.data[0], step->content);
+        return hr_sink_close(&sink, workspace, text) ? HR_OK : HR_LIMIT;
+    }
     const uint8_t *at = text->data;
     for (; status == HR_OK; status = hr_search_next(&search, error)) {
         hr_sink_copy(&sink, at, search.start);

@@ -96,17 +96,12 @@ static bool mark_spaces(const struct hr_pre_tokenizer_step *step, bool is_first,
                         struct hr_bytes *text, struct hr_workspace *workspace)
 {
     struct hr_bytes mark = step->pattern.literal;
-    const uint8_t *at = text->data, *end = at + text->size;
-    bool is_marked = *at == ' ' || hr_code_at(at) == hr_code_at(mark.data);
+    bool is_marked = text->data[0] == ' ' || hr_code_at(text->data) == hr_code_at(mark.data);
     struct hr_sink sink = hr_sink_open(workspace);
     if (!is_marked && (step->prepend_scheme == HR_PREPEND_ALWAYS ||
                        (step->prepend_scheme == HR_PREPEND_FIRST && is_first)))
         hr_sink_put(&sink, mark.data, mark.size);
-    for (const uint8_t *space; (space = memchr(at, ' ', (size_t)(end - at))); at = space + 1) {
-        hr_sink_copy(&sink, at, space);
-        hr_sink_copy(&sink, mark.data, mark.data + mark.size);
-    }
-    hr_sink_copy(&sink, at, end);
+    hr_sink_put_replacing(&sink, *text, ' ', mark);
     return hr_sink_close(&sink, workspace, text);
 }
 

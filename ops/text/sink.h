@@ -7,7 +7,6 @@
 
 #include <headrace.h>
 
-#include "base/record.h"
 #include "ops/spec/workspace.h"
 #include "ops/text/unicode.h"
 
@@ -50,27 +49,16 @@ static inline void hr_sink_put_code(struct hr_sink *sink, uint32_t code)
     hr_sink_copy(sink, bytes, bytes + hr_write_code(bytes, code));
 }
 
+/* Puts text, with content in place of each such byte. This is how spaces become "▁". */
+void hr_sink_put_replacing(struct hr_sink *sink, struct hr_bytes text, uint8_t byte,
+                           struct hr_bytes content);
+
 /* The text is followed by slack. False if the workspace ran out. */
-static inline bool hr_sink_close(const struct hr_sink *sink, struct hr_workspace *workspace,
-                                 struct hr_bytes *text)
-{
-    uint8_t *data = hr_workspace_take(workspace, sink->size + HR_RECORD_SLACK_BYTES, 1);
-    if (!data)
-        return false;
-    memset(data + sink->size, 0, HR_RECORD_SLACK_BYTES);
-    *text = (struct hr_bytes){data, sink->size};
-    return true;
-}
+bool hr_sink_close(const struct hr_sink *sink, struct hr_workspace *workspace,
+                   struct hr_bytes *text);
 
 /* False if the workspace ran out. */
-static inline bool hr_prepend(struct hr_bytes prefix, struct hr_bytes *text,
-                              struct hr_workspace *workspace)
-{
-    struct hr_sink sink = hr_sink_open(workspace);
-    hr_sink_put(&sink, prefix.data, prefix.size);
-    hr_sink_put(&sink, text->data, text->size);
-    return hr_sink_close(&sink, workspace, text);
-}
+bool hr_prepend(struct hr_bytes prefix, struct hr_bytes *text, struct hr_workspace *workspace);
 
 /* Give back what was taken since wanted_bytes was at mark, unless the caller must hear of it. */
 static inline void hr_give_back(struct hr_workspace *workspace, uint64_t mark)
