@@ -6,7 +6,7 @@
 #include "ops/text/pre_tokenizer.h"
 #include "ops/text/unicode.h"
 
-static const struct hr_bytes space_mark = {(const uint8_t *)"\xe2\x96\x81", 3};
+enum { JOIN_HASH_BITS = 20 };
 
 struct merging {
     struct hr_reading *reading;
@@ -17,15 +17,44 @@ struct merging {
     uint8_t *joined; /* Room for any token. */
 };
 
-static bool starts_with_mark(struct hr_bytes text)
+/* A character's bytes as a number, from the four bytes at its start. 0 inside a character. */
+static uint32_t character_key(uint32_t bytes)
 {
-    return text.size >= space_mark.size && memcmp(text.data, space_mark.data, space_mark.size) == 0;
+    static const uint32_t masks[16] = {0xff,   0xff,   0xff,     0xff,      0xff, 0xff,
+                                       0xff,   0xff,   0,        0,         0,    0,
+                                       0xffff, 0xffff, 0xffffff, 0xffffffff};
+    return bytes & masks[bytes >> 4 & 15];
 }
 
-/* Whether a token may stand for other text than its own. */
-static bool is_stand_in(const struct hr_bpe_settings *settings, struct hr_bytes text, uint32_t id)
+static uint32_t key_in_token(const uint8_t *at, const uint8_t *end)
 {
-    return id == settings->unk_id || (text.size == 6 && memcmp(text.data, "<0x", 3) == 0);
+    uint32_t bytes = 0;
+    memcpy(&bytes, at, hr_min((size_t)(end - at), sizeof bytes));
+    return character_key(bytes);
+}
+
+static uint64_t join_bit(uint32_t left_key, uint32_t right_key)
+{
+    return ((uint64_t)left_key << 32 | right_key) * 0x9e3779b97f4a7c15U >> (64 - JOIN_HASH_BITS);
+}
+
+/* A token such as <0x0A> stands for other text than its own. */
+static bool shows_its_text(struct hr_bytes token)
+{
+    return token.size && (token.size != 6 || memcmp(token.data, "<0x", 3) != 0);
+}
+
+static void note_join(struct hr_bpe_model *model, struct hr_bytes left, struct hr_bytes right)
+{
+    if (!shows_its_text(left) || !shows_its_text(right)) {
+        free(model->joins);
+        model->joins = NULL;
+        return;
+    }
+    const uint8_t *end = left.data + left.size;
+    uint64_t bit = join_bit(key_in_token(hr_previous_character(end), end),
+                            key_in_token(right.data, right.data + right.size));
+    model->joins[bit / 64] |= (uint64_t)1 << bit % 64;
 }
 
 static uint32_t find_token(const struct merging *merging, struct hr_bytes text)
@@ -35,8 +64,6 @@ static uint32_t find_token(const struct merging *merging, struct hr_bytes text)
         hr_reading_fail(merging->reading, HR_INVALID,
                         "merge %zu needs \"%.*s\", which is not in the vocabulary",
                         (size_t)merging->settings->merge_count + 1, HR_SHOWN(text));
-    if (!text.size || is_stand_in(merging->settings, text, id))
-        merging->model->may_cut = false;
     return id;
 }
 
@@ -58,11 +85,8 @@ static void add_merge(const struct merging *merging, struct hr_bytes left, struc
         find_token(merging, (struct hr_bytes){merging->joined, (size_t)(end - merging->joined)});
     merging->merges[settings->merge_count++] = merge;
     hr_reading_note(merging->reading, (uint64_t)merge.left << 32 | merge.right);
-
-    if (merging->model->may_cut && starts_with_mark(right)) {
-        uint32_t bit = hr_code_at(hr_previous_character(left.data + left.size)) % HR_JOINER_BITS;
-        merging->model->joiners[bit / 64] |= (uint64_t)1 << bit % 64;
-    }
+    if (merging->model->joins)
+        note_join(merging->model, left, right);
 }
 
 /* A merge is ["a", "b"], or "a b" in older files. */
@@ -87,19 +111,30 @@ static void read_merge(const struct merging *merging, const json_t *merge)
               (struct hr_bytes){space + 1, line.size - size - 1});
 }
 
-/* Whether every byte has a token, so that none is ever unknown. */
+static bool has_token(const struct hr_vocabulary *vocabulary, const uint8_t *text, size_t size)
+{
+    return hr_vocabulary_find(vocabulary, (struct hr_bytes){text, size}) != HR_BPE_NO_ID;
+}
+
+static bool has_affix(const struct hr_bpe_settings *settings)
+{
+    return settings->continuing_subword_prefix.size || settings->end_of_word_suffix.size;
+}
+
+/* Whether every byte has a token, so that no character is ever unknown. */
 static bool spells_every_byte(const struct hr_vocabulary *vocabulary,
                               const struct hr_bpe_settings *settings)
 {
-    bool has_affix = settings->continuing_subword_prefix.size || settings->end_of_word_suffix.size;
-    if (!settings->byte_fallback && (!settings->is_byte_level || has_affix))
-        return false;
     for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
         uint8_t text[8];
-        size_t size = settings->byte_fallback
-                          ? (size_t)snprintf((char *)text, sizeof text, "<0x%02X>", byte)
-                          : hr_write_code(text, hr_byte_level_code((uint8_t)byte));
-        if (hr_vocabulary_find(vocabulary, (struct hr_bytes){text, size}) == HR_BPE_NO_ID)
+        size_t size =
+            hr_write_code(text, settings->is_byte_level ? hr_byte_level_code((uint8_t)byte) : byte);
+        bool is_character = settings->is_byte_level || byte < 0x80;
+        if (is_character && !has_affix(settings) && has_token(vocabulary, text, size))
+            continue;
+        size = (size_t)snprintf((char *)text, sizeof text, "<0x%02X>", byte);
+        if (settings->is_byte_level || !settings->byte_fallback ||
+            !has_token(vocabulary, text, size))
             return false;
     }
     return true;
@@ -154,12 +189,9 @@ static bool has_distinct_ids(struct hr_reading *reading, const struct hr_vocabul
 static bool allows_cuts(struct hr_reading *reading, const struct hr_vocabulary *vocabulary,
                         const struct hr_bpe_settings *settings)
 {
-    /* If unknown characters were dropped, the characters around them would meet. */
-    bool drops = settings->unk_id == HR_BPE_NO_ID && !spells_every_byte(vocabulary, settings);
-    return !settings->is_byte_level && !settings->ignore_merges && !drops &&
-           !settings->continuing_subword_prefix.size && !settings->end_of_word_suffix.size &&
-           hr_vocabulary_find(vocabulary, space_mark) != HR_BPE_NO_ID &&
-           has_distinct_ids(reading, vocabulary);
+    /* Unknown characters may be fused, or dropped so that their neighbours meet. */
+    return !settings->is_byte_level && !settings->ignore_merges && !has_affix(settings) &&
+           spells_every_byte(vocabulary, settings) && has_distinct_ids(reading, vocabulary);
 }
 
 void hr_bpe_model_read(struct hr_reading *reading, const json_t *json,
@@ -170,7 +202,10 @@ void hr_bpe_model_read(struct hr_reading *reading, const json_t *json,
                                        .token_count = vocabulary->count,
                                        .is_byte_level = is_byte_level};
     read_settings(reading, json, vocabulary, &settings);
-    model->may_cut = allows_cuts(reading, vocabulary, &settings);
+    if (allows_cuts(reading, vocabulary, &settings)) {
+        model->joins = calloc((1 << JOIN_HASH_BITS) / 64, sizeof *model->joins);
+        hr_reading_has_memory(reading, model->joins);
+    }
 
     const json_t *merges = hr_read_array(reading, json, "merges");
     struct merging merging = {reading, vocabulary, &settings, model, NULL, NULL};
@@ -190,17 +225,22 @@ void hr_bpe_model_read(struct hr_reading *reading, const json_t *json,
 void hr_bpe_model_destroy(struct hr_bpe_model *model)
 {
     hr_bpe_destroy(model->bpe);
+    free(model->joins);
 }
 
-const uint8_t *hr_bpe_model_next_cut(const struct hr_bpe_model *model, const uint8_t *at,
-                                     const uint8_t *end)
+/* It has no branch on the text, since no processor can guess where a word ends. */
+size_t hr_bpe_model_find_cuts(const struct hr_bpe_model *model, struct hr_bytes text, size_t start,
+                              uint16_t cuts[HR_CUT_RUN_BYTES])
 {
-    while ((at = memchr(at + 1, space_mark.data[0], (size_t)(end - at - 1)))) {
-        if (!starts_with_mark((struct hr_bytes){at, (size_t)(end - at)}))
-            continue;
-        uint32_t bit = hr_code_at(hr_previous_character(at)) % HR_JOINER_BITS;
-        if (!(model->joiners[bit / 64] >> bit % 64 & 1))
-            return at;
+    const uint8_t *run = text.data + start;
+    uint32_t left = character_key(hr_load32(hr_previous_character(run)));
+    size_t size = hr_min(text.size - start, HR_CUT_RUN_BYTES), count = 0;
+    for (size_t i = 0; i < size; i++) {
+        uint32_t right = character_key(hr_load32(run + i)), is_inside = (run[i] & 0xc0) == 0x80;
+        uint64_t bit = join_bit(left, right);
+        cuts[count] = (uint16_t)i;
+        count += ~(model->joins[bit / 64] >> bit % 64 | is_inside) & 1;
+        left = (left & -is_inside) | right;
     }
-    return end;
+    return count;
 }

@@ -4,18 +4,15 @@
 
 #include "ops/text/vocabulary.h"
 
-enum { HR_JOINER_BITS = 4096 };
-
 struct hr_bpe_model {
     struct hr_bpe *bpe;
 
     /*
      * To SentencePiece's models a whole text is one word, which no cache could hold. But it may be
-     * cut before a "▁" unless some merge joins the character before to it. Each such character sets
-     * the bit of its code, modulo the number of bits: a bit that is set in vain only loses a cut.
+     * cut between any two characters that no merge joins. Each pair that one does join sets a bit
+     * here, by its hash: a collision only loses a cut. NULL if cuts could change the ids.
      */
-    bool may_cut;
-    uint64_t joiners[HR_JOINER_BITS / 64];
+    uint64_t *joins;
 };
 
 /* model starts as zeros, and is to be destroyed even after a failure. */
@@ -24,8 +21,13 @@ void hr_bpe_model_read(struct hr_reading *reading, const json_t *json,
                        struct hr_bpe_model *model);
 void hr_bpe_model_destroy(struct hr_bpe_model *model);
 
-/* With may_cut: the first place after at that no merge can cross, or end. */
-const uint8_t *hr_bpe_model_next_cut(const struct hr_bpe_model *model, const uint8_t *at,
-                                     const uint8_t *end);
+enum { HR_CUT_RUN_BYTES = 512 };
+
+/*
+ * With joins: the places to cut at, among the HR_CUT_RUN_BYTES from offset start on, which is not
+ * 0. They are offsets from start. Returns their number. The text is followed by slack.
+ */
+size_t hr_bpe_model_find_cuts(const struct hr_bpe_model *model, struct hr_bytes text, size_t start,
+                              uint16_t cuts[HR_CUT_RUN_BYTES]);
 
 #endif

@@ -80,15 +80,22 @@ static enum hr_status add_token(struct pass *pass, uint32_t id)
 static enum hr_status encode_between_cuts(struct pass *pass, struct hr_bytes text)
 {
     const struct hr_bpe_model *model = &pass->encoder->tokenizer->bpe_model;
-    enum hr_status status = HR_OK;
-    for (const uint8_t *at = text.data, *end = at + text.size; status == HR_OK && at < end;) {
-        const uint8_t *cut = hr_bpe_model_next_cut(model, at, end);
-        struct hr_bytes word = {at, (size_t)(cut - at)};
-        status =
-            hr_bpe_encode_word(pass->encoder->bpe, word, &pass->output) ? admit(pass, 0) : HR_LIMIT;
-        at = cut;
+    struct hr_bpe_encoder *bpe = pass->encoder->bpe;
+    struct hr_bytes word = {text.data, 0};
+    for (size_t start = 1; start < text.size; start += HR_CUT_RUN_BYTES) {
+        uint16_t cuts[HR_CUT_RUN_BYTES];
+        size_t count = hr_bpe_model_find_cuts(model, text, start, cuts);
+        for (size_t i = 0; i < count; i++) {
+            word.size = (size_t)(text.data + start + cuts[i] - word.data);
+            if (!hr_bpe_encode_word(bpe, word, &pass->output))
+                return HR_LIMIT;
+            word.data += word.size;
+        }
+        if (admit(pass, 0) == HR_END)
+            return HR_END;
     }
-    return status;
+    word.size = (size_t)(text.data + text.size - word.data);
+    return hr_bpe_encode_word(bpe, word, &pass->output) ? HR_OK : HR_LIMIT;
 }
 
 /* Gives the model a piece from the pre-tokenizer. */
@@ -105,7 +112,7 @@ static enum hr_status encode_piece(void *context, struct hr_bytes piece)
         return hr_bpe_encode_text(encoder->bpe,
                                   encoder->pre_tokenizer_matchers.of_step[tokenizer->step_count],
                                   piece, output, pass->error);
-    if (tokenizer->bpe_model.may_cut)
+    if (tokenizer->bpe_model.joins)
         return encode_between_cuts(pass, piece);
     if (encoder->bpe)
         return hr_bpe_encode_word(encoder->bpe, piece, output) ? HR_OK : HR_LIMIT;

@@ -64,13 +64,34 @@ size_t hr_write_code(uint8_t *out, uint32_t code)
     return size;
 }
 
+/* Passes over ASCII that lies outside a range, eight bytes at a time. It may stop early. */
+static const uint8_t *skip_ascii(const uint8_t *at, const uint8_t *end, unsigned first,
+                                 unsigned past)
+{
+    const uint64_t each = 0x0101010101010101;
+    for (; end - at >= 8; at += 8) {
+        /* A carry comes only from a byte that is not ASCII, and spoils only later ones. */
+        uint64_t bytes = hr_load64(at);
+        uint64_t in_range = (bytes + (0x80 - first) * each) & ~(bytes + (0x80 - past) * each);
+        uint64_t stops = (bytes | in_range) & 0x80 * each;
+        if (stops)
+            return at + __builtin_ctzll(stops) / 8;
+    }
+    return at;
+}
+
 const uint8_t *hr_find_trait(const uint8_t *at, const uint8_t *end, unsigned traits)
 {
-    bool skips_ascii = !(traits & ascii_traits);
+    unsigned in_ascii = traits & ascii_traits;
     while (at < end) {
-        if (skips_ascii && *at < 0x80)
-            while (end - at > 16 && !((hr_load64(at) | hr_load64(at + 8)) & 0x8080808080808080))
-                at += 16;
+        if (*at < 0x80) {
+            if (!in_ascii)
+                at = skip_ascii(at, end - 1, 0, 0);
+            else if (in_ascii == HR_TRAIT_NUMERIC)
+                at = skip_ascii(at, end - 1, '0', '9' + 1);
+            else if (in_ascii == HR_TRAIT_UPPER)
+                at = skip_ascii(at, end - 1, 'A', 'Z' + 1);
+        }
         const uint8_t *character = at;
         if (hr_traits(hr_read_code(&at)) & traits)
             return character;

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from oracle import (
+    BYTE_TOKENS,
     added,
     byte_level,
     made_up,
@@ -29,10 +30,10 @@ TOKENS = [added("<s>", "special", "lstrip"), added("x", "normalized", "rstrip", 
 ENDS = {"cls": ["a", 0], "sep": ["b", 1]}
 
 
-def bpe(space, **members):
+def bpe(space, *more, **members):
     tokens = ["a", "b", space, "ab", space + "ab", "abab", "<unk>", "<0x0A>", "\0", "b</w>"]
     merges = [["a", "b"], [space, "ab"], ["ab", "ab"]]
-    return step("BPE", vocab=numbered(tokens), merges=merges, **members)
+    return step("BPE", vocab=numbered([*tokens, *more]), merges=merges, **members)
 
 
 FALLBACK = bpe("▁", unk_token="<unk>", byte_fallback=True, fuse_unk=True)
@@ -60,7 +61,9 @@ CASES = {
         normalizer=normalizers(step("Prepend", prepend="▁"), replace("▁", String=" ")),
         pre_tokenizer=split("MergedWithPrevious", True, String="."),
     ),
-    "metaspace": made_up(FALLBACK, pre_tokenizer=metaspace("first", False)),
+    "metaspace": made_up(
+        bpe("▁", *BYTE_TOKENS, byte_fallback=True), pre_tokenizer=metaspace("first", False)
+    ),
     "bert": made_up(
         WORDPIECE,
         normalizer=step(
