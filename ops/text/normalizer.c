@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/record.h"
 #include "ops/text/normal_form.h"
 #include "ops/text/sink.h"
 
@@ -39,6 +40,23 @@ static void read_bert(struct hr_reading *reading, const json_t *json,
         add_step(reading, normalizer, HR_NORMALIZE_CHARACTERS, after);
 }
 
+/* After an empty match at the start, tokenizers loses track of offsets, and repeats text or fails.
+ */
+static void refuse_empty_matches(struct hr_reading *reading, const struct hr_pattern *pattern)
+{
+    static const uint8_t slack[HR_RECORD_SLACK_BYTES];
+    if (!pattern->regex)
+        return;
+    struct hr_matcher *matcher = hr_matcher_create(pattern->regex);
+    if (!hr_reading_has_memory(reading, matcher))
+        return;
+    struct hr_search search = hr_search_start(pattern, matcher, (struct hr_bytes){slack, 0});
+    if (hr_search_next(&search, NULL) == HR_OK)
+        hr_reading_fail(reading, HR_UNSUPPORTED,
+                        "Replace with a pattern that matches empty text is not implemented");
+    hr_matcher_destroy(matcher);
+}
+
 static void read_edit(struct hr_reading *reading, const json_t *json,
                       struct hr_normalizer *normalizer, enum hr_normalizer_kind kind)
 {
@@ -47,6 +65,7 @@ static void read_edit(struct hr_reading *reading, const json_t *json,
         return;
     if (kind == HR_NORMALIZE_REPLACE)
         hr_pattern_read(reading, json, &step->pattern);
+    refuse_empty_matches(reading, &step->pattern);
     const char *key = kind == HR_NORMALIZE_REPLACE ? "content" : "prepend";
     step->content = hr_reading_keep(reading, hr_read_text(reading, json, key));
     hr_reading_note_text(reading, step->content);

@@ -49,24 +49,23 @@ def each_character(form):
     return ["".join(map(form.format, some[at : at + 500])) for at in range(0, len(some), 500)]
 
 
-@pytest.mark.parametrize(
-    "normalizer",
-    [
-        *(bert(*flags) for flags in itertools.product([False, True], repeat=4)),
-        *(strip(*sides) for sides in itertools.product([False, True], repeat=2)),
-        step("Prepend", prepend="▁"),
-        replace("▁", String=" "),
-        replace("", String="ab"),
-        replace("", String=" "),
-        replace("a much longer text than before", String="."),
-        replace(" ", Regex=r"\s+"),
-        replace("-", Regex="a*"),
-        normalizers(),
-        normalizers(strip(True, True), step("Prepend", prepend="x")),
-        normalizers(step("NFD"), normalizers(step("StripAccents"), step("Lowercase"))),
-    ],
-    ids=named,
-)
+NORMALIZERS = [
+    *(bert(*flags) for flags in itertools.product([False, True], repeat=4)),
+    *(strip(*sides) for sides in itertools.product([False, True], repeat=2)),
+    step("Prepend", prepend="▁"),
+    replace("▁", String=" "),
+    replace("", String="ab"),
+    replace("", String=" "),
+    replace("a much longer text than before", String="."),
+    replace(" ", Regex=r"\s+"),
+    replace("-", Regex="a+$"),
+    normalizers(),
+    normalizers(strip(True, True), step("Prepend", prepend="x")),
+    normalizers(step("NFD"), normalizers(step("StripAccents"), step("Lowercase"))),
+]
+
+
+@pytest.mark.parametrize("normalizer", NORMALIZERS, ids=named)
 def test_normalizers(normalizer):
     check(made_up(normalizer=normalizer), TEXTS)
 
@@ -102,33 +101,29 @@ def test_normal_forms_of_characters_that_affect_each_other(form):
     check(made_up(normalizer=step(form)), clusters + TEXTS + long_runs(3000))
 
 
-@pytest.mark.parametrize(
-    "pre_tokenizer",
-    [
-        *(byte_level(*flags) for flags in itertools.product([False, True], repeat=2)),
-        *(
-            split(behavior, invert, **pattern)
-            for behavior, invert in itertools.product(BEHAVIORS, [False, True])
-            for pattern in [{"String": " "}, {"Regex": r"\p{L}{1,2}"}, {"Regex": r"\s*"}]
-        ),
-        split(String=""),
-        split(String="."),
-        *(step("Punctuation", behavior=behavior) for behavior in BEHAVIORS),
-        *(
-            metaspace(*how)
-            for how in itertools.product(["always", "first", "never"], [False, True])
-        ),
-        metaspace("always", True, "_"),
-        step("Metaspace", replacement="▁", add_prefix_space=True),
-        step("Digits", individual_digits=False),
-        step("BertPreTokenizer"),
-        pre_tokenizers(step("WhitespaceSplit"), metaspace("first", True)),
-        pre_tokenizers(step("Digits", individual_digits=True), byte_level(prefix=True)),
-        # As in Falcon, later steps see the text in ByteLevel's alphabet.
-        pre_tokenizers(byte_level(), step("Digits", individual_digits=False), split(Regex="..")),
-    ],
-    ids=named,
-)
+PRE_TOKENIZERS = [
+    *(byte_level(*flags) for flags in itertools.product([False, True], repeat=2)),
+    *(
+        split(behavior, invert, **pattern)
+        for behavior, invert in itertools.product(BEHAVIORS, [False, True])
+        for pattern in [{"String": " "}, {"Regex": r"\p{L}{1,2}"}, {"Regex": r"\s*"}]
+    ),
+    split(String=""),
+    split(String="."),
+    *(step("Punctuation", behavior=behavior) for behavior in BEHAVIORS),
+    *(metaspace(*how) for how in itertools.product(["always", "first", "never"], [False, True])),
+    metaspace("always", True, "_"),
+    step("Metaspace", replacement="▁", add_prefix_space=True),
+    step("Digits", individual_digits=False),
+    step("BertPreTokenizer"),
+    pre_tokenizers(step("WhitespaceSplit"), metaspace("first", True)),
+    pre_tokenizers(step("Digits", individual_digits=True), byte_level(prefix=True)),
+    # As in Falcon, later steps see the text in ByteLevel's alphabet.
+    pre_tokenizers(byte_level(), step("Digits", individual_digits=False), split(Regex="..")),
+]
+
+
+@pytest.mark.parametrize("pre_tokenizer", PRE_TOKENIZERS, ids=named)
 def test_pre_tokenizers(pre_tokenizer):
     file = made_up(pre_tokenizer=pre_tokenizer, added_tokens=[added("the")])
     check(file, TEXTS)
@@ -173,6 +168,18 @@ def test_added_tokens(seed):
     normalizer = draw.choice([None, step("Lowercase"), step("NFD"), step("Prepend", prepend="▁")])
     file = made_up(added_tokens=tokens, normalizer=normalizer)
     check(file, random_texts(300, seed, contents), match=seed % 2 == 0)
+
+
+@pytest.mark.parametrize("seed", range(1000 if THOROUGH else 40))
+def test_steps_in_any_order(seed):
+    draw = random.Random(seed)
+    anywhere = [part for part in PRE_TOKENIZERS if "first" not in json.dumps(part)]
+    file = made_up(
+        normalizer=normalizers(*draw.sample([*NORMALIZERS, *map(step, FORMS * 3)], 2)),
+        pre_tokenizer=pre_tokenizers(*draw.sample(anywhere, 3)),
+        added_tokens=[added("the", "lstrip"), added("42", "normalized", "rstrip")],
+    )
+    check(file, random_texts(60, seed))
 
 
 @pytest.mark.parametrize("cpu", ["portable", "avx2"])

@@ -11,6 +11,8 @@ from oracle import (
     metaspace,
     normalizers,
     numbered,
+    pre_tokenizers,
+    replace,
     split,
     step,
     template,
@@ -61,6 +63,8 @@ def test_the_files_own_truncation_and_padding_are_ignored():
         (made_up(step("WordLevel", vocab={})), "WordLevel is not implemented"),
         (made_up(normalizer=normalizers(step("Nmt"))), "normalizer: Nmt is not implemented"),
         (made_up(normalizer=normalizers(*[step("NFC")] * 33)), "more than 32 steps"),
+        (made_up(normalizer=replace("-", Regex="a*")), "matches empty text"),
+        (made_up(normalizer=replace("-", String="")), "matches empty text"),
         (made_up(normalizer=step("Strip")), '"strip_left" is missing'),
         (made_up(pre_tokenizer=step("UnicodeScripts")), "UnicodeScripts is not implemented"),
         (made_up(pre_tokenizer=split("Sideways", String=" ")), 'cannot be "Sideways"'),
@@ -118,7 +122,9 @@ def test_text_that_is_not_utf8_is_refused_with_its_offset(open_lines, bad):
     cause = f'record 1.*"line" is not UTF-8.*0x{bad[0]:02x} at offset 60'
     with pytest.raises(headrace.Error, match=cause):
         list(open_lines(lines, made_up()))
-    assert len(list(open_lines(lines, made_up(), on_error="skip"))) == 1
+    with pytest.warns(headrace.SkippedRecordWarning, match=cause):
+        batches = list(open_lines(lines, made_up(), on_error="skip"))
+    assert [batch["__valid__"].item() for batch in batches] == [True, False]
 
 
 def test_a_position_holds_what_decides_the_ids_and_not_its_spelling(open_lines):
@@ -144,6 +150,19 @@ def test_a_position_holds_what_decides_the_ids_and_not_its_spelling(open_lines):
     ]:
         with pytest.raises(headrace.Error, match="tokenizer"):
             list(open_lines(lines, made_up(model, **parts | changed), resume=position))
+
+
+def test_the_fingerprint_that_stored_positions_hold_stays(open_lines):
+    file = made_up(
+        bpe(unk_token="a"),
+        added_tokens=[added("x", "special", "lstrip")],
+        normalizer=normalizers(step("NFKC"), step("Lowercase"), step("Prepend", prepend="b")),
+        pre_tokenizer=pre_tokenizers(step("Whitespace"), metaspace("always", True), byte_level()),
+        post_processor=template([0], "A", [1]),
+    )
+    with open_lines([b"ab", b"ba"], file) as loader:
+        next(iter(loader))
+        assert "tokenizer=0aaa50a8dd8b2171" in str(loader.state_dict())
 
 
 def test_long_runs_end():
