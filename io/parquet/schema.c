@@ -62,7 +62,7 @@ static char read_time_unit(struct hr_thrift *thrift, struct hr_thrift_field oute
     char unit = 0;
     for (struct hr_thrift_field field = hr_thrift_enter(thrift, outer);
          hr_thrift_next(thrift, &field); hr_thrift_skip(thrift, field))
-        unit = field.id >= 1 && field.id <= 3 ? "mun"[field.id - 1] : '\0';
+        unit = "mun"[field.id >= 1 && field.id <= 3 ? field.id - 1 : 3];
     return unit;
 }
 
