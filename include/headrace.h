@@ -560,7 +560,7 @@ struct hr_value {
     /* NULL, or for a table's time, decimal or map, Arrow's format string, such as "tsu:UTC". */
     const char *format;
 
-    union {
+    __extension__ union {
         int64_t integer;
         double real;
         struct hr_bytes bytes;

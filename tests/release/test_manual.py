@@ -57,6 +57,9 @@ WITH_DECODER = """
         (status = hr_options_set_decoder(options, decode, NULL, &error)) ||
         (status = hr_pipeline_open(options, &pipeline, &error)));
 """
+WITH_MAP = WITH_DECODER.replace("bytes:uint8", "ids:int64").replace(
+    "set_decoder(options, decode,", "set_map(options, keep_long,"
+)
 
 
 def blocks(page, language):
@@ -134,8 +137,10 @@ def test_no_command_is_hidden_in_an_unmarked_block():
 
 @pytest.mark.parametrize("code", [block for page in PAGES for block in blocks(page, "c")], ids=len)
 def test_a_c_example_runs(code, files, tmp_path):
-    """It is a whole program, a decoder, or statements that open a pipeline."""
-    if code.startswith("static"):
+    """It is a whole program, a map, a decoder, or statements that open a pipeline."""
+    if "hr_record_info" in code:
+        code, column = C_PROGRAM % (code, WITH_MAP), "ids"
+    elif code.startswith("static"):
         code, column = C_PROGRAM % (code, WITH_DECODER), "bytes"
     elif "int main" not in code:
         code, column = C_PROGRAM % ("", code), "record"
