@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 
 from ._chat_template import Message, Template
-from ._errors import DamagedError, MismatchError, UnsupportedError
+from ._errors import DamagedError, MismatchError
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _OTHER_NAMES = {"human": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
@@ -93,7 +93,7 @@ def _joined(content: Any, what: str) -> str:
     for part in content:
         fields = part if isinstance(part, dict) else {"text": part}
         if (kind := fields.get("type") or "text") not in _TEXT_PARTS:
-            raise UnsupportedError(f"{what} has a part of type {kind!r}, but Chat takes only text")
+            raise MismatchError(f"{what} has a part of type {kind!r}, but Chat takes only text")
         if not isinstance(fields.get("text"), str):
             raise MismatchError(f'{what} has a part with no "text"')
         texts.append(fields["text"])
@@ -142,7 +142,7 @@ class Dialect:
             return role
         if stored in self._template.names and stored != "function_call":
             return stored
-        raise UnsupportedError(
+        raise MismatchError(
             f"{what} has the role {stored!r}, which is neither the chat template's nor one of "
             f'{", ".join(_ROLES)}; an assistant calls tools with "tool_calls"'
         )

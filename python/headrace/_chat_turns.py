@@ -137,14 +137,14 @@ class TurnFinder:
     ) -> Sample:
         replies = [n for n, message in enumerate(messages) if n and message["role"] == "assistant"]
         if replies != turns:
-            raise UnsupportedError(
+            raise MismatchError(
                 'the chat has turns with "weight": 0, but {% generation %} blocks mark every turn'
             )
         self._check_reply(messages[-1], turns[-1], text)
         _check_prompt(messages, _messages_before(messages, turns[-1]), text)
         marks = self.template.trace(messages, variables, text)
         if marks is None or [name for name, _ in marks] != ["on", "off"] * (len(marks) // 2):
-            raise UnsupportedError(
+            raise MismatchError(
                 "the chat template nests its {% generation %} blocks, leaves one early, or edits "
                 "their text afterwards"
             )
@@ -176,7 +176,7 @@ class TurnFinder:
             probed = self.template.render([*before, self._answer], variables)
             opening = probed.rpartition(_PROBE)[0].removesuffix(self._lead)
             if not opening or not text.startswith(opening) or not opening.endswith(prompt[-4:]):
-                raise UnsupportedError(
+                raise MismatchError(
                     f"the chat template does not write message {number} after its generation "
                     "prompt, so the start of that turn is not known; if it has thinking, the "
                     f"template may need enable_thinking in template_kwargs, or else {_USE_MARKERS}"
@@ -184,7 +184,7 @@ class TurnFinder:
             text = prompt + text[len(opening) :]
         end = len(text.removesuffix(self._trailer).rstrip())
         if not text.endswith(self._added, len(prompt), end):
-            raise UnsupportedError(
+            raise MismatchError(
                 f"the chat template ends message {number} with no special token, so a model would "
                 f"not learn to stop; {_USE_MARKERS}"
             )
@@ -251,7 +251,7 @@ class TurnFinder:
 
         samples = [*_share(rewritten), whole]
         if any(a[1] > b[0] for sample in samples for a, b in pairwise(sample.learned)):
-            raise UnsupportedError(f"the chat template runs two turns together; {_USE_MARKERS}")
+            raise MismatchError(f"the chat template runs two turns together; {_USE_MARKERS}")
         return samples
 
 

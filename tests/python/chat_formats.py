@@ -5,6 +5,7 @@ OPEN and CLOSE stand around what is learned.
 """
 
 import json
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,6 +17,20 @@ PROMPT = "{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif 
 class Format(NamedTuple):
     template: str | None
     expected: Callable
+
+
+def talk(*texts):
+    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
+
+
+def expect(tokenizer, annotated):
+    """The ids and labels of a text in which OPEN and CLOSE stand around what is learned."""
+    stretches = re.split(f"[{OPEN}{CLOSE}]", annotated)
+    is_learned = [n % 2 for n, stretch in enumerate(stretches) for _ in stretch]
+    found = tokenizer("".join(stretches), add_special_tokens=False, return_offsets_mapping=True)
+    pairs = zip(found.input_ids, found.offset_mapping, strict=True)
+    labels = [id_ if any(is_learned[start:end]) else -100 for id_, (start, end) in pairs]
+    return {"input_ids": found.input_ids, "labels": labels}
 
 
 def learned(text):

@@ -5,24 +5,23 @@ import datetime
 import json
 import pickle
 import random
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
 from chat_formats import (
-    CLOSE,
     END,
     EOS,
     FORMATS,
     HEADER,
-    OPEN,
     START,
     calling,
     chatml,
     each,
+    expect,
     marked,
     smollm,
+    talk,
     turn,
     with_calls,
 )
@@ -62,10 +61,6 @@ def plain(tokenizer):
     return Chat(tokenizer, chat_template=PLAIN)
 
 
-def talk(*texts):
-    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
-
-
 def random_chat(rng):
     """Few words, so that one turn's text often occurs in another."""
 
@@ -78,16 +73,6 @@ def random_chat(rng):
         if rng.random() < thinks:
             message["content"] = f"<think>{text()}</think>{message['content']}"
     return [{"role": "system", "content": "Be brief."}] * rng.randrange(2) + chat
-
-
-def expect(tokenizer, annotated):
-    """The ids and labels of a text in which OPEN and CLOSE stand around what is learned."""
-    stretches = re.split(f"[{OPEN}{CLOSE}]", annotated)
-    is_learned = [n % 2 for n, stretch in enumerate(stretches) for _ in stretch]
-    found = tokenizer("".join(stretches), add_special_tokens=False, return_offsets_mapping=True)
-    pairs = zip(found.input_ids, found.offset_mapping, strict=True)
-    labels = [id_ if any(is_learned[start:end]) else -100 for id_, (start, end) in pairs]
-    return {"input_ids": found.input_ids, "labels": labels}
 
 
 def run(chat, messages, **others):
