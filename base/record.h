@@ -18,6 +18,9 @@ enum hr_record_kind {
     HR_RECORD_ROW,     /* Of a table; see table_row.h. */
     HR_RECORD_DECODED, /* Not bytes, but what the program's decoder made of another record. */
 
+    /* A row as a line of JSON, until where has tested it; see hr_table_row_of_line(). */
+    HR_RECORD_ROW_LINE,
+
     /* What the prepare stages leave in a record's place; see ops/fields/prepared.h. */
     HR_RECORD_PREPARED,
     HR_RECORD_FAULT,

@@ -96,6 +96,12 @@ static inline const struct hr_table_layout *hr_table_row_layout(const uint8_t *r
     return *(const struct hr_table_layout *const *)row;
 }
 
+/* JSON has no float32 or decimal comma, so a line that where will test keeps its row before it. */
+static inline const uint8_t *hr_table_row_of_line(const uint8_t *line)
+{
+    return ((const uint8_t *const *)line)[-1];
+}
+
 static inline bool hr_table_row_is_null(const uint8_t *row, uint32_t null_bit)
 {
     return row[HR_TABLE_NULLS_OFFSET + null_bit / 8] >> null_bit % 8 & 1;

@@ -45,6 +45,34 @@ static char *cut_patterns(char *text)
     return text + strlen(text);
 }
 
+/* The comma that ends a condition, which is outside its quotes and its list; or the text's end. */
+static char *end_of_condition(char *text)
+{
+    char quote = 0;
+    bool is_in_list = false;
+    for (char before = '='; *text && (quote || is_in_list || *text != ','); before = *text++) {
+        if (quote && *text == '\\' && text[1])
+            text++;
+        else if (quote && *text == quote)
+            quote = 0;
+        else if (!quote && strchr("\"'", *text) && strchr("=<>[({, ", before))
+            quote = *text;
+        else if (!quote && strchr("[({])}", *text))
+            is_in_list = strchr("[({", *text) != NULL;
+    }
+    return text;
+}
+
+/* As strsep() with a comma. */
+static char *take_setting(char **text)
+{
+    char *setting = *text + strspn(*text, " ");
+    bool is_condition = strncmp(setting, "where=", strlen("where=")) == 0;
+    *text = is_condition ? end_of_condition(setting) : setting;
+    (void)strsep(text, ",");
+    return setting;
+}
+
 static enum hr_status refuse_name(const char *name, struct hr_error *error)
 {
     struct hr_suggestion suggestion = {.typed = name};
@@ -65,7 +93,7 @@ static enum hr_status refuse_name(const char *name, struct hr_error *error)
 static enum hr_status apply_setting(char *setting, struct hr_options *options, double *weight,
                                     struct hr_error *error)
 {
-    char *value = setting + strspn(setting, " ");
+    char *value = setting;
     const char *name = strsep(&value, "=");
     if (!value)
         return hr_fail(error, HR_INVALID,
@@ -97,7 +125,7 @@ static enum hr_status apply(char *text, struct hr_options *options, double *weig
         status = hr_options_set(options, "files", pattern, error);
     }
     while (status == HR_OK && text && *text)
-        status = apply_setting(strsep(&text, ","), options, weight, error);
+        status = apply_setting(take_setting(&text), options, weight, error);
     if (status == HR_OK && options->files.count == 0)
         return hr_fail(error, HR_INVALID, "a source must start with its files");
     return status;

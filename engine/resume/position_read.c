@@ -167,7 +167,9 @@ enum hr_status hr_position_check_order(const struct hr_saved *saved,
                                        const struct hr_start_settings *settings,
                                        const struct hr_identity *identity, struct hr_error *error)
 {
-    enum hr_status status = HR_OK;
+    enum hr_status status = check_stages(saved, identity, error);
+    if (status != HR_OK)
+        return status;
     for (const char *name = identity->words; (name = strchr(name, ' '));) {
         int name_size = (int)strcspn(++name, "=");
         const char *own = name + name_size + 1;
@@ -193,7 +195,7 @@ enum hr_status hr_position_check_order(const struct hr_saved *saved,
         if (is_named(name, "pack_length="))
             hr_changes_advise(settings->allowed_changes, HR_CHANGE_PACK_LENGTH, error);
     }
-    return status == HR_OK ? check_stages(saved, identity, error) : status;
+    return status;
 }
 
 /* ---- Positions of version 1 ---- */

@@ -29,9 +29,8 @@ struct hr_catalog *hr_source_make_catalog(const struct hr_source *source)
     size_t count = 0;
     const struct hr_spec *specs =
         warnings && warnings->schema ? hr_schema_specs(warnings->schema, &count) : NULL;
-    if (warnings && count == 0 && !maps)
-        return hr_catalog_create(HR_TABLE_JSON);
-    struct hr_catalog *catalog = hr_catalog_create(HR_TABLE_KEYS);
+    bool gives_rows = warnings && count == 0 && !maps;
+    struct hr_catalog *catalog = hr_catalog_create(gives_rows ? HR_TABLE_JSON : HR_TABLE_KEYS);
     size_t tested_count = 0;
     const struct hr_spec *tested =
         source->filter ? hr_filter_specs(source->filter, &tested_count) : NULL;

@@ -32,7 +32,7 @@ static bool names_wanted(struct prober *prober, struct hr_csv_dialect dialect, s
     bool is_wanted = false;
     for (uint32_t i = 0; status == HR_OK && i < dialect.column_count; i++) {
         struct hr_bytes name = columns[i].name;
-        if (!hr_catalog_wants(prober->catalog, name))
+        if (!hr_catalog_has_key(prober->catalog, name))
             continue;
         prober->wants_more_than_line |=
             name.size != line_key.size || memcmp(name.data, line_key.data, name.size) != 0;
@@ -160,7 +160,7 @@ enum hr_status hr_csv_probe(const struct hr_shards *shards, const struct hr_read
     struct prober prober = {has_keys ? config->catalog : NULL, .settled = config->options.csv};
     enum hr_status status = look_at(&prober, largest, reading, counters, *config, error);
     bool wants_lines =
-        has_keys && hr_catalog_wants(config->catalog, line_key) && !prober.wants_more_than_line;
+        has_keys && hr_catalog_has_key(config->catalog, line_key) && !prober.wants_more_than_line;
     if (status != HR_OK || (wants_lines && !is_stated))
         return status;
     if (prober.failure.status != HR_OK) {

@@ -94,12 +94,17 @@ static bool shows(const struct hr_catalog *catalog, struct hr_bytes name)
     return is_shown;
 }
 
-bool hr_catalog_wants(const struct hr_catalog *catalog, struct hr_bytes name)
+bool hr_catalog_has_key(const struct hr_catalog *catalog, struct hr_bytes name)
 {
-    bool is_wanted = catalog->use != HR_TABLE_KEYS || shows(catalog, name);
+    bool is_wanted = shows(catalog, name);
     for (size_t i = 0; !is_wanted && i < catalog->key_count; i++)
         is_wanted = compare_bytes(catalog->keys[i].name, name) == 0;
     return is_wanted;
+}
+
+bool hr_catalog_wants(const struct hr_catalog *catalog, struct hr_bytes name)
+{
+    return catalog->use != HR_TABLE_KEYS || hr_catalog_has_key(catalog, name);
 }
 
 /* ---- Making a layout ---- */

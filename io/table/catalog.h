@@ -37,6 +37,9 @@ bool hr_catalog_has_keys(const struct hr_catalog *catalog);
 /* Of the keys that are wanted, in any order. */
 uint64_t hr_catalog_keys_digest(const struct hr_catalog *catalog);
 
+/* Whether a column of that name has been asked for. */
+bool hr_catalog_has_key(const struct hr_catalog *catalog, struct hr_bytes name);
+
 /* Whether rows are to hold a column of that name. */
 bool hr_catalog_wants(const struct hr_catalog *catalog, struct hr_bytes name);
 

@@ -247,6 +247,17 @@ static enum hr_poll write_rows(struct hr_row_writer *writer, const struct hr_row
     return HR_POLL_DONE;
 }
 
+/* The row, aligned, and then its address. A row cannot be moved, so it is filled in again. */
+static void write_row_before_line(struct hr_row_writer *writer, const struct hr_row_task *task,
+                                  struct tile *tile)
+{
+    uint64_t start = hr_round_up(writer->used_bytes, sizeof(uint64_t));
+    tile->rows[0] = writer->chunk->data + start;
+    fill(task, tile);
+    memcpy(tile->rows[0] + tile->sizes[0], &tile->rows[0], sizeof tile->rows[0]);
+    writer->used_bytes = start + tile->sizes[0] + sizeof tile->rows[0];
+}
+
 /* The tile has one row. */
 static enum hr_poll write_line(struct hr_row_writer *writer, const struct hr_row_task *task,
                                const struct hr_table_call *call, struct tile *tile)
@@ -256,12 +267,16 @@ static enum hr_poll write_line(struct hr_row_writer *writer, const struct hr_row
         return step;
     tile->rows[0] = writer->scratch->data;
     fill(task, tile);
-    uint64_t most = hr_json_row_bytes_max(tile->rows[0]);
+    bool keeps_row = hr_catalog_has_keys(writer->config->catalog);
+    uint64_t most = hr_json_row_bytes_max(tile->rows[0]) +
+                    (keeps_row ? tile->sizes[0] + 2 * sizeof(uint64_t) : 0);
     if (most > room_bytes(writer) && (step = start_chunk(writer, call, &most, 1)) != HR_POLL_DONE)
         return step;
+    if (keeps_row)
+        write_row_before_line(writer, task, tile);
     uint8_t *line = writer->chunk->data + writer->used_bytes;
-    *task->records =
-        (struct hr_record){line, hr_json_row_write(tile->rows[0], line), HR_RECORD_LINE};
+    *task->records = (struct hr_record){line, hr_json_row_write(tile->rows[0], line),
+                                        keeps_row ? HR_RECORD_ROW_LINE : HR_RECORD_LINE};
     writer->used_bytes += task->records->size;
     return HR_POLL_DONE;
 }

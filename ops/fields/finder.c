@@ -5,11 +5,12 @@
 #include "base/numbers.h"
 
 static const struct hr_field_source *const sources[HR_RECORD_KIND_COUNT] = {
-    [HR_RECORD_MESSAGE] = &hr_example_source,   /* example/source.c */
-    [HR_RECORD_LINE] = &hr_line_source,         /* line.c */
-    [HR_RECORD_SAMPLE] = &hr_sample_source,     /* sample/source.c */
-    [HR_RECORD_ROW] = &hr_row_source,           /* row.c */
-    [HR_RECORD_DECODED] = &hr_decoded_source,   /* decoded.c */
+    [HR_RECORD_MESSAGE] = &hr_example_source, /* example/source.c */
+    [HR_RECORD_LINE] = &hr_line_source,       /* line.c */
+    [HR_RECORD_SAMPLE] = &hr_sample_source,   /* sample/source.c */
+    [HR_RECORD_ROW] = &hr_row_source,         /* row.c */
+    [HR_RECORD_DECODED] = &hr_decoded_source, /* decoded.c */
+    [HR_RECORD_ROW_LINE] = &hr_fieldless_source,
     [HR_RECORD_PREPARED] = &hr_prepared_source, /* prepared.c, like the next three */
     [HR_RECORD_FAULT] = &hr_fieldless_source,
     [HR_RECORD_PARTS] = &hr_fieldless_source,

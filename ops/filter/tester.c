@@ -204,7 +204,7 @@ enum hr_status hr_condition_explain(const struct hr_condition_tester *tester, si
 enum hr_status hr_condition_tester_open(struct hr_condition_tester *tester, struct hr_record record,
                                         struct hr_error *error)
 {
-    if (hr_finder_open(&tester->finder, record))
+    if (hr_finder_open(&tester->finder, hr_tested_record(record)))
         return HR_OK;
     tester->finder.source->explain_failure(record, error);
     return HR_MISMATCH;

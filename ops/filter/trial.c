@@ -236,7 +236,7 @@ void hr_filter_trial_add(struct hr_filter_trial *trial, struct hr_record record,
             note_bad_record(trial, i, shard, place);
     }
     if (!has_all_keys)
-        note_keys(trial, record);
+        note_keys(trial, hr_tested_record(record));
     trial->records++;
 }
 

@@ -35,7 +35,7 @@ bool hr_filter_trial_lacks_key(const struct hr_filter_trial *trial);
 enum hr_judgement { HR_JUDGED_SOUND, HR_JUDGED_DOUBTFUL, HR_JUDGED_WRONG };
 
 /* Unless the condition of that number is sound, *message says why. It may name no shard. */
-enum hr_judgement hr_filter_trial_judge(const struct hr_filter_trial *trial, size_t condition,
+enum hr_judgement hr_filter_trial_judge(const struct hr_filter_trial *trial, size_t number,
                                         struct hr_trial_facts facts, struct hr_error *message);
 
 #endif

@@ -50,7 +50,10 @@ static enum hr_status test_conditions(struct hr_condition_tester *tester,
         if (!hr_record_is_untouched(*record))
             continue;
         bool hold;
-        if (hr_conditions_test(tester, *record, &hold, error) == HR_OK)
+        enum hr_status status = hr_conditions_test(tester, *record, &hold, error);
+        if (record->kind == HR_RECORD_ROW_LINE)
+            record->kind = HR_RECORD_LINE;
+        if (status == HR_OK)
             record->kind = hold ? record->kind : HR_RECORD_FILTERED;
         else if (hr_note_fault(prepared->arena, *record, record, error) != HR_OK)
             return error->status;

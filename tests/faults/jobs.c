@@ -36,6 +36,10 @@ const char *const jobs[JOB_COUNT] = {
     /* Its epochs are counted by replays. */
     "files=data/none" TOKENS BLOCKS " bucket_boundaries=5,12 batch_size=8 splits=2 epochs=2"
     " remainder=pad",
+    "files=data/gzip " ALL_FEATURES STREAM " where=id>=25 where=text!=null subset=0:0.8",
+    "files=data/zstd " ALL_FEATURES BLOCKS " where=id>=25 splits=2 epochs=2 remainder=pad",
+    "source=data/zstd,weight=3,where=id>=25 source=data/none,subset=0.5:1" TOKENS BLOCKS
+    " pack=best_fit pack_length=64 batch_size=4",
 };
 
 static void write_line(FILE *file, size_t id, size_t size)

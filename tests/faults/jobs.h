@@ -4,7 +4,7 @@
 
 #include "tests/support/runs.h"
 
-enum { JOB_COUNT = 18, JOB_SHARDS = 3 };
+enum { JOB_COUNT = 21, JOB_SHARDS = 3 };
 
 /* Options for run_pipeline(). Each job's shards are data/FOLDER/part-NNN. */
 extern const char *const jobs[JOB_COUNT];

@@ -313,7 +313,7 @@ void add_tests(TCase *tests)
 {
     bool all = getenv("HEADRACE_TEST_SEEDS") != NULL;
     for (int job = 0; job < JOB_COUNT; job++) {
-        if (all || job == 1 || job == 8 || job == 10 || job == 12 || job == 16)
+        if (all || job == 1 || job == 8 || job == 10 || job == 12 || job == 16 || job == 19)
             tcase_add_loop_test(tests, reading, job, job + 1);
     }
     tcase_add_loop_test(tests, resuming_with_changes_and_no_cursor, 0, 2);
