@@ -80,7 +80,7 @@ static void prune(const struct hr_viewer *viewer, struct hr_value *value, struct
     struct hr_value *items = (struct hr_value *)value->items;
     for (uint32_t i = 0; value->kind == HR_VALUE_LIST && i < value->count; i++)
         prune(viewer, &items[i], path);
-    if (value->kind != HR_VALUE_OBJECT)
+    if (value->kind != HR_VALUE_OBJECT || value->count == 0)
         return;
     uint32_t kept = 0;
     for (struct hr_value *item = items; item < items + value->count; item++) {
