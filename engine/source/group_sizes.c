@@ -6,6 +6,8 @@
 #include "engine/source/lengths.h"
 
 #define SAMPLE_RECORDS 4096
+/* A program's map may take milliseconds for each, and the run waits for the sample. */
+#define MAPPED_SAMPLE_RECORDS 512
 
 /* A window of so many packed rows wastes little in its last, and mixes long documents' rows well.
  */
@@ -39,8 +41,10 @@ static enum hr_status take_sample(const struct hr_source *source, struct sample 
 {
     const struct hr_grouping *grouping = source->preparation->grouping;
     sample->count = 0;
-    enum hr_status status =
-        hr_lengths_sample(source, sample->measures, SAMPLE_RECORDS, &sample->count, error);
+    enum hr_status status = hr_lengths_sample(
+        source, sample->measures,
+        source->preparation->map.function ? MAPPED_SAMPLE_RECORDS : SAMPLE_RECORDS, &sample->count,
+        error);
     uint64_t tokens = 0;
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < sample->count; i++) {

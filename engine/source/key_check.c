@@ -73,6 +73,25 @@ static void describe_impossible_key(const struct hr_key_census *census, const st
     hr_error_append(error, ". ");
 }
 
+/* from= names a stored key, and so cannot reach the ids that another feature makes of text. */
+static enum hr_status refuse_made_keys(const struct hr_key_census *census, struct hr_error *error)
+{
+    const struct hr_spec *end = census->specs + census->spec_count;
+    for (const struct hr_spec *spec = census->specs; spec < end; spec++) {
+        for (const struct hr_spec *maker = census->specs; maker < end; maker++) {
+            const char *column = maker->names[HR_COLUMN_VALUES];
+            if (maker->tokenizing && !spec->tokenizing && column &&
+                is_hidden(census, spec->number) && strcmp(column, key_of(spec)) == 0)
+                return hr_fail(
+                    error, HR_MISMATCH,
+                    "'%s' reads a stored key, but \"%s\" is a column that is made from "
+                    "text; write from=%s,tokenize there too, and it is tokenized only once",
+                    spec->text, column, key_of(maker));
+        }
+    }
+    return HR_OK;
+}
+
 static enum hr_status refuse_wrong_keys(const struct hr_sources *sources,
                                         const struct hr_source *source, struct hr_error *error)
 {
@@ -171,7 +190,8 @@ enum hr_status hr_check_keys(struct hr_sources *sources, struct hr_error *error)
         bool is_left_out = hr_sources_mix(sources) && !sources->settings.weights[i];
         if (!source->census || is_left_out)
             continue;
-        if (refuse_wrong_keys(sources, source, error) != HR_OK)
+        if (refuse_made_keys(source->census, error) != HR_OK ||
+            refuse_wrong_keys(sources, source, error) != HR_OK)
             return HR_MISMATCH;
         if (hr_sources_mix(sources) && refuse_missing_keys(source, error) != HR_OK)
             return HR_MISMATCH;

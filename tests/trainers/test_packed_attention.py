@@ -114,3 +114,18 @@ def test_the_trainer_passes_bounds_that_leave_out_filler_rows(data, tmp_path):
     assert len(named["shift_labels"]) < 16
     assert named["cu_seq_lens_q"].tolist() == named["cu_seq_lens_k"].tolist() == bounds
     assert named["max_length_q"] == named["max_length_k"] == positions.max() + 1
+
+
+def test_a_step_of_nothing_but_fillers_leaves_the_weights_finite(tmp_path):
+    import transformers
+
+    from headrace.integrations.transformers import Trainer
+
+    data = write_shard(tmp_path / "data", *(example({"ids": [b"no id"]}) for _ in range(2)))
+    model = make_model()
+    features = {"input_ids": "int64[4],from=ids", "labels": "int64[4],from=ids"}
+    loader = headrace.Loader(data, features, batch_size=2, on_error="skip")
+    arguments = transformers.TrainingArguments(tmp_path / "out", max_steps=1, use_cpu=True)
+    with pytest.warns(UserWarning, match="skipped"):
+        Trainer(model, arguments, train_dataset=loader).train()
+    assert all(weights.isfinite().all() for weights in model.parameters())

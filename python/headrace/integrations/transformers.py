@@ -307,7 +307,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _get_num_items_in_batch(self, batch_samples: list[Any], device: Any) -> Any:
         count = super()._get_num_items_in_batch(list(map(_uncounted, batch_samples)), device)
         self._loss_is_a_share = count is not None and self.args.average_tokens_across_devices
-        return count
+        # The loss is divided by this, and in an epoch's last step all ranks may have only fillers.
+        return count.clamp(min=1) if torch.is_tensor(count) else count
 
     def prediction_step(self, model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> Any:
         self._loss_is_a_share = False
