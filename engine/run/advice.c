@@ -25,6 +25,8 @@
 #define PARCEL_BYTES (3.0 * HR_PAGE_BYTES)
 /* What a strand leaves unused of its oldest chunk, its newest, and the one that is being read. */
 #define CHUNKS_PER_STRAND 2.0
+/* For each byte of a text that is one long word, which is the worst case. */
+#define TOKENIZING_BYTES 96.0
 /* A lane that seeks has no chunk of its own, but a table of ranges. */
 #define SEEKING_LANE_BYTES (48.0 * HR_KIB)
 
@@ -273,6 +275,19 @@ static double batch_bytes(const struct hr_pipeline *pipeline)
     return fmax(bytes, 2 * (double)atomic_load(&pipeline->recovery.batch_bytes_max));
 }
 
+/* The caches of words, and the working memory of one thread, since lanes can take turns. */
+static double tokenizer_bytes(const struct hr_pipeline *pipeline, uint64_t limit_bytes)
+{
+    if (!pipeline->tokenizer)
+        return 0;
+    uint64_t text_bytes = 0;
+    for (size_t i = 0; i < pipeline->sources.count; i++)
+        text_bytes = hr_max(text_bytes, pipeline->sources.items[i].record_bytes);
+    uint64_t threads = pipeline->worker_count;
+    return (double)(threads * hr_word_cache_bytes(limit_bytes, threads)) +
+           TOKENIZING_BYTES * (double)text_bytes;
+}
+
 static double run_bytes(const struct hr_pipeline *pipeline, uint64_t limit_bytes)
 {
     const struct hr_sources *sources = &pipeline->sources;
@@ -285,11 +300,8 @@ static double run_bytes(const struct hr_pipeline *pipeline, uint64_t limit_bytes
         if (shares_decoder(pipeline, i))
             shared_decoder_bytes = hr_max(shared_decoder_bytes, sources->items[i].decoder_bytes);
     }
-    uint64_t threads = pipeline->worker_count;
-    uint64_t word_caches_bytes =
-        pipeline->tokenizer ? threads * hr_word_cache_bytes(limit_bytes, threads) : 0;
-    return bytes * (double)hr_layout_rank_splits(&pipeline->layout) +
-           (double)(shared_decoder_bytes + word_caches_bytes);
+    return bytes * (double)hr_layout_rank_splits(&pipeline->layout) + (double)shared_decoder_bytes +
+           tokenizer_bytes(pipeline, limit_bytes);
 }
 
 void hr_advise_limit(const struct hr_pipeline *pipeline, struct hr_error *error)

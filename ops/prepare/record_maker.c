@@ -41,29 +41,35 @@ struct task {
 struct hr_making hr_making_start(struct hr_arena *arena)
 {
     struct hr_arena empty = {.memory = arena->memory, .pool = HR_POOL_WORK, .need = arena->need};
-    return (struct hr_making){.arena = arena, .scratch = empty, .work = empty};
+    return (struct hr_making){
+        .arena = arena, .scratch = empty, .workspace.arena = empty, .text.arena = empty};
 }
 
 void hr_making_finish(struct hr_making *making)
 {
-    making->arena->no_room |= making->scratch.no_room || making->work.no_room;
+    making->arena->no_room |=
+        making->scratch.no_room || making->workspace.arena.no_room || making->text.arena.no_room;
     hr_arena_release(&making->scratch);
-    hr_arena_release(&making->work);
+    hr_arena_release(&making->workspace.arena);
+    hr_arena_release(&making->text.arena);
 }
 
 /* Sizes are powers of two, so that few kinds of buffer are pooled, and few are outgrown. */
-static enum hr_status grow(struct task *task, struct hr_workspace *space, uint64_t wanted_bytes)
+static enum hr_status grow(struct task *task, struct hr_room *room, uint64_t wanted_bytes)
 {
+    struct hr_arena *arena = &room->arena;
+    hr_arena_rewind(arena, &(struct hr_arena){
+                               .memory = arena->memory, .pool = arena->pool, .need = arena->need});
+    room->space = (struct hr_workspace){0};
     uint64_t size = WORKSPACE_BYTES_MIN;
     while (size - 2 * HR_CACHE_LINE < wanted_bytes && size < UINT64_MAX / 2)
         size *= 2;
     void *piece;
-    enum hr_status status =
-        hr_arena_take(&task->making->work, size - HR_CACHE_LINE, &piece, task->error);
+    enum hr_status status = hr_arena_take(arena, size - HR_CACHE_LINE, &piece, task->error);
     if (status != HR_OK)
         return status;
     uint64_t lead = -(uintptr_t)piece % HR_CACHE_LINE;
-    *space = (struct hr_workspace){(uint8_t *)piece + lead, size - 2 * HR_CACHE_LINE, 0};
+    room->space = (struct hr_workspace){(uint8_t *)piece + lead, size - 2 * HR_CACHE_LINE, 0};
     return HR_OK;
 }
 
@@ -136,11 +142,11 @@ static enum hr_status read_text(struct task *task, size_t index, const struct hr
     const struct hr_spec *spec = &maker->specs[index];
     struct hr_cell cell = {.field = *field};
     if (field->needs_copy && field->form != HR_FIELD_NESTED) {
-        struct hr_workspace *room = &task->making->text;
+        struct hr_room *room = &task->making->text;
         uint64_t size = field->bytes.size + HR_RECORD_SLACK_BYTES;
-        if (room->size < size && grow(task, room, size) != HR_OK)
+        if (room->space.size < size && grow(task, room, size) != HR_OK)
             return task->error->status;
-        hr_finder_copy(&maker->finder, index, &cell.field, room->data);
+        hr_finder_copy(&maker->finder, index, &cell.field, room->space.data);
     }
     struct hr_bytes found[1 + HR_ITEMS_SPILL_BYTES / sizeof *text];
     if (!hr_cell_measure(&maker->item_scratch, spec, &cell, task->error) ||
@@ -154,14 +160,15 @@ static enum hr_status read_text(struct task *task, size_t index, const struct hr
 static enum hr_status encode(struct task *task, const struct hr_spec *feature,
                              struct hr_encoding *encoding)
 {
-    struct hr_workspace *workspace = &task->making->workspace;
-    enum hr_status status = workspace->data ? HR_OK : grow(task, workspace, 0);
+    struct hr_room *room = &task->making->workspace;
+    struct hr_workspace *workspace = &room->space;
+    enum hr_status status = workspace->data ? HR_OK : grow(task, room, 0);
     while (status == HR_OK) {
         workspace->wanted_bytes = 0;
         status = hr_encode(task->maker->encoder, encoding, workspace, task->error);
         if (!hr_workspace_ran_out(workspace))
             break;
-        status = grow(task, workspace, workspace->wanted_bytes);
+        status = grow(task, room, workspace->wanted_bytes);
     }
     if (status == HR_MISMATCH) {
         struct hr_error cause = *task->error;

@@ -9,13 +9,18 @@
 #include "base/record.h"
 #include "ops/prepare/preparation.h"
 
+/* One piece of memory, which is given back when it is outgrown. */
+struct hr_room {
+    struct hr_arena arena;
+    struct hr_workspace space;
+};
+
 /* The memory for one piece of work. A thread holds none in between, so recovery can count on it. */
 struct hr_making {
     struct hr_arena *arena; /* For the records. Finishing tells it if the others had no room. */
     struct hr_arena scratch;
-    struct hr_arena work; /* The tokenizer's workspace, and room for one text. */
-    struct hr_workspace workspace;
-    struct hr_workspace text;
+    struct hr_room workspace; /* The tokenizer's. */
+    struct hr_room text;      /* For one that must be unescaped. */
 };
 
 struct hr_making hr_making_start(struct hr_arena *arena);

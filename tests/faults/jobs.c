@@ -11,6 +11,7 @@
 
 #define STREAM " shuffle=stream shuffle_buffer=70"
 #define BLOCKS " shuffle=blocks shuffle_buffer=70"
+#define TOKENIZED " tokenizer=data/tokenizer.json feature=ids:int32[-1],from=line,tokenize"
 #define TOKENS " feature=values:int32[-1]"
 
 const char *const jobs[JOB_COUNT] = {
@@ -40,7 +41,27 @@ const char *const jobs[JOB_COUNT] = {
     "files=data/zstd " ALL_FEATURES BLOCKS " where=id>=25 splits=2 epochs=2 remainder=pad",
     "source=data/zstd,weight=3,where=id>=25 source=data/none,subset=0.5:1" TOKENS BLOCKS
     " pack=best_fit pack_length=64 batch_size=4",
+    "files=data/zstd map" TOKENS BLOCKS,
+    /* Its replays read the data. */
+    "files=data/gzip map map_version=1" TOKENS STREAM
+    " pack=split pack_length=16 batch_size=4 splits=2 remainder=drop",
+#ifdef HAVE_TOKENIZER
+    "files=data/lines" TOKENIZED STREAM " pack=split pack_length=512 batch_size=4",
+    "files=data/lines" TOKENIZED BLOCKS " feature=line:bytes",
+#endif
 };
+
+static void write_tokenizer(const char *path)
+{
+    FILE *file = fopen(path, "we");
+    (void)fputs(
+        "{\"model\": {\"type\": \"BPE\", \"merges\": [[\" \", \" \"]], \"vocab\": {\"  \": 0",
+        file);
+    for (const char *letter = " line0123456789"; *letter; letter++)
+        (void)fprintf(file, ", \"%c\": %d", *letter, *letter);
+    (void)fputs("}}}", file);
+    ck_assert_int_eq(fclose(file), 0);
+}
 
 static void write_line(FILE *file, size_t id, size_t size)
 {
@@ -91,6 +112,8 @@ void make_job_data(const char *job, size_t shard_records, size_t record_bytes)
     static const char *const kinds[] = {"tar", "lines", "flat", "none", "gzip", "zlib", "zstd"};
     enum { FIRST_CODEC = 3 };
     (void)mkdir("data", 0777);
+    if (strstr(job, "tokenizer"))
+        write_tokenizer("data/tokenizer.json");
     for (size_t i = 0; i < HR_COUNT_OF(kinds); i++) {
         char folder[32];
         (void)snprintf(folder, sizeof folder, "data/%s", kinds[i]);

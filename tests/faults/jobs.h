@@ -4,7 +4,13 @@
 
 #include "tests/support/runs.h"
 
-enum { JOB_COUNT = 21, JOB_SHARDS = 3 };
+#ifdef HAVE_TOKENIZER
+enum { JOB_COUNT = 25 };
+#else
+enum { JOB_COUNT = 23 };
+#endif
+
+enum { JOB_SHARDS = 3 };
 
 /* Options for run_pipeline(). Each job's shards are data/FOLDER/part-NNN. */
 extern const char *const jobs[JOB_COUNT];

@@ -3,7 +3,7 @@
  * for mappings, opens, reads, writes and threads; each once and from then on. Every run gives the
  * right result or a clean error, ends, leaks nothing and leaves nothing that misleads the next.
  *
- * Four jobs that touch every part between them are swept; with $HEADRACE_TEST_SEEDS set, all are.
+ * A few jobs that touch every part between them are swept; with $HEADRACE_TEST_SEEDS set, all are.
  */
 #include <inttypes.h>
 #include <signal.h>
@@ -80,10 +80,8 @@ static enum hr_status set_options(const char *job, struct hr_options **options)
     char text[512];
     (void)snprintf(text, sizeof text, "index_dir=index threads=2 %s", job);
     enum hr_status status = hr_options_create(options, &error);
-    for (char *rest = text, *value; status == HR_OK && (value = strsep(&rest, " "));) {
-        const char *name = strsep(&value, "=");
-        status = hr_options_set(*options, name, value, &error);
-    }
+    for (char *rest = text, *word; status == HR_OK && (word = strsep(&rest, " "));)
+        status = set_option_word(*options, word);
     return status == HR_OK && *position ? hr_options_set(*options, "resume", position, &error)
                                         : status;
 }
@@ -313,7 +311,8 @@ void add_tests(TCase *tests)
 {
     bool all = getenv("HEADRACE_TEST_SEEDS") != NULL;
     for (int job = 0; job < JOB_COUNT; job++) {
-        if (all || job == 1 || job == 8 || job == 10 || job == 12 || job == 16 || job == 19)
+        if (all || job == 1 || job == 8 || job == 10 || job == 12 || job == 16 || job == 19 ||
+            job == 22 || job == 23)
             tcase_add_loop_test(tests, reading, job, job + 1);
     }
     tcase_add_loop_test(tests, resuming_with_changes_and_no_cursor, 0, 2);

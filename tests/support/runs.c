@@ -93,6 +93,32 @@ void flip_bit(const char *path, uint64_t offset)
     close(file);
 }
 
+/* For make_shards()'s records: by its id, each is dropped, kept or doubled, with random values. */
+static enum hr_status multiply(void *context, const struct hr_record_info *record,
+                               struct hr_random *random, struct hr_fields *fields,
+                               struct hr_error *failure)
+{
+    (void)context;
+    int64_t id = *(const int64_t *)hr_value_find(&record->value, "id")->array->data;
+    enum hr_status status = HR_OK;
+    for (int64_t i = 0; status == HR_OK && i < id % 3; i++) {
+        int64_t values[16] = {id, i};
+        int64_t count = 2 + (int64_t)hr_random_integer(random, HR_COUNT_OF(values) - 1);
+        status = hr_fields_begin(fields, failure);
+        if (status == HR_OK)
+            status = hr_fields_put(fields, "values",
+                                   &(struct hr_tensor){HR_INT64, 1, &count, values}, failure);
+    }
+    return status;
+}
+
+enum hr_status set_option_word(struct hr_options *options, char *word)
+{
+    const char *name = strsep(&word, "=");
+    return strcmp(name, "map") == 0 ? hr_options_set_map(options, multiply, NULL, &error)
+                                    : hr_options_set(options, name, word, &error);
+}
+
 HR_PRINTF(1, 0) static struct hr_options *parse_options(const char *format, va_list arguments)
 {
     char text[4096];
@@ -100,10 +126,8 @@ HR_PRINTF(1, 0) static struct hr_options *parse_options(const char *format, va_l
     struct hr_options *options;
     require(hr_options_create(&options, &error) == HR_OK, "options");
     char *rest = text;
-    for (char *value; (value = strsep(&rest, " "));) {
-        const char *name = strsep(&value, "=");
-        require(!*name || hr_options_set(options, name, value, &error) == HR_OK, name);
-    }
+    for (char *word; (word = strsep(&rest, " "));)
+        require(!*word || set_option_word(options, word) == HR_OK, word);
     return options;
 }
 

@@ -30,6 +30,9 @@ uint64_t record_offset(const char *path, size_t record);
 
 void flip_bit(const char *path, uint64_t offset);
 
+/* Set NAME=VALUE, which is cut in place. The word "map" sets one that drops and doubles records. */
+enum hr_status set_option_word(struct hr_options *options, char *word);
+
 /* Options from "name=value name=value ...". */
 HR_PRINTF(1, 2) struct hr_options *make_options(const char *format, ...);
 HR_PRINTF(1, 2) struct hr_pipeline *open_pipeline(const char *format, ...);

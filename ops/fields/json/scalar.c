@@ -32,6 +32,10 @@ bool hr_json_read_scalar(struct hr_json *json, const struct hr_spec *spec,
     if (spec->kind == HR_KIND_FLOAT)
         return hr_decimal_real(string.written, &scalar->real);
     scalar->string = string;
+    /* The brackets and quotes of a chat, or of ids that are made already, are no text to train on.
+     */
+    if (spec->tokenizing)
+        return *start != '{' && *start != '[';
     /* The text of a number or an object is no image, and no array of raw values. */
     return is_string || !(spec->is_raw || spec->value_decoder);
 }
@@ -56,7 +60,9 @@ static void explain_misfit(struct hr_bytes text, const struct hr_spec *spec, str
         hr_error_append(error, "ask for a float type, or ");
     else if (spec->kind == HR_KIND_INT64 && *text.data == '"')
         hr_error_append(error, "if it names a category add hash=N, or ");
-    hr_error_append(error, "ask for bytes to get its text");
+    hr_error_append(error, spec->tokenizing
+                               ? "make text of it in a map, as headrace.Chat does for chats"
+                               : "ask for bytes to get its text");
 }
 
 struct hr_field hr_json_misfit_field(const struct hr_json_scalar *scalar)
