@@ -118,7 +118,7 @@ python_environment() {
 test_environment() {
     local packages=('pytest>=8' numpy pillow webdataset)
     if [[ $1 == small ]]; then
-        python_environment from_pypi "${packages[@]}" pyarrow pandas
+        python_environment from_pypi "${packages[@]}" pyarrow pandas 'tokenizers>=0.23.1,<0.24'
     elif command -v micromamba >/dev/null; then
         python_environment from_conda_forge python=3.11 "${packages[@]}" tensorflow-cpu \
             pytorch-cpu jax minio-server torchvision transformers accelerate lightning torchdata \

@@ -55,9 +55,13 @@ static double record_bytes(const struct hr_pipeline *pipeline, size_t index)
         }
     }
     const struct hr_source *source = &pipeline->sources.items[index];
-    /* What the prepare stages keep may be far less than what is stored. */
+    /* Ids are seldom larger than their text, which other features may keep beside them. */
     if (pipeline->tokenizer && records > 0)
         return fmax(bytes / records, 1);
+    size_t features;
+    hr_schema_specs(pipeline->shared->schema, &features);
+    if (pipeline->tokenizer && features > 1)
+        return 2 * (double)source->record_bytes * table_growth(source);
     return fmax((double)source->record_bytes * table_growth(source), bytes / fmax(records, 1));
 }
 
