@@ -40,6 +40,11 @@ struct hr_balance *hr_balance_create(uint64_t *yield_starts, uint64_t records, u
                                    .records = records,
                                    .grain = hr_balance_grain(records),
                                    .lock = PTHREAD_MUTEX_INITIALIZER};
+    /* Records that yield nothing are shared out too, so that every split finds that out. */
+    uint64_t grains = hr_divide_up(records, balance->grain);
+    bool is_barren = yield_starts[grains] == 0;
+    for (uint64_t i = 0; is_barren && i <= grains; i++)
+        yield_starts[i] = hr_min(i * balance->grain, records);
     return balance;
 }
 
@@ -106,13 +111,23 @@ static void cut_epoch(const struct hr_plan *plan, uint64_t epoch, uint64_t *cuts
         uint64_t first = plan->shard_starts[range.shard] + range.first;
         uint64_t yield = yield_before(balance, first + range.count) - yield_before(balance, first);
         for (; split < plan->splits; split++) {
-            /* Which splits get one record more changes with the epoch, so that none falls behind.
-             */
-            uint64_t share =
-                (uint64_t)(((__uint128_t)split * total + epoch % plan->splits) / plan->splits);
+            __uint128_t scaled_share = (__uint128_t)split * total;
+            uint64_t share = (uint64_t)((scaled_share + plan->splits - 1) / plan->splits);
             if (share > passed_yield + yield)
                 break;
-            cuts[split] = passed + records_for(balance, first, range.count, share - passed_yield);
+            /*
+             * The record that the cut falls in goes to one side or the other by a point in it that
+             * moves with the epoch. So no split falls behind, even if a few records are all.
+             */
+            uint64_t last =
+                first + records_for(balance, first, range.count, share - passed_yield) - 1;
+            uint64_t start =
+                passed_yield + yield_before(balance, last) - yield_before(balance, first);
+            uint64_t size = yield_before(balance, last + 1) - yield_before(balance, last);
+            __uint128_t scaled_point =
+                (__uint128_t)start * plan->splits +
+                (__uint128_t)size * (plan->splits - 1 - epoch % plan->splits);
+            cuts[split] = passed + (last - first) + (scaled_point < scaled_share);
         }
         passed += range.count;
         passed_yield += yield;

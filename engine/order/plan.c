@@ -1,7 +1,6 @@
 #include "engine/order/plan.h"
 
 #include "base/numbers.h"
-#include "engine/order/balance.h"
 
 const char *hr_shuffle_name(enum hr_shuffle shuffle)
 {
@@ -58,7 +57,7 @@ uint64_t hr_plan_part_start(const struct hr_plan *plan, struct hr_part part)
 {
     plan = hr_plan_of(plan, part.epoch);
     if (plan->balance)
-        return hr_balance_part_start(plan, part);
+        return plan->balanced_start(plan, part);
     if (!plan->splits_share_blocks)
         return hr_plan_dealt_before(plan, part, hr_plan_epoch_records(plan));
     /* Which splits get one block more changes with the epoch, so that none falls behind. */

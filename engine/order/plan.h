@@ -28,6 +28,7 @@ enum hr_shuffle {
 const char *hr_shuffle_name(enum hr_shuffle shuffle);
 
 struct hr_balance;
+struct hr_part;
 
 #define HR_STRANDS_MAX 1024
 #define HR_TURN_RECORDS_MAX ((uint64_t)1 << 12)
@@ -63,6 +64,8 @@ struct hr_plan {
     const struct hr_classes *classes; /* Borrowed; may be NULL. */
     bool splits_share_blocks;         /* Each gets the same number of the unequal blocks. */
     struct hr_balance *balance;       /* May be NULL. Its set of shards frees it. */
+    /* With a balance, hr_balance_part_start(). That walks a plan, and so lies above this file. */
+    uint64_t (*balanced_start)(const struct hr_plan *plan, struct hr_part part);
 
     /* If shards were added to the run, the epochs before first_epoch follow a plan without them. */
     const struct hr_plan *earlier;

@@ -129,6 +129,7 @@ static enum hr_status balance_set(struct hr_replay *replay, const struct hr_sour
     }
     struct hr_plan *plan = &set->plan;
     plan->balance = hr_balance_create(starts, hr_plan_epoch_records(plan), plan->splits);
+    plan->balanced_start = hr_balance_part_start;
     plan->classes = NULL;
     return plan->balance ? HR_OK : hr_fail_no_memory(error);
 }

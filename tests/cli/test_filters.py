@@ -27,6 +27,7 @@ def test_flags_filter_and_the_summary_counts(data):
 
 
 def test_a_source_has_its_own_filter(data):
+    assert ids("--source", f"{data},where=id > 6", "--where", "id < 9") == [7, 8]
     assert ids("--source", f"{data},where=score == 4") == list(range(4, 300, 5))
     assert ids("--source", f"{data},where=score in [0, 4],subset=0:1") == [
         n for n in range(300) if n % 5 in (0, 4)

@@ -128,6 +128,7 @@ def test_ranks_stay_in_step(folders, ending, grouping, shuffle, remainder):
         assert [len(run) for run in runs] == lengths
         assert remainder == "short" or len(set(lengths)) == 1
         seen = tokens_in(batch for run in runs for batch in run)
+        assert grouping != "plain" or len(seen) > len(KEPT) - 3 * 6
         assert seen <= tokens_of(KEPT) if remainder == "drop" else seen == tokens_of(KEPT)
 
 
@@ -321,6 +322,24 @@ def test_a_filter_that_keeps_one_record(folders, grouping, shuffle):
     assert tokens_in(batch for run in runs for batch in run) == tokens_of([395])
     endless = job(folders["tfrecord"], grouping, shuffle, where="id == 395", epochs=0, steps=5)
     assert set(tokens_in(endless)) == {395}
+
+
+@pytest.mark.parametrize("grouping", GROUPINGS)
+@pytest.mark.parametrize("shuffle", ["none", "blocks"])
+def test_fewer_kept_records_than_splits_come_to_each_in_turn(folders, grouping, shuffle):
+    """The first split once took the one record in every epoch, and the others waited for ever."""
+
+    def run(where, rank, mixes):
+        sources = [headrace.Source(folders["tfrecord"], where=where)]
+        sources += [headrace.Source(folders["jsonl"], where="id < 20")] * mixes
+        settings = {"rank": rank, "world_size": 3, "remainder": "drop", "epochs": 0, "steps": 40}
+        return list(job(sources, grouping, shuffle, where=[], **settings))
+
+    for rank in range(3):
+        for mixes in (False, True) if "pack" in GROUPINGS[grouping] else (False,):
+            assert 395 in tokens_in(run("id == 395", rank, mixes))
+            with pytest.raises((headrace.Error, ValueError), match=r"where|is kept"):
+                run("id < 0", rank, mixes)
 
 
 @pytest.mark.filterwarnings("ignore::headrace.SkippedRecordWarning")
