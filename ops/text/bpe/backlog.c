@@ -33,8 +33,7 @@ static void find_ids(struct hr_backlog *backlog, const struct hr_bpe *model,
     for (uint32_t i = 0; i < backlog->word_count; i++) {
         const struct hr_cached_word *word = &backlog->words[i];
         hit[-1].count = hr_word_cache_find(cache, word, hit[-1].symbols);
-        if (hit[-1].count ||
-            (hit[-1].count = hr_bpe_find_whole(model, word->text, hit[-1].symbols))) {
+        if (hit[-1].count) {
             found[i] = --hit;
             continue;
         }

@@ -16,6 +16,7 @@ struct hr_bpe_token {
     uint32_t id;
 };
 
+/* The text of merged is that of left and then of right, without the continuing_subword_prefix. */
 struct hr_bpe_merge {
     uint32_t left;
     uint32_t right;

@@ -6,7 +6,7 @@
 
 #define CACHE_BYTES_MAX (1024 * HR_MIB)
 
-enum { RING_SHARE = 8, RING_WORD_BYTES_MAX = 256 };
+enum { RING_SHARE = 8 };
 
 _Static_assert(2 * sizeof(struct hr_word_slot) == HR_CACHE_LINE, "A bucket is one cache line");
 
@@ -100,7 +100,7 @@ static bool add_to_ring(struct hr_word_cache *cache, struct hr_bytes word, const
                         uint64_t count, uint64_t *position)
 {
     uint64_t size = sizeof(struct entry) + (count + hr_divide_up(word.size, 4)) * sizeof *ids;
-    if (word.size > RING_WORD_BYTES_MAX || size > cache->ring_bytes)
+    if (word.size > HR_CACHED_BYTES_MAX || size > cache->ring_bytes)
         return false;
     uint64_t room = cache->ring_bytes - (cache->ring_written & (cache->ring_bytes - 1));
     *position = cache->ring_written + (size > room ? room : 0);

@@ -14,6 +14,7 @@
 
 #define HR_KEY_BYTES 16
 #define HR_SLOT_IDS 4
+#define HR_CACHED_BYTES_MAX 256 /* Of a word. */
 
 typedef uint32_t hr_four_words __attribute__((vector_size(16)));
 

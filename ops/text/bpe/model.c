@@ -117,6 +117,26 @@ static bool list_whole_words(struct hr_bpe *model, const struct hr_bpe_settings 
     return has_memory;
 }
 
+static bool find_seams(struct hr_bpe *model, const struct hr_bpe_settings *settings,
+                       struct extent extent)
+{
+    if (!model->alphabet.is_one_id_a_byte || !model->short_bytes_max)
+        return true;
+    model->seams = calloc(1, sizeof *model->seams);
+    uint8_t *text = calloc(extent.token_bytes_max + sizeof(uint64_t), 1);
+    bool has_memory = model->seams && text;
+    for (uint64_t i = 0; has_memory && i < settings->token_count; i++) {
+        uint64_t size = hr_alphabet_read_token(&model->alphabet, settings->tokens[i].text, text);
+        hr_seams_add_token(model->seams, text, size);
+    }
+    for (uint32_t byte = 0; has_memory && byte <= UINT8_MAX; byte++) {
+        if (model->alphabet.byte_ids[byte] == HR_BPE_NO_ID)
+            hr_seams_add_unknown_byte(model->seams, (uint8_t)byte);
+    }
+    free(text);
+    return has_memory;
+}
+
 /* Vocabularies keep their bytes, or their most frequent characters, together. */
 static uint32_t first_common_id(const struct hr_alphabet *alphabet)
 {
@@ -137,7 +157,7 @@ static bool build(struct hr_bpe *model, const struct hr_bpe_settings *settings,
     model->symbols_per_byte = hr_alphabet_symbols_per_byte(&model->alphabet);
     return hr_merges_init(&model->merges, settings->merges, (uint32_t)settings->merge_count,
                           first_common_id(&model->alphabet)) &&
-           find_short_bytes_max(model, settings, extent) &&
+           find_short_bytes_max(model, settings, extent) && find_seams(model, settings, extent) &&
            (!settings->ignore_merges || list_whole_words(model, settings, extent));
 }
 
@@ -165,6 +185,7 @@ void hr_bpe_destroy(struct hr_bpe *model)
     hr_alphabet_free(&model->alphabet);
     hr_merges_free(&model->merges);
     hr_lexicon_free(&model->whole_words);
+    free(model->seams);
     free(model);
 }
 

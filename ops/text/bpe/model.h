@@ -4,6 +4,7 @@
 
 #include "ops/text/bpe/alphabet.h"
 #include "ops/text/bpe/merges.h"
+#include "ops/text/bpe/seams.h"
 
 struct hr_bpe {
     struct hr_alphabet alphabet;
@@ -11,6 +12,7 @@ struct hr_bpe {
     enum hr_cpu_level level;
     uint64_t symbols_per_byte;
     uint64_t short_bytes_max; /* Of a word that hr_merge_short() can take. It may be 0. */
+    struct hr_seams *seams;   /* NULL if words cannot be cut. */
 
     /* With ignore_merges, the tokens that merging their own text might not give. */
     struct hr_lexicon whole_words;

@@ -3,16 +3,16 @@
 /* No slot with ids has a key of zero, so copying the hits needs no other check for the end. */
 static void mark_end(struct hr_probes *probes)
 {
-    probes->keys[probes->words.count] = (union hr_word_key){0};
-    probes->offsets[probes->words.count] = 0;
+    probes->keys[probes->pieces.count] = (union hr_word_key){0};
+    probes->offsets[probes->pieces.count] = 0;
 }
 
 static void prepare_portable(const struct hr_word_cache *shared, struct hr_probes *probes)
 {
     const struct hr_word_cache cache = *shared; /* No store can alias a copy. */
-    const uint8_t *text = probes->words.text;
-    const uint32_t *bounds = probes->words.bounds;
-    for (uint64_t i = 0, count = probes->words.count; i < count; i++) {
+    const uint8_t *text = probes->pieces.text;
+    const uint32_t *bounds = probes->pieces.bounds;
+    for (uint64_t i = 0, count = probes->pieces.count; i < count; i++) {
         union hr_word_key key = hr_short_word_key(text + bounds[i], bounds[i + 1] - bounds[i]);
         probes->keys[i] = key;
         probes->offsets[i] = hr_word_bucket_offset(&cache, key);
@@ -58,9 +58,9 @@ HR_TARGET_AVX2 static inline __m256i two_keys(const uint8_t *text, const uint32_
 
 HR_TARGET_AVX2 static void prepare_avx2(const struct hr_word_cache *cache, struct hr_probes *probes)
 {
-    const uint8_t *text = probes->words.text, *buckets = cache->buckets;
-    uint32_t *bounds = probes->words.bounds, *offsets = probes->offsets;
-    uint64_t count = probes->words.count;
+    const uint8_t *text = probes->pieces.text, *buckets = cache->buckets;
+    uint32_t *bounds = probes->pieces.bounds, *offsets = probes->offsets;
+    uint64_t count = probes->pieces.count;
     _mm256_storeu_si256((void *)(bounds + count + 1), _mm256_set1_epi32((int)bounds[count]));
 
     uint32_t masks[HR_PIECES_MAX + HR_PIECES_SLACK];

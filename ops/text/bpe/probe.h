@@ -8,7 +8,7 @@
 
 /* Some words of a text. After the last of them comes a key that is zero, as a long word's is. */
 struct hr_probes {
-    struct hr_pieces words;
+    struct hr_pieces pieces;
     union hr_word_key keys[HR_PIECES_MAX + HR_PIECES_SLACK];
     uint32_t offsets[HR_PIECES_MAX + HR_PIECES_SLACK]; /* Of their buckets. */
 };

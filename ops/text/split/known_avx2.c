@@ -94,14 +94,25 @@ KERNEL uint64_t whole_characters(const struct window *window, uint64_t first_byt
     return first_bytes | runs_from(first_bytes << 1, window->continued);
 }
 
-/* The characters beyond ASCII are looked up one by one. */
-KERNEL void classify_wide(struct window *window, enum hr_pattern_family family, uint32_t letters)
+/* The first bytes of U+4E00 to U+9FFF and U+B000 to U+CFFF: most Chinese and Korean letters. */
+KERNEL uint64_t common_ideographs(struct bytes bytes)
 {
+    return (equal_to(bytes, (char)0xE4) & between(bytes, 0xB8, 0xBF) >> 1) |
+           between(bytes, 0xE5, 0xE9) | between(bytes, 0xEB, 0xEC);
+}
+
+/* Most other characters beyond ASCII are looked up one by one. */
+KERNEL void classify_wide(struct window *window, struct bytes bytes, enum hr_pattern_family family,
+                          uint32_t letters)
+{
+    window->continued = between(bytes, 0x80, 0xBF);
     uint32_t uncovered = HR_CATEGORY_N | HR_CLASS_SPACE;
     if (family == HR_FAMILY_DEEPSEEK)
         uncovered |= HR_CATEGORY_C;
-    uint64_t found = 0, capitals = 0, caseless = 0, marks = 0;
-    for (uint64_t left = window->wide & ~window->continued & window->known; left;
+    uint64_t caseless = common_ideographs(bytes), found = caseless, capitals = 0, marks = 0;
+    if (family != HR_FAMILY_O200K)
+        found |= between(bytes, 0xD0, 0xD1); /* Cyrillic, where case does not matter. */
+    for (uint64_t left = window->wide & ~window->continued & ~found & window->known; left;
          left = _blsr_u64(left)) {
         uint64_t bit = _blsi_u64(left);
         uint32_t size, code_point = hr_unicode_decode(window->start + _tzcnt_u64(left), &size);
@@ -141,10 +152,8 @@ KERNEL struct window classify(const uint8_t *start, const uint8_t *end,
         .wide = high_bits(bytes.low, bytes.high),
     };
     window.spaces = window.blanks | between(bytes, '\t', '\r');
-    if (window.wide) {
-        window.continued = between(bytes, 0x80, 0xBF);
-        classify_wide(&window, family, letters);
-    }
+    if (window.wide)
+        classify_wide(&window, bytes, family, letters);
     window.others = ~(window.letters | window.digits | window.spaces);
     if (family == HR_FAMILY_DEEPSEEK) {
         uint64_t controls = window.others & ~window.wide & ~between(bytes, '!', '~');
