@@ -22,6 +22,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"filter", fuzz_filter, 3000},
     {"json_array", fuzz_json_array, 500},
 #ifdef HAVE_TOKENIZER
+    {"pattern", fuzz_pattern, 1000},
     {"tokenizer", fuzz_tokenizer, 3000},
 #endif
 #ifdef HAVE_CURL

@@ -33,6 +33,7 @@ void fuzz_json_array(struct hr_bytes input);
 void fuzz_map(struct hr_bytes input);
 void fuzz_options(struct hr_bytes input);
 void fuzz_parquet(struct hr_bytes input);
+void fuzz_pattern(struct hr_bytes input);
 void fuzz_records(struct hr_bytes input);
 void fuzz_remote(struct hr_bytes input);
 void fuzz_saved(struct hr_bytes input);

@@ -43,7 +43,7 @@ static void find_ids(struct hr_backlog *backlog, const struct hr_bpe *model,
         found[i] = result;
         missed[missed_count++] = word;
     }
-    hr_merge_short(&model->merges, backlog->results, missed_count, model->level);
+    hr_merge_short(&model->merges, backlog->results, missed_count, backlog->level);
     for (uint32_t i = 0; i < missed_count; i++)
         hr_word_cache_add(cache, missed[i], backlog->results[i].symbols, backlog->results[i].count);
 }

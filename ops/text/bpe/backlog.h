@@ -13,6 +13,8 @@
 
 /* Zeroed, it is empty. */
 struct hr_backlog {
+    enum hr_cpu_level level;
+
     /* Each word is here once. */
     struct hr_cached_word words[HR_SHORT_WORDS_MAX];
     uint32_t word_count;

@@ -58,7 +58,7 @@ uint64_t hr_bpe_room(const struct hr_bpe *model, uint64_t text_bytes);
 /* One thread's state, with its cache of words. The cache changes no id. */
 struct hr_bpe_encoder;
 
-/* model is borrowed. The cache takes at most cache_bytes. NULL if there is no memory. */
+/* model is borrowed. The cache takes at most cache_bytes, or one page. NULL without memory. */
 struct hr_bpe_encoder *hr_bpe_encoder_create(const struct hr_bpe *model, uint64_t cache_bytes);
 
 /* Accepts NULL. */

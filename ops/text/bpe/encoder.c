@@ -26,7 +26,8 @@ struct hr_bpe_encoder *hr_bpe_encoder_create(const struct hr_bpe *model, uint64_
         return NULL;
     memset(encoder, 0, sizeof *encoder);
     encoder->model = model;
-    encoder->prober = hr_prober_choose(model->level);
+    encoder->backlog.level = hr_cpu_level();
+    encoder->prober = hr_prober_choose(encoder->backlog.level);
     if (!hr_word_cache_init(&encoder->cache, cache_bytes)) {
         free(encoder);
         return NULL;

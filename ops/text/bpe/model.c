@@ -83,7 +83,7 @@ static void find_made_tokens(const struct hr_bpe *model, const struct hr_bpe_tok
         words[i].count =
             (uint32_t)hr_alphabet_spell(&model->alphabet, text, size, words[i].symbols);
     }
-    hr_merge_short(&model->merges, words, count, model->level);
+    hr_merge_short(&model->merges, words, count, hr_cpu_level());
     for (uint32_t i = 0; i < count; i++)
         is_made[i] = words[i].count == 1 && words[i].symbols[0] == tokens[i].id;
 }
@@ -151,7 +151,6 @@ static uint32_t first_common_id(const struct hr_alphabet *alphabet)
 static bool build(struct hr_bpe *model, const struct hr_bpe_settings *settings,
                   struct extent extent)
 {
-    model->level = hr_cpu_level();
     if (!hr_alphabet_init(&model->alphabet, settings))
         return false;
     model->symbols_per_byte = hr_alphabet_symbols_per_byte(&model->alphabet);

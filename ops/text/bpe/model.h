@@ -9,7 +9,6 @@
 struct hr_bpe {
     struct hr_alphabet alphabet;
     struct hr_merges merges;
-    enum hr_cpu_level level;
     uint64_t symbols_per_byte;
     uint64_t short_bytes_max; /* Of a word that hr_merge_short() can take. It may be 0. */
     struct hr_seams *seams;   /* NULL if words cannot be cut. */

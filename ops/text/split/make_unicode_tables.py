@@ -63,7 +63,9 @@ def main() -> None:
     print('#include "ops/text/split/unicode.h"\n\n/* clang-format off */')
     print(table("uint32_t hr_unicode_values[]", values))
     print(table("uint8_t hr_unicode_root[]", [numbers(root)]))
-    print(table(f"uint16_t hr_unicode_branches[][{BLOCK}]", [f"{{{numbers(b)}}}" for b in branches]))
+    print(
+        table(f"uint16_t hr_unicode_branches[][{BLOCK}]", [f"{{{numbers(b)}}}" for b in branches])
+    )
     print(table(f"char hr_unicode_leaves[][{BLOCK + 1}]", quoted))
 
 
