@@ -45,7 +45,7 @@ def blocks(items: list[int]) -> list[tuple[int, ...]]:
 
 
 def numbers(values: Sequence[int]) -> str:
-    return textwrap.fill(", ".join(map(str, values)), 94, subsequent_indent="     ")
+    return textwrap.fill(", ".join(map(str, values)), 93, subsequent_indent="     ")
 
 
 def table(declaration: str, rows: list[str]) -> str:

@@ -152,7 +152,7 @@ static void add_units(struct made_up *model, const char *character)
 /* Merge two neighbours in a random word, as training would. */
 static void add_merge(struct made_up *model, struct hr_random *random)
 {
-    char word[TOKEN_BYTES_MAX], text[2 * TOKEN_BYTES_MAX];
+    char word[TOKEN_BYTES_MAX] = "", text[2 * TOKEN_BYTES_MAX];
     uint32_t ids[200];
     random_word(random, 1 + hr_random_below(random, 8), word);
     size_t count = oracle(model, word, ids);
@@ -202,7 +202,7 @@ static struct made_up *make_up(struct hr_random *random)
         .continuing_subword_prefix = bytes_of(model->prefix),
         .end_of_word_suffix = bytes_of(model->suffix),
     };
-    char text[TOKEN_BYTES_MAX], word[TOKEN_BYTES_MAX];
+    char text[TOKEN_BYTES_MAX], word[TOKEN_BYTES_MAX] = "";
     add_token(model, "<unk>");
     for (int byte = 0; byte < 256 && model->settings.byte_fallback; byte++) {
         snprintf(text, sizeof text, "<0x%02X>", byte);

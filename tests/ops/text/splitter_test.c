@@ -97,8 +97,9 @@ static const char *const atoms[] = {
     "a", "s", "t", "e", "l", "r", "the", "A", "S", "L", "E", "'", "'s", "'ll", "'Re", "'VE", "'d",
     "0", "12", "\u00b2", "\u0663", "\u2167", "\U0001d7d8",
     ".", "/", "-", "_", "$", "@", "[", "`", "{", "\001", "\037", "\177",
-    "\u017f", "\u00e9", "\u00c9", "\u01c5", "\u02b0", "\u0416", "\u0436", "\u0482", "\u4e2d", "\u4dc0",
-    "\ud55c", "\u0301", "\u093e", "\u2019", "\uff0c", "\u200b", "\ue000", "\U0001f600", "\U00010400",
+    "\u017f", "\u00e9", "\u00c9", "\u01c5", "\u02b0", "\u0416", "\u0436", "\u0482", "\u4e2d",
+    "\u4dc0", "\ud55c", "\u0301", "\u093e", "\u2019", "\uff0c", "\u200b", "\ue000",
+    "\U0001f600", "\U00010400",
 };
 /* clang-format on */
 
@@ -108,9 +109,9 @@ START_TEST(random_texts_are_split_alike)
     struct hr_random random = {(uint64_t)_i};
     for (int round = 0; round < (SANITIZED ? 2000 : 20000); round++) {
         /* A few atoms make each text, so that every way of combining them comes up. */
-        const char *chosen[10];
+        const char *chosen[10] = {0};
         uint64_t chosen_count = 1 + hr_random_below(&random, HR_COUNT_OF(chosen));
-        for (uint64_t i = 0; i < chosen_count; i++)
+        for (uint64_t i = 0; i < HR_COUNT_OF(chosen); i++)
             chosen[i] = atoms[hr_random_below(&random, HR_COUNT_OF(atoms))];
         char text[2000 + 2 * HR_RECORD_SLACK_BYTES], *at = text;
         size_t size = hr_random_below(&random, round % 50 ? 200 : 2000);
