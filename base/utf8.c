@@ -55,7 +55,7 @@ HR_TARGET_AVX2 static __m256i equal(__m256i bytes, uint8_t value)
 }
 
 /* The rules of hr_utf8_character_bytes(), for 32 bytes at once. */
-HR_TARGET_AVX2 static __m256i faults_of(__m256i block, __m256i before)
+HR_TARGET_AVX2 static inline __m256i faults_of(__m256i block, __m256i before)
 {
     __m256i previous = EARLIER(block, before, 1);
     __m256i must_continue = at_least(previous, 0xc0) | at_least(EARLIER(block, before, 2), 0xe0) |
@@ -73,7 +73,8 @@ HR_TARGET_AVX2 static bool is_valid_avx2(struct hr_bytes text)
     size_t at = 0;
     for (; at + sizeof before <= text.size; at += sizeof before) {
         __m256i block = _mm256_loadu_si256((const __m256i *)(text.data + at));
-        faults |= faults_of(block, before);
+        if (_mm256_movemask_epi8(block | before)) /* ASCII after ASCII has no fault. */
+            faults |= faults_of(block, before);
         before = block;
     }
     /* The zeros after the rest show up a last character that is cut. */

@@ -340,6 +340,24 @@ HR_API void hr_listing_free(struct hr_bytes listing);
  */
 HR_API void hr_options_set_listing(struct hr_options *options, struct hr_bytes listing);
 
+/*
+ * Load the tokenizer that the options name, once, for any number of pipelines and threads. A large
+ * one takes most of a second. A kind that is not implemented gives HR_UNSUPPORTED.
+ */
+struct hr_tokenizer;
+HR_API HR_MUST_CHECK enum hr_status hr_tokenizer_create(const struct hr_options *options,
+                                                        struct hr_tokenizer **tokenizer,
+                                                        struct hr_error *error);
+
+/* Open pipelines keep it for as long as they need it. Accepts NULL. */
+HR_API void hr_tokenizer_release(struct hr_tokenizer *tokenizer);
+
+/*
+ * Use it in place of any that the options name. It is borrowed for as long as the options are
+ * used; NULL ends that.
+ */
+HR_API void hr_options_set_tokenizer(struct hr_options *options, struct hr_tokenizer *tokenizer);
+
 /* ---- Statistics ---------------------------------------------------------------------------- */
 
 /* Strings are borrowed until the pipeline is closed. Times are summed over threads. */

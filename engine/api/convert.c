@@ -264,8 +264,8 @@ enum hr_status hr_convert_shards(const struct hr_options *options, struct hr_con
         return hr_fail(error, HR_INVALID, "there are no paths to write to");
     if (options->sources.count)
         return hr_fail(error, HR_INVALID, "convert one source at a time, giving it as files");
-    if (options->conditions.count || options->subset || options->tokenizer ||
-        options->tokenizer_json || options->map.function)
+    if (options->conditions.count || options->subset || hr_options_have_tokenizer(options) ||
+        options->map.function)
         return hr_fail(error, HR_INVALID,
                        "converting copies every record as it is, so it takes no where, subset, map "
                        "or tokenizer");

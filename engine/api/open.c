@@ -70,7 +70,9 @@ static enum hr_status settle_preparation(struct hr_pipeline *pipeline, struct hr
         source->preparation = &pipeline->preparation;
     }
     enum hr_status status =
-        hr_options_load_tokenizer(pipeline->options, &pipeline->tokenizer, error);
+        hr_options_have_tokenizer(pipeline->options)
+            ? hr_tokenizer_create(pipeline->options, &pipeline->tokenizer, error)
+            : HR_OK;
     pipeline->preparation = (struct hr_preparation){.schema = pipeline->shared->schema,
                                                     .grouping = &pipeline->layout.grouping,
                                                     .source_count = sources->count,
@@ -352,7 +354,7 @@ static void *dismantle(void *argument)
     hr_inlet_close(&pipeline->inlet);
     hr_assigner_close(&pipeline->dispatch.assigner);
     hr_sources_close(&pipeline->sources);
-    hr_tokenizer_destroy(pipeline->tokenizer);
+    hr_tokenizer_release(pipeline->tokenizer);
     hr_shared_files_destroy(pipeline->reading.shared_files);
     hr_warnings_destroy(&pipeline->warnings);
     free(pipeline->consumers.bookmark.cursors);

@@ -56,6 +56,12 @@ enum hr_status hr_options_add_transform(struct hr_options *options,
     return HR_OK;
 }
 
+void hr_options_set_tokenizer(struct hr_options *options, struct hr_tokenizer *tokenizer)
+{
+    if (options)
+        options->loaded_tokenizer = tokenizer;
+}
+
 void hr_options_set_listing(struct hr_options *options, struct hr_bytes listing)
 {
     if (options)

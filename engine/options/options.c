@@ -81,6 +81,7 @@ enum hr_status hr_options_create(struct hr_options **options, struct hr_error *e
     if (!*options)
         return hr_fail_no_memory(error);
     (*options)->remainder = HR_REMAINDER_UNSET;
+    (*options)->special_tokens = HR_SPECIAL_TOKENS_UNSET;
     (*options)->split_at_token = HR_COORDINATE_UNSET;
     (*options)->rank = (*options)->world_size = (*options)->start_epoch = HR_COORDINATE_UNSET;
     (*options)->end_of_document = HR_COORDINATE_UNSET;

@@ -21,7 +21,7 @@ struct hr_text_list {
 
 /* The values of a choice are numbered in the order of its value_name. */
 enum hr_on_error { HR_ON_ERROR_FAIL, HR_ON_ERROR_SKIP };
-enum hr_special_tokens { HR_SPECIAL_TOKENS_TEXT, HR_SPECIAL_TOKENS_MATCH };
+enum hr_special_tokens { HR_SPECIAL_TOKENS_TEXT, HR_SPECIAL_TOKENS_MATCH, HR_SPECIAL_TOKENS_UNSET };
 
 /* Any other number that has no default in the table is 0 until it is set. */
 struct hr_options {
@@ -50,6 +50,7 @@ struct hr_options {
     char *subset;
     char *tokenizer;
     char *tokenizer_json;
+    struct hr_tokenizer *loaded_tokenizer; /* Borrowed. It stands in for those two. */
     enum hr_special_tokens special_tokens;
     struct hr_text_list map_inputs;
     char *map_version;
@@ -115,6 +116,11 @@ struct hr_options {
     struct hr_transform_stage transforms[HR_TRANSFORMS_MAX];
     size_t transform_count;
 };
+
+static inline bool hr_options_have_tokenizer(const struct hr_options *options)
+{
+    return options->tokenizer || options->tokenizer_json || options->loaded_tokenizer;
+}
 
 struct hr_option;
 

@@ -56,23 +56,32 @@ static enum hr_status load_file(const char *name, struct hr_tokenizer **tokenize
     return status;
 }
 
-enum hr_status hr_options_load_tokenizer(const struct hr_options *options,
-                                         struct hr_tokenizer **tokenizer, struct hr_error *error)
+enum hr_status hr_tokenizer_create(const struct hr_options *options,
+                                   struct hr_tokenizer **tokenizer, struct hr_error *error)
 {
-    *tokenizer = NULL;
+    if (tokenizer)
+        *tokenizer = NULL;
+    if (!tokenizer || !options || !hr_options_have_tokenizer(options))
+        return hr_fail(
+            error, HR_INVALID,
+            "hr_tokenizer_create() needs options that name a tokenizer, and a place for it");
+    if (options->loaded_tokenizer) {
+        *tokenizer = hr_tokenizer_retain(options->loaded_tokenizer);
+        return HR_OK;
+    }
     const char *json = options->tokenizer_json;
     if (json && options->tokenizer)
         return hr_fail(error, HR_INVALID, "set only one of tokenizer and tokenizer_json");
-    if (json)
-        return hr_tokenizer_load((struct hr_bytes){(const uint8_t *)json, strlen(json)}, tokenizer,
-                                 error);
-    return options->tokenizer ? load_file(options->tokenizer, tokenizer, error) : HR_OK;
+    return json ? hr_tokenizer_load((struct hr_bytes){(const uint8_t *)json, strlen(json)},
+                                    tokenizer, error)
+                : load_file(options->tokenizer, tokenizer, error);
 }
 
 enum hr_status hr_settle_preparation(const struct hr_options *options,
                                      struct hr_preparation *preparation, struct hr_error *error)
 {
     preparation->matches_special_tokens = options->special_tokens == HR_SPECIAL_TOKENS_MATCH;
+    preparation->watches_special_tokens = options->special_tokens == HR_SPECIAL_TOKENS_UNSET;
     preparation->map = options->map;
     preparation->map_inputs = (const char *const *)options->map_inputs.items;
     preparation->map_input_count = options->map_inputs.count;

@@ -5,11 +5,6 @@
 #include "engine/options/options.h"
 #include "ops/prepare/preparation.h"
 
-/* Read the tokenizer that the options name. It is NULL if they name none. */
-HR_MUST_CHECK enum hr_status hr_options_load_tokenizer(const struct hr_options *options,
-                                                       struct hr_tokenizer **tokenizer,
-                                                       struct hr_error *error);
-
 /* Complete and check a preparation that has its schema, grouping and tokenizer. */
 HR_MUST_CHECK enum hr_status hr_settle_preparation(const struct hr_options *options,
                                                    struct hr_preparation *preparation,

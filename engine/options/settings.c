@@ -170,7 +170,7 @@ static const char *unsuitable_option(const struct hr_options *options)
     if (options->pack || options->bucket_boundaries || options->token_budget)
         return "packing, buckets or a token budget";
     if (options->conditions.count > 0 || options->subset || options->map.function ||
-        options->tokenizer || options->tokenizer_json)
+        hr_options_have_tokenizer(options))
         return "where, subset, a map or a tokenizer";
     if (options->epochs != 1)
         return "epochs";

@@ -121,9 +121,10 @@ static const struct hr_option table[] = {
     {{"tokenizer_json", "TEXT", NULL, "Filtering, mapping and tokenizing",
       .help = "In place of tokenizer, the text of that file."},
      HR_OPTION_TEXT, FIELD(tokenizer_json)},
-    {{"special_tokens", "text|match", "text", "Filtering, mapping and tokenizing",
+    {{"special_tokens", "text|match", NULL, "Filtering, mapping and tokenizing",
       .help = "What becomes of a special token that a document spells out, such as "
-              "<|endoftext|>: it is tokenized as any text, or it is matched and gets its id."},
+              "<|endoftext|>: it is tokenized as any text (the default), or it is matched and "
+              "gets its id."},
      HR_OPTION_CHOICE, FIELD(special_tokens)},
     {{"map_input", "KEY", NULL, "Filtering, mapping and tokenizing",
       .help = "A stored key that a program's map is shown. By default it is shown all.",

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "engine/source/source.h"
+#include "engine/source/warnings.h"
 
 size_t hr_parcel_bytes(uint32_t capacity)
 {
@@ -110,6 +110,8 @@ enum hr_status hr_parcel_prepare(struct hr_parcel *parcel, struct hr_preparer *p
     prepared.landmarks = &parcel->landmarks;
     parcel->arena.need = need;
     enum hr_status status = hr_prepare(preparer, &prepared, error);
+    if (prepared.seems_formatted)
+        hr_warn_of_formatted_text(source, run->shard);
     if (parcel->arena.no_room)
         return status;
     parcel->prepared += (uint32_t)prepared.count;

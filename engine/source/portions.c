@@ -144,9 +144,11 @@ static uint64_t choose_rows_ahead(const struct hr_plan *plan, const struct hr_re
 static size_t choose_chunk_bytes(const struct hr_plan *plan, const struct hr_reading_facts *facts,
                                  uint64_t parcel_records)
 {
-    uint64_t parcel_bytes = hr_plan_seeks(plan) ? 0
-                                                : hr_min(parcel_records * facts->record_bytes,
-                                                         strand_room_bytes(plan, facts));
+    /* One that is freed at once is used again at once, and if it is small it stays in cache. */
+    uint64_t parcel_bytes = hr_plan_seeks(plan)   ? 0
+                            : facts->frees_chunks ? 2 * CHUNK_BYTES_MIN
+                                                  : hr_min(parcel_records * facts->record_bytes,
+                                                           strand_room_bytes(plan, facts));
     size_t size = CHUNK_BYTES_MIN;
     while (size < CHUNK_BYTES_MAX && 2 * size <= parcel_bytes)
         size *= 2;

@@ -37,6 +37,7 @@ struct hr_reading_facts {
     uint64_t record_bytes;
     uint64_t shard_bytes; /* The mean, after decompression. */
     uint64_t lane_bytes;  /* What a lane holds while it reads: a chunk, and any decoder. */
+    bool frees_chunks;    /* Its records are replaced as soon as they are read. */
     uint64_t read_bytes;  /* As the user set it, or 0. */
     uint64_t
         entry_bytes; /* The most that starting inside a shard wastes; UINT64_MAX if it cannot. */

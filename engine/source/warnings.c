@@ -184,6 +184,18 @@ void hr_warn_of_unequal_splits(const struct hr_source *source, double share)
     hr_warn(source->warnings, NULL, &warning);
 }
 
+void hr_warn_of_formatted_text(const struct hr_source *source, const struct hr_shard *shard)
+{
+    if (!source->warnings || !is_first(&source->warnings->named_formatting))
+        return;
+    struct hr_error warning;
+    hr_error_set(&warning, HR_MISMATCH,
+                 "the first texts all spell out special tokens, which are tokenized as plain text; "
+                 "if you put them there, as a chat template does, set special_tokens=match, and "
+                 "otherwise special_tokens=text");
+    hr_warn(source->warnings, shard, &warning);
+}
+
 /* ---- Lengths that tell nothing ---- */
 
 void hr_warn_of_lone_values(const struct hr_source *source, const struct hr_grouping *grouping,

@@ -19,6 +19,7 @@ struct hr_warnings {
     _Atomic bool named_bucket;
     _Atomic bool named_filter;
     _Atomic bool named_splits;
+    _Atomic bool named_formatting;
     _Atomic bool saw_window;
 };
 
@@ -47,6 +48,9 @@ void hr_warn_of_nothing_kept(const struct hr_source *source, uint64_t records);
 
 /* remainder=drop loses that share of an epoch, since its splits differ. Likewise. */
 void hr_warn_of_unequal_splits(const struct hr_source *source, double share);
+
+/* Its texts spell special tokens, and special_tokens is not set. Likewise. */
+void hr_warn_of_formatted_text(const struct hr_source *source, const struct hr_shard *shard);
 
 /* The lengths of a window that is about to be grouped. Only the first window is looked at. */
 void hr_warn_of_lone_values(const struct hr_source *source, const struct hr_grouping *grouping,

@@ -25,6 +25,8 @@ static inline void add_record(const struct hr_builder *builder, struct hr_record
         return;
     tally->records++;
     tally->tokens_truncated += builder->counted ? cell->truncated : 0;
+    if (builder->counted && record.kind == HR_RECORD_PREPARED)
+        tally->tokens_truncated += cell->field.truncated;
 }
 
 static inline void add_row(const struct build *build, size_t row, struct hr_tally *tally)

@@ -31,6 +31,8 @@ struct hr_field {
      */
     bool needs_copy;
 
+    uint32_t truncated; /* Only in a prepared record: the ids that were cut off these. */
+
     struct hr_bytes bytes;
     union {
         const struct hr_landmarks *landmarks; /* Of a run of integers; mostly NULL. */

@@ -15,6 +15,7 @@ struct hr_preparation {
 
     const struct hr_tokenizer *tokenizer; /* NULL unless some feature is tokenized. */
     bool matches_special_tokens;
+    bool watches_special_tokens; /* The user has not said whether to. */
 
     struct hr_map_stage map;
     const char *const *map_inputs;

@@ -9,7 +9,7 @@
 
 /* All threads' caches of words take at most this fraction of the memory limit. */
 #define WORD_CACHES_IN_LIMIT 16
-#define WORD_CACHE_BYTES_MAX (16 * HR_MIB)
+#define WORD_CACHE_BYTES_MAX (24 * HR_MIB)
 
 static const struct hr_prepare_stage *const stages[] = {&hr_sieve, &hr_rewriter, &hr_length_meter,
                                                         &hr_landmarker};

@@ -35,8 +35,9 @@ struct hr_prepared {
     uint32_t *lengths;
     struct hr_landmark_list *landmarks; /* Of the long documents that packing will cut; or NULL. */
 
-    bool drew;     /* The map used a random stream. */
-    size_t failed; /* A stage that fails has done so many. */
+    bool seems_formatted; /* The thread's first texts all spell special tokens, which stay text. */
+    bool drew;            /* The map used a random stream. */
+    size_t failed;        /* A stage that fails has done so many. */
 };
 
 struct hr_preparer;

@@ -12,6 +12,8 @@
 /* A larger field, such as an image beside its caption, stays where it was read. */
 #define COPIED_BYTES_MAX HR_KIB
 
+#define WATCHED_TEXTS 4
+
 #define WORKSPACE_BYTES_MIN (64 * HR_KIB)
 
 struct hr_record_maker {
@@ -20,6 +22,7 @@ struct hr_record_maker {
     struct hr_encoder *encoder; /* May be NULL. */
     enum hr_type id_type;       /* The narrowest that holds the tokenizer's ids. */
     bool requires_keys;         /* Even a sequence is missing without its key, and not empty. */
+    unsigned texts_to_watch;
     struct hr_finder finder;
     struct hr_item_scratch item_scratch;
     size_t count;
@@ -178,6 +181,17 @@ static enum hr_status encode(struct task *task, const struct hr_spec *feature,
     return status;
 }
 
+/* A page that spells a special token is rare. If the first texts all do, they were meant as such.
+ */
+static void watch_text(struct task *task, struct hr_bytes text)
+{
+    struct hr_record_maker *maker = task->maker;
+    if (hr_spells_special_token(maker->encoder, text))
+        task->making->seems_formatted |= --maker->texts_to_watch == 0;
+    else
+        maker->texts_to_watch = 0;
+}
+
 static enum hr_status tokenize(struct task *task, size_t index, struct hr_field *field)
 {
     const struct hr_record_maker *maker = task->maker;
@@ -188,6 +202,8 @@ static enum hr_status tokenize(struct task *task, size_t index, struct hr_field 
     enum hr_status status = read_text(task, index, field, &encoding.text);
     if (status == HR_OK)
         status = encode(task, feature, &encoding);
+    if (status == HR_OK && maker->texts_to_watch > 0)
+        watch_text(task, encoding.text);
     uint64_t size = encoding.count * hr_type_size(maker->id_type);
     void *ids = NULL;
     if (status == HR_OK)
@@ -196,6 +212,7 @@ static enum hr_status tokenize(struct task *task, size_t index, struct hr_field 
         return status;
     (void)hr_convert(HR_UINT32, encoding.ids, encoding.count, maker->id_type, ids);
     *field = hr_array_field(maker->id_type, (struct hr_bytes){ids, size}, 1);
+    field->truncated = (uint32_t)hr_min(encoding.truncated, UINT32_MAX);
     task->bytes += size;
     return HR_OK;
 }
@@ -241,6 +258,7 @@ static enum hr_status make_field(struct task *task, size_t index, struct hr_fiel
         field->explain(field->bytes, &maker->specs[index], task->error);
         return HR_MISMATCH;
     }
+    field->truncated = 0;
     if (!feature->tokenizing)
         return keep_field(task, index, field);
     const struct hr_spec *twin = find_twin(maker->features, feature);
@@ -314,6 +332,7 @@ struct hr_record_maker *hr_record_maker_create(const struct hr_preparation *prep
     const struct hr_tokenizer *tokenizer = preparation->tokenizer;
     if (tokenizer) {
         maker->encoder = hr_encoder_create(tokenizer, word_cache_bytes);
+        maker->texts_to_watch = preparation->watches_special_tokens ? WATCHED_TEXTS : 0;
         maker->id_type = hr_tokenizer_id_max(tokenizer) <= UINT16_MAX ? HR_UINT16 : HR_UINT32;
     }
     if ((maker->encoder || !tokenizer) && hr_finder_init(&maker->finder, maker->specs, count))

@@ -15,12 +15,13 @@ struct hr_room {
     struct hr_workspace space;
 };
 
-/* The memory for one piece of work. A thread holds none in between, so recovery can count on it. */
+/* One piece of work. A thread holds no memory in between, so recovery can count on it. */
 struct hr_making {
     struct hr_arena *arena; /* For the records. Finishing tells it if the others had no room. */
     struct hr_arena scratch;
     struct hr_room workspace; /* The tokenizer's. */
     struct hr_room text;      /* For one that must be unescaped. */
+    bool seems_formatted;     /* As in struct hr_prepared. */
 };
 
 struct hr_making hr_making_start(struct hr_arena *arena);

@@ -132,6 +132,7 @@ static enum hr_status run(void *state, struct hr_prepared *prepared, struct hr_e
     enum hr_status status =
         (rewriter->mapper ? map_records : tokenize_records)(rewriter, &making, prepared, error);
     hr_making_finish(&making);
+    prepared->seems_formatted = making.seems_formatted;
     return status;
 }
 

@@ -12,7 +12,7 @@ enum hr_status hr_tokenizer_load(struct hr_bytes json, struct hr_tokenizer **tok
                    "libjansson-dev, libpcre2-dev and libutf8proc-dev)");
 }
 
-void hr_tokenizer_destroy(struct hr_tokenizer *tokenizer)
+void hr_tokenizer_release(struct hr_tokenizer *tokenizer)
 {
     (void)tokenizer;
 }
@@ -23,6 +23,11 @@ void hr_encoder_destroy(struct hr_encoder *encoder)
 }
 
 /* The rest needs a tokenizer, and so is never called. */
+
+struct hr_tokenizer *hr_tokenizer_retain(struct hr_tokenizer *tokenizer)
+{
+    return tokenizer;
+}
 
 uint64_t hr_tokenizer_fingerprint(const struct hr_tokenizer *tokenizer)
 {
@@ -53,4 +58,10 @@ enum hr_status hr_encode(struct hr_encoder *encoder, struct hr_encoding *encodin
 {
     (void)encoder, (void)encoding, (void)workspace;
     return hr_fail(error, HR_UNSUPPORTED, "this build has no tokenizer");
+}
+
+bool hr_spells_special_token(const struct hr_encoder *encoder, struct hr_bytes text)
+{
+    (void)encoder, (void)text;
+    return false;
 }

@@ -169,6 +169,19 @@ static const struct hr_added_token *next_match(struct hr_token_scan *scan, const
     return NULL;
 }
 
+bool hr_token_set_finds_special(const struct hr_added_token *tokens, const struct hr_token_set *set,
+                                struct hr_bytes text, enum hr_cpu_level level)
+{
+    struct hr_token_scan scan = {.tokens = tokens, .set = set, .text = text, .level = level};
+    const uint8_t *start;
+    for (const struct hr_added_token *token;
+         set->special_count && (token = next_match(&scan, &start));) {
+        if (token->is_special)
+            return true;
+    }
+    return false;
+}
+
 static bool touches_word(struct hr_bytes text, const uint8_t *start, const uint8_t *stop)
 {
     unsigned before = start > text.data ? hr_traits(hr_code_at(hr_previous_character(start))) : 0;

@@ -53,6 +53,10 @@ struct hr_token_scan {
     size_t spaces_end; /* Of the white space that was stripped last. */
 };
 
+/* Whether the text, which is followed by slack, holds one of the set's special tokens. */
+bool hr_token_set_finds_special(const struct hr_added_token *tokens, const struct hr_token_set *set,
+                                struct hr_bytes text, enum hr_cpu_level level);
+
 /* Gives the text before the next token, and that token. With false, *before is all the rest. */
 bool hr_token_scan_next(struct hr_token_scan *scan, struct hr_bytes *before, uint32_t *id);
 

@@ -1,6 +1,6 @@
 /*
- * Takes a text through the parts of a tokenizer. Inside this file, HR_END means that there are
- * enough ids, and HR_LIMIT that the workspace or the room for ids ran out.
+ * Takes a text through the parts of a tokenizer. Inside this file, HR_LIMIT means that the
+ * workspace or the room for ids ran out.
  */
 #include <stdlib.h>
 
@@ -60,13 +60,10 @@ static uint64_t room_for(const struct hr_tokenizer *tokenizer, uint64_t text_byt
     return bpe ? hr_bpe_room(bpe, text_bytes) : text_bytes;
 }
 
-/* Whether to go on and add up to so many ids. */
+/* Whether there is room for so many more ids. */
 static enum hr_status admit(const struct pass *pass, uint64_t room)
 {
-    const struct hr_bpe_output *output = &pass->output;
-    if (output->count_wanted && output->count >= output->count_wanted)
-        return HR_END;
-    return output->count + room <= pass->capacity ? HR_OK : HR_LIMIT;
+    return pass->output.count + room <= pass->capacity ? HR_OK : HR_LIMIT;
 }
 
 static enum hr_status add_token(struct pass *pass, uint32_t id)
@@ -91,8 +88,6 @@ static enum hr_status encode_between_cuts(struct pass *pass, struct hr_bytes tex
                 return HR_LIMIT;
             word.data += word.size;
         }
-        if (admit(pass, 0) == HR_END)
-            return HR_END;
     }
     word.size = (size_t)(text.data + text.size - word.data);
     return hr_bpe_encode_word(bpe, word, &pass->output) ? HR_OK : HR_LIMIT;
@@ -177,11 +172,10 @@ static enum hr_status attempt(struct hr_encoder *encoder, struct hr_encoding *en
         return HR_LIMIT;
     memcpy(ids, frame->ids, opening * sizeof *ids);
 
-    uint64_t count_wanted = encoding->count_max ? encoding->count_max - closing : 0;
     struct pass pass = {
         .encoder = encoder,
         .encoding = encoding,
-        .output = {ids, opening, count_wanted, workspace},
+        .output = {ids, opening, workspace},
         .capacity = opening + capacity,
         .splitting = {.steps = tokenizer->pre_tokenizer.steps,
                       .step_count = tokenizer->step_count,
@@ -194,10 +188,12 @@ static enum hr_status attempt(struct hr_encoder *encoder, struct hr_encoding *en
     };
     enum hr_status status =
         encode_around(&pass, &tokenizer->added.raw, encoding->text, normalize_and_encode);
-    if (status != HR_OK && status != HR_END)
+    if (status != HR_OK)
         return status;
 
-    uint64_t count = count_wanted ? hr_min(pass.output.count, count_wanted) : pass.output.count;
+    uint64_t count = encoding->count_max ? hr_min(pass.output.count, encoding->count_max - closing)
+                                         : pass.output.count;
+    encoding->truncated = pass.output.count - count;
     memcpy(ids + count, frame->ids + opening, closing * sizeof *ids);
     encoding->ids = ids;
     encoding->count = count + closing;
@@ -230,4 +226,10 @@ enum hr_status hr_encode(struct hr_encoder *encoder, struct hr_encoding *encodin
     workspace->wanted_bytes =
         hr_add_saturating(workspace->wanted_bytes, (workspace->wanted_bytes - mark) / 4);
     return hr_fail(error, HR_LIMIT, "needs more working memory to be tokenized");
+}
+
+bool hr_spells_special_token(const struct hr_encoder *encoder, struct hr_bytes text)
+{
+    const struct hr_added_tokens *added = &encoder->tokenizer->added;
+    return hr_token_set_finds_special(added->tokens, &added->raw, text, encoder->level);
 }

@@ -2,6 +2,7 @@
 #ifndef HR_OPS_TEXT_PARTS_H
 #define HR_OPS_TEXT_PARTS_H
 
+#include "base/references.h"
 #include "ops/text/added_tokens.h"
 #include "ops/text/bpe_model.h"
 #include "ops/text/frame.h"
@@ -9,6 +10,7 @@
 #include "ops/text/wordpiece.h"
 
 struct hr_tokenizer {
+    hr_references references;
     struct hr_added_tokens added;
     struct hr_normalizer normalizer;
     struct hr_pre_tokenizer pre_tokenizer;

@@ -119,6 +119,7 @@ enum hr_status hr_tokenizer_load(struct hr_bytes json, struct hr_tokenizer **tok
         return hr_fail_no_memory(error);
     }
 
+    atomic_init(&loaded->references, 1);
     hr_traits_prepare();
     struct hr_vocabulary vocabulary = {0};
     read_parts(&reading, root, &vocabulary, loaded);
@@ -129,13 +130,19 @@ enum hr_status hr_tokenizer_load(struct hr_bytes json, struct hr_tokenizer **tok
     if (reading.status == HR_OK)
         *tokenizer = loaded;
     else
-        hr_tokenizer_destroy(loaded);
+        hr_tokenizer_release(loaded);
     return reading.status;
 }
 
-void hr_tokenizer_destroy(struct hr_tokenizer *tokenizer)
+struct hr_tokenizer *hr_tokenizer_retain(struct hr_tokenizer *tokenizer)
 {
-    if (!tokenizer)
+    hr_retain(&tokenizer->references);
+    return tokenizer;
+}
+
+void hr_tokenizer_release(struct hr_tokenizer *tokenizer)
+{
+    if (!tokenizer || !hr_drop(&tokenizer->references))
         return;
     hr_added_tokens_destroy(&tokenizer->added);
     hr_normalizer_destroy(&tokenizer->normalizer);

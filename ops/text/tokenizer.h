@@ -19,8 +19,8 @@ struct hr_tokenizer;
 HR_MUST_CHECK enum hr_status
 hr_tokenizer_load(struct hr_bytes json, struct hr_tokenizer **tokenizer, struct hr_error *error);
 
-/* Accepts NULL. */
-void hr_tokenizer_destroy(struct hr_tokenizer *tokenizer);
+/* Returns it, with one more reference for hr_tokenizer_release(). */
+struct hr_tokenizer *hr_tokenizer_retain(struct hr_tokenizer *tokenizer);
 
 /* Of all that decides the ids, and not of how the file spells it. Positions hold it. */
 uint64_t hr_tokenizer_fingerprint(const struct hr_tokenizer *tokenizer);
@@ -49,6 +49,7 @@ struct hr_encoding {
     /* The result, which lies in the workspace. */
     const uint32_t *ids;
     uint64_t count;
+    uint64_t truncated; /* The ids that count_max cut off. */
 };
 
 /*
@@ -57,5 +58,8 @@ struct hr_encoding {
  */
 HR_MUST_CHECK enum hr_status hr_encode(struct hr_encoder *encoder, struct hr_encoding *encoding,
                                        struct hr_workspace *workspace, struct hr_error *error);
+
+/* Whether matches_special would make a difference to a text, which is followed by slack. */
+bool hr_spells_special_token(const struct hr_encoder *encoder, struct hr_bytes text);
 
 #endif

@@ -44,7 +44,7 @@ class Keywords:
         subset: str | None = None,
         tokenizer: Path | Tokenizer | None = None,
         tokenizer_json: str | None = None,
-        special_tokens: Literal["text", "match"] = "text",
+        special_tokens: Literal["text", "match"] | None = None,
         map_input: Iterable[str] | str | None = None,
         map_version: str | None = None,
         batch_size: int = 32,
@@ -153,7 +153,8 @@ class Keywords:
                 tokenize. A tokenizers.Tokenizer or a Transformers tokenizer works too.
             tokenizer_json: In place of tokenizer, the text of that file.
             special_tokens: What becomes of a special token that a document spells out, such as
-                <|endoftext|>: it is tokenized as any text, or it is matched and gets its id.
+                <|endoftext|>: it is tokenized as any text (the default), or it is matched and gets
+                its id.
             map_input: A stored key that a program's map is shown. By default it is shown all. By
                 default the function's attribute inputs, if it has one.
             map_version: A name for what a program's map does, to be changed with it. The lengths

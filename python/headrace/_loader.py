@@ -97,6 +97,7 @@ class Loader(Keywords):
     _is_placed = True  # The user chose where the next loop begins, and no loop has run since.
     _cached_for: Settings | None = None  # The ranks that _lengths and _start_position are for.
     _mapper: Mapper | None = None
+    _tokenizer: object = None
     _has_advised = False
     _peeks = 0
     _loops_begun = 0
@@ -126,30 +127,29 @@ class Loader(Keywords):
         self._length_was_asked = False
         self._closed = False
         _torch.register_as_dataset(Loader)
-        self._check_with_tokenizer(tokenizer_without_json)
+        self._take_in_tokenizer(tokenizer_without_json)
+        self._check_options()
         self._name_among_peers, self._members = name_among_peers(settings), torch_members(group)
         if hasattr(group, "allgather") and hasattr(group, "Get_rank"):
             compare_over_mpi(group, self._list_shards())
 
-    def _check_with_tokenizer(self, without_json: object) -> None:
+    def _take_in_tokenizer(self, without_json: object) -> None:
         """One that the library cannot run is moved into the map."""
-        settings = self._settings
-        if without_json is not None:
+        refusal = None
+        try:
+            self._load_tokenizer()
+        except UnsupportedError as error:
+            refusal = error
+        if refusal or without_json is not None:
             from ._tokenizer import tokenize_in_map
 
-            self._mapper = tokenize_in_map(settings, self._mapper, without_json, None)
-        if not has_option(settings, ("tokenizer", "tokenizer_json")):
-            return self._check_options()
-        # With no listing, a server was slow, and the check ended before the tokenizer was loaded.
-        with contextlib.suppress(UnsupportedError):
-            self._check_options()
-            if self._listing:
-                return None
-        from ._tokenizer import refusal_of, tokenize_in_map
+            self._mapper = tokenize_in_map(self._settings, self._mapper, without_json, refusal)
 
-        if refusal := refusal_of(settings):
-            self._mapper = tokenize_in_map(settings, self._mapper, None, refusal)
-        return self._check_options()
+    def _load_tokenizer(self) -> object:
+        """Once for all loops, since a large one takes most of a second."""
+        if self._tokenizer is None and has_option(self._settings, ("tokenizer", "tokenizer_json")):
+            self._tokenizer = make_options(self._settings).load_tokenizer()
+        return self._tokenizer
 
     @property
     def _groups(self) -> bool:
@@ -169,7 +169,7 @@ class Loader(Keywords):
         cheaper |= {} if "memory_limit" in settings else {"threads": ["1"]}
 
         def briefly(call: Callable[[_native.Options], T], more: Settings) -> T:
-            options = make_options(settings | more, self._listing, self._mapper)
+            options = make_options(settings | more, self._listing, self._mapper, self._tokenizer)
             options.cancel()
             return wait_for(call, options)
 
@@ -211,7 +211,7 @@ class Loader(Keywords):
         settings = with_rank(self._settings) | more
         first_rank = settings.get("rank", ["0"]) in (["0"], ["auto"])
         check = (lambda: None) if self._closed else self._check_open
-        options = make_options(settings, self._list_shards(), self._mapper)
+        options = make_options(settings, self._list_shards(), self._mapper, self._load_tokenizer())
         with self._mapper.waited_for() if self._mapper else contextlib.nullcontext():
             return wait_for(call, options, check, show_progress=first_rank)
 
@@ -534,7 +534,7 @@ class Loader(Keywords):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy goes on from the position, as after `load_state_dict`."""
-        state = vars(self) | dict.fromkeys(("_start_position", "_loop", "_latest"))
+        state = vars(self) | dict.fromkeys(("_start_position", "_loop", "_latest", "_tokenizer"))
         if (loop := self._loop) and not (loop.abandoned and self._was_peek(loop)):
             state |= {"_start": {"resume": [self._position()]}, "_is_placed": True}
         return state

@@ -178,7 +178,10 @@ def _encoded(name: str, text: str) -> bytes:
 
 
 def make_options(
-    settings: Settings, listing: bytes = b"", mapper: "Mapper | None" = None
+    settings: Settings,
+    listing: bytes = b"",
+    mapper: "Mapper | None" = None,
+    tokenizer: object = None,
 ) -> _native.Options:
     pairs = ((name, _encoded(name, text)) for name, texts in settings.items() for text in texts)
-    return _native.Options(tuple(pairs), listing, mapper)
+    return _native.Options(tuple(pairs), listing, mapper, tokenizer)

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from . import _native
-from ._errors import Error, InvalidError, MismatchError, UnsupportedError
+from ._errors import InvalidError, MismatchError, UnsupportedError
 from ._map import Map, Mapper
 from ._map_values import follow
-from ._options import Settings, make_options, quoted
+from ._options import Settings, quoted
 
 _PROBES = ("a", " Two words,\n  naïve 日本語 123.")
 _ORIGINS = ("__source__", "__shard__", "__record__")
@@ -56,16 +55,6 @@ def json_of(tokenizer: Any) -> str | None:
         return str(backend.to_str())
     except Exception:  # It has a component written in Python, and raises nothing more exact.
         return None
-
-
-def refusal_of(settings: Settings) -> UnsupportedError | None:
-    """Why the library cannot run the tokenizer. It loads that before it looks for any shard."""
-    own = {name: settings[name] for name in ("tokenizer", "tokenizer_json") if name in settings}
-    try:
-        _native.Pipeline(make_options(own | {"files": [os.devnull]}), tuple).close()
-    except Error as error:
-        return error if isinstance(error, UnsupportedError) else None
-    return None
 
 
 def _load(settings: Settings, refusal: Exception | None) -> str:
@@ -256,7 +245,15 @@ def tokenize_in_map(
             "'ids:int32[-1],from=text,tokenize'"
         )
     matches_special = settings.pop("special_tokens", None) == ["match"]
-    encoder = _Encoder(_load(settings, refusal) if source is None else source, matches_special)
+    source = _load(settings, refusal) if source is None else source
+    try:
+        encoder = _Encoder(source, matches_special)
+    except Exception as error:  # tokenizers raises nothing more exact for a file that it rejects.
+        if refusal is None:
+            raise
+        raise UnsupportedError(
+            f"{refusal}; the package tokenizers rejects it too: {error}"
+        ) from None
     settings.pop("tokenizer", None)
     settings.pop("tokenizer_json", None)
     id_max = encoder.id_max()

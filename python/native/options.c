@@ -3,10 +3,13 @@
 
 #include <stdatomic.h>
 
+#define TOKENIZER_CAPSULE "headrace.tokenizer"
+
 struct options {
     PyObject base;
     struct hr_options *options; /* Fixed once made, so it is read without the GIL. */
     PyObject *listing;          /* The bytes that options borrows, or NULL. */
+    PyObject *tokenizer;        /* Likewise a capsule, or None. */
     struct map map;
     /* Shared with the thread that builds the index. Each stands alone, and publishes nothing. */
     _Atomic uint64_t done_bytes;
@@ -43,11 +46,15 @@ static bool note_progress(void *context, const struct hr_progress_info *progress
     return !atomic_load(&self->cancelled);
 }
 
-/* Options(((name, value), ...), listing, map), where map is None or as in struct map. */
+/* Options(((name, value), ...), listing, map, tokenizer). map is None or as in struct map, and
+ * tokenizer is None or from load_tokenizer(). */
 static PyObject *options_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
-    PyObject *pairs, *listing, *map;
-    if (!PyArg_ParseTuple(arguments, "O!SO", &PyTuple_Type, &pairs, &listing, &map))
+    PyObject *pairs, *listing, *map, *tokenizer;
+    if (!PyArg_ParseTuple(arguments, "O!SOO", &PyTuple_Type, &pairs, &listing, &map, &tokenizer))
+        return NULL;
+    void *loaded = tokenizer == Py_None ? NULL : PyCapsule_GetPointer(tokenizer, TOKENIZER_CAPSULE);
+    if (tokenizer != Py_None && !loaded)
         return NULL;
     struct options *self = (struct options *)PyType_GenericAlloc(type, 0);
     if (!self)
@@ -71,6 +78,8 @@ static PyObject *options_new(PyTypeObject *type, PyObject *arguments, PyObject *
         return raise_error(&error);
     }
     hr_options_set_progress(self->options, note_progress, self);
+    self->tokenizer = Py_NewRef(tokenizer);
+    hr_options_set_tokenizer(self->options, loaded);
     self->listing = Py_NewRef(listing);
     hr_options_set_listing(self->options,
                            (struct hr_bytes){(const uint8_t *)PyBytes_AsString(listing),
@@ -91,6 +100,7 @@ static void options_dealloc(struct options *self)
     Py_XDECREF(self->map.host);
     hr_options_destroy(self->options);
     Py_XDECREF(self->listing);
+    Py_XDECREF(self->tokenizer);
     free_object(&self->base);
 }
 
@@ -144,6 +154,26 @@ static PyObject *options_list_shards(PyObject *self, PyObject *Py_UNUSED(unused)
     return bytes;
 }
 
+static void release_tokenizer(PyObject *capsule)
+{
+    hr_tokenizer_release(PyCapsule_GetPointer(capsule, TOKENIZER_CAPSULE));
+}
+
+static PyObject *options_load_tokenizer(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct hr_error error;
+    struct hr_tokenizer *tokenizer;
+    PyThreadState *thread = PyEval_SaveThread();
+    enum hr_status status = hr_tokenizer_create(options_of(self), &tokenizer, &error);
+    PyEval_RestoreThread(thread);
+    if (status != HR_OK)
+        return raise_error(&error);
+    PyObject *capsule = PyCapsule_New(tokenizer, TOKENIZER_CAPSULE, release_tokenizer);
+    if (!capsule)
+        hr_tokenizer_release(tokenizer);
+    return capsule;
+}
+
 PyObject *find_launch(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     struct hr_launch launch;
@@ -172,6 +202,7 @@ static PyMethodDef methods[] = {
     {"take_stall", options_take_stall, METH_NOARGS, NULL},
     {"epoch_length", options_epoch_length, METH_NOARGS, NULL},
     {"list_shards", options_list_shards, METH_NOARGS, NULL},
+    {"load_tokenizer", options_load_tokenizer, METH_NOARGS, NULL},
     {0},
 };
 

@@ -77,5 +77,5 @@ void fuzz_tokenizer(struct hr_bytes input)
         check_text(tokenizer, encoders, take_part(&input));
     hr_encoder_destroy(encoders[0]);
     hr_encoder_destroy(encoders[1]);
-    hr_tokenizer_destroy(tokenizer);
+    hr_tokenizer_release(tokenizer);
 }

@@ -1,13 +1,15 @@
-"""A filter that goes with the shards once left some splits empty, and remainder=drop lost the epoch."""
+"""A filter that went with the shards left splits empty, and remainder=drop lost the epoch."""
 
 import gzip
 import json
 from collections import Counter
+from itertools import chain
 
-import headrace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+import headrace
 
 SHARDS, ROWS, RANKS, BATCH = 8, 600, 4, 8
 # Two whole shards and the start of a third.
@@ -42,11 +44,17 @@ SELECTIONS = {
 
 def loaders(files, features=None, ranks=RANKS, **options):
     options = {"batch_size": BATCH * RANKS // ranks, "world_size": ranks, **options}
-    return [headrace.Loader(files, features or {"id": "int64"}, rank=r, **options) for r in range(ranks)]
+    return [
+        headrace.Loader(files, features or {"id": "int64"}, rank=r, **options) for r in range(ranks)
+    ]
 
 
 def ids_of(loader):
     return [batch["id"].tolist() for batch in loader]
+
+
+def steps_of(ranks):
+    return [list(chain(*step)) for step in zip(*map(ids_of, ranks), strict=True)]
 
 
 @pytest.mark.parametrize("selection", SELECTIONS)
@@ -81,11 +89,11 @@ def test_an_endless_run_gives_every_record_equally_often(files, shuffle):
 @pytest.mark.parametrize("length", [{"remainder": "drop"}, {"epochs": 0, "steps": 60}])
 def test_one_position_resumes_them_on_other_ranks(files, length):
     options = {"where": f"id < {KEPT}", "shuffle": True, **length}
-    whole = [sum(step, []) for step in zip(*map(ids_of, loaders(files, **options)), strict=True)]
+    whole = steps_of(loaders(files, **options))
     stopped = loaders(files, **options)[1]
     for _ in zip(range(13), stopped, strict=False):
         pass
     resumed = loaders(files, ranks=2, **options)
     for loader in resumed:
         loader.load_state_dict(stopped.state_dict())
-    assert [sum(step, []) for step in zip(*map(ids_of, resumed), strict=True)] == whole[13:]
+    assert steps_of(resumed) == whole[13:]

@@ -1,10 +1,12 @@
-"""What the engine does with ids. Each word is the number of its id, so no tokenizer is the oracle."""
+"""What the engine does with ids. Each word is the number of its id, which needs no oracle."""
 
 import gzip
 import json
 import tarfile
+import warnings
 from collections import Counter
 from io import BytesIO
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,6 +26,8 @@ def tokenizer_json(size=1000):
     model |= {"max_input_chars_per_word": 9, "vocab": {name: i for i, name in enumerate(names)}}
     frame = {"type": "BertProcessing", "cls": ["[CLS]", OPENING], "sep": ["[SEP]", CLOSING]}
     parts = {"pre_tokenizer": {"type": "WhitespaceSplit"}, "post_processor": frame}
+    flags = dict.fromkeys(["normalized", "lstrip", "rstrip", "single_word"], False)
+    parts["added_tokens"] = [{"id": CLOSING, "content": "[SEP]", "special": True, **flags}]
     return json.dumps({"version": "1.0", "model": model, **parts})
 
 
@@ -101,7 +105,7 @@ def test_ranks_stay_in_step_and_one_position_resumes_others(files, pack):
 
     def steps(loaders):
         rows = [[batch["ids"][batch["__valid__"]].tolist() for batch in one] for one in loaders]
-        return [sum(step, []) for step in zip(*rows, strict=True)]
+        return [list(chain(*step)) for step in zip(*rows, strict=True)]
 
     whole = steps(start(3))
     counts = Counter(i for step in whole for row in step for i in row if i >= 0)
@@ -125,6 +129,31 @@ def test_threads_and_memory_change_no_batch(files):
     assert runs[0] == runs[1] == runs[2]
 
 
+def test_text_that_was_formatted_with_special_tokens_gets_a_warning(tmp_path):
+    def ids(texts, **options):
+        write(tmp_path / "data.jsonl", [{"text": text} for text in texts])
+        (batch,) = load(tmp_path / "data.jsonl", {"ids": f"{IDS}=plain"}, threads=1, **options)
+        return batch["ids"][0].tolist()
+
+    with pytest.warns(UserWarning, match="special_tokens=match"):
+        assert ids(["11 [SEP]"] * 9) == [11, UNKNOWN]
+    with warnings.catch_warnings(action="error"):
+        assert ids(["11 [SEP]"] * 9, special_tokens="text") == [11, UNKNOWN]
+        assert ids(["11 [SEP]"] * 9, special_tokens="match") == [11, CLOSING]
+        assert ids(["11 [SEP]", "12 13"] * 9) == [11, UNKNOWN]
+
+
+def test_a_loader_reads_its_tokenizer_once(tmp_path):
+    write(tmp_path / "data.jsonl", [{"text": "11 12"}])
+    path = tmp_path / "tokenizer.json"
+    path.write_text(tokenizer_json())
+    loader = headrace.Loader(tmp_path / "data.jsonl", {"ids": IDS}, tokenizer=path)
+    path.unlink()
+    assert [next(iter(loader))["ids"].tolist() for _ in range(2)] == [
+        [[OPENING, 11, 12, CLOSING]]
+    ] * 2
+
+
 @pytest.mark.parametrize("packing", [{}, {"pack": "split", "pack_length": 4}])
 def test_invalid_text_names_its_record_or_is_skipped(tmp_path, packing):
     path = tmp_path / "lines.txt"
@@ -142,7 +171,11 @@ def test_invalid_text_names_its_record_or_is_skipped(tmp_path, packing):
     ("features", "options", "cause"),
     [
         ({"ids": "uint8[-1],from=text,tokenize"}, {}, "ids up to 999, which do not fit"),
-        ({"ids": "int16[-1],from=text,tokenize"}, {"tokenizer_json": tokenizer_json(40000)}, "39999"),
+        (
+            {"ids": "int16[-1],from=text,tokenize"},
+            {"tokenizer_json": tokenizer_json(40000)},
+            "39999",
+        ),
         ({"ids": f"{IDS},truncate=2"}, {}, "no room for text"),
         ({"ids": IDS}, {"tokenizer_json": None}, "needs the option tokenizer"),
         ({"text": "bytes"}, {}, "no feature uses it"),

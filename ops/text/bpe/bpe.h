@@ -67,7 +67,6 @@ void hr_bpe_encoder_destroy(struct hr_bpe_encoder *encoder);
 struct hr_bpe_output {
     uint32_t *ids; /* Ids are added at count. There must be hr_bpe_room() from there on. */
     uint64_t count;
-    uint64_t count_wanted; /* If not 0, encoding may stop anywhere once count has reached it. */
 
     /* For merging long words. What is taken from it is given back, unless it ran out. */
     struct hr_workspace *workspace;

@@ -191,13 +191,11 @@ enum hr_status hr_bpe_encode_text(struct hr_bpe_encoder *encoder, struct hr_matc
                                   struct hr_bytes text, struct hr_bpe_output *output,
                                   struct hr_error *error)
 {
-    uint64_t count_wanted = output->count_wanted ? output->count_wanted : UINT64_MAX;
     uint32_t *ids = output->ids + output->count;
     enum hr_status status = HR_OK;
     encoder->workspace = output->workspace;
     hr_matcher_start(matcher, text);
-    while (ids && (uint64_t)(ids - output->ids) < count_wanted &&
-           (status = hr_matcher_cut(matcher, &encoder->words.pieces, error)) == HR_OK)
+    while (ids && (status = hr_matcher_cut(matcher, &encoder->words.pieces, error)) == HR_OK)
         ids = encode_words(encoder, ids);
     if (!finish(encoder, ids, output))
         return HR_LIMIT;
