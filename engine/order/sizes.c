@@ -19,6 +19,8 @@
 #define SHARED_BLOCKS_MIN 512
 
 #define WINDOW_BYTES_MAX (256 * HR_MIB)
+/* Each start and resume waits for a window to be tokenized. This is some 30 million tokens. */
+#define TOKENIZED_WINDOW_BYTES_MAX (128 * HR_MIB)
 #define WINDOW_BYTES_MIN (8 * HR_MIB)
 #define RAISED_WINDOW_BYTES_MAX (32 * HR_MIB)
 /* What the engine keeps for a record, beside its bytes. */
@@ -50,7 +52,8 @@ static uint64_t records_in(const struct hr_size_facts *facts, uint64_t bytes)
 /* The source's part of the largest window, divided among so many splits. */
 static uint64_t window_bytes(const struct hr_size_facts *facts, uint64_t splits)
 {
-    return hr_max((uint64_t)((double)WINDOW_BYTES_MAX * facts->share) / splits, WINDOW_BYTES_MIN);
+    uint64_t most = facts->is_tokenized ? TOKENIZED_WINDOW_BYTES_MAX : WINDOW_BYTES_MAX;
+    return hr_max((uint64_t)((double)most * facts->share) / splits, WINDOW_BYTES_MIN);
 }
 
 static uint64_t usual_window(const struct hr_size_facts *facts)

@@ -31,6 +31,7 @@ struct hr_size_facts {
     uint64_t splits;
     double share; /* The source's, of the rows in a mix; else 1. */
     bool is_grouped;
+    bool is_tokenized;  /* And grouped by its ids. */
     bool shares_blocks; /* Its splits will have equal numbers of unequal blocks. */
 
     uint64_t records;      /* 0 if the order must not depend on an index. */

@@ -88,6 +88,8 @@ static struct hr_size_facts gather_facts(const struct hr_source *source,
         .splits = use->layout->splits,
         .share = use->share,
         .is_grouped = !use->is_mixed && use->layout->grouping.kind != HR_GROUPING_NONE,
+        .is_tokenized = source->preparation && source->preparation->tokenizer &&
+                        hr_groups_by_length(&use->layout->grouping),
         .shares_blocks = is_balanced(use) && is_grouped_alone(use),
         .records = has_totals ? hr_source_records(source) : 0,
         .record_bytes = has_totals ? mean_record_bytes(source) : source->first_record_bytes,

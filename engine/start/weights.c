@@ -50,10 +50,11 @@ static enum hr_status count_packed_rows(struct hr_opening *opening, struct hr_er
 
 /* Where records are mixed first, the schedule deals stored ones. Weights count what they yield. */
 static enum hr_status measure_unit(struct hr_opening *opening, struct hr_source *source,
-                                   struct hr_error *error)
+                                   double *kept, struct hr_error *error)
 {
     struct hr_yield yield = {0};
     enum hr_status status = hr_count_yield(&opening->replay, source, &yield, error);
+    *kept = yield.records;
     /* Only the sources' ratios matter, so a record counts for much and a small share keeps its
      * digits. */
     double units =
@@ -68,6 +69,24 @@ static enum hr_status measure_unit(struct hr_opening *opening, struct hr_source 
     return status;
 }
 
+/* An epoch is as many dealt records as leave, after the filters, what the sources keep together. */
+static void count_dealt_records(struct hr_opening *opening, const double *kept)
+{
+    struct hr_sources *sources = opening->sources;
+    double all_kept = 0;
+    double dealt = 0;
+    double dealt_and_kept = 0;
+    for (size_t i = 0; i < sources->count; i++) {
+        const struct hr_source *source = &sources->items[i];
+        double weight = sources->settings.weights[i] / (double)source->group_sizes.unit_tokens;
+        all_kept += kept[i];
+        dealt += weight;
+        dealt_and_kept += weight * kept[i] / (double)hr_max(hr_source_records(source), 1);
+    }
+    sources->mixed_split_rows =
+        hr_divide_up((uint64_t)(all_kept * dealt / dealt_and_kept + 0.5), opening->layout->splits);
+}
+
 static bool weighs_yields(const struct hr_layout *layout)
 {
     return layout->weighs_tokens || layout->selects;
@@ -80,6 +99,7 @@ enum hr_status hr_weights_measure(struct hr_opening *opening, struct hr_error *e
     bool is_mixed = hr_sources_mix(sources);
     bool has_sized_windows =
         hr_groups_rows(&layout->grouping) || layout->grouping.kind == HR_GROUPING_SINGLE;
+    double kept[HR_SOURCES_MAX] = {0};
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < sources->count; i++) {
         struct hr_source *source = &sources->items[i];
@@ -87,8 +107,11 @@ enum hr_status hr_weights_measure(struct hr_opening *opening, struct hr_error *e
         if (is_mixed ? layout->packs_each_source : has_sized_windows)
             status = hr_source_size_groups(source, &use, error);
         else if (is_mixed && weighs_yields(layout) && source->group_sizes.unit_tokens == 0)
-            status = measure_unit(opening, source, error);
+            status = measure_unit(opening, source, &kept[i], error);
     }
+    if (status == HR_OK && is_mixed && layout->selects && !layout->packs_each_source &&
+        !opening->settings->resume)
+        count_dealt_records(opening, kept);
     return status == HR_OK && layout->packs_each_source && sources->mixed_split_rows == 0
                ? count_packed_rows(opening, error)
                : status;

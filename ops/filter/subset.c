@@ -86,7 +86,27 @@ static const struct {
 struct name {
     char text[NAME_BYTES_MAX + sizeof ".tar"];
     size_t size;
+    uint64_t partition; /* Of the key=value folders just above it; 0 if there is none. */
 };
+
+static uint64_t derive_text(uint64_t key, const char *text, size_t size)
+{
+    key = hr_derive(key, size);
+    for (size_t i = 0; i < size; i++)
+        key = hr_derive(key, (uint8_t)text[i]);
+    return key;
+}
+
+/* The shards of a partitioned table mostly share one name, and only those folders tell them apart.
+ */
+static void enter_folder(struct name *name)
+{
+    if (name->size > 0)
+        name->partition = memchr(name->text, '=', name->size)
+                              ? derive_text(name->partition, name->text, name->size)
+                              : 0;
+    name->size = 0;
+}
 
 static bool has_word(const char *text, size_t size, const char *word)
 {
@@ -108,7 +128,7 @@ static void take_name(const char *path, struct name *name)
             at += 2;
         }
         if (byte == '/')
-            name->size = 0;
+            enter_folder(name);
         else if (byte && name->size < NAME_BYTES_MAX)
             name->text[name->size++] = byte;
     }
@@ -152,8 +172,5 @@ uint64_t hr_subset_shard_key(const char *path)
     const char *number = find_number(name.text);
     const char *start = number ? number + strspn(number, "0") : name.text;
     size_t size = number ? strspn(start, DIGITS) : name.size;
-    uint64_t key = hr_derive(0, size);
-    for (size_t i = 0; i < size; i++)
-        key = hr_derive(key, (uint8_t)start[i]);
-    return key;
+    return derive_text(name.partition, start, size);
 }

@@ -97,3 +97,22 @@ def test_one_position_resumes_them_on_other_ranks(files, length):
     for loader in resumed:
         loader.load_state_dict(stopped.state_dict())
     assert steps_of(resumed) == whole[13:]
+
+
+def test_shards_of_one_name_in_partitions_have_other_subsets(tmp_path):
+    for part in range(100):
+        (tmp_path / f"k={part}").mkdir()
+        table = pa.table({"id": range(part * 20, part * 20 + 20)})
+        pq.write_table(table, tmp_path / f"k={part}" / "part-0.parquet")
+    ids = list(chain(*ids_of(headrace.Loader(tmp_path, {"id": "int64"}, subset="0.98:1"))))
+    assert 25 <= len(ids) <= 55
+    assert len({i % 20 for i in ids}) > 10
+
+
+@pytest.mark.parametrize("grouping", [{}, {"token_budget": 64}, {"bucket_boundaries": [8]}])
+def test_an_epoch_of_a_mix_is_what_its_sources_keep(files, grouping):
+    sources = [headrace.Source(files, subset="0:0.05"), headrace.Source(files)]
+    features = {"ids": "int64[-1]", "source": "int64,from=__source__"}
+    loader = headrace.Loader(sources, features, shuffle=True, **grouping)
+    counts = Counter(source for batch in loader for source in batch["source"].tolist())
+    assert counts == pytest.approx(dict.fromkeys([0, 1], 1.05 * SHARDS * ROWS / 2), rel=0.03)

@@ -136,11 +136,11 @@ def test_text_that_was_formatted_with_special_tokens_gets_a_warning(tmp_path):
         return batch["ids"][0].tolist()
 
     with pytest.warns(UserWarning, match="special_tokens=match"):
-        assert ids(["11 [SEP]"] * 9) == [11, UNKNOWN]
+        assert ids(["11[SEP]"] * 9) == [UNKNOWN]
     with warnings.catch_warnings(action="error"):
-        assert ids(["11 [SEP]"] * 9, special_tokens="text") == [11, UNKNOWN]
-        assert ids(["11 [SEP]"] * 9, special_tokens="match") == [11, CLOSING]
-        assert ids(["11 [SEP]", "12 13"] * 9) == [11, UNKNOWN]
+        assert ids(["11[SEP]"] * 9, special_tokens="text") == [UNKNOWN]
+        assert ids(["11[SEP]"] * 9, special_tokens="match") == [11, CLOSING]
+        assert ids(["11[SEP]", "12 13"] * 9) == [UNKNOWN]
 
 
 def test_a_loader_reads_its_tokenizer_once(tmp_path):
