@@ -313,6 +313,9 @@ static enum hr_stream_result leave_epoch(struct group_stream *self, struct hr_er
             hr_error_append(error, " of the source with \"%s\"", self->source->shards.items->path);
         if (self->layout->splits > 1)
             hr_error_append(error, " that falls to split %" PRIu64, self->stream.split);
+        if (self->layout->splits > 1 && self->layout->maps)
+            hr_error_append(
+                error, "; give the map a map_version, so that splits are cut by what it keeps");
         return HR_STREAM_FAILED;
     }
     if (self->layout->epochs || self->epoch_gave_group || comes_later) {

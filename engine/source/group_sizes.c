@@ -153,6 +153,16 @@ static void size_windows(struct hr_source *source, const struct hr_source_use *u
     }
 }
 
+/* Sorting by length needs the usual number of records, and that after the filter. */
+static void size_windows_of_batches(struct hr_source *source, struct sample *sample)
+{
+    double most = (double)WINDOW_BYTES_MAX / (sample->mean_bytes + sizeof(struct hr_record));
+    double kept = keep_unfiltered(sample);
+    double records = kept * most > HR_USUAL_WINDOW_RECORDS ? HR_USUAL_WINDOW_RECORDS / kept : most;
+    if (!source->settings->order.buffer.value)
+        source->group_sizes.records = (uint64_t)records + 1;
+}
+
 enum hr_status hr_source_size_groups(struct hr_source *source, const struct hr_source_use *use,
                                      struct hr_error *error)
 {
@@ -173,7 +183,9 @@ enum hr_status hr_source_size_groups(struct hr_source *source, const struct hr_s
         return HR_OK;
     struct sample *sample = malloc(sizeof *sample);
     enum hr_status status = sample ? take_sample(source, sample, error) : hr_fail_no_memory(error);
-    if (sample && status == HR_OK && is_new)
+    if (sample && status == HR_OK && is_new && hr_groups_batches(grouping))
+        size_windows_of_batches(source, sample);
+    else if (sample && status == HR_OK && is_new)
         size_windows(source, use, sample);
     if (sample && status == HR_OK && needs_unit) {
         /* Beyond a few times the sample, and some hundred rows, a longer window packs no better. */

@@ -98,7 +98,8 @@ enum hr_status hr_weights_measure(struct hr_opening *opening, struct hr_error *e
     const struct hr_layout *layout = opening->layout;
     bool is_mixed = hr_sources_mix(sources);
     bool has_sized_windows =
-        hr_groups_rows(&layout->grouping) || layout->grouping.kind == HR_GROUPING_SINGLE;
+        hr_groups_rows(&layout->grouping) || layout->grouping.kind == HR_GROUPING_SINGLE ||
+        (layout->grouping.kind == HR_GROUPING_BUDGET && sources->items->filter);
     double kept[HR_SOURCES_MAX] = {0};
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < sources->count; i++) {

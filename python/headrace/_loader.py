@@ -106,9 +106,14 @@ class Loader(Keywords):
         self._stages = Stages(keywords)
         group = keywords.pop("group")
         self._mapper = _take_map(keywords)
+        cuts_left = getattr(keywords["tokenizer"], "truncation_side", None) == "left"
         tokenizer_without_json = _take_tokenizer(keywords)
         settings = take_sources(keywords)
         settings |= settings_from(keywords)
+        if cuts_left:
+            from ._tokenizer import refuse_truncation
+
+            refuse_truncation(settings)
         if self._mapper and (check_job := getattr(self._mapper.function, "_check_job", None)):
             check_job(settings)
         if group is not None:

@@ -155,6 +155,16 @@ def _parse(text: str) -> _Feature:
     return _Feature(name[0] + parts[0], _unquoted(key), modifiers)
 
 
+def refuse_truncation(settings: Settings) -> None:
+    """For a tokenizer that is set to keep the end of a text."""
+    for text in settings.get("feature", []):
+        if {"tokenize", "truncate"} <= _parse(text).modifiers.keys():
+            raise InvalidError(
+                f"feature '{text}': truncate keeps the start of a text, but the tokenizer has "
+                "truncation_side='left'; set that to 'right', or cut the ids in a map"
+            )
+
+
 class _Request(NamedTuple):
     key: str
     is_framed: bool

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from itertools import chain
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -116,3 +117,11 @@ def test_an_epoch_of_a_mix_is_what_its_sources_keep(files, grouping):
     loader = headrace.Loader(sources, features, shuffle=True, **grouping)
     counts = Counter(source for batch in loader for source in batch["source"].tolist())
     assert counts == pytest.approx(dict.fromkeys([0, 1], 1.05 * SHARDS * ROWS / 2), rel=0.03)
+
+
+def test_a_token_budget_sorts_as_many_records_under_a_filter(tmp_path):
+    lengths = [1 + i * 37 % 100 for i in range(60_000)]
+    pq.write_table(pa.table({"ids": [[1] * n for n in lengths]}), tmp_path / "data.parquet")
+    loader = headrace.Loader(tmp_path, {"ids": "int64[-1]"}, token_budget=1000, subset="0:0.01")
+    batches = [batch["ids"] for batch in loader]
+    assert sum(map(np.sum, batches)) > 0.85 * 1000 * len(batches)

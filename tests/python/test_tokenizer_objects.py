@@ -201,3 +201,6 @@ def test_transformers_tokenizers_give_their_own_ids(texts, name, options):
     assert found == tokenizer(TEXTS, truncation=True, max_length=50)["input_ids"]
     split = tokenizer(TEXTS, add_special_tokens=False, split_special_tokens=True)["input_ids"]
     assert rows(texts, "tokenize=plain", tokenizer=tokenizer) == split
+    tokenizer.truncation_side = "left"
+    with pytest.raises(headrace.InvalidError, match="truncation_side"):
+        rows(texts, "tokenize,truncate=50", tokenizer=tokenizer)

@@ -140,7 +140,7 @@ def test_text_that_was_formatted_with_special_tokens_gets_a_warning(tmp_path):
     with warnings.catch_warnings(action="error"):
         assert ids(["11[SEP]"] * 9, special_tokens="text") == [UNKNOWN]
         assert ids(["11[SEP]"] * 9, special_tokens="match") == [11, CLOSING]
-        assert ids(["11[SEP]", "12 13"] * 9) == [UNKNOWN]
+        assert ids(["11[SEP]", "12"] * 9) == [UNKNOWN]
 
 
 def test_a_loader_reads_its_tokenizer_once(tmp_path):
