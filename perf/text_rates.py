@@ -74,10 +74,10 @@ def python_of(environment: str) -> str:
 
 
 def made(setup: Setup, name: str) -> Path:
-    """The folder of a tokenizer or a workload, which make_text.py writes on first use."""
+    """The folder of a tokenizer or a workload, which text_inputs.py writes on first use."""
     folder = setup.work / name
     if not folder.exists():
-        script: list[str | Path] = [PERF / "make_text.py", name, setup.data, folder]
+        script: list[str | Path] = [PERF / "text_inputs.py", name, setup.data, folder]
         subprocess.run([python_of("tokenizers"), *script], check=True)
     return folder
 

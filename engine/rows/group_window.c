@@ -75,7 +75,8 @@ static void drop_filtered(struct hr_window *window)
     uint32_t kept = notes->carried_rows;
     for (uint32_t i = kept; i < notes->records; i++) {
         window->rows[kept] = window->rows[i];
-        kept += hr_row_record(window->rows[i]).kind != HR_RECORD_FILTERED;
+        bool is_filtered = (unsigned)hr_row_record(window->rows[i]).kind == HR_RECORD_FILTERED;
+        kept += !is_filtered;
     }
     notes->filtered = notes->records - kept;
     notes->records = kept;

@@ -64,15 +64,17 @@ static enum hr_status grow(struct task *task, struct hr_room *room, uint64_t wan
     hr_arena_rewind(arena, &(struct hr_arena){
                                .memory = arena->memory, .pool = arena->pool, .need = arena->need});
     room->space = (struct hr_workspace){0};
+    /* One cache line is left for the arena's link, and another for aligning the piece. */
+    uint64_t lost_bytes = 2 * (uint64_t)HR_CACHE_LINE;
     uint64_t size = WORKSPACE_BYTES_MIN;
-    while (size - 2 * HR_CACHE_LINE < wanted_bytes && size < UINT64_MAX / 2)
+    while (size - lost_bytes < wanted_bytes && size < UINT64_MAX / 2)
         size *= 2;
     void *piece;
     enum hr_status status = hr_arena_take(arena, size - HR_CACHE_LINE, &piece, task->error);
     if (status != HR_OK)
         return status;
     uint64_t lead = -(uintptr_t)piece % HR_CACHE_LINE;
-    room->space = (struct hr_workspace){(uint8_t *)piece + lead, size - 2 * HR_CACHE_LINE, 0};
+    room->space = (struct hr_workspace){(uint8_t *)piece + lead, size - lost_bytes, 0};
     return HR_OK;
 }
 
