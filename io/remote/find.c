@@ -21,9 +21,13 @@ static enum hr_status find_bucket(struct hr_remote *remote, const char *name, si
                        "a bucket's name has only letters, digits, dots, hyphens and underscores");
     if (!remote->account) {
         remote->account = calloc(1, sizeof *remote->account);
-        enum hr_status status = remote->account
-                                    ? hr_account_open(remote->account, remote->environment, error)
-                                    : hr_fail_no_memory(error);
+        enum hr_status status =
+            remote->account
+                ? hr_account_open(remote->account, &remote->config.keys, remote->environment, error)
+                : hr_fail_no_memory(error);
+        if (status == HR_OK)
+            status = hr_identity_open(HR_PROVIDER_AWS, NULL, &remote->config.keys,
+                                      remote->environment, &remote->identity, error);
         if (status != HR_OK)
             return status;
     }

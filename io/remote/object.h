@@ -3,9 +3,10 @@
 #define HR_IO_REMOTE_OBJECT_H
 
 #include "base/numbers.h"
+#include "io/keys/account.h"
+#include "io/keys/identity.h"
 #include "io/read/mailbox.h"
 #include "io/read/reader.h"
-#include "io/remote/account.h"
 #include "io/remote/curl.h"
 #include "io/remote/remote.h"
 
@@ -65,9 +66,10 @@ struct hr_remote {
     size_t loop_count;
     struct hr_event_loop *loops[HR_LOOPS_MAX];
 
-    /* Only the opening thread changes these. The first two are made before any request that needs
+    /* Only the opening thread changes these. The first three are made before any request that needs
      * them is sent. */
     struct hr_account *account;
+    struct hr_identity *identity;
     struct hr_bucket *buckets;
     uint64_t ask_at_ns;
     size_t users;

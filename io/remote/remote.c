@@ -65,6 +65,7 @@ static void destroy(struct hr_remote *remote)
     }
     if (remote->account)
         hr_account_close(remote->account);
+    hr_identity_close(remote->identity);
     pthread_mutex_destroy(&remote->lock);
     free(remote->account);
     free(remote->environment);

@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #include "base/memory.h"
+#include "io/keys/config.h"
 #include "io/storage/shards.h"
 
 struct hr_remote;
@@ -24,6 +25,7 @@ struct hr_remote_config {
     struct hr_memory *memory; /* Connections count against it. May be NULL. */
     uint64_t connections_max;
     uint64_t timeout_ns; /* A request is given up after so long without progress. */
+    struct hr_keys_config keys;
 
     /* The thread that opened the remote asks this ten times a second while it waits for reads.
      * False cancels the remote. */

@@ -11,16 +11,12 @@
 #include "base/error.h"
 #include "io/storage/url.h"
 
-/* S3 wants the digest of the body, which is empty, and libcurl 7.88 does not add it. */
-#define EMPTY_DIGEST "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
-/* Earlier versions sign none of the caller's headers, and S3 refuses that. */
-#define SIGNING_VERSION_MIN 0x075600
-
 /* The first refusal is kept, so that a run of options needs one check. */
 struct setting {
     const struct hr_curl *curl;
     CURL *handle;
     CURLcode result;
+    struct hr_request *request;
 };
 
 #define SET(setting, option, value)                                                                \
@@ -99,10 +95,11 @@ static void set_authorities(struct setting *setting, const struct hr_object *obj
         (void)setting->curl->easy_setopt(setting->handle, CURLOPT_CAPATH, folder);
 }
 
-static void add_header(struct setting *setting, struct hr_request *request, const char *name,
-                       const char *value)
+static void add_header(void *context, const char *name, const char *value)
 {
-    char line[sizeof(struct hr_keys)];
+    struct setting *setting = context;
+    struct hr_request *request = setting->request;
+    char line[HR_AUTHORIZATION_BYTES_MAX + sizeof ": "];
     (void)snprintf(line, sizeof line, "%s: %s", name, value);
     struct curl_slist *headers = setting->curl->slist_append(request->headers, line);
     if (headers)
@@ -111,28 +108,14 @@ static void add_header(struct setting *setting, struct hr_request *request, cons
         keep(setting, CURLE_OUT_OF_MEMORY);
 }
 
-static enum hr_status set_signature(struct setting *setting, struct hr_request *request,
+static enum hr_status set_signature(struct setting *setting, const char *url,
                                     struct hr_error *error)
 {
-    const struct hr_keys *keys = &request->object->remote->account->keys;
-    if (!*keys->id)
-        return HR_OK;
-    const curl_version_info_data *loaded = setting->curl->version_info(CURLVERSION_NOW);
-    if (loaded->version_num < SIGNING_VERSION_MIN)
-        return hr_fail(error, HR_UNSUPPORTED,
-                       "signing requests needs libcurl 7.86 or later, and this is %s; put a newer "
-                       "one on LD_LIBRARY_PATH, or for a public bucket set AWS_NO_SIGN_REQUEST=yes",
-                       loaded->version);
-    char scope[HR_REGION_BYTES + 16];
-    (void)snprintf(scope, sizeof scope, "aws:amz:%s:s3", request->object->bucket->region);
-    SET(setting, CURLOPT_AWS_SIGV4, scope);
-    SET(setting, CURLOPT_USERNAME, keys->id);
-    SET(setting, CURLOPT_PASSWORD, keys->secret);
-    add_header(setting, request, "x-amz-content-sha256", EMPTY_DIGEST);
-    if (*keys->token)
-        add_header(setting, request, "x-amz-security-token", keys->token);
+    const struct hr_request *request = setting->request;
+    enum hr_status status = hr_identity_authorize(request->object->remote->identity, url,
+                                                  request->region, add_header, setting, error);
     SET(setting, CURLOPT_HTTPHEADER, request->headers);
-    return HR_OK;
+    return status;
 }
 
 /* A lookup is a GET too: a signed URL allows nothing else, and HEAD gives no reasons. */
@@ -165,7 +148,7 @@ static char *url_of(const struct hr_object *object)
 enum hr_status hr_request_prepare(struct hr_request *request, struct hr_error *error)
 {
     const struct hr_object *object = request->object;
-    struct setting setting = {object->remote->curl, request->handle, CURLE_OK};
+    struct setting setting = {object->remote->curl, request->handle, CURLE_OK, request};
     setting.curl->easy_reset(request->handle);
     setting.curl->slist_free_all(request->headers);
     request->headers = NULL;
@@ -191,7 +174,7 @@ enum hr_status hr_request_prepare(struct hr_request *request, struct hr_error *e
     if (is_trusted && *object->login)
         SET(&setting, CURLOPT_USERPWD, object->login);
     enum hr_status status =
-        is_trusted && object->bucket ? set_signature(&setting, request, error) : HR_OK;
+        is_trusted && object->bucket ? set_signature(&setting, url, error) : HR_OK;
     if (status != HR_OK || setting.result == CURLE_OK)
         return status;
     return hr_fail(error, HR_IO, "libcurl refused a setting: %s",

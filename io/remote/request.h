@@ -52,6 +52,7 @@ struct hr_request {
     char *location;               /* Where the last redirect points. */
     char *url;                    /* The object's own. */
     char region[HR_REGION_BYTES]; /* The bucket's, when this try began. */
+    uint64_t keys_serial;         /* Of the keys that this try was sent with. */
     uint64_t progress_at_ns;
     uint64_t heard_at_ns;
     uint64_t due_at_ns;
@@ -67,7 +68,7 @@ struct hr_request {
 /* libcurl's buffer for a transfer. */
 #define HR_RECEIVE_BUFFER_BYTES (128 * HR_KIB)
 
-/* Set the handle up for a try. In a bucket, the account must be prepared. */
+/* Set the handle up for a try. In a bucket, the identity must be prepared. */
 HR_MUST_CHECK enum hr_status hr_request_prepare(struct hr_request *request, struct hr_error *error);
 
 /* Judge a try that has ended. Any verdict after AGAIN comes with an error that names no shard. */

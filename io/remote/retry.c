@@ -98,8 +98,9 @@ static void launch(struct hr_event_loop *loop, struct hr_request *request)
     struct hr_remote *remote = loop->remote;
     struct hr_error error;
     pthread_mutex_lock(&remote->lock);
-    enum hr_status keys =
-        request->object->bucket ? hr_account_prepare(remote->account, &error) : HR_OK;
+    enum hr_status keys = request->object->bucket
+                              ? hr_identity_prepare(remote->identity, &request->keys_serial, &error)
+                              : HR_OK;
     enum hr_status status = keys == HR_OK ? hr_request_prepare(request, &error) : keys;
     pthread_mutex_unlock(&remote->lock);
     if (keys == HR_TIMEOUT) {

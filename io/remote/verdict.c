@@ -26,25 +26,15 @@ static void copy_element(const char *xml, const char *tag, char *text, size_t ca
     (void)snprintf(text, capacity, "%.*s", start[size] && size < capacity ? (int)size : 0, start);
 }
 
-static bool quotes_keys(const char *text, const struct hr_keys *keys)
-{
-    const char *const secrets[] = {keys->id, keys->secret, keys->token};
-    for (size_t i = 0; i < HR_COUNT_OF(secrets); i++) {
-        if (*secrets[i] && memmem(text, strlen(text), secrets[i], strnlen(secrets[i], 16)))
-            return true;
-    }
-    return false;
-}
-
 static void add_bucket_advice(const struct hr_request *request, const char *code,
                               struct hr_error *error)
 {
-    const struct hr_account *account = request->object->remote->account;
+    const struct hr_identity *identity = request->object->remote->identity;
     long status = request->response.status;
     char message[400];
     copy_element(request->response.body, "<Message>", message, sizeof message);
     size_t size = strlen(message);
-    if (size && !request->location && !quotes_keys(message, &account->keys))
+    if (size && !request->location && !hr_identity_is_quoted(identity, message))
         hr_error_append(error, ": %.*s", (int)size - (message[size - 1] == '.'), message);
     if (status != 401 && status != 403 && !strstr(code, "Token"))
         return;
@@ -55,11 +45,7 @@ static void add_bucket_advice(const struct hr_request *request, const char *code
                                "shards with braces");
     if (request->object->may_be_absent && request->object->state == HR_OBJECT_UNSEEN)
         hr_error_append(error, "; without the right to list, a missing key gets this answer too");
-    if (account->source == HR_KEYS_NONE)
-        hr_error_append(error, "; the request was anonymous: set AWS_PROFILE, or AWS_ACCESS_KEY_ID "
-                               "and AWS_SECRET_ACCESS_KEY");
-    else
-        hr_error_append(error, "; the credentials came from %s", account->origin);
+    hr_identity_explain(identity, error);
 }
 
 static enum hr_verdict judge_refusal(const struct hr_request *request, struct hr_error *error)
@@ -68,7 +54,7 @@ static enum hr_verdict judge_refusal(const struct hr_request *request, struct hr
     long status = request->response.status;
     char code[48];
     copy_element(request->response.body, "<Code>", code, sizeof code);
-    bool leaks = object->bucket && quotes_keys(code, &object->remote->account->keys);
+    bool leaks = object->bucket && hr_identity_is_quoted(object->remote->identity, code);
     const char *words = !leaks && hr_url_is_plain_name(code, strlen(code)) ? code : "";
     for (size_t i = 0; !*words && i < HR_COUNT_OF(phrases); i++)
         words = phrases[i].status == status ? phrases[i].words : "";
@@ -83,7 +69,8 @@ static enum hr_verdict judge_refusal(const struct hr_request *request, struct hr
         return HR_VERDICT_PASSING;
     bool has_expired =
         strcmp(code, "ExpiredToken") == 0 || strcmp(code, "TokenRefreshRequired") == 0;
-    return has_expired && object->bucket && hr_account_renew(object->remote->account)
+    return has_expired && object->bucket &&
+                   hr_identity_renew(object->remote->identity, request->keys_serial)
                ? HR_VERDICT_UNREACHED
                : HR_VERDICT_FINAL;
 }

@@ -116,26 +116,3 @@ bool hr_url_is_plain_name(const char *text, size_t size)
 {
     return size && strspn(text, ALPHANUMERIC "-._") >= size;
 }
-
-char *hr_url_of_bucket(const char *endpoint, bool virtual_host, const char *region,
-                       const char *bucket)
-{
-    char amazon[128];
-    if (!endpoint) {
-        (void)snprintf(amazon, sizeof amazon, "https://s3.%s.amazonaws.com%s", region,
-                       starts_with(region, "cn-") ? ".cn" : "");
-        endpoint = amazon;
-        /* Amazon's certificate covers one label before its own name. */
-        virtual_host = !bucket[strspn(bucket, LOWER_AND_DIGITS "-")];
-    }
-    int scheme_size = (int)hr_url_scheme_size(endpoint);
-    const char *host = endpoint + scheme_size;
-    int host_size = (int)strlen(host);
-    while (host_size && host[host_size - 1] == '/')
-        host_size--;
-    char *url;
-    int size = virtual_host
-                   ? asprintf(&url, "%.*s%s.%.*s", scheme_size, endpoint, bucket, host_size, host)
-                   : asprintf(&url, "%.*s/%s", scheme_size + host_size, endpoint, bucket);
-    return size < 0 ? NULL : url;
-}

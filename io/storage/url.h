@@ -30,8 +30,4 @@ bool hr_url_same_origin(const char *a, const char *b);
 /* Whether it can stand in a host name or a path as it is. */
 bool hr_url_is_plain_name(const char *text, size_t size);
 
-/* Where a bucket's keys are, without a last slash. A NULL endpoint is Amazon's. */
-char *hr_url_of_bucket(const char *endpoint, bool virtual_host, const char *region,
-                       const char *bucket);
-
 #endif

@@ -4,6 +4,7 @@
  */
 #include <stdarg.h>
 
+#include "io/keys/key_process.h"
 #include "io/remote/request.h"
 #include "io/storage/url.h"
 #include "tests/fuzz/fuzz.h"
@@ -75,6 +76,7 @@ static void find(struct hr_bytes input)
                               remote.buckets->name));
     if (account)
         hr_account_close(remote.account);
+    hr_identity_close(remote.identity);
     free(remote.account);
     free(remote.buckets);
     free(url);
@@ -128,9 +130,10 @@ static void answer(struct hr_bytes input)
     static const long statuses[] = {200, 206, 416, 301, 400, 403, 404, 503};
     static const struct hr_curl curl = {
         .easy_getinfo = tell, .easy_strerror = describe, .version_info = tell_version};
-    static struct hr_account account = {.source = HR_KEYS_VARIABLES,
-                                        .keys = {.id = "ID", .secret = "secret"}};
-    struct hr_remote remote = {.curl = &curl, .account = &account};
+    char *environment[] = {"AWS_ACCESS_KEY_ID=ID", "AWS_SECRET_ACCESS_KEY=secret", NULL};
+    struct hr_remote remote = {.curl = &curl};
+    require(hr_identity_open(HR_PROVIDER_AWS, NULL, &remote.config.keys, environment,
+                             &remote.identity, NULL) == HR_OK);
     struct hr_bucket bucket = {0};
     struct hr_object object = {&remote, .bucket = &bucket, .state = take_byte(&input) % 3};
     struct hr_shard shard = {.object = &object};
@@ -161,7 +164,7 @@ static void answer(struct hr_bytes input)
     send_headers(&request, take_part(&input));
     send_body(&request, input, step_bytes);
     if (hr_request_judge(&request, CURLE_OK, &cause) > HR_VERDICT_AGAIN)
-        require(*cause.message && !strstr(cause.message, account.keys.secret));
+        require(*cause.message && !strstr(cause.message, "secret"));
 
     uint64_t start = answered_status == 206 ? request.response.range_start : 0;
     for (const struct hr_read *read = reads; read < reads + READS; read++) {
@@ -171,6 +174,7 @@ static void answer(struct hr_bytes input)
                     memcmp(read->data, input.data + (read->offset - start), read->received) == 0);
         free(read->data);
     }
+    hr_identity_close(remote.identity);
     free(request.location);
     free(location);
 }

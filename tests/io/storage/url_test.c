@@ -4,30 +4,6 @@
 #include "io/storage/url.h"
 #include "tests/support/suite.h"
 
-static const struct {
-    const char *endpoint;
-    bool virtual_host;
-    const char *region;
-    const char *bucket;
-    const char *url;
-} buckets[] = {
-    {NULL, false, "eu-west-1", "my-data", "https://my-data.s3.eu-west-1.amazonaws.com"},
-    {NULL, true, "us-east-1", "my.data", "https://s3.us-east-1.amazonaws.com/my.data"},
-    {NULL, false, "us-east-1", "Old_Name", "https://s3.us-east-1.amazonaws.com/Old_Name"},
-    {NULL, false, "cn-north-1", "data", "https://data.s3.cn-north-1.amazonaws.com.cn"},
-    {"http://store.invalid:9000/", false, "any", "data", "http://store.invalid:9000/data"},
-    {"https://store.invalid", true, "any", "data", "https://data.store.invalid"},
-};
-
-START_TEST(a_bucket_has_the_address_that_its_store_expects)
-{
-    char *url = hr_url_of_bucket(buckets[_i].endpoint, buckets[_i].virtual_host, buckets[_i].region,
-                                 buckets[_i].bucket);
-    ck_assert_str_eq(url, buckets[_i].url);
-    free(url);
-}
-END_TEST
-
 static const char *const redactions[][2] = {
     {"data/what?@8#", "data/what?@8#"},
     {"s3://bucket/a:b?@8", "s3://bucket/a:b?@8"},
@@ -75,8 +51,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_bucket_has_the_address_that_its_store_expects, 0,
-                        HR_COUNT_OF(buckets));
     tcase_add_loop_test(tests, logins_and_queries_are_left_out, 0, HR_COUNT_OF(redactions));
     tcase_add_test(tests, every_byte_survives_encoding);
     tcase_add_test(tests, an_origin_is_the_scheme_the_host_and_the_port);

@@ -1,4 +1,4 @@
-#include "io/remote/settings.h"
+#include "io/keys/settings.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 /* Running a profile's credential_process without waiting for it, and reading what it prints. */
-#ifndef HR_IO_REMOTE_KEY_PROCESS_H
-#define HR_IO_REMOTE_KEY_PROCESS_H
+#ifndef HR_IO_KEYS_KEY_PROCESS_H
+#define HR_IO_KEYS_KEY_PROCESS_H
 
 #include <headrace.h>
 #include <sys/types.h>

@@ -1,6 +1,6 @@
 /* What the environment and the shared AWS files say. */
-#ifndef HR_IO_REMOTE_SETTINGS_H
-#define HR_IO_REMOTE_SETTINGS_H
+#ifndef HR_IO_KEYS_SETTINGS_H
+#define HR_IO_KEYS_SETTINGS_H
 
 #include <headrace.h>
 

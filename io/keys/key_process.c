@@ -1,4 +1,4 @@
-#include "io/remote/key_process.h"
+#include "io/keys/key_process.h"
 
 #include <errno.h>
 #include <fcntl.h>

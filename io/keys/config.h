@@ -1,0 +1,13 @@
+/* What the program and its options say about keys. */
+#ifndef HR_IO_KEYS_CONFIG_H
+#define HR_IO_KEYS_CONFIG_H
+
+#include <headrace.h>
+
+/* All zeros leaves everything to the environment. */
+struct hr_keys_config {
+    const char *aws_profile;
+    const char *aws_region;
+};
+
+#endif
