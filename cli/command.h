@@ -11,6 +11,9 @@
     "format", "keep_blank_lines", "token_type", "sequence_length", "overlap", "split_at_token",    \
         "header", "delimiter", "quoting", "skip_lines", "encoding", "decimal"
 
+/* The options that say who reads a bucket. */
+#define KEY_OPTIONS "aws_profile", "aws_region", "requester_pays"
+
 /* The options that leave records out. Only a pipeline acts on them. */
 #define FILTER_OPTIONS "where", "subset"
 

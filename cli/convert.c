@@ -231,6 +231,6 @@ const struct command convert_command = {
     .options =
         (const char *const[]){"include_held_out", FORMAT_OPTIONS, FILTER_OPTIONS, "batch_size",
                               "record_size_limit", "threads", "io_engine", "memory_limit",
-                              "on_error", "skip_limit", "remote_timeout", NULL},
+                              "on_error", "skip_limit", "remote_timeout", KEY_OPTIONS, NULL},
     .main = convert,
 };

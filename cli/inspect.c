@@ -310,6 +310,6 @@ const struct command inspect_command = {
     .example = "headrace inspect 'train-*.tfrecord'",
     .flags = flags,
     .options = (const char *const[]){FORMAT_OPTIONS, "token_feature", "compression",
-                                     "record_size_limit", "remote_timeout", NULL},
+                                     "record_size_limit", "remote_timeout", KEY_OPTIONS, NULL},
     .main = inspect,
 };

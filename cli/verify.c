@@ -246,6 +246,6 @@ const struct command verify_command = {
     .example = "headrace verify 'train-*.tfrecord'",
     .options = (const char *const[]){FORMAT_OPTIONS, "compression", "batch_size",
                                      "record_size_limit", "threads", "io_engine", "direct",
-                                     "memory_limit", "remote_timeout", NULL},
+                                     "memory_limit", "remote_timeout", KEY_OPTIONS, NULL},
     .main = verify,
 };

@@ -674,6 +674,64 @@ HR_API HR_MUST_CHECK enum hr_status hr_options_set_allocator(struct hr_options *
                                                              hr_free_function *free_block,
                                                              void *context, struct hr_error *error);
 
+/* ---- Your own credentials ------------------------------------------------------------------ */
+
+struct hr_credentials_info {
+    const char *scheme; /* "s3", "gs", "hf", or "https" for any web server. */
+    const char *origin; /* The server, as "https://HOST[:PORT]" or with http. Empty for S3. */
+
+    /*
+     * NULL, unless the environment names a source of credentials that takes the provider's SDK,
+     * such as a role. Then it says which, for people.
+     */
+    const char *needs_sdk;
+
+    bool was_refused; /* A server has refused the last ones as out of date. */
+};
+
+struct hr_credentials {
+    size_t size;        /* sizeof(struct hr_credentials) */
+    const char *key_id; /* For S3 only, as is the secret. */
+    const char *secret;
+    const char *token;   /* For S3, a session token or NULL. Otherwise a bearer token. */
+    int64_t expiry;      /* In seconds since 1970, or 0 for never. */
+    const char *project; /* The Google project that pays under requester_pays. May be NULL. */
+    const char *source;  /* Where they came from, for the message of a refusal. May be NULL. */
+};
+
+struct hr_credentials_reply;
+
+/*
+ * Give credentials with hr_credentials_put(), and return its status. Or return HR_END at the first
+ * call for a server, to leave that server to the environment. After HR_IO the function is called
+ * again, as a request is retried; any other failure is final. Say why in error->message.
+ *
+ * It is called before a server's first request, ahead of each expiry, and after a refusal. It runs
+ * on threads of its own, perhaps several at once, and may block for up to 60 s. Reading goes on
+ * meanwhile, for as long as the last credentials are valid.
+ */
+typedef enum hr_status hr_credentials_function(void *context,
+                                               const struct hr_credentials_info *info,
+                                               struct hr_credentials_reply *reply,
+                                               struct hr_error *error);
+
+typedef void hr_release_function(void *context);
+
+/*
+ * Have function asked for credentials before the environment is; NULL ends that. Closing a pipeline
+ * does not wait for a call of it. So context must last until release is called, on any thread, when
+ * the options, their pipelines and all calls are done with it. release may be NULL, and is not
+ * called if this fails or function is NULL.
+ */
+HR_API HR_MUST_CHECK enum hr_status
+hr_options_set_credentials(struct hr_options *options, hr_credentials_function *function,
+                           hr_release_function *release, void *context, struct hr_error *error);
+
+/* The strings are copied. */
+HR_API HR_MUST_CHECK enum hr_status hr_credentials_put(struct hr_credentials_reply *reply,
+                                                       const struct hr_credentials *credentials,
+                                                       struct hr_error *error);
+
 /* ---- Looking at data ----------------------------------------------------------------------- */
 
 struct hr_shard_info {

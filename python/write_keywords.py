@@ -67,6 +67,14 @@ WEIGHT = Keyword(
 )
 PYTHON_ONLY = [
     Keyword(
+        "credentials",
+        "object",
+        "None",
+        'For URLs: a boto3 or botocore Session, google-auth credentials, tokens as '
+        '{"hf://": token, "https://host": token}, a list of those, or a function that returns '
+        "them.",
+    ),
+    Keyword(
         "group",
         "object",
         "None",

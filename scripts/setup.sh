@@ -118,7 +118,8 @@ python_environment() {
 test_environment() {
     local packages=('pytest>=8' numpy pillow webdataset)
     if [[ $1 == small ]]; then
-        python_environment from_pypi "${packages[@]}" pyarrow pandas 'tokenizers>=0.23.1,<0.24'
+        python_environment from_pypi "${packages[@]}" pyarrow pandas 'tokenizers>=0.23.1,<0.24' \
+            boto3 google-auth requests
     elif command -v micromamba >/dev/null; then
         python_environment from_conda_forge python=3.11 "${packages[@]}" tensorflow-cpu \
             pytorch-cpu jax minio-server torchvision transformers accelerate lightning torchdata \
@@ -132,6 +133,9 @@ test_environment() {
         flock 9
         # The writers of tables come as their makers build them.
         quietly "$environment/bin/python" -m pip install pyarrow pandas polars duckdb datasets
+        # The SDKs give credentials, and moto stands in for the service that hands out roles.
+        quietly "$environment/bin/python" -m pip install boto3 google-auth requests moto flask \
+            flask-cors
         # Only its loader's interface is tested, and what the rest depends on needs a GPU.
         quietly "$environment/bin/python" -m pip install --no-deps torchtitan==0.4.0
     ) 9>"$environment.lock"

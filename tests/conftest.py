@@ -7,6 +7,7 @@ from harness import BUILD
 # The package that `make python-package` built, for the tests and the programs that they start.
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -56,6 +56,22 @@ enum hr_status hr_options_add_transform(struct hr_options *options,
     return HR_OK;
 }
 
+enum hr_status hr_options_set_credentials(struct hr_options *options,
+                                          hr_credentials_function *function,
+                                          hr_release_function *release, void *context,
+                                          struct hr_error *error)
+{
+    if (!options)
+        return hr_fail(error, HR_INVALID, "hr_options_set_credentials() needs options");
+    struct hr_key_callback *callback =
+        function ? hr_key_callback_create(function, release, context) : NULL;
+    if (function && !callback)
+        return hr_fail_no_memory(error);
+    hr_key_callback_release(options->credentials);
+    options->credentials = callback;
+    return HR_OK;
+}
+
 void hr_options_set_tokenizer(struct hr_options *options, struct hr_tokenizer *tokenizer)
 {
     if (options)

@@ -121,6 +121,7 @@ enum hr_status hr_options_copy(const struct hr_options *options, struct hr_optio
     if (!*copy)
         return hr_fail_no_memory(error);
     **copy = *options;
+    hr_key_callback_retain(options->credentials);
     enum hr_status status = HR_OK;
     const struct hr_option *option;
     for (size_t i = 0; (option = hr_option_at(i)); i++)
@@ -150,5 +151,7 @@ void hr_options_destroy(struct hr_options *options)
             free(list->items);
         }
     }
+    if (options)
+        hr_key_callback_release(options->credentials);
     free(options);
 }

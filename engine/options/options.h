@@ -9,6 +9,7 @@
 #include "engine/order/layout.h"
 #include "engine/order/plan.h"
 #include "io/format/csv/dialect.h"
+#include "io/keys/callback.h"
 #include "ops/fields/custom_stage.h"
 #include "ops/group/grouping.h"
 
@@ -107,6 +108,11 @@ struct hr_options {
     char *index_dir;
     char *index_output;
     uint64_t remote_timeout;
+
+    char *aws_profile;
+    char *aws_region;
+    bool requester_pays;
+    struct hr_key_callback *credentials; /* Shared by copies. */
 
     hr_progress_function *progress;
     void *progress_context;

@@ -7,6 +7,7 @@
 
 #include "engine/options/amounts.h"
 #include "engine/order/plan.h"
+#include "io/keys/config.h"
 #include "io/scan/scanner.h"
 
 /* The program's progress function, which may be NULL. */
@@ -19,6 +20,7 @@ struct hr_shard_settings {
     const char *const *patterns;
     size_t pattern_count;
     struct hr_bytes listing; /* Unless it is empty, it says which shards are read. */
+    struct hr_keys_config keys;
     bool includes_held_out;
     uint64_t remote_timeout_ns;
 };

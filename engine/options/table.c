@@ -300,6 +300,16 @@ static const struct hr_option table[] = {
       .help = "Only for indexing ahead of need: also write each shard's index here, as NAME.hridx. "
               "Beside its shard, on a disk or a server, it spares every job the scan."},
      HR_OPTION_TEXT, FIELD(index_output)},
+    {{"aws_profile", "NAME", NULL, "Machine",
+      .help = "The profile of the AWS files for s3://. Unlike AWS_PROFILE, it comes before keys "
+              "and roles in the environment."},
+     HR_OPTION_TEXT, FIELD(aws_profile)},
+    {{"aws_region", "NAME", NULL, "Machine",
+      .help = "The region in which s3:// is tried first, in place of AWS_REGION or the profile's."},
+     HR_OPTION_TEXT, FIELD(aws_region)},
+    {{"requester_pays", NULL, "false", "Machine",
+      .help = "Agree to be billed for reading s3:// and gs:// buckets that ask for it."},
+     HR_OPTION_FLAG, FIELD(requester_pays)},
     {{"remote_timeout", "SECONDS", "120", "Machine",
       .help = "Give up on a URL whose requests have brought nothing for this long. Silence for an "
               "eighth of it ends one try."},

@@ -44,6 +44,7 @@ static enum hr_status list(const struct hr_source_settings *settings, struct hr_
 {
     struct hr_remote_config remote = {
         .shared = shared,
+        .keys = settings->shards.keys,
         .threads_max = settings->threads,
         .memory = memory,
         .connections_max = hr_machine_descriptors() / 4,

@@ -3,6 +3,7 @@
 #define HR_IO_KEYS_ACCOUNT_H
 
 #include "io/keys/config.h"
+#include "io/keys/profile.h"
 #include "io/keys/settings.h"
 
 /* Fixed once it is open. */

@@ -37,12 +37,13 @@ static int spawn(pid_t *id, const char *command, char *const *environment, int o
     return failure;
 }
 
-enum hr_status hr_key_process_start(struct hr_key_process *process, const char *command,
-                                    char *const *environment, struct hr_error *error)
+enum hr_status hr_key_process_start(struct hr_key_process *process, const char *name,
+                                    const char *command, char *const *environment,
+                                    struct hr_error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return hr_fail(error, HR_IO, "cannot run credential_process: %m");
+        return hr_fail(error, HR_IO, "cannot run %s: %m", name);
     int failure = fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0
                       ? errno
                       : spawn(&process->id, command, environment, ends[1]);
@@ -51,8 +52,9 @@ enum hr_status hr_key_process_start(struct hr_key_process *process, const char *
         close(ends[0]);
         process->id = 0;
         errno = failure;
-        return hr_fail(error, HR_IO, "cannot run credential_process: %m");
+        return hr_fail(error, HR_IO, "cannot run %s: %m", name);
     }
+    process->name = name;
     process->pipe = ends[0];
     process->size = 0;
     process->deadline_ns = hr_deadline_ns(RUN_SECONDS_MAX * HR_SECOND_NS);
@@ -135,8 +137,7 @@ enum hr_status hr_keys_parse(const char *json, struct hr_keys *keys, struct hr_e
     return HR_OK;
 }
 
-enum hr_status hr_key_process_poll(struct hr_key_process *process, struct hr_keys *keys,
-                                   struct hr_error *error)
+enum hr_status hr_key_process_poll(struct hr_key_process *process, struct hr_error *error)
 {
     int outcome = 0;
     /* A host that reaps every child, or ignores them, leaves only the output to judge by. */
@@ -151,14 +152,13 @@ enum hr_status hr_key_process_poll(struct hr_key_process *process, struct hr_key
         return HR_TIMEOUT;
     if (!has_ended) {
         hr_key_process_stop(process);
-        return hr_fail(error, HR_IO, "credential_process did not finish in %d s", RUN_SECONDS_MAX);
+        return hr_fail(error, HR_IO, "%s did not finish in %d s", process->name, RUN_SECONDS_MAX);
     }
     close(process->pipe);
     process->id = 0;
     if (outcome)
-        return hr_fail(error, HR_IO,
-                       "credential_process failed with %s %d; run it yourself to see why",
-                       WIFEXITED(outcome) ? "status" : "signal",
+        return hr_fail(error, HR_IO, "%s failed with %s %d; run it yourself to see why",
+                       process->name, WIFEXITED(outcome) ? "status" : "signal",
                        WIFEXITED(outcome) ? WEXITSTATUS(outcome) : WTERMSIG(outcome));
-    return hr_keys_parse(process->output, keys, error);
+    return HR_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef HR_IO_KEYS_SIGV4_H
 #define HR_IO_KEYS_SIGV4_H
 
-#include "io/keys/key_process.h"
+#include "io/keys/keys.h"
 
 struct hr_sigv4_request {
     const char *url; /* Encoded as it is sent, with no login. */

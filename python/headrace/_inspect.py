@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from . import _native
+from ._credentials import Keychain
 from ._options import Files, make_options, settings_from, whole_number
 from ._waiting import wait_for
 
@@ -89,9 +90,11 @@ def inspect(files: Files, *, records_max: int | None = 10_000, **options: Any) -
     Args:
         files: As for a Loader.
         records_max: The most to read, drawn across the shards. None reads all of them.
-        options: Those of a Loader that say how shards are read, such as format.
+        options: Those of a Loader that say how shards are read, such as format and credentials.
     """
-    checked = make_options(settings_from({"files": files, **options}))
+    credentials = options.pop("credentials", None)
+    settings = settings_from({"files": files, **options})
+    checked = make_options(settings, keychain=Keychain(credentials, settings))
     most = _ALL_RECORDS if records_max is None else whole_number("records_max", records_max, 0)
     most = min(most, _ALL_RECORDS)
     return Report(wait_for(lambda given: _native.inspect_shards(given, most), checked))

@@ -89,7 +89,11 @@ class Keywords:
         direct: bool = False,
         memory_limit: int | str | None = None,
         index_dir: Path | None = None,
+        aws_profile: str | None = None,
+        aws_region: str | None = None,
+        requester_pays: bool = False,
         remote_timeout: int = 120,
+        credentials: object = None,
         group: object = None,
         framework: Literal["numpy", "torch"] | None = None,
         device: object = None,
@@ -237,8 +241,16 @@ class Keywords:
                 default, half of what the machine or the cgroup has, shared among the node's ranks.
             index_dir: Where indexes are kept. By default $HEADRACE_INDEX_DIR, else headrace in the
                 user's cache folder.
+            aws_profile: The profile of the AWS files for s3://. Unlike AWS_PROFILE, it comes before
+                keys and roles in the environment.
+            aws_region: The region in which s3:// is tried first, in place of AWS_REGION or the
+                profile's.
+            requester_pays: Agree to be billed for reading s3:// and gs:// buckets that ask for it.
             remote_timeout: Give up on a URL whose requests have brought nothing for this long.
                 Silence for an eighth of it ends one try.
+            credentials: For URLs: a boto3 or botocore Session, google-auth credentials, tokens as
+                {"hf://": token, "https://host": token}, a list of those, or a function that returns
+                them.
             group: Gives rank and world_size: the data-parallel ProcessGroup, DeviceMesh or mpi4py
                 communicator.
             framework: "torch" gives tensors over the same memory. By default "numpy", unless there

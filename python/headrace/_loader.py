@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from . import _callers, _lightning, _native, _torch
 from ._columns import wrap_column
+from ._credentials import Keychain
 from ._errors import ClosedError, DamagedError, LimitError, MismatchError, UnsupportedError
 from ._keywords import Keywords
 from ._loop import Loop, LoopIterator
@@ -98,18 +99,20 @@ class Loader(Keywords):
     _cached_for: Settings | None = None  # The ranks that _lengths and _start_position are for.
     _mapper: Mapper | None = None
     _tokenizer: object = None
+    _keychain: Keychain | None = None
     _has_advised = False
     _peeks = 0
     _loops_begun = 0
 
     def _configure(self, keywords: dict[str, Any]) -> None:
         self._stages = Stages(keywords)
-        group = keywords.pop("group")
+        group, credentials = keywords.pop("group"), keywords.pop("credentials")
         self._mapper = _take_map(keywords)
         cuts_left = getattr(keywords["tokenizer"], "truncation_side", None) == "left"
         tokenizer_without_json = _take_tokenizer(keywords)
         settings = take_sources(keywords)
         settings |= settings_from(keywords)
+        self._keychain = Keychain(credentials, settings)
         if cuts_left:
             from ._tokenizer import refuse_truncation
 
@@ -174,7 +177,9 @@ class Loader(Keywords):
         cheaper |= {} if "memory_limit" in settings else {"threads": ["1"]}
 
         def briefly(call: Callable[[_native.Options], T], more: Settings) -> T:
-            options = make_options(settings | more, self._listing, self._mapper, self._tokenizer)
+            options = make_options(
+                settings | more, self._listing, self._mapper, self._tokenizer, self._keychain
+            )
             options.cancel()
             return wait_for(call, options)
 
@@ -203,7 +208,8 @@ class Loader(Keywords):
     def _list_shards(self) -> bytes:
         """The constructor has done it, unless a server was slow."""
         if not self._listing:
-            self._listing = wait_for(_native.Options.list_shards, make_options(self._settings))
+            options = make_options(self._settings, keychain=self._keychain)
+            self._listing = wait_for(_native.Options.list_shards, options)
         return self._listing
 
     def _compare_shards(self) -> None:
@@ -216,7 +222,9 @@ class Loader(Keywords):
         settings = with_rank(self._settings) | more
         first_rank = settings.get("rank", ["0"]) in (["0"], ["auto"])
         check = (lambda: None) if self._closed else self._check_open
-        options = make_options(settings, self._list_shards(), self._mapper, self._load_tokenizer())
+        options = make_options(
+            settings, self._list_shards(), self._mapper, self._load_tokenizer(), self._keychain
+        )
         with self._mapper.waited_for() if self._mapper else contextlib.nullcontext():
             return wait_for(call, options, check, show_progress=first_rank)
 

@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._credentials import Keychain
 from ._errors import Error
 from ._map import Mapper
 
@@ -17,6 +18,7 @@ class Options:
         listing: bytes,
         map: Mapper | None,
         tokenizer: object,
+        keychain: Keychain | None,
         /,
     ) -> None: ...
     def cancel(self) -> None: ...

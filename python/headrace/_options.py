@@ -12,6 +12,7 @@ from ._keywords import Keywords
 from ._state import position_in
 
 if TYPE_CHECKING:
+    from ._credentials import Keychain
     from ._map import Mapper
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -182,6 +183,8 @@ def make_options(
     listing: bytes = b"",
     mapper: "Mapper | None" = None,
     tokenizer: object = None,
+    keychain: "Keychain | None" = None,
 ) -> _native.Options:
+    settings = keychain.settings() | settings if keychain else settings
     pairs = ((name, _encoded(name, text)) for name, texts in settings.items() for text in texts)
-    return _native.Options(tuple(pairs), listing, mapper, tokenizer)
+    return _native.Options(tuple(pairs), listing, mapper, tokenizer, keychain)

@@ -104,7 +104,8 @@ bool may_wait_for_maps(void)
 /* For atexit. A map that does not return in time is left behind, as a daemon thread is. */
 PyObject *stop_maps(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
-    atomic_store(&is_stopped, true);
+    if (atomic_exchange(&is_stopped, true))
+        return Py_NewRef(Py_None);
     PyThreadState *thread = PyEval_SaveThread();
     unsigned polls = 0;
     for (; polls < EXIT_POLLS && atomic_load(&visitors); polls++)

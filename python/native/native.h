@@ -46,6 +46,9 @@ const struct hr_options *options_of(PyObject *object);
 /* Make an Options object's map fail at once from now on, and stop any index build. */
 void cancel_options(PyObject *object);
 
+/* Have the options ask a Keychain for credentials. False if an exception was raised. */
+bool set_keychain(struct hr_options *options, PyObject *keychain);
+
 /* The columns' names, as a tuple. */
 PyObject *column_names(const struct hr_pipeline *pipeline);
 

@@ -10,6 +10,7 @@ struct options {
     struct hr_options *options; /* Fixed once made, so it is read without the GIL. */
     PyObject *listing;          /* The bytes that options borrows, or NULL. */
     PyObject *tokenizer;        /* Likewise a capsule, or None. */
+    PyObject *keychain;         /* Kept alive for the calls that find it by its number. */
     struct map map;
     /* Shared with the thread that builds the index. Each stands alone, and publishes nothing. */
     _Atomic uint64_t done_bytes;
@@ -46,12 +47,13 @@ static bool note_progress(void *context, const struct hr_progress_info *progress
     return !atomic_load(&self->cancelled);
 }
 
-/* Options(((name, value), ...), listing, map, tokenizer). map is None or as in struct map, and
- * tokenizer is None or from load_tokenizer(). */
+/* Options(((name, value), ...), listing, map, tokenizer, keychain). map is None or as in struct
+ * map, tokenizer is None or from load_tokenizer(), and keychain is None or a Keychain. */
 static PyObject *options_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
-    PyObject *pairs, *listing, *map, *tokenizer;
-    if (!PyArg_ParseTuple(arguments, "O!SOO", &PyTuple_Type, &pairs, &listing, &map, &tokenizer))
+    PyObject *pairs, *listing, *map, *tokenizer, *keychain;
+    if (!PyArg_ParseTuple(arguments, "O!SOOO", &PyTuple_Type, &pairs, &listing, &map, &tokenizer,
+                          &keychain))
         return NULL;
     void *loaded = tokenizer == Py_None ? NULL : PyCapsule_GetPointer(tokenizer, TOKENIZER_CAPSULE);
     if (tokenizer != Py_None && !loaded)
@@ -77,6 +79,11 @@ static PyObject *options_new(PyTypeObject *type, PyObject *arguments, PyObject *
         Py_DECREF(&self->base);
         return raise_error(&error);
     }
+    self->keychain = Py_NewRef(keychain);
+    if (keychain != Py_None && !set_keychain(self->options, keychain)) {
+        Py_DECREF(&self->base);
+        return NULL;
+    }
     hr_options_set_progress(self->options, note_progress, self);
     self->tokenizer = Py_NewRef(tokenizer);
     hr_options_set_tokenizer(self->options, loaded);
@@ -91,6 +98,7 @@ static int options_traverse(struct options *self, visitproc visit, void *arg)
 {
     Py_VISIT(Py_TYPE(&self->base));
     Py_VISIT(self->map.host);
+    Py_VISIT(self->keychain);
     return 0;
 }
 
@@ -101,6 +109,7 @@ static void options_dealloc(struct options *self)
     hr_options_destroy(self->options);
     Py_XDECREF(self->listing);
     Py_XDECREF(self->tokenizer);
+    Py_XDECREF(self->keychain);
     free_object(&self->base);
 }
 

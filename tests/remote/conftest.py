@@ -1,7 +1,9 @@
+import os
+
 import pytest
 from client import Client, digest_of
 from harness import headrace
-from servers import closed_port, find_program, nginx
+from servers import closed_port, find_program, nginx, no_services
 
 DATASETS = {
     "tokens": "--records 1500",
@@ -34,6 +36,18 @@ def web(site, tmp_path_factory):
     rangeless = f"location /rangeless/ {{ alias {site}/; max_ranges 0; }}"
     with nginx(tmp_path_factory.mktemp("nginx"), f"root {site}; {rangeless}") as url:
         yield url
+
+
+@pytest.fixture(autouse=True)
+def keep_from_real_services(monkeypatch, tmp_path, nowhere):
+    """For the tests that use the package in this process, as Client does for the command."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "GOOGLE_", "HF_TOKEN", "HUGGING_FACE_", "HEADRACE_TOKEN")):
+            monkeypatch.delenv(name)
+    places = ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "CLOUDSDK_CONFIG", "HF_TOKEN_PATH"]
+    variables = no_services() | dict.fromkeys(places, str(tmp_path / "absent"))
+    for name, value in (variables | {"AWS_ENDPOINT_URL": nowhere}).items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture

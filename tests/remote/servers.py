@@ -1,5 +1,6 @@
 """Real servers on loopback, for the tests and for perf/remote.py."""
 
+import functools
 import os
 import pwd
 import shutil
@@ -22,6 +23,30 @@ def find_program(name: str) -> str | None:
     return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
 
 
+@functools.cache
+def _holder_of_a_closed_port() -> socket.socket:
+    holder = socket.socket()
+    holder.bind(("127.0.0.1", 0))
+    return holder
+
+
+def no_services() -> dict[str, str]:
+    """Variables that keep Headrace and the SDKs away from every real service."""
+    host = f"127.0.0.1:{_holder_of_a_closed_port().getsockname()[1]}"
+    urls = [
+        *(f"AWS_ENDPOINT_URL_{service}" for service in ("STS", "SSO", "SSO_OIDC", "SIGNIN")),
+        "AWS_EC2_METADATA_SERVICE_ENDPOINT",
+        "STORAGE_EMULATOR_HOST",
+        "HF_ENDPOINT",
+    ]
+    hosts = ["GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"]
+    return (
+        {"AWS_EC2_METADATA_DISABLED": "true"}
+        | dict.fromkeys(urls, f"http://{host}")
+        | dict.fromkeys(hosts, host)
+    )
+
+
 def private_environment(home: Path) -> dict[str, str]:
     """Nothing of the user's: no keys, profiles, proxies or authorities."""
     kept = [
@@ -33,6 +58,7 @@ def private_environment(home: Path) -> dict[str, str]:
         "UBSAN_OPTIONS",
     ]
     return {name: os.environ[name] for name in kept if name in os.environ} | {
+        **no_services(),
         "HOME": str(home),
         "AWS_CONFIG_FILE": str(home / "config"),
         "AWS_SHARED_CREDENTIALS_FILE": str(home / "credentials"),
