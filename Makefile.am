@@ -18,7 +18,7 @@ noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
 libcore_la_LIBADD = $(URING_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) $(ISAL_LIBS) -lm
 libcore_la_LIBADD += $(LZMA_LIBS) $(BZIP2_LIBS) $(LZ4_LIBS) $(JPEG_LIBS) $(SPNG_LIBS)
-libcore_la_LIBADD += $(SNAPPY_LIBS) $(BROTLI_LIBS) $(TOKENIZER_LIBS)
+libcore_la_LIBADD += $(SNAPPY_LIBS) $(BROTLI_LIBS) $(JANSSON_LIBS) $(TOKENIZER_LIBS)
 # libcurl is loaded at the first URL, so only its headers are needed.
 libcore_la_LIBADD += $(EXPAT_LIBS) $(NETTLE_LIBS)
 AM_CPPFLAGS += $(CURL_CFLAGS) $(EXPAT_CFLAGS) $(NETTLE_CFLAGS)

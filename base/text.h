@@ -9,6 +9,9 @@
 /* Copy size bytes as a string with control characters as \xNN, cut to fit capacity. */
 void hr_escape(char *out, size_t capacity, const void *text, size_t size);
 
+/* As printf(), into a string that the caller frees. NULL without memory. */
+__attribute__((format(printf, 1, 2))) char *hr_format_text(const char *format, ...);
+
 /* ASCII's white space, whatever the host's locale. */
 static inline bool hr_is_space(uint8_t character)
 {

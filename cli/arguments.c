@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cli/console.h"
+#include "cli/progress.h"
 #include "cli/wording.h"
 
 bool read_truth(const char *text, bool *truth)
@@ -250,6 +251,8 @@ int arguments_inspect_shard(const struct arguments *arguments, const char *only_
     struct hr_error error;
     *report = NULL;
     int status = arguments_to_options(arguments, NULL, only_shard, &options);
+    struct progress no_bar = {0};
+    hr_options_set_progress(options, progress_of_opening, &no_bar);
     if (status == EXIT_DONE && hr_inspect(options, records_max, report, &error) != HR_OK)
         status = fail_with(&error);
     hr_options_destroy(options);

@@ -13,6 +13,7 @@ enum {
     SAMPLE_RECORDS_MAX = 50000,
     NAME_COLUMNS_MAX = 40,
     LEFT_OUT_LINES_MAX = 10,
+    SPLIT_LINES_MAX = 30,
     DOCUMENT_BYTES_MIN = 200,
 };
 
@@ -87,6 +88,26 @@ static void print_left_out(const struct hr_report *report)
     if (shown < report->left_out_count)
         printf("          and %s more, which --json lists\n",
                format_number(report->left_out_count - shown).text);
+}
+
+static void print_splits(const struct hr_report *report)
+{
+    size_t shown = 0;
+    for (; shown < report->split_count && shown < SPLIT_LINES_MAX; shown++) {
+        const struct hr_split_info *split = report->splits[shown];
+        printf("%-10s", shown ? "" : "Splits");
+        if (split->config) {
+            print_escaped(split->config);
+            putchar(' ');
+        }
+        print_escaped(split->name);
+        printf(": ");
+        print_shell_word(split->files);
+        putchar('\n');
+    }
+    if (shown < report->split_count)
+        printf("          and %s more, which --json lists\n",
+               format_number(report->split_count - shown).text);
 }
 
 static void print_range(uint64_t least, uint64_t most, const char *noun)
@@ -189,6 +210,7 @@ static void print_report(const struct arguments *arguments, const struct hr_repo
            format_size(stored_bytes(report)).text);
     if (report->training_files)
         printf("          both training and held-out data, which a run takes one at a time\n");
+    print_splits(report);
     print_left_out(report);
     print_formats(report);
     if (is_complete(report))
@@ -237,6 +259,15 @@ static void print_feature_json(const struct hr_feature_info *feature)
     json_close(&object);
 }
 
+static void print_split_json(const struct hr_split_info *split)
+{
+    struct json_group object = json_open_object();
+    json_put_string(&object, "config", split->config);
+    json_put_string(&object, "name", split->name);
+    json_put_string(&object, "files", split->files);
+    json_close(&object);
+}
+
 static void print_report_json(const struct hr_report *report)
 {
     struct json_group object = json_open_object();
@@ -270,6 +301,13 @@ static void print_report_json(const struct hr_report *report)
     }
     json_close(&left_out);
     json_put_string(&object, "training_files", report->training_files);
+    json_key(&object, "splits");
+    struct json_group splits = json_open_array();
+    for (size_t i = 0; i < report->split_count; i++) {
+        json_item(&splits);
+        print_split_json(report->splits[i]);
+    }
+    json_close(&splits);
     json_close(&object);
     putchar('\n');
 }

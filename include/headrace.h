@@ -325,7 +325,8 @@ HR_API HR_MUST_CHECK enum hr_status hr_find_launch(struct hr_launch *launch,
 
 /*
  * Find the shards that the options name, as they are now. For each, *listing has the text
- * "SOURCE SIZE PATH" and a zero byte; SOURCE counts from 0. You own it until hr_listing_free().
+ * "SOURCE SIZE PATH" and a zero byte; SOURCE counts from 0. A source on the Hub starts with
+ * "SOURCE - COMMITS", which pins its revisions. You own the listing until hr_listing_free().
  */
 HR_API HR_MUST_CHECK enum hr_status hr_listing_create(const struct hr_options *options,
                                                       struct hr_bytes *listing,
@@ -757,6 +758,13 @@ struct hr_feature_info {
     uint64_t images; /* The records whose one value starts like a JPEG or a PNG. */
 };
 
+/* A part of a dataset that its publisher set apart, such as "train" or "test". */
+struct hr_split_info {
+    const char *config; /* The configuration that a dataset's card puts it in, or NULL. */
+    const char *name;
+    const char *files; /* A value of "files" for it. */
+};
+
 struct hr_report {
     /* "example", "sequence_example", "samples", "lines", "tokens" or else "bytes". */
     const char *content;
@@ -781,6 +789,13 @@ struct hr_report {
      * pipeline refuses. Then it is a value of "files" for the training files of the first such.
      */
     const char *training_files;
+
+    /*
+     * Those of that folder or glob, or of a dataset's root on the Hub. There the rest of the
+     * report is of the default configuration, or else of the first.
+     */
+    size_t split_count;
+    const struct hr_split_info *const *splits;
 };
 
 /*

@@ -21,10 +21,11 @@ static enum hr_status add_name(void *context, const char *name, size_t literal_s
         return hr_local_search_add(finding->local, name, literal_size);
     if (finding->remote && (hr_url_is_bucket(name) || hr_url_is_web(name)))
         return hr_remote_add(finding->remote, name, finding->shards, error);
-    return hr_fail(error, HR_UNSUPPORTED,
-                   "cannot read %.*s URLs, only s3://, https:// and http://; use the store's "
-                   "S3 endpoint, or copy or mount the files",
-                   (int)hr_url_scheme_size(name), name);
+    return hr_fail(
+        error, HR_UNSUPPORTED,
+        "cannot read %.*s URLs, only s3://, gs://, hf://, https:// and http://; use the store's "
+        "S3 endpoint, or copy or mount the files",
+        (int)hr_url_scheme_size(name), name);
 }
 
 enum hr_status hr_shards_find(const char *const *patterns, size_t pattern_count,

@@ -70,7 +70,7 @@ PYTHON_ONLY = [
         "credentials",
         "object",
         "None",
-        'For URLs: a boto3 or botocore Session, google-auth credentials, tokens as '
+        "For URLs: a boto3 or botocore Session, google-auth credentials, tokens as "
         '{"hf://": token, "https://host": token}, a list of those, or a function that returns '
         "them.",
     ),

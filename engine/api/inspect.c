@@ -304,6 +304,9 @@ enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max
     enum hr_status status = options->sources.count > 0
                                 ? list_sources(options, records_max, made, error)
                                 : sample(options, records_max, made, error);
+    /* Whoever wants no records wants the list of shards, and one configuration's is not it. */
+    if (status == HR_OK && records_max == 0 && made->shards.notes.is_ambiguous)
+        status = hr_fail(error, HR_INVALID, "%s", made->shards.notes.held_out);
     if (status == HR_OK)
         status = list_left_out(made, error);
     if (status != HR_OK) {
@@ -313,6 +316,8 @@ enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max
     made->public.shard_count = made->shards.count;
     made->public.shards = made->info_pointers;
     made->public.training_files = made->shards.notes.training_pattern;
+    made->public.split_count = made->shards.notes.split_count;
+    made->public.splits = (const struct hr_split_info *const *)made->shards.notes.splits;
     *report = &made->public;
     return HR_OK;
 }

@@ -26,6 +26,13 @@ static struct hr_csv_options settle_csv(const struct hr_options *options)
                                    .encoding = options->encoding};
 }
 
+/* They are needed to list the shards, which comes before the position is read and checked. */
+static const char *find_saved_pins(const struct hr_options *options)
+{
+    const char *word = options->resume ? strstr(options->resume, HR_PINS_WORD) : NULL;
+    return word ? word + strlen(HR_PINS_WORD) : NULL;
+}
+
 struct hr_source_settings hr_settle_source(const struct hr_options *options, uint64_t threads)
 {
     return (struct hr_source_settings){
@@ -36,6 +43,7 @@ struct hr_source_settings hr_settle_source(const struct hr_options *options, uin
                             .aws_profile = options->aws_profile,
                             .aws_region = options->aws_region,
                             .requester_pays = options->requester_pays},
+                   .saved_pins = find_saved_pins(options),
                    .includes_held_out = options->include_held_out,
                    .remote_timeout_ns = options->remote_timeout * HR_SECOND_NS},
         .order = settle_order(options),
@@ -101,6 +109,7 @@ static enum hr_status settle_sources(const struct hr_options *options, uint64_t 
         if (status != HR_OK)
             return status;
         mix->sources[i] = hr_settle_source(mix->own_options[i], threads);
+        mix->sources[i].shards.saved_pins = find_saved_pins(options);
         total += weights[i];
     }
     if (total == 0)

@@ -16,11 +16,15 @@ struct hr_reporter {
     void *context;
 };
 
+/* In a position, the commits of datasets on the Hub follow it. */
+#define HR_PINS_WORD " revisions="
+
 struct hr_shard_settings {
     const char *const *patterns;
     size_t pattern_count;
     struct hr_bytes listing; /* Unless it is empty, it says which shards are read. */
     struct hr_keys_config keys;
+    const char *saved_pins; /* In the position to resume, up to a space; or NULL. */
     bool includes_held_out;
     uint64_t remote_timeout_ns;
 };

@@ -16,7 +16,7 @@
 static const struct hr_option table[] = {
     {{"files", "PATTERN", NULL, "Data",
       .help = "Shards to read: a path, folder, glob, Megatron prefix, name-{000..127}, name@128, "
-              "or a list joined by commas or by ::. It may be an s3://, https:// or http:// URL.",
+              "or a list joined by commas or by ::. It may be an s3://, gs://, hf://, https:// or http:// URL.",
       .repeatable = true, .alias = "file_pattern"},
      HR_OPTION_LIST, FIELD(files)},
     {{"source", "PATTERN,NAME=VALUE,...", NULL, "Data",

@@ -21,6 +21,18 @@ static void write_entry(FILE *words, const char *name, size_t index, const void 
                       hr_load64((const uint8_t *)entry + i * sizeof(uint64_t)));
 }
 
+static void write_pins(FILE *words, const struct hr_sources *sources)
+{
+    const char *before = HR_PINS_WORD;
+    for (size_t i = 0; i < sources->count; i++) {
+        const char *pins = sources->items[i].shards.pins;
+        if (!pins)
+            continue;
+        (void)fprintf(words, "%s%s", before, pins);
+        before = "/";
+    }
+}
+
 enum hr_status hr_history_write(struct hr_identity *identity, const struct hr_sources *sources,
                                 const struct hr_layout *layout, struct hr_error *error)
 {
@@ -39,6 +51,7 @@ enum hr_status hr_history_write(struct hr_identity *identity, const struct hr_so
     if (hr_layout_end_shapes_groups(layout))
         (void)fprintf(words, " end_epoch=%" PRIu64, layout->epochs);
     hr_roster_write(words, sources);
+    write_pins(words, sources);
     if (hr_sources_mix(sources))
         (void)fprintf(words, " mix_epochs=%" PRIu64 ":%" PRIu64, sources->first_epoch,
                       sources->mixed_split_rows);

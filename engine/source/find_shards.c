@@ -5,14 +5,13 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "engine/source/listing.h"
-#include "engine/source/watch.h"
 #include "io/storage/url.h"
 
-static bool keep_waiting(const void *context)
+static bool keep_waiting(const void *context, const struct hr_error *reason)
 {
     const struct hr_reporter *reporter = context;
-    return hr_watch_report(&(struct hr_watch){.reporter = *reporter}, 0, 0,
-                           (struct hr_slow_read){0});
+    struct hr_progress_info progress = {.activity = "opening", .stall = reason};
+    return !reporter->function || reporter->function(reporter->context, &progress);
 }
 
 /*
@@ -20,12 +19,14 @@ static bool keep_waiting(const void *context)
  * out their secrets, and a bucket tells of a thousand objects in one request.
  */
 static enum hr_status find_listed(const struct hr_shard_settings *wanted,
-                                  const struct hr_remote_config *remote, struct hr_shards *shards,
+                                  struct hr_remote_config *remote, struct hr_shards *shards,
                                   struct hr_error *error)
 {
     const char **paths;
     size_t count;
-    enum hr_status status = hr_listing_paths(wanted->listing, &paths, &count, error);
+    struct hr_bytes listing = wanted->listing;
+    const char *pins = remote->listed_pins = hr_listing_take_pins(&listing);
+    enum hr_status status = hr_listing_paths(listing, &paths, &count, error);
     if (status != HR_OK)
         return status;
     bool has_url = false;
@@ -35,7 +36,9 @@ static enum hr_status find_listed(const struct hr_shard_settings *wanted,
                  ? hr_shards_find(wanted->patterns, wanted->pattern_count, remote, shards, error)
                  : hr_shards_find(paths, count, remote, shards, error);
     free(paths);
-    return status == HR_OK ? hr_listing_filter(wanted->listing, shards, error) : status;
+    /* A position has taken the run back to an earlier commit than the listing is of. */
+    bool is_outdated = pins && shards->pins && strcmp(pins, shards->pins) != 0;
+    return status == HR_OK && !is_outdated ? hr_listing_filter(listing, shards, error) : status;
 }
 
 static enum hr_status list(const struct hr_source_settings *settings, struct hr_memory *memory,
@@ -49,6 +52,7 @@ static enum hr_status list(const struct hr_source_settings *settings, struct hr_
         .memory = memory,
         .connections_max = hr_machine_descriptors() / 4,
         .timeout_ns = settings->shards.remote_timeout_ns,
+        .saved_pins = settings->shards.saved_pins,
         .keep_waiting = keep_waiting,
         .context = &settings->reporter,
     };
@@ -69,8 +73,8 @@ enum hr_status hr_find_shards(const struct hr_source_settings *settings, struct 
                               struct hr_error *error)
 {
     enum hr_status status = list(settings, memory, shared, shards, error);
-    if (status == HR_OK && shards->notes.held_out && !settings->shards.includes_held_out &&
-        !settings->shards.listing.size) {
+    if (status == HR_OK && shards->notes.held_out && !settings->shards.listing.size &&
+        (!settings->shards.includes_held_out || shards->notes.is_ambiguous)) {
         status = hr_fail(error, HR_INVALID, "%s", shards->notes.held_out);
         hr_shards_free(shards);
     }

@@ -13,6 +13,7 @@
 struct entry {
     uint64_t source;
     uint64_t size_bytes;
+    bool is_pins; /* Then path is the source's pins. */
     const char *path;
 };
 
@@ -24,7 +25,9 @@ static bool next_entry(struct hr_bytes *listing, struct entry *entry)
         return false;
     char *at;
     entry->source = strtoull((const char *)listing->data, &at, 10);
-    entry->size_bytes = strtoull(at, &at, 10);
+    entry->is_pins = strncmp(at, " -", 2) == 0;
+    entry->size_bytes = entry->is_pins ? 0 : strtoull(at, &at, 10);
+    at += entry->is_pins ? 2 : 0;
     entry->path = at + (*at == ' ');
     *listing = (struct hr_bytes){end + 1, listing->size - (size_t)(end + 1 - listing->data)};
     return true;
@@ -34,12 +37,17 @@ enum hr_status hr_listing_append(struct hr_bytes *listing, size_t source,
                                  const struct hr_shards *shards, struct hr_error *error)
 {
     size_t capacity = listing->size + 1;
+    if (shards->pins)
+        capacity += strlen(shards->pins) + ENTRY_BYTES_BESIDE_PATH;
     for (size_t i = 0; i < shards->count; i++)
         capacity += strlen(shards->items[i].path) + ENTRY_BYTES_BESIDE_PATH;
     char *text = realloc((void *)listing->data, capacity);
     if (!text)
         return hr_fail_no_memory(error);
     listing->data = (const uint8_t *)text;
+    if (shards->pins)
+        listing->size += 1 + (size_t)snprintf(text + listing->size, capacity - listing->size,
+                                              "%zu - %s", source, shards->pins);
     for (size_t i = 0; i < shards->count; i++)
         listing->size += 1 + (size_t)snprintf(text + listing->size, capacity - listing->size,
                                               "%zu %" PRIu64 " %s", source,
@@ -59,6 +67,16 @@ struct hr_bytes hr_listing_take(struct hr_bytes *listing, size_t source)
     for (struct hr_bytes rest = whole; next_entry(&rest, &entry) && entry.source == source;)
         *listing = rest;
     return (struct hr_bytes){whole.data, whole.size - listing->size};
+}
+
+const char *hr_listing_take_pins(struct hr_bytes *listing)
+{
+    struct hr_bytes rest = *listing;
+    struct entry entry;
+    if (!next_entry(&rest, &entry) || !entry.is_pins)
+        return NULL;
+    *listing = rest;
+    return entry.path;
 }
 
 enum hr_status hr_listing_paths(struct hr_bytes listing, const char ***paths, size_t *count,

@@ -12,6 +12,9 @@ HR_MUST_CHECK enum hr_status hr_listing_append(struct hr_bytes *listing, size_t 
 /* Take the entries of a source off the front of a listing. */
 struct hr_bytes hr_listing_take(struct hr_bytes *listing, size_t source);
 
+/* Take the pins off the front of one source's listing, which they borrow. NULL if it has none. */
+const char *hr_listing_take_pins(struct hr_bytes *listing);
+
 /* The entries' paths, borrowed, in an array that the caller frees. */
 HR_MUST_CHECK enum hr_status hr_listing_paths(struct hr_bytes listing, const char ***paths,
                                               size_t *count, struct hr_error *error);

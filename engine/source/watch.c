@@ -20,6 +20,9 @@ void hr_slow_read_consider(struct hr_slow_read *slowest, const struct hr_io_coun
 
 enum hr_status hr_slow_read_explain(struct hr_slow_read slowest, struct hr_error *error)
 {
+    const struct hr_storage *storage = slowest.shard->storage;
+    if (storage->explain_wait && storage->explain_wait(slowest.shard, error))
+        return HR_TIMEOUT;
     hr_error_set(error, HR_TIMEOUT, "a read has had no answer for %" PRIu64 " s",
                  slowest.waited_ns / HR_SECOND_NS);
     hr_error_locate(error, slowest.shard->path, -1, -1);

@@ -227,10 +227,15 @@ static enum hr_status describe(const char *pattern, const char *folder, int fold
                  "%s holds %s data beside held-out data; to read them together, "
                  "name each or set include_held_out, or else give",
                  pattern, has_rest ? "other" : "training");
-    for (size_t at = unnamed, taken; at < count; at += taken) {
+    if (has_rest &&
+        hr_notes_add_split(notes, NULL, "train", notes->training_pattern, error) != HR_OK)
+        return HR_NO_MEMORY;
+    for (size_t at = unnamed, taken = 0; at < count; at += taken) {
         char *own = make_pattern(folder, folder_size, &files[at], count - at, &taken);
-        if (!own)
-            return hr_fail_no_memory(error);
+        if (hr_notes_add_split(notes, NULL, words[files[at].word], own, error) != HR_OK) {
+            free(own);
+            return HR_NO_MEMORY;
+        }
         hr_error_append(&text, "%s", at == unnamed ? "" : ",");
         hr_error_append_pattern(&text, own);
         hr_error_append(&text, " for %s", words[files[at].word]);

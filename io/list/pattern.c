@@ -178,7 +178,8 @@ static enum hr_status expand_count(struct expansion *expansion, const char *name
     const char *at = strrchr(base, '@');
     uint64_t count = 0;
     const char *suffix = at ? at + 1 + read_number(at + 1, &count) : "";
-    if (!count || (hr_url_is_web(name) && strchr(name, '?')) || (*suffix && *suffix != '.'))
+    if (!count || (hr_url_is_web(name) && strchr(name, '?')) || hr_url_is_hub_root(name) ||
+        (*suffix && *suffix != '.'))
         return HR_END;
     if (count > NAMES_MAX)
         return fail_too_many(expansion);

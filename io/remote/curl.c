@@ -54,9 +54,3 @@ enum hr_status hr_curl_load(const struct hr_curl **curl, struct hr_error *error)
                    "URLs need libcurl, which cannot be loaded (%s); on Debian, install libcurl4",
                    refusal);
 }
-
-bool hr_curl_missigns_plus(const struct hr_curl *curl)
-{
-    unsigned version = curl->version_info(CURLVERSION_NOW)->version_num;
-    return version >= 0x080e00 && version < 0x081700;
-}

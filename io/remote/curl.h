@@ -6,9 +6,6 @@
 #include <headrace.h>
 
 /* The library that is loaded may be newer than these headers. An older one refuses the options. */
-#if LIBCURL_VERSION_NUM < 0x074b00
-#define CURLOPT_AWS_SIGV4 ((CURLoption)10305)
-#endif
 #if LIBCURL_VERSION_NUM < 0x075400
 #define CURLINFO_CAINFO ((CURLINFO)(CURLINFO_STRING + 61))
 #endif
@@ -17,11 +14,11 @@
 #endif
 
 #define HR_CURL_FUNCTIONS(each)                                                                    \
-    each(global_init) each(version_info) each(easy_init) each(easy_cleanup) each(easy_reset)       \
-        each(easy_setopt) each(easy_getinfo) each(easy_pause) each(easy_strerror)                  \
-            each(slist_append) each(slist_free_all) each(multi_init) each(multi_cleanup)           \
-                each(multi_setopt) each(multi_add_handle) each(multi_remove_handle)                \
-                    each(multi_socket_action) each(multi_info_read) each(multi_timeout)
+    each(global_init) each(easy_init) each(easy_cleanup) each(easy_reset) each(easy_setopt)        \
+        each(easy_getinfo) each(easy_pause) each(easy_strerror) each(slist_append)                 \
+            each(slist_free_all) each(multi_init) each(multi_cleanup) each(multi_setopt)           \
+                each(multi_add_handle) each(multi_remove_handle) each(multi_socket_action)         \
+                    each(multi_info_read) each(multi_timeout)
 
 struct hr_curl {
 #define HR_CURL_POINTER(name)                                                                      \
@@ -32,8 +29,5 @@ struct hr_curl {
 
 /* It stays loaded for the life of the process. */
 HR_MUST_CHECK enum hr_status hr_curl_load(const struct hr_curl **curl, struct hr_error *error);
-
-/* Whether it may sign a '+' in a query as a space. 8.14 and 8.16 do; 8.13 and 8.23 do not. */
-bool hr_curl_missigns_plus(const struct hr_curl *curl);
 
 #endif

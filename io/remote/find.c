@@ -1,103 +1,26 @@
 /* From URLs to shards. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/error.h"
-#include "io/list/names.h"
 #include "io/list/sidecars.h"
 #include "io/remote/match.h"
-#include "io/storage/url.h"
 
-/* What may stand in a URL as it was typed. Spaces and other scripts' letters may not. */
-#define URL_SYNTAX "!$%&'()*+,/:;=?@[]"
 /* Objects are looked up in batches of this size, so that a failure does not wait for them all. */
 #define LOOKUPS_AT_ONCE 1024
 
-static enum hr_status find_bucket(struct hr_remote *remote, const char *name, size_t size,
-                                  struct hr_bucket **found, struct hr_error *error)
-{
-    if (!hr_url_is_plain_name(name, size))
-        return hr_fail(error, HR_INVALID,
-                       "a bucket's name has only letters, digits, dots, hyphens and underscores");
-    if (!remote->account) {
-        remote->account = calloc(1, sizeof *remote->account);
-        enum hr_status status =
-            remote->account
-                ? hr_account_open(remote->account, &remote->config.keys, remote->environment, error)
-                : hr_fail_no_memory(error);
-        if (status == HR_OK)
-            status = hr_identity_open(HR_PROVIDER_AWS, NULL, &remote->config.keys,
-                                      remote->environment, &remote->identity, error);
-        if (status != HR_OK)
-            return status;
-    }
-    for (*found = remote->buckets; *found; *found = (*found)->next) {
-        if (strlen((*found)->name) == size && memcmp((*found)->name, name, size) == 0)
-            return HR_OK;
-    }
-    struct hr_bucket *bucket = calloc(1, sizeof *bucket + size + 1);
-    if (!bucket)
-        return hr_fail_no_memory(error);
-    memcpy(bucket->name, name, size);
-    (void)snprintf(bucket->region, sizeof bucket->region, "%s", remote->account->region);
-    bucket->next = remote->buckets;
-    *found = remote->buckets = bucket;
-    return HR_OK;
-}
+static const struct hr_service *const services[] = {&hr_service_s3, &hr_service_google,
+                                                    &hr_service_hub, &hr_service_web};
 
-static enum hr_status find_in_bucket(struct hr_remote *remote, const char *url, const char *shown,
-                                     struct hr_shards *shards, struct hr_error *error)
+enum hr_status hr_remote_find(struct hr_remote *remote, const struct hr_remote_config *config,
+                              const char *name, struct hr_shards *shards, struct hr_error *error)
 {
-    const char *name = url + hr_url_scheme_size(url);
-    size_t size = strcspn(name, "/");
-    const char *key = name + size + (name[size] == '/');
-    struct hr_bucket *bucket;
-    enum hr_status status = find_bucket(remote, name, size, &bucket, error);
-    if (status != HR_OK) {
-        hr_error_locate(error, shown, -1, -1);
-        return status;
-    }
-    if (!*key || key[strlen(key) - 1] == '/' || strpbrk(key, HR_WILDCARDS))
-        return hr_bucket_match(remote, bucket, key, shards, error);
-    return hr_shards_add_object(shards, hr_bucket_object(remote, bucket, key), error);
-}
-
-static struct hr_object *make_web_object(struct hr_remote *remote, const char *url, char *shown)
-{
-    size_t scheme_size = hr_url_scheme_size(url);
-    size_t login_size = hr_url_login_size(url);
-    const char *host = url + scheme_size + login_size;
-    int host_size = (int)strcspn(host, "/?#");
-    char *login = strndup(url + scheme_size, login_size ? login_size - 1 : 0);
-    char *path = hr_url_encode(host + host_size, strcspn(host + host_size, "#"), URL_SYNTAX);
-    char *target;
-    struct hr_object *object = NULL;
-    if (login && path &&
-        asprintf(&target, "%.*s%.*s%s", (int)scheme_size, url, host_size, host, path) >= 0) {
-        hr_url_decode(login, false);
-        hr_url_decode(shown, false);
-        object = hr_object_create(remote, NULL, shown, target, login);
-        free(target);
-    }
-    free(login);
-    free(path);
-    return object;
-}
-
-enum hr_status hr_remote_find(struct hr_remote *remote, const char *name, struct hr_shards *shards,
-                              struct hr_error *error)
-{
-    char shown[PATH_MAX];
-    hr_url_redact(shown, sizeof shown, name);
-    if (hr_url_is_bucket(name))
-        return find_in_bucket(remote, name, shown, shards, error);
-    if (!strchr(shown, '*') && (shown[strlen(shown) - 1] != '/' || strchr(name, '?')))
-        return hr_shards_add_object(shards, make_web_object(remote, name, shown), error);
-    hr_error_set(error, HR_INVALID,
-                 "a web server cannot be listed; name the shards with braces, as in "
-                 "train-{000..127}.tar");
-    hr_error_locate(error, shown, -1, -1);
-    return HR_INVALID;
+    const struct hr_service *const *service = services;
+    while (*service != &hr_service_web &&
+           strncasecmp(name, (*service)->scheme, strlen((*service)->scheme)) != 0)
+        service++;
+    return (*service)->find(remote, config, name, shards, error);
 }
 
 /* Returns HR_END if the key is no folder either. */
@@ -105,8 +28,7 @@ static enum hr_status try_as_folder(const struct hr_object *object, struct hr_sh
                                     struct hr_error *error)
 {
     char folder[PATH_MAX];
-    (void)snprintf(folder, sizeof folder, "%s/",
-                   object->name + strlen("s3:///") + strlen(object->bucket->name));
+    (void)snprintf(folder, sizeof folder, "%s/", hr_object_key(object));
     size_t count_before = shards->count;
     enum hr_status status = hr_bucket_match(object->remote, object->bucket, folder, shards, error);
     return shards->count > count_before || status == HR_INVALID || status == HR_CANCELLED ? status
@@ -218,11 +140,16 @@ enum hr_status hr_remote_find_beside(const struct hr_shard *shard, const char *e
     if (asprintf(&target, "%.*s%s%s", size - cut, object->target, other_ending,
                  object->target + size) < 0)
         return hr_fail_no_memory(error);
-    struct hr_shard other = {
-        .object = hr_object_create(object->remote, object->bucket, name, target, object->login)};
+    struct hr_shard other = {.object =
+                                 hr_object_create(object->remote, object->server, object->bucket,
+                                                  name, target, object->login)};
     free(target);
     if (!other.object)
         return hr_fail_no_memory(error);
+    const struct hr_service *service = object->server->service;
+    if (service->recall)
+        return service->recall(other.object) ? hr_shards_add_object(found, other.object, error)
+                                             : HR_OK;
     /* Without the right to list, a missing key is forbidden, so every refusal means the same. */
     struct hr_read read = {.shard = &other, .size = 1};
     hr_remote_await(&read, 1);

@@ -1,22 +1,22 @@
 #include "io/remote/listing.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/text.h"
+#include "io/remote/page.h"
 #include "io/storage/url.h"
 
 #ifdef HAVE_EXPAT
 #include <expat.h>
 
-/* Twice what 1,000 of the longest keys take when every byte is escaped. */
-#define PAGE_BYTES_MAX (8 * HR_MIB)
 #define TEXT_BYTES_MAX 8192
 
 /* Keys are decoded once the page is complete, since a server may say how only after them. */
 struct page {
     XML_Parser parser;
     unsigned depth;
+    bool has_generations;
     bool is_listing;
     bool is_encoded;
     bool is_truncated;
@@ -84,7 +84,9 @@ static void end_element(void *context, const char *name)
         else if (strcmp(name, "Size") == 0)
             page->entry.size_bytes = strtoull(page->text, NULL, 10);
         else if (strcmp(name, "ETag") == 0)
-            page->entry.etag = hr_version_digest(page->text, page->text_size);
+            page->entry.version.etag = hr_version_digest(page->text, page->text_size);
+        else if (strcmp(name, "Generation") == 0 && page->has_generations)
+            page->entry.version.pin = strtoull(page->text, NULL, 10);
     } else if (page->depth == 2) {
         if (strcmp(name, "Contents") == 0 || strcmp(name, "CommonPrefixes") == 0)
             add_entry(page, strcmp(name, "Contents") != 0);
@@ -107,7 +109,7 @@ static enum hr_status refuse_page(const struct hr_listing *listing, const char *
     return HR_IO;
 }
 
-static enum hr_status parse(const struct hr_listing *listing, const struct hr_read *read,
+static enum hr_status parse(const struct hr_listing *listing, struct hr_bytes body,
                             struct page *page, struct hr_error *error)
 {
     page->parser = XML_ParserCreate(NULL);
@@ -116,110 +118,78 @@ static enum hr_status parse(const struct hr_listing *listing, const struct hr_re
     XML_SetUserData(page->parser, page);
     XML_SetElementHandler(page->parser, start_element, end_element);
     XML_SetCharacterDataHandler(page->parser, add_text);
-    bool is_xml = XML_Parse(page->parser, (const char *)read->data, (int)read->received,
-                            XML_TRUE) == XML_STATUS_OK;
+    bool is_xml =
+        XML_Parse(page->parser, (const char *)body.data, (int)body.size, XML_TRUE) == XML_STATUS_OK;
     XML_ParserFree(page->parser);
     if (page->lacks_memory)
         return hr_fail_no_memory(error);
     return is_xml && page->is_listing ? HR_OK : refuse_page(listing, "cannot be read", error);
 }
 
-/* Where a page starts: by the server's token, or after a key. Both are NULL for the first. */
-struct cursor {
-    char *token;
-    char *after;
-};
-
-/* libcurl 7.88 signs the query as it is given, so it is given sorted and fully encoded. */
-static struct hr_object *make_object(const struct hr_listing *listing, struct cursor at)
+/* token is NULL for the first page. */
+static struct hr_object *make_object(const struct hr_listing *listing, const char *token)
 {
-    const char *start = at.token ? at.token : at.after ? at.after : "";
+    struct hr_bucket *bucket = listing->bucket;
     char *prefix = hr_url_encode(listing->prefix, strlen(listing->prefix), "");
-    char *encoded = hr_url_encode(start, strlen(start), "");
-    char *target = NULL;
-    struct hr_object *object = NULL;
-    if (prefix && encoded &&
-        asprintf(&target, "/?%s%s%s%sencoding-type=url&list-type=2&prefix=%s%s%s",
-                 at.token ? "continuation-token=" : "", at.token ? encoded : "",
-                 at.token ? "&" : "", listing->stops_at_folders ? "delimiter=%2F&" : "", prefix,
-                 at.after ? "&start-after=" : "", at.after ? encoded : "") >= 0) {
-        object = hr_object_create(listing->remote, listing->bucket, listing->name, target, "");
-        free(target);
-    }
-    if (object)
-        object->state = HR_OBJECT_PAGE;
+    char *start = hr_url_encode(token ? token : "", token ? strlen(token) : 0, "");
+    /* A signature wants the query sorted and fully encoded. */
+    char *target = prefix && start
+                       ? hr_format_text("/?%s%s%s%sencoding-type=url&list-type=2&prefix=%s",
+                                        token ? "continuation-token=" : "", start, token ? "&" : "",
+                                        listing->stops_at_folders ? "delimiter=%2F&" : "", prefix)
+                       : NULL;
+    struct hr_object *object = target ? hr_object_create(listing->remote, bucket->server, bucket,
+                                                         listing->name, target, "")
+                                      : NULL;
     free(prefix);
-    free(encoded);
+    free(start);
+    free(target);
     return object;
 }
 
-static enum hr_status fetch_page(const struct hr_listing *listing, struct cursor at,
+static enum hr_status fetch_page(const struct hr_listing *listing, const char *token,
                                  struct page *page, struct hr_error *error)
 {
-    struct hr_shard shard = {.object = make_object(listing, at)};
-    struct hr_read read = {.shard = &shard, .data = malloc(PAGE_BYTES_MAX), .size = PAGE_BYTES_MAX};
-    enum hr_status status = shard.object && read.data ? HR_OK : hr_fail_no_memory(error);
-    if (status == HR_OK) {
-        hr_remote_await(&read, 1);
-        status = read.cause ? hr_error_copy(error, read.cause) : parse(listing, &read, page, error);
-    }
-    free(read.data);
+    struct hr_bytes body;
+    enum hr_status status = hr_page_fetch(make_object(listing, token), &body, error);
+    if (status == HR_OK)
+        status = parse(listing, body, page, error);
+    free((void *)body.data);
     /* Without a new token, the listing would either end early or loop for ever. */
     if (status == HR_OK && page->is_truncated &&
-        (!page->token || !*page->token || (at.token && strcmp(page->token, at.token) == 0)))
+        (!page->token || !*page->token || (token && strcmp(page->token, token) == 0)))
         return refuse_page(listing, "is cut short, and gives no way to the rest", error);
     return status;
 }
 
-/* Amazon's tokens often hold a '+'. Where that cannot be signed, the last key does as well. */
-static struct cursor take_cursor(const struct hr_listing *listing, char *token,
-                                 const char *last_key)
+enum hr_status hr_list_xml(const struct hr_listing *listing, struct hr_error *error)
 {
-    bool goes_by_key = token && strchr(token, '+') && *last_key && !strchr(last_key, '+') &&
-                       hr_curl_missigns_plus(listing->remote->curl);
-    char *after = goes_by_key ? strdup(last_key) : NULL;
-    if (!after)
-        return (struct cursor){.token = token};
-    free(token);
-    return (struct cursor){.after = after};
-}
-
-enum hr_status hr_remote_list(const struct hr_listing *listing, struct hr_error *error)
-{
-    struct cursor at = {0};
+    char *token = NULL;
     enum hr_status status = HR_OK;
     for (bool has_more = true; status == HR_OK && has_more;) {
-        struct page page = {.entry.size_bytes = UINT64_MAX};
-        const char *last_key = "";
-        status = fetch_page(listing, at, &page, error);
+        struct page page = {.has_generations = listing->bucket->server->service->has_generations,
+                            .entry.size_bytes = UINT64_MAX};
+        status = fetch_page(listing, token, &page, error);
         for (size_t i = 0; status == HR_OK && i < page.count; i++) {
-            struct hr_listed *entry = &page.entries[i];
             if (page.is_encoded)
-                hr_url_decode(entry->key, true);
-            /* A folder that ended the page before may come again. */
-            if (at.after && strcmp(entry->key, at.after) <= 0)
-                continue;
-            if (strcmp(entry->key, last_key) > 0)
-                last_key = entry->key;
-            status = listing->visit(listing->context, entry);
+                hr_url_decode(page.entries[i].key, true);
+            status = listing->visit(listing->context, &page.entries[i]);
         }
-        free(at.token);
-        free(at.after);
-        at = take_cursor(listing, page.token, last_key);
+        free(token);
+        token = page.token;
         for (size_t i = 0; i < page.count; i++)
             free(page.entries[i].key);
         free(page.entries);
         free(page.entry.key);
         has_more = page.is_truncated;
     }
-    free(at.token);
-    free(at.after);
+    free(token);
     return status;
 }
 
 #else
 
-enum hr_status hr_remote_list(const struct hr_listing *listing, struct hr_error *error)
+enum hr_status hr_list_xml(const struct hr_listing *listing, struct hr_error *error)
 {
     hr_error_set(error, HR_UNSUPPORTED,
                  "this build lacks expat, so it cannot list a bucket; name the shards with braces, "

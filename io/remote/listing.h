@@ -8,7 +8,7 @@ struct hr_listed {
     char *key;
     bool is_folder; /* It stands for all keys that start so, and ends with a slash. */
     uint64_t size_bytes;
-    uint64_t etag;
+    struct hr_version version;
 };
 
 struct hr_listing {
@@ -23,7 +23,13 @@ struct hr_listing {
     void *context;
 };
 
-HR_MUST_CHECK enum hr_status hr_remote_list(const struct hr_listing *listing,
-                                            struct hr_error *error);
+HR_MUST_CHECK static inline enum hr_status hr_remote_list(const struct hr_listing *listing,
+                                                          struct hr_error *error)
+{
+    return listing->bucket->server->service->list(listing, error);
+}
+
+/* The list() of the services that speak S3's XML. */
+HR_MUST_CHECK enum hr_status hr_list_xml(const struct hr_listing *listing, struct hr_error *error);
 
 #endif

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "io/list/companions.h"
 #include "io/list/names.h"
 #include "io/list/table_folders.h"
-#include "io/remote/listing.h"
 #include "io/storage/url.h"
 
 struct search {
@@ -20,22 +20,29 @@ struct search {
     struct hr_error *error;
 };
 
+bool hr_key_is_pattern(const char *key)
+{
+    return !*key || key[strlen(key) - 1] == '/' || strpbrk(key, HR_WILDCARDS);
+}
+
 struct hr_object *hr_bucket_object(struct hr_remote *remote, struct hr_bucket *bucket,
                                    const char *key)
 {
-    char *path;
-    char *name = NULL;
-    if (asprintf(&path, "/%s", key) < 0)
-        return NULL;
-    char *target = hr_url_encode(path, strlen(path), "/");
-    struct hr_object *object = NULL;
-    if (target && asprintf(&name, "s3://%s%s", bucket->name, path) >= 0) {
-        object = hr_object_create(remote, bucket, name, target, "");
-        free(name);
-    }
-    free(path);
+    char *name = hr_format_text("%s%s", bucket->root, key);
+    const char *path = name ? name + strlen(bucket->root) - 1 : NULL;
+    char *target = path ? hr_url_encode(path, strlen(path), "/") : NULL;
+    struct hr_object *object =
+        target ? hr_object_create(remote, bucket->server, bucket, name, target, "") : NULL;
+    free(name);
     free(target);
     return object;
+}
+
+void hr_object_learn(struct hr_object *object, const struct hr_listed *entry)
+{
+    object->state = HR_OBJECT_KNOWN;
+    object->size_bytes = entry->size_bytes;
+    object->version = entry->version;
 }
 
 enum hr_status hr_shards_add_object(struct hr_shards *shards, struct hr_object *object,
@@ -56,7 +63,7 @@ static enum hr_status look_at(void *glob, const struct hr_listed *entry)
 static bool folder_holds(void *context, const char *folder, const char *glob)
 {
     struct hr_listing listing = ((const struct search *)context)->listing;
-    size_t bucket_size = strlen("s3:///") + strlen(listing.bucket->name);
+    size_t bucket_size = strlen(listing.bucket->root);
     if (strlen(folder) < bucket_size)
         return false;
     char prefix[HR_PART_BYTES];
@@ -90,7 +97,7 @@ static enum hr_status leave_out(const struct search *search, const char *key)
     while (*end && !hr_is_companion(name))
         end = hr_take_part(end, name);
     char url[2 * HR_PART_BYTES];
-    (void)snprintf(url, sizeof url, "s3://%s/%.*s", search->listing.bucket->name,
+    (void)snprintf(url, sizeof url, "%s%.*s", search->listing.bucket->root,
                    (int)(end - key) - (end[-1] == '/'), key);
     return hr_leave_out(&search->shards->notes, url, strlen(url), search->error);
 }
@@ -116,17 +123,14 @@ static enum hr_status visit(void *context, const struct hr_listed *entry)
     }
     if (outcome != HR_GLOB_MATCHED) {
         char url[2 * HR_PART_BYTES];
-        (void)snprintf(url, sizeof url, "s3://%s/%s", search->listing.bucket->name, entry->key);
+        (void)snprintf(url, sizeof url, "%s%s", search->listing.bucket->root, entry->key);
         if (outcome == HR_GLOB_FURTHER_DOWN || !hr_is_in_saved_split(&search->lookout, url))
             return refuse_sub_folder(search, url, entry->key);
     }
     struct hr_object *object =
         hr_bucket_object(search->listing.remote, search->listing.bucket, entry->key);
-    if (object) {
-        object->state = HR_OBJECT_KNOWN;
-        object->size_bytes = entry->size_bytes;
-        object->version.etag = entry->etag;
-    }
+    if (object)
+        hr_object_learn(object, entry);
     return hr_shards_add_object(search->shards, object, search->error);
 }
 
@@ -140,7 +144,7 @@ enum hr_status hr_bucket_match(struct hr_remote *remote, struct hr_bucket *bucke
     char prefix[HR_PART_BYTES];
     char name[sizeof error->shard];
     (void)snprintf(prefix, sizeof prefix, "%.*s", (int)prefix_size, pattern);
-    (void)snprintf(name, sizeof name, "s3://%s/%s", bucket->name, pattern);
+    (void)snprintf(name, sizeof name, "%s%s", bucket->root, pattern);
     /* Where the pattern goes on into folders, one long listing beats a request for each. */
     bool is_shallow = *wild && !strchr(wild, '/') && !strstr(wild, "**");
     struct search search = {

@@ -4,23 +4,19 @@
 
 #include "base/numbers.h"
 #include "io/keys/account.h"
-#include "io/keys/identity.h"
 #include "io/read/mailbox.h"
 #include "io/read/reader.h"
 #include "io/remote/curl.h"
 #include "io/remote/remote.h"
+#include "io/remote/service.h"
 
-#define HR_REGION_BYTES 64
 #define HR_LOOPS_MAX 8
 
-struct hr_bucket {
-    struct hr_bucket *next;
-    char region[HR_REGION_BYTES]; /* Under the remote's lock: a server may correct it. */
-    char name[];
-};
-
-/* Digests of what tells an object's contents apart over time. Each is 0 if it is not known. */
+/* What tells an object's contents apart over time, the surest first. Each is 0 if it is not known.
+ */
 struct hr_version {
+    uint64_t
+        pin; /* Google's generation, or a digest of a file's name in Git. The rest are digests. */
     uint64_t etag;
     uint64_t date;
 };
@@ -29,7 +25,8 @@ struct hr_version {
 struct hr_object {
     struct hr_remote *remote;
     struct hr_object *next;
-    struct hr_bucket *bucket; /* NULL on a web server. */
+    struct hr_server *server;
+    struct hr_bucket *bucket; /* NULL if target is a whole URL. */
     const char *name;         /* For people: decoded, and with no secret. */
     const char *target;       /* Encoded: a URL without its login, or "/key?query" in a bucket. */
     const char *login;        /* "user:password", or empty. */
@@ -42,7 +39,13 @@ struct hr_object {
     } state;
     uint64_t size_bytes;
     struct hr_version version;
-    bool may_be_absent; /* Under the remote's lock. It was refused as a missing key would be. */
+    char *next_query; /* Of a page: the query that its Link header gives for the next, or NULL. */
+
+    /* Under the remote's lock. For the last three, see address.h. */
+    bool may_be_absent; /* It was refused as a missing key would be. */
+    bool redirects;
+    bool has_resolver;
+    char *address;
 
     _Atomic bool ignores_range; /* Relaxed: it steers the speed, and guards no data. */
     /* Once set, every read of it fails so. Edge FAILED, seq_cst: setting it releases its text. */
@@ -69,9 +72,10 @@ struct hr_remote {
     /* Only the opening thread changes these. The first three are made before any request that needs
      * them is sent. */
     struct hr_account *account;
-    struct hr_identity *identity;
+    struct hr_server *servers;
     struct hr_bucket *buckets;
     uint64_t ask_at_ns;
+    bool has_told_of_limit;
     size_t users;
     size_t thread_count;
     pthread_t threads[HR_LOOPS_MAX];
@@ -95,8 +99,17 @@ struct hr_remote {
 };
 
 /* The strings are copied, and the remote owns the result. NULL without memory. */
-struct hr_object *hr_object_create(struct hr_remote *remote, struct hr_bucket *bucket,
-                                   const char *name, const char *target, const char *login);
+struct hr_object *hr_object_create(struct hr_remote *remote, struct hr_server *server,
+                                   struct hr_bucket *bucket, const char *name, const char *target,
+                                   const char *login);
+
+void hr_objects_free(struct hr_remote *remote);
+
+/* Under the remote's lock. The caller frees it; NULL without memory. */
+char *hr_object_url(const struct hr_object *object);
+
+/* Of its server and name. It holds no secret, and stays the same when the contents change. */
+uint64_t hr_object_digest(const struct hr_object *object);
 
 /* A shard that stands for the object, and borrows its name. */
 static inline struct hr_shard hr_shard_of_object(struct hr_object *object)
@@ -104,13 +117,16 @@ static inline struct hr_shard hr_shard_of_object(struct hr_object *object)
     const struct hr_version *version = &object->version;
     return (struct hr_shard){.path = (char *)object->name,
                              .size_bytes = object->size_bytes,
-                             .modified_ns = version->etag ? version->etag : version->date,
+                             .modified_ns = version->pin    ? version->pin
+                                            : version->etag ? version->etag
+                                                            : version->date,
                              .storage = &object->remote->storage,
                              .object = object};
 }
 
 /* Add the objects that a URL or a bucket's pattern names. Those named exactly are not checked. */
-HR_MUST_CHECK enum hr_status hr_remote_find(struct hr_remote *remote, const char *name,
+HR_MUST_CHECK enum hr_status hr_remote_find(struct hr_remote *remote,
+                                            const struct hr_remote_config *config, const char *name,
                                             struct hr_shards *shards, struct hr_error *error);
 
 /* The storage's finish_listing(). It also tells apart shards whose paths are equal. */

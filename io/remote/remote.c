@@ -6,10 +6,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/process.h"
-#include "base/random.h"
 #include "base/sync/thread.h"
 #include "io/list/names.h"
 #include "io/remote/event_loop.h"
+#include "io/remote/rate_limit.h"
 
 /* Enough is kept in flight for this rate, at the latency that has been seen. */
 #define WINDOW_BYTES_PER_NS 8
@@ -54,20 +54,9 @@ static void destroy(struct hr_remote *remote)
         pthread_join(remote->threads[--remote->thread_count], NULL);
     for (size_t i = 0; i < remote->loop_count; i++)
         hr_event_loop_destroy(remote->loops[i]);
-    for (struct hr_object *next, *object = remote->objects; object; object = next) {
-        next = object->next;
-        free(object->failure);
-        free(object);
-    }
-    for (struct hr_bucket *next, *bucket = remote->buckets; bucket; bucket = next) {
-        next = bucket->next;
-        free(bucket);
-    }
-    if (remote->account)
-        hr_account_close(remote->account);
-    hr_identity_close(remote->identity);
+    hr_objects_free(remote);
+    hr_servers_free(remote);
     pthread_mutex_destroy(&remote->lock);
-    free(remote->account);
     free(remote->environment);
     free(remote);
 }
@@ -107,39 +96,6 @@ static void cancel(void *state)
 {
     struct hr_remote *remote = state;
     ask_for_sweep(remote, &remote->cancelled);
-}
-
-/* ---- Objects ---- */
-
-struct hr_object *hr_object_create(struct hr_remote *remote, struct hr_bucket *bucket,
-                                   const char *name, const char *target, const char *login)
-{
-    struct hr_object *object =
-        malloc(sizeof *object + strlen(name) + strlen(target) + strlen(login) + 3);
-    if (!object)
-        return NULL;
-    *object = (struct hr_object){.remote = remote, .bucket = bucket, .name = object->text};
-    char *end = stpcpy(object->text, name) + 1;
-    object->target = end;
-    end = stpcpy(end, target) + 1;
-    object->login = end;
-    stpcpy(end, login);
-    object->number = atomic_fetch_add_explicit(&remote->object_count, 1, memory_order_relaxed);
-    object->next = atomic_exchange_explicit(&remote->objects, object, memory_order_relaxed);
-    return object;
-}
-
-uint64_t hr_version_digest(const char *text, size_t size)
-{
-    if (size >= 2 && memcmp(text, "W/", 2) == 0) {
-        text += 2;
-        size -= 2;
-    }
-    if (size >= 2 && *text == '"') {
-        text++;
-        size -= 2;
-    }
-    return size ? hr_derive_bytes(0, text, size) | 1 : 0;
 }
 
 /* ---- Reads ---- */
@@ -225,7 +181,13 @@ static void wait_for_mail(struct hr_mailbox *mailbox, uint32_t seen)
     if (!is_opener || hr_now_ns() < remote->ask_at_ns)
         return;
     remote->ask_at_ns = hr_deadline_ns(ASKING_INTERVAL_NS);
-    if (!remote->config.keep_waiting(remote->config.context))
+    struct hr_error limit;
+    bool is_limited = false;
+    for (const struct hr_server *server = remote->servers; server; server = server->next)
+        is_limited |= hr_rate_limit_explain(remote, server, &limit);
+    bool is_news = is_limited && !remote->has_told_of_limit;
+    remote->has_told_of_limit = is_limited;
+    if (!remote->config.keep_waiting(remote->config.context, is_news ? &limit : NULL))
         cancel(remote);
 }
 
@@ -283,6 +245,11 @@ static bool reads_ranges(const struct hr_shard *shard)
     return !hr_object_ignores_range(shard->object);
 }
 
+static bool explain_wait(const struct hr_shard *shard, struct hr_error *error)
+{
+    return hr_rate_limit_explain(shard->object->remote, shard->object->server, error);
+}
+
 static enum hr_status name_folder(const struct hr_shard *shard, char name[PATH_MAX],
                                   struct hr_error *error)
 {
@@ -298,6 +265,7 @@ static const struct hr_storage urls = {
     .name_folder = name_folder,
     .pace = pace,
     .reads_ranges = reads_ranges,
+    .explain_wait = explain_wait,
     .cancel = cancel,
     .close = close_remote,
     .finish_listing = hr_remote_finish_listing,
@@ -345,5 +313,5 @@ enum hr_status hr_remote_add(const struct hr_remote_config *config, const char *
         remote->users++;
         shards->storage = &remote->storage;
     }
-    return hr_remote_find(shards->storage->state, name, shards, error);
+    return hr_remote_find(shards->storage->state, config, name, shards, error);
 }

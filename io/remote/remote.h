@@ -27,9 +27,16 @@ struct hr_remote_config {
     uint64_t timeout_ns; /* A request is given up after so long without progress. */
     struct hr_keys_config keys;
 
+    /*
+     * Revisions that a position and a listing have pinned, each as in struct hr_shards up to any
+     * space, or NULL. The position's win. These two count even if the remote is shared.
+     */
+    const char *saved_pins;
+    const char *listed_pins;
+
     /* The thread that opened the remote asks this ten times a second while it waits for reads.
-     * False cancels the remote. */
-    bool (*keep_waiting)(const void *context);
+     * False cancels the remote. reason is NULL, unless there is a new one to tell the user. */
+    bool (*keep_waiting)(const void *context, const struct hr_error *reason);
     const void *context;
 };
 

@@ -36,7 +36,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
-/* libcurl resolves such parts unless told not to, and from 8.14 on, it will not sign if so told. */
+/* libcurl resolves such parts unless told not to. */
 static bool has_dots_in_key(const struct hr_object *object)
 {
     for (const char *part = object->target; object->bucket && (part = strstr(part, "/."));) {
@@ -83,7 +83,8 @@ static void set_authorities(struct setting *setting, const struct hr_object *obj
 {
     char *const *environment = object->remote->environment;
     const char *folder = hr_environment_get(environment, "SSL_CERT_DIR");
-    const char *bundle = object->bucket ? object->remote->account->ca_bundle : NULL;
+    const char *bundle =
+        object->server->service == &hr_service_s3 ? object->remote->account->ca_bundle : NULL;
     if (!bundle)
         bundle = hr_environment_get(environment, "CURL_CA_BUNDLE SSL_CERT_FILE");
     if (bundle)
@@ -108,16 +109,6 @@ static void add_header(void *context, const char *name, const char *value)
         keep(setting, CURLE_OUT_OF_MEMORY);
 }
 
-static enum hr_status set_signature(struct setting *setting, const char *url,
-                                    struct hr_error *error)
-{
-    const struct hr_request *request = setting->request;
-    enum hr_status status = hr_identity_authorize(request->object->remote->identity, url,
-                                                  request->region, add_header, setting, error);
-    SET(setting, CURLOPT_HTTPHEADER, request->headers);
-    return status;
-}
-
 /* A lookup is a GET too: a signed URL allows nothing else, and HEAD gives no reasons. */
 static void set_range(struct setting *setting, struct hr_request *request)
 {
@@ -125,24 +116,52 @@ static void set_range(struct setting *setting, struct hr_request *request)
         request->first->received = 0;
         return;
     }
+    if (request->omits_range)
+        return;
     char range[48];
     (void)snprintf(range, sizeof range, "%" PRIu64 "-%" PRIu64,
                    request->first->offset + request->first->received, request->end_offset - 1);
     SET(setting, CURLOPT_RANGE, range);
 }
 
-static char *url_of(const struct hr_object *object)
+bool hr_request_is_at_server(const struct hr_request *request)
 {
-    if (!object->bucket)
-        return strdup(object->target);
-    const struct hr_account *account = object->remote->account;
-    char *base = hr_url_of_bucket(account->endpoint, account->virtual_host, object->bucket->region,
-                                  object->bucket->name);
-    char *url = NULL;
-    if (base && asprintf(&url, "%s%s", base, object->target) < 0)
-        url = NULL;
-    free(base);
-    return url;
+    const struct hr_object *object = request->object;
+    return !request->location ||
+           hr_url_same_origin(request->location,
+                              object->bucket ? object->bucket->url : object->target);
+}
+
+void hr_request_forget_location(struct hr_request *request)
+{
+    free(request->location);
+    request->location = NULL;
+    request->has_new_location = false;
+}
+
+/* The Hub may sign an address for just the range that its resolver was asked for. */
+static bool asks_resolver(const struct hr_request *request, const char *url)
+{
+    const struct hr_object *object = request->object;
+    const struct hr_service *service = object->server->service;
+    return service->is_resolver && object->state == HR_OBJECT_KNOWN &&
+           (!request->location || request->has_new_location) && hr_request_is_at_server(request) &&
+           service->is_resolver(url);
+}
+
+/* Redirects are followed here and not by libcurl, which would send these on to other hosts. */
+static enum hr_status set_credentials(struct setting *setting, const char *url,
+                                      struct hr_error *error)
+{
+    const struct hr_request *request = setting->request;
+    const struct hr_object *object = request->object;
+    if (!hr_request_is_at_server(request))
+        return HR_OK;
+    if (!*object->login)
+        return hr_identity_authorize(object->server->identity, url, request->region, add_header,
+                                     setting, error);
+    SET(setting, CURLOPT_USERPWD, object->login);
+    return HR_OK;
 }
 
 enum hr_status hr_request_prepare(struct hr_request *request, struct hr_error *error)
@@ -157,10 +176,6 @@ enum hr_status hr_request_prepare(struct hr_request *request, struct hr_error *e
     request->heard_at_ns = hr_now_ns();
     if (object->bucket)
         memcpy(request->region, object->bucket->region, sizeof request->region);
-    free(request->url);
-    request->url = url_of(object);
-    if (!request->url)
-        return hr_fail_no_memory(error);
 
     const char *url = request->location ? request->location : request->url;
     bool is_secure = hr_url_scheme_size(url) == strlen("https://");
@@ -168,13 +183,12 @@ enum hr_status hr_request_prepare(struct hr_request *request, struct hr_error *e
     set_proxy(&setting, object->remote->environment, is_secure);
     if (is_secure)
         set_authorities(&setting, object);
+    request->omits_range = asks_resolver(request, url);
     set_range(&setting, request);
-    /* Redirects are followed here and not by libcurl, which would send the token on. */
-    bool is_trusted = hr_url_same_origin(url, request->url);
-    if (is_trusted && *object->login)
-        SET(&setting, CURLOPT_USERPWD, object->login);
-    enum hr_status status =
-        is_trusted && object->bucket ? set_signature(&setting, url, error) : HR_OK;
+    if (object->server->service->must_accept_gzip && object->state != HR_OBJECT_PAGE)
+        add_header(&setting, "Accept-Encoding", "gzip");
+    enum hr_status status = set_credentials(&setting, url, error);
+    SET(&setting, CURLOPT_HTTPHEADER, request->headers);
     if (status != HR_OK || setting.result == CURLE_OK)
         return status;
     return hr_fail(error, HR_IO, "libcurl refused a setting: %s",

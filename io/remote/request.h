@@ -9,10 +9,11 @@
 /* What the last try came to. */
 enum hr_verdict {
     HR_VERDICT_DONE,
-    HR_VERDICT_AGAIN,     /* At once, and elsewhere or for the rest. */
+    HR_VERDICT_AGAIN,     /* Elsewhere, for the rest, or once a rate limit allows it. */
     HR_VERDICT_PASSING,   /* A fault that may pass. */
     HR_VERDICT_UNREACHED, /* Likewise, but likelier a mistake if nothing has worked yet. */
-    HR_VERDICT_FINAL
+    HR_VERDICT_FINAL,
+    HR_VERDICT_HOPELESS /* Final for every other request too. */
 };
 
 struct hr_response {
@@ -22,7 +23,10 @@ struct hr_response {
     uint64_t total_bytes;
     struct hr_version version;
     uint64_t retry_after_ns;
+    uint64_t limited_for_ns; /* By RateLimit. */
     char region[HR_REGION_BYTES];
+    char code[48];    /* A refusal's name, from X-Error-Code or from its body. */
+    char reason[200]; /* X-Error-Message */
 
     bool has_begun;
     bool is_accepted;
@@ -49,8 +53,12 @@ struct hr_request {
     bool has_gained;   /* This try has brought wanted bytes. */
     unsigned failures; /* Since the last progress. */
     unsigned redirects;
-    char *location;               /* Where the last redirect points. */
-    char *url;                    /* The object's own. */
+    unsigned renewals; /* Of its address, since the last progress. See address.h. */
+    bool is_resolver;
+    bool omits_range;      /* This try only asks where the object is. */
+    bool has_new_location; /* A redirect gave it to this request, and it has not worked yet. */
+    char *location;        /* Where the last redirect points, or the object's kept address. */
+    char *url;             /* The object's own. */
     char region[HR_REGION_BYTES]; /* The bucket's, when this try began. */
     uint64_t keys_serial;         /* Of the keys that this try was sent with. */
     uint64_t progress_at_ns;
@@ -68,8 +76,16 @@ struct hr_request {
 /* libcurl's buffer for a transfer. */
 #define HR_RECEIVE_BUFFER_BYTES (128 * HR_KIB)
 
-/* Set the handle up for a try. In a bucket, the identity must be prepared. */
+/* Set the handle up for a try. It must have its url, and its server's keys must be prepared. */
 HR_MUST_CHECK enum hr_status hr_request_prepare(struct hr_request *request, struct hr_error *error);
+
+/* Whether the try goes to the object's own server, and not to one that it was sent on to. */
+bool hr_request_is_at_server(const struct hr_request *request);
+
+void hr_request_forget_location(struct hr_request *request);
+
+/* Copy the text after a tag of a refusal's body, or else nothing. */
+void hr_copy_element(const char *xml, const char *tag, char *text, size_t capacity);
 
 /* Judge a try that has ended. Any verdict after AGAIN comes with an error that names no shard. */
 enum hr_verdict hr_request_judge(struct hr_request *request, CURLcode result,

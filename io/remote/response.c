@@ -4,7 +4,8 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "io/remote/request.h"
+#include "io/remote/address.h"
+#include "io/remote/rate_limit.h"
 #include "io/storage/url.h"
 
 #define CHANGED                                                                                    \
@@ -15,13 +16,33 @@
 /* The estimate drops at once and rises slowly, or our own queue would pass for latency. */
 #define LATENCY_RISE_DIVISOR 256
 
+#define HEADER_BYTES_MAX 8192
+
 static uint64_t read_number(const char *text)
 {
     return *text >= '0' && *text <= '9' ? strtoull(text, NULL, 10) : HR_UNKNOWN_SIZE;
 }
 
-static void read_header(struct hr_response *response, const char *name, const char *value)
+/* Only the query is kept: a mirror's links may name another host. False without memory. */
+static bool read_links(struct hr_object *page, const char *links)
 {
+    for (const char *end; (links = strchr(links, '<')) && (end = strchr(links, '>')); links = end) {
+        size_t size = strcspn(end, "<");
+        if (!memmem(end, size, "rel=\"next\"", strlen("rel=\"next\"")) &&
+            !memmem(end, size, "rel=next", strlen("rel=next")))
+            continue;
+        const char *query = links + strcspn(links, "?>");
+        query += query < end;
+        free(page->next_query);
+        return (page->next_query = strndup(query, (size_t)(end - query)));
+    }
+    return true;
+}
+
+static void read_header(struct hr_request *request, const char *name, const char *value)
+{
+    struct hr_response *response = &request->response;
+    struct hr_object *object = request->object;
     size_t size = strlen(value);
     if (strcasecmp(name, "Content-Length") == 0) {
         response->length = read_number(value);
@@ -35,6 +56,18 @@ static void read_header(struct hr_response *response, const char *name, const ch
         response->version.date = hr_version_digest(value, size);
     } else if (strcasecmp(name, "Retry-After") == 0 && read_number(value) != HR_UNKNOWN_SIZE) {
         response->retry_after_ns = hr_multiply_saturating(read_number(value), HR_SECOND_NS);
+    } else if (strcasecmp(name, "RateLimit") == 0) {
+        response->limited_for_ns = hr_max(response->limited_for_ns, hr_rate_limit_parse(value));
+    } else if (strcasecmp(name, "X-Error-Code") == 0) {
+        (void)snprintf(response->code, sizeof response->code, "%s", value);
+    } else if (strcasecmp(name, "X-Error-Message") == 0) {
+        (void)snprintf(response->reason, sizeof response->reason, "%s", value);
+    } else if (strcasecmp(name, "Link") == 0 && object->state == HR_OBJECT_PAGE) {
+        if (!read_links(object, value))
+            response->fault = "out of memory";
+    } else if (strcasecmp(name, "x-goog-generation") == 0 &&
+               object->server->service->has_generations) {
+        response->version.pin = strtoull(value, NULL, 10);
     } else if (strcasecmp(name, "x-amz-bucket-region") == 0 && size < sizeof response->region &&
                hr_url_is_plain_name(value, size)) {
         memcpy(response->region, value, size + 1);
@@ -54,8 +87,12 @@ size_t hr_response_header(char *line, size_t one, size_t size, void *context)
     (void)one;
     struct hr_request *request = context;
     struct hr_response *response = &request->response;
-    char text[512];
+    char text[HEADER_BYTES_MAX];
     size_t kept = hr_min(size, sizeof text - 1);
+    /* A link that is cut short would end the listing early. */
+    if (kept < size && request->object->state == HR_OBJECT_PAGE &&
+        strncasecmp(line, "Link:", 5) == 0)
+        response->fault = "the link to the listing's next page is too long";
     while (kept && strchr(" \t\r\n", line[kept - 1]))
         kept--;
     memcpy(text, line, kept);
@@ -66,16 +103,20 @@ size_t hr_response_header(char *line, size_t one, size_t size, void *context)
         response->version = (struct hr_version){0};
     } else if (colon) {
         *colon = '\0';
-        read_header(response, text, colon + 1 + strspn(colon + 1, " \t"));
+        read_header(request, text, colon + 1 + strspn(colon + 1, " \t"));
     } else if (!kept) {
         request->object->remote->curl->easy_getinfo(request->handle, CURLINFO_RESPONSE_CODE,
                                                     &response->status);
+        if (response->status == 200 || response->status == 206)
+            hr_address_share(request);
     }
     return size;
 }
 
 static bool differ(struct hr_version a, struct hr_version b)
 {
+    if (a.pin && b.pin)
+        return a.pin != b.pin;
     return a.etag && b.etag ? a.etag != b.etag : a.date && b.date && a.date != b.date;
 }
 
@@ -126,7 +167,7 @@ void hr_response_begin(struct hr_request *request)
     bool is_part = response->status == 206 && state != HR_OBJECT_PAGE;
     /* Not even the first byte of an empty object is a range that can be had. */
     bool is_beyond = response->status == 416 && state != HR_OBJECT_PAGE;
-    if (response->has_begun || !(is_whole || is_part || is_beyond))
+    if (response->has_begun || request->omits_range || !(is_whole || is_part || is_beyond))
         return;
     response->has_begun = true;
     note_latency(request->object->remote, hr_now_ns() - request->heard_at_ns);

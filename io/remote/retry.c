@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "io/remote/address.h"
 
 /* The timeout divided by this is both the silence that counts as a stall and the longest backoff.
  */
@@ -11,7 +12,11 @@
 #define BACKOFF_NS_MIN (50 * HR_MILLISECOND_NS)
 /* Even after the process was stopped for longer than the timeout, a request has these tries. */
 #define TRIES_MIN 5
-#define KEYS_POLL_NS (5 * HR_MILLISECOND_NS)
+#define FAILURES_AT_AN_ADDRESS 2
+/* How often a request asks whether its keys or its address have come. */
+#define POLL_NS (5 * HR_MILLISECOND_NS)
+/* Requests that have waited for a rate limit come back spread over this time. */
+#define SPREAD_NS (250 * HR_MILLISECOND_NS)
 
 static const struct hr_error no_memory = {HR_NO_MEMORY, -1, -1, "", "out of memory"};
 
@@ -29,8 +34,7 @@ static void halt(struct hr_event_loop *loop, struct hr_request *request)
 
 static void forget_redirects(struct hr_request *request)
 {
-    free(request->location);
-    request->location = NULL;
+    hr_request_forget_location(request);
     request->redirects = 0;
 }
 
@@ -38,6 +42,11 @@ void hr_retry_end(struct hr_event_loop *loop, struct hr_request *request,
                   const struct hr_error *cause)
 {
     halt(loop, request);
+    if (request->is_resolver) {
+        pthread_mutex_lock(&loop->remote->lock);
+        hr_address_give_way(request);
+        pthread_mutex_unlock(&loop->remote->lock);
+    }
     while (request->first)
         hr_request_return_first(request, cause);
     forget_redirects(request);
@@ -63,6 +72,12 @@ static const struct hr_error *fail(struct hr_event_loop *loop, struct hr_request
     return cause;
 }
 
+static void give_up(struct hr_event_loop *loop, struct hr_request *request, struct hr_error *error)
+{
+    atomic_store(&loop->remote->outage, fail(loop, request, error));
+    hr_remote_sweep(loop->remote);
+}
+
 static void schedule(struct hr_event_loop *loop, struct hr_request *request, uint64_t delay_ns)
 {
     request->due_at_ns = hr_deadline_ns(delay_ns);
@@ -80,11 +95,9 @@ static void back_off(struct hr_event_loop *loop, struct hr_request *request,
     if (++request->failures >= TRIES_MIN && (is_mistake || waited_ns >= timeout_ns)) {
         hr_error_append(error, "; gave up after %u tries in %.1f s", request->failures,
                         (double)waited_ns / (double)HR_SECOND_NS);
-        atomic_store(&remote->outage, fail(loop, request, error));
-        hr_remote_sweep(remote);
+        give_up(loop, request, error);
         return;
     }
-    /* A signed address that a redirect gave may have expired meanwhile. */
     forget_redirects(request);
     uint64_t most_ns = hr_min(BACKOFF_NS_MIN << hr_min(request->failures, 24), stall_ns(loop));
     uint64_t asked_ns =
@@ -93,21 +106,54 @@ static void back_off(struct hr_event_loop *loop, struct hr_request *request,
              asked_ns + most_ns / 4 + hr_random_below(&loop->jitter, most_ns - most_ns / 4));
 }
 
+/* How long the request must wait for its address or a rate limit. */
+static uint64_t find_delay_ns(struct hr_event_loop *loop, struct hr_request *request)
+{
+    bool has_turn = hr_address_take(request);
+    uint64_t until_ns = request->object->server->limited_until_ns;
+    uint64_t now_ns = hr_now_ns();
+    if (until_ns <= now_ns || !hr_request_is_at_server(request))
+        return has_turn ? 0 : POLL_NS;
+    request->progress_at_ns = until_ns;
+    return until_ns - now_ns + hr_random_below(&loop->jitter, SPREAD_NS);
+}
+
+/* Under the remote's lock. HR_TIMEOUT means: try again after *delay_ns. */
+static enum hr_status prepare(struct hr_event_loop *loop, struct hr_request *request,
+                              uint64_t *delay_ns, bool *lacks_keys, struct hr_error *error)
+{
+    *delay_ns = POLL_NS;
+    enum hr_status status =
+        hr_identity_prepare(request->object->server->identity, &request->keys_serial, error);
+    *lacks_keys = status == HR_IO;
+    if (status != HR_OK)
+        return status;
+    free(request->url);
+    if (!(request->url = hr_object_url(request->object)))
+        return hr_fail_no_memory(error);
+    *delay_ns = find_delay_ns(loop, request);
+    return *delay_ns ? HR_TIMEOUT : hr_request_prepare(request, error);
+}
+
 static void launch(struct hr_event_loop *loop, struct hr_request *request)
 {
     struct hr_remote *remote = loop->remote;
-    struct hr_error error;
-    pthread_mutex_lock(&remote->lock);
-    enum hr_status keys = request->object->bucket
-                              ? hr_identity_prepare(remote->identity, &request->keys_serial, &error)
-                              : HR_OK;
-    enum hr_status status = keys == HR_OK ? hr_request_prepare(request, &error) : keys;
-    pthread_mutex_unlock(&remote->lock);
-    if (keys == HR_TIMEOUT) {
-        schedule(loop, request, KEYS_POLL_NS);
+    const struct hr_error *failure = atomic_load(&request->object->failure);
+    if (failure) {
+        hr_retry_end(loop, request, failure);
         return;
     }
-    if (keys != HR_OK) {
+    struct hr_error error;
+    uint64_t delay_ns;
+    bool lacks_keys;
+    pthread_mutex_lock(&remote->lock);
+    enum hr_status status = prepare(loop, request, &delay_ns, &lacks_keys, &error);
+    pthread_mutex_unlock(&remote->lock);
+    if (status == HR_TIMEOUT) {
+        schedule(loop, request, delay_ns);
+        return;
+    }
+    if (lacks_keys) {
         back_off(loop, request, HR_VERDICT_UNREACHED, &error);
         return;
     }
@@ -127,11 +173,16 @@ static void conclude(struct hr_event_loop *loop, struct hr_request *request, CUR
     struct hr_error error;
     pthread_mutex_lock(&remote->lock);
     enum hr_verdict verdict = hr_request_judge(request, result, &error);
+    /* The host of a kept address may be down, while the server has others to give. */
+    bool is_down = verdict == HR_VERDICT_PASSING || verdict == HR_VERDICT_UNREACHED;
+    if (is_down && request->location && !request->has_gained &&
+        request->failures >= FAILURES_AT_AN_ADDRESS)
+        (void)hr_address_drop(request);
     pthread_mutex_unlock(&remote->lock);
     halt(loop, request);
     if (request->has_gained) {
         atomic_store_explicit(&remote->has_succeeded, true, memory_order_relaxed);
-        request->failures = request->redirects = 0;
+        request->failures = request->redirects = request->renewals = 0;
         request->progress_at_ns = request->heard_at_ns;
     }
     if (verdict == HR_VERDICT_DONE)
@@ -140,6 +191,8 @@ static void conclude(struct hr_event_loop *loop, struct hr_request *request, CUR
         launch(loop, request);
     else if (verdict == HR_VERDICT_FINAL)
         fail(loop, request, &error);
+    else if (verdict == HR_VERDICT_HOPELESS)
+        give_up(loop, request, &error);
     else
         back_off(loop, request, verdict, &error);
 }
@@ -178,7 +231,7 @@ void hr_retry_check_timers(struct hr_event_loop *loop)
 
 void hr_retry_begin(struct hr_event_loop *loop, struct hr_request *request)
 {
-    request->failures = 0;
+    request->failures = request->renewals = 0;
     request->progress_at_ns = hr_now_ns();
     launch(loop, request);
 }

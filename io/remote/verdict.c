@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "io/remote/request.h"
+#include "base/text.h"
+#include "io/remote/address.h"
+#include "io/remote/rate_limit.h"
 #include "io/storage/url.h"
 
 #define REDIRECTS_MAX 8
@@ -18,7 +20,7 @@ static const struct {
 };
 
 /* A refusal is flat XML, and may be cut short, so it needs no parser. */
-static void copy_element(const char *xml, const char *tag, char *text, size_t capacity)
+void hr_copy_element(const char *xml, const char *tag, char *text, size_t capacity)
 {
     const char *start = strstr(xml, tag);
     start = start ? start + strlen(tag) : "";
@@ -26,51 +28,54 @@ static void copy_element(const char *xml, const char *tag, char *text, size_t ca
     (void)snprintf(text, capacity, "%.*s", start[size] && size < capacity ? (int)size : 0, start);
 }
 
-static void add_bucket_advice(const struct hr_request *request, const char *code,
-                              struct hr_error *error)
+static bool may_pass(long status)
 {
-    const struct hr_identity *identity = request->object->remote->identity;
-    long status = request->response.status;
-    char message[400];
-    copy_element(request->response.body, "<Message>", message, sizeof message);
-    size_t size = strlen(message);
-    if (size && !request->location && !hr_identity_is_quoted(identity, message))
-        hr_error_append(error, ": %.*s", (int)size - (message[size - 1] == '.'), message);
-    if (status != 401 && status != 403 && !strstr(code, "Token"))
-        return;
-    if (strcmp(code, "SignatureDoesNotMatch") == 0 && request->object->state == HR_OBJECT_PAGE &&
-        strstr(request->object->target, "%2B") &&
-        hr_curl_missigns_plus(request->object->remote->curl))
-        hr_error_append(error, "; this libcurl may sign a '+' in a listing wrongly, so name the "
-                               "shards with braces");
-    if (request->object->may_be_absent && request->object->state == HR_OBJECT_UNSEEN)
-        hr_error_append(error, "; without the right to list, a missing key gets this answer too");
-    hr_identity_explain(identity, error);
+    return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
 }
 
-static enum hr_verdict judge_refusal(const struct hr_request *request, struct hr_error *error)
+static void word_status(const struct hr_request *request, struct hr_error *error)
+{
+    const struct hr_response *response = &request->response;
+    bool may_quote = hr_url_is_plain_name(response->code, strlen(response->code)) &&
+                     !hr_identity_is_quoted(request->object->server->identity, response->code);
+    const char *words = may_quote ? response->code : "";
+    for (size_t i = 0; !*words && i < HR_COUNT_OF(phrases); i++)
+        words = phrases[i].status == response->status ? phrases[i].words : "";
+    hr_error_set(error, HR_IO, "the server answered %ld%s%s", response->status, *words ? " " : "",
+                 words);
+}
+
+static enum hr_verdict judge_refusal(struct hr_request *request, struct hr_error *error)
 {
     struct hr_object *object = request->object;
-    long status = request->response.status;
-    char code[48];
-    copy_element(request->response.body, "<Code>", code, sizeof code);
-    bool leaks = object->bucket && hr_identity_is_quoted(object->remote->identity, code);
-    const char *words = !leaks && hr_url_is_plain_name(code, strlen(code)) ? code : "";
-    for (size_t i = 0; !*words && i < HR_COUNT_OF(phrases); i++)
-        words = phrases[i].status == status ? phrases[i].words : "";
-    hr_error_set(error, status == 404 || status == 410 ? HR_NOT_FOUND : HR_IO,
-                 "the server answered %ld%s%s", status, *words ? " " : "", words);
-    /* S3 tells only those who may list the whole bucket that a key is missing. */
-    object->may_be_absent = status == 404 || status == 410 || strcmp(code, "AccessDenied") == 0;
-    if (object->bucket)
-        add_bucket_advice(request, code, error);
-    if (status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505) ||
-        strcmp(code, "RequestTimeout") == 0)
+    struct hr_server *server = object->server;
+    struct hr_response *response = &request->response;
+    bool is_at_server = hr_request_is_at_server(request);
+    if (!*response->code)
+        hr_copy_element(response->body, "<Code>", response->code, sizeof response->code);
+    word_status(request, error);
+    if (response->status == 429 && response->limited_for_ns && is_at_server)
+        return hr_rate_limit_begin(object, response->limited_for_ns, error) ? HR_VERDICT_AGAIN
+                                                                            : HR_VERDICT_HOPELESS;
+    response->retry_after_ns = hr_max(response->retry_after_ns, response->limited_for_ns);
+
+    bool is_missing = response->status == 404 || response->status == 410;
+    struct hr_refusal refusal = {.status = is_missing ? HR_NOT_FOUND : HR_IO,
+                                 .may_be_absent = is_missing,
+                                 .may_pass = may_pass(response->status)};
+    server->service->explain(request, &refusal, error);
+    error->status = refusal.status;
+    object->may_be_absent = refusal.may_be_absent;
+    if (refusal.may_pass)
         return HR_VERDICT_PASSING;
-    bool has_expired =
-        strcmp(code, "ExpiredToken") == 0 || strcmp(code, "TokenRefreshRequired") == 0;
-    return has_expired && object->bucket &&
-                   hr_identity_renew(object->remote->identity, request->keys_serial)
+    bool may_have_expired = request->location && object->state == HR_OBJECT_KNOWN &&
+                            !(is_at_server && request->has_new_location);
+    if (may_have_expired) {
+        request->redirects = 0;
+        return hr_address_drop(request) ? HR_VERDICT_AGAIN : HR_VERDICT_FINAL;
+    }
+    return refusal.has_old_keys && is_at_server &&
+                   hr_identity_renew(server->identity, request->keys_serial)
                ? HR_VERDICT_UNREACHED
                : HR_VERDICT_FINAL;
 }
@@ -84,38 +89,52 @@ static enum hr_verdict follow(struct hr_request *request, const char *location,
         return HR_VERDICT_FINAL;
     }
     free(request->location);
-    /* libcurl spells the user and password of this try into it, and those may be the keys. */
+    /* libcurl spells the user and password of this try into it. */
     int scheme_size = (int)hr_url_scheme_size(location);
-    if (asprintf(&request->location, "%.*s%s", scheme_size, location,
-                 location + scheme_size + hr_url_login_size(location)) >= 0)
+    request->location = hr_format_text("%.*s%s", scheme_size, location,
+                                       location + scheme_size + hr_url_login_size(location));
+    request->has_new_location = true;
+    if (request->location)
         return HR_VERDICT_AGAIN;
-    request->location = NULL;
     (void)hr_fail_no_memory(error);
     return HR_VERDICT_FINAL;
 }
 
-static enum hr_verdict judge_status(struct hr_request *request, struct hr_error *error)
+static bool names_other_region(struct hr_request *request)
 {
     struct hr_response *response = &request->response;
-    struct hr_bucket *bucket = request->object->bucket;
-    const char *location = NULL;
-    request->object->remote->curl->easy_getinfo(request->handle, CURLINFO_REDIRECT_URL, &location);
     /* The refusal of a signature for another region may name the right one only in its body. */
     if (!*response->region)
-        copy_element(response->body, "<Region>", response->region, sizeof response->region);
-    bool has_moved = bucket && !request->location &&
-                     hr_url_is_plain_name(response->region, strlen(response->region)) &&
-                     strcmp(response->region, request->region) != 0;
-    if (!location && !has_moved)
+        hr_copy_element(response->body, "<Region>", response->region, sizeof response->region);
+    return request->object->server->service->move && !request->location &&
+           hr_url_is_plain_name(response->region, strlen(response->region)) &&
+           strcmp(response->region, request->region) != 0;
+}
+
+static enum hr_verdict judge_status(struct hr_request *request, struct hr_error *error)
+{
+    struct hr_object *object = request->object;
+    const char *location = NULL;
+    object->remote->curl->easy_getinfo(request->handle, CURLINFO_REDIRECT_URL, &location);
+    bool has_moved = names_other_region(request);
+    bool serves_itself = request->omits_range && request->response.status == 200;
+    if (!location && !has_moved && !serves_itself)
         return judge_refusal(request, error);
     if (++request->redirects > REDIRECTS_MAX) {
         hr_error_set(error, HR_IO, "the server redirects more than %d times", REDIRECTS_MAX);
         return HR_VERDICT_FINAL;
     }
+    if (serves_itself) {
+        hr_address_keep(request, request->location ? request->location : request->url);
+        request->renewals = 0;
+        return HR_VERDICT_AGAIN;
+    }
     if (!has_moved)
         return follow(request, location, error);
-    memcpy(bucket->region, response->region, sizeof bucket->region);
-    return HR_VERDICT_AGAIN;
+    if (object->server->service->move(object->remote, object->bucket, request->response.region))
+        return HR_VERDICT_AGAIN;
+    (void)hr_fail_no_memory(error);
+    return HR_VERDICT_FINAL;
 }
 
 static enum hr_verdict judge_connection(const struct hr_request *request, CURLcode result,
@@ -128,7 +147,8 @@ static enum hr_verdict judge_connection(const struct hr_request *request, CURLco
     hr_error_set(error, HR_IO, "%s", result == CURLE_OK ? "the answer was cut short" : detail);
     if (result == CURLE_PEER_FAILED_VERIFICATION)
         hr_error_append(error, "; to trust another authority, name its certificate in %s",
-                        request->object->bucket ? "AWS_CA_BUNDLE" : "SSL_CERT_FILE");
+                        request->object->server->service == &hr_service_s3 ? "AWS_CA_BUNDLE"
+                                                                           : "SSL_CERT_FILE");
     if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE ||
         result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL ||
         result == CURLE_BAD_FUNCTION_ARGUMENT)
@@ -141,6 +161,8 @@ enum hr_verdict hr_request_judge(struct hr_request *request, CURLcode result,
 {
     const struct hr_response *response = &request->response;
     hr_response_begin(request);
+    if (response->status >= 200 && response->status < 400 && hr_request_is_at_server(request))
+        request->object->server->limits_in_a_row = 0;
     if (response->fault) {
         hr_error_set(error, HR_IO, "%s", response->fault);
         return HR_VERDICT_FINAL;

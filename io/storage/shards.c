@@ -28,8 +28,33 @@ int hr_shard_compare(const void *left, const void *right)
     return strcmp(((const struct hr_shard *)left)->path, ((const struct hr_shard *)right)->path);
 }
 
+enum hr_status hr_notes_add_split(struct hr_listing_notes *notes, const char *config,
+                                  const char *name, const char *files, struct hr_error *error)
+{
+    struct hr_split_info **splits =
+        files ? reallocarray(notes->splits, notes->split_count + 1, sizeof(struct hr_split_info *))
+              : NULL;
+    if (!splits)
+        return hr_fail_no_memory(error);
+    notes->splits = splits;
+    struct hr_split_info *split =
+        malloc(sizeof *split + (config ? strlen(config) : 0) + strlen(name) + strlen(files) + 3);
+    if (!split)
+        return hr_fail_no_memory(error);
+    char *own_name = (char *)(split + 1);
+    char *own_files = stpcpy(own_name, name) + 1;
+    char *own_config = stpcpy(own_files, files) + 1;
+    stpcpy(own_config, config ? config : "");
+    *split = (struct hr_split_info){config ? own_config : NULL, own_name, own_files};
+    splits[notes->split_count++] = split;
+    return HR_OK;
+}
+
 void hr_listing_notes_clear(struct hr_listing_notes *notes)
 {
+    for (size_t i = 0; i < notes->split_count; i++)
+        free(notes->splits[i]);
+    free(notes->splits);
     for (size_t i = 0; i < notes->left_out_count; i++)
         free(notes->left_out[i]);
     free(notes->left_out);
@@ -53,6 +78,7 @@ void hr_shards_free(struct hr_shards *shards)
     for (size_t i = 0; i < shards->count; i++)
         hr_shard_free(&shards->items[i]);
     free(shards->items);
+    free(shards->pins);
     hr_listing_notes_clear(&shards->notes);
     *shards = (struct hr_shards){0};
 }

@@ -25,6 +25,11 @@ struct hr_listing_notes {
     /* NULL unless one folder or glob gave both training data and held-out data. */
     char *held_out; /* The message that says so. */
     char *training_pattern;
+    bool is_ambiguous; /* The name stands for several datasets, so no option lets a run take it. */
+
+    /* The published splits that the names or a dataset's card show. */
+    struct hr_split_info **splits;
+    size_t split_count;
 };
 
 /* Zeroed, it is an empty list. */
@@ -33,6 +38,9 @@ struct hr_shards {
     size_t count;
     size_t capacity;
     struct hr_listing_notes notes;
+
+    /* Owned, and mostly NULL: the commits that revisions stand for, as "LABEL:COMMIT/...". */
+    char *pins;
 
     /* Set by hr_shards_find(): the slowest storage that the shards are in. The list closes it. */
     const struct hr_storage *storage;
@@ -59,6 +67,11 @@ HR_MUST_CHECK enum hr_status hr_shards_add_file(struct hr_shards *shards, const 
 
 /* For qsort(): name order, comparing bytes. */
 int hr_shard_compare(const void *left, const void *right);
+
+/* The strings are copied. config may be NULL, and a NULL files stands for no memory. */
+HR_MUST_CHECK enum hr_status hr_notes_add_split(struct hr_listing_notes *notes, const char *config,
+                                                const char *name, const char *files,
+                                                struct hr_error *error);
 
 void hr_listing_notes_clear(struct hr_listing_notes *notes);
 void hr_shard_free(struct hr_shard *shard);

@@ -40,6 +40,8 @@ struct hr_storage {
     void *state;
     struct hr_pace (*pace)(void *state, size_t side_by_side);
     bool (*reads_ranges)(const struct hr_shard *shard);
+    /* From any thread: true if it knows why the shard's reads wait, which error then says. */
+    bool (*explain_wait)(const struct hr_shard *shard, struct hr_error *error);
     void (*cancel)(void *state);
     void (*close)(void *state);
 

@@ -22,12 +22,20 @@ size_t hr_url_scheme_size(const char *name)
 
 bool hr_url_is_bucket(const char *name)
 {
-    return starts_with(name, "s3://");
+    return starts_with(name, "s3://") || starts_with(name, "gs://") || starts_with(name, "hf://");
 }
 
 bool hr_url_is_web(const char *name)
 {
     return starts_with(name, "http://") || starts_with(name, "https://");
+}
+
+bool hr_url_is_hub_root(const char *name)
+{
+    size_t slashes = 0;
+    for (const char *at = name; (at = strchr(at, '/')); at++)
+        slashes++;
+    return starts_with(name, "hf://") && slashes == 4;
 }
 
 size_t hr_url_login_size(const char *url)
@@ -101,7 +109,7 @@ void hr_url_decode(char *text, bool plus_is_space)
     *end = '\0';
 }
 
-static size_t origin_size(const char *url)
+size_t hr_url_origin_size(const char *url)
 {
     size_t size = hr_url_scheme_size(url);
     return size + strcspn(url + size, "/?#");
@@ -109,7 +117,8 @@ static size_t origin_size(const char *url)
 
 bool hr_url_same_origin(const char *a, const char *b)
 {
-    return origin_size(a) == origin_size(b) && strncasecmp(a, b, origin_size(a)) == 0;
+    size_t size = hr_url_origin_size(a);
+    return size == hr_url_origin_size(b) && strncasecmp(a, b, size) == 0;
 }
 
 bool hr_url_is_plain_name(const char *text, size_t size)

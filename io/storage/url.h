@@ -9,8 +9,15 @@
 /* The length of "scheme://" at the start of name; 0 if it is no URL. */
 size_t hr_url_scheme_size(const char *name);
 
+/* s3://, gs:// or hf://, whose names can be listed and have no query. */
 bool hr_url_is_bucket(const char *name);
 bool hr_url_is_web(const char *name);
+
+/* Whether it ends with the NAME[@REVISION] of hf://datasets/OWNER/. */
+bool hr_url_is_hub_root(const char *name);
+
+/* The length of "scheme://host:port" in a URL without a login. */
+size_t hr_url_origin_size(const char *url);
 
 /* The length of "user:password@" after the scheme. */
 size_t hr_url_login_size(const char *url);

@@ -42,6 +42,8 @@ class Report:
         left_out: The paths that folders and globs passed over as holding no records.
         training_files: If a folder or glob gave test or validation files beside other shards,
             which a Loader refuses, the pattern for its training files. Otherwise None.
+        splits: For each part of such a folder, or of a dataset on the Hub, a dict of config, name
+            and files, which is a pattern for it.
         keys: For each stored key, a dict of name, type, suggestion, is_list, present,
             without_kind, length_min, length_max, steps_min, steps_max and images.
     """
@@ -56,6 +58,7 @@ class Report:
         self.shards: list[dict[str, Any]] = found["shards"]
         self.left_out: list[str] = found["left_out"]
         self.training_files: str | None = found["training_files"]
+        self.splits: list[dict[str, Any]] = found["splits"]
         self.complete: bool = all(shard["complete"] for shard in self.shards)
         self.keys: list[dict[str, Any]] = found["keys"]
         self.features: dict[str, str] = dict(
@@ -68,6 +71,10 @@ class Report:
             f"shards: {len(self.shards):,} ({size_bytes:,} bytes)",
             *([f"left out: {_some_of(self.left_out)}"] if self.left_out else []),
             *([f"training files: {self.training_files!r}"] if self.training_files else []),
+            *(
+                f"split {' '.join(filter(None, (s['config'], s['name'])))}: {s['files']!r}"
+                for s in self.splits
+            ),
             f"records read: {self.records:,} ({self.content})",
             *([f"sequence_length={self.sequence_length},"] if self.sequence_length else []),
             "features={",

@@ -113,8 +113,8 @@ class Keywords:
 
         Args:
             files: Shards to read: a path, folder, glob, Megatron prefix, name-{000..127}, name@128,
-                or a list joined by commas or by ::. It may be an s3://, https:// or http:// URL. A
-                list of those works too, and a list of Source mixes them.
+                or a list joined by commas or by ::. It may be an s3://, gs://, hf://, https:// or
+                http:// URL. A list of those works too, and a list of Source mixes them.
             features: The columns, as {"ids": "int64[-1]"} or ["ids:int64[-1]"]. inspect() suggests
                 them. With none, a batch has one bytes column, "record".
             include_held_out: Read a folder or glob whole although it holds test or validation files

@@ -25,8 +25,9 @@ def _describe(listing: bytes, rank: int) -> str:
     """What comes after "found" leaves folders out, since each node may have a copy of its own."""
     entries = [entry.split(b" ", 2) for entry in listing.split(b"\0")[:-1]]
     names = repr([(source, size, os.path.basename(path)) for source, size, path in entries])
-    size_bytes = sum(int(size) for _, size, _ in entries)
-    found = f"{len(entries):,} shards of {size_bytes:,} bytes (digest {_digest(names.encode())})"
+    # The entry without a size has the commits of datasets on the Hub.
+    sizes = [int(size) for _, size, _ in entries if size != b"-"]
+    found = f"{len(sizes):,} shards of {sum(sizes):,} bytes (digest {_digest(names.encode())})"
     return f"rank {rank} found {found}"
 
 

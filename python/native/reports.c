@@ -83,6 +83,13 @@ static const struct field shard_fields[] = {
     {0},
 };
 
+static const struct field split_fields[] = {
+    TEXT(hr_split_info, config),
+    TEXT(hr_split_info, name),
+    TEXT(hr_split_info, files),
+    {0},
+};
+
 static const struct field feature_fields[] = {
     TEXT(hr_feature_info, name),
     TEXT(hr_feature_info, type),
@@ -182,9 +189,11 @@ static PyObject *report_object(const struct hr_report *report)
 {
     const void *const *shards = (const void *const *)report->shards;
     const void *const *features = (const void *const *)report->features;
+    const void *const *splits = (const void *const *)report->splits;
     PyObject *dict = struct_object(report_fields, report);
     if (dict && set_item(dict, "shards", list_object(shard_fields, shards, report->shard_count)) &&
         set_item(dict, "left_out", texts_object(report->left_out, report->left_out_count)) &&
+        set_item(dict, "splits", list_object(split_fields, splits, report->split_count)) &&
         set_item(dict, "keys", list_object(feature_fields, features, report->feature_count)))
         return dict;
     Py_XDECREF(dict);

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import struct
 import tarfile
@@ -258,10 +259,18 @@ def write_remote():
     more = "<IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken>"
     encoded = "<EncodingType>url</EncodingType>"
     folder = "<CommonPrefixes><Prefix>d/x/</Prefix></CommonPrefixes>"
+    commit = json.dumps({"sha": "a" * 40})
+    tree = json.dumps([{"type": "file", "path": "d/x", "oid": "1", "size": 9}])
+    splits = [{"split": "train", "path": ["d/*"]}, {"split": "test", "path": "d/x"}]
+    configs = [{"config_name": "a", "data_files": splits}, {"data_dir": "d"}]
+    card = json.dumps({"cardData": {"configs": configs}})
     searches = {
         "web": ("https://u:p%40@host:8/a b?x=1#y", []),
         "tree": ("s3://b/d/**/[a-c]*", [listing(["d/e/a+%41"], more + encoded), listing(["d/.x"])]),
         "folder": ("s3://b.c/d/?", [listing(["d/a", "d/"], folder), listing(["d/x/1"])]),
+        "google": ("gs://b/d/*", [listing(["d/a"]).replace("<S", "<Generation>7</Generation><S")]),
+        "hub": ("hf://datasets/a/b@refs/pr/1/d/x", [commit, tree]),
+        "card": ("hf://datasets/a/b", [commit, card, tree]),
     }
     for number, (name, (url, pages)) in enumerate(searches.items()):
         parts = [text.encode() for text in (f"{url}\n{config}", keys, *pages)]
@@ -273,6 +282,8 @@ def write_remote():
         "whole": ([1, 0, 4, 7, 2, 27], "\nContent-Length: 40", refusal[:40]),
         "page": ([2, 0, 0, 99, 9, 0], "\nContent-Length: 40", refusal[:40]),
         "moved": ([0, 3, 0, 0], "https://u:p@other/\nx-amz-bucket-region: eu", ""),
+        "limited": ([7, 9, 0, 0, 9, 0], '\nRateLimit: "api";r=0;t=5\nX-Error-Code: GatedRepo', ""),
+        "linked": ([8, 0, 0, 99, 9, 0], '\nLink: <https://a/b?cursor=c>; rel="next"', "[]"),
         "refused": ([1, 4, 0, 0, 9, 0], "\nRetry-After: 1", refusal),
     }
     for name, (settings, headers, body) in answers.items():

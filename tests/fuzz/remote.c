@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "io/keys/key_process.h"
+#include "io/remote/memo.h"
 #include "io/remote/request.h"
 #include "io/storage/url.h"
 #include "tests/fuzz/fuzz.h"
@@ -26,6 +27,16 @@ void __wrap_hr_remote_await(struct hr_read *reads, size_t count)
     memcpy(reads->data, page.data, page.size);
     reads->received = page.size;
 }
+
+/* What one input leaves in the memo would answer the next one's requests. */
+__typeof__(hr_memo_put) __wrap_hr_memo_put;
+
+void __wrap_hr_memo_put(uint64_t asker, const char *url, const char *answer)
+{
+    (void)asker;
+    (void)url;
+    (void)answer;
+}
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static void check_spelling(const char *url)
@@ -40,22 +51,13 @@ static void check_spelling(const char *url)
     free(shown);
 }
 
-/* A version that takes the ways around its faults. */
-static curl_version_info_data *tell_version(CURLversion age)
-{
-    (void)age;
-    static curl_version_info_data version = {.version_num = 0x080e01};
-    return &version;
-}
-
 /* A line with a URL, and then parts: the config file, the credentials file and a listing's pages.
  */
 static void find(struct hr_bytes input)
 {
     char *environment[] = {"AWS_CONFIG_FILE=config", "AWS_SHARED_CREDENTIALS_FILE=credentials",
                            take_byte(&input) % 2 ? "AWS_PROFILE=p" : NULL, NULL};
-    static const struct hr_curl curl = {.version_info = tell_version};
-    struct hr_remote remote = {.curl = &curl, .environment = environment};
+    struct hr_remote remote = {.environment = environment};
     struct hr_shards shards = {0};
     char *url = take_line(&input);
     store_file("config", take_part(&input));
@@ -63,22 +65,11 @@ static void find(struct hr_bytes input)
     pages = input;
     check_spelling(url);
     if ((hr_url_is_bucket(url) || hr_url_is_web(url)) &&
-        accepted(hr_remote_find(&remote, url, &shards, &cause)))
+        accepted(hr_remote_find(&remote, &remote.config, url, &shards, &cause)))
         require(shards.count > 0);
     hr_shards_free(&shards);
-    for (struct hr_object *object = remote.objects, *next; object; object = next) {
-        next = object->next;
-        free(object);
-    }
-    const struct hr_account *account = remote.account;
-    if (remote.buckets)
-        free(hr_url_of_bucket(account->endpoint, account->virtual_host, account->region,
-                              remote.buckets->name));
-    if (account)
-        hr_account_close(remote.account);
-    hr_identity_close(remote.identity);
-    free(remote.account);
-    free(remote.buckets);
+    hr_objects_free(&remote);
+    hr_servers_free(&remote);
     free(url);
 }
 
@@ -127,15 +118,26 @@ static void send_body(struct hr_request *request, struct hr_bytes body, size_t s
 /* 6 bytes of settings, a line with a redirect's target, and then parts: headers and a body. */
 static void answer(struct hr_bytes input)
 {
-    static const long statuses[] = {200, 206, 416, 301, 400, 403, 404, 503};
-    static const struct hr_curl curl = {
-        .easy_getinfo = tell, .easy_strerror = describe, .version_info = tell_version};
+    static const long statuses[] = {200, 206, 416, 301, 400, 403, 404, 503, 401, 429};
+    static const struct hr_curl curl = {.easy_getinfo = tell, .easy_strerror = describe};
     char *environment[] = {"AWS_ACCESS_KEY_ID=ID", "AWS_SECRET_ACCESS_KEY=secret", NULL};
-    struct hr_remote remote = {.curl = &curl};
-    require(hr_identity_open(HR_PROVIDER_AWS, NULL, &remote.config.keys, environment,
-                             &remote.identity, NULL) == HR_OK);
-    struct hr_bucket bucket = {0};
-    struct hr_object object = {&remote, .bucket = &bucket, .state = take_byte(&input) % 3};
+    static const struct hr_service *const services[] = {&hr_service_s3, &hr_service_google,
+                                                        &hr_service_hub, &hr_service_web};
+    struct hr_remote remote = {.curl = &curl, .environment = environment};
+    uint8_t choice = take_byte(&input);
+    const struct hr_service *service = services[choice / 3 % HR_COUNT_OF(services)];
+    struct hr_server *server;
+    struct hr_account account = {0};
+    if (!service->explain ||
+        hr_server_find(&remote, service, "https://server", &server, NULL) != HR_OK)
+        return;
+    remote.account = &account;
+    struct hr_bucket *bucket;
+    require(hr_bucket_find(&remote, server, "b", 1, &bucket, NULL) == HR_OK);
+    bucket->url = strdup("https://server");
+    struct hr_object object = {&remote,          .server = server,
+                               .bucket = bucket, .name = "hf://datasets/a/b/c",
+                               .login = "",      .state = choice % 3};
     struct hr_shard shard = {.object = &object};
     struct hr_mailbox mailbox = {0};
     answered_status = statuses[take_byte(&input) % HR_COUNT_OF(statuses)];
@@ -164,7 +166,7 @@ static void answer(struct hr_bytes input)
     send_headers(&request, take_part(&input));
     send_body(&request, input, step_bytes);
     if (hr_request_judge(&request, CURLE_OK, &cause) > HR_VERDICT_AGAIN)
-        require(*cause.message && !strstr(cause.message, "secret"));
+        require(*cause.message && (service != &hr_service_s3 || !strstr(cause.message, "secret")));
 
     uint64_t start = answered_status == 206 ? request.response.range_start : 0;
     for (const struct hr_read *read = reads; read < reads + READS; read++) {
@@ -174,7 +176,10 @@ static void answer(struct hr_bytes input)
                     memcmp(read->data, input.data + (read->offset - start), read->received) == 0);
         free(read->data);
     }
-    hr_identity_close(remote.identity);
+    remote.account = NULL;
+    hr_servers_free(&remote);
+    free(object.address);
+    free(object.next_query);
     free(request.location);
     free(location);
 }

@@ -1,8 +1,14 @@
+import io
 import os
+import random
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from client import Client, digest_of
+from google_storage import google_server
 from harness import headrace
+from hub import hub_server
 from servers import closed_port, find_program, nginx, no_services
 
 DATASETS = {
@@ -59,3 +65,38 @@ def nowhere():
 @pytest.fixture
 def client(tmp_path, nowhere):
     return Client(tmp_path, nowhere)
+
+
+@pytest.fixture
+def hub(client):
+    with hub_server() as server:
+        client.set(**server.variables)
+        yield server
+
+
+@pytest.fixture
+def google(client):
+    with google_server() as server:
+        client.set(**server.variables)
+        yield server
+
+
+@pytest.fixture(scope="session")
+def parquet_files():
+    """The bytes of four shards by path. Each has ten row groups, and ids that count on."""
+    files, rng = {}, random.Random(0)
+    for shard in range(4):
+        ids = range(2000 * shard, 2000 * (shard + 1))
+        table = pa.table({"id": ids, "text": [rng.randbytes(200).hex() for _ in ids]})
+        pq.write_table(table, stored := io.BytesIO(), row_group_size=200)
+        files[f"data/train-{shard:05}-of-00004.parquet"] = stored.getvalue()
+    return files
+
+
+@pytest.fixture(scope="session")
+def parquet_folder(parquet_files, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("parquet") / "data"
+    folder.mkdir()
+    for path, data in parquet_files.items():
+        (folder.parent / path).write_bytes(data)
+    return folder

@@ -23,13 +23,17 @@ class Exchange(BaseHTTPRequestHandler):
         self.server.requests.append((self.path, self.headers, self.client_address))
         self.server.behave(self)
 
+    def do_HEAD(self):
+        self.do_GET()
+
     def answer(self, status, body=b"", headers=None, share=1):
         """Send that share of the body, and close the connection unless it is all."""
         self.send_response_only(status)
         for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body[: int(len(body) * share)])
+        if self.command == "GET":
+            self.wfile.write(body[: int(len(body) * share)])
         self.close_connection = share < 1
 
     def refuse(self, status, code, message="", headers=None):

@@ -170,3 +170,18 @@ def test_bad_input(client, variables, url, status, words):
     assert words in message
     assert SECRET not in message
     assert KEY_ID not in message
+
+
+def test_every_storage_gives_the_same_batches_through_faults(
+    client, store, hub, google, parquet_files, parquet_folder
+):
+    store.upload({f"data/tables/{path.name}": path for path in parquet_folder.iterdir()})
+    hub.create("owner/name").commit(parquet_files)
+    hub.quota, hub.uses_max = (3, 1), 5
+    for path, data in parquet_files.items():
+        google.put(f"bucket/{path}", data)
+    flags = ["--shuffle=auto", "--epochs=2", "--rank=1", "--world-size=2"]
+    local = client.rows(parquet_folder, *flags)
+    for files in ("s3://data/tables", "gs://bucket/data", "hf://datasets/owner/name/data"):
+        assert client.rows(files, *flags) == local
+    assert hub.calls["refused"]
