@@ -212,13 +212,17 @@ int argument_number(const struct arguments *arguments, const char *name, uint64_
                 flag_spelling(&(struct hr_option_info){.name = name}).text, least, most, text);
 }
 
+/* Of the first report. A command opens its inputs again and again, and must see the same ones. */
+static char *revisions;
+
 enum hr_status arguments_set_options(const struct arguments *arguments, const char *const *presets,
                                      const char *only_shard, struct hr_options *options,
                                      struct hr_error *error)
 {
     const char *const *files = only_shard ? &only_shard : arguments->operands;
     size_t file_count = only_shard ? 1 : arguments->operand_count;
-    enum hr_status status = HR_OK;
+    enum hr_status status =
+        revisions ? hr_options_set(options, "revisions", revisions, error) : HR_OK;
     for (size_t i = 0; status == HR_OK && i < file_count; i++)
         status = hr_options_set(options, "files", files[i], error);
     for (size_t i = 0; status == HR_OK && i < arguments->setting_count; i++) {
@@ -256,6 +260,8 @@ int arguments_inspect_shard(const struct arguments *arguments, const char *only_
     if (status == EXIT_DONE && hr_inspect(options, records_max, report, &error) != HR_OK)
         status = fail_with(&error);
     hr_options_destroy(options);
+    if (status == EXIT_DONE && !revisions && (*report)->revisions)
+        revisions = strdup((*report)->revisions);
     return status;
 }
 

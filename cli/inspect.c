@@ -301,6 +301,7 @@ static void print_report_json(const struct hr_report *report)
     }
     json_close(&left_out);
     json_put_string(&object, "training_files", report->training_files);
+    json_put_string(&object, "revisions", report->revisions);
     json_key(&object, "splits");
     struct json_group splits = json_open_array();
     for (size_t i = 0; i < report->split_count; i++) {

@@ -796,6 +796,10 @@ struct hr_report {
      */
     size_t split_count;
     const struct hr_split_info *const *splits;
+
+    /* NULL unless some shard is on the Hub. As the option "revisions", it reads the same commits.
+     */
+    const char *revisions;
 };
 
 /*

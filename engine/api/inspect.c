@@ -316,6 +316,7 @@ enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max
     made->public.shard_count = made->shards.count;
     made->public.shards = made->info_pointers;
     made->public.training_files = made->shards.notes.training_pattern;
+    made->public.revisions = made->shards.pins;
     made->public.split_count = made->shards.notes.split_count;
     made->public.splits = (const struct hr_split_info *const *)made->shards.notes.splits;
     *report = &made->public;

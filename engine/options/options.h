@@ -30,6 +30,7 @@ struct hr_options {
     struct hr_text_list sources;
     struct hr_text_list features;
     struct hr_bytes listing; /* Borrowed. Unless it is empty, it says which shards are read. */
+    char *revisions;
     bool include_held_out;
     char *format;
     char *compression;

@@ -30,7 +30,7 @@ static struct hr_csv_options settle_csv(const struct hr_options *options)
 static const char *find_saved_pins(const struct hr_options *options)
 {
     const char *word = options->resume ? strstr(options->resume, HR_PINS_WORD) : NULL;
-    return word ? word + strlen(HR_PINS_WORD) : NULL;
+    return word ? word + strlen(HR_PINS_WORD) : options->revisions;
 }
 
 struct hr_source_settings hr_settle_source(const struct hr_options *options, uint64_t threads)

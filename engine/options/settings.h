@@ -24,7 +24,7 @@ struct hr_shard_settings {
     size_t pattern_count;
     struct hr_bytes listing; /* Unless it is empty, it says which shards are read. */
     struct hr_keys_config keys;
-    const char *saved_pins; /* In the position to resume, up to a space; or NULL. */
+    const char *saved_pins; /* The position's, up to a space; else the option's, or NULL. */
     bool includes_held_out;
     uint64_t remote_timeout_ns;
 };

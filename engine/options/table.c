@@ -34,6 +34,10 @@ static const struct hr_option table[] = {
               "other shards.",
       .per_source = true},
      HR_OPTION_FLAG, FIELD(include_held_out)},
+    {{"revisions", "COMMITS", NULL, "Data",
+      .help = "Read datasets on the Hub at the commits that inspect gave as revisions. A position "
+              "has its own."},
+     HR_OPTION_TEXT, FIELD(revisions)},
     {{"format", "auto|tfrecord|tar|parquet|arrow|jsonl|json|csv|lines|npy|megatron|flat", "auto",
       "Data",
       .help = "How records are stored: TFRecord, WebDataset, Parquet, Arrow, JSON Lines, one JSON "

@@ -44,6 +44,7 @@ class Report:
             which a Loader refuses, the pattern for its training files. Otherwise None.
         splits: For each part of such a folder, or of a dataset on the Hub, a dict of config, name
             and files, which is a pattern for it.
+        revisions: As a Loader's option, it reads the same commits on the Hub. Otherwise None.
         keys: For each stored key, a dict of name, type, suggestion, is_list, present,
             without_kind, length_min, length_max, steps_min, steps_max and images.
     """
@@ -59,6 +60,7 @@ class Report:
         self.left_out: list[str] = found["left_out"]
         self.training_files: str | None = found["training_files"]
         self.splits: list[dict[str, Any]] = found["splits"]
+        self.revisions: str | None = found["revisions"]
         self.complete: bool = all(shard["complete"] for shard in self.shards)
         self.keys: list[dict[str, Any]] = found["keys"]
         self.features: dict[str, str] = dict(

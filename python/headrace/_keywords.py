@@ -26,6 +26,7 @@ class Keywords:
         features: Features | None = None,
         *,
         include_held_out: bool = False,
+        revisions: str | None = None,
         format: Literal["auto", "tfrecord", "tar", "parquet", "arrow", "jsonl", "json", "csv", "lines", "npy", "megatron", "flat"] = "auto",
         compression: Literal["auto", "none", "gzip", "zlib", "zstd", "xz", "bzip2", "lz4"] = "auto",
         keep_blank_lines: bool = False,
@@ -119,6 +120,8 @@ class Keywords:
                 them. With none, a batch has one bytes column, "record".
             include_held_out: Read a folder or glob whole although it holds test or validation files
                 beside other shards.
+            revisions: Read datasets on the Hub at the commits that inspect gave as revisions. A
+                position has its own.
             format: How records are stored: TFRecord, WebDataset, Parquet, Arrow, JSON Lines, one
                 JSON array, CSV or TSV, any text, or tokens as .npy, as .bin with .idx, or flat:
                 bare, or as llm.c and lit-llama write them. auto decides by content, and for CSV by

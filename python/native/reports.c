@@ -113,6 +113,7 @@ static const struct field report_fields[] = {
     NUMBER(hr_report, record_bytes_max),
     NUMBER(hr_report, sequence_length),
     TEXT(hr_report, training_files),
+    TEXT(hr_report, revisions),
     {0},
 };
 /* clang-format on */

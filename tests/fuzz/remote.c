@@ -131,6 +131,7 @@ static void answer(struct hr_bytes input)
     if (!service->explain ||
         hr_server_find(&remote, service, "https://server", &server, NULL) != HR_OK)
         return;
+    require(hr_identity_prepare(server->identity, &(uint64_t){0}, NULL) == HR_OK);
     remote.account = &account;
     struct hr_bucket *bucket;
     require(hr_bucket_find(&remote, server, "b", 1, &bucket, NULL) == HR_OK);

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from client import TABLE_JOB
+from harness import payloads
 
 ROOT = "hf://datasets/owner/name"
 DATA = f"{ROOT}/data/*.parquet"
@@ -145,6 +146,23 @@ def test_a_loader_keeps_its_commit_through_epochs_and_states(client, hub):
         "resumed": [2, 3],
         "then": [0, 1, 2, 3],
     }
+
+
+def test_a_command_that_opens_each_shard_keeps_its_commit(client, hub, tmp_path):
+    dataset = hub.create("owner/name")
+    dataset.commit({f"{number}.jsonl": lines(number) for number in range(20)})
+    revisions = json.loads(client("inspect", f"{ROOT}/*", "--json").stdout)["revisions"]
+    hub.calls.clear()
+
+    def update_once_read(kind):
+        if kind == "resolvers":
+            dataset.commit({f"{number}.jsonl": lines(99) for number in range(20)})
+
+    hub.before = update_once_read
+    client("convert", f"{ROOT}/*", "--output", tmp_path / "out", "--output-format=tfrecord")
+    assert sorted(json.loads(row)["id"] for row in payloads(tmp_path / "out")) == list(range(20))
+    assert hub.calls["api"] <= 4
+    assert sorted(ids(client, f"{ROOT}/*", "--revisions", revisions)) == list(range(20))
 
 
 FILES = {
