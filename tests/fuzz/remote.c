@@ -57,7 +57,8 @@ static void find(struct hr_bytes input)
 {
     char *environment[] = {"AWS_CONFIG_FILE=config", "AWS_SHARED_CREDENTIALS_FILE=credentials",
                            take_byte(&input) % 2 ? "AWS_PROFILE=p" : NULL, NULL};
-    struct hr_remote remote = {.environment = environment};
+    struct hr_remote remote = {.storage.find_beside = hr_remote_find_beside,
+                               .environment = environment};
     struct hr_shards shards = {0};
     char *url = take_line(&input);
     store_file("config", take_part(&input));
