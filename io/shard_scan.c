@@ -54,7 +54,8 @@ enum hr_scan_result hr_shard_scan_next(struct hr_shard_scan *scan, struct hr_rec
     struct hr_shard_read read = {scan->storage, HR_NEED_NOW, records, .capacity = capacity};
     enum hr_scan_result result;
     while ((result = hr_shard_reader_read(scan->reader, &scan->ranges, &read, error)) ==
-           HR_SCAN_WAITING)
+               HR_SCAN_WAITING &&
+           !scan->never_sleeps)
         hr_reader_wait(scan->storage);
     *run = read.run;
     return result == HR_SCAN_NO_ROOM ? lack_room(scan, error) : result;

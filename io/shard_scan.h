@@ -9,12 +9,13 @@ struct hr_shard_scan {
     struct hr_shard_reader_config config;
     struct hr_reader *storage;
     uint64_t limit_bytes; /* The memory_limit that messages name; 0 for that of its memory. */
+    bool never_sleeps;    /* It gives HR_SCAN_WAITING instead, so that scans can share a thread. */
 
     struct hr_shard_reader *reader;
     struct hr_ranges ranges;
 };
 
-/* Turn to a range. Its count may be HR_TO_THE_END only if there is no index. */
+/* Turn to a range. Its count may be HR_TO_THE_END only for a table, or if there is no index. */
 void hr_shard_scan_start(struct hr_shard_scan *scan, struct hr_range range);
 
 /* As hr_scanner_wait_next(). The records last until the next call. */

@@ -200,6 +200,9 @@ enum hr_status hr_measurer_next(struct hr_measurer *measurer, struct hr_measure 
         measurer->source->preparation->map.function ? HR_MAPPED_RECORDS_MAX : RECORDS_AT_ONCE;
     enum hr_scan_result result = hr_shard_scan_next(
         &measurer->shard, records, (uint32_t)hr_min(capacity, count_max), &run, &cause);
+    measurer->is_waiting = result == HR_SCAN_WAITING;
+    if (measurer->is_waiting)
+        return HR_OK;
     if (result == HR_SCAN_END || result == HR_SCAN_FAILED)
         return result == HR_SCAN_END ? HR_END : hr_error_copy(error, &cause);
     if (result == HR_SCAN_DAMAGE)

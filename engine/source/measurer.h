@@ -17,6 +17,7 @@ struct hr_measurer {
     struct hr_preparer *preparer;
     uint64_t shard_number;
     uint64_t next_place;
+    bool is_waiting; /* Its scan never sleeps, and the last call stopped for a read. */
 };
 
 /* With no index, it is for the first few places of shards. Close it in any case. */

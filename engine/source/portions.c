@@ -19,6 +19,10 @@
 #define SEEKING_LANES_MIN 16
 #define SEEKING_AHEAD_BYTES_MIN (48 * HR_MIB)
 
+/* A lane fetches one row group at a time, or so much of it. Many cover a server's latency. */
+#define ROW_GROUP_REQUEST_BYTES (8 * HR_MIB)
+#define ROW_GROUPS_AHEAD_BYTES (64 * HR_MIB)
+
 /* Beyond the next window, so much is read for each thread. */
 #define OVERLAP_BYTES_MIN HR_MIB
 #define OVERLAP_BYTES_MAX (8 * HR_MIB)
@@ -60,11 +64,29 @@ static uint64_t choose_parcel_records(const struct hr_plan *plan,
     return hr_clamp(records, 1, hr_min(part_records(plan, facts), HR_PARCEL_RECORDS_MAX));
 }
 
+static bool fetches_row_groups(const struct hr_reading_facts *facts)
+{
+    return facts->deals_row_groups && facts->storage_lanes;
+}
+
+static uint64_t row_groups_ahead_bytes(const struct hr_reading_facts *facts)
+{
+    return hr_min(ROW_GROUPS_AHEAD_BYTES, facts->limit_bytes / 16);
+}
+
+static uint64_t row_groups_at_once(const struct hr_reading_facts *facts)
+{
+    uint64_t request_bytes = hr_clamp(facts->shard_bytes, 1, ROW_GROUP_REQUEST_BYTES);
+    return hr_min(row_groups_ahead_bytes(facts) / request_bytes, facts->storage_lanes);
+}
+
 static uint64_t wanted_lanes(const struct hr_plan *plan, const struct hr_reading_facts *facts)
 {
     uint64_t in_rank = hr_plan_seeks(plan) ? hr_max(2 * facts->threads,
                                                     hr_max(facts->storage_lanes, SEEKING_LANES_MIN))
                                            : facts->threads;
+    if (fetches_row_groups(facts))
+        in_rank = hr_max(in_rank, row_groups_at_once(facts));
     uint64_t affordable = facts->limit_bytes / 8 / hr_max(facts->lane_bytes, 1);
     return hr_divide_up(split_share(facts, hr_min(in_rank, affordable)), plan->strands);
 }
@@ -95,6 +117,17 @@ static void cut_segments_of_blocks(const struct hr_plan *plan, const struct hr_r
                                               wanted_lanes(plan, facts));
 }
 
+/* Each is a segment, and its parcels are foreseen, so that the grant reaches all lanes at once. */
+static void cut_segments_of_row_groups(const struct hr_plan *plan,
+                                       const struct hr_reading_facts *facts,
+                                       struct hr_portions *portions)
+{
+    uint64_t records = hr_max(facts->records / plan->shard_count, 1);
+    portions->segment_size = 1;
+    portions->segment_parcels = hr_divide_up(records, portions->parcel_records);
+    portions->usual_parcel_records = (uint32_t)(records / portions->segment_parcels);
+}
+
 static void cut_segments(const struct hr_plan *plan, const struct hr_reading_facts *facts,
                          struct hr_portions *portions)
 {
@@ -102,6 +135,8 @@ static void cut_segments(const struct hr_plan *plan, const struct hr_reading_fac
     uint64_t strand_size = part_records(plan, facts) / plan->strands;
     if (portions->segments_are_whole) {
         portions->segment_size = hr_divide_up(SEGMENT_BYTES, hr_max(facts->shard_bytes, 1));
+        if (fetches_row_groups(facts))
+            cut_segments_of_row_groups(plan, facts, portions);
         strand_size = hr_divide_up(plan->shard_count, plan->strands * plan->splits);
     } else {
         uint64_t bytes = hr_max(SEGMENT_BYTES, SEGMENT_ENTRIES * facts->entry_bytes);
@@ -116,6 +151,7 @@ static void cut_segments(const struct hr_plan *plan, const struct hr_reading_fac
         portions->segments_are_whole = true;
         portions->segment_size = UINT32_MAX;
         portions->segment_parcels = 0;
+        portions->usual_parcel_records = portions->parcel_records;
     }
     portions->has_spare_lanes = portions->strand_lanes > 1 && !hr_plan_seeks(plan);
 }
@@ -135,6 +171,8 @@ static uint64_t choose_rows_ahead(const struct hr_plan *plan, const struct hr_re
      */
     if (hr_plan_seeks(plan))
         overlap_bytes += hr_max(facts->storage_bytes, SEEKING_AHEAD_BYTES_MIN);
+    if (fetches_row_groups(facts))
+        overlap_bytes += row_groups_ahead_bytes(facts);
     /* Each epoch of a tiny source takes buffers of its own, so few are read ahead. */
     return window + hr_min(split_share(facts, overlap_bytes / facts->record_bytes),
                            2 * part_records(plan, facts));

@@ -45,6 +45,7 @@ struct hr_reading_facts {
     /* What storage needs in flight to hide its latency; 0 for local files. */
     uint64_t storage_lanes;
     uint64_t storage_bytes;
+    bool deals_row_groups; /* They then stand for the shards above. */
 };
 
 struct hr_portions hr_portions_choose(const struct hr_plan *plan,

@@ -4,6 +4,7 @@
 #include "engine/source/warnings.h"
 #include "engine/source/watch.h"
 #include "io/csv/probe.h"
+#include "io/index/tools.h"
 #include "io/scan/probe.h"
 #include "io/shard_scan.h"
 #include "ops/survey/key_census.h"
@@ -96,6 +97,15 @@ static enum hr_status sample_shard(struct hr_shard_scan *scan, struct sample *sa
     return result == HR_SCAN_FAILED ? hr_error_copy(error, &failure) : HR_OK;
 }
 
+/* A table's outline may take a server many round trips, so it is kept for the index to find. */
+static bool find_outline(struct hr_index *index, size_t shard, struct hr_reader *reader)
+{
+    struct hr_index_tools tools = {.reader = reader};
+    struct hr_error ignored;
+    return hr_index_load_shard(index, shard) ||
+           hr_shard_count(index, shard, &tools, &index->summaries[shard], &ignored) == HR_OK;
+}
+
 static enum hr_status measure_records(struct hr_source *source, struct hr_io_counters *counters,
                                       struct hr_error *error)
 {
@@ -108,9 +118,21 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
         hr_schema_specs(schema, &features);
     if (status == HR_OK && features > 0 && !(sample.meter = hr_size_meter_create(schema)))
         status = hr_fail_no_memory(error);
+    /* The connections that the listing has opened are no part of what a lane holds. */
+    uint64_t connection_bytes =
+        source->shards.storage->has_latency ? hr_memory_usage(source->scan.memory).used_bytes : 0;
+    struct hr_index index = {0};
+    if (status == HR_OK && source->shards.storage->has_latency && hr_source_is_table(source) &&
+        hr_index_open(&index, &source->shards, &source->scan, source->settings->index_dir, NULL) ==
+            HR_OK)
+        scan.config.index = &index;
     for (size_t i = 0; i < hr_min(source->shards.count, SAMPLE_SHARDS_MAX); i++) {
         if (status != HR_OK || is_complete(&sample))
             break;
+        if (scan.config.index && !find_outline(&index, i, scan.storage)) {
+            hr_shard_scan_stop(&scan);
+            scan.config.index = NULL;
+        }
         hr_shard_scan_start(&scan, (struct hr_range){i, .count = HR_TO_THE_END});
         /* Positions hang on the sample, so it must not be cut short by what may not recur. */
         enum hr_status sampled = sample_shard(&scan, &sample, error);
@@ -125,10 +147,12 @@ static enum hr_status measure_records(struct hr_source *source, struct hr_io_cou
         if (codec && !codec->has_frames)
             hr_source_note_unseekable(source, i, codec);
         struct hr_memory_usage usage = hr_memory_usage(source->scan.memory);
-        source->lane_bytes = hr_max(source->lane_bytes, usage.used_bytes + usage.refused_bytes);
+        uint64_t held_bytes = usage.used_bytes - hr_min(usage.used_bytes, connection_bytes);
+        source->lane_bytes = hr_max(source->lane_bytes, held_bytes + usage.refused_bytes);
     }
     hr_shard_scan_stop(&scan);
     hr_reader_close(scan.storage);
+    hr_index_close(&index);
     source->batch_row_bytes = sample.meter ? hr_size_meter_row_bytes(sample.meter) : 0;
     hr_size_meter_destroy(sample.meter);
     /* Asking for other columns must neither change the order nor look like other data. */

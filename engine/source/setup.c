@@ -136,6 +136,7 @@ static struct hr_reading_facts gather_facts(const struct hr_source *source,
         facts.entry_bytes = hr_max(facts.entry_bytes, hr_shard_entry_cost_bytes(&source->index, i));
     /* Lanes that shared a row group would each decode its dictionaries, so they take whole ones. */
     if (source->plan.file_starts) {
+        facts.deals_row_groups = true;
         facts.entry_bytes = UINT64_MAX;
         facts.shard_bytes = facts.records / source->plan.shard_count * facts.record_bytes;
     }

@@ -17,6 +17,9 @@
 #define LOCK_WAIT_NS (30 * HR_SECOND_NS)
 #define LOCK_WAIT_NS_PER_BYTE 100
 
+/* A thread that only covers a server's latency is started for each so much of memory_limit. */
+#define WAITING_THREAD_BYTES (4 * HR_MIB)
+
 #define NO_SHARD SIZE_MAX
 
 struct entry {
@@ -173,6 +176,8 @@ static bool report(struct pass *pass, const struct thread *threads, size_t count
         done += read - hr_min(read, hr_counter_read(&threads[i].counted_bytes));
         hr_slow_read_consider(&slowest, &threads[i].shown.counters);
     }
+    if (pass->config.kind->hides_progress)
+        return hr_watch_report(&pass->watch, 0, 0, slowest);
     pass->reported_bytes = hr_clamp(done, pass->reported_bytes, pass->total_bytes);
     return hr_watch_report(&pass->watch, pass->reported_bytes, pass->total_bytes, slowest);
 }
@@ -235,6 +240,9 @@ static enum hr_status run_threads(struct pass *pass, size_t count, struct hr_err
         started += status == HR_OK;
     }
     atomic_fetch_sub(&pass->running, count - started);
+    /* Those beyond the number that the user chose only save time. */
+    if (started >= pass->config.threads)
+        status = HR_OK;
     status = watch(pass, threads, started, status, error);
     for (size_t i = 0; i < started; i++) {
         pthread_join(threads[i].handle, NULL);
@@ -254,7 +262,10 @@ static enum hr_status run_within_limits(struct pass *pass, struct hr_error *erro
     /* Threads beyond one for each shard need parts to read, and memory to read them in. */
     uint64_t limit_bytes = hr_memory_usage(pass->config.index->scan.memory).limit_bytes;
     uint64_t useful = pass->count + hr_min(pass->total_bytes / 2, limit_bytes) / kind->part_bytes;
-    size_t threads = hr_max(hr_min(hr_min(pass->config.threads, useful), affordable), 1);
+    uint64_t waiting = hr_min(hr_min(pass->config.waiting_threads, pass->count),
+                              limit_bytes / WAITING_THREAD_BYTES);
+    uint64_t wanted = hr_max(hr_min(pass->config.threads, useful), waiting);
+    size_t threads = hr_max(hr_min(wanted, affordable), 1);
     for (;;) {
         enum hr_status status = run_threads(pass, threads, error);
         if (status == HR_LIMIT && threads > 1)

@@ -27,6 +27,7 @@ struct hr_pass_thread {
 /* What a pass makes, and how. */
 struct hr_pass_kind {
     const char *activity; /* As in struct hr_progress_info. */
+    bool hides_progress;  /* It is over before the work that the user should see starts. */
     size_t state_bytes;
     unsigned descriptors; /* That a thread holds at most. */
     uint64_t part_bytes;  /* The least of a shard that is worth another thread's help. */
@@ -60,6 +61,7 @@ struct hr_pass_config {
     uint64_t lock_key;            /* Passes that store different things have different keys. */
     struct hr_index_share share;
     uint64_t threads;
+    uint64_t waiting_threads; /* So many in all may help, since they mostly wait for a server. */
     struct hr_reporter reporter;
 };
 

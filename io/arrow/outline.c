@@ -4,11 +4,21 @@
 
 #include "base/text.h"
 #include "io/arrow/groups.h"
+#include "io/table/catalog.h"
 
 /* A message's metadata is mostly read with its prefix. Small messages are read many at once. */
 #define HOP_BYTES (4 * HR_KIB)
 #define SMALL_MESSAGE_BYTES (16 * HR_KIB)
 #define SMALL_MESSAGES_AHEAD_BYTES (256 * HR_KIB)
+
+/* From a server, each hop takes a round trip, in which far more could have been read through. */
+#define REMOTE_SMALL_MESSAGE_BYTES (256 * HR_KIB)
+#define REMOTE_SMALL_MESSAGES_AHEAD_BYTES (2 * HR_MIB)
+
+/* A file's footer says where each message's metadata lies, so a server is asked for many at once.
+ */
+#define HEADS_AT_ONCE 32
+#define HEAD_AHEAD_BYTES_MAX (64 * HR_KIB)
 
 /* The fields of Footer in Arrow's File.fbs. */
 enum { FOOTER_VERSION, FOOTER_SCHEMA, FOOTER_DICTIONARIES, FOOTER_BATCHES };
@@ -27,6 +37,7 @@ struct scan {
     const struct hr_table_call *call;
     struct hr_arrow_groups groups;
     struct hr_fetch fetch;
+    struct hr_fetch heads[HEADS_AT_ONCE]; /* Of the blocks to come, by their numbers. */
     uint64_t ahead_bytes;
     uint64_t offset;       /* Of the message at hand. */
     uint32_t prefix_bytes; /* That of the first message, which all must share; 0 before it. */
@@ -69,6 +80,19 @@ static enum hr_poll read_prefix(struct scan *scan, uint64_t *metadata_bytes)
     return check_metadata_size(scan, *metadata_bytes);
 }
 
+/* How far to read beyond the next message's metadata, if that message is like this one. */
+static uint64_t bytes_past_metadata(const struct hr_table_call *call,
+                                    const struct hr_arrow_message *message)
+{
+    if (message->kind == HR_ARROW_SCHEMA)
+        return HOP_BYTES;
+    uint64_t body_bytes = message->batch.body_bytes;
+    if (call->shard->storage->has_latency && body_bytes < REMOTE_SMALL_MESSAGE_BYTES)
+        return hr_clamp(hr_memory_usage(call->memory).limit_bytes / 256, SMALL_MESSAGES_AHEAD_BYTES,
+                        REMOTE_SMALL_MESSAGES_AHEAD_BYTES);
+    return body_bytes < SMALL_MESSAGE_BYTES ? SMALL_MESSAGES_AHEAD_BYTES : HOP_BYTES;
+}
+
 static enum hr_poll read_message(struct scan *scan, uint64_t metadata_bytes,
                                  struct hr_arrow_message *message)
 {
@@ -79,9 +103,7 @@ static enum hr_poll read_message(struct scan *scan, uint64_t metadata_bytes,
         step = hr_arrow_message_parse(scan->call, metadata, offset + metadata_bytes, message);
     if (step != HR_POLL_DONE)
         return step;
-    bool is_small =
-        message->kind != HR_ARROW_SCHEMA && message->batch.body_bytes < SMALL_MESSAGE_BYTES;
-    scan->ahead_bytes = metadata_bytes + (is_small ? SMALL_MESSAGES_AHEAD_BYTES : HOP_BYTES);
+    scan->ahead_bytes = metadata_bytes + bytes_past_metadata(scan->call, message);
     return HR_POLL_DONE;
 }
 
@@ -132,13 +154,62 @@ static enum hr_poll scan_stream(struct scan *scan)
 
 /* ---- Files ---- */
 
+static struct block block_at(struct hr_fb_vector blocks, uint32_t number)
+{
+    struct block block;
+    memcpy(&block, blocks.data + number * sizeof block, sizeof block);
+    return block;
+}
+
+/* It only saves time, so a block that is wrong or finds no memory is left for its turn. */
+static void ask_for_head(struct scan *scan, struct hr_fb_vector blocks, uint32_t number)
+{
+    struct block block = block_at(blocks, number);
+    struct hr_error ignored;
+    struct hr_table_call call = *scan->call;
+    call.need = HR_NEED_AHEAD;
+    call.error = &ignored;
+    struct hr_byte_range head = {block.offset,
+                                 .size = hr_min(block.head_bytes, HEAD_AHEAD_BYTES_MAX)};
+    (void)hr_fetch_get(&scan->heads[number % HEADS_AT_ONCE], &call, head, &(struct hr_bytes){0});
+}
+
+/* Make that block's fetch the one at hand, and keep those of the following blocks on their way. */
+static void turn_to_head(struct scan *scan, struct hr_fb_vector blocks, uint32_t number)
+{
+    for (uint32_t i = 0; number == 0 && i < hr_min(blocks.count, HEADS_AT_ONCE); i++)
+        ask_for_head(scan, blocks, i);
+    struct hr_fetch *head = &scan->heads[number % HEADS_AT_ONCE];
+    while (hr_fetch_busy(head))
+        hr_reader_wait(scan->call->storage);
+    hr_fetch_clear(&scan->fetch);
+    scan->fetch = *head;
+    *head = (struct hr_fetch){0};
+    if (blocks.count - number > HEADS_AT_ONCE)
+        ask_for_head(scan, blocks, number + HEADS_AT_ONCE);
+}
+
+static void drop_heads(struct scan *scan)
+{
+    for (struct hr_fetch *head = scan->heads; head < scan->heads + HEADS_AT_ONCE; head++) {
+        while (hr_fetch_busy(head))
+            hr_reader_wait(scan->call->storage);
+        hr_fetch_clear(head);
+    }
+}
+
 static enum hr_poll add_blocks(struct scan *scan, struct hr_fb_vector blocks,
                                enum hr_arrow_message_kind kind)
 {
+    const struct hr_shard *shard = scan->call->shard;
+    /* Small messages lie so close that they are better read through. */
+    bool asks_ahead = shard->storage->has_latency && hr_shard_reads_ranges(shard) &&
+                      blocks.count < shard->size_bytes / SMALL_MESSAGE_BYTES;
     uint64_t total_bytes = 0;
     for (uint32_t i = 0; i < blocks.count; i++) {
-        struct block block;
-        memcpy(&block, blocks.data + i * sizeof block, sizeof block);
+        struct block block = block_at(blocks, i);
+        if (asks_ahead)
+            turn_to_head(scan, blocks, i);
         scan->offset = block.offset;
         total_bytes += block.head_bytes;
         if (hr_max(block.offset, total_bytes) >= scan->call->shard->size_bytes)
@@ -183,7 +254,7 @@ static enum hr_poll fetch_footer(struct scan *scan, struct hr_fetch *fetch, stru
     uint64_t size = scan->call->shard->size_bytes;
     struct hr_byte_range range = {size - hr_min(size, HOP_BYTES), .size = hr_min(size, HOP_BYTES)};
     struct hr_bytes tail;
-    enum hr_poll step = hr_fetch_wait(fetch, scan->call, range, &tail);
+    enum hr_poll step = hr_fetch_tail(fetch, scan->call, range.size, &tail);
     if (step != HR_POLL_DONE)
         return step;
     if (size < MAGIC_BYTES + TRAILER_BYTES ||
@@ -195,6 +266,7 @@ static enum hr_poll fetch_footer(struct scan *scan, struct hr_fetch *fetch, stru
         return hr_table_damage(scan->call,
                                "the Arrow footer declares more bytes than the file has");
     scan->offset = range.offset = size - TRAILER_BYTES - range.size;
+    hr_catalog_note_footer(scan->call->catalog, range.size);
     if ((step = check_metadata_size(scan, range.size)) == HR_POLL_DONE)
         step = hr_fetch_wait(fetch, scan->call, range, footer);
     footer->size = range.size;
@@ -208,6 +280,7 @@ static enum hr_poll scan_file(struct scan *scan)
     enum hr_poll step = fetch_footer(scan, &fetch, &footer);
     if (step == HR_POLL_DONE)
         step = scan_footer(scan, footer);
+    drop_heads(scan);
     hr_fetch_clear(&fetch);
     return step;
 }

@@ -156,10 +156,10 @@ static bool import_from(struct hr_index *index, size_t shard, struct hr_shard *f
 }
 
 /*
- * Reuse the file that version 0.1 left in the cache. Not for a tar archive: a spot check proves too
- * little there, and a machine that has scanned the shard once can afford to do so again.
+ * Not for a tar archive: a spot check proves too little there, and a machine that has scanned the
+ * shard once can afford to do so again.
  */
-static bool migrate(struct hr_index *index, size_t shard, struct hr_reader *reader)
+bool hr_index_migrate(struct hr_index *index, size_t shard, struct hr_reader *reader)
 {
     char path[PATH_MAX];
     struct hr_shard file;
@@ -180,8 +180,6 @@ static bool migrate(struct hr_index *index, size_t shard, struct hr_reader *read
 
 bool hr_index_import(struct hr_index *index, size_t shard, struct hr_reader *reader)
 {
-    if (migrate(index, shard, reader))
-        return true;
     const struct hr_shard *listed = &index->shards->items[shard];
     struct hr_shards found = {0};
     bool is_imported = listed->storage->find_beside(listed, "", SUFFIX, &found, NULL) == HR_OK &&

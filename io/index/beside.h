@@ -7,8 +7,11 @@
 
 #include "io/index/index.h"
 
-/* Load a shard's summary from its .hridx, or its file of version 0.1. False unless one fits. */
+/* Load a shard's summary from its .hridx. False unless there is one that fits. */
 HR_MUST_CHECK bool hr_index_import(struct hr_index *index, size_t shard, struct hr_reader *reader);
+
+/* Likewise from the file that version 0.1 left in the cache. */
+HR_MUST_CHECK bool hr_index_migrate(struct hr_index *index, size_t shard, struct hr_reader *reader);
 
 /* Write a shard's .hridx into folder, under its path below the folder that holds all shards. */
 HR_MUST_CHECK enum hr_status hr_index_export(const struct hr_index *index, size_t shard,

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/parquet/schema.h"
+#include "io/table/catalog.h"
 
 /* A file ends with its footer's size and the magic, with which it also starts. */
 enum { MAGIC_BYTES = 4, TAIL_BYTES = 8 };
@@ -222,7 +223,7 @@ static enum hr_poll fetch_footer(struct hr_fetch *fetch, const struct hr_table_c
         return blame_ending(fetch, call);
     struct hr_byte_range range = {file_bytes - TAIL_BYTES, .size = TAIL_BYTES};
     struct hr_bytes tail;
-    enum hr_poll step = hr_fetch_wait(fetch, call, range, &tail);
+    enum hr_poll step = hr_fetch_tail(fetch, call, TAIL_BYTES, &tail);
     if (step != HR_POLL_DONE)
         return step;
     if (memcmp(tail.data + sizeof(uint32_t), "PARE", MAGIC_BYTES) == 0)
@@ -238,6 +239,7 @@ static enum hr_poll fetch_footer(struct hr_fetch *fetch, const struct hr_table_c
                                range.size, file_bytes,
                                hr_format_size(HR_PARQUET_FOOTER_BYTES_MAX).text);
     range.offset -= range.size;
+    hr_catalog_note_footer(call->catalog, range.size);
     step = hr_fetch_wait(fetch, call, range, footer);
     footer->size = range.size;
     return step;

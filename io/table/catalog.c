@@ -1,8 +1,10 @@
 #include "io/table/catalog.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/numbers.h"
 #include "base/random.h"
 
 /* One allocation: this, the columns, their nodes, the numbers of those read, and their texts. */
@@ -26,6 +28,8 @@ struct hr_catalog {
 
     pthread_mutex_t lock; /* It guards the list. */
     struct entry *entries;
+
+    _Atomic uint64_t footer_bytes; /* Relaxed: it steers the speed, and guards no data. */
 };
 
 struct hr_catalog *hr_catalog_create(enum hr_table_use use)
@@ -105,6 +109,20 @@ bool hr_catalog_has_key(const struct hr_catalog *catalog, struct hr_bytes name)
 bool hr_catalog_wants(const struct hr_catalog *catalog, struct hr_bytes name)
 {
     return catalog->use != HR_TABLE_KEYS || hr_catalog_has_key(catalog, name);
+}
+
+uint64_t hr_catalog_footer_bytes(const struct hr_catalog *catalog)
+{
+    return catalog ? atomic_load_explicit(&catalog->footer_bytes, memory_order_relaxed) : 0;
+}
+
+/* It rises at once and falls slowly, since a guess that falls short costs a second request. */
+void hr_catalog_note_footer(struct hr_catalog *catalog, uint64_t size)
+{
+    uint64_t known = hr_catalog_footer_bytes(catalog);
+    if (catalog)
+        atomic_store_explicit(&catalog->footer_bytes, hr_max(size, known - known / 32),
+                              memory_order_relaxed);
 }
 
 /* ---- Making a layout ---- */

@@ -51,6 +51,10 @@ const struct hr_table_layout *hr_catalog_layout(struct hr_catalog *catalog,
                                                 const struct hr_table_column *columns,
                                                 uint32_t count);
 
+/* The size of the footers that have been read lately. Both calls accept a NULL catalog. */
+uint64_t hr_catalog_footer_bytes(const struct hr_catalog *catalog);
+void hr_catalog_note_footer(struct hr_catalog *catalog, uint64_t size);
+
 /* Accepts NULL. */
 void hr_catalog_destroy(struct hr_catalog *catalog);
 

@@ -9,6 +9,10 @@
 #include "base/text.h"
 #include "io/format/choice.h"
 #include "io/read/descriptors.h"
+#include "io/table/catalog.h"
+
+/* Beyond this, a wrong guess at a footer's size costs more than a second request does. */
+#define GUESSED_FOOTER_BYTES_MAX (4 * HR_MIB)
 
 enum hr_status hr_table_explain(enum hr_poll step, const struct hr_table_call *call)
 {
@@ -167,6 +171,21 @@ enum hr_poll hr_fetch_wait(struct hr_fetch *fetch, const struct hr_table_call *c
     enum hr_poll step;
     while ((step = hr_fetch_get(fetch, call, range, bytes)) == HR_POLL_WAITING)
         hr_reader_wait(call->storage);
+    return step;
+}
+
+enum hr_poll hr_fetch_tail(struct hr_fetch *fetch, const struct hr_table_call *call, uint64_t size,
+                           struct hr_bytes *bytes)
+{
+    uint64_t file_bytes = call->shard->size_bytes;
+    uint64_t usual = call->shard->storage->has_latency ? hr_catalog_footer_bytes(call->catalog) : 0;
+    uint64_t most =
+        hr_min(GUESSED_FOOTER_BYTES_MAX, hr_memory_usage(call->memory).limit_bytes / 64);
+    uint64_t taken = hr_min(size + hr_min(usual + usual / 4, most), file_bytes);
+    enum hr_poll step = hr_fetch_wait(
+        fetch, call, (struct hr_byte_range){file_bytes - taken, .size = taken}, bytes);
+    if (step == HR_POLL_DONE)
+        *bytes = (struct hr_bytes){bytes->data + (taken - size), size};
     return step;
 }
 

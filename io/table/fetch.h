@@ -6,6 +6,8 @@
 #include "io/format/format.h"
 #include "io/input/input.h"
 
+struct hr_catalog;
+
 /* What a piece of work on a table is done with. */
 struct hr_table_call {
     const struct hr_shard *shard;
@@ -15,6 +17,7 @@ struct hr_table_call {
     size_t ahead_bytes;               /* What one column should read at a time. */
     struct hr_block_decoder *decoder; /* For hr_table_decompress(). */
     struct hr_error *error;           /* The cause of HR_POLL_DAMAGE or HR_POLL_FAILED. */
+    struct hr_catalog *catalog;       /* For hr_fetch_tail(). It may be NULL. */
 };
 
 /* Set the call's error, with no location, and return HR_POLL_DAMAGE. */
@@ -65,6 +68,13 @@ enum hr_poll hr_fetch_get(struct hr_fetch *fetch, const struct hr_table_call *ca
 /* The same, but it sleeps for its read. */
 enum hr_poll hr_fetch_wait(struct hr_fetch *fetch, const struct hr_table_call *call,
                            struct hr_byte_range range, struct hr_bytes *bytes);
+
+/*
+ * Get exactly the shard's last size bytes, sleeping for the read. From a server it takes along as
+ * much before them as the catalog's footers have had, so that a footer needs no second request.
+ */
+enum hr_poll hr_fetch_tail(struct hr_fetch *fetch, const struct hr_table_call *call, uint64_t size,
+                           struct hr_bytes *bytes);
 
 static inline bool hr_fetch_busy(const struct hr_fetch *fetch)
 {

@@ -195,9 +195,13 @@ enum hr_status hr_outline_store(const struct hr_index *index, size_t shard,
 {
     struct hr_error cause;
     struct hr_block_decoder decoder = {.memory = index->scan.memory};
-    struct hr_table_call call = {&index->shards->items[shard], storage,
-                                 index->scan.memory,           HR_NEED_NOW,
-                                 .decoder = &decoder,          .error = &cause};
+    struct hr_table_call call = {&index->shards->items[shard],
+                                 storage,
+                                 index->scan.memory,
+                                 HR_NEED_NOW,
+                                 .decoder = &decoder,
+                                 .error = &cause,
+                                 .catalog = index->scan.catalog};
     struct hr_outline outline = {0};
     enum hr_poll step = hr_outline_make(&outline, index->scan.usual, &call);
     hr_block_decoder_stop(&decoder);

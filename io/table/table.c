@@ -74,9 +74,13 @@ static enum hr_status cut_blocks(const struct hr_index *index, size_t shard,
                                  hr_block_function *add, void *context, struct hr_error *error)
 {
     struct hr_block_decoder decoder = {.memory = index->scan.memory};
-    struct hr_table_call call = {&index->shards->items[shard], storage,
-                                 index->scan.memory,           HR_NEED_NOW,
-                                 .decoder = &decoder,          .error = error};
+    struct hr_table_call call = {&index->shards->items[shard],
+                                 storage,
+                                 index->scan.memory,
+                                 HR_NEED_NOW,
+                                 .decoder = &decoder,
+                                 .error = error,
+                                 .catalog = index->scan.catalog};
     struct hr_outline outline = {0};
     enum hr_poll step = hr_outline_open(&outline, index, shard)
                             ? HR_POLL_DONE
@@ -214,7 +218,8 @@ static enum hr_scan_result read_table(struct hr_shard_reader *reader, struct hr_
                                  table->config.scan->memory,
                                  read->need,
                                  .decoder = &table->decoder,
-                                 .error = error};
+                                 .error = error,
+                                 .catalog = table->config.scan->catalog};
     read->shard = rest->shard;
     read->run.first_place = rest->first;
     enum hr_poll step = read_rows(table, &call, *rest, read);
