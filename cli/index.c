@@ -62,7 +62,7 @@ const struct command index_command = {
     .flags = (const struct hr_option_info[]){{0}},
     .options = (const char *const[]){"source", FORMAT_OPTIONS, "compression", "rank", "world_size",
                                      "on_error", "threads", "io_engine", "direct", "memory_limit",
-                                     "index_dir", "index_output", "remote_timeout",
+                                     "index_dir", "index_limit", "index_output", "remote_timeout",
                                      KEY_OPTIONS, NULL},
     .main = build_index,
 };

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "engine/options/launcher.h"
 #include "engine/source/sources.h"
+#include "engine/source/upkeep.h"
 #include "io/input/input.h"
 
 enum hr_status hr_index_build(const struct hr_options *options, struct hr_error *error)
@@ -33,6 +34,8 @@ enum hr_status hr_index_build(const struct hr_options *options, struct hr_error 
         status = hr_find_rank(options, &rank, &ranks, error);
     for (size_t i = 0; status == HR_OK && i < sources.count; i++)
         status = hr_source_index_share(&sources.items[i], rank, ranks, error);
+    if (status == HR_OK)
+        hr_sources_bound_index_folder(&sources);
     hr_sources_close(&sources);
     hr_memory_close(memory);
     return status;

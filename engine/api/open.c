@@ -18,6 +18,7 @@
 #include "engine/run/threads.h"
 #include "engine/source/filter_check.h"
 #include "engine/source/key_check.h"
+#include "engine/source/upkeep.h"
 #include "engine/start/jump.h"
 #include "engine/start/start.h"
 
@@ -203,6 +204,8 @@ static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_erro
                           pipeline->shared->schema, &pipeline->shared->identity, &start, error);
     pipeline->counted_steps = start.counts.steps;
     if (status == HR_OK)
+        hr_sources_bound_index_folder(&pipeline->sources);
+    if (status == HR_OK)
         status = open_assigner(pipeline, &start, error);
     struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
     if (status == HR_LIMIT && (usage.refused_bytes || usage.oversized_bytes))
@@ -303,6 +306,8 @@ enum hr_status hr_epoch_length(const struct hr_options *options, uint64_t *recor
                                       pipeline->shared->schema, &pipeline->shared->identity, &found,
                                       batches, error);
     }
+    if (status == HR_OK)
+        hr_sources_bound_index_folder(&pipeline->sources);
     if (records)
         *records = found;
     hr_pipeline_close(pipeline);

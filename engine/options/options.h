@@ -107,6 +107,7 @@ struct hr_options {
     uint64_t memory_limit;
     struct hr_allocator allocator;
     char *index_dir;
+    uint64_t index_limit;
     char *index_output;
     uint64_t remote_timeout;
 

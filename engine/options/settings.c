@@ -62,6 +62,7 @@ struct hr_source_settings hr_settle_source(const struct hr_options *options, uin
         .subset = options->subset,
         .damage_is_fatal = options->on_error == HR_ON_ERROR_FAIL,
         .index_dir = options->index_dir,
+        .index_limit = options->index_limit,
         .index_output = options->index_output,
         .threads = threads,
         .reporter = {options->progress, options->progress_context},

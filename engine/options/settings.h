@@ -46,6 +46,7 @@ struct hr_source_settings {
     const char *subset;
     bool damage_is_fatal;
     const char *index_dir;
+    uint64_t index_limit; /* 0 for the default. */
     const char *index_output;
     uint64_t threads;
     struct hr_reporter reporter;

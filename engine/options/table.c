@@ -300,6 +300,11 @@ static const struct hr_option table[] = {
       .help = "Where indexes are kept. By default $HEADRACE_INDEX_DIR, else headrace in the "
               "user's cache folder."},
      HR_OPTION_TEXT, FIELD(index_dir)},
+    {{"index_limit", "SIZE", NULL, "Machine",
+      .help = "The most that the index folder keeps; what was used longest ago is removed. By "
+              "default 10GiB, beyond which the last week's files stay, and no limit for a folder "
+              "that you chose."},
+     HR_OPTION_SIZE, FIELD(index_limit), .min = 1, .max = INT64_MAX},
     {{"index_output", "FOLDER", NULL, "Machine",
       .help = "Only for indexing ahead of need: also write each shard's index here, as NAME.hridx. "
               "Beside its shard, on a disk or a server, it spares every job the scan."},

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "engine/source/length_pass.h"
+#include "engine/source/upkeep.h"
 
 enum {
     OPEN_FILES_MAX = 64,
@@ -27,6 +28,7 @@ struct hr_lengths {
     bool is_computed; /* It has no files. */
     bool was_rough;
     struct hr_length_files files;
+    struct hr_index_lease lease;
 
     /* The oldest comes first. There is room for one more than is kept between reads. */
     size_t open_max;
@@ -70,10 +72,6 @@ enum hr_status hr_lengths_open(const struct hr_source *source, struct hr_index_s
     *lengths = NULL;
     struct hr_length_files files = files_of(source);
     bool is_computed = needs_no_data(source);
-    enum hr_status status =
-        is_computed ? HR_OK : hr_length_pass_complete(source, &files, share, error);
-    if (status != HR_OK)
-        return status;
     struct hr_lengths *made = *lengths = malloc(sizeof *made);
     if (!made)
         return hr_fail_no_memory(error);
@@ -83,7 +81,15 @@ enum hr_status hr_lengths_open(const struct hr_source *source, struct hr_index_s
                                 .is_computed = is_computed,
                                 .files = files,
                                 .open_max = hr_min(descriptors, OPEN_FILES_MAX)};
-    return HR_OK;
+    if (is_computed)
+        return HR_OK;
+    hr_source_lease_lengths(source, &files, &made->lease);
+    enum hr_status status = hr_length_pass_complete(source, &files, share, error);
+    if (status != HR_OK) {
+        hr_lengths_close(made);
+        *lengths = NULL;
+    }
+    return status;
 }
 
 static void close_file(struct hr_lengths *lengths, size_t slot)
@@ -106,8 +112,10 @@ bool hr_lengths_were_rough(const struct hr_lengths *lengths)
 
 void hr_lengths_close(struct hr_lengths *lengths)
 {
-    if (lengths)
-        close_files(lengths);
+    if (!lengths)
+        return;
+    close_files(lengths);
+    hr_index_lease_end(&lengths->lease);
     free(lengths);
 }
 

@@ -11,6 +11,7 @@
 #include "engine/source/shard_sets.h"
 #include "engine/source/tar_order.h"
 #include "engine/source/totals.h"
+#include "engine/source/upkeep.h"
 #include "engine/source/wanted_keys.h"
 #include "engine/source/warnings.h"
 #include "io/shard_scan.h"
@@ -29,8 +30,10 @@ static enum hr_status complete_index(struct hr_source *source, struct hr_index_s
     /* An index that is written to travel vouches for its shard. */
     source->index.needs_proof =
         source->needs_proven_index || (share.is_all_it_does && settings->index_output);
-    if (status == HR_OK)
-        status = hr_index_complete(&source->index, settings, source->reading, share, error);
+    if (status != HR_OK)
+        return status;
+    hr_source_lease_index(source);
+    status = hr_index_complete(&source->index, settings, source->reading, share, error);
     /* Else one rank would meet the damage hours later, and leave the others waiting. */
     if (status == HR_OK && source->settings->damage_is_fatal)
         status = hr_index_refuse_damage(&source->index, source->reading, error);
@@ -81,7 +84,10 @@ static enum hr_status use_index_if_stored(struct hr_source *source, struct hr_er
     for (size_t i = 0; is_usable && i < source->shards.count; i++)
         is_usable = source->index.summaries[i].first_damage == HR_NO_DAMAGE &&
                     !hr_index_summary_is_unverified(&source->index.summaries[i]);
-    return is_usable ? count_records(source, error) : HR_OK;
+    if (!is_usable)
+        return HR_OK;
+    hr_source_lease_index(source);
+    return count_records(source, error);
 }
 
 static enum hr_status refuse_to_seek(const struct hr_source *source, struct hr_error *error)
@@ -266,6 +272,8 @@ void hr_source_close(struct hr_source *source)
     hr_key_census_destroy(source->census);
     hr_source_close_sets(source);
     free(source->counted);
+    hr_index_lease_end(&source->index_lease);
+    hr_index_lease_end(&source->lengths_lease);
     hr_index_close(&source->index);
     hr_catalog_destroy(source->scan.catalog);
     hr_shards_free(&source->shards);

@@ -6,6 +6,7 @@
 #include "engine/options/settings.h"
 #include "engine/source/portions.h"
 #include "io/index/fingerprint.h"
+#include "io/index/lease.h"
 #include "io/shard_reader.h"
 #include "ops/prepare/prepare.h"
 
@@ -80,7 +81,9 @@ struct hr_source {
     struct hr_counted_shards *counted;        /* See totals.h. NULL for pushed records. */
     struct hr_key_census *census; /* Of the first records, until keys are checked; or NULL. */
     struct hr_scan_config scan;
-    struct hr_index index;        /* Complete if there are shard_starts, and else unused. */
+    struct hr_index index; /* Complete if there are shard_starts, and else unused. */
+    struct hr_index_lease index_lease;
+    struct hr_index_lease lengths_lease;
     bool needs_proven_index;      /* Set before the plan, if the index must know of all links. */
     const uint64_t *shard_starts; /* Its last set's record_starts. */
     enum hr_sizing sizing;        /* Set before the plan, as are the saved sizes. */

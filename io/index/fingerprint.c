@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "io/index/folder.h"
-#include "io/index/index.h"
+#include "io/index/lease.h"
 #include "io/read/descriptors.h"
 
 #define ENDING "fingerprint"
@@ -162,6 +162,7 @@ static bool load(const struct hr_index *index, struct hr_fingerprint *fingerprin
     if (file < 0)
         return false;
     bool is_whole = pread(file, &stored, sizeof stored, 0) == sizeof stored;
+    hr_index_note_use(file);
     close(file);
     *fingerprint = stored.fingerprint;
     return is_whole && stored.seal == seal_of(index, stored.fingerprint);
@@ -207,6 +208,11 @@ static enum hr_status load_or_sample(struct sampler *sampler, const struct hr_in
     return status;
 }
 
+bool hr_fingerprint_is_cached(const struct hr_shards *shards)
+{
+    return shards->storage->has_latency || shards->count > UNCACHED_SHARDS_MAX;
+}
+
 enum hr_status hr_fingerprint_take(const struct hr_shards *shards,
                                    const struct hr_scan_config *scan, const char *index_dir,
                                    struct hr_reader *reader, const _Atomic bool *stop,
@@ -216,7 +222,7 @@ enum hr_status hr_fingerprint_take(const struct hr_shards *shards,
     sampler.sample_bytes = scan->usual && scan->usual->table ? TABLE_SAMPLE_BYTES : SAMPLE_BYTES;
     struct hr_index index = {0};
     /* A run that needs no index does not fail for want of an index folder. */
-    bool is_cached = (shards->storage->has_latency || shards->count > UNCACHED_SHARDS_MAX) &&
+    bool is_cached = hr_fingerprint_is_cached(shards) &&
                      hr_index_open(&index, shards, scan, index_dir, NULL) == HR_OK;
     enum hr_status status = is_cached ? load_or_sample(&sampler, &index, error)
                                       : sample_all(&sampler, shards, scan->memory, error);

@@ -21,4 +21,7 @@ hr_fingerprint_take(const struct hr_shards *shards, const struct hr_scan_config 
                     const char *index_dir, struct hr_reader *reader, const _Atomic bool *stop,
                     struct hr_fingerprint *fingerprint, struct hr_error *error);
 
+/* Whether that call uses the index folder. */
+bool hr_fingerprint_is_cached(const struct hr_shards *shards);
+
 #endif

@@ -138,6 +138,7 @@ enum hr_status hr_index_folders_find(const char *chosen, struct hr_index_folders
         return hr_fail(
             error, HR_INVALID,
             "cannot keep the index at a URL; set index_dir to a local or mounted folder");
+    folders->is_chosen = chosen;
     int failure = chosen ? add_folder(folders, chosen, "", true) : 0;
     if (!failure && (!chosen || has_other_owner(chosen)))
         failure = add_default_folders(folders);

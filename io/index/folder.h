@@ -8,6 +8,7 @@
 struct hr_index_folders {
     char *paths[4]; /* Absolute, and ended by NULL. */
     size_t count;
+    bool is_chosen; /* The user named the first. */
 };
 
 /*

@@ -8,6 +8,7 @@
 
 #include "base/crc32c.h"
 #include "base/random.h"
+#include "io/index/lease.h"
 
 /* The words follow it. */
 struct head {
@@ -48,6 +49,8 @@ bool hr_index_load_words(const struct hr_index *index, const char *kind, uint64_
                    (*words = malloc(head.count * sizeof **words)) &&
                    hr_index_file_read(file, *words, head.count * sizeof **words, sizeof head) &&
                    head.seal == seal_of(index, key, *words, head.count);
+    if (is_good)
+        hr_index_note_use(file);
     if (file >= 0)
         close(file);
     if (!is_good) {

@@ -90,6 +90,7 @@ class Keywords:
         direct: bool = False,
         memory_limit: int | str | None = None,
         index_dir: Path | None = None,
+        index_limit: int | str | None = None,
         aws_profile: str | None = None,
         aws_region: str | None = None,
         requester_pays: bool = False,
@@ -244,6 +245,9 @@ class Keywords:
                 default, half of what the machine or the cgroup has, shared among the node's ranks.
             index_dir: Where indexes are kept. By default $HEADRACE_INDEX_DIR, else headrace in the
                 user's cache folder.
+            index_limit: The most that the index folder keeps; what was used longest ago is removed.
+                By default 10GiB, beyond which the last week's files stay, and no limit for a folder
+                that you chose.
             aws_profile: The profile of the AWS files for s3://. Unlike AWS_PROFILE, it comes before
                 keys and roles in the environment.
             aws_region: The region in which s3:// is tried first, in place of AWS_REGION or the
