@@ -1,5 +1,6 @@
 """Datasets on an imitation of the Hub: names, pinned revisions, splits and refusals."""
 
+import gzip
 import json
 
 import pytest
@@ -214,7 +215,9 @@ def test_without_a_card_the_names_show_the_splits(client, hub):
     dataset.commit({path: data for path, data in FILES.items() if not path.startswith("fr")})
     assert splits_of(client) == {(None, "train"): [0, 1], (None, "test"): [2]}
     assert "for test" in client.refusal(f"{ROOT}/", status=2)
-    dataset.commit({path: data for path, data in FILES.items() if not path.startswith("en")})
+    extras = {"load.py": b"import os\n", "assets/logo.PNG": b"\x89PNG\r\n\x1a\n" + bytes(99)}
+    french = {"fr/one.jsonl": lines(3), "two.jsonl.gz": gzip.compress(lines(4))}
+    dataset.commit(french | extras | {".gitattributes": b"*"})
     assert splits_of(client) == {(None, "train"): [3, 4]}
     assert ids(client, ROOT) == [3, 4]
 

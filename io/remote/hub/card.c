@@ -1,14 +1,18 @@
 #include "io/remote/hub/card.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "io/codec/codec.h"
 #include "io/list/advice.h"
+#include "io/list/names.h"
 
 /* A message names no more splits than these. */
 #define OFFERED_MAX 6
+#define ENDING_BYTES_MAX 16
 
 struct reading {
     struct hr_dataset *dataset;
@@ -40,13 +44,67 @@ static const char *without_dot(const char *path)
     return path + (strncmp(path, "./", 2) == 0 ? 2 : strcmp(path, ".") == 0);
 }
 
+/* The path in the dataset of what the configuration names. NULL without memory. */
+static char *make_key(const struct reading *reading, const char *path)
+{
+    const char *folder = without_dot(reading->folder);
+    bool needs_slash = *folder && folder[strlen(folder) - 1] != '/';
+    return hr_format_text("%s%s%s", folder, needs_slash ? "/" : "", without_dot(path));
+}
+
+/* ---- Where the card names no files ---- */
+
+struct census {
+    bool has_extras;
+    bool is_mixed;
+    char glob[32]; /* For the ending of the files that are no extras. */
+};
+
+static enum hr_status count_file(void *context, const struct hr_listed *entry)
+{
+    /* What a repository has for people: scripts, papers, and the pictures in its card. */
+    static const char extras[] = "*.@(py|ipynb|sh|md|pdf|yaml|yml|png|jpg|jpeg|gif|svg|webp)";
+    struct census *census = context;
+    const char *name = hr_base_name(entry->key);
+    if (hr_glob_match((struct hr_glob){.rest = "**"}, entry->key) != HR_GLOB_MATCHED)
+        return HR_OK;
+    if (fnmatch(extras, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0) {
+        census->has_extras = true;
+        return HR_OK;
+    }
+    size_t size = hr_path_decoded_length(name);
+    const char *dot = memrchr(name, '.', size);
+    char glob[sizeof census->glob] = "";
+    if (dot && name + size - dot < ENDING_BYTES_MAX)
+        (void)snprintf(glob, sizeof glob, "**/*%.*s*", (int)(name + size - dot), dot);
+    census->is_mixed |= !*glob || (*census->glob && strcmp(glob, census->glob) != 0);
+    memcpy(census->glob, glob, sizeof glob);
+    return HR_OK;
+}
+
+/* Every file; but if the data has one ending and there are extras beside it, just the data. */
+static enum hr_status choose_glob(const struct reading *reading, struct census *census)
+{
+    struct hr_dataset *dataset = reading->dataset;
+    char *folder = make_key(reading, "");
+    struct hr_listing listing = {dataset->remote, dataset->bucket,     dataset->bucket->root,
+                                 folder,          .visit = count_file, .context = census};
+    enum hr_status status = !folder              ? hr_fail_no_memory(reading->error)
+                            : reading->is_chosen ? hr_remote_list(&listing, reading->error)
+                                                 : HR_OK;
+    free(folder);
+    if (!census->has_extras || census->is_mixed || !*census->glob)
+        memcpy(census->glob, "**", sizeof "**");
+    return status;
+}
+
+/* ---- Splits and configurations ---- */
+
 static enum hr_status add_glob(const struct reading *reading, const char *glob, FILE *files)
 {
     if (!glob || !*glob)
         return refuse_card(reading);
-    const char *folder = without_dot(reading->folder);
-    bool needs_slash = *folder && folder[strlen(folder) - 1] != '/';
-    char *key = hr_format_text("%s%s%s", folder, needs_slash ? "/" : "", without_dot(glob));
+    char *key = make_key(reading, glob);
     if (!key)
         return hr_fail_no_memory(reading->error);
     (void)fprintf(files, "%s%s%s", ftell(files) ? "," : "", reading->dataset->bucket->root, key);
@@ -68,9 +126,10 @@ static enum hr_status add_split(const struct reading *reading, const char *name,
     FILE *files = open_memstream(&text, &size);
     if (!files)
         return hr_fail_no_memory(reading->error);
-    enum hr_status status = HR_OK;
-    if (!json_array_size(globs))
-        status = add_glob(reading, globs ? json_string_value(globs) : "**", files);
+    struct census census = {0};
+    enum hr_status status = globs ? HR_OK : choose_glob(reading, &census);
+    if (status == HR_OK && !json_array_size(globs))
+        status = add_glob(reading, globs ? json_string_value(globs) : census.glob, files);
     for (size_t i = 0; status == HR_OK && i < json_array_size(globs); i++)
         status = add_glob(reading, json_string_value(json_array_get(globs, i)), files);
     text = hr_close_text(files, &text);
