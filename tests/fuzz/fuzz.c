@@ -14,6 +14,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"arrow", fuzz_arrow, 1000},
     {"records", fuzz_records, 3000},
     {"json", fuzz_json, 2000},
+    {"keys", fuzz_keys, 1000},
     {"map", fuzz_map, 2000},
     {"options", fuzz_options, 5000},
     {"parquet", fuzz_parquet, 2000},

@@ -30,6 +30,7 @@ void fuzz_filter(struct hr_bytes input);
 void fuzz_jobs(struct hr_bytes input);
 void fuzz_json(struct hr_bytes input);
 void fuzz_json_array(struct hr_bytes input);
+void fuzz_keys(struct hr_bytes input);
 void fuzz_map(struct hr_bytes input);
 void fuzz_options(struct hr_bytes input);
 void fuzz_parquet(struct hr_bytes input);

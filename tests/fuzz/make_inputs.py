@@ -299,6 +299,24 @@ def write_remote():
     write("remote", "keys", bytes([2]) + printed.encode())
 
 
+def write_keys():
+    config = (
+        "[DEFAULT]\nregion: us-iso-east-1\n[profile 'p'] ; note\nservices=s\nsso_role_name=r\n"
+        "credential_process = a\n  b\n[services s]\ns3=\n  endpoint_url=http://store/"
+    )
+    keys = "[p]\naws_access_key_id=A\naws_secret_access_key=B\naws_session_token=C"
+    commands = "HEADRACE_TOKEN_COMMANDS=gs://=anonymous\rhttp://[::1]:80/ = a b"
+    inputs = {
+        "aws": (0, "https://host:443/a?b=1&a&a=2", "AWS_PROFILE=p", config, keys),
+        "google": (1, "https://host", "GOOGLE_APPLICATION_CREDENTIALS=a", "", ""),
+        "hub": (2, "http://127.0.0.1", "HF_HOME=~/${HOME}/$A\nHF_TOKEN= ", "", " token\n"),
+        "web": (3, "http://[::1]", f"{commands}\nhttp_proxy=a@b:1\nno_proxy=a, ::1", "", ""),
+    }
+    for name, (provider, url, variables, *files) in inputs.items():
+        parts = [text.encode() for text in (f"{url}\n{variables}", *files)]
+        write("keys", name, bytes([provider]) + PART.join(parts))
+
+
 def write_saved():
     for run in range(6):
         write("saved", f"index-{run}", bytes([run, 0, 0, 8 * run, 0, 1]))
@@ -328,4 +346,5 @@ if __name__ == "__main__":
     write_json()
     write_texts()
     write_remote()
+    write_keys()
     write_saved()

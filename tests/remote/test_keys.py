@@ -13,6 +13,7 @@ from harness import started, wait_until
 from proxy import proxy
 
 BUCKET = f"s3://tokens/{SHARDS}"
+KEYS = "[default]\naws_access_key_id = default\naws_secret_access_key = s\n"
 
 
 @pytest.fixture
@@ -61,6 +62,25 @@ def test_the_order_of_sources(client, server):
     assert signers(client, server) == {("variable", "third", None)}
     client.set(AWS_NO_SIGN_REQUEST="YES")
     assert signers(client, server) == {None}
+
+
+def test_a_token_in_another_file_is_not_joined_to_a_key(client, server):
+    (client.home / "config").write_text("[default]\naws_session_token = stale\n")
+    (client.home / "credentials").write_text(KEYS)
+    assert signers(client, server) == {("default", "us-east-1", None)}
+
+
+@pytest.mark.parametrize("command", ["run", "inspect", "verify", "index", "cat"])
+def test_a_bucket_that_bills_its_readers(client, server, command):
+    def bill(exchange):
+        if exchange.headers["x-amz-request-payer"] == "requester":
+            return exchange.forward()
+        return exchange.refuse(403, "AccessDenied")
+
+    server.behave = bill
+    (client.home / "credentials").write_text(KEYS)
+    assert "set requester_pays" in client(command, BUCKET, status=1).stderr
+    client(command, BUCKET, "--requester-pays")
 
 
 def test_the_order_of_endpoints(client, server, nowhere):
@@ -161,11 +181,16 @@ def test_a_process_that_fails(client, server, program, words):
         ({"AWS_ACCESS_KEY_ID": "alone"}, "", 2, "both an access key ID and a secret"),
         ({"AWS_REGION": "a/b"}, "", 2, "not the name of a region"),
         ({}, "[default]\nsso_session = made-up", 1, "credential_process"),
+        ({"AWS_WEB_IDENTITY_TOKEN_FILE": "token"}, KEYS, 1, "AWS_WEB_IDENTITY_TOKEN_FILE names"),
+        ({"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI": "/a"}, "", 1, "RELATIVE_URI names a role"),
+        ({}, "[default]\nlogin_session = made-up", 1, "aws login"),
+        ({}, "[default]\nregion = a\n aws_access_key_id = b", 2, '"a" with the indented line'),
+        ({"AWS_ENDPOINT_URL": ""}, "[default]\nservices = a", 2, "names [services a]"),
         ({}, "[default]\nrole_arn = made-up", 1, "credential_process"),
     ],
 )
-def test_bad_settings(client, server, variables, config, status, words):
-    client.set(**variables)
+def test_bad_settings(client, server, nowhere, variables, config, status, words):
+    client.set(**variables, https_proxy=nowhere)
     (client.home / "config").write_text(config)
     assert words in client.refusal(BUCKET, status=status)
     assert not server.requests
@@ -215,7 +240,7 @@ def test_no_output_holds_a_secret(client, server, tmp_path):
 def test_keys_that_a_sign_on_tool_left_are_used(client, server, keys):
     use_process(client, """print('{"AccessKeyId": "process", "SecretAccessKey": "s"}')""")
     with (client.home / "config").open("a") as config:
-        config.write("sso_session = work\nregion: colon\n")
+        config.write("sso_session = work\nsso_role_name = reader\nregion: colon\n")
     if keys == "credentials":
         (client.home / keys).write_text(
             "[default]\naws_access_key_id=credentials\naws_secret_access_key=s\n"
