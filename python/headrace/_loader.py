@@ -205,11 +205,11 @@ class Loader(Keywords):
         if self._closed:
             raise ClosedError("the loader is closed")
 
-    def _list_shards(self) -> bytes:
+    def _list_shards(self, check: Callable[[], None] = lambda: None) -> bytes:
         """The constructor has done it, unless a server was slow."""
         if not self._listing:
             options = make_options(self._settings, keychain=self._keychain)
-            self._listing = wait_for(_native.Options.list_shards, options)
+            self._listing = wait_for(_native.Options.list_shards, options, check)
         return self._listing
 
     def _compare_shards(self) -> None:
@@ -223,7 +223,7 @@ class Loader(Keywords):
         first_rank = settings.get("rank", ["0"]) in (["0"], ["auto"])
         check = (lambda: None) if self._closed else self._check_open
         options = make_options(
-            settings, self._list_shards(), self._mapper, self._load_tokenizer(), self._keychain
+            settings, self._list_shards(check), self._mapper, self._load_tokenizer(), self._keychain
         )
         with self._mapper.waited_for() if self._mapper else contextlib.nullcontext():
             return wait_for(call, options, check, show_progress=first_rank)

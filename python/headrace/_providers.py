@@ -149,8 +149,10 @@ class AwsOfEnvironment(Aws):
         # A session offers no other way to renew keys that it takes to be valid.
         if self.session is None or was_refused:
             session = import_module("botocore.session").Session(profile=self._profile)
-            if region := self._region or os.environ.get("AWS_REGION"):
-                session.set_config_variable("region", region)
+            # STS needs a region, and botocore reads only AWS_DEFAULT_REGION.
+            region = self._region or os.environ.get("AWS_REGION")
+            region = region or session.get_config_variable("region") or "us-east-1"
+            session.set_config_variable("region", region)
             # The mode "auto" asks the metadata service for the region.
             session.set_config_variable("defaults_mode", "legacy")
             session.get_component("credential_provider").remove("iam-role")

@@ -141,7 +141,9 @@ def test_without_botocore_a_role_is_refused(client, server, container):
 
 
 def test_a_failure_names_the_url_and_no_other_keys_sign(client, server, container):
-    container.behave = lambda exchange: exchange.answer(500, b"token=AbCd0123456789hidden0123456789")
+    container.behave = lambda exchange: exchange.answer(
+        500, b"token=AbCd0123456789hidden0123456789"
+    )
     message = python(client, "print(failure(lambda: count(loader())))")
     assert "s3://tokens/" in message
     assert "cannot get credentials" in message

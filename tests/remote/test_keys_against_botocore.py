@@ -101,7 +101,10 @@ def some_variables(draw):
         (0.1, {"AWS_DEFAULT_PROFILE": draw.choice(PROFILES[1:])}),
         (0.1, {"AWS_DEFAULT_REGION": "variable"}),
         (0.1, {"AWS_WEB_IDENTITY_TOKEN_FILE": "absent", "AWS_ROLE_ARN": "a-role"}),
-        (0.2, {"AWS_CONFIG_FILE": "~/config", "AWS_SHARED_CREDENTIALS_FILE": "${HOME}/credentials"}),
+        (
+            0.2,
+            {"AWS_CONFIG_FILE": "~/config", "AWS_SHARED_CREDENTIALS_FILE": "${HOME}/credentials"},
+        ),
     ]
     return {k: v for chance, some in chances if draw.random() < chance for k, v in some.items()}
 
