@@ -179,6 +179,6 @@ const struct command cat_command = {
     .flags = flags,
     .options = (const char *const[]){"include_held_out", FORMAT_OPTIONS, FILTER_OPTIONS,
                                      "compression", "record_size_limit", "on_error", "skip_limit",
-                                     "remote_timeout", KEY_OPTIONS, NULL},
+                                     "remote_timeout", CACHE_OPTIONS, KEY_OPTIONS, NULL},
     .main = cat,
 };

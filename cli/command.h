@@ -14,6 +14,9 @@
 /* The options that say who reads a bucket. */
 #define KEY_OPTIONS "aws_profile", "aws_region", "requester_pays"
 
+/* verify does not take these, since it is to check what the server has. */
+#define CACHE_OPTIONS "cache_dir", "cache_limit"
+
 /* The options that leave records out. Only a pipeline acts on them. */
 #define FILTER_OPTIONS "where", "subset"
 

@@ -228,9 +228,9 @@ const struct command convert_command = {
         "never replaced, and the new shards appear only once all of them are whole.",
     .example = "headrace convert data --output packed --compression zstd --shards 16",
     .flags = flags,
-    .options =
-        (const char *const[]){"include_held_out", FORMAT_OPTIONS, FILTER_OPTIONS, "batch_size",
-                              "record_size_limit", "threads", "io_engine", "memory_limit",
-                              "on_error", "skip_limit", "remote_timeout", KEY_OPTIONS, NULL},
+    .options = (const char *const[]){"include_held_out", FORMAT_OPTIONS, FILTER_OPTIONS,
+                                     "batch_size", "record_size_limit", "threads", "io_engine",
+                                     "memory_limit", "on_error", "skip_limit", "remote_timeout",
+                                     CACHE_OPTIONS, KEY_OPTIONS, NULL},
     .main = convert,
 };

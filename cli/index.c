@@ -63,6 +63,6 @@ const struct command index_command = {
     .options = (const char *const[]){"source", FORMAT_OPTIONS, "compression", "rank", "world_size",
                                      "on_error", "threads", "io_engine", "direct", "memory_limit",
                                      "index_dir", "index_limit", "index_output", "remote_timeout",
-                                     KEY_OPTIONS, NULL},
+                                     CACHE_OPTIONS, KEY_OPTIONS, NULL},
     .main = build_index,
 };

@@ -348,7 +348,8 @@ const struct command inspect_command = {
         "64 MiB is read whole; of a larger one a sample is read, and the report says so.",
     .example = "headrace inspect 'train-*.tfrecord'",
     .flags = flags,
-    .options = (const char *const[]){FORMAT_OPTIONS, "token_feature", "compression",
-                                     "record_size_limit", "remote_timeout", KEY_OPTIONS, NULL},
+    .options =
+        (const char *const[]){FORMAT_OPTIONS, "token_feature", "compression", "record_size_limit",
+                              "remote_timeout", CACHE_OPTIONS, KEY_OPTIONS, NULL},
     .main = inspect,
 };

@@ -50,6 +50,8 @@ static const struct counter counters[] = {
     {COUNTER(consumer_wait_ns), NULL},
     {COUNTER(image_ns), NULL},
     {COUNTER(direct_bytes), NULL},
+    {COUNTER(fetched_bytes), NULL},
+    {COUNTER(cached_bytes), NULL},
     {COUNTER(read_latency_ns_p50), NULL},
     {COUNTER(read_latency_ns_p99), NULL},
     {COUNTER(read_latency_ns_max), NULL},
@@ -200,6 +202,9 @@ void summary_print(const struct summary *summary)
            format_size((uint64_t)per_second(summary, stats->read_bytes)).text);
     if (stats->decompress_ns)
         printf("; %s decompressed", format_size(stats->decompressed_bytes).text);
+    if (stats->cached_bytes)
+        printf("\nCache        gave %s; %s fetched", format_size(stats->cached_bytes).text,
+               format_size(stats->fetched_bytes).text);
     if (stats->read_latency_ns_max)
         printf("\nLatency      of a read: p50 %s, p99 %s, longest %s",
                format_duration(stats->read_latency_ns_p50).text,

@@ -419,6 +419,9 @@ struct hr_stats {
     uint64_t tokens_left_out;
 
     uint64_t records_filtered; /* Left out by where, subset or the map. */
+
+    uint64_t fetched_bytes; /* What servers sent for the reads. */
+    uint64_t cached_bytes;  /* The part of read_bytes that came from cache_dir. */
 };
 
 /* Fill *stats as far as stats->size. Safe from any thread while the pipeline runs. */

@@ -73,6 +73,8 @@ static void add_worker(struct hr_stats *stats, const struct hr_worker *worker)
     stats->reads += hr_counter_read(&worker->io.reads);
     stats->read_bytes += hr_counter_read(&worker->io.read_bytes);
     stats->direct_bytes += hr_counter_read(&worker->io.direct_bytes);
+    stats->fetched_bytes += hr_counter_read(&worker->io.fetched_bytes);
+    stats->cached_bytes += hr_counter_read(&worker->io.cached_bytes);
     stats->decompressed_bytes += hr_counter_read(&worker->io.decoded_bytes);
     stats->read_ns += hr_counter_read(&worker->io.read_ns);
     stats->storage_wait_ns += hr_counter_read(&worker->storage_wait_ns);

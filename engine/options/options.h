@@ -106,6 +106,8 @@ struct hr_options {
     bool direct;
     uint64_t memory_limit;
     struct hr_allocator allocator;
+    char *cache_dir;
+    uint64_t cache_limit;
     char *index_dir;
     uint64_t index_limit;
     char *index_output;

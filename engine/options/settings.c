@@ -44,6 +44,8 @@ struct hr_source_settings hr_settle_source(const struct hr_options *options, uin
                             .aws_region = options->aws_region,
                             .requester_pays = options->requester_pays},
                    .saved_pins = find_saved_pins(options),
+                   .cache_dir = options->cache_dir,
+                   .cache_limit_bytes = options->cache_limit,
                    .includes_held_out = options->include_held_out,
                    .remote_timeout_ns = options->remote_timeout * HR_SECOND_NS},
         .order = settle_order(options),

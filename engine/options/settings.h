@@ -25,6 +25,8 @@ struct hr_shard_settings {
     struct hr_bytes listing; /* Unless it is empty, it says which shards are read. */
     struct hr_keys_config keys;
     const char *saved_pins; /* The position's, up to a space; else the option's, or NULL. */
+    const char *cache_dir;
+    uint64_t cache_limit_bytes;
     bool includes_held_out;
     uint64_t remote_timeout_ns;
 };

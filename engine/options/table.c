@@ -296,6 +296,14 @@ static const struct hr_option table[] = {
       .help = "The most memory for records and batches, those that you hold included. By default, "
               "half of what the machine or the cgroup has, shared among the node's ranks."},
      HR_OPTION_SIZE, FIELD(memory_limit), .min = 1, .max = INT64_MAX},
+    {{"cache_dir", "FOLDER", NULL, "Machine",
+      .help = "Keep what is read from URLs in this folder on a local disk, for later epochs and "
+              "runs. The node's ranks share it."},
+     HR_OPTION_TEXT, FIELD(cache_dir)},
+    {{"cache_limit", "SIZE", NULL, "Machine",
+      .help = "The most disk space that cache_dir takes. By default, half of what the disk would "
+              "have free without it."},
+     HR_OPTION_SIZE, FIELD(cache_limit), .min = 1 << 20, .max = INT64_MAX},
     {{"index_dir", "FOLDER", NULL, "Machine",
       .help = "Where indexes are kept. By default $HEADRACE_INDEX_DIR, else headrace in the "
               "user's cache folder."},

@@ -48,6 +48,8 @@ static enum hr_status list(const struct hr_source_settings *settings, struct hr_
     struct hr_remote_config remote = {
         .shared = shared,
         .keys = settings->shards.keys,
+        .cache_dir = settings->shards.cache_dir,
+        .cache_limit_bytes = settings->shards.cache_limit_bytes,
         .threads_max = settings->threads,
         .memory = memory,
         .connections_max = hr_machine_descriptors() / 4,

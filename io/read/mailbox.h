@@ -21,6 +21,10 @@ struct hr_mailbox {
     _Atomic unsigned deliverers;
 
     _Atomic bool is_recalled; /* The storage's own. See edge SWEEP in io/remote/event_loop.h. */
+
+    /* The disk cache's own, on the mailbox's thread. */
+    struct hr_read *postponed; /* What waits for the disk or for another's fetch, oldest first. */
+    bool is_idle;              /* The thread has nothing better to do than to wait for the disk. */
 };
 
 /* The reads that have come back, linked by next. Each has received and cause set. */

@@ -280,10 +280,8 @@ static void submit(struct hr_reader *reader, struct hr_read *read, struct hr_fil
     *(reader->newest ? &reader->newest->newer : &reader->oldest) = read;
     reader->newest = read;
     reader->pending++;
-    if (!auxiliary && read->shard->storage->send) {
-        /* Take a new buffer's page faults here, and not on the few threads that fill buffers. */
-        for (size_t at = 0; at < read->size; at += HR_PAGE_BYTES)
-            read->data[at] = 0;
+    if (!auxiliary && read->shard->storage->exchange) {
+        reader->mailbox.storage = read->shard->storage;
         read->next = reader->unsent;
         reader->unsent = read;
         return;
@@ -310,12 +308,13 @@ void hr_reader_submit_auxiliary(struct hr_reader *reader, struct hr_read *read,
 
 static void exchange_mail(struct hr_reader *reader)
 {
-    if (reader->unsent)
-        reader->unsent->shard->storage->send(&reader->mailbox, reader->unsent);
-    reader->unsent = NULL;
     if (!reader->mailbox.storage)
         return;
-    for (struct hr_read *read = hr_mailbox_take(&reader->mailbox); read; read = read->next) {
+    struct hr_read *over = reader->mailbox.storage->exchange(&reader->mailbox, reader->unsent);
+    reader->unsent = NULL;
+    for (struct hr_read *read = over; read; read = read->next) {
+        hr_counter_add(&reader->counters->fetched_bytes, read->fetched_bytes);
+        hr_counter_add(&reader->counters->cached_bytes, read->cached_bytes);
         hr_counter_add(&reader->counters->reads, 1);
         hr_counter_add(&reader->counters->read_bytes, read->received);
         if (read->started_at_ns && !read->cause)

@@ -46,6 +46,15 @@ struct hr_read {
     uint64_t awaited_at_ns; /* 0 until the thread first waits for it. */
     uint64_t started_at_ns; /* When its latest request went to the kernel or to a server. */
     uint64_t ended_at_ns;   /* Set by a storage that does its own reading. */
+
+    /* Set by such a storage. */
+    uint64_t fetched_bytes;
+    uint64_t cached_bytes;
+
+    /* The disk cache's own. It has the parts of a read that it lacks fetched as other reads. */
+    struct hr_read *whole; /* The read that this is a piece of, or NULL. */
+    unsigned pieces;       /* Those of this read that are not over. */
+    bool passes_cache;
 };
 
 /* What one thread has spent on input. The fields mean what they do in struct hr_stats. */
@@ -53,6 +62,8 @@ struct hr_io_counters {
     hr_counter reads;
     hr_counter read_bytes;
     hr_counter direct_bytes;
+    hr_counter fetched_bytes;
+    hr_counter cached_bytes;
     hr_counter decoded_bytes;
     hr_counter read_ns;
     hr_counter decompress_ns;

@@ -62,6 +62,7 @@ struct hr_remote {
     /* Fixed once it is open. */
     struct hr_storage storage; /* Its state is this remote. */
     struct hr_remote_config config;
+    struct hr_cache *cache; /* May be NULL. */
     const struct hr_curl *curl;
     char **environment;
     pid_t process;

@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "base/sync/thread.h"
+#include "io/cache/cache.h"
 #include "io/list/names.h"
+#include "io/remote/cache_key.h"
 #include "io/remote/event_loop.h"
 #include "io/remote/rate_limit.h"
 
@@ -26,6 +28,8 @@
 #define LOOP_CONNECTIONS_MIN 16
 
 #define ASKING_INTERVAL_NS (100 * HR_MILLISECOND_NS)
+/* Another process's fetch is waited for as long as a silent server is. */
+#define CACHE_PATIENCE_DIVISOR 8
 
 static void wake(const struct hr_event_loop *loop)
 {
@@ -54,6 +58,7 @@ static void destroy(struct hr_remote *remote)
         pthread_join(remote->threads[--remote->thread_count], NULL);
     for (size_t i = 0; i < remote->loop_count; i++)
         hr_event_loop_destroy(remote->loops[i]);
+    hr_cache_close(remote->cache);
     hr_objects_free(remote);
     hr_servers_free(remote);
     pthread_mutex_destroy(&remote->lock);
@@ -122,7 +127,6 @@ static size_t loop_for(const struct hr_read *read)
 static void send_reads(struct hr_mailbox *mailbox, struct hr_read *reads)
 {
     struct hr_remote *remote = reads->shard->object->remote;
-    mailbox->storage = &remote->storage;
     struct hr_read *first[HR_LOOPS_MAX] = {0};
     struct hr_read *last[HR_LOOPS_MAX] = {0};
     for (struct hr_read *read = reads; read; read = read->next) {
@@ -137,9 +141,30 @@ static void send_reads(struct hr_mailbox *mailbox, struct hr_read *reads)
     }
 }
 
+static struct hr_read *exchange(struct hr_mailbox *mailbox, struct hr_read *reads)
+{
+    struct hr_remote *remote = mailbox->storage->state;
+    struct hr_read *over;
+    if (remote->cache) {
+        bool is_cancelled = atomic_load(&mailbox->is_recalled) || atomic_load(&remote->cancelled);
+        over = hr_cache_exchange(remote->cache, mailbox, reads, is_cancelled, &reads);
+    } else {
+        over = hr_mailbox_take(mailbox);
+    }
+    /* Take a new buffer's page faults here, and not on the few threads that fill buffers. */
+    for (const struct hr_read *read = reads; read; read = read->next) {
+        for (size_t at = 0; at < read->size; at += HR_PAGE_BYTES)
+            read->data[at] = 0;
+    }
+    if (reads)
+        send_reads(mailbox, reads);
+    return over;
+}
+
 void hr_remote_return(struct hr_read **outbox, struct hr_read *read, const struct hr_error *cause)
 {
     read->cause = cause;
+    read->fetched_bytes += read->received;
     read->ended_at_ns = hr_now_ns();
     read->next = *outbox;
     *outbox = read;
@@ -147,6 +172,8 @@ void hr_remote_return(struct hr_read **outbox, struct hr_read *read, const struc
 
 void hr_remote_deliver(struct hr_read **outbox)
 {
+    for (struct hr_read *read = *outbox; read; read = read->next)
+        hr_cache_store(read);
     while (*outbox) {
         struct hr_mailbox *mailbox = (*outbox)->file;
         struct hr_read *first = NULL;
@@ -177,7 +204,8 @@ static void wait_for_mail(struct hr_mailbox *mailbox, uint32_t seen)
 {
     struct hr_remote *remote = mailbox->storage->state;
     bool is_opener = pthread_equal(pthread_self(), remote->opener);
-    hr_event_wait(&mailbox->event, seen, is_opener ? remote->ask_at_ns : HR_WAIT_FOREVER);
+    uint64_t ask_at_ns = is_opener ? remote->ask_at_ns : HR_WAIT_FOREVER;
+    hr_event_wait(&mailbox->event, seen, hr_min(ask_at_ns, hr_cache_prepare_sleep(mailbox)));
     if (!is_opener || hr_now_ns() < remote->ask_at_ns)
         return;
     remote->ask_at_ns = hr_deadline_ns(ASKING_INTERVAL_NS);
@@ -193,7 +221,7 @@ static void wait_for_mail(struct hr_mailbox *mailbox, uint32_t seen)
 
 void hr_remote_await(struct hr_read *reads, size_t count)
 {
-    struct hr_mailbox mailbox = {0};
+    struct hr_mailbox mailbox = {.storage = &reads->shard->object->remote->storage};
     for (size_t i = 0; i < count; i++)
         reads[i].next = i ? &reads[i - 1] : NULL;
     send_reads(&mailbox, &reads[count - 1]);
@@ -259,6 +287,13 @@ static enum hr_status name_folder(const struct hr_shard *shard, char name[PATH_M
     return HR_OK;
 }
 
+static enum hr_status finish_listing(struct hr_shards *shards, struct hr_error *error)
+{
+    const struct hr_remote *remote = shards->storage->state;
+    enum hr_status status = hr_remote_finish_listing(shards, error);
+    return status == HR_OK && remote->cache ? hr_cache_keep(remote->cache, shards, error) : status;
+}
+
 static const struct hr_storage urls = {
     .has_latency = true,
     .find_beside = hr_remote_find_beside,
@@ -268,11 +303,29 @@ static const struct hr_storage urls = {
     .explain_wait = explain_wait,
     .cancel = cancel,
     .close = close_remote,
-    .finish_listing = hr_remote_finish_listing,
-    .send = send_reads,
+    .finish_listing = finish_listing,
+    .exchange = exchange,
     .wait = wait_for_mail,
     .recall = recall,
 };
+
+static enum hr_status open_cache(struct hr_remote *remote, struct hr_error *error)
+{
+    const struct hr_remote_config *config = &remote->config;
+    bool has_folder = config->cache_dir && *config->cache_dir;
+    if (config->cache_limit_bytes && !has_folder)
+        return hr_fail(error, HR_INVALID, "cache_limit needs cache_dir, the cache's folder");
+    if (!has_folder)
+        return HR_OK;
+    struct hr_cache_config cache = {
+        .limit_bytes = config->cache_limit_bytes,
+        .patience_ns = config->timeout_ns / CACHE_PATIENCE_DIVISOR,
+        .descriptors_max = config->connections_max / 2,
+        .memory = config->memory,
+        .identify = hr_remote_cache_key,
+    };
+    return hr_cache_open(config->cache_dir, &cache, &remote->cache, error);
+}
 
 /* Nothing is contacted yet. */
 static enum hr_status open_remote(const struct hr_remote_config *config, struct hr_remote **remote,
@@ -291,6 +344,8 @@ static enum hr_status open_remote(const struct hr_remote_config *config, struct 
     pthread_mutex_init(&made->lock, NULL);
     enum hr_status status =
         made->environment ? hr_curl_load(&made->curl, error) : hr_fail_no_memory(error);
+    if (status == HR_OK)
+        status = open_cache(made, error);
     if (status == HR_OK)
         status = start_loops(made, error);
     if (status == HR_OK)

@@ -21,6 +21,9 @@ struct hr_remote_config {
      */
     struct hr_remote **shared;
 
+    const char *cache_dir;      /* NULL or empty for no disk cache. */
+    uint64_t cache_limit_bytes; /* 0 for the default. */
+
     uint64_t threads_max;
     struct hr_memory *memory; /* Connections count against it. May be NULL. */
     uint64_t connections_max;

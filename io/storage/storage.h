@@ -48,10 +48,14 @@ struct hr_storage {
     /* Look up, all at once, the shards that were named exactly, and drop repeats. */
     enum hr_status (*finish_listing)(struct hr_shards *shards, struct hr_error *error);
 
-    /* Take reads, linked by next with the latest first, and return each to the mailbox. */
-    void (*send)(struct hr_mailbox *mailbox, struct hr_read *reads);
+    /*
+     * On the mailbox's thread: take new reads, if any, linked by next with the latest first.
+     * Returns those that are over, new or earlier.
+     */
+    struct hr_read *(*exchange)(struct hr_mailbox *mailbox, struct hr_read *reads);
 
-    /* While reads are out, hr_event_wait() on the mailbox's event. */
+    /* While reads are out, hr_event_wait() on the mailbox's event until the next exchange is due.
+     */
     void (*wait)(struct hr_mailbox *mailbox, uint32_t seen);
 
     /* Have the mailbox's reads come back at once, failed if need be. */

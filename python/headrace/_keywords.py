@@ -89,6 +89,8 @@ class Keywords:
         read_size: int | str | None = None,
         direct: bool = False,
         memory_limit: int | str | None = None,
+        cache_dir: Path | None = None,
+        cache_limit: int | str | None = None,
         index_dir: Path | None = None,
         index_limit: int | str | None = None,
         aws_profile: str | None = None,
@@ -243,6 +245,10 @@ class Keywords:
             direct: Read past the page cache (O_DIRECT), where the file system allows it.
             memory_limit: The most memory for records and batches, those that you hold included. By
                 default, half of what the machine or the cgroup has, shared among the node's ranks.
+            cache_dir: Keep what is read from URLs in this folder on a local disk, for later epochs
+                and runs. The node's ranks share it.
+            cache_limit: The most disk space that cache_dir takes. By default, half of what the disk
+                would have free without it.
             index_dir: Where indexes are kept. By default $HEADRACE_INDEX_DIR, else headrace in the
                 user's cache folder.
             index_limit: The most that the index folder keeps; what was used longest ago is removed.

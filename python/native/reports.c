@@ -30,6 +30,8 @@ static const struct field stats_fields[] = {
     NUMBER(hr_stats, reads),
     NUMBER(hr_stats, read_bytes),
     NUMBER(hr_stats, direct_bytes),
+    NUMBER(hr_stats, fetched_bytes),
+    NUMBER(hr_stats, cached_bytes),
     NUMBER(hr_stats, read_latency_ns_p50),
     NUMBER(hr_stats, read_latency_ns_p99),
     NUMBER(hr_stats, read_latency_ns_max),
