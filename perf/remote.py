@@ -1,4 +1,4 @@
-"""Time reading over HTTP or S3: the rate against parallel curl, and the wait for a first batch.
+"""Time reading from a server: the rate against parallel curl, and the wait for a first batch.
 
 The server runs on loopback, and the delayed runs have nginx hold each request back. It needs
 nginx with its echo module (Debian: nginx-light), curl and, for --server s3, minio on the PATH.
@@ -30,13 +30,13 @@ sys.path.insert(0, str(ROOT / "tests" / "remote"))
 import servers  # noqa: E402
 
 ECHO_MODULE = "load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;"
+SERVERS = ("http", "https", "s3")
 JOB = "--feature image:bytes --feature label:int64 --batch-size 64"
 TABLE_JOB = "--feature text:bytes --batch-size 64 --shuffle auto --threads 2 --steps 1"
 
 
 def parse_arguments() -> argparse.Namespace:
     common = argparse.ArgumentParser(add_help=False)
-    common.add_argument("--server", choices=("http", "https", "s3"), default="http")
     common.add_argument("--delay-ms", type=int, default=30)
     common.add_argument("--rounds", type=int, default=3)
     common.add_argument("--headrace", type=Path, default=ROOT / "build" / "headrace")
@@ -45,12 +45,14 @@ def parse_arguments() -> argparse.Namespace:
 
     rates = commands.add_parser("rates", parents=[common], help="compare with parallel curl")
     rates.add_argument("data", type=Path, help="a folder of shards")
+    rates.add_argument("--server", choices=SERVERS, default="http")
     rates.add_argument("--shuffles", nargs="+", default=["none", "stream", "auto"])
     rates.add_argument("--epochs", type=int, default=3)
     rates.add_argument("--job", default=JOB, help="Headrace's other flags")
     rates.set_defaults(measure=compare_rates)
 
     first = commands.add_parser("first-batch", parents=[common], help="open many Parquet shards")
+    first.add_argument("--server", choices=(*SERVERS, "hf"), default="http")
     first.add_argument("--shards", type=int, default=1000)
     first.set_defaults(measure=time_first_batch)
     return parser.parse_args()
@@ -64,15 +66,32 @@ def seconds_of(command: Sequence[object], environment: Mapping[str, str]) -> flo
     return time.perf_counter() - start
 
 
+def imitate_hub(folder: Path, shards: list[Path], storage: str) -> str:
+    """nginx's directives for one dataset, whose resolver redirects each shard to the storage."""
+    tree = [
+        {"type": "file", "oid": f"{number:040x}", "size": shard.stat().st_size, "path": shard.name}
+        for number, shard in enumerate(shards, 1)
+    ]
+    (folder / "tree").write_text(json.dumps(tree))
+    (folder / "revision").write_text(json.dumps({"id": "owner/name", "sha": "c" * 40}))
+    # A return would come before the delay, so it lies behind try_files.
+    return f"""
+        root {folder};
+        location /api/datasets/owner/name/revision {{ try_files /revision =404; }}
+        location /api/datasets/owner/name/tree {{ try_files /tree =404; }}
+        location ~ /resolve/[^/]+/(?<shard>.*) {{ try_files /absent @resolve; }}
+        location @resolve {{ return 302 {storage}/data/$shard?Signature=made-up; }}"""
+
+
 class Site:
     """The shards behind a URL that answers at once, and one that delays."""
 
     def __init__(self, stack: ExitStack, options: argparse.Namespace, shards: list[Path]) -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.environment = servers.private_environment(folder)
-        self.environment["AWS_EC2_METADATA_DISABLED"] = "true"
         self.curl_flags: list[str] = []
         self.is_bucket = options.server == "s3"
+        self.is_hub = options.server == "hf"
         self.names = [shard.name for shard in shards]
         tls = options.server == "https"
         if tls:
@@ -92,10 +111,15 @@ class Site:
             "auth_request /wait; "
             f"location = /wait {{ echo_sleep {options.delay_ms / 1000}; echo; }}"
         )
-        self.prompt, self.delayed = (
-            stack.enter_context(servers.nginx(folder, text, tls=tls, preamble=ECHO_MODULE))
-            for text in (content, content + delay)
-        )
+
+        def serve(directives: str) -> str:
+            server = servers.nginx(folder, directives, tls=tls, preamble=ECHO_MODULE)
+            return stack.enter_context(server)
+
+        self.prompt, self.delayed = serve(content), serve(content + delay)
+        if self.is_hub:
+            self.prompt = serve(imitate_hub(folder, shards, self.prompt))
+            self.delayed = serve(imitate_hub(folder, shards, self.delayed) + delay)
 
     def download(self, server: str, epochs: int) -> float:
         urls = [f"{server}/data/{name}" for name in self.names]
@@ -114,7 +138,10 @@ class Site:
     def read(self, url: str, command: Sequence[object]) -> float:
         names = ",".join(self.names)
         files = "s3://data/" if self.is_bucket else f"{url}/data/{{{names}}}"
-        return seconds_of([*command, files], self.environment | {"AWS_ENDPOINT_URL": url})
+        if self.is_hub:
+            files = "hf://datasets/owner/name/*.parquet"
+        endpoints = {"AWS_ENDPOINT_URL": url, "HF_ENDPOINT": url}
+        return seconds_of([*command, files], self.environment | endpoints)
 
 
 def compare_rates(options: argparse.Namespace) -> None:

@@ -15,7 +15,7 @@
  * A server is asked for the .hridx of so many shards, spread over the source. If it has none, it is
  * not asked for the rest: each miss takes a round trip, and may count against a rate limit.
  */
-#define SAMPLED_SHARDS 16
+#define SAMPLED_SHARDS ((size_t)16)
 #define SAMPLING_LOCK_KEY UINT64_C(0x6872696478000000)
 
 struct indexer {

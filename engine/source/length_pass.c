@@ -37,6 +37,7 @@ struct team {
     const struct hr_source *source;
     const struct hr_length_files *files;
     bool checks_every_page;
+    sem_t turns; /* So that no more prepare records at once than the user gave threads. */
 
     /* The lock guards the rest. */
     pthread_mutex_t lock;
@@ -211,8 +212,12 @@ static enum hr_status open_thread(struct hr_pass_thread *thread, struct hr_error
     pthread_mutex_lock(&team->lock);
     team->owners++;
     pthread_mutex_unlock(&team->lock);
-    return hr_measurer_open(thread->state, source, &source->index, source->scan.memory,
-                            &thread->counters, error);
+    struct hr_measurer *measurer = thread->state;
+    enum hr_status status = hr_measurer_open(measurer, source, &source->index, source->scan.memory,
+                                             &thread->counters, error);
+    if (source->shards.storage->has_latency)
+        measurer->turns = &team->turns;
+    return status;
 }
 
 /* Call with the lock held. It returns once no owner is left. */
@@ -300,7 +305,12 @@ static enum hr_status run(struct hr_pass_config config, const struct hr_source *
     config.index = files->index;
     config.lock_key = files->measured_digest;
     config.threads = source->settings->threads;
-    return hr_pass_run(&config, error);
+    if (source->shards.storage->has_latency)
+        config.waiting_threads = hr_measurers_at_once(source);
+    sem_init(&team.turns, 0, (unsigned)config.threads);
+    enum hr_status status = hr_pass_run(&config, error);
+    sem_destroy(&team.turns);
+    return status;
 }
 
 enum hr_status hr_length_pass_complete(const struct hr_source *source,

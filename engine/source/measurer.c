@@ -14,7 +14,7 @@
 /* A sample is too short to gain from a large one. */
 #define BRIEF_WORD_CACHE_BYTES (512 * HR_KIB)
 
-enum { RECORDS_AT_ONCE = 256 };
+enum { RECORDS_AT_ONCE = 256, REMOTE_MEASURERS_MIN = 16 };
 
 /* A row is lost, and has no length, if any of its wanted columns cannot be read. */
 static uint64_t derive_columns(uint64_t digest, const struct hr_scan_config *scan)
@@ -94,12 +94,19 @@ uint64_t hr_measured_digest(const struct hr_source *source)
     return hr_preparation_replaces(preparation) ? derive_rewriting(digest, preparation) : digest;
 }
 
+uint64_t hr_measurers_at_once(const struct hr_source *source)
+{
+    uint64_t threads = source->settings->threads;
+    return source->shards.storage->has_latency ? hr_max(2 * threads, REMOTE_MEASURERS_MIN)
+                                               : threads;
+}
+
 enum hr_status hr_measurer_open(struct hr_measurer *measurer, const struct hr_source *source,
                                 const struct hr_index *index, struct hr_memory *memory,
                                 struct hr_io_counters *counters, struct hr_error *error)
 {
     uint64_t cache_bytes =
-        hr_word_cache_bytes(hr_memory_usage(memory).limit_bytes, source->settings->threads);
+        hr_word_cache_bytes(hr_memory_usage(memory).limit_bytes, hr_measurers_at_once(source));
     *measurer = (struct hr_measurer){
         .source = source,
         .scan = source->scan,
@@ -178,7 +185,11 @@ static enum hr_status measure_records(struct hr_measurer *measurer, struct hr_re
     prepared.arena = &arena;
     prepared.lengths = lengths;
     struct hr_error cause;
+    while (measurer->turns && sem_wait(measurer->turns) != 0)
+        continue;
     enum hr_status status = hr_prepare(measurer->preparer, &prepared, &cause);
+    if (measurer->turns)
+        sem_post(measurer->turns);
     for (uint32_t i = 0; status == HR_OK && i < count; i++)
         measures[i] = measure(&prepared, i, hr_groups_by_length(source->preparation->grouping));
     hr_arena_release(&arena);

@@ -2,6 +2,8 @@
 #ifndef HR_ENGINE_SOURCE_MEASURER_H
 #define HR_ENGINE_SOURCE_MEASURER_H
 
+#include <semaphore.h>
+
 #include "engine/source/measure.h"
 #include "engine/source/source.h"
 #include "io/shard_scan.h"
@@ -15,10 +17,14 @@ struct hr_measurer {
     struct hr_scan_config scan;
     struct hr_shard_scan shard;
     struct hr_preparer *preparer;
+    sem_t *turns; /* If it is set, one of these is taken to prepare records. */
     uint64_t shard_number;
     uint64_t next_place;
     bool is_waiting; /* Its scan never sleeps, and the last call stopped for a read. */
 };
+
+/* How many measure side by side. From a server there are more than threads, since most wait. */
+uint64_t hr_measurers_at_once(const struct hr_source *source);
 
 /* With no index, it is for the first few places of shards. Close it in any case. */
 HR_MUST_CHECK enum hr_status

@@ -10,6 +10,9 @@
 
 /* Among the bytes in flight, no request counts for less: any answer costs a server this much. */
 #define REQUEST_WEIGHT_BYTES (256 * HR_KIB)
+/* Tiny ones come in a short burst, while opening, which would not repay so many handshakes. */
+#define TINY_REQUEST_BYTES (32 * HR_KIB)
+#define TINY_REQUEST_WEIGHT_BYTES (512 * HR_KIB)
 /* A request also takes queued reads that follow it within this gap, among the first so many. */
 #define GAP_BYTES_MAX (64 * HR_KIB)
 #define NEIGHBOURS_SEEN 256
@@ -111,8 +114,11 @@ static void start_request(struct hr_event_loop *loop, struct hr_request *request
         else
             link = &(*link)->next;
     }
+    uint64_t size = request->end_offset - start;
+    loop->mean_request_bytes += size / 16 - loop->mean_request_bytes / 16;
     if (!hr_object_ignores_range(request->object))
-        hr_request_weigh(request, hr_max(request->end_offset - start, REQUEST_WEIGHT_BYTES));
+        hr_request_weigh(request, size < TINY_REQUEST_BYTES ? TINY_REQUEST_WEIGHT_BYTES
+                                                            : hr_max(size, REQUEST_WEIGHT_BYTES));
     hr_retry_begin(loop, request);
 }
 
@@ -204,7 +210,8 @@ void *hr_event_loop_run(void *argument)
         hr_retry_check_timers(loop);
         start_queued(loop);
         hr_remote_deliver(&loop->traffic.outbox);
-        hr_sockets_turn(&loop->sockets, loop->timer_at_ns);
+        hr_sockets_turn(&loop->sockets, loop->timer_at_ns,
+                        loop->mean_request_bytes > REQUEST_WEIGHT_BYTES);
         hr_retry_judge_finished(loop);
     }
     /* On this thread, since ending a TLS session writes to its connection. */

@@ -7,7 +7,7 @@
 #include "io/remote/sockets.h"
 
 /* Of all event loops together. */
-#define HR_CONNECTIONS_MAX 512
+#define HR_CONNECTIONS_MAX 1024
 /* The receive buffer, and about as much for TLS and libcurl's own state. */
 #define HR_CONNECTION_BYTES (HR_RECEIVE_BUFFER_BYTES + 64 * HR_KIB)
 
@@ -30,7 +30,8 @@ struct hr_event_loop {
     struct hr_read *queue; /* Oldest first. */
     struct hr_read **queue_end;
     struct hr_traffic traffic;
-    uint64_t timer_at_ns; /* No try is due and none stalls before then. */
+    uint64_t timer_at_ns;        /* No try is due and none stalls before then. */
+    uint64_t mean_request_bytes; /* Of the recent ones. */
     size_t count;
     struct hr_request *requests[HR_CONNECTIONS_MAX];
 };

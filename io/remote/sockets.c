@@ -10,8 +10,8 @@
 
 #define EVENTS_PER_TURN 64
 /*
- * Served equally, requests end together, and their successors all wait for the server together.
- * So most turns serve only the oldest of the sockets that are ready.
+ * Served equally, long requests end together, and their successors all wait for the server
+ * together. So most turns serve only the oldest of the sockets that are ready.
  */
 #define FAVOURED_SOCKETS 4
 #define TURNS_PER_FULL_TURN 16
@@ -77,7 +77,7 @@ enum hr_status hr_sockets_open(struct hr_sockets *sockets, const struct hr_curl 
     return HR_OK;
 }
 
-void hr_sockets_turn(struct hr_sockets *sockets, uint64_t deadline_ns)
+void hr_sockets_turn(struct hr_sockets *sockets, uint64_t deadline_ns, bool answers_are_long)
 {
     deadline_ns = hr_min(deadline_ns, sockets->timer_at_ns);
     uint64_t wait_ms =
@@ -85,7 +85,7 @@ void hr_sockets_turn(struct hr_sockets *sockets, uint64_t deadline_ns)
     struct epoll_event events[EVENTS_PER_TURN];
     int count =
         epoll_wait(sockets->epoll, events, EVENTS_PER_TURN, (int)hr_min(wait_ms, INT32_MAX));
-    if (count > FAVOURED_SOCKETS && ++sockets->turns % TURNS_PER_FULL_TURN) {
+    if (answers_are_long && count > FAVOURED_SOCKETS && ++sockets->turns % TURNS_PER_FULL_TURN) {
         qsort(events, (size_t)count, sizeof *events, compare_ages);
         count = FAVOURED_SOCKETS;
     }

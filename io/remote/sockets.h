@@ -19,8 +19,11 @@ HR_MUST_CHECK enum hr_status hr_sockets_open(struct hr_sockets *sockets, const s
                                              int wakeup, size_t connections_max,
                                              struct hr_error *error);
 
-/* Sleep until the deadline at most, and let libcurl work on whatever is ready. */
-void hr_sockets_turn(struct hr_sockets *sockets, uint64_t deadline_ns);
+/*
+ * Sleep until the deadline at most, and let libcurl work on whatever is ready. If answers are long,
+ * the oldest are served first.
+ */
+void hr_sockets_turn(struct hr_sockets *sockets, uint64_t deadline_ns, bool answers_are_long);
 
 /* It may be called twice. */
 void hr_sockets_close(struct hr_sockets *sockets);

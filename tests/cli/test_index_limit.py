@@ -86,7 +86,8 @@ def test_lengths_that_are_no_longer_used_go_while_their_index_stays(cache):
     job = [data, *JOB, "--remainder", "drop", "--rank", 0, "--world-size", 2, "--where"]
     old = {path for path in cache.made_by(*job, "id > 5") if ".lengths-" in path.name}
     new = cache.made_by(*job, "id > 6", "--index-limit", 1)
-    assert old and not old & cache.files()
+    assert old
+    assert not old & cache.files()
     assert sum(".lengths-" in path.name for path in new) == len(old)
     assert sum(path.suffix == ".index" for path in cache.files()) == 4
 
@@ -158,7 +159,8 @@ def test_the_default_limit_spares_the_last_week(cache):
     cache.pass_days(1)
     old, recent = plant(cache.folder, "a", 8), plant(cache.folder, "b", 6)
     cache.run(data, *JOB)
-    assert not old.exists() and recent.exists()
+    assert not old.exists()
+    assert recent.exists()
     recent.unlink()
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 from harness import headrace
+from hub import hub_server
 from proxy import proxy
 
 pa = pytest.importorskip("pyarrow")
@@ -40,7 +41,8 @@ def gathering(web, is_held):
 
     with proxy(web, behave) as server:
         yield server
-    assert has_gathered.is_set() and not has_given_up.is_set()
+    assert has_gathered.is_set()
+    assert not has_given_up.is_set()
 
 
 def urls(server, folder):
@@ -129,6 +131,34 @@ def test_the_sample_of_lengths_reads_its_shards_together(client, web, parquet):
     with gathering(web, is_held) as server:
         found = client("run", *urls(server, parquet), *job).stdout
     assert found == client("run", parquet, *job).stdout
+
+
+def test_lengths_are_measured_from_many_shards_together(client, web, parquet):
+    job = [*JOB, "--where", "id > 5", "--rank", 1, "--world-size", 2, "--remainder", "drop"]
+
+    def is_held(exchange):
+        """Rank 1 starts to measure at the middle."""
+        is_late = exchange.path >= f"/many-parquet/part-{SHARDS // 2}"
+        return (
+            is_late
+            and is_data(exchange)
+            and not is_footer(parquet, exchange.path, exchange.headers)
+        )
+
+    with gathering(web, is_held) as server:
+        found = client("run", *urls(server, parquet), *job).stdout
+    assert found == client("run", parquet, *job).stdout
+
+
+def test_the_hub_is_asked_once_for_each_shard(client, parquet):
+    job = [*JOB, "--shuffle", "auto", "--save-state", client.home / "position"]
+    with hub_server() as hub:
+        files = {f"data/{path.name}": path.read_bytes() for path in parquet.iterdir()}
+        hub.create("owner/name").commit(files)
+        client.set(**hub.variables)
+        found = client("run", "hf://datasets/owner/name/data/*.parquet", *job).stdout
+    assert found == client("run", parquet, *job).stdout
+    assert hub.calls["resolvers"] == SHARDS
 
 
 @pytest.mark.parametrize("writer", ["new_file", "new_stream"])
