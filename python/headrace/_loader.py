@@ -14,7 +14,14 @@ from ._credentials import Keychain
 from ._errors import ClosedError, DamagedError, LimitError, MismatchError, UnsupportedError
 from ._keywords import Keywords
 from ._loop import Loop, LoopIterator
-from ._options import Settings, make_options, number_set, settings_from, whole_number
+from ._options import (
+    Settings,
+    make_options,
+    number_set,
+    settings_from,
+    whole_number,
+    without_secrets,
+)
 from ._peers import compare_over_mpi, compare_over_torch, name_among_peers
 from ._ranks import group_settings, torch_members, torch_world_members, with_rank
 from ._source import has_option, is_shuffled, take_sources
@@ -557,9 +564,13 @@ class Loader(Keywords):
         _torch.register_as_dataset(Loader)
 
     def __repr__(self) -> str:
-        shown = (
-            f"{name}={texts[0] if len(texts) == 1 else texts[:3] + ['...'] * (len(texts) > 3)!r}"
+        settings = {
+            name: list(map(without_secrets, texts[:4]))
             for name, texts in self._settings.items()
             if name != "tokenizer_json"
+        }
+        shown = (
+            f"{name}={texts[0] if len(texts) == 1 else texts[:3] + ['...'] * (len(texts) > 3)!r}"
+            for name, texts in settings.items()
         )
         return f"<headrace.Loader {' '.join(shown)}>"

@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +62,11 @@ def quoted(name: str) -> str:
         for letter in name
     )
     return f'"{"".join(escaped)}"'
+
+
+def without_secrets(text: str) -> str:
+    """With no login in a URL, and only up to the first query of a web URL."""
+    return re.sub(r"(?is)(https?://[^?]*)\?.*", r"\1", re.sub(r"://[^/]*@", "://", text))
 
 
 def _features(keyword: str, value: Any) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ._keywords import SourceKeywords
-from ._options import Settings, make_options, texts_of, unknown_keyword
+from ._options import Settings, make_options, texts_of, unknown_keyword, without_secrets
 
 
 class Source(SourceKeywords):
@@ -34,7 +34,8 @@ class Source(SourceKeywords):
         make_options({"source": [self._text]})
 
     def __repr__(self) -> str:
-        files = self._files[0] if len(self._files) == 1 else self._files
+        shown = [without_secrets(pattern) for pattern in self._files]
+        files = shown[0] if len(shown) == 1 else shown
         values = "".join(f", {name}={value!r}" for name, value in self._values.items())
         return f"headrace.Source({files!r}{values})"
 

@@ -9,11 +9,14 @@ import time
 
 import pytest
 from client import SHARDS
-from harness import call
+from harness import BUILD, call
 from proxy import proxy
 from test_keys import BUCKET, signer
 
 pytest.importorskip("boto3")
+pytestmark = pytest.mark.skipif(
+    not (BUILD / "python").exists(), reason="needs the Python package, which sanitized builds lack"
+)
 
 ROLE = "arn:aws:iam::123456789012:role/reader"
 PRELUDE = f"""
@@ -212,6 +215,14 @@ def test_secrets_reach_other_processes_but_no_stored_pickle(client, server):
     assert "give credentials a function" in output
     assert "hidden" not in output
     assert key_ids(server) == {"given"}
+
+
+def test_no_repr_holds_a_secret(client, server):
+    url = f"{server.url}/tokens/{SHARDS}?signature=hidden".replace("//", "//me:hidden@")
+    program = f"source = headrace.Source({url!r}); print(source, loader(source), loader({url!r}))"
+    output = python(client, program)
+    assert output.count(f"{server.url}/tokens/") == 3
+    assert "hidden" not in output
 
 
 def test_a_pickled_session_does_not_become_another_identity(client, server):
