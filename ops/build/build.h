@@ -45,11 +45,12 @@ struct feature {
     size_t column;        /* The first of its columns. */
     bool is_scalar;       /* It has a fixed column, and hr_store_scalar() may write its items. */
     bool borrows_strings; /* Its column points to strings where they were found. */
-    struct fixed_column *values;  /* NULL if the feature is deferred. */
-    struct fixed_column *present; /* May be NULL. */
-    size_t lead_bytes;            /* In a row of a stacked column, the bytes before its item. */
-    size_t cell;                  /* If it is deferred: its index among a row's cells. */
-    struct hr_sink sink;          /* If it is deferred: where the second pass stands. */
+    struct fixed_column *values;                            /* NULL if the feature is deferred. */
+    struct fixed_column *present;                           /* May be NULL. */
+    struct fixed_column *side_columns[HR_SIDE_COLUMNS_MAX]; /* Each may be NULL. */
+    size_t lead_bytes;   /* In a row of a stacked column, the bytes before its item. */
+    size_t cell;         /* If it is deferred: its index among a row's cells. */
+    struct hr_sink sink; /* If it is deferred: where the second pass stands. */
     void *decoder_state; /* Made on first use, by the first feature that has this value decoder. */
 };
 
@@ -114,7 +115,10 @@ struct build {
 /* Take the buffer for the fixed columns and the one for the cells, and point into them. */
 enum hr_status hr_take_fixed_buffers(struct build *build);
 
-/* Take a buffer for the deferred columns as they are described, and point them into it. */
+/*
+ * Take a buffer for the deferred columns as they are described, and point them into it. None is
+ * taken if the build turns out to be misshapen.
+ */
 enum hr_status hr_take_deferred_buffer(struct build *build);
 
 static inline void release_buffer(struct hr_built *built, size_t index)
@@ -153,6 +157,28 @@ static inline bool get_field(struct build *build, size_t index, size_t row, stru
  */
 bool hr_decode_value(struct build *build, size_t index, size_t row, const struct hr_cell *cell,
                      uint8_t *out, struct hr_error *cause);
+
+/*
+ * For a decoded row that varies: learn its sides from the header of the measured cell's value. The
+ * cell then counts as struct hr_extent says. It fails as hr_decode_value() does.
+ */
+bool hr_measure_value(struct build *build, size_t index, size_t row, struct hr_cell *cell,
+                      struct hr_error *cause);
+
+/* As hr_sink_open(), for a feature whose decoded rows vary. */
+struct hr_sink hr_decoded_sink_open(const struct hr_spec *spec, const struct hr_column *columns);
+
+/* Decode that row's value into the feature's sink. It fails as hr_decode_value() does. */
+bool hr_write_decoded_row(struct build *build, struct feature *feature, size_t row);
+
+/*
+ * For a batch that is too large: a damaged header may be the cause, so check the decoded rows that
+ * vary. If any is bad, it is marked and the build is misshapen.
+ */
+enum hr_status hr_check_decoded_rows(struct build *build);
+
+/* Say in the build's error which record has the largest of the feature's decoded rows. */
+void hr_blame_largest_value(const struct build *build, const struct feature *feature);
 
 /* Do the first pass's work on one row, which leaves it good, bad or a filler. */
 enum hr_status hr_scan_row(struct build *build, size_t row);

@@ -49,10 +49,16 @@ static void plan_features(struct hr_builder *builder, const struct hr_spec *spec
         feature->is_scalar = feature->values && hr_spec_is_scalar(spec);
         builder->has_key_major |= spec->is_key_major;
         is_shaped_by_longest &= hr_is_shaped_by_longest(spec);
-        for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
-            column += spec->names[kind] != NULL;
-        if (spec->names[HR_COLUMN_PRESENT] && !builder->packs)
-            feature->present = add_fixed_column(builder, column - 1);
+        for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++) {
+            if (!spec->names[kind])
+                continue;
+            if (kind == HR_COLUMN_PRESENT && !builder->packs)
+                feature->present = add_fixed_column(builder, column);
+            else if (kind >= HR_COLUMN_FIRST_SIDE)
+                feature->side_columns[kind - HR_COLUMN_FIRST_SIDE] =
+                    add_fixed_column(builder, column);
+            column++;
+        }
         feature->borrows_strings = spec->type == HR_BYTES && !spec->ragged && !spec->value_decoder;
         builder->borrows_records |= feature->borrows_strings && !spec->origin;
     }

@@ -67,26 +67,58 @@ static void *state_of(struct hr_builder *builder, const struct hr_value_decoder 
     return first->decoder_state;
 }
 
-static bool decode(struct build *build, size_t index, size_t row, struct hr_bytes encoded,
-                   uint8_t *out, struct hr_error *cause)
+/* Have the decoder do a task, in a workspace that is large enough. With sides, it only measures. */
+static bool run(struct build *build, size_t index, size_t row, struct hr_value_task task,
+                uint32_t *sides)
 {
     const struct hr_spec *spec = build->builder->features[index].spec;
-    void *state = state_of(build->builder, spec->value_decoder);
+    const struct hr_value_decoder *decoder = spec->value_decoder;
+    void *state = state_of(build->builder, decoder);
     if (!state)
         build->halt = hr_fail_no_memory(build->error);
     else if (!build->workspace)
         build->halt = grow_workspace(build, spec, row, 0);
+    task.spec = spec;
+    task.seed = seed_of(build, index, row);
+    uint64_t start_ns = hr_now_ns();
+    bool is_done = false;
     while (build->halt == HR_OK) {
         struct hr_workspace workspace = {build->workspace->data, build->workspace->size, 0};
-        struct hr_value_task task = {spec,       encoded, seed_of(build, index, row),
-                                     &workspace, out,     cause};
-        if (spec->value_decoder->decode(state, &task))
-            return true;
-        if (!hr_workspace_ran_out(&workspace))
-            return false;
+        task.workspace = &workspace;
+        is_done = sides ? decoder->measure(state, &task, sides) : decoder->decode(state, &task);
+        if (is_done || !hr_workspace_ran_out(&workspace))
+            break;
         build->halt = grow_workspace(build, spec, row, workspace.wanted_bytes);
     }
-    return false;
+    hr_counter_add(&build->builder->value_decoding_ns, hr_now_ns() - start_ns);
+    return is_done;
+}
+
+static bool find_encoded(struct build *build, const struct hr_spec *spec,
+                         const struct hr_cell *cell, struct hr_value_task *task)
+{
+    struct hr_bytes strings[1 + HR_ITEMS_SPILL_BYTES / sizeof(struct hr_bytes)];
+    struct hr_sink sink = {.values = (uint8_t *)strings};
+    if (!hr_cell_write(&build->builder->item_scratch, spec, cell, &sink, task->cause))
+        return false;
+    task->encoded = strings[0];
+    return true;
+}
+
+bool hr_measure_value(struct build *build, size_t index, size_t row, struct hr_cell *cell,
+                      struct hr_error *cause)
+{
+    const struct hr_spec *spec = build->builder->features[index].spec;
+    struct hr_value_task task = {.cause = cause};
+    uint32_t sides[2] = {1, 1}; /* A default takes each -1 to be 1. */
+    if (cell->field.form != HR_FIELD_ABSENT &&
+        !(find_encoded(build, spec, cell, &task) && run(build, index, row, task, sides)))
+        return false;
+    cell->field.bytes = task.encoded;
+    cell->steps = sides[0];
+    cell->length_max = sides[1];
+    cell->length_total = (uint64_t)sides[0] * sides[1];
+    return true;
 }
 
 bool hr_decode_value(struct build *build, size_t index, size_t row, const struct hr_cell *cell,
@@ -94,20 +126,24 @@ bool hr_decode_value(struct build *build, size_t index, size_t row, const struct
 {
     const struct feature *feature = &build->builder->features[index];
     const struct hr_spec *spec = feature->spec;
-    uint64_t row_bytes = feature->values->row_bytes;
-    build->work_bytes += row_bytes;
+    size_t item_size = hr_type_size(spec->decoded.type);
+    uint64_t items = spec->decoded.varies
+                         ? spec->decoded.outer * cell->length_total * spec->decoded.inner
+                         : feature->values->row_bytes / item_size;
+    build->work_bytes += items * item_size;
+    struct hr_value_task task = {.encoded = cell->field.bytes, .out = out, .cause = cause};
+    for (size_t i = 0; out && i < HR_SIDE_COLUMNS_MAX; i++) {
+        const struct fixed_column *side = feature->side_columns[i];
+        if (side)
+            task.side_rows[i] = memset(side->items + row * side->row_bytes, 0, side->row_bytes);
+    }
     if (cell->field.form == HR_FIELD_ABSENT) {
-        size_t item_size = hr_type_size(spec->decoded.type);
-        hr_pad_fill(out, out ? row_bytes / item_size : 0, spec->fallback.items, item_size);
+        hr_pad_fill(out, out ? items : 0, spec->fallback.items, item_size);
         return true;
     }
-    struct hr_bytes encoded[1 + HR_ITEMS_SPILL_BYTES / sizeof(struct hr_bytes)];
-    struct hr_sink sink = {.values = (uint8_t *)encoded};
-    uint64_t start_ns = hr_now_ns();
-    bool is_written = hr_cell_write(&build->builder->item_scratch, spec, cell, &sink, cause) &&
-                      decode(build, index, row, encoded[0], out, cause);
-    hr_counter_add(&build->builder->value_decoding_ns, hr_now_ns() - start_ns);
-    return is_written;
+    /* hr_measure_value() has left the string itself in the cell. */
+    return (spec->decoded.varies || find_encoded(build, spec, cell, &task)) &&
+           run(build, index, row, task, NULL);
 }
 
 uint64_t hr_builder_image_ns(const struct hr_builder *builder)

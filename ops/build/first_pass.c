@@ -52,7 +52,7 @@ static bool scan_feature(struct build *build, size_t index, size_t row)
     if (feature->present)
         feature->present->items[row] = cell->field.form != HR_FIELD_ABSENT;
     if (!feature->values)
-        return true;
+        return !spec->decoded.varies || hr_measure_value(build, index, row, cell, NULL);
 
     uint8_t *out = feature->values->items + row * feature->values->row_bytes;
     if (!builder->scans_late)

@@ -33,7 +33,7 @@ static bool fits_boundary(const struct build *build, const struct feature *featu
     bool both_vary = spec->steps_axis != HR_NO_AXIS && spec->length_axis != HR_NO_AXIS;
     if (both_vary)
         longest = hr_max(longest, cell->length_max);
-    if (spec->ragged || longest < build->hooks->boundary)
+    if (spec->ragged || spec->decoded.varies || longest < build->hooks->boundary)
         return true;
     hr_blame_feature(error, spec);
     hr_error_append(

@@ -106,10 +106,22 @@ static uint64_t lay_out_deferred_columns(const struct hr_built *built, uint8_t *
     return size;
 }
 
+static void describe_padding(const struct hr_spec *spec, const struct hr_column *column,
+                             struct hr_error *error)
+{
+    hr_error_append(error, ". Column \"%s\" would be padded to ", column->name);
+    for (uint32_t axis = 0; axis < column->values.rank; axis++)
+        hr_error_append(error, "%s%" PRId64, axis ? " x " : "", column->values.shape[axis]);
+    hr_error_append(error, "; %s would make it smaller",
+                    spec->decoded.varies ? "a fixed shape or ragged"
+                    : spec->pad_to       ? "a lower pad_to"
+                                         : "truncate=N or ragged");
+}
+
 static void blame_largest_column(const struct build *build)
 {
     const struct hr_column *largest = NULL;
-    bool has_pad_to = false;
+    const struct feature *blamed = NULL;
     for (size_t i = 0; i < build->builder->deferred_count; i++) {
         const struct feature *feature = build->builder->deferred[i];
         if (feature->spec->is_key_major)
@@ -118,16 +130,15 @@ static void blame_largest_column(const struct build *build)
         if (!largest ||
             hr_tensor_bytes_from(&column->values, 0) > hr_tensor_bytes_from(&largest->values, 0)) {
             largest = column;
-            has_pad_to = feature->spec->pad_to > 0;
+            blamed = feature;
         }
     }
-    if (!largest || largest->ragged_rank || build->builder->packs)
+    if (!largest || build->builder->packs)
         return;
-    hr_error_append(build->error, ". Column \"%s\" would be padded to ", largest->name);
-    for (uint32_t axis = 0; axis < largest->values.rank; axis++)
-        hr_error_append(build->error, "%s%" PRId64, axis ? " x " : "", largest->values.shape[axis]);
-    hr_error_append(build->error, "; %s would make it smaller",
-                    has_pad_to ? "a lower pad_to" : "truncate=N or ragged");
+    if (!largest->ragged_rank)
+        describe_padding(blamed->spec, largest, build->error);
+    if (blamed->spec->decoded.varies && !build->built->no_room)
+        hr_blame_largest_value(build, blamed);
 }
 
 enum hr_status hr_take_deferred_buffer(struct build *build)
@@ -138,8 +149,14 @@ enum hr_status hr_take_deferred_buffer(struct build *build)
     enum hr_status status = take_warm_buffer(build, build->deferred_bytes);
     if (built->buffers[DEFERRED_BUFFER])
         lay_out_deferred_columns(built, built->buffers[DEFERRED_BUFFER]->data);
-    else if (status == HR_LIMIT)
-        blame_largest_column(build);
+    if (status != HR_LIMIT)
+        return status;
+    if (!built->no_room) {
+        enum hr_status checked = hr_check_decoded_rows(build);
+        if (checked != HR_OK || build->is_misshapen)
+            return checked;
+    }
+    blame_largest_column(build);
     return status;
 }
 

@@ -13,6 +13,7 @@ static bool check_feature(struct build *build, size_t index, size_t row, struct 
         return false;
     cell.field = field;
     if (hr_cell_measure(&builder->item_scratch, spec, &cell, error) &&
+        (!spec->decoded.varies || hr_measure_value(build, index, row, &cell, error)) &&
         (spec->value_decoder
              ? hr_decode_value(build, index, row, &cell, NULL, error)
              : hr_cell_write(&builder->item_scratch, spec, &cell, &(struct hr_sink){0}, error)))

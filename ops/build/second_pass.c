@@ -20,7 +20,7 @@ static void describe_columns(struct build *build, size_t model)
         struct hr_extent extent = {0};
         for (size_t row = 0; row < build->rows && model < build->rows; row++)
             hr_extent_add(&extent, cell_at(build, feature, shown_row(build, row, model)));
-        if (has_boundary(build))
+        if (has_boundary(build) && !feature->spec->decoded.varies)
             extent.steps_max = extent.length_max = build->hooks->boundary - 1;
         builder->extents[feature - builder->features] = extent;
     }
@@ -89,8 +89,13 @@ static enum hr_status write_row(struct build *build, size_t row, size_t model)
             continue;
         const struct hr_cell *cell = cell_at(build, feature, shown);
         uint8_t *start = feature->sink.values;
-        if (!hr_cell_write(&builder->item_scratch, feature->spec, cell, &feature->sink, NULL) &&
-            build->states[row] == ROW_GOOD) {
+        bool is_written =
+            feature->spec->decoded.varies
+                ? hr_write_decoded_row(build, feature, shown)
+                : hr_cell_write(&builder->item_scratch, feature->spec, cell, &feature->sink, NULL);
+        if (build->halt != HR_OK)
+            return build->halt;
+        if (!is_written && build->states[row] == ROW_GOOD) {
             mark_bad(build, row);
             build->is_misshapen = true;
         }
@@ -120,8 +125,11 @@ static enum hr_status write_rows(struct build *build, size_t model)
 {
     for (size_t i = 0; i < build->builder->deferred_count; i++) {
         struct feature *feature = build->builder->deferred[i];
-        if (!feature->spec->is_key_major)
-            feature->sink = hr_sink_open(feature->spec, &build->built->columns[feature->column]);
+        const struct hr_column *columns = &build->built->columns[feature->column];
+        if (feature->spec->decoded.varies)
+            feature->sink = hr_decoded_sink_open(feature->spec, columns);
+        else if (!feature->spec->is_key_major)
+            feature->sink = hr_sink_open(feature->spec, columns);
     }
     enum hr_status status = HR_OK;
     for (size_t row = 0, ahead = 0; row < build->rows && status == HR_OK; row++) {
@@ -152,6 +160,8 @@ enum hr_status hr_run_second_pass(struct build *build, size_t model)
     if (!build->builder->deferred_count && !build->builder->has_key_major)
         return HR_OK;
     enum hr_status status = hr_take_deferred_buffer(build);
+    if (build->is_misshapen)
+        return status;
     if (status == HR_OK && model == build->rows) {
         write_only_fillers(build);
         return HR_OK;

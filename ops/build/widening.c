@@ -8,7 +8,8 @@
 
 bool hr_is_shaped_by_longest(const struct hr_spec *spec)
 {
-    return !spec->ragged && (spec->steps_axis == HR_NO_AXIS || spec->length_axis == HR_NO_AXIS);
+    return !spec->ragged && !spec->decoded.varies &&
+           (spec->steps_axis == HR_NO_AXIS || spec->length_axis == HR_NO_AXIS);
 }
 
 /* The least that a record spends on one position along the axis that varies. */

@@ -1,6 +1,7 @@
 #include "ops/schema/column_shapes.h"
 
 #include "base/numbers.h"
+#include "ops/spec/value_decoder.h"
 
 static int last_varying_axis(const struct hr_spec *spec)
 {
@@ -18,6 +19,8 @@ uint64_t hr_padded_size(const struct hr_spec *spec, int axis, uint64_t longest)
 
 uint32_t hr_ragged_rank(const struct hr_spec *spec)
 {
+    if (spec->decoded.ragged)
+        return spec->decoded.height_axis + 2;
     if (!spec->ragged)
         return 0;
     return spec->type == HR_BYTES ? spec->rank + 1 : (uint32_t)last_varying_axis(spec) + 1;
@@ -27,9 +30,11 @@ size_t hr_shape_space_bytes(const struct hr_spec *spec)
 {
     size_t levels = spec->is_key_major ? 1 : hr_ragged_rank(spec);
     size_t bytes = levels * (sizeof(struct hr_tensor) + sizeof(int64_t));
+    size_t rank =
+        spec->rank + spec->is_stacked + spec->decoded.rank + (spec->value_decoder != NULL);
     for (size_t kind = 0; kind < HR_COLUMN_KIND_COUNT; kind++)
-        bytes += spec->names[kind] ? (spec->rank + spec->is_stacked + 1) * sizeof(int64_t) : 0;
-    return bytes + spec->decoded.rank * sizeof(int64_t);
+        bytes += spec->names[kind] ? (rank + 1) * sizeof(int64_t) : 0;
+    return bytes;
 }
 
 static void *take(struct hr_shape_space *space, size_t bytes)
@@ -132,18 +137,81 @@ static struct hr_column describe_values(const struct hr_spec *spec, int64_t rows
     const char *name = spec->names[HR_COLUMN_VALUES];
     if (spec->ragged)
         return ragged(spec, rows, extent, space);
-    if (spec->value_decoder)
-        return dense(
-            name, tensor(spec->decoded.type, rows, spec->decoded.shape, spec->decoded.rank, space));
     if (spec->is_stacked)
         return dense(name,
                      tensor(spec->type, rows, &(int64_t){(int64_t)spec->stack_width}, 1, space));
     return dense(name, tensor(spec->type, rows, shape, spec->rank, space));
 }
 
+/* As parts_below(), for decoded rows. With no extent, nothing is known. */
+static int64_t decoded_parts_below(const struct hr_spec *spec, uint32_t level, int64_t parts,
+                                   const struct hr_extent *extent)
+{
+    if (!extent)
+        return HR_VARIES;
+    uint32_t height_axis = spec->decoded.height_axis;
+    if (level < height_axis) /* With no height at all, every row is an empty filler. */
+        return extent->steps_total ? parts * spec->decoded.shape[level] : 0;
+    uint64_t total = level == height_axis ? extent->steps_total : extent->length_total;
+    return (int64_t)hr_min(hr_multiply_saturating(total, spec->decoded.outer), INT64_MAX - 1);
+}
+
+static struct hr_column decoded_ragged(const struct hr_spec *spec, int64_t rows,
+                                       const struct hr_extent *extent, struct hr_shape_space *space)
+{
+    uint32_t levels = hr_ragged_rank(spec);
+    struct hr_tensor *offsets = take(space, levels * sizeof *offsets);
+    int64_t parts = rows;
+    for (uint32_t level = 0; level < levels; level++) {
+        offsets[level] = tensor(HR_INT64, parts == HR_VARIES ? parts : parts + 1, NULL, 0, space);
+        parts = decoded_parts_below(spec, level, parts, extent);
+    }
+    enum hr_type type = spec->decoded.type;
+    struct hr_tensor values =
+        tensor(type, parts, spec->decoded.shape + levels, spec->decoded.rank - levels, space);
+    return (struct hr_column){spec->names[HR_COLUMN_VALUES], type, levels, values, offsets};
+}
+
+static size_t describe_decoded(const struct hr_spec *spec, int64_t rows,
+                               const struct hr_extent *extent, struct hr_shape_space *space,
+                               struct hr_column *columns)
+{
+    int64_t shape[HR_SPEC_RANK_MAX];
+    memcpy(shape, spec->decoded.shape, sizeof shape);
+    int64_t *sides = shape + spec->decoded.height_axis;
+    if (spec->decoded.varies && extent) {
+        uint64_t multiple = hr_max(spec->decoded.multiple, 1);
+        sides[0] = (int64_t)hr_round_up(extent->steps_max, multiple);
+        sides[1] = (int64_t)hr_round_up(extent->length_max, multiple);
+    }
+    const char *const *names = spec->names;
+    size_t count = 0;
+    columns[count++] = spec->decoded.ragged
+                           ? decoded_ragged(spec, rows, extent, space)
+                           : dense(names[HR_COLUMN_VALUES], tensor(spec->decoded.type, rows, shape,
+                                                                   spec->decoded.rank, space));
+    if (names[HR_COLUMN_LENGTHS])
+        columns[count++] =
+            dense(names[HR_COLUMN_LENGTHS], tensor(HR_INT64, rows, &(int64_t){2}, 1, space));
+    if (names[HR_COLUMN_MASK])
+        columns[count++] = dense(names[HR_COLUMN_MASK], tensor(HR_BOOL, rows, sides, 2, space));
+    if (names[HR_COLUMN_PRESENT])
+        columns[count++] = hr_describe_scalars(names[HR_COLUMN_PRESENT], HR_BOOL, rows, space);
+    for (size_t i = 0; i < HR_SIDE_COLUMNS_MAX; i++) {
+        const struct hr_side_column *side = &spec->value_decoder->side_columns[i];
+        const char *name = names[HR_COLUMN_FIRST_SIDE + i];
+        if (name)
+            columns[count++] =
+                dense(name, tensor(side->type, rows, &side->items, side->items > 0, space));
+    }
+    return count;
+}
+
 size_t hr_describe_feature(const struct hr_spec *spec, int64_t rows, const struct hr_extent *extent,
                            struct hr_shape_space *space, struct hr_column *columns)
 {
+    if (spec->value_decoder)
+        return describe_decoded(spec, rows, extent, space, columns);
     int64_t shape[HR_SPEC_RANK_MAX] = {0};
     for (uint32_t axis = 0; axis < spec->rank; axis++)
         shape[axis] = dimension(spec, (int)axis, extent);

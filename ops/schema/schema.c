@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "ops/schema/length_unit.h"
 #include "ops/schema/spec_check.h"
+#include "ops/spec/value_decoder.h"
 
 struct hr_schema {
     hr_references references;
@@ -178,6 +179,11 @@ static enum hr_status measure_named(struct hr_schema *schema, const char *name, 
             hr_error_append(error, "add a feature that reads it");
         return HR_INVALID;
     }
+    if (spec->decoded.varies)
+        return hr_fail(error, HR_INVALID,
+                       "length_feature is \"%s\", but the size of %s is known only when its batch "
+                       "is built; name a column of one stored number, such as its width",
+                       name, spec->value_decoder->noun);
     if (packs && !hr_spec_varies(spec))
         return hr_fail(error, HR_INVALID,
                        "length_feature is \"%s\", but packing goes by the values that it joins; "

@@ -24,37 +24,6 @@ static bool is_signed(enum hr_type type)
     return type == HR_INT8 || type == HR_INT16 || type == HR_INT32 || type == HR_INT64;
 }
 
-/* Move the type and the shape to spec->decoded, and leave those of the stored byte string. */
-static bool settle_value_decoder(struct parser *parser)
-{
-    struct hr_lexer *lexer = &parser->lexer;
-    struct hr_spec *spec = parser->spec;
-    const struct hr_value_decoder *decoder = spec->value_decoder;
-    if (!decoder)
-        return true;
-    size_t first_given = 0;
-    while (!parser->given_to_decoder[first_given])
-        first_given++;
-    if (first_given > 0)
-        return hr_lexer_refuse(lexer, "%s is for %ss; add the modifier '%s'",
-                               decoder->modifiers[first_given].name, hr_value_decoder_name(decoder),
-                               hr_value_decoder_name(decoder));
-    for (size_t i = 0; i < MODIFIER_COUNT; i++) {
-        if (parser->given[i] && i != FROM && i != DEFAULT && i != PRESENT && i != EMPTY_IS_MISSING)
-            return hr_lexer_refuse(lexer, "%s does not apply to %s", hr_modifiers[i].name,
-                                   decoder->noun);
-    }
-    if (parser->given[DEFAULT] && !spec->fallback.repeats)
-        return hr_lexer_refuse(lexer, "%s's default is one value, which fills the shape",
-                               decoder->noun);
-    spec->decoded.type = spec->type;
-    spec->decoded.rank = spec->rank;
-    memcpy(spec->decoded.shape, spec->shape, sizeof spec->shape);
-    spec->type = HR_BYTES;
-    spec->rank = 0;
-    return decoder->settle(lexer, parser->given_to_decoder, spec);
-}
-
 static bool settle_types(struct parser *parser)
 {
     struct hr_spec *spec = parser->spec;
@@ -132,6 +101,8 @@ static bool check_padding(struct parser *parser)
 {
     const struct hr_lexer *lexer = &parser->lexer;
     const struct hr_spec *spec = parser->spec;
+    if (spec->value_decoder) /* hr_settle_value_decoder() has seen to it. */
+        return true;
     for (size_t i = FIRST_FOR_PADDING; i <= LAST_FOR_VARYING; i++) {
         if (parser->given[i] && !hr_spec_varies(spec))
             return hr_lexer_refuse(lexer, "%s needs a dimension of -1, as in [-1]",
@@ -291,7 +262,7 @@ enum hr_status hr_spec_parse(const char *text, struct hr_spec *spec, struct hr_e
         .lexer = {.text = text, .at = text, .strings = items + item_bytes, .error = error},
         .spec = spec,
         .items = items};
-    if (hr_parse_spec_text(&parser) && settle_value_decoder(&parser) && settle_types(&parser) &&
+    if (hr_parse_spec_text(&parser) && hr_settle_value_decoder(&parser) && settle_types(&parser) &&
         settle_shape(&parser) && settle_stacking(&parser) && check_padding(&parser) &&
         settle_labels(&parser) && check_tokenizing(&parser) && settle_origin(&parser) &&
         settle_default(&parser) && check_names(&parser))

@@ -263,6 +263,16 @@ static bool adopt_decoder(struct parser *parser, const struct hr_value_decoder *
     return !parser->lexer.no_memory;
 }
 
+static bool parse_decoder_value(struct parser *parser, size_t modifier)
+{
+    const struct hr_value_decoder *decoder = parser->spec->value_decoder;
+    for (size_t i = 0; i < HR_SIDE_COLUMNS_MAX && modifier > 0; i++) {
+        if (decoder->side_columns[i].modifier == modifier)
+            return parse_name(parser, ",", HR_COLUMN_FIRST_SIDE + i);
+    }
+    return decoder->parse_value(&parser->lexer, modifier, parser->spec->decoded.settings);
+}
+
 static bool parse_modifier(struct parser *parser)
 {
     struct hr_lexer *lexer = &parser->lexer;
@@ -286,7 +296,7 @@ static bool parse_modifier(struct parser *parser)
     }
     if (modifier.value == HR_HAS_NO_VALUE)
         return hr_lexer_refuse(lexer, "%s takes no value", modifier.name);
-    return decoder ? decoder->parse_value(lexer, choice.modifier, parser->spec->decoded.settings)
+    return decoder ? parse_decoder_value(parser, choice.modifier)
                    : parse_value(parser, choice.modifier);
 }
 

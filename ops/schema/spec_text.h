@@ -51,4 +51,10 @@ struct parser {
 /* Read the whole text into the spec, without asking whether its parts agree. */
 bool hr_parse_spec_text(struct parser *parser);
 
+/*
+ * If the feature has a value decoder, check it, and move all that describes its rows to
+ * spec->decoded. What is left describes the stored byte string.
+ */
+bool hr_settle_value_decoder(struct parser *parser);
+
 #endif

@@ -6,7 +6,7 @@
 
 #include "ops/spec/kind.h"
 
-enum { HR_SPEC_RANK_MAX = 8, HR_NO_AXIS = -1, HR_VARIES = -1 };
+enum { HR_SPEC_RANK_MAX = 8, HR_SIDE_COLUMNS_MAX = 4, HR_NO_AXIS = -1, HR_VARIES = -1 };
 
 /* The columns that a feature can make, in their order in a batch. */
 enum hr_column_kind {
@@ -14,7 +14,8 @@ enum hr_column_kind {
     HR_COLUMN_LENGTHS,
     HR_COLUMN_MASK,
     HR_COLUMN_PRESENT,
-    HR_COLUMN_KIND_COUNT
+    HR_COLUMN_FIRST_SIDE, /* The side columns of a value decoder, in the order of its table. */
+    HR_COLUMN_KIND_COUNT = HR_COLUMN_FIRST_SIDE + HR_SIDE_COLUMNS_MAX
 };
 
 /* The targets of a language model: in line with its tokens, or each the token after its own. */
@@ -46,6 +47,9 @@ struct hr_spec {
     size_t number; /* Among its schema's features. */
     const char *names[HR_COLUMN_KIND_COUNT]; /* NULL for a column that is not made. */
     struct hr_bytes key;                     /* Followed by a zero and by HR_RECORD_SLACK_BYTES. */
+    /* Of from=a;b: the keys, each stored like key, to try in turn if a record lacks the whole. */
+    const struct hr_bytes *alternatives;
+    size_t alternative_count;
     bool reads_tokens; /* The key is the one that token_feature gives to token files. */
     enum hr_origin_key origin;
     enum hr_tokenizing tokenizing; /* With any, the members below describe the ids. */
@@ -95,6 +99,13 @@ struct hr_spec {
         enum hr_type type;
         uint32_t rank;
         int64_t shape[HR_SPEC_RANK_MAX];
+        const void *pad; /* One item; NULL for zeros. */
+
+        /* If the shape varies, a row is outer x height x width x inner items. */
+        bool varies, ragged;
+        uint32_t height_axis; /* The width's is the next. */
+        uint64_t outer, inner;
+        uint64_t multiple; /* Of both padded sides; or 0. */
     } decoded;
 
     /*
@@ -115,6 +126,23 @@ void hr_blame_feature(struct hr_error *error, const struct hr_spec *spec);
 static inline bool hr_spec_has_key(const struct hr_spec *spec, struct hr_bytes key)
 {
     return key.size == spec->key.size && memcmp(key.data, spec->key.data, key.size) == 0;
+}
+
+/* The keys that a feature may read, from 0 to alternative_count, in the order that they are tried.
+ */
+static inline struct hr_bytes hr_spec_key_at(const struct hr_spec *spec, size_t index)
+{
+    return index ? spec->alternatives[index - 1] : spec->key;
+}
+
+static inline bool hr_spec_may_read(const struct hr_spec *spec, struct hr_bytes key)
+{
+    for (size_t i = 0; i <= spec->alternative_count; i++) {
+        struct hr_bytes own = hr_spec_key_at(spec, i);
+        if (own.size == key.size && memcmp(own.data, key.data, key.size) == 0)
+            return true;
+    }
+    return false;
 }
 
 static inline bool hr_spec_varies(const struct hr_spec *spec)
@@ -162,10 +190,13 @@ static inline bool hr_spec_is_key_of(const struct hr_spec *spec, size_t first)
 /* Every row has the same size, so a row can be written before the others have been seen. */
 static inline bool hr_spec_is_fixed(const struct hr_spec *spec)
 {
-    return !hr_spec_varies(spec) && !spec->ragged;
+    return !hr_spec_varies(spec) && !spec->ragged && !spec->decoded.varies;
 }
 
-/* How much of a feature some rows hold, after truncation. */
+/*
+ * How much of a feature some rows hold, after truncation. A decoded row that varies counts its
+ * height as steps, and its width as the length of each.
+ */
 struct hr_extent {
     uint64_t steps_max, steps_total;
     uint64_t length_max, length_total; /* Over all steps. */

@@ -1,6 +1,9 @@
 /*
- * A value decoder turns one stored byte string, such as a JPEG, into a row of a fixed shape. It
- * brings its own modifiers, and a feature asks for it by naming the first of them.
+ * A value decoder turns one stored byte string, such as a JPEG, into a row. It brings its own
+ * modifiers, and a feature asks for it by naming the first of them.
+ *
+ * A row's shape is fixed, or has a -1 for each of two neighbouring dimensions, its sides. The
+ * builder then has every value measured before it decodes any, and does the padding itself.
  *
  * To add one, write a struct hr_value_decoder and list it in ops/schema/spec_text.c.
  */
@@ -11,7 +14,14 @@
 #include "ops/spec/spec.h"
 #include "ops/spec/workspace.h"
 
-enum { HR_DECODER_MODIFIERS_MAX = 16 };
+enum { HR_DECODER_MODIFIERS_MAX = 32 };
+
+/* A further column that says something of each value. Its modifier names it: MODIFIER=COLUMN. */
+struct hr_side_column {
+    size_t modifier; /* Its number, which is never 0. parse_value() is not called for it. */
+    enum hr_type type;
+    int64_t items; /* In a row. 0 makes a scalar. */
+};
 
 /* One value to decode. The result must depend on the spec, the bytes and the seed alone. */
 struct hr_value_task {
@@ -19,8 +29,11 @@ struct hr_value_task {
     struct hr_bytes encoded;
     uint64_t seed;
     struct hr_workspace *workspace;
-    uint8_t *out;           /* The row. With NULL, the value is only checked. */
+    uint8_t *out;           /* The row, with no padding. With NULL, the value is only checked. */
     struct hr_error *cause; /* May be NULL. */
+
+    /* The row of each side column, zeroed, for decode() to fill in. NULL if it is not wanted. */
+    void *side_rows[HR_SIDE_COLUMNS_MAX];
 };
 
 struct hr_value_decoder {
@@ -29,7 +42,8 @@ struct hr_value_decoder {
 
     /* ---- Reading a feature's text. These fail as the lexer's calls do. ---- */
 
-    struct hr_modifier modifiers[HR_DECODER_MODIFIERS_MAX]; /* Unused ones have no name. */
+    struct hr_modifier modifiers[HR_DECODER_MODIFIERS_MAX];  /* Unused ones have no name. */
+    struct hr_side_column side_columns[HR_SIDE_COLUMNS_MAX]; /* Unused ones are zeroed. */
     const void *default_settings;
     size_t settings_bytes;
 
@@ -38,6 +52,9 @@ struct hr_value_decoder {
 
     /* Check spec->decoded, and complete its settings. given has a flag for each modifier. */
     bool (*settle)(struct hr_lexer *lexer, const bool *given, const struct hr_spec *spec);
+
+    /* Whether decode() itself puts spec->decoded.pad into a fixed shape. May be NULL, for never. */
+    bool (*pads)(const void *settings);
 
     /* ---- Building batches ---- */
 
@@ -53,6 +70,13 @@ struct hr_value_decoder {
      * again with a larger one, or the cause says what is wrong with the value.
      */
     bool (*decode)(void *state, const struct hr_value_task *task);
+
+    /*
+     * Where the shape varies: the two sides of the row that decode() would write, from the value's
+     * header. The batch is allocated by them, so size_limit must be checked here. The task has no
+     * out, and a failure is as decode()'s. May be NULL if settle() refuses every -1.
+     */
+    bool (*measure)(void *state, const struct hr_value_task *task, uint32_t sides[2]);
 };
 
 /* The name of the modifier that asks for the decoder. */
