@@ -66,7 +66,10 @@ def main() -> None:
         cached = Side([*command, urls, f"--cache-dir={folder}"], site.environment)
         # The indexes are built first, so that the cache is filled in the shuffle's order.
         for files in (shards, [urls]):
-            run([str(options.headrace), "run", "--json", "--shuffle=full", "--steps=1", *files], site.environment)
+            run(
+                [str(options.headrace), "run", "--json", "--shuffle=full", "--steps=1", *files],
+                site.environment,
+            )
         warm_cache(shards)
         filling_s = cached.seconds(1)
         cached.fetched_bytes.clear()

@@ -14,7 +14,7 @@
 enum hr_status hr_cache_open(const char *folder, const struct hr_cache_config *config,
                              struct hr_cache **cache, struct hr_error *error)
 {
-    struct hr_cache *made = malloc(sizeof *made);
+    struct hr_cache *made = aligned_alloc(_Alignof(struct hr_cache), sizeof *made);
     if (!made)
         return hr_fail_no_memory(error);
     *made = (struct hr_cache){
@@ -23,6 +23,7 @@ enum hr_status hr_cache_open(const char *folder, const struct hr_cache_config *c
         .locks = -1,
         .files = hr_file_table_create(hr_clamp(config->descriptors_max, 1, OPEN_FILES_MAX)),
     };
+    hr_page_hasher_init(&made->hasher, false);
     pthread_mutex_init(&made->mutex, NULL);
     enum hr_status status =
         made->files ? hr_cache_folder_open(folder, &made->folder, error) : hr_fail_no_memory(error);
@@ -98,21 +99,29 @@ static bool give_way(struct hr_cache_claim *claim, const struct hr_cache_claim *
     return is_free;
 }
 
+static struct hr_cache_claim **chain_of(struct hr_cache *cache, const struct hr_cache_claim *claim)
+{
+    uint64_t hash = hr_derive((uint64_t)claim->descriptor, claim->start / HR_SEGMENT_PAGES);
+    return &cache->claims[hash % HR_CLAIM_CHAINS];
+}
+
 bool hr_cache_claim(struct hr_cache *cache, struct hr_cache_claim *claim)
 {
+    int descriptor = claim->descriptor;
+    struct hr_cache_claim **chain = chain_of(cache, claim);
     bool is_free = true;
     pthread_mutex_lock(&cache->mutex);
-    for (const struct hr_cache_claim *own = cache->claims; own && is_free; own = own->next)
-        is_free = give_way(claim, own);
-    while (is_free && hr_cache_lock(cache->locks, F_WRLCK, claim->start,
-                                    claim->end - claim->start) == HR_CACHE_BUSY) {
+    for (const struct hr_cache_claim *own = *chain; own && is_free; own = own->next)
+        is_free = own->descriptor != descriptor || give_way(claim, own);
+    while (is_free && hr_cache_lock(descriptor, F_WRLCK, claim->start, claim->end - claim->start) ==
+                          HR_CACHE_BUSY) {
         struct hr_cache_claim other;
-        is_free = find_lock(cache->locks, claim->start, claim->end - claim->start, &other) &&
+        is_free = find_lock(descriptor, claim->start, claim->end - claim->start, &other) &&
                   give_way(claim, &other);
     }
     if (is_free) {
-        claim->next = cache->claims;
-        cache->claims = claim;
+        claim->next = *chain;
+        *chain = claim;
     }
     pthread_mutex_unlock(&cache->mutex);
     return is_free;
@@ -121,11 +130,11 @@ bool hr_cache_claim(struct hr_cache *cache, struct hr_cache_claim *claim)
 void hr_cache_release(struct hr_cache *cache, struct hr_cache_claim *claim)
 {
     pthread_mutex_lock(&cache->mutex);
-    struct hr_cache_claim **link = &cache->claims;
+    struct hr_cache_claim **link = chain_of(cache, claim);
     while (*link != claim)
         link = &(*link)->next;
     *link = claim->next;
-    (void)hr_cache_lock(cache->locks, F_UNLCK, claim->start, claim->end - claim->start);
+    (void)hr_cache_lock(claim->descriptor, F_UNLCK, claim->start, claim->end - claim->start);
     pthread_mutex_unlock(&cache->mutex);
 }
 

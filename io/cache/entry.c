@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/crc32c.h"
 #include "io/cache/ledger.h"
 
 /* It is part of every name, so files of another layout are just files that nothing uses. */
@@ -45,7 +44,7 @@ static enum hr_cache_answer open_by_name(struct hr_cache_entry *entry, int flags
     if (descriptor < 0)
         return HR_CACHE_NO;
     /* The lock keeps the file from being removed. It may have been just before. */
-    bool is_there = hr_cache_lock(descriptor, F_RDLCK, 0, 1) == HR_CACHE_YES &&
+    bool is_there = hr_cache_lock(descriptor, F_RDLCK, HR_CACHE_OPEN_BYTE, 1) == HR_CACHE_YES &&
                     fstat(descriptor, &facts) == 0 && facts.st_nlink;
     entry->file = is_there ? hr_file_table_claim(cache->files) : NULL;
     if (!entry->file) {
@@ -205,8 +204,9 @@ static uint64_t page_end(const struct hr_cache_entry *entry, uint64_t page_offse
 static uint32_t sum_of(const struct hr_cache_entry *entry, uint64_t page_offset,
                        const uint8_t *page)
 {
-    uint32_t sum = hr_crc32c(page, page_end(entry, page_offset) - page_offset) ^
-                   (uint32_t)hr_scramble(entry->key + page_offset);
+    uint64_t hash =
+        hr_page_hash(&entry->cache->hasher, page, page_end(entry, page_offset) - page_offset);
+    uint32_t sum = (uint32_t)hr_derive(entry->key + page_offset, hash);
     return sum ? sum : 1;
 }
 

@@ -12,7 +12,6 @@
 #include "io/cache/folder.h"
 #include "io/cache/state.h"
 
-#define HR_SEGMENT_PAGES 256
 #define HR_SEGMENT_BYTES ((uint64_t)HR_SEGMENT_PAGES * HR_PAGE_BYTES)
 
 struct hr_cache_entry {

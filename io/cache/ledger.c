@@ -57,9 +57,9 @@ static bool visit_unused(const struct hr_cache_ledger *ledger, const char *text,
         header.tag = 0;
     bool is_unused =
         !hr_cache_is_in_use(cache, ledger->descriptor, hr_cache_key(name), header.tag) &&
-        hr_cache_lock(descriptor, F_WRLCK, 0, 1) == HR_CACHE_YES &&
+        hr_cache_lock(descriptor, F_WRLCK, HR_CACHE_OPEN_BYTE, 1) == HR_CACHE_YES &&
         (!removes || unlinkat(cache->folder, text, 0) == 0);
-    (void)hr_cache_lock(descriptor, F_UNLCK, 0, 1);
+    (void)hr_cache_lock(descriptor, F_UNLCK, HR_CACHE_OPEN_BYTE, 1);
     close(descriptor);
     return is_unused;
 }

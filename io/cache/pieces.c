@@ -173,7 +173,8 @@ static void fetch_and_store(struct attempt *attempt, struct hr_cache_map *stored
     if (!piece)
         return;
     struct hr_cache_claim *claim = &piece->claim;
-    claim->start = hr_cache_page_byte(entry->key, first / HR_PAGE_BYTES);
+    claim->descriptor = entry->file->descriptor;
+    claim->start = first / HR_PAGE_BYTES;
     claim->end = claim->start + hr_divide_up(last - first, HR_PAGE_BYTES);
     piece->is_claimed = hr_cache_claim(entry->cache, claim);
     piece->read.size = hr_min(last - first, (claim->end - claim->start) * HR_PAGE_BYTES);

@@ -6,10 +6,15 @@
 #include <pthread.h>
 
 #include "io/cache/cache.h"
+#include "io/cache/checksum.h"
 #include "io/read/file_table.h"
 
-/* Pages that this process is fetching, as a range of locked bytes of the ledger's file. */
+#define HR_SEGMENT_PAGES 256
+#define HR_CLAIM_CHAINS 4096
+
+/* Pages of one segment that this process is fetching. Their numbers are locked in their file. */
 struct hr_cache_claim {
+    int descriptor;
     uint64_t start;
     uint64_t end;
     struct hr_cache_claim *next;
@@ -20,13 +25,14 @@ struct hr_cache {
     struct hr_cache_config config;
     struct hr_memory *own_memory; /* Unlimited. It stands in if the config came with none. */
     int folder;
-    int locks;            /* The ledger's file, opened for this run's claims and tags. */
+    int locks;            /* The ledger's file, opened for this run's tags. */
     uint64_t block_bytes; /* What the file system allocates at a time. */
     struct hr_file_table *files;
+    _Alignas(64) struct hr_page_hasher hasher;
 
     /* A file lock does not keep apart the threads that share its descriptor, so this does. */
     pthread_mutex_t mutex;
-    struct hr_cache_claim *claims;
+    struct hr_cache_claim *claims[HR_CLAIM_CHAINS];
     uint64_t *kept; /* The keys of the run's shards, sorted. */
     size_t kept_count;
 
@@ -38,18 +44,13 @@ struct hr_cache {
 
 enum hr_cache_answer { HR_CACHE_YES, HR_CACHE_NO, HR_CACHE_BUSY /* Ask again soon. */ };
 
-/*
- * The bytes of the ledger's file that are locked, far past its end. Byte 0 stands for the ledger,
- * and each tag that is in use has a shared lock. Digests that meet only cost a wait or some room.
- */
+/* In an object's file, the byte after those that stand for pages. */
+#define HR_CACHE_OPEN_BYTE (UINT64_C(1) << 60)
+
+/* In the ledger's file, byte 0 stands for the ledger, and each tag in use has a shared lock. */
 static inline uint64_t hr_cache_tag_byte(uint64_t tag)
 {
-    return UINT64_C(1) << 60 | tag >> 4;
-}
-
-static inline uint64_t hr_cache_page_byte(uint64_t key, uint64_t page)
-{
-    return (UINT64_C(1) << 61 | key >> 3) + page;
+    return 1 + (tag >> 2);
 }
 
 /* Never waits. A size of 0 means all the rest. NO if the file system has no locks. */

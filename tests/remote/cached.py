@@ -23,7 +23,7 @@ class Counter:
         return f"{self.url}/{name}/{SHARDS}"
 
     def fetched(self):
-        """The bytes of data since the last call. Looking an object up takes one, and is left out."""
+        """Bytes of data since the last call, without the one byte of each lookup."""
         # nginx logs an answer after sending it, but before it takes the next request.
         with closing(HTTPConnection(urlsplit(self.url).netloc)) as connection:
             connection.request("HEAD", "/")

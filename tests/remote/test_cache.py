@@ -103,7 +103,8 @@ def test_python(client, cache, server, site):
     arguments = [server.shards("blobs"), cache.folder]
     found = call(sys.executable, "-c", program, *arguments, env=client.environment)
     assert found.stdout.split() == ["150", "150", "0", "True"]
-    assert server.fetched() == size_of(site / "blobs")
+    # Checking the options opens a pipeline and cancels it, maybe with a request under way.
+    assert size_of(site / "blobs") <= server.fetched() < size_of(site / "blobs") + MIB
 
 
 @pytest.mark.parametrize("shuffle", SHUFFLES)
@@ -168,6 +169,38 @@ def test_a_new_version_is_not_served_from_the_old(client, cache, server, site):
         assert cache.digest(f"{server.url}/{path.name}") == client.digest(path)
 
 
+def test_the_hub_sends_only_what_a_commit_changes(client, cache, hub, parquet_files):
+    def rows(*flags):
+        hub.calls.clear()
+        return client.rows("hf://datasets/owner/name/data", "--shuffle=auto", *flags)
+
+    dataset = hub.create("owner/name")
+    dataset.commit(parquet_files)
+    assert rows() == rows(*cache.flags) == rows(*cache.flags)
+    assert not hub.calls["storage"]
+    first, second, *_ = parquet_files
+    dataset.commit(parquet_files | {first: parquet_files[second]})
+    assert rows() == rows(*cache.flags)
+    assert [path for path in parquet_files if hub.calls[path]] == [first]
+
+
+def test_google_sends_only_a_new_generation(client, cache, google, parquet_files):
+    asked = []
+
+    def rows(*flags):
+        asked.clear()
+        return client.rows("gs://bucket/data/", "--shuffle=auto", *flags)
+
+    google.before = lambda exchange: asked.append(exchange.path)
+    for path, data in parquet_files.items():
+        google.put(f"bucket/{path}", data)
+    assert rows() == rows(*cache.flags)
+    first, second, *_ = parquet_files
+    google.put(f"bucket/{first}", parquet_files[second])
+    assert rows() == rows(*cache.flags)
+    assert {path.split("?")[0] for path in asked if "generation=" in path} == {f"/bucket/{first}"}
+
+
 def test_an_object_with_no_version_is_not_kept(cache, web, blobs_digest):
     with proxy(web, lambda each: each.forward(without=("ETag", "Last-Modified"))) as server:
         assert cache.digest(f"{server.url}/blobs/{SHARDS}") == blobs_digest
@@ -175,9 +208,9 @@ def test_an_object_with_no_version_is_not_kept(cache, web, blobs_digest):
 
 
 @pytest.fixture
-def twins(site, request):
+def twins(site):
     """Two shards with one size and one ETag, and other bytes."""
-    paths = [site / f"{request.node.name}-{name}.tfrecord" for name in "ab"]
+    paths = [site / f"twin-{name}.tfrecord" for name in "ab"]
     for path in paths:
         write_shard(path, path.name.encode())
         os.utime(path, (1, 1))
@@ -192,10 +225,11 @@ def serving(path):
     return behave
 
 
-def test_a_query_tells_objects_apart(client, cache, web, twins):
+@pytest.mark.parametrize("query", ["id=", "sig=", "Signature=a&Expires=1&id="])
+def test_a_query_tells_objects_apart(client, cache, web, twins, query):
     with proxy(web, serving(lambda exchange: twins[int(exchange.path[-1])])) as server:
         for number, path in enumerate(twins):
-            assert cache.digest(f"{server.url}/get.tfrecord?id={number}") == client.digest(path)
+            assert cache.digest(f"{server.url}/get.tfrecord?{query}{number}") == client.digest(path)
     assert len(cache.files()) == 2
 
 

@@ -265,10 +265,12 @@ def waiter(cache, urls, requests, *arguments):
 
 
 def test_a_claim_ends_with_its_process(client, cache, web, site):
-    with claimant(cache, web) as (urls, holder, requests):
-        with waiter(cache, urls, requests, "run", *LONG_JOB) as process:
-            holder.kill()
-            found = process.communicate(timeout=60)[0]
+    with (
+        claimant(cache, web) as (urls, holder, requests),
+        waiter(cache, urls, requests, "run", *LONG_JOB) as process,
+    ):
+        holder.kill()
+        found = process.communicate(timeout=60)[0]
     assert found == client("run", site / "blobs", *LONG_JOB).stdout
 
 
@@ -279,10 +281,12 @@ def test_a_stopped_process_is_passed_over(cache, web, blobs_digest):
 
 
 def test_ctrl_c_ends_the_wait_for_a_claim(cache, web):
-    with claimant(cache, web) as (urls, _, requests):
-        with waiter(cache, urls, requests, "run") as process:
-            process.send_signal(signal.SIGINT)
-            assert process.wait(60) in (130, -signal.SIGINT)
+    with (
+        claimant(cache, web) as (urls, _, requests),
+        waiter(cache, urls, requests, "run") as process,
+    ):
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) in (130, -signal.SIGINT)
 
 
 # ---- Privacy ----
