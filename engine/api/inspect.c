@@ -20,6 +20,8 @@ enum {
     /* Opening a shard costs as much as many records, so a small sample opens only so many. */
     SHARDS_PER_ROUND_MIN = 64,
     RECORDS_PER_VISIT = 64,
+    /* On a server each takes some round trips, so a sample ends after so many shards. */
+    REMOTE_VISITS_MAX = 16,
     /* Whoever asks for fewer records wants a glance, not a pass over a shard. */
     ORDER_CHECK_RECORDS_MIN = 256
 };
@@ -218,9 +220,13 @@ static enum hr_status sample(const struct hr_options *options, uint64_t records_
     struct sampler sampler = {
         .report = report, .token_key = options->token_feature, .records_left = records_max};
     enum hr_status status = open_sampler(options, &sampler, error);
+    bool is_glance = status == HR_OK && report->shards.storage->has_latency &&
+                     report->shards.count > REMOTE_VISITS_MAX && records_max != UINT64_MAX;
     if (status == HR_OK && records_max)
-        status = run_round(&sampler, records_max, error);
-    while (status == HR_OK && sampler.records_left && sampler.unfinished_count)
+        status = run_round(&sampler,
+                           hr_min(records_max, is_glance ? REMOTE_VISITS_MAX : UINT64_MAX), error);
+    while (status == HR_OK && sampler.records_left && sampler.unfinished_count &&
+           !(is_glance && sampler.records_left < records_max))
         status = run_round(&sampler, UINT64_MAX, error);
     if (status == HR_OK)
         status = hr_survey_finish(report->survey, &report->public, error);

@@ -64,9 +64,10 @@ static void check_advice(const char *job)
         free_run(&advised);
     }
     ck_assert_uint_gt(most_advised, 0);
-    /* Below this, a few buffers more or less decide. What a filter or a tokenizer leaves of the
+    /* Below this, a few buffers more or less decide. What a filter, map or tokenizer leaves of the
      * records is not known ahead. */
-    if (most_advised > 4 * HR_MIB && !strstr(job, "where") && !strstr(job, "tokenizer")) {
+    bool is_prepared = strstr(job, "where") || strstr(job, " map ") || strstr(job, "tokenizer");
+    if (most_advised > 4 * HR_MIB && !is_prepared) {
         struct run halved = run_holding_batches(
             make_options("%s threads=4 memory_limit=%lu", job, most_advised / 2));
         ck_assert_msg(halved.status == HR_LIMIT, "%s works with half of %lu", job, most_advised);

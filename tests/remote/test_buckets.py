@@ -180,7 +180,7 @@ def test_every_storage_gives_the_same_batches_through_faults(
     hub.quota, hub.uses_max = (3, 1), 5
     for path, data in parquet_files.items():
         google.put(f"bucket/{path}", data)
-    flags = ["--shuffle=auto", "--epochs=2", "--rank=1", "--world-size=2"]
+    flags = ["--shuffle=auto", "--epochs=2", "--rank=1", "--world-size=2", "--remainder=pad"]
     local = client.rows(parquet_folder, *flags)
     for files in ("s3://data/tables", "gs://bucket/data", "hf://datasets/owner/name/data"):
         assert client.rows(files, *flags) == local
