@@ -11,7 +11,8 @@ static struct hr_crop_axis whole_pixels(uint64_t first, uint64_t count)
 {
     int64_t low = (int64_t)first;
     int64_t size = (int64_t)count;
-    return (struct hr_crop_axis){low * HR_SUBPIXELS, size * HR_SUBPIXELS, low, low + size};
+    return (struct hr_crop_axis){
+        .start = low * HR_SUBPIXELS, .size = size * HR_SUBPIXELS, .low = low, .high = low + size};
 }
 
 static double draw_uniform(struct hr_random *random, const double range[2])
@@ -68,8 +69,11 @@ static struct hr_crop_axis middle(uint32_t stored, uint64_t resized, uint32_t ke
     uint64_t spare = resized - kept;
     uint64_t margin = spare / 2 + (spare % 4 == 3);
     __uint128_t whole = (__uint128_t)stored * HR_SUBPIXELS;
-    return (struct hr_crop_axis){(int64_t)(whole * margin / resized),
-                                 (int64_t)(whole * kept / resized), 0, stored};
+    return (struct hr_crop_axis){.start = (int64_t)(whole * margin / resized),
+                                 .size = (int64_t)(whole * kept / resized),
+                                 .high = stored,
+                                 .resized = resized,
+                                 .skipped = margin};
 }
 
 static void crop_center(struct hr_crop *crop, const struct hr_image_spec *image, uint32_t width,
@@ -85,33 +89,54 @@ static void crop_center(struct hr_crop *crop, const struct hr_image_spec *image,
     crop->down = middle(height, rows, image->height);
 }
 
+static void size_result(struct hr_crop *crop, const struct hr_image_spec *image)
+{
+    crop->across.outputs = crop->width = image->width;
+    crop->down.outputs = crop->height = image->height;
+    crop->across.reversed = crop->flipped;
+    if (image->crop != HR_CROP_CENTER) {
+        crop->across.resized = crop->across.outputs;
+        crop->down.resized = crop->down.outputs;
+    }
+}
+
 struct hr_crop hr_choose_crop(const struct hr_image_spec *image, uint32_t width, uint32_t height,
                               uint64_t seed)
 {
     struct hr_random random = {seed};
     /* Drawn first and always, so that flips and crops do not depend on each other. */
     bool heads = hr_random_below(&random, 2);
-    struct hr_crop crop = {whole_pixels(0, width), whole_pixels(0, height), heads && image->flips};
+    struct hr_crop crop = {.across = whole_pixels(0, width),
+                           .down = whole_pixels(0, height),
+                           .flipped = heads && image->flips};
     if (image->crop == HR_CROP_RANDOM)
         crop_at_random(&crop, image, width, height, &random);
     else if (image->crop == HR_CROP_CENTER)
         crop_center(&crop, image, width, height);
+    size_result(&crop, image);
     return crop;
 }
 
-static struct hr_crop_axis halve(struct hr_crop_axis axis)
+static void halve(struct hr_crop_axis *axis)
 {
-    return (struct hr_crop_axis){axis.start / 2, axis.size / 2, axis.low / 2, (axis.high + 1) / 2};
+    axis->start /= 2;
+    axis->size /= 2;
+    axis->low /= 2;
+    axis->high = (axis->high + 1) / 2;
 }
 
 unsigned hr_reduce_crop(struct hr_crop *crop, const struct hr_image_spec *image,
                         unsigned halvings_max)
 {
+    if (image->full_scale || image->filter == HR_FILTER_NEAREST)
+        return 0;
+    /* A reduced scale is soft, which shows unless the sharper filter still has shrinking to do. */
+    int64_t output_size = (image->filter == HR_FILTER_BICUBIC ? 3 : 1) * HR_SUBPIXELS;
     unsigned halvings = 0;
-    while (halvings < halvings_max && crop->across.size / 2 >= image->width * HR_SUBPIXELS &&
-           crop->down.size / 2 >= image->height * HR_SUBPIXELS) {
-        crop->across = halve(crop->across);
-        crop->down = halve(crop->down);
+    while (halvings < halvings_max && crop->across.size / 2 >= crop->across.outputs * output_size &&
+           crop->down.size / 2 >= crop->down.outputs * output_size) {
+        halve(&crop->across);
+        halve(&crop->down);
         halvings++;
     }
     return halvings;

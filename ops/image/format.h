@@ -19,6 +19,7 @@ struct hr_image_task {
     struct hr_error *cause;
     struct hr_jpeg *jpeg;
 
+    uint32_t width, height; /* Of the result. */
     unsigned halvings; /* Of the scale to decode at. The resizer counts pixels of that scale. */
     struct hr_resizer resizer;
 };

@@ -10,7 +10,7 @@
 enum { SHOWN_BYTES = 12 };
 
 struct decoder {
-    const struct hr_resize_kernels *kernels;
+    enum hr_cpu_level level;
     struct hr_jpeg *jpeg;
 };
 
@@ -56,7 +56,7 @@ static void *create(void)
     struct decoder *decoder = calloc(1, sizeof *decoder);
     if (!decoder)
         return NULL;
-    decoder->kernels = hr_resize_kernels(hr_cpu_level());
+    decoder->level = hr_cpu_level();
 #ifdef HAVE_JPEG
     decoder->jpeg = hr_jpeg_create();
     if (!decoder->jpeg) {
@@ -91,6 +91,13 @@ bool hr_image_cut_short(const struct hr_image_task *task)
     return false;
 }
 
+/* Whether the whole resized picture is worked on before it becomes the column's items. */
+static bool needs_canvas(const struct hr_image_spec *image)
+{
+    (void)image;
+    return false;
+}
+
 bool hr_image_plan(struct hr_image_task *task, uint32_t width, uint32_t height,
                    unsigned halvings_max)
 {
@@ -104,7 +111,15 @@ bool hr_image_plan(struct hr_image_task *task, uint32_t width, uint32_t height,
         return false;
     }
     struct hr_crop crop = hr_choose_crop(image, width, height, task->seed);
-    task->halvings = hr_reduce_crop(&crop, image, image->full_scale ? 0 : halvings_max);
+    task->halvings = hr_reduce_crop(&crop, image, halvings_max);
+    struct hr_store *store = &task->resizer.store;
+    store->is_canvas = store->out && needs_canvas(image);
+    if (store->is_canvas)
+        store->out = hr_workspace_take(task->workspace, 1,
+                                       (uint64_t)crop.width * crop.height * image->channels +
+                                           HR_RESIZE_SPILL_BYTES);
+    task->width = crop.width;
+    task->height = crop.height;
     return hr_resizer_start(&task->resizer, &crop, task->workspace);
 }
 
@@ -132,6 +147,15 @@ static bool blame_format(const struct hr_spec *spec, struct hr_bytes encoded,
     return false;
 }
 
+/* What follows once the resizer has had every row. */
+static bool finish(struct hr_image_task *task, uint8_t *out)
+{
+    const struct hr_store *store = &task->resizer.store;
+    if (store->is_canvas)
+        hr_store_canvas(store, out);
+    return true;
+}
+
 static bool decode(void *state, const struct hr_value_task *value)
 {
     const struct decoder *decoder = state;
@@ -148,7 +172,7 @@ static bool decode(void *state, const struct hr_value_task *value)
         return false;
     }
     const struct hr_image_spec *image = spec->decoded.settings;
-    return format->decode(&(struct hr_image_task){
+    struct hr_image_task task = {
         .spec = spec,
         .image = image,
         .format = format->name,
@@ -157,7 +181,8 @@ static bool decode(void *state, const struct hr_value_task *value)
         .workspace = value->workspace,
         .cause = value->cause,
         .jpeg = decoder->jpeg,
-        .resizer = {.kernels = decoder->kernels, .image = image, .out = value->out}});
+        .resizer = {.store = {.image = image, .level = decoder->level, .out = value->out}}};
+    return format->decode(&task) && finish(&task, value->out);
 }
 
 static bool is_random(const void *settings)
@@ -178,6 +203,7 @@ const struct hr_value_decoder hr_image_decoder = {
             [HR_IMAGE_CENTER_CROP] = {"center_crop", HR_MAY_HAVE_VALUE},
             [HR_IMAGE_FLIP] = {"flip", HR_HAS_NO_VALUE},
             [HR_IMAGE_FULL_SCALE] = {"full_scale", HR_HAS_NO_VALUE},
+            [HR_IMAGE_FILTER] = {"filter", HR_NEEDS_VALUE},
             [HR_IMAGE_ASPECT] = {"aspect", HR_NEEDS_VALUE},
             [HR_IMAGE_MEAN] = {"mean", HR_NEEDS_VALUE},
             [HR_IMAGE_STD] = {"std", HR_NEEDS_VALUE},

@@ -31,12 +31,26 @@ static bool parse_range(struct hr_lexer *lexer, const char *name, double range[2
            hr_lexer_refuse(lexer, "%s takes a range above 0, as in %s=[0.5,1]", name, name);
 }
 
+static bool parse_filter(struct hr_lexer *lexer, enum hr_filter_kind *filter)
+{
+    static const char *const names[] = {[HR_FILTER_BILINEAR] = "bilinear",
+                                        [HR_FILTER_BICUBIC] = "bicubic",
+                                        [HR_FILTER_NEAREST] = "nearest"};
+    size_t choice;
+    if (!hr_lexer_choice(lexer, "filter", names, HR_COUNT_OF(names), &choice))
+        return false;
+    *filter = (enum hr_filter_kind)choice;
+    return true;
+}
+
 bool hr_image_parse_value(struct hr_lexer *lexer, size_t modifier, void *settings)
 {
     struct hr_image_spec *image = settings;
     switch (modifier) {
     case HR_IMAGE_RANDOM_CROP:
         return parse_range(lexer, "random_crop", image->area);
+    case HR_IMAGE_FILTER:
+        return parse_filter(lexer, &image->filter);
     case HR_IMAGE_ASPECT:
         return parse_range(lexer, "aspect", image->aspect);
     case HR_IMAGE_CENTER_CROP:
@@ -102,8 +116,8 @@ static bool settle_layout(const struct hr_lexer *lexer, uint32_t rank, const int
 /* In float32, and in this order, as torchvision's ToTensor and Normalize do it. */
 static bool fill_items(const struct hr_lexer *lexer, struct hr_image_spec *image, uint32_t channel)
 {
-    float mean = (float)image->mean[image->mean_count > 1 ? channel : 0];
-    float std = (float)image->std[image->std_count > 1 ? channel : 0];
+    float mean = (float)image->mean[channel];
+    float std = (float)image->std[channel];
     float values[HR_SAMPLE_LEVELS];
     bool finite = true;
     for (int sample = 0; sample < HR_SAMPLE_LEVELS; sample++) {
@@ -118,12 +132,9 @@ static bool fill_items(const struct hr_lexer *lexer, struct hr_image_spec *image
 
 static bool settle_items(const struct hr_lexer *lexer, struct hr_image_spec *image)
 {
-    if (image->type == HR_UINT8) {
-        for (size_t i = 0; i < (size_t)HR_CHANNELS_MAX * HR_SAMPLE_LEVELS; i++)
-            image->items[i / HR_SAMPLE_LEVELS].bits8[i % HR_SAMPLE_LEVELS] = (uint8_t)i;
+    if (image->type == HR_UINT8)
         return (!image->mean_count && !image->std_count) ||
                hr_lexer_refuse(lexer, "mean and std need the type float32 or float16");
-    }
     if (image->type != HR_FLOAT32 && image->type != HR_FLOAT16)
         return hr_lexer_refuse(lexer, "an image's type is uint8, float32 or float16, as in "
                                       "'pixels:uint8[224,224,3],from=jpg,image'");
@@ -131,6 +142,8 @@ static bool settle_items(const struct hr_lexer *lexer, struct hr_image_spec *ima
         (image->std_count > 1 && image->std_count != image->channels))
         return hr_lexer_refuse(lexer, "mean and std take one value, or one for each channel");
     for (uint32_t channel = 0; channel < image->channels; channel++) {
+        image->mean[channel] = image->mean[image->mean_count > 1 ? channel : 0];
+        image->std[channel] = image->std[image->std_count > 1 ? channel : 0];
         if (!fill_items(lexer, image, channel))
             return false;
     }

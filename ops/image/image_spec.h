@@ -8,12 +8,15 @@ enum { HR_CHANNELS_MAX = 3, HR_IMAGE_SIDE_MAX = 16384, HR_SAMPLE_LEVELS = 256 };
 
 enum hr_crop_kind { HR_CROP_NONE, HR_CROP_RANDOM, HR_CROP_CENTER };
 
+enum hr_filter_kind { HR_FILTER_BILINEAR, HR_FILTER_BICUBIC, HR_FILTER_NEAREST };
+
 enum hr_image_modifier {
     HR_IMAGE,
     HR_IMAGE_RANDOM_CROP,
     HR_IMAGE_CENTER_CROP,
     HR_IMAGE_FLIP,
     HR_IMAGE_FULL_SCALE,
+    HR_IMAGE_FILTER,
     HR_IMAGE_ASPECT,
     HR_IMAGE_MEAN,
     HR_IMAGE_STD,
@@ -28,10 +31,12 @@ struct hr_image_spec {
     enum hr_crop_kind crop;
     double area[2], aspect[2]; /* The ranges of a random crop. */
     uint64_t resized_side;     /* The shorter one, before a centre crop; 0 just covers the shape. */
+    enum hr_filter_kind filter;
     bool flips, full_scale;
     uint64_t pixel_limit;
 
-    double mean[HR_CHANNELS_MAX], std[HR_CHANNELS_MAX];
+    double mean[HR_CHANNELS_MAX],
+        std[HR_CHANNELS_MAX];     /* Once settled, each channel has its own. */
     size_t mean_count, std_count; /* As many as were given, which may be too many. */
 
     /* The item that each sample becomes, by channel. A table is the same on every processor. */

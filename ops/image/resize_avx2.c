@@ -51,6 +51,7 @@ HR_TARGET_AVX2 static HR_ALWAYS_INLINE void resize_tiles(const struct hr_filter 
     for (const uint32_t *starts = filter->starts; starts < end; starts += HR_TILE) {
         __m256i evens = halves();
         __m256i odds = halves();
+#pragma GCC unroll 2
         for (size_t tap = 0; tap < taps; tap += HR_TILE) {
             const uint8_t *at = row + tap * channels;
             __m256i tile = _mm256_load_si256(tiles++);
@@ -78,8 +79,10 @@ HR_TARGET_AVX2 static void resize_across(const struct hr_filter *filter, size_t 
 {
     if (channels == 1)
         resize_tiles(filter, filter->taps, 1, row, out);
-    else if (filter->taps == HR_TILE) /* Any crop under twice the result's width. */
+    else if (filter->taps == HR_TILE) /* Bilinear, under twice the result's width. */
         resize_tiles(filter, HR_TILE, HR_CHANNELS_MAX, row, out);
+    else if (filter->taps == (size_t)2 * HR_TILE) /* Bicubic, likewise. */
+        resize_tiles(filter, (size_t)2 * HR_TILE, HR_CHANNELS_MAX, row, out);
     else
         resize_tiles(filter, filter->taps, HR_CHANNELS_MAX, row, out);
 }

@@ -126,11 +126,11 @@ def difference(ours, theirs):
     return np.abs(ours.astype(float) - np.asarray(theirs))
 
 
-def center_crop(image, side, width, height):
+def center_crop(image, side, width, height, resample=BILINEAR):
     """torchvision's Resize(side) and CenterCrop."""
     size = [int(side * each / min(image.size)) for each in image.size]
     left, top = round((size[0] - width) / 2), round((size[1] - height) / 2)
-    return image.resize(size, BILINEAR).crop((left, top, left + width, top + height))
+    return image.resize(size, resample).crop((left, top, left + width, top + height))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -165,6 +165,39 @@ def test_images_of_any_size_resize_as_in_pillow(shard, size):
     for data, ours, our_middle in zip(images, whole, middle, strict=True):
         assert difference(ours, decode(data).resize(size, BILINEAR)).max() <= 2
         assert difference(our_middle, center_crop(decode(data), side, *size)).max() <= 2
+
+
+@pytest.mark.parametrize("size", [(224, 224), (1, 1), (33, 7), (5, 300)])
+@pytest.mark.parametrize(("name", "most"), [("bicubic", 4), ("nearest", 0)])
+def test_the_other_filters_are_pillows(shard, size, name, most):
+    sizes = [(1, 1), (2, 3), (500, 375), (640, 480), (17, 1200), (1601, 9), (224, 224), (100, 160)]
+    images = [encode(photo(*each), kind) for each in sizes for kind in ("JPEG", "PNG")]
+    path, resample = shard(*images), Image.Resampling[name.upper()]
+    column, side = f"uint8[{size[1]},{size[0]},3]", max(size) + 32
+    whole = read(path, column, f"full_scale,filter={name}")
+    middle = read(path, column, f"full_scale,filter={name},center_crop={side}")
+    for data, ours, our_middle in zip(images, whole, middle, strict=True):
+        assert difference(ours, decode(data).resize(size, resample)).max() <= most
+        expected = center_crop(decode(data), side, *size, resample)
+        assert difference(our_middle, expected).max() <= most
+
+
+@pytest.mark.parametrize("name", ["bicubic", "nearest"])
+def test_the_other_filters_stay_close_to_pillows_on_large_jpegs(shard, name):
+    images = [encode(photo(side * 4 // 3, side), quality=90) for side in (230, 900, 1350, 2701)]
+    rows = read(shard(*images), "uint8[224,224,3]", f"filter={name}")
+    for data, ours in zip(images, rows, strict=True):
+        expected = decode(data).resize((224, 224), Image.Resampling[name.upper()])
+        assert difference(ours, expected).mean() < 1
+
+
+def test_every_level_is_normalised_exactly(shard):
+    levels = np.arange(256, dtype=np.uint8).repeat(60).reshape(256, 20, 3)
+    path = shard(encode(Image.fromarray(levels), "PNG"))
+    unit = levels.transpose(2, 0, 1).astype(np.float32) / 255
+    assert np.array_equal(read(path, "float32[3,256,20]")[0], unit)
+    normal = (unit - np.float32(0.4)) / np.float32(0.3)
+    assert np.array_equal(read(path, "float32[3,256,20]", "mean=0.4,std=0.3")[0], normal)
 
 
 def test_center_crop_with_no_size_just_covers_the_shape(shard):

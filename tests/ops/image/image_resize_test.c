@@ -44,10 +44,10 @@ static uint8_t *resize(const struct trial *trial, enum hr_cpu_level level)
     struct hr_workspace workspace = {.data = aligned_alloc(HR_CACHE_LINE, WORKSPACE_BYTES),
                                      .size = WORKSPACE_BYTES};
     struct hr_resizer resizer = {
-        .kernels = hr_resize_kernels(level),
-        .image = image,
-        .out = malloc((size_t)image->width * image->height * image->channels)};
-    require(workspace.data && resizer.out);
+        .store = {.image = image,
+                  .level = level,
+                  .out = malloc((size_t)image->width * image->height * image->channels)}};
+    require(workspace.data && resizer.store.out);
     memset(workspace.data, 0x5a + (int)level, workspace.size);
     require(hr_resizer_start(&resizer, &trial->crop, &workspace));
     size_t left = (size_t)resizer.across.first_input * image->channels;
@@ -62,7 +62,7 @@ static uint8_t *resize(const struct trial *trial, enum hr_cpu_level level)
     require(resizer.rows_out == image->height);
     free(row);
     free(workspace.data);
-    return resizer.out;
+    return resizer.store.out;
 }
 
 static double weight(const struct hr_crop_axis *axis, uint32_t outputs, size_t output,
@@ -113,6 +113,22 @@ START_TEST(every_kernel_gives_the_same_bytes_within_two_roundings_of_the_exact_o
 }
 END_TEST
 
+START_TEST(every_kernel_gives_the_same_bytes_with_the_other_filters)
+{
+    static struct trial trial;
+    for (uint64_t seed = 0; seed < TRIALS; seed++) {
+        draw_trial(&trial, seed);
+        trial.image.filter = seed % 4 ? HR_FILTER_BICUBIC : HR_FILTER_NEAREST;
+        uint8_t *portable = resize(&trial, HR_CPU_PORTABLE);
+        uint8_t *best = resize(&trial, hr_cpu_level());
+        size_t size = (size_t)trial.image.channels * trial.image.width * trial.image.height;
+        ck_assert_msg(memcmp(portable, best, size) == 0, "seed %" PRIu64, seed);
+        free(portable);
+        free(best);
+    }
+}
+END_TEST
+
 START_TEST(the_scale_is_reduced_only_while_the_crop_covers_the_shape)
 {
     static const struct {
@@ -148,6 +164,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, every_kernel_gives_the_same_bytes_within_two_roundings_of_the_exact_ones);
+    tcase_add_test(tests, every_kernel_gives_the_same_bytes_with_the_other_filters);
     tcase_add_test(tests, the_scale_is_reduced_only_while_the_crop_covers_the_shape);
     tcase_add_test(tests, the_crops_of_a_seed_never_change);
 }
