@@ -196,6 +196,20 @@ bool hr_lexer_item(struct hr_lexer *lexer, enum hr_type type, bool in_list, void
            hr_lexer_refuse(lexer, "'%.40s' is not a value of type %s", word, hr_type_name(type));
 }
 
+bool hr_lexer_reals(struct hr_lexer *lexer, double *reals, size_t most, size_t *count)
+{
+    bool listed = hr_lexer_accept(lexer, '[');
+    do {
+        double real;
+        if (!hr_lexer_item(lexer, HR_FLOAT64, listed, &real))
+            return false;
+        if (*count < most)
+            reals[*count] = real;
+        ++*count;
+    } while (listed && hr_lexer_accept(lexer, ','));
+    return !listed || hr_lexer_accept(lexer, ']') || hr_lexer_expected(lexer, "',' or ']'");
+}
+
 bool hr_lexer_bounded(struct hr_lexer *lexer, const char *what, int64_t lowest, int64_t *value)
 {
     if (!hr_lexer_item(lexer, HR_INT64, true, value))

@@ -48,4 +48,7 @@ bool hr_lexer_count(struct hr_lexer *lexer, const char *what, uint64_t *count);
 /* One item of that type. in_list makes ']' end a bare string. */
 bool hr_lexer_item(struct hr_lexer *lexer, enum hr_type type, bool in_list, void *item);
 
+/* One number, or a list of them. All are added to *count, and the first `most` are kept. */
+bool hr_lexer_reals(struct hr_lexer *lexer, double *reals, size_t most, size_t *count);
+
 #endif
