@@ -156,7 +156,7 @@ static enum hr_status create(const struct hr_options *options, struct hr_pipelin
     *created = pipeline;
     *pipeline = (struct hr_pipeline){.process = hr_process_id(), .opened_at_ns = hr_now_ns()};
     pipeline->worker_count = hr_rank_threads(options);
-    pipeline->skips_bad_records = options->on_error == HR_ON_ERROR_SKIP;
+    pipeline->skips_bad_records = options->on_error != HR_ON_ERROR_FAIL;
     enum hr_status status = hr_options_copy(options, &pipeline->options, error);
     if (status == HR_OK)
         status = hr_sources_create(&pipeline->sources, pipeline->options, error);
@@ -189,8 +189,10 @@ static enum hr_status open_sources(struct hr_pipeline *pipeline, struct hr_error
 static enum hr_status open_assigner(struct hr_pipeline *pipeline, const struct hr_start *start,
                                     struct hr_error *error)
 {
+    struct hr_start first =
+        hr_spares_open(&pipeline->dispatch.spares, &pipeline->sources, &pipeline->layout, start);
     return hr_assigner_open(&pipeline->dispatch.assigner, &pipeline->sources, &pipeline->layout,
-                            &pipeline->shared->identity, start, error);
+                            &pipeline->shared->identity, &first, error);
 }
 
 static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_error *error)
@@ -207,6 +209,7 @@ static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_erro
         hr_sources_bound_index_folder(&pipeline->sources);
     if (status == HR_OK)
         status = open_assigner(pipeline, &start, error);
+    free(start.earlier_cursors);
     struct hr_memory_usage usage = hr_memory_usage(pipeline->shared->memory);
     if (status == HR_LIMIT && (usage.refused_bytes || usage.oversized_bytes))
         hr_advise_limit(pipeline, error);
@@ -342,6 +345,7 @@ static void close_jobs(struct hr_pipeline *pipeline)
     for (size_t i = 0; i < pipeline->job_count; i++) {
         hr_job_undo(&pipeline->jobs[i]);
         hr_slices_destroy(&pipeline->jobs[i].assignment.slices);
+        hr_slices_destroy(&pipeline->jobs[i].assignment.spares);
         free(pipeline->jobs[i].assignment.cursors);
     }
     free(pipeline->jobs);
@@ -357,6 +361,7 @@ static void *dismantle(void *argument)
     hr_workers_stop(pipeline);
     close_jobs(pipeline);
     hr_inlet_close(&pipeline->inlet);
+    hr_spares_close(&pipeline->dispatch.spares);
     hr_assigner_close(&pipeline->dispatch.assigner);
     hr_sources_close(&pipeline->sources);
     hr_tokenizer_release(pipeline->tokenizer);

@@ -17,7 +17,8 @@ enum hr_status hr_batch_create(struct hr_shared_state *shared,
                                enum hr_need need, struct hr_batch **batch)
 {
     struct hr_buffer *home;
-    size_t cursors_at = sizeof **batch + assignment->slices.count * sizeof(struct hr_window *);
+    size_t windows = assignment->slices.count + assignment->spares.count;
+    size_t cursors_at = sizeof **batch + windows * sizeof(struct hr_window *);
     size_t cursors_bytes =
         shared->identity.cursor_count * shared->identity.cursor_words * sizeof *assignment->cursors;
     enum hr_status status =
@@ -41,18 +42,27 @@ enum hr_status hr_batch_create(struct hr_shared_state *shared,
     return HR_OK;
 }
 
-void hr_batch_finish(struct hr_batch *batch, const struct hr_assignment *assignment)
+static void keep_windows(struct hr_batch *batch, const struct hr_slices *slices)
 {
-    batch->info.valid_rows = batch->built.valid_rows;
-    batch->info.column_count = batch->built.column_count;
-    batch->info.columns = batch->built.columns;
-    for (size_t i = 0; batch->built.borrows_records && i < assignment->slices.count; i++) {
-        struct hr_window *window = assignment->slices.items[i].window;
+    for (size_t i = 0; i < slices->count; i++) {
+        struct hr_window *window = slices->items[i].window;
         if (window) {
             hr_retain(&window->references);
             batch->windows[batch->window_count++] = window;
         }
     }
+}
+
+void hr_batch_finish(struct hr_batch *batch, const struct hr_assignment *assignment,
+                     bool has_spares)
+{
+    batch->info.valid_rows = batch->built.valid_rows;
+    batch->info.column_count = batch->built.column_count;
+    batch->info.columns = batch->built.columns;
+    if (batch->built.borrows_records)
+        keep_windows(batch, &assignment->slices);
+    if (batch->built.borrows_records && has_spares)
+        keep_windows(batch, &assignment->spares);
 }
 
 const struct hr_batch_info *hr_batch_info(const struct hr_batch *batch)

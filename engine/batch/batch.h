@@ -43,7 +43,8 @@ HR_MUST_CHECK enum hr_status hr_batch_create(struct hr_shared_state *shared,
                                              enum hr_need need, struct hr_batch **batch);
 
 /* Call once batch->built is filled. */
-void hr_batch_finish(struct hr_batch *batch, const struct hr_assignment *assignment);
+void hr_batch_finish(struct hr_batch *batch, const struct hr_assignment *assignment,
+                     bool has_spares);
 
 /* One more reference, for one more hr_batch_release(). */
 void hr_batch_retain(struct hr_batch *batch);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "engine/batch/job_records.h"
+#include "engine/batch/replacements.h"
 #include "engine/options/grouping.h"
 
 /* No row has this number, so that decoders' streams are apart from every batch's seed. */
@@ -11,20 +12,35 @@ struct build {
     struct hr_job *job;
     const struct hr_job_tools *tools;
     struct hr_job_records list;
+    struct hr_replacements replacements;
 };
+
+static hr_row row_of(const struct build *build, size_t row)
+{
+    hr_row spare = hr_replacements_spare(&build->replacements, row);
+    return spare ? spare : hr_job_records_origin(&build->list, &build->job->assignment.slices, row);
+}
 
 static bool on_bad_row(void *context, size_t row, struct hr_error *error)
 {
     struct build *build = context;
-    hr_row_locate(hr_job_records_origin(&build->list, &build->job->assignment.slices, row), error);
+    hr_row_locate(row_of(build, row), error);
     return build->tools->skips_bad_records && hr_blames_record(error->status) &&
            hr_skip_list_add(&build->job->skips, error);
 }
 
 static struct hr_origin origin_of(void *context, size_t row)
 {
-    const struct build *build = context;
-    return hr_row_origin(hr_job_records_origin(&build->list, &build->job->assignment.slices, row));
+    return hr_row_origin(row_of(context, row));
+}
+
+static bool replace_row(void *context, size_t row)
+{
+    struct build *build = context;
+    if (!hr_replacements_take(&build->replacements, row, &build->list.records[row]))
+        return false;
+    hr_tallies_replace(&build->job->batch->tallies, row, row_of(build, row));
+    return true;
 }
 
 static bool between_slices(void *context)
@@ -146,7 +162,10 @@ static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, en
                                  &job->batch);
     if (status == HR_OK)
         status = hr_tallies_open(&job->batch->tallies, tools->shared->identity.source_count,
-                                 &job->assignment.slices, &build.list, tools->shared->memory, need);
+                                 &job->assignment, &build.list, tools->shared->memory, need);
+    if (status == HR_OK)
+        status = hr_replacements_open(&build.replacements, &job->assignment, tools->shared->memory,
+                                      need);
     if (status != HR_OK) {
         hr_buffer_release(build.list.home);
         (void)hr_fail_no_memory(&job->outcome);
@@ -154,6 +173,7 @@ static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, en
     }
     struct hr_build_hooks hooks = {.context = &build,
                                    .bad_row = on_bad_row,
+                                   .replace_row = build.replacements.rows ? replace_row : NULL,
                                    .between_slices = between_slices,
                                    .origin_of = origin_of,
                                    .random_key =
@@ -170,10 +190,11 @@ static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, en
         status = hr_builder_build(tools->builder, build.list.records, build.list.count, need,
                                   &hooks, &job->batch->built, &job->outcome);
     job->outcome.status = status;
+    hr_buffer_release(build.replacements.home);
     hr_buffer_release(build.list.home);
     if (job->outcome.status != HR_OK)
         return !job->batch->built.no_room;
-    hr_batch_finish(job->batch, &job->assignment);
+    hr_batch_finish(job->batch, &job->assignment, build.replacements.is_any_used);
     job->outcome.status = hr_transform(tools->transforms, job->batch, need, &job->outcome);
     return !job->batch->added.no_room;
 }

@@ -41,13 +41,14 @@ static uint32_t number_records(struct numbering numbering, const struct hr_slice
 }
 
 enum hr_status hr_tallies_open(struct hr_tallies *tallies, size_t source_count,
-                               const struct hr_slices *slices, const struct hr_job_records *list,
-                               struct hr_memory *memory, enum hr_need need)
+                               const struct hr_assignment *assignment,
+                               const struct hr_job_records *list, struct hr_memory *memory,
+                               enum hr_need need)
 {
     *tallies = (struct hr_tallies){.count = 1, .items = &tallies->only};
     if (source_count <= 1)
         return HR_OK;
-    size_t count_max = hr_min(source_count, list->count);
+    size_t count_max = hr_min(source_count, list->count + assignment->spares.rows);
     size_t size = count_max * sizeof(struct hr_tally) +
                   (count_max + list->count + source_count) * sizeof(uint32_t);
     enum hr_status status = hr_memory_take(memory, HR_POOL_WORK, size, need, &tallies->home);
@@ -57,11 +58,27 @@ enum hr_status hr_tallies_open(struct hr_tallies *tallies, size_t source_count,
     uint32_t *sources = (uint32_t *)(tallies->items + count_max);
     uint32_t *numbers = sources + count_max;
     uint32_t *seen = memset(numbers + list->count, 0, source_count * sizeof *seen);
-    tallies->count = number_records((struct numbering){numbers, seen, sources, 0}, slices, list);
+    tallies->count =
+        number_records((struct numbering){numbers, seen, sources, 0}, &assignment->slices, list);
     tallies->sources = sources;
     tallies->numbers = numbers;
     memset(tallies->items, 0, tallies->count * sizeof *tallies->items);
     return HR_OK;
+}
+
+void hr_tallies_replace(struct hr_tallies *tallies, size_t record, hr_row spare)
+{
+    if (!tallies->numbers)
+        return;
+    uint32_t source = hr_row_parcel(spare)->source->number;
+    uint32_t item = 0;
+    while (item < tallies->count && tallies->sources[item] != source)
+        item++;
+    if (item == tallies->count) {
+        tallies->sources[item] = source;
+        tallies->items[tallies->count++] = (struct hr_tally){0};
+    }
+    tallies->numbers[record] = item;
 }
 
 enum hr_status hr_tallies_open_all(struct hr_tallies *tallies, size_t source_count,

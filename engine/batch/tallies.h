@@ -11,9 +11,9 @@
 struct hr_tallies {
     size_t count;
     struct hr_tally *items;
-    const uint32_t *sources; /* The number of each item's source; NULL if that is the item's own. */
-    const uint32_t *numbers; /* The item of each listed record; NULL if there is one source. */
-    struct hr_buffer *home;  /* Of those arrays, unless there is one source. */
+    uint32_t *sources;      /* The number of each item's source; NULL if that is the item's own. */
+    uint32_t *numbers;      /* The item of each listed record; NULL if there is one source. */
+    struct hr_buffer *home; /* Of those arrays, unless there is one source. */
     struct hr_tally only;
 };
 
@@ -23,15 +23,18 @@ static inline size_t hr_tallies_source(const struct hr_tallies *tallies, size_t 
 }
 
 /*
- * Make an empty tally for each source that has a record in the list, which is of those slices.
+ * Make an empty tally for each source that has a record in the list, which is the assignment's.
  * Statuses are those of hr_memory_take(). Release home afterwards.
  */
 HR_MUST_CHECK enum hr_status hr_tallies_open(struct hr_tallies *tallies, size_t source_count,
-                                             const struct hr_slices *slices,
+                                             const struct hr_assignment *assignment,
                                              const struct hr_job_records *list,
                                              struct hr_memory *memory, enum hr_need need);
 
-/* The same with a tally for every source. It is for records that are dropped, and so not listed. */
+/* A spare has taken the place of that listed record. */
+void hr_tallies_replace(struct hr_tallies *tallies, size_t record, hr_row spare);
+
+/* Open a tally for every source. It is for records that are dropped, and so not listed. */
 HR_MUST_CHECK enum hr_status hr_tallies_open_all(struct hr_tallies *tallies, size_t source_count,
                                                  struct hr_memory *memory, enum hr_need need);
 

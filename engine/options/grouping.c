@@ -117,6 +117,9 @@ static const char *clash(const struct hr_options *options)
         return "weight_unit=tokens needs pack, bucket_boundaries or token_budget, which measure "
                "the "
                "records";
+    if (kinds > 0 && options->on_error == HR_ON_ERROR_REPLACE)
+        return "on_error=replace cannot go with packing, buckets or token_budget, since another "
+               "record has another length; use on_error=skip";
     if (kinds > 0 && options->decoder.function)
         return "packing, buckets and token_budget measure records before any is decoded, so they "
                "cannot have a decoder";

@@ -80,6 +80,7 @@ enum hr_status hr_layout_make(const struct hr_options *options, bool filters,
                                  .steps = options->steps,
                                  .group_rules = HR_RULES_USUAL,
                                  .selects = filters || options->map.function,
+                                 .replaces_bad = options->on_error == HR_ON_ERROR_REPLACE,
                                  .maps = options->map.function != NULL};
     enum hr_status status = hr_grouping_make(options, &layout->grouping, error);
     if (layout->selects && layout->grouping.kind == HR_GROUPING_NONE)

@@ -21,7 +21,7 @@ struct hr_text_list {
 };
 
 /* The values of a choice are numbered in the order of its value_name. */
-enum hr_on_error { HR_ON_ERROR_FAIL, HR_ON_ERROR_SKIP };
+enum hr_on_error { HR_ON_ERROR_FAIL, HR_ON_ERROR_SKIP, HR_ON_ERROR_REPLACE };
 enum hr_special_tokens { HR_SPECIAL_TOKENS_TEXT, HR_SPECIAL_TOKENS_MATCH, HR_SPECIAL_TOKENS_UNSET };
 
 /* Any other number that has no default in the table is 0 until it is set. */

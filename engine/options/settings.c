@@ -188,6 +188,8 @@ static const char *unsuitable_option(const struct hr_options *options)
     if (options->conditions.count > 0 || options->subset || options->map.function ||
         hr_options_have_tokenizer(options))
         return "where, subset, a map or a tokenizer";
+    if (options->on_error == HR_ON_ERROR_REPLACE)
+        return "on_error=replace";
     if (options->epochs != 1)
         return "epochs";
     if (options->resume || options->start_step || options->start_epoch != HR_COORDINATE_UNSET)

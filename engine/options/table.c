@@ -262,13 +262,14 @@ static const struct hr_option table[] = {
               "default, the world size at the first start."},
      HR_OPTION_COUNT, FIELD(splits), .min = 1, .max = RANKS_MAX},
 
-    {{"on_error", "fail|skip", "fail", "Bad data",
+    {{"on_error", "fail|skip|replace", "fail", "Bad data",
       .help = "skip turns a damaged or unfit record into a filler row, which the column __valid__ "
-              "marks, and reports it."},
+              "marks, and reports it. replace reports it too, but fills its row with a good record "
+              "of a nearby step."},
      HR_OPTION_CHOICE, FIELD(on_error)},
     {{"skip_limit", "N", "1000", "Bad data",
-      .help = "Under on_error=skip, stop when this rank skips more records than this in one "
-              "epoch."},
+      .help = "Under on_error=skip or replace, stop when this rank skips more records than this in "
+              "one epoch."},
      HR_OPTION_COUNT, FIELD(skip_limit), .max = UINT64_MAX},
     {{"record_size_limit", "SIZE", "1GiB", "Bad data",
       .help = "Refuse a record that declares more bytes than this."},

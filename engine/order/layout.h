@@ -60,6 +60,7 @@ struct hr_layout {
     unsigned group_rules;
     bool selects;           /* A filter or a map may leave records out. */
     bool maps;              /* A record may also become several. */
+    bool replaces_bad;      /* With rows of nearby steps: engine/rows/spares.h. */
     bool weighs_tokens;     /* In a mix. */
     bool packs_each_source; /* And then mixes the rows, so that weights count tokens or kept
                                records. */
@@ -135,6 +136,17 @@ static inline uint64_t hr_layout_split_rows(const struct hr_layout *layout)
 static inline uint64_t hr_layout_rank_rows(const struct hr_layout *layout)
 {
     return layout->global_batch_size / layout->world_size;
+}
+
+/*
+ * How many steps on either side lend their rows to a step. Small steps cost little to hold, so they
+ * get more. These numbers decide which record replaces a bad one.
+ */
+static inline uint64_t hr_layout_lending_steps(const struct hr_layout *layout)
+{
+    enum { ROWS = 512, STEPS_MIN = 3, STEPS_MAX = 8 };
+    return layout->replaces_bad ? hr_clamp(ROWS / layout->global_batch_size, STEPS_MIN, STEPS_MAX)
+                                : 0;
 }
 
 /* The splits that this rank's rows come from: the first, and how many. */

@@ -33,6 +33,11 @@ struct hr_start {
     struct hr_progress progress;
     uint64_t *cursors; /* For each of this rank's splits, if records are grouped. */
     struct hr_step_counts counts;
+
+    /* Whether steps lend rows to later ones. Reading then begins with the first that may. */
+    bool lends_back;
+    struct hr_progress earlier;
+    uint64_t *earlier_cursors; /* NULL if they are the same as cursors. */
 };
 
 /* One position, or those of several ranks one after another. It borrows their text. */

@@ -65,6 +65,7 @@ enum hr_status hr_assigner_open(struct hr_assigner *assigner, const struct hr_so
         .cursor_words = identity->cursor_words,
         .counts = start->counts,
         .progress = start->progress,
+        .steps = layout->steps,
         .rows_to_pass = start->progress.rank_rows,
         .saw_record = start->progress.epoch_step > 0,
     };
@@ -350,16 +351,21 @@ static bool leave_step(struct hr_assigner *assigner, struct hr_error *error)
     return true;
 }
 
+enum hr_stream_result hr_assigner_end(struct hr_round *round)
+{
+    hr_error_set(round->error, HR_END, "every batch has been delivered");
+    return HR_STREAM_FAILED;
+}
+
 static enum hr_stream_result assign(struct hr_assigner *assigner, struct hr_round *round,
                                     struct hr_assignment *assignment)
 {
     const struct hr_layout *layout = assigner->layout;
     for (;;) {
         if (assigner->has_ended || hr_is_past_last_epoch(layout, assigner->progress.epoch) ||
-            (layout->steps && assigner->progress.step >= layout->steps)) {
+            (assigner->steps && assigner->progress.step >= assigner->steps)) {
             note_position(assigner, false, assignment);
-            hr_error_set(round->error, HR_END, "every batch has been delivered");
-            return HR_STREAM_FAILED;
+            return hr_assigner_end(round);
         }
         enum hr_stream_result result = fill_step(assigner, round);
         if (result == HR_STREAM_WAITING && assigner->streams[assigner->current]->dropped.count > 0)

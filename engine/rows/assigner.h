@@ -13,7 +13,8 @@
 /* The rows of one batch. */
 struct hr_assignment {
     struct hr_slices slices;
-    bool is_dropped; /* They are a remainder, which makes no batch. */
+    struct hr_slices spares; /* As many rows again for each step that lends some: spares.h. */
+    bool is_dropped;         /* They are a remainder, which makes no batch. */
     uint64_t epoch;
     uint64_t step;
     uint64_t step_key;  /* Seeds whatever is random in the step. */
@@ -22,6 +23,13 @@ struct hr_assignment {
     struct hr_progress after;
     uint64_t *cursors; /* Where each split stands after it, if records are grouped. */
 };
+
+/* Let go of its records. */
+static inline void hr_assignment_clear(struct hr_assignment *assignment)
+{
+    hr_slices_clear(&assignment->slices);
+    hr_slices_clear(&assignment->spares);
+}
 
 struct hr_assigner {
     /* Fixed once it is open. */
@@ -41,6 +49,7 @@ struct hr_assigner {
     struct hr_lane_supply supply;
 
     struct hr_progress progress;
+    uint64_t steps;        /* It ends after so many, unless that is 0. */
     uint64_t *cursors;     /* Where each stream stood as that step began. */
     uint64_t rows_to_pass; /* Those of the first step that came before the position. */
     bool has_ended;
@@ -75,6 +84,9 @@ void hr_assigner_close(struct hr_assigner *assigner);
  */
 enum hr_stream_result hr_assigner_next(struct hr_assigner *assigner, struct hr_round *round,
                                        struct hr_assignment *assignment);
+
+/* Set the round's error to HR_END, and return HR_STREAM_FAILED. */
+enum hr_stream_result hr_assigner_end(struct hr_round *round);
 
 /* End a round with hr_stream_look_ahead() for the streams that it took from, or for all. */
 void hr_assigner_look_ahead(struct hr_assigner *assigner, bool all, struct hr_round *round);

@@ -70,7 +70,7 @@ static bool deliver_next(struct hr_pipeline *pipeline, unsigned *queued)
     uint32_t id = job->batch_id;
     job->batch = NULL;
     if (state == HR_JOB_BUILT)
-        hr_slices_clear(&job->assignment.slices);
+        hr_assignment_clear(&job->assignment);
     atomic_store(&delivery->jobs_delivered, number + 1);
     /* The queue has a slot for every job. */
     if (id)

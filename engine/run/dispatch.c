@@ -15,7 +15,7 @@ static enum hr_stream_result assign_jobs(struct hr_pipeline *pipeline, uint64_t 
         struct hr_job *job = hr_job_numbered(pipeline, number);
         round->need = number == retired ? HR_NEED_NOW : HR_NEED_AHEAD;
         round->error = &job->outcome;
-        result = hr_assigner_next(&dispatch->assigner, round, &job->assignment);
+        result = hr_spares_next(&dispatch->spares, &dispatch->assigner, round, &job->assignment);
         /* The end, or a failure, takes its turn among the jobs. */
         if (result == HR_STREAM_ROWS || result == HR_STREAM_FAILED)
             job->number = number++;

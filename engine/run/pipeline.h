@@ -23,6 +23,7 @@
 #include "base/sync/role.h"
 #include "engine/batch/job.h"
 #include "engine/resume/bookmark.h"
+#include "engine/rows/spares.h"
 #include "engine/run/inlet.h"
 #include "engine/run/ledger.h"
 #include "engine/source/warnings.h"
@@ -88,6 +89,7 @@ struct hr_dispatch {
     bool has_stopped;
     bool reads_ahead;
     struct hr_assigner assigner;
+    struct hr_spares spares;
 };
 
 struct hr_delivery {

@@ -184,7 +184,7 @@ static void finish_job(struct hr_pipeline *pipeline, struct hr_job *job, enum hr
     bool is_final = !has_batch || headroom == HR_HEADROOM_PLENTY ||
                     job->number == atomic_load(&pipeline->delivery.jobs_delivered);
     if (is_final)
-        hr_slices_clear(&job->assignment.slices);
+        hr_assignment_clear(&job->assignment);
     hr_deliver(pipeline, job, is_final ? HR_JOB_FINAL : HR_JOB_BUILT);
     hr_memory_announce_room(pipeline->shared->memory);
 }

@@ -270,6 +270,44 @@ static enum hr_status find_place(struct hr_opening *opening, bool needs_cursors,
                : status;
 }
 
+/* Only steps that a resumed run can find again may lend their rows to later ones. */
+static bool lends_back(const struct hr_opening *opening)
+{
+    const struct hr_layout *layout = opening->layout;
+    /* A mix that has changed may have lost the source of those rows. */
+    if (!layout->replaces_bad || opening->identity->era_count > 1)
+        return false;
+    /* Under a filter it takes a replay: of the data itself under a map, and of no use if every step
+     * has others after it. */
+    return !layout->selects || (!layout->maps && layout->epochs > 0);
+}
+
+/* Find the first of the steps that lend rows to the one that the run starts at. */
+static enum hr_status find_earlier_steps(struct hr_opening *opening, struct hr_error *error)
+{
+    const struct hr_layout *layout = opening->layout;
+    struct hr_start *start = opening->start;
+    struct hr_progress at = start->earlier = start->progress;
+    start->lends_back = true;
+    if (layout->steps && at.step >= layout->steps)
+        return HR_OK;
+    uint64_t since_change = at.epoch_step - hr_layout_batch_change(layout, at.epoch).epoch_step;
+    uint64_t back = hr_min(hr_layout_lending_steps(layout), hr_min(at.step, since_change));
+    start->earlier = (struct hr_progress){at.step - back, at.epoch, at.epoch_step - back, 0};
+    size_t count = opening->identity->cursor_count;
+    if (back == 0 || count == 0)
+        return HR_OK;
+    start->earlier_cursors = calloc(count * opening->identity->cursor_words, sizeof(uint64_t));
+    if (!start->earlier_cursors)
+        return hr_fail_no_memory(error);
+    struct hr_start earlier = {.progress = start->earlier, .cursors = start->earlier_cursors};
+    memset(opening->has_cursor, 0, count * sizeof *opening->has_cursor);
+    opening->start = &earlier;
+    enum hr_status status = find_cursors(opening, error);
+    opening->start = start;
+    return status;
+}
+
 static struct hr_opening *open_opening(const struct hr_start_settings *settings,
                                        struct hr_sources *sources, struct hr_layout *layout,
                                        struct hr_identity *identity, struct hr_start *start)
@@ -306,6 +344,8 @@ enum hr_status hr_find_start(const struct hr_start_settings *settings, struct hr
         status = find_place(opening, true, error);
     if (status == HR_OK && hr_counts_are_needed(layout))
         status = hr_count_run(opening, error);
+    if (status == HR_OK && lends_back(opening))
+        status = find_earlier_steps(opening, error);
     close_opening(opening);
     return status;
 }

@@ -94,6 +94,7 @@ struct build {
     struct hr_cell *cells;
     uint64_t deferred_bytes;
     size_t bad_count;
+    bool is_replacing;   /* Rows that were not good are being scanned again, among written ones. */
     bool is_misshapen;   /* The second pass found that the shapes do not suit the good rows. */
     uint64_t work_bytes; /* Since the build could last be cancelled. */
 
@@ -182,6 +183,9 @@ void hr_blame_largest_value(const struct build *build, const struct feature *fea
 
 /* Do the first pass's work on one row, which leaves it good, bad or a filler. */
 enum hr_status hr_scan_row(struct build *build, size_t row);
+
+/* The same for a row that is not good, and has been given another record. */
+enum hr_status hr_rescan_row(struct build *build, size_t row);
 
 /* Whether a feature's shape is fixed, or follows from its longest row alone. */
 bool hr_is_shaped_by_longest(const struct hr_spec *spec);

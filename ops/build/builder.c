@@ -176,6 +176,27 @@ static enum hr_status finish_rows(struct build *build)
     return HR_OK;
 }
 
+/* Only the new records are scanned, so the good rows' fixed columns are not written again. */
+static enum hr_status replace_rows(struct build *build)
+{
+    const struct hr_build_hooks *hooks = build->hooks;
+    enum hr_status status = HR_OK;
+    /* The second pass may find one of the new records bad, too. */
+    for (bool is_changed = true; status == HR_OK && is_changed;) {
+        is_changed = false;
+        for (size_t row = 0; row < build->rows && build->built->valid_rows < build->rows; row++) {
+            while (status == HR_OK && build->states[row] != ROW_GOOD &&
+                   hooks->replace_row(hooks->context, row)) {
+                status = hr_rescan_row(build, row);
+                is_changed = true;
+            }
+        }
+        if (status == HR_OK && is_changed)
+            status = finish_rows(build);
+    }
+    return status;
+}
+
 static enum hr_status run_passes(struct build *build)
 {
     enum hr_status status = hr_take_fixed_buffers(build);
@@ -183,7 +204,10 @@ static enum hr_status run_passes(struct build *build)
         status = hr_run_first_pass(build);
     if (status == HR_OK)
         status = build->builder->packs ? hr_run_packing_pass(build) : finish_rows(build);
-    return status == HR_OK && build->bad_count ? hr_report_bad_rows(build) : status;
+    if (status == HR_OK && build->bad_count)
+        status = hr_report_bad_rows(build);
+    return status == HR_OK && build->hooks && build->hooks->replace_row ? replace_rows(build)
+                                                                        : status;
 }
 
 enum hr_status hr_builder_build(struct hr_builder *builder, const struct hr_record *records,

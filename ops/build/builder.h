@@ -49,6 +49,12 @@ struct hr_build_hooks {
      */
     bool (*bad_row)(void *context, size_t row, struct hr_error *error);
 
+    /*
+     * May be NULL. Called for a filler, and for a bad row once that is reported. Return true after
+     * putting another record in the row's place. If that one is bad too, it is not reported.
+     */
+    bool (*replace_row)(void *context, size_t row);
+
     /* Called after every 256 KiB or so of work. Return false to end with HR_CANCELLED. */
     bool (*between_slices)(void *context);
 

@@ -55,7 +55,7 @@ static bool scan_feature(struct build *build, size_t index, size_t row)
         return !spec->decoded.varies || hr_measure_value(build, index, row, cell, NULL);
 
     uint8_t *out = feature->values->items + row * feature->values->row_bytes;
-    if (!builder->scans_late)
+    if (!builder->scans_late && !build->is_replacing)
         return write_fixed(build, index, row, cell, out);
 
     /* Rows are scanned out of order, so those after this one may have been written already. */
@@ -248,6 +248,26 @@ static void list_records(struct build *build)
         if (__builtin_expect(!records[row].data, 0))
             mark_filler(build, row);
     }
+}
+
+enum hr_status hr_rescan_row(struct build *build, size_t row)
+{
+    const struct hr_builder *builder = build->builder;
+    struct hr_record record = build->records[row];
+    build->is_replacing = true;
+    build->bad_count -= build->states[row] == ROW_BAD;
+    build->built->valid_rows++;
+    build->states[row] = ROW_GOOD;
+    if (!builder->feature_count) {
+        ((struct hr_bytes *)builder->fixed[0].items)[row] =
+            (struct hr_bytes){record.data, record.size};
+        return HR_OK;
+    }
+    for (size_t i = 0; i < builder->feature_count; i++) {
+        if (builder->features[i].present)
+            builder->features[i].present->items[row] = true;
+    }
+    return builder->fields ? decode_and_scan_row(build, row) : hr_scan_row(build, row);
 }
 
 enum hr_status hr_run_first_pass(struct build *build)

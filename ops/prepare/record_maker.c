@@ -121,7 +121,9 @@ static enum hr_status keep_field(struct task *task, size_t index, struct hr_fiel
         return HR_OK;
     uint64_t size = hr_field_copy_bytes(field);
     task->bytes += size;
-    if (!field->needs_copy && !task->is_mapped && size > COPIED_BYTES_MAX) {
+    /* Even a small image keeps its record, whose name is wanted if the image turns out bad. */
+    bool is_left = size > COPIED_BYTES_MAX || task->maker->specs[index].value_decoder;
+    if (!field->needs_copy && !task->is_mapped && is_left) {
         task->made->keeps_stored = true;
         return HR_OK;
     }

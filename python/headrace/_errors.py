@@ -54,7 +54,7 @@ class UnsupportedError(Error, ValueError):
 
 
 class SkippedRecordWarning(Error, UserWarning):
-    """Under on_error="skip", a record was left out."""
+    """Under on_error="skip" or "replace", a record was left out."""
 
 
 # By enum hr_status.

@@ -80,7 +80,7 @@ class Keywords:
         world_size: int | Literal["auto"] | None = None,
         global_batch_size: int | None = None,
         splits: int | None = None,
-        on_error: Literal["fail", "skip"] = "fail",
+        on_error: Literal["fail", "skip", "replace"] = "fail",
         skip_limit: int = 1000,
         record_size_limit: int | str = "1GiB",
         threads: int | None = None,
@@ -231,9 +231,10 @@ class Keywords:
             splits: The parts of an epoch that are shuffled apart and share each step equally. By
                 default, the world size at the first start.
             on_error: skip turns a damaged or unfit record into a filler row, which the column
-                __valid__ marks, and reports it. Each report is a SkippedRecordWarning.
-            skip_limit: Under on_error=skip, stop when this rank skips more records than this in one
-                epoch.
+                __valid__ marks, and reports it. replace reports it too, but fills its row with a
+                good record of a nearby step. Each report is a SkippedRecordWarning.
+            skip_limit: Under on_error=skip or replace, stop when this rank skips more records than
+                this in one epoch.
             record_size_limit: Refuse a record that declares more bytes than this.
             threads: Threads that read and build. By default, the CPUs that affinity and the cgroup
                 allow, shared among the node's ranks.

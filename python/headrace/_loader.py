@@ -288,7 +288,8 @@ class Loader(Keywords):
     @property
     def _may_have_fillers(self) -> bool:
         settings = self._settings
-        return settings.get("remainder") == ["pad"] or settings.get("on_error") == ["skip"]
+        skips = settings.get("on_error") in (["skip"], ["replace"])
+        return skips or settings.get("remainder") == ["pad"]
 
     @property
     def _is_endless(self) -> bool:
