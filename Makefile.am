@@ -3,7 +3,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/include \
 	$(URING_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(ISAL_CFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS) \
 	$(INIH_CFLAGS) $(LZMA_CFLAGS) $(LZ4_CFLAGS) $(SNAPPY_CFLAGS) $(BROTLI_CFLAGS) \
-	$(JPEG_CFLAGS) $(SPNG_CFLAGS) $(PCRE2_CFLAGS) $(UTF8PROC_CFLAGS)
+	$(JPEG_CFLAGS) $(SPNG_CFLAGS) $(WEBP_CFLAGS) $(PCRE2_CFLAGS) $(UTF8PROC_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -Wall -Wextra -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wvla $(WERROR)
 # Or libtool would compile each source twice. The static library takes the same objects.
@@ -17,7 +17,7 @@ pkgconfig_DATA = headrace.pc
 noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
 libcore_la_LIBADD = $(URING_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) $(ISAL_LIBS) -lm
-libcore_la_LIBADD += $(LZMA_LIBS) $(BZIP2_LIBS) $(LZ4_LIBS) $(JPEG_LIBS) $(SPNG_LIBS)
+libcore_la_LIBADD += $(LZMA_LIBS) $(BZIP2_LIBS) $(LZ4_LIBS) $(JPEG_LIBS) $(SPNG_LIBS) $(WEBP_LIBS)
 libcore_la_LIBADD += $(SNAPPY_LIBS) $(BROTLI_LIBS) $(JANSSON_LIBS) $(TOKENIZER_LIBS)
 # libcurl is loaded at the first URL, so only its headers are needed.
 libcore_la_LIBADD += $(EXPAT_LIBS) $(NETTLE_LIBS)

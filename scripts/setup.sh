@@ -8,7 +8,7 @@ jobs=$(nproc)
 build_packages=(build-essential autoconf automake libtool pkg-config liburing-dev zlib1g-dev
     libzstd-dev libisal-dev libjemalloc-dev check libjansson-dev libinih-dev libjpeg-dev libspng-dev
     libcurl4-openssl-dev libexpat1-dev liblzma-dev libbz2-dev liblz4-dev libsnappy-dev libbrotli-dev
-    libpcre2-dev libutf8proc-dev nettle-dev)
+    libpcre2-dev libutf8proc-dev nettle-dev libwebp-dev)
 python_packages=(python3 python3-dev python3-venv)
 # shellcheck disable=SC2034
 {

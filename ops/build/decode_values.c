@@ -105,6 +105,28 @@ static bool find_encoded(struct build *build, const struct hr_spec *spec,
     return true;
 }
 
+/* The record must be open. A leader that is missing or bad guides nothing. False to halt. */
+static bool find_guidance(struct build *build, const struct hr_spec *spec, size_t row,
+                          struct hr_value_task *task)
+{
+    struct hr_builder *builder = build->builder;
+    const struct hr_value_decoder *decoder = spec->value_decoder;
+    for (size_t i = 0; decoder->follows && i < builder->feature_count && !task->guidance; i++) {
+        const struct hr_spec *leader = builder->features[i].spec;
+        if (leader->value_decoder != decoder || hr_spec_has_key(leader, spec->key) ||
+            !decoder->follows(spec->decoded.settings, leader->decoded.settings))
+            continue;
+        struct hr_cell cell;
+        struct hr_value_task found = {0};
+        if (!get_field(build, i, row, &cell.field, &build->scratch))
+            return false;
+        if (hr_cell_measure(&builder->item_scratch, leader, &cell, NULL) &&
+            cell.field.form != HR_FIELD_ABSENT && find_encoded(build, leader, &cell, &found))
+            task->guidance = decoder->guide(spec->decoded.settings, task->encoded, found.encoded);
+    }
+    return true;
+}
+
 bool hr_measure_value(struct build *build, size_t index, size_t row, struct hr_cell *cell,
                       struct hr_error *cause)
 {
@@ -112,9 +134,11 @@ bool hr_measure_value(struct build *build, size_t index, size_t row, struct hr_c
     struct hr_value_task task = {.cause = cause};
     uint32_t sides[2] = {1, 1}; /* A default takes each -1 to be 1. */
     if (cell->field.form != HR_FIELD_ABSENT &&
-        !(find_encoded(build, spec, cell, &task) && run(build, index, row, task, sides)))
+        !(find_encoded(build, spec, cell, &task) && find_guidance(build, spec, row, &task) &&
+          run(build, index, row, task, sides)))
         return false;
     cell->field.bytes = task.encoded;
+    cell->guidance = task.guidance;
     cell->steps = sides[0];
     cell->length_max = sides[1];
     cell->length_total = (uint64_t)sides[0] * sides[1];
@@ -141,8 +165,11 @@ bool hr_decode_value(struct build *build, size_t index, size_t row, const struct
         hr_pad_fill(out, out ? items : 0, spec->fallback.items, item_size);
         return true;
     }
-    /* hr_measure_value() has left the string itself in the cell. */
-    return (spec->decoded.varies || find_encoded(build, spec, cell, &task)) &&
+    if (spec->decoded.varies) { /* hr_measure_value() has left the string itself in the cell. */
+        task.guidance = cell->guidance;
+        return run(build, index, row, task, NULL);
+    }
+    return find_encoded(build, spec, cell, &task) && find_guidance(build, spec, row, &task) &&
            run(build, index, row, task, NULL);
 }
 

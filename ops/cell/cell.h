@@ -14,8 +14,11 @@
 
 struct hr_cell {
     struct hr_field field; /* HR_FIELD_ABSENT if the row is the default, or empty. */
-    uint64_t run_count;    /* The values in an HR_FIELD_RUN. */
-    uint64_t truncated;    /* What truncation took from the first axis that varies. */
+    union {
+        uint64_t run_count; /* The values in an HR_FIELD_RUN. */
+        uint64_t guidance;  /* Once a value for a decoder has been measured: that of its task. */
+    };
+    uint64_t truncated; /* What truncation took from the first axis that varies. */
 
     /* These count what is kept after truncation. */
     uint64_t steps;

@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "ops/image/exif.h"
 
 enum { RANDOM_TRIES = 10, DRAW_BITS = 24 };
 
@@ -89,10 +90,34 @@ static void crop_center(struct hr_crop *crop, const struct hr_image_spec *image,
     crop->down = middle(height, rows, image->height);
 }
 
+static uint64_t pixels_of(const struct hr_crop_axis *axis)
+{
+    return (uint64_t)(axis->size / HR_SUBPIXELS);
+}
+
+/* The largest frame in the middle that has the crop's proportions. A flip mirrors the bars too. */
+static struct hr_frame letterbox(const struct hr_crop *crop)
+{
+    uint64_t columns = pixels_of(&crop->across);
+    uint64_t rows = pixels_of(&crop->down);
+    uint32_t width = crop->width;
+    uint32_t height = crop->height;
+    if (columns * height > rows * width)
+        height = (uint32_t)hr_max((2 * rows * width + columns) / (2 * columns), 1);
+    else
+        width = (uint32_t)hr_max((2 * columns * height + rows) / (2 * rows), 1);
+    return (struct hr_frame){(crop->width - width + crop->flipped) / 2, (crop->height - height) / 2,
+                             width, height};
+}
+
 static void size_result(struct hr_crop *crop, const struct hr_image_spec *image)
 {
-    crop->across.outputs = crop->width = image->width;
-    crop->down.outputs = crop->height = image->height;
+    crop->width = image->keeps_size ? (uint32_t)pixels_of(&crop->across) : image->width;
+    crop->height = image->keeps_size ? (uint32_t)pixels_of(&crop->down) : image->height;
+    crop->frame =
+        image->letterboxes ? letterbox(crop) : (struct hr_frame){0, 0, crop->width, crop->height};
+    crop->across.outputs = crop->frame.width;
+    crop->down.outputs = crop->frame.height;
     crop->across.reversed = crop->flipped;
     if (image->crop != HR_CROP_CENTER) {
         crop->across.resized = crop->across.outputs;
@@ -115,6 +140,46 @@ struct hr_crop hr_choose_crop(const struct hr_image_spec *image, uint32_t width,
         crop_center(&crop, image, width, height);
     size_result(&crop, image);
     return crop;
+}
+
+static void describe_axis(const struct hr_crop_axis *axis, uint32_t margin, uint32_t side,
+                          float *start, float *size)
+{
+    double step = (double)axis->size / HR_SUBPIXELS / axis->outputs;
+    *start = (float)fma(-step, margin, (double)axis->start / HR_SUBPIXELS);
+    *size = (float)(step * side);
+}
+
+void hr_crop_box(const struct hr_crop *crop, float box[4])
+{
+    const struct hr_frame *frame = &crop->frame;
+    uint32_t left = crop->flipped ? crop->width - frame->width - frame->left : frame->left;
+    describe_axis(&crop->across, left, crop->width, &box[0], &box[2]);
+    describe_axis(&crop->down, frame->top, crop->height, &box[1], &box[3]);
+}
+
+static void mirror(struct hr_crop_axis *axis, int64_t side)
+{
+    int64_t low = side - axis->high;
+    axis->start = side * HR_SUBPIXELS - axis->start - axis->size;
+    axis->high = side - axis->low;
+    axis->low = low;
+    axis->mirrored = true;
+    axis->reversed = !axis->reversed;
+}
+
+void hr_orient_crop(struct hr_crop *crop, unsigned orientation, uint32_t width, uint32_t height)
+{
+    if (hr_orientation_mirrors_across(orientation))
+        mirror(&crop->across, width);
+    if (hr_orientation_mirrors_down(orientation))
+        mirror(&crop->down, height);
+    crop->transposed = hr_orientation_transposes(orientation);
+    if (crop->transposed) {
+        struct hr_crop_axis across = crop->across;
+        crop->across = crop->down;
+        crop->down = across;
+    }
 }
 
 static void halve(struct hr_crop_axis *axis)

@@ -16,7 +16,6 @@ struct hr_crop_axis {
     /* The same part again: those pixels are resized to so many, and the first few are skipped. */
     uint64_t resized, skipped;
     uint32_t outputs; /* The pixels that it becomes. */
-    uint32_t margin;  /* The result's pixels before those. */
     bool mirrored;    /* The stored pixels run against the upright picture's. */
     bool reversed;    /* The stored pixels run against the result's. */
 };
@@ -24,12 +23,22 @@ struct hr_crop_axis {
 struct hr_crop {
     struct hr_crop_axis across, down;
     uint32_t width, height; /* Of the result. */
+    struct hr_frame {
+        uint32_t left, top, width, height;
+    } frame; /* The part of the result that the picture fills. The rest is a letterbox's bars. */
     bool flipped;
     bool transposed; /* The stored rows are the result's columns. */
 };
 
+/* The sides are the upright picture's, and so are the axes that this gives. */
 struct hr_crop hr_choose_crop(const struct hr_image_spec *image, uint32_t width, uint32_t height,
                               uint64_t seed);
+
+/* What the whole result shows before its flip: left, top, width and height, in upright pixels. */
+void hr_crop_box(const struct hr_crop *crop, float box[4]);
+
+/* Turn the axes into those of the stored pixels. The sides are again the upright picture's. */
+void hr_orient_crop(struct hr_crop *crop, unsigned orientation, uint32_t width, uint32_t height);
 
 /*
  * Halve the crop's scale at most that often, and only while it stays large enough for the filter.

@@ -1,13 +1,14 @@
 #include "ops/image/image.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "ops/image/format.h"
 
-enum { SHOWN_BYTES = 12 };
+enum { SHOWN_BYTES = 12, CHECKED_SIDE = 8 };
+
+enum side_column { SIDE_ORIGINAL_SIZE, SIDE_CROP_BOX, SIDE_FLIPPED };
 
 struct decoder {
     enum hr_cpu_level level;
@@ -26,29 +27,32 @@ struct decoder {
 #define DECODE_PNG NULL
 #endif
 
+#ifdef HAVE_WEBP
+#define DECODE_WEBP hr_webp_decode
+#else
+#define DECODE_WEBP NULL
+#endif
+
 static const struct format {
     const char *name;
-    const char *signature;
     const char *library;
     bool (*decode)(struct hr_image_task *task);
 } formats[] = {
-    {"JPEG", "\xff\xd8\xff", "libjpeg-turbo", DECODE_JPEG},
-    {"PNG", "\x89PNG\r\n\x1a\n", "libspng", DECODE_PNG},
+    [HR_JPEG] = {"JPEG", "libjpeg-turbo", DECODE_JPEG},
+    [HR_PNG] = {"PNG", "libspng", DECODE_PNG},
+    [HR_WEBP] = {"WebP", "libwebp", DECODE_WEBP},
 };
 
-static const struct format *format_of(struct hr_bytes bytes)
-{
-    for (size_t i = 0; i < HR_COUNT_OF(formats); i++) {
-        size_t size = strlen(formats[i].signature);
-        if (bytes.size >= size && memcmp(bytes.data, formats[i].signature, size) == 0)
-            return &formats[i];
-    }
-    return NULL;
-}
+static const struct hr_image_spec defaults = HR_IMAGE_DEFAULTS;
 
 bool hr_looks_like_image(struct hr_bytes bytes)
 {
-    return format_of(bytes) != NULL;
+    return hr_image_format_of(bytes) != HR_NOT_AN_IMAGE;
+}
+
+bool hr_looks_like_mask(struct hr_bytes bytes)
+{
+    return hr_read_image_header(bytes).has_palette;
 }
 
 static void *create(void)
@@ -76,75 +80,69 @@ static void destroy(void *state)
     free(decoder);
 }
 
-bool hr_image_broken(const struct hr_image_task *task, const char *reason)
+static bool check_format(const struct hr_image_task *task)
 {
-    hr_blame_feature(task->cause, task->spec);
-    hr_error_append(task->cause, "is a %s that cannot be decoded: %s", task->format, reason);
-    return false;
-}
-
-bool hr_image_cut_short(const struct hr_image_task *task)
-{
-    hr_blame_feature(task->cause, task->spec);
-    hr_error_append(task->cause, "is a %s that is cut short, after %zu bytes", task->format,
-                    task->encoded.size);
-    return false;
-}
-
-/* Whether the whole resized picture is worked on before it becomes the column's items. */
-static bool needs_canvas(const struct hr_image_spec *image)
-{
-    (void)image;
-    return false;
-}
-
-bool hr_image_plan(struct hr_image_task *task, uint32_t width, uint32_t height,
-                   unsigned halvings_max)
-{
-    const struct hr_image_spec *image = task->image;
-    if ((uint64_t)width * height > image->pixel_limit) {
-        hr_blame_feature(task->cause, task->spec);
-        hr_error_append(task->cause,
-                        "is a %s of %" PRIu32 " x %" PRIu32 " pixels, but pixel_limit is %" PRIu64
-                        "; if the size is real, give the feature a higher pixel_limit=N",
-                        task->format, width, height, image->pixel_limit);
+    const struct format *format = &formats[task->header.format];
+    if (format->decode)
+        return true;
+    if (format->name) {
+        /* Not the record's fault, so that on_error=skip does not quietly drop every image. */
+        hr_error_set(task->cause, HR_UNSUPPORTED,
+                     "'%s' meets a %s, but this Headrace was built without %s; install that, with "
+                     "its headers, and build again",
+                     task->spec ? task->spec->text : "image", format->name, format->library);
         return false;
     }
-    struct hr_crop crop = hr_choose_crop(image, width, height, task->seed);
-    task->halvings = hr_reduce_crop(&crop, image, halvings_max);
-    struct hr_store *store = &task->resizer.store;
-    store->is_canvas = store->out && needs_canvas(image);
-    if (store->is_canvas)
-        store->out = hr_workspace_take(task->workspace, 1,
-                                       (uint64_t)crop.width * crop.height * image->channels +
-                                           HR_RESIZE_SPILL_BYTES);
-    task->width = crop.width;
-    task->height = crop.height;
-    return hr_resizer_start(&task->resizer, &crop, task->workspace);
-}
-
-void hr_image_push_rgb(struct hr_image_task *task, uint8_t *row)
-{
-    size_t greys = task->image->channels == 1 ? task->resizer.across.input_count : 0;
-    for (size_t x = 0; x < greys; x++) {
-        /* The weights of ITU-R BT.601, which JPEG's own grey also has. */
-        const uint8_t *rgb = row + 3 * x;
-        row[x] = (uint8_t)((rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 32768) >> 16);
-    }
-    hr_resizer_push(&task->resizer, row);
-}
-
-static bool blame_format(const struct hr_spec *spec, struct hr_bytes encoded,
-                         struct hr_error *cause)
-{
+    struct hr_bytes encoded = task->encoded;
     char start[4 * SHOWN_BYTES + 8];
     hr_escape(start, sizeof start, encoded.data, hr_min(encoded.size, SHOWN_BYTES));
-    hr_blame_feature(cause, spec);
+    hr_image_blame(task);
     if (encoded.size)
-        hr_error_append(cause, "is neither a JPEG nor a PNG: it starts with \"%s\"", start);
+        hr_error_append(task->cause, "is not a JPEG, a PNG or a WebP: it starts with \"%s\"",
+                        start);
     else
-        hr_error_append(cause, "is empty, so it is neither a JPEG nor a PNG");
+        hr_error_append(task->cause, "is empty, so it is not a JPEG, a PNG or a WebP");
     return false;
+}
+
+/* A PNG whose header cannot be read is left to its decoder, which names the damage. */
+static bool check_labels(const struct hr_image_task *task)
+{
+    const struct hr_image_header *header = &task->header;
+    bool is_png = header->format == HR_PNG;
+    if (!task->image->is_labels ||
+        (is_png && (header->is_grey || header->has_palette || !header->width)))
+        return true;
+    hr_image_blame(task);
+    hr_error_append(
+        task->cause, "is a %s%s, but image=labels needs a grey or palette PNG; %s", task->format,
+        is_png ? " of RGB colours" : "",
+        header->format == HR_JPEG
+            ? "JPEG's losses invent classes along the edges"
+            : "turn the colours into class ids first, or read them with image,filter=nearest");
+    return false;
+}
+
+/* Fill in the task as far as the image's header allows. */
+static bool start_task(struct hr_image_task *task, const struct decoder *decoder,
+                       const struct hr_image_spec *image, const struct hr_value_task *value)
+{
+    struct hr_image_header header = hr_read_image_header(value->encoded);
+    *task = (struct hr_image_task){
+        .spec = value->spec,
+        .image = image,
+        .format = formats[header.format].name,
+        .encoded = value->encoded,
+        .header = header,
+        .orientation = image->ignores_exif  ? 0
+                       : header.orientation ? header.orientation
+                                            : (unsigned)value->guidance,
+        .seed = value->seed,
+        .workspace = value->workspace,
+        .cause = value->cause,
+        .jpeg = decoder->jpeg,
+        .resizer = {.store = {.image = image, .level = decoder->level, .out = value->out}}};
+    return check_format(task) && check_labels(task);
 }
 
 /* What follows once the resizer has had every row. */
@@ -152,37 +150,89 @@ static bool finish(struct hr_image_task *task, uint8_t *out)
 {
     const struct hr_store *store = &task->resizer.store;
     if (store->is_canvas)
-        hr_store_canvas(store, out);
+        hr_store_canvas(store, &task->crop, out);
     return true;
+}
+
+static void write_side_columns(const struct hr_image_task *task, void *const *rows)
+{
+    if (rows[SIDE_ORIGINAL_SIZE])
+        memcpy(rows[SIDE_ORIGINAL_SIZE], (int64_t[]){task->height, task->width},
+               2 * sizeof(int64_t));
+    if (rows[SIDE_CROP_BOX])
+        hr_crop_box(&task->crop, rows[SIDE_CROP_BOX]);
+    if (rows[SIDE_FLIPPED])
+        *(bool *)rows[SIDE_FLIPPED] = task->crop.flipped;
 }
 
 static bool decode(void *state, const struct hr_value_task *value)
 {
-    const struct decoder *decoder = state;
-    const struct hr_spec *spec = value->spec;
-    const struct format *format = format_of(value->encoded);
-    if (!format)
-        return blame_format(spec, value->encoded, value->cause);
-    if (!format->decode) {
-        /* Not the record's fault, so that on_error=skip does not quietly drop every image. */
-        hr_error_set(value->cause, HR_UNSUPPORTED,
-                     "'%s' meets a %s, but this Headrace was built without %s; install that, with "
-                     "its headers, and build again",
-                     spec->text, format->name, format->library);
+    struct hr_image_task task;
+    if (!start_task(&task, state, value->spec->decoded.settings, value) ||
+        !formats[task.header.format].decode(&task))
+        return false;
+    write_side_columns(&task, value->side_rows);
+    return finish(&task, value->out);
+}
+
+static bool measure(void *state, const struct hr_value_task *value, uint32_t sides[2])
+{
+    struct hr_image_task task;
+    if (!start_task(&task, state, value->spec->decoded.settings, value))
+        return false;
+    if (!task.header.width || !task.header.height) {
+        /* This cannot succeed, and names the damage. */
+        (void)formats[task.header.format].decode(&task);
         return false;
     }
-    const struct hr_image_spec *image = spec->decoded.settings;
-    struct hr_image_task task = {
-        .spec = spec,
-        .image = image,
-        .format = format->name,
-        .encoded = value->encoded,
-        .seed = value->seed,
-        .workspace = value->workspace,
-        .cause = value->cause,
-        .jpeg = decoder->jpeg,
-        .resizer = {.store = {.image = image, .level = decoder->level, .out = value->out}}};
-    return format->decode(&task) && finish(&task, value->out);
+    if (!hr_image_choose_crop(&task, task.header.width, task.header.height))
+        return false;
+    sides[0] = task.crop.height;
+    sides[1] = task.crop.width;
+    return true;
+}
+
+static bool follows(const void *settings, const void *leader_settings)
+{
+    const struct hr_image_spec *image = settings;
+    const struct hr_image_spec *leader = leader_settings;
+    return !image->ignores_exif && image->channels == 1 && !leader->ignores_exif &&
+           !leader->is_labels;
+}
+
+/*
+ * Masks and depth maps are saved with no EXIF, so they take their photo's orientation, unless
+ * their proportions show that they were made from the upright picture.
+ */
+static uint64_t guide(const void *settings, struct hr_bytes encoded, struct hr_bytes leader)
+{
+    const struct hr_image_spec *image = settings;
+    struct hr_image_header map = hr_read_image_header(encoded);
+    if (!image->is_labels && !(map.is_grey && map.depth_bits == 16))
+        return 0;
+    struct hr_image_header photo = hr_read_image_header(leader);
+    bool is_turned = (map.width < map.height && photo.width > photo.height) ||
+                     (map.width > map.height && photo.width < photo.height);
+    return is_turned ? 0 : photo.orientation;
+}
+
+static bool pads(const void *settings)
+{
+    const struct hr_image_spec *image = settings;
+    return image->letterboxes;
+}
+
+bool hr_image_check(void *state, struct hr_bytes encoded, struct hr_workspace *workspace,
+                    struct hr_error *cause)
+{
+    /* With no crop every row is decoded, and a small shape lets a JPEG's scale be reduced. */
+    struct hr_image_spec image = defaults;
+    image.type = HR_UINT8;
+    image.width = image.height = CHECKED_SIDE;
+    image.channels = HR_CHANNELS_MAX;
+    struct hr_value_task value = {.encoded = encoded, .workspace = workspace, .cause = cause};
+    struct hr_image_task task;
+    return start_task(&task, state, &image, &value) && formats[task.header.format].decode(&task);
 }
 
 static bool is_random(const void *settings)
@@ -191,30 +241,43 @@ static bool is_random(const void *settings)
     return image->crop == HR_CROP_RANDOM || image->flips;
 }
 
-static const struct hr_image_spec defaults = HR_IMAGE_DEFAULTS;
-
 const struct hr_value_decoder hr_image_decoder = {
     .noun = "an image",
     .size_limit = "pixel_limit",
     .modifiers =
         {
-            [HR_IMAGE] = {"image", HR_HAS_NO_VALUE},
+            [HR_IMAGE] = {"image", HR_MAY_HAVE_VALUE},
             [HR_IMAGE_RANDOM_CROP] = {"random_crop", HR_MAY_HAVE_VALUE},
             [HR_IMAGE_CENTER_CROP] = {"center_crop", HR_MAY_HAVE_VALUE},
             [HR_IMAGE_FLIP] = {"flip", HR_HAS_NO_VALUE},
             [HR_IMAGE_FULL_SCALE] = {"full_scale", HR_HAS_NO_VALUE},
+            [HR_IMAGE_IGNORE_EXIF] = {"ignore_exif", HR_HAS_NO_VALUE},
+            [HR_IMAGE_LETTERBOX] = {"letterbox", HR_HAS_NO_VALUE},
+            [HR_IMAGE_ORIGINAL_SIZE] = {"original_size", HR_NEEDS_VALUE},
+            [HR_IMAGE_CROP_BOX] = {"crop_box", HR_NEEDS_VALUE},
+            [HR_IMAGE_FLIPPED] = {"flipped", HR_NEEDS_VALUE},
             [HR_IMAGE_FILTER] = {"filter", HR_NEEDS_VALUE},
             [HR_IMAGE_ASPECT] = {"aspect", HR_NEEDS_VALUE},
             [HR_IMAGE_MEAN] = {"mean", HR_NEEDS_VALUE},
             [HR_IMAGE_STD] = {"std", HR_NEEDS_VALUE},
             [HR_IMAGE_PIXEL_LIMIT] = {"pixel_limit", HR_NEEDS_VALUE},
         },
+    .side_columns =
+        {
+            [SIDE_ORIGINAL_SIZE] = {HR_IMAGE_ORIGINAL_SIZE, HR_INT64, 2},
+            [SIDE_CROP_BOX] = {HR_IMAGE_CROP_BOX, HR_FLOAT32, 4},
+            [SIDE_FLIPPED] = {HR_IMAGE_FLIPPED, HR_BOOL, 0},
+        },
     .default_settings = &defaults,
     .settings_bytes = sizeof defaults,
     .parse_value = hr_image_parse_value,
     .settle = hr_image_settle,
+    .pads = pads,
     .is_random = is_random,
+    .follows = follows,
+    .guide = guide,
     .create = create,
     .destroy = destroy,
     .decode = decode,
+    .measure = measure,
 };

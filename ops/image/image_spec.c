@@ -43,10 +43,20 @@ static bool parse_filter(struct hr_lexer *lexer, enum hr_filter_kind *filter)
     return true;
 }
 
+static bool parse_kind(struct hr_lexer *lexer, struct hr_image_spec *image)
+{
+    static const char *const names[] = {"labels"};
+    size_t choice;
+    image->is_labels = true;
+    return hr_lexer_choice(lexer, "kind of image", names, HR_COUNT_OF(names), &choice);
+}
+
 bool hr_image_parse_value(struct hr_lexer *lexer, size_t modifier, void *settings)
 {
     struct hr_image_spec *image = settings;
     switch (modifier) {
+    case HR_IMAGE:
+        return parse_kind(lexer, image);
     case HR_IMAGE_RANDOM_CROP:
         return parse_range(lexer, "random_crop", image->area);
     case HR_IMAGE_FILTER:
@@ -69,6 +79,9 @@ static bool settle_crop(const struct hr_lexer *lexer, const bool *given,
 {
     if (given[HR_IMAGE_RANDOM_CROP] && given[HR_IMAGE_CENTER_CROP])
         return hr_lexer_refuse(lexer, "random_crop and center_crop both choose the crop; drop one");
+    if (given[HR_IMAGE_LETTERBOX] && given[HR_IMAGE_CENTER_CROP])
+        return hr_lexer_refuse(
+            lexer, "center_crop fills the shape, so letterbox has nothing to do; drop one");
     if (given[HR_IMAGE_ASPECT] && !given[HR_IMAGE_RANDOM_CROP])
         return hr_lexer_refuse(lexer, "aspect needs random_crop");
     image->crop = given[HR_IMAGE_RANDOM_CROP]   ? HR_CROP_RANDOM
@@ -85,7 +98,7 @@ static bool is_channel_count(int64_t size)
 
 static bool is_side(int64_t size)
 {
-    return size >= 1 && size <= HR_IMAGE_SIDE_MAX;
+    return size == HR_VARIES || (size >= 1 && size <= HR_IMAGE_SIDE_MAX);
 }
 
 static bool settle_layout(const struct hr_lexer *lexer, uint32_t rank, const int64_t *shape,
@@ -99,12 +112,18 @@ static bool settle_layout(const struct hr_lexer *lexer, uint32_t rank, const int
                                "an image's shape is [HEIGHT,WIDTH,CHANNELS] or "
                                "[CHANNELS,HEIGHT,WIDTH] with 1 or 3 channels, or [HEIGHT,WIDTH]");
     if (!is_side(sides[0]) || !is_side(sides[1]))
-        return hr_lexer_refuse(lexer,
-                               "images are resized to the shape, so its sides must be from 1 to %d",
-                               HR_IMAGE_SIDE_MAX);
+        return hr_lexer_refuse(
+            lexer,
+            "images are resized to the shape, so its sides must be from 1 to %d, "
+            "or both -1",
+            HR_IMAGE_SIDE_MAX);
     image->height = (uint32_t)sides[0];
     image->width = (uint32_t)sides[1];
     image->channels = (uint32_t)channels;
+    image->keeps_size = sides[0] == HR_VARIES || sides[1] == HR_VARIES;
+    if (image->keeps_size && (image->letterboxes || image->crop == HR_CROP_CENTER))
+        return hr_lexer_refuse(lexer, "%s needs a shape with fixed sides, as in [224,224,3]",
+                               image->letterboxes ? "letterbox" : "center_crop");
     uint64_t longer = hr_max(image->width, image->height);
     return !image->resized_side || image->resized_side >= longer ||
            hr_lexer_refuse(lexer,
@@ -130,17 +149,74 @@ static bool fill_items(const struct hr_lexer *lexer, struct hr_image_spec *image
                            hr_type_name(image->type));
 }
 
+static double largest_of(const double *values, size_t count)
+{
+    double largest = values[0];
+    for (size_t i = 1; i < count; i++)
+        largest = fmax(largest, values[i]);
+    return largest;
+}
+
+static void append_rescaled(struct hr_error *error, const char *name, const double *values,
+                            size_t count, bool divides)
+{
+    hr_error_append(error, "%s=%s", name, count > 1 ? "[" : "");
+    for (size_t i = 0; i < hr_max(count, 1); i++)
+        hr_error_append(error, "%s%.6g", i ? "," : "", divides ? values[i] / 255 : values[i]);
+    hr_error_append(error, "%s", count > 1 ? "]" : "");
+}
+
+/* Samples are from 0 to 1 by then, so a far larger mean or std would flatten the picture. */
+static bool check_scale(const struct hr_lexer *lexer, const struct hr_image_spec *image)
+{
+    const double plausible_max = 2;
+    bool is_mean_large = largest_of(image->mean, image->mean_count) > plausible_max;
+    double std = largest_of(image->std, image->std_count);
+    if (!is_mean_large && std <= plausible_max)
+        return true;
+    hr_lexer_refuse(
+        lexer, "mean and std apply to samples from 0 to 1, but these are for 0 to 255; write ");
+    append_rescaled(lexer->error, "mean", image->mean, image->mean_count, is_mean_large);
+    append_rescaled(lexer->error, ",std", image->std, image->std_count, std >= 1);
+    return false;
+}
+
+static bool settle_labels(const struct hr_lexer *lexer, const bool *given,
+                          struct hr_image_spec *image)
+{
+    if (image->type == HR_BOOL || image->type == HR_BYTES || hr_type_is_float(image->type) ||
+        image->channels != 1)
+        return hr_lexer_refuse(lexer, "image=labels needs an integer type and one channel, as in "
+                                      "'mask:int64[512,512],from=png,image=labels'");
+    if (image->mean_count || image->std_count)
+        return hr_lexer_refuse(lexer, "labels are never scaled; drop mean and std");
+    if (given[HR_IMAGE_FILTER] && image->filter != HR_FILTER_NEAREST)
+        return hr_lexer_refuse(lexer, "labels are never blended; drop filter");
+    image->filter = HR_FILTER_NEAREST;
+    struct hr_value_range range = hr_type_range(image->type);
+    image->label_max = (uint16_t)hr_min(range.lowest + range.width, UINT16_MAX);
+    return true;
+}
+
 static bool settle_items(const struct hr_lexer *lexer, struct hr_image_spec *image)
 {
-    if (image->type == HR_UINT8)
+    if (image->type == HR_UINT8 || image->type == HR_UINT16) {
+        /* Times 257, which takes 255 to 65,535. A uint8 needs no table. */
+        for (size_t i = 0; i < (size_t)HR_CHANNELS_MAX * HR_SAMPLE_LEVELS; i++)
+            image->items[i / HR_SAMPLE_LEVELS].bits16[i % HR_SAMPLE_LEVELS] =
+                (uint16_t)(i % HR_SAMPLE_LEVELS * 257);
         return (!image->mean_count && !image->std_count) ||
                hr_lexer_refuse(lexer, "mean and std need the type float32 or float16");
+    }
     if (image->type != HR_FLOAT32 && image->type != HR_FLOAT16)
-        return hr_lexer_refuse(lexer, "an image's type is uint8, float32 or float16, as in "
-                                      "'pixels:uint8[224,224,3],from=jpg,image'");
+        return hr_lexer_refuse(lexer, "an image's type is uint8, uint16, float32 or float16, as in "
+                                      "'pixels:uint8[224,224,3],from=jpg,image'; a mask of class "
+                                      "ids takes image=labels");
     if ((image->mean_count > 1 && image->mean_count != image->channels) ||
         (image->std_count > 1 && image->std_count != image->channels))
         return hr_lexer_refuse(lexer, "mean and std take one value, or one for each channel");
+    if (!check_scale(lexer, image))
+        return false;
     for (uint32_t channel = 0; channel < image->channels; channel++) {
         image->mean[channel] = image->mean[image->mean_count > 1 ? channel : 0];
         image->std[channel] = image->std[image->std_count > 1 ? channel : 0];
@@ -155,8 +231,10 @@ bool hr_image_settle(struct hr_lexer *lexer, const bool *given, const struct hr_
     struct hr_image_spec *image = spec->decoded.settings;
     image->type = spec->decoded.type;
     image->flips = given[HR_IMAGE_FLIP];
+    image->ignores_exif = given[HR_IMAGE_IGNORE_EXIF];
+    image->letterboxes = given[HR_IMAGE_LETTERBOX];
     image->full_scale = given[HR_IMAGE_FULL_SCALE];
     return settle_crop(lexer, given, image) &&
            settle_layout(lexer, spec->decoded.rank, spec->decoded.shape, image) &&
-           settle_items(lexer, image);
+           (image->is_labels ? settle_labels(lexer, given, image) : settle_items(lexer, image));
 }

@@ -16,6 +16,11 @@ enum hr_image_modifier {
     HR_IMAGE_CENTER_CROP,
     HR_IMAGE_FLIP,
     HR_IMAGE_FULL_SCALE,
+    HR_IMAGE_IGNORE_EXIF,
+    HR_IMAGE_LETTERBOX,
+    HR_IMAGE_ORIGINAL_SIZE,
+    HR_IMAGE_CROP_BOX,
+    HR_IMAGE_FLIPPED,
     HR_IMAGE_FILTER,
     HR_IMAGE_ASPECT,
     HR_IMAGE_MEAN,
@@ -26,20 +31,24 @@ enum hr_image_modifier {
 struct hr_image_spec {
     enum hr_type type; /* Of the column. */
     uint32_t width, height, channels;
+    bool keeps_size; /* Then the width and the height do not count. */
     bool channels_first;
+    bool is_labels;
+    uint16_t label_max; /* The highest that the type holds. */
 
     enum hr_crop_kind crop;
     double area[2], aspect[2]; /* The ranges of a random crop. */
     uint64_t resized_side;     /* The shorter one, before a centre crop; 0 just covers the shape. */
     enum hr_filter_kind filter;
-    bool flips, full_scale;
+    bool flips, full_scale, ignores_exif, letterboxes;
     uint64_t pixel_limit;
 
     double mean[HR_CHANNELS_MAX],
         std[HR_CHANNELS_MAX];     /* Once settled, each channel has its own. */
     size_t mean_count, std_count; /* As many as were given, which may be too many. */
 
-    /* The item that each sample becomes, by channel. A table is the same on every processor. */
+    /* The item that each 8-bit sample becomes, by channel. A table is the same on every processor.
+     */
     union {
         uint8_t bits8[HR_SAMPLE_LEVELS];
         uint16_t bits16[HR_SAMPLE_LEVELS];

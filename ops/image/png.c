@@ -96,32 +96,103 @@ static int read_stream(spng_ctx *png, void *context, void *out, size_t size)
     return 0;
 }
 
+static size_t samples_per_pixel(const struct spng_ihdr *header)
+{
+    switch (header->color_type) {
+    case SPNG_COLOR_TYPE_GRAYSCALE_ALPHA:
+        return 2;
+    case SPNG_COLOR_TYPE_TRUECOLOR:
+        return 3;
+    case SPNG_COLOR_TYPE_TRUECOLOR_ALPHA:
+        return 4;
+    default:
+        return 1;
+    }
+}
+
+/* Samples of under 8 bits fill each byte from its high end, and those of 16 are big-endian. */
+static inline uint32_t sample_at(const uint8_t *row, size_t index, unsigned depth)
+{
+    if (depth == 8)
+        return row[index];
+    if (depth == 16)
+        return (uint32_t)row[2 * index] << 8 | row[2 * index + 1];
+    size_t bit = index * depth;
+    return (uint32_t)row[bit / 8] >> (8 - depth - bit % 8) & ((1U << depth) - 1);
+}
+
+/* The crop's part of a row as it is stored, in the feature's channels. */
+static void unpack(const struct hr_image_task *task, const struct spng_ihdr *header,
+                   const uint8_t *row, uint16_t *out)
+{
+    const struct hr_filter *across = &task->resizer.across;
+    size_t step = samples_per_pixel(header);
+    unsigned depth = header->bit_depth;
+    bool is_grey = step < RGB_BYTES;
+    size_t end = ((size_t)across->first_input + across->input_count) * step;
+    for (size_t at = across->first_input * step; at < end; at += step) {
+        uint32_t red = sample_at(row, at, depth);
+        uint32_t green = is_grey ? red : sample_at(row, at + 1, depth);
+        uint32_t blue = is_grey ? red : sample_at(row, at + 2, depth);
+        if (task->image->channels == 1) {
+            *out++ = (uint16_t)(is_grey ? red : hr_grey_of(red, green, blue));
+        } else {
+            *out++ = (uint16_t)red;
+            *out++ = (uint16_t)green;
+            *out++ = (uint16_t)blue;
+        }
+    }
+}
+
+static bool push(struct hr_image_task *task, const struct spng_ihdr *header, uint8_t *row,
+                 uint16_t *wide)
+{
+    if (!task->resizer.is_wide) {
+        hr_image_push_rgb(task, row + (size_t)task->resizer.across.first_input * RGB_BYTES);
+        return true;
+    }
+    unpack(task, header, row, wide);
+    return hr_image_push_wide(task, wide);
+}
+
 /* An interlaced image comes in seven passes, so its rows of the crop are kept until the last. */
 static bool read_rows(struct hr_image_task *task, spng_ctx *png, const struct spng_ihdr *header)
 {
     const struct hr_filter *down = &task->resizer.down;
-    size_t row_bytes = (size_t)header->width * RGB_BYTES;
-    size_t left_bytes = (size_t)task->resizer.across.first_input * RGB_BYTES;
+    bool is_wide = task->resizer.is_wide;
+    size_t pixel_bits =
+        is_wide ? samples_per_pixel(header) * header->bit_depth : (size_t)RGB_BYTES * 8;
+    size_t row_bytes = hr_divide_up(header->width * pixel_bits, 8);
     size_t kept_count = header->interlace_method ? down->input_count : 0;
+    uint16_t *wide =
+        hr_workspace_take(task->workspace, is_wide ? task->resizer.across.input_count : 0,
+                          task->image->channels * sizeof *wide);
     uint8_t *kept = hr_workspace_take(
         task->workspace, 1, (kept_count + 1) * row_bytes + hr_resizer_slack_bytes(&task->resizer));
     if (!kept)
         return false;
+    if (pixel_bits < 8) /* Each pass only sets its bits. */
+        memset(kept, 0, kept_count * row_bytes);
     uint8_t *passing = kept + kept_count * row_bytes;
-    int code = spng_decode_image(png, NULL, 0, SPNG_FMT_RGB8, SPNG_DECODE_PROGRESSIVE);
+    int code = spng_decode_image(png, NULL, 0, is_wide ? SPNG_FMT_RAW : SPNG_FMT_RGB8,
+                                 SPNG_DECODE_PROGRESSIVE);
     for (struct spng_row_info next; !code && !(code = spng_get_row_info(png, &next));) {
         size_t index = (size_t)next.row_num - down->first_input; /* Huge above the crop. */
         if (!kept_count && index == down->input_count)
             return true;
         code = spng_decode_row(png, index < kept_count ? kept + index * row_bytes : passing,
                                row_bytes);
-        if (!kept_count && index < down->input_count)
-            hr_image_push_rgb(task, passing + left_bytes);
+        if (code && code != SPNG_EOI)
+            break;
+        if (!kept_count && index < down->input_count && !push(task, header, passing, wide))
+            return false;
     }
     if (code != SPNG_EOI)
         return hr_image_broken(task, spng_strerror(code));
-    for (size_t index = 0; index < kept_count; index++)
-        hr_image_push_rgb(task, kept + index * row_bytes + left_bytes);
+    for (size_t index = 0; index < kept_count; index++) {
+        if (!push(task, header, kept + index * row_bytes, wide))
+            return false;
+    }
     return true;
 }
 

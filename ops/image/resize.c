@@ -55,16 +55,24 @@ static const struct hr_resize_kernels *kernels_for(enum hr_cpu_level level)
     return &portable;
 }
 
+static bool is_identity(const struct hr_filter *filter, const struct hr_crop_axis *axis)
+{
+    return filter->input_count == axis->outputs && axis->size == axis->outputs * HR_SUBPIXELS &&
+           axis->start == filter->first_input * HR_SUBPIXELS;
+}
+
 bool hr_resizer_start(struct hr_resizer *resizer, const struct hr_crop *crop,
                       struct hr_workspace *workspace)
 {
     const struct hr_image_spec *image = resizer->store.image;
-    resizer->kernels = kernels_for(resizer->store.level);
+    resizer->kernels = resizer->is_wide ? &hr_resize_wide : kernels_for(resizer->store.level);
     hr_store_place(&resizer->store, crop);
     hr_make_filter(&resizer->across, image->filter, &crop->across, crop->across.reversed,
                    workspace);
     hr_make_filter(&resizer->down, image->filter, &crop->down, false, workspace);
-    size_t row_bytes = (size_t)crop->across.outputs * image->channels;
+    resizer->copies = !crop->across.reversed && is_identity(&resizer->across, &crop->across) &&
+                      is_identity(&resizer->down, &crop->down);
+    size_t row_bytes = (size_t)crop->across.outputs * image->channels << resizer->is_wide;
     resizer->ring_stride = hr_round_up(row_bytes + HR_RESIZE_SPILL_BYTES, HR_CACHE_LINE);
     resizer->ring = hr_workspace_take(workspace, resizer->down.taps, resizer->ring_stride);
     resizer->blended = hr_workspace_take(workspace, resizer->down.taps, sizeof *resizer->blended);
@@ -77,16 +85,25 @@ static uint8_t *ring_row(const struct hr_resizer *resizer, size_t row)
     return resizer->ring + row % resizer->down.taps * resizer->ring_stride;
 }
 
+static void store_row(struct hr_resizer *resizer, const uint8_t *samples)
+{
+    size_t row = resizer->rows_out++;
+    if (resizer->is_wide)
+        hr_store_wide_row(&resizer->store, row, (const uint16_t *)samples, resizer->across.outputs);
+    else
+        hr_store_row(&resizer->store, row, samples, resizer->across.outputs);
+}
+
 static void finish_row(struct hr_resizer *resizer)
 {
     const struct hr_filter *down = &resizer->down;
-    size_t output = resizer->rows_out++;
+    size_t output = resizer->rows_out;
     size_t pixels = resizer->across.outputs;
     for (size_t tap = 0; tap < hr_round_up(down->counts[output], 2); tap++)
         resizer->blended[tap] = ring_row(resizer, down->starts[output] + tap);
     resizer->kernels->down(down, output, resizer->blended, pixels * resizer->store.image->channels,
                            resizer->line);
-    hr_store_row(&resizer->store, output, resizer->line, pixels);
+    store_row(resizer, resizer->line);
 }
 
 void hr_resizer_push(struct hr_resizer *resizer, const uint8_t *row)
@@ -96,6 +113,10 @@ void hr_resizer_push(struct hr_resizer *resizer, const uint8_t *row)
     /* The nearest filter passes over rows when it shrinks. */
     if (!resizer->store.out || input < down->starts[resizer->rows_out])
         return;
+    if (resizer->copies) {
+        store_row(resizer, row);
+        return;
+    }
     resizer->kernels->across(&resizer->across, resizer->store.image->channels, row,
                              ring_row(resizer, input));
     while (resizer->rows_out < down->outputs &&

@@ -20,13 +20,16 @@ struct hr_resize_kernels {
 };
 
 extern const struct hr_resize_kernels hr_resize_avx2;
+extern const struct hr_resize_kernels hr_resize_wide; /* Its rows and sizes are of uint16_t. */
 
-/* Set the store's members up to is_canvas, and zero the rest. */
+/* Set is_wide and the store's members up to is_canvas, and zero the rest. */
 struct hr_resizer {
+    bool is_wide;          /* Samples are uint16_t. No canvas takes those. */
     struct hr_store store; /* With no out, rows are only taken. */
 
     const struct hr_resize_kernels *kernels;
     struct hr_filter across, down;
+    bool copies; /* Every pixel stays as it is. */
     uint32_t rows_in, rows_out;
     size_t ring_stride;
     uint8_t *ring;

@@ -23,11 +23,13 @@ struct hr_side_column {
     int64_t items; /* In a row. 0 makes a scalar. */
 };
 
-/* One value to decode. The result must depend on the spec, the bytes and the seed alone. */
+/* One value to decode. The result must depend on the spec, the bytes, the seed and the guidance
+ * alone. */
 struct hr_value_task {
     const struct hr_spec *spec;
     struct hr_bytes encoded;
     uint64_t seed;
+    uint64_t guidance; /* From another value of the record; or 0. */
     struct hr_workspace *workspace;
     uint8_t *out;           /* The row, with no padding. With NULL, the value is only checked. */
     struct hr_error *cause; /* May be NULL. */
@@ -60,6 +62,14 @@ struct hr_value_decoder {
 
     /* Whether the seed makes a difference. */
     bool (*is_random)(const void *settings);
+
+    /*
+     * A value may depend on one under another key, as a mask takes its photo's orientation. The
+     * task's guidance is the first that is not 0 among the features that it follows. Both may be
+     * NULL.
+     */
+    bool (*follows)(const void *settings, const void *leader_settings);
+    uint64_t (*guide)(const void *settings, struct hr_bytes encoded, struct hr_bytes leader);
 
     /* One thread's state, for all features. NULL if there is no memory. */
     void *(*create)(void);

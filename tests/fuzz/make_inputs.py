@@ -191,6 +191,18 @@ def write_records():
     }
     for name, (content, column) in pictures.items():
         records(name, LINE, f"line:{column},image,pixel_limit=9999", [content])
+    exif = Image.Exif()
+    exif[274] = 6
+    frames = {"save_all": True, "append_images": [Image.new("RGB", (21, 18))]}
+    views = {
+        "exif": (image("RGB", "JPEG", exif=exif), "uint8[5,9,3],image,letterbox,filter=bicubic"),
+        "webp": (image("RGBA", "WEBP", exif=exif), "uint8[-1,-1,3],image,random_crop,crop_box=b"),
+        "webp-frames": (image("RGB", "WEBP", lossless=True, **frames), "float32[3,4,12],image"),
+        "deep": (image("I;16", "PNG", exif=exif), "float16[7,5],image,flip,filter=bicubic"),
+        "labels": (image("P", "PNG", bits=4), "int8[9,6],image=labels,letterbox,pad=-1,flip"),
+    }
+    for name, (content, column) in views.items():
+        records(name, LINE, f"line:{column},pixel_limit=9999", [content])
 
 
 def write_json():

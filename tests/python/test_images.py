@@ -75,6 +75,7 @@ PHOTO = photo(203, 157)
 PIXELS = np.asarray(PHOTO)
 JPEG = encode(PHOTO, quality=90)
 PNG = encode(PHOTO, "PNG")
+WEBP = encode(PHOTO, "WEBP")
 KINDS = {
     "4:2:0": JPEG,
     "4:2:2": encode(PHOTO, subsampling=1),
@@ -99,6 +100,14 @@ KINDS = {
     "PNG interlaced": png(PIXELS, 2, interlaced=True),
     "PNG interlaced grey": png(PIXELS[..., 0], 0, interlaced=True),
     "PNG interlaced 16 bits, alpha": png(widened(PIXELS[..., [0, 1, 2, 0]]), 6, interlaced=True),
+    "WebP": WEBP,
+    "WebP lossless": encode(PHOTO, "WEBP", lossless=True),
+    "WebP alpha": encode(Image.merge("RGBA", [*PHOTO.split(), PHOTO.convert("L")]), "WEBP"),
+    "WebP animated": encode(PHOTO, "WEBP", save_all=True, append_images=[PHOTO.rotate(180)]),
+    "WebP animated lossless": encode(
+        PHOTO, "WEBP", save_all=True, append_images=[PHOTO.rotate(180)], lossless=True
+    ),
+    "WebP with bytes after the end": WEBP + b"a note",
     "PNG with notes": png(PIXELS, 2, extra=chunk(b"tEXt", b"a\0b") * 2000 + chunk(b"abCd", b"")),
 }
 
@@ -232,7 +241,10 @@ def crop_of(shown):
     return (min(first, last), top, max(first, last) + 1, bottom + 1), first > last
 
 
-@pytest.mark.parametrize("kind", ["4:2:0", "4:2:2", "progressive", "YCCK", "PNG", "PNG interlaced"])
+@pytest.mark.parametrize(
+    "kind",
+    ["4:2:0", "4:2:2", "progressive", "YCCK", "PNG", "PNG interlaced", "WebP", "WebP lossless"],
+)
 def test_a_random_crop_is_pillows_crop_and_is_shared_with_another_key(shard, kind):
     path = shard(*[{"jpg": KINDS[kind], "ruler": ruler(*PHOTO.size)}] * 60)
     modifiers = "image,random_crop,flip,full_scale"
@@ -310,11 +322,11 @@ def test_seed_and_position_alone_fix_the_pixels(shard):
     job = path, "uint8[40,40,3]", "random_crop,flip"
     options = {"epochs": 2, "splits": 2, "drop_remainder": True, "seed": 5}
     expected = read(*job, batch_size=6, threads=1, **options)
-    assert not np.array_equal(expected[:24], expected[24:])
+    assert not np.array_equal(expected[:30], expected[30:])
     assert not np.array_equal(expected, read(*job, batch_size=6, **options | {"seed": 6}))
     assert np.array_equal(expected[18:], read(*job, batch_size=6, start_step=3, **options))
     ranks = [read(*job, batch_size=2, rank=rank, world_size=3, **options) for rank in range(3)]
-    steps = np.concatenate([rank.reshape(8, 2, -1) for rank in ranks], axis=1)
+    steps = np.concatenate([rank.reshape(10, 2, -1) for rank in ranks], axis=1)
     assert np.array_equal(steps.ravel(), expected.ravel())
     assert np.array_equal(expected, read(*job, batch_size=6, threads=4, **options))
 
@@ -341,10 +353,15 @@ def with_more_scans(jpeg):
 SOLID = encode(Image.new("L", (64, 64)), progressive=True)
 BROKEN = {
     "is empty": b"",
-    'neither a JPEG nor a PNG: it starts with "GIF8': encode(PHOTO, "GIF"),
+    'not a JPEG, a PNG or a WebP: it starts with "GIF8': encode(PHOTO, "GIF"),
     "JPEG that is cut short, after 100 bytes": JPEG[:100],
     "JPEG that is cut short": JPEG[:-20],
     "PNG that is cut short": PNG[:-20],
+    "WebP that is cut short": WEBP[:-20],
+    "WebP that cannot be decoded: its compressed data is damaged": WEBP[:23] + b"???" + WEBP[26:],
+    "its first frame does not have the size of its canvas": KINDS["WebP animated"][:24]
+    + b"\xff"
+    + KINDS["WebP animated"][25:],
     "premature end of data segment": JPEG[:2000] + JPEG[-2:],
     "Quantization table 0x00 was not defined": JPEG.replace(b"\xff\xdb", b"\xff\xfe"),
     "far more scans": with_more_scans(SOLID),
@@ -371,7 +388,7 @@ def test_a_broken_image_is_named_or_skipped_and_nothing_is_printed(shard, capfd,
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("data", [JPEG, PNG], ids=["JPEG", "PNG"])
+@pytest.mark.parametrize("data", [JPEG, PNG, WEBP], ids=["JPEG", "PNG", "WebP"])
 def test_the_pixel_limit_is_exact(shard, data):
     assert len(read(shard(data), "uint8[8,8,3]", f"pixel_limit={203 * 157}")) == 1
     with pytest.raises(headrace.MismatchError, match="203 x 157 pixels, but pixel_limit is 31870"):

@@ -109,7 +109,7 @@ START_TEST(an_image_that_is_cut_anywhere_is_refused_whatever_the_crop)
     for (size_t size = 0; size <= file.size; size++) {
         char *shown = show_image(&rig, file.data, size);
         const char *expected = size == file.size              ? "__valid__[1] 1"
-                               : size < (_i >= PNG ? 8U : 3U) ? "neither a JPEG nor a PNG"
+                               : size < (_i >= PNG ? 8U : 3U) ? "not a JPEG, a PNG or a WebP"
                                                               : "is cut short";
         if (!strstr(shown, expected))
             ck_abort_msg("at %zu bytes of %zu: %s", size, file.size, shown);
@@ -302,9 +302,22 @@ static const char *const refusals[][2] = {
     {"x:bytes,image", "an image's shape is"},
     {"x:uint8[4,4,4],image", "with 1 or 3 channels"},
     {"x:uint8[1,4,4,3],image", "an image's shape is"},
-    {"x:uint8[-1,-1,3],image", "images are resized to the shape"},
+    {"x:uint8[-1,4,3],image", "has -1 for both sides"},
+    {"x:uint8[-1,-1,3],image,letterbox", "letterbox needs a shape with fixed sides"},
+    {"x:uint8[3,-1,-1],image,center_crop", "center_crop needs a shape with fixed sides"},
+    {"x:uint8[4,4,3],image,center_crop,letterbox", "letterbox has nothing to do"},
     {"x:uint8[3,0,4],image", "its sides must be from 1 to 16384"},
-    {"x:int32[4,4,3],image", "an image's type is uint8, float32 or float16"},
+    {"x:int32[4,4,3],image", "an image's type is uint8, uint16, float32 or float16"},
+    {"x:float32[4,4],image=labels", "needs an integer type and one channel"},
+    {"x:uint8[4,4,3],image=labels", "needs an integer type and one channel"},
+    {"x:uint8[4,4],image=labels,filter=bicubic", "labels are never blended"},
+    {"x:uint8[4,4],image=labels,mean=1", "labels are never scaled"},
+    {"x:uint8[4,4],image=label", "did you mean 'labels'?"},
+    {"x:uint8[4,4],image,filter=lanczos", "choose from bilinear, bicubic, nearest"},
+    {"x:float32[4,4,3],image,mean=[123.675,116.28,103.53],std=[58.395,57.12,57.375]",
+     "write mean=[0.485,0.456,0.406],std=[0.229,0.224,0.225]"},
+    {"x:float32[4,4,3],image,mean=127.5", "write mean=0.5,std=0.00392157"},
+    {"x:float32[4,4,3],image,mean=0.5,std=127.5", "write mean=0.5,std=0.5"},
     {"x:uint8[4,4,3],image,raw=uint8", "raw does not apply to an image"},
     {"x:uint8[4,4,3],image,list", "list does not apply to an image"},
     {"x:uint8[4,4,3],image,default=[1,2]", "default is one value"},
