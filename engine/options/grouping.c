@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "ops/spec/keys.h"
 #include "ops/tensor/convert.h"
 
 /* Reads what a comma list holds, with spaces or without. An empty list is one too. */
@@ -195,7 +196,7 @@ static enum hr_status check_budget(const struct hr_grouping *grouping, const str
  */
 static bool is_twin(const struct hr_spec *spec, const struct hr_spec *measured)
 {
-    return hr_spec_has_key(spec, measured->key) && hr_spec_varies(spec) && !spec->pad_to &&
+    return hr_specs_read_alike(spec, measured) && hr_spec_varies(spec) && !spec->pad_to &&
            !spec->ragged && spec->is_list == measured->is_list &&
            spec->steps_axis == measured->steps_axis && spec->stored_type == measured->stored_type &&
            spec->outer * spec->inner == measured->outer * measured->inner;

@@ -40,13 +40,22 @@ static bool is_any_key_read(const struct hr_key_census *census)
     return false;
 }
 
-static const char *nearest_key(const struct hr_key_census *census, const struct hr_spec *spec,
-                               void (*consider)(struct hr_suggestion *, const char *, size_t))
+static const char *nearest_to(const struct hr_key_census *census, struct hr_bytes key,
+                              void (*consider)(struct hr_suggestion *, const char *, size_t))
 {
-    struct hr_suggestion suggestion = {.typed = key_of(spec)};
+    struct hr_suggestion suggestion = {.typed = (const char *)key.data};
     for (size_t i = 0; i < census->unasked_count; i++)
         consider(&suggestion, census->unasked[i], strlen(census->unasked[i]));
     return suggestion.best;
+}
+
+static const char *nearest_key(const struct hr_key_census *census, const struct hr_spec *spec,
+                               void (*consider)(struct hr_suggestion *, const char *, size_t))
+{
+    const char *best = NULL;
+    for (size_t k = 0; !best && k <= spec->alternative_count; k++)
+        best = nearest_to(census, hr_spec_key_at(spec, k), consider);
+    return best;
 }
 
 static const char *stand_in(const struct hr_spec *spec)
@@ -114,6 +123,32 @@ static enum hr_status refuse_wrong_keys(const struct hr_sources *sources,
         hr_error_append(error, "If the key is meant to be absent, add present=COLUMN");
         hr_error_locate(error, source->shards.items->path, -1, -1);
         return HR_MISMATCH;
+    }
+    return HR_OK;
+}
+
+/* Where one alternative is stored, another may be the mistyped key of the records that have none.
+ */
+static enum hr_status refuse_wrong_alternatives(const struct hr_source *source,
+                                                struct hr_error *error)
+{
+    const struct hr_key_census *census = source->census;
+    for (size_t i = 0; i < census->spec_count; i++) {
+        const struct hr_spec *spec = &census->specs[i];
+        for (size_t k = 0; census->is_lacked[i] && k < spec->alternative_count; k++) {
+            struct hr_bytes key = spec->alternatives[k];
+            const char *meant = nearest_to(census, key, hr_misspelling_consider);
+            if (!meant || hr_key_census_has(census, key))
+                continue;
+            hr_error_set(error, HR_MISMATCH,
+                         "none of the first %" PRIu64 " records has \"%s\", and '%s' is %s in some "
+                         "of their rows; did you mean \"%s\"? If the keys are meant to be absent, "
+                         "add present=COLUMN",
+                         census->records, (const char *)key.data, spec->text, stand_in(spec),
+                         meant);
+            hr_error_locate(error, source->shards.items->path, -1, -1);
+            return HR_MISMATCH;
+        }
     }
     return HR_OK;
 }
@@ -191,7 +226,8 @@ enum hr_status hr_check_keys(struct hr_sources *sources, struct hr_error *error)
         if (!source->census || is_left_out)
             continue;
         if (refuse_made_keys(source->census, error) != HR_OK ||
-            refuse_wrong_keys(sources, source, error) != HR_OK)
+            refuse_wrong_keys(sources, source, error) != HR_OK ||
+            refuse_wrong_alternatives(source, error) != HR_OK)
             return HR_MISMATCH;
         if (hr_sources_mix(sources) && refuse_missing_keys(source, error) != HR_OK)
             return HR_MISMATCH;

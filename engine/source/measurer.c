@@ -62,6 +62,8 @@ static uint64_t digest_length(const struct hr_preparation *preparation)
     uint64_t digest = hr_derive_bytes(0, facts, sizeof facts);
     digest = hr_derive_bytes(digest, spec->shape, spec->rank * sizeof *spec->shape);
     digest = hr_derive_bytes(digest, spec->key.data, spec->key.size);
+    if (spec->alternative_count) /* In quotes, the same text is one key. */
+        digest = hr_derive(digest, spec->alternative_count);
     return hr_length_unit_derive(digest, spec, grouping->unit);
 }
 

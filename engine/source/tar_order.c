@@ -40,8 +40,12 @@ static bool has_member(struct hr_record sample, struct hr_bytes extension)
 static bool lacks_a_feature(struct hr_record sample, const struct hr_spec *specs, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (!specs[i].origin && strcmp((const char *)specs[i].key.data, "__key__") != 0 &&
-            !has_member(sample, specs[i].key))
+        bool is_stored = specs[i].origin != HR_ORIGIN_NONE;
+        for (size_t k = 0; !is_stored && k <= specs[i].alternative_count; k++) {
+            struct hr_bytes key = hr_spec_key_at(&specs[i], k);
+            is_stored = strcmp((const char *)key.data, "__key__") == 0 || has_member(sample, key);
+        }
+        if (!is_stored)
             return true;
     }
     return false;

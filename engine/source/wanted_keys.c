@@ -5,8 +5,10 @@
 static bool want_specs(struct hr_catalog *catalog, const struct hr_spec *specs, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (!specs[i].origin && !hr_catalog_want(catalog, specs[i].key))
-            return false;
+        for (size_t k = 0; !specs[i].origin && k <= specs[i].alternative_count; k++) {
+            if (!hr_catalog_want(catalog, hr_spec_key_at(&specs[i], k)))
+                return false;
+        }
     }
     return true;
 }

@@ -23,6 +23,7 @@
 #include "ops/cell/cell.h"
 #include "ops/fields/decoded.h"
 #include "ops/fields/finder.h"
+#include "ops/spec/keys.h"
 
 /* The indexes of struct hr_built's buffers. The cells are given back when the build ends. */
 enum { FIXED_BUFFER, DEFERRED_BUFFER, CELL_BUFFER };
@@ -225,7 +226,7 @@ static inline bool stands_in(const struct build *build, const struct feature *fe
                              const struct hr_cell *cell)
 {
     return cell->field.form == HR_FIELD_ABSENT && feature->spec->fallback.count == 0 &&
-           !hr_spec_has_key(feature->spec, build->builder->measured->spec->key);
+           !hr_specs_read_alike(feature->spec, build->builder->measured->spec);
 }
 
 /* False if the build has been cancelled. */

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "ops/build/build.h"
+#include "ops/spec/keys.h"
 #include "ops/spec/value_decoder.h"
 #include "ops/tensor/pad.h"
 
@@ -16,12 +17,11 @@
 static uint64_t seed_of(const struct build *build, size_t index, size_t row)
 {
     const struct feature *features = build->builder->features;
-    struct hr_bytes key = features[index].spec->key;
     uint64_t view = 0;
     for (size_t i = 0; i < index; i++) {
         const struct hr_spec *other = features[i].spec;
         view += other->value_decoder && other->value_decoder->is_random(other->decoded.settings) &&
-                hr_spec_has_key(other, key);
+                hr_specs_share_value(other, features[index].spec);
     }
     return hr_derive(row_seed(build, row), view);
 }
@@ -113,7 +113,7 @@ static bool find_guidance(struct build *build, const struct hr_spec *spec, size_
     const struct hr_value_decoder *decoder = spec->value_decoder;
     for (size_t i = 0; decoder->follows && i < builder->feature_count && !task->guidance; i++) {
         const struct hr_spec *leader = builder->features[i].spec;
-        if (leader->value_decoder != decoder || hr_spec_has_key(leader, spec->key) ||
+        if (leader->value_decoder != decoder || hr_specs_share_value(leader, spec) ||
             !decoder->follows(spec->decoded.settings, leader->decoded.settings))
             continue;
         struct hr_cell cell;
@@ -139,9 +139,7 @@ bool hr_measure_value(struct build *build, size_t index, size_t row, struct hr_c
         return false;
     cell->field.bytes = task.encoded;
     cell->guidance = task.guidance;
-    cell->steps = sides[0];
-    cell->length_max = sides[1];
-    cell->length_total = (uint64_t)sides[0] * sides[1];
+    hr_cell_set_sides(cell, sides);
     return true;
 }
 

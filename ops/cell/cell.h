@@ -35,6 +35,14 @@ static inline void hr_extent_add(struct hr_extent *extent, const struct hr_cell 
     extent->string_bytes += cell->string_bytes;
 }
 
+/* For a decoded row that varies: its height counts as steps, and its width as their length. */
+static inline void hr_cell_set_sides(struct hr_cell *cell, const uint32_t sides[2])
+{
+    cell->steps = sides[0];
+    cell->length_max = sides[1];
+    cell->length_total = (uint64_t)sides[0] * sides[1];
+}
+
 /* The cell's size along the first axis that varies. */
 static inline uint64_t hr_cell_first_length(const struct hr_spec *spec, const struct hr_cell *cell)
 {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "ops/fields/chooser.h"
 #include "ops/fields/emitted.h"
 #include "ops/tensor/tensor.h"
 
@@ -30,26 +31,30 @@ struct hr_fields *hr_fields_create(const struct hr_spec *specs, size_t count,
     struct hr_fields *fields = malloc(sizeof *fields);
     if (!fields)
         return NULL;
+    size_t key_count = hr_count_tried_keys(specs, count);
     *fields = (struct hr_fields){.stage = stage,
-                                 .keys = calloc(count, sizeof *fields->keys),
-                                 .key_of_spec = calloc(count, sizeof *fields->key_of_spec),
-                                 .found = calloc(count + 1, sizeof *fields->found)};
+                                 .keys = calloc(key_count, sizeof *fields->keys),
+                                 .key_of_spec = calloc(key_count, sizeof *fields->key_of_spec),
+                                 .found = calloc(key_count + 1, sizeof *fields->found)};
     if (!fields->keys || !fields->key_of_spec || !fields->found) {
         hr_fields_destroy(fields);
         return NULL;
     }
     size_t stored = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!specs[i].origin)
-            fields->keys[stored++] = specs[i].key;
+        for (size_t k = 0; !specs[i].origin && k <= specs[i].alternative_count; k++)
+            fields->keys[stored++] = hr_spec_key_at(&specs[i], k);
     }
     qsort(fields->keys, stored, sizeof *fields->keys, compare_keys);
     for (size_t i = 0; i < stored; i++) {
         if (i == 0 || compare_keys(&fields->keys[i], &fields->keys[fields->key_count - 1]) != 0)
             fields->keys[fields->key_count++] = fields->keys[i];
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0, next = count; i < count; i++) {
         fields->key_of_spec[i] = number_of_key(fields, specs[i].key);
+        for (size_t k = 0; k < specs[i].alternative_count; k++)
+            fields->key_of_spec[next++] = number_of_key(fields, specs[i].alternatives[k]);
+    }
     return fields;
 }
 

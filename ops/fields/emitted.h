@@ -19,7 +19,7 @@ struct hr_fields {
     struct hr_decode_stage stage; /* It has no function if a map emits the fields. */
     struct hr_bytes *keys;        /* Sorted, and each once. */
     size_t key_count;
-    size_t *key_of_spec;
+    size_t *key_of_spec;             /* Numbered as ops/fields/chooser.h says. */
     const struct hr_emitted **found; /* By key, and a NULL for the features that read none. */
 
     struct hr_arena *scratch, *strings;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "ops/fields/chooser.h"
 
 static const struct hr_field_source *const sources[HR_RECORD_KIND_COUNT] = {
     [HR_RECORD_MESSAGE] = &hr_example_source, /* example/source.c */
@@ -41,7 +42,15 @@ const struct hr_field_source *hr_field_source_of(unsigned kind)
 bool hr_reads_key(const struct hr_field_source *source, const struct hr_spec *spec,
                   struct hr_bytes key)
 {
-    return source->reads_key ? source->reads_key(spec, key) : hr_spec_has_key(spec, key);
+    if (!source->reads_key)
+        return hr_spec_may_read(spec, key);
+    bool reads = source->reads_key(spec, key);
+    for (size_t i = 0; !reads && i < spec->alternative_count; i++) {
+        struct hr_spec alternative = *spec;
+        alternative.key = spec->alternatives[i];
+        reads = source->reads_key(&alternative, key);
+    }
+    return reads;
 }
 
 void hr_append_record_name(struct hr_record record, struct hr_error *error)
@@ -57,6 +66,11 @@ void hr_finder_change_source(struct hr_finder *finder, unsigned kind)
     bool opens = finder->wants_content || kind == HR_RECORD_DECODED;
     finder->source = opens ? hr_field_source_of(kind) : &unparsed_source;
     finder->lookup.state = finder->states[index_of(kind)];
+    /* A prepared record's fields have been chosen, and tokens have one key. */
+    if (finder->chooser && kind != HR_RECORD_PREPARED && kind < HR_RECORD_TOKENS) {
+        finder->source = hr_chooser_wrap(finder->chooser, finder->source, finder->lookup.state);
+        finder->lookup.state = finder->chooser;
+    }
 }
 
 bool hr_finder_init(struct hr_finder *finder, const struct hr_spec *specs, size_t count)
@@ -69,6 +83,12 @@ bool hr_finder_init(struct hr_finder *finder, const struct hr_spec *specs, size_
     for (size_t i = 0; i < count; i++) {
         numbers[i] = (uint32_t)i;
         finder->wants_content |= !specs[i].origin;
+    }
+    if (hr_count_tried_keys(specs, count) > count) {
+        finder->chooser = hr_chooser_create(specs, count);
+        if (!finder->chooser)
+            return false;
+        specs = hr_chooser_specs(finder->chooser, &count);
     }
     for (size_t i = 0; i < HR_COUNT_OF(sources); i++) {
         if (sources[i]->create && !(finder->states[i] = sources[i]->create(specs, count)))
@@ -84,11 +104,14 @@ void hr_finder_free(struct hr_finder *finder)
         if (finder->states[i])
             sources[i]->destroy(finder->states[i]);
     }
+    hr_chooser_destroy(finder->chooser);
     free((void *)finder->all.numbers);
 }
 
 void hr_finder_aim(struct hr_finder *finder, size_t feature, void *items)
 {
+    if (finder->lookup.specs[feature].alternative_count) /* Only the chooser knows its field. */
+        return;
     for (size_t i = 0; i < HR_COUNT_OF(sources); i++) {
         if (sources[i]->aim)
             sources[i]->aim(finder->states[i], feature, items);

@@ -23,6 +23,7 @@ struct hr_finder {
     struct hr_feature_list all;
     bool wants_content; /* Some feature reads a stored key, and not the record's origin. */
     void *states[HR_RECORD_KIND_COUNT];
+    struct hr_chooser *chooser; /* NULL unless some feature has alternative keys. */
 };
 
 /* specs, at least one, is borrowed for the finder's life. False if there is no memory. */

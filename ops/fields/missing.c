@@ -44,7 +44,7 @@ static bool look_for_key(void *context, struct hr_bytes key, bool is_list)
 {
     (void)is_list;
     const struct hr_spec **unseen = context;
-    if (hr_spec_has_key(*unseen, key))
+    if (hr_spec_may_read(*unseen, key))
         *unseen = NULL;
     return *unseen != NULL;
 }
@@ -60,8 +60,12 @@ void hr_append_stored_keys(const struct hr_finder *finder, const struct hr_spec 
                                "default=V to fill such rows, and present=COLUMN to mark them");
         return;
     }
-    struct nearest_key nearest = {.suggestion.typed = (const char *)spec->key.data};
-    source->list_keys(finder->lookup.record, consider_key, &nearest);
+    struct nearest_key nearest = {0};
+    for (size_t i = 0; i <= spec->alternative_count && !nearest.suggestion.best; i++) {
+        nearest.suggestion =
+            (struct hr_suggestion){.typed = (const char *)hr_spec_key_at(spec, i).data};
+        source->list_keys(finder->lookup.record, consider_key, &nearest);
+    }
     if (nearest.suggestion.best)
         hr_error_append(error, " (did you mean \"%s\"?)", nearest.text);
     hr_error_append(error, "; the record has");

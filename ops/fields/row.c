@@ -146,7 +146,7 @@ static void explain_column(struct hr_bytes bytes, const struct hr_spec *spec,
     const struct hr_table_column *column = (const struct hr_table_column *)bytes.data;
     char name[SHOWN_NAME_BYTES];
     hr_escape(name, sizeof name, column->name.data, column->name.size);
-    if (hr_spec_has_key(spec, column->name))
+    if (hr_spec_may_read(spec, column->name))
         hr_error_append(error, "holds %s, which Headrace cannot give", column->unreadable);
     else
         hr_error_append(error, "is a struct; ask for one of its fields, as with from=%s", name);

@@ -7,6 +7,7 @@
 #include "ops/cell/cell.h"
 #include "ops/fields/missing.h"
 #include "ops/fields/prepared.h"
+#include "ops/spec/keys.h"
 #include "ops/tensor/tensor.h"
 
 /* A larger field, such as an image beside its caption, stays where it was read. */
@@ -227,7 +228,7 @@ static const struct hr_spec *find_twin(const struct hr_spec *features,
 {
     for (const struct hr_spec *other = features; other < feature; other++) {
         if (other->tokenizing == feature->tokenizing && other->truncate == feature->truncate &&
-            hr_spec_has_key(other, feature->key))
+            hr_specs_read_alike(other, feature))
             return other;
     }
     return NULL;
@@ -304,6 +305,8 @@ static struct hr_spec text_of(const struct hr_spec *feature)
                             .number = feature->number,
                             .names = {[HR_COLUMN_PRESENT] = feature->names[HR_COLUMN_PRESENT]},
                             .key = feature->key,
+                            .alternatives = feature->alternatives,
+                            .alternative_count = feature->alternative_count,
                             .tokenizing = feature->tokenizing,
                             .type = HR_BYTES,
                             .item_size = sizeof(struct hr_bytes),

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "ops/spec/keys.h"
 #include "ops/tensor/convert.h"
 
 static const char *unpackable_part(const struct hr_spec *spec)
@@ -21,7 +22,7 @@ static const char *unpackable_part(const struct hr_spec *spec)
 bool hr_packing_marks_end(const struct hr_packing *packing, const struct hr_spec *spec,
                           const struct hr_spec *measured)
 {
-    return packing->ends_documents && (spec->labels || hr_spec_has_key(spec, measured->key));
+    return packing->ends_documents && (spec->labels || hr_specs_read_alike(spec, measured));
 }
 
 enum hr_status hr_packing_check(const struct hr_packing *packing, const struct hr_spec *spec,

@@ -219,7 +219,7 @@ static void find_token_readers(struct hr_schema *schema, const char *key)
 {
     for (struct hr_spec *spec = schema->specs; spec < schema->specs + schema->spec_count; spec++)
         spec->reads_tokens =
-            hr_spec_has_key(spec, (struct hr_bytes){(const uint8_t *)key, strlen(key)});
+            hr_spec_may_read(spec, (struct hr_bytes){(const uint8_t *)key, strlen(key)});
 }
 
 static enum hr_status fill_schema(struct hr_schema *schema, const struct hr_schema_config *config,

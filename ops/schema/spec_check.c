@@ -182,12 +182,17 @@ static bool settle_origin(struct parser *parser)
                                        [HR_ORIGIN_RECORD] = "__record__"};
     struct hr_spec *spec = parser->spec;
     for (enum hr_origin_key i = HR_ORIGIN_SOURCE; i < HR_COUNT_OF(keys); i++) {
-        if (hr_spec_has_key(spec, (struct hr_bytes){(const uint8_t *)keys[i], strlen(keys[i])}))
+        if (hr_spec_may_read(spec, (struct hr_bytes){(const uint8_t *)keys[i], strlen(keys[i])}))
             spec->origin = i;
     }
     if (!spec->origin)
         return true;
     const char *key = keys[spec->origin];
+    if (spec->alternative_count)
+        return hr_lexer_refuse(&parser->lexer,
+                               "%s is not stored, so it cannot be one of several "
+                               "keys; give it a feature of its own",
+                               key);
     bool is_shard = spec->origin == HR_ORIGIN_SHARD;
     /* A narrower number could overflow at any point of a run. */
     bool suits = spec->kind == HR_KIND_BYTES
@@ -244,10 +249,15 @@ static bool check_names(struct parser *parser)
 
 enum hr_status hr_spec_parse(const char *text, struct hr_spec *spec, struct hr_error *error)
 {
-    /* Every item takes two characters at least, and no string is longer than its spelling. */
+    /*
+     * Every item and every alternative key takes two characters at least. No string is longer than
+     * its spelling, but alternatives are kept twice: apart, and as one key.
+     */
     size_t text_bytes = hr_round_up(strlen(text) + 1, sizeof(struct hr_bytes));
     size_t item_bytes = text_bytes / 2 * sizeof(struct hr_bytes);
-    char *storage = calloc(1, 2 * text_bytes + item_bytes + HR_RECORD_SLACK_BYTES);
+    size_t key_bytes =
+        strchr(text, ';') ? item_bytes + sizeof(struct hr_bytes) : sizeof(struct hr_bytes);
+    char *storage = calloc(1, 3 * text_bytes + key_bytes + item_bytes + HR_RECORD_SLACK_BYTES);
     if (!storage)
         return hr_fail_no_memory(error);
     memcpy(storage, text, strlen(text) + 1);
@@ -257,11 +267,12 @@ enum hr_status hr_spec_parse(const char *text, struct hr_spec *spec, struct hr_e
                              .steps = 1,
                              .outer = 1,
                              .inner = 1};
-    uint8_t *items = (uint8_t *)storage + text_bytes;
+    uint8_t *items = (uint8_t *)storage + text_bytes + key_bytes;
     struct parser parser = {
         .lexer = {.text = text, .at = text, .strings = items + item_bytes, .error = error},
         .spec = spec,
-        .items = items};
+        .items = items,
+        .alternatives = (struct hr_bytes *)(storage + text_bytes)};
     if (hr_parse_spec_text(&parser) && hr_settle_value_decoder(&parser) && settle_types(&parser) &&
         settle_shape(&parser) && settle_stacking(&parser) && check_padding(&parser) &&
         settle_labels(&parser) && check_tokenizing(&parser) && settle_origin(&parser) &&

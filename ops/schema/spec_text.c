@@ -46,6 +46,38 @@ static bool parse_name(struct parser *parser, const char *stops, enum hr_column_
     return true;
 }
 
+/*
+ * One key, or alternatives with ';' between them. Their whole text is then a key as well, and so is
+ * any bare text that does not divide into keys, such as "a;".
+ */
+static bool parse_keys(struct parser *parser)
+{
+    static const char spaces[] = " \t\r\n";
+    struct hr_lexer *lexer = &parser->lexer;
+    struct hr_spec *spec = parser->spec;
+    struct hr_lexer ahead = *lexer;
+    ahead.error = NULL;
+    size_t count = 0;
+    bool divides;
+    do {
+        divides = hr_lexer_string(&ahead, ",;", &parser->alternatives[count++]);
+    } while (divides && hr_lexer_accept(&ahead, ';'));
+    if (!divides || count == 1 || (*ahead.at != ',' && *ahead.at != '\0'))
+        return hr_lexer_string(lexer, ",", &spec->key);
+    lexer->at += strspn(lexer->at, spaces);
+    size_t size = (size_t)(ahead.at - lexer->at);
+    while (strchr(spaces, lexer->at[size - 1]))
+        size--;
+    spec->key = (struct hr_bytes){memcpy(ahead.strings, lexer->at, size), size};
+    ahead.strings[size] = '\0';
+    ahead.strings += size + 1;
+    spec->alternatives = parser->alternatives;
+    spec->alternative_count = count;
+    lexer->at = ahead.at;
+    lexer->strings = ahead.strings;
+    return true;
+}
+
 /* The N of hash=N or modulo=N, which both give ids below N. */
 static bool parse_buckets(struct parser *parser, const char *modifier, uint64_t *buckets)
 {
@@ -177,7 +209,7 @@ static bool parse_value(struct parser *parser, enum modifier modifier)
     const char *name = hr_modifiers[modifier].name;
     switch (modifier) {
     case FROM:
-        return hr_lexer_string(&parser->lexer, ",", &spec->key);
+        return parse_keys(parser);
     case DEFAULT:
         return parse_default(parser);
     case PRESENT:

@@ -41,7 +41,8 @@ extern const struct hr_modifier hr_modifiers[MODIFIER_COUNT];
 struct parser {
     struct hr_lexer lexer;
     struct hr_spec *spec;
-    uint8_t *items; /* Where the next item of a default or a pad value goes. */
+    uint8_t *items;                /* Where the next item of a default or a pad value goes. */
+    struct hr_bytes *alternatives; /* Room for one more than the text has semicolons. */
     bool given[MODIFIER_COUNT];
     bool given_to_decoder[HR_DECODER_MODIFIERS_MAX];
     bool squeeze_ones;

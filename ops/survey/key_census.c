@@ -22,6 +22,12 @@ static bool awaits_key(const struct hr_spec *spec)
     return !spec->origin && !spec->names[HR_COLUMN_PRESENT];
 }
 
+/* One key that is spelt right would hide the others' slips, so all the first records count. */
+static bool watches_alternatives(const struct hr_spec *spec)
+{
+    return spec->alternative_count && hr_spec_hides_absence(spec);
+}
+
 enum hr_status hr_key_census_create(const struct hr_schema *schema, struct hr_key_census **census,
                                     struct hr_error *error)
 {
@@ -29,15 +35,17 @@ enum hr_status hr_key_census_create(const struct hr_schema *schema, struct hr_ke
     struct hr_key_census start = {0};
     start.specs = schema ? hr_schema_specs(schema, &start.spec_count) : NULL;
     for (size_t i = 0; i < start.spec_count; i++)
-        start.awaited += awaits_key(&start.specs[i]);
+        start.awaited +=
+            (size_t)awaits_key(&start.specs[i]) + watches_alternatives(&start.specs[i]);
     if (!start.awaited)
         return HR_OK;
     *census = calloc(1, sizeof start + SEEN_KEYS_MAX * sizeof *start.unasked +
-                            start.spec_count * sizeof *start.is_stored);
+                            2 * start.spec_count * sizeof *start.is_stored);
     if (!*census)
         return hr_fail_no_memory(error);
     start.unasked = (char **)(*census + 1);
     start.is_stored = (bool *)(start.unasked + SEEN_KEYS_MAX);
+    start.is_lacked = start.is_stored + start.spec_count;
     **census = start;
     return HR_OK;
 }
@@ -93,6 +101,32 @@ static bool visit_key(void *context, struct hr_bytes key, bool is_list)
     return !census->lacks_memory;
 }
 
+struct search {
+    const struct hr_field_source *source;
+    const struct hr_spec *spec;
+};
+
+static bool is_other_key(void *context, struct hr_bytes key, bool is_list)
+{
+    (void)is_list;
+    const struct search *search = context;
+    return !hr_reads_key(search->source, search->spec, key);
+}
+
+static void note_lacking(struct hr_key_census *census, struct hr_record record)
+{
+    for (size_t i = 0; i < census->spec_count; i++) {
+        struct search search = {census->source, &census->specs[i]};
+        if (watches_alternatives(search.spec) && !census->is_lacked[i])
+            census->is_lacked[i] = census->source->list_keys(record, is_other_key, &search);
+    }
+}
+
+bool hr_key_census_has(const struct hr_key_census *census, struct hr_bytes key)
+{
+    return tfind(&(struct seen_key){key}, &census->seen, compare_seen) != NULL;
+}
+
 enum hr_status hr_key_census_add(struct hr_key_census *census, struct hr_record record,
                                  struct hr_error *error)
 {
@@ -106,6 +140,7 @@ enum hr_status hr_key_census_add(struct hr_key_census *census, struct hr_record 
         if (!census->records || !advice)
             census->only_key_advice = advice;
         census->records++;
+        note_lacking(census, record);
     }
     return census->lacks_memory ? hr_fail_no_memory(error) : HR_OK;
 }

@@ -9,6 +9,7 @@ struct hr_key_census {
     const struct hr_spec *specs;
     size_t spec_count;
     bool *is_stored; /* For each feature: some record has its key. */
+    bool *is_lacked; /* For each with alternatives that hides absence: some record has none. */
 
     /* Once every awaited key has been seen, further records are not looked at. */
     uint64_t records;                     /* Without those that are malformed. */
@@ -39,6 +40,9 @@ HR_MUST_CHECK enum hr_status hr_key_census_create(const struct hr_schema *schema
 /* Accepts a NULL census. It fails only if memory is refused. */
 HR_MUST_CHECK enum hr_status hr_key_census_add(struct hr_key_census *census,
                                                struct hr_record record, struct hr_error *error);
+
+/* Whether some record has had that very key. */
+bool hr_key_census_has(const struct hr_key_census *census, struct hr_bytes key);
 
 /* Accepts NULL. */
 void hr_key_census_destroy(struct hr_key_census *census);

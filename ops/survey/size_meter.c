@@ -5,7 +5,11 @@
 #include "base/cpu.h"
 #include "ops/cell/cell.h"
 #include "ops/fields/finder.h"
+#include "ops/spec/value_decoder.h"
 #include "ops/tensor/tensor.h"
+
+/* A header needs little. A value that needs more is left out of the estimate. */
+#define WORKSPACE_BYTES HR_MIB
 
 struct hr_size_meter {
     const struct hr_schema *schema;
@@ -32,6 +36,30 @@ struct hr_size_meter *hr_size_meter_create(const struct hr_schema *schema)
     return NULL;
 }
 
+/* Make a measured cell count the sides of the row that its value decodes to. */
+static bool measure_decoded(struct hr_size_meter *meter, const struct hr_spec *spec,
+                            struct hr_cell *cell)
+{
+    struct hr_bytes strings[1 + HR_ITEMS_SPILL_BYTES / sizeof(struct hr_bytes)];
+    struct hr_sink sink = {.values = (uint8_t *)strings};
+    if (cell->field.form == HR_FIELD_ABSENT ||
+        (cell->field.needs_copy && cell->field.form != HR_FIELD_NESTED) ||
+        !hr_cell_write(&meter->scratch, spec, cell, &sink, NULL))
+        return false;
+    const struct hr_value_decoder *decoder = spec->value_decoder;
+    void *state = decoder->create();
+    struct hr_workspace workspace = {aligned_alloc(HR_CACHE_LINE, WORKSPACE_BYTES), WORKSPACE_BYTES,
+                                     0};
+    struct hr_value_task task = {.spec = spec, .encoded = strings[0], .workspace = &workspace};
+    uint32_t sides[2] = {0};
+    bool is_measured = state && workspace.data && decoder->measure(state, &task, sides);
+    if (state)
+        decoder->destroy(state);
+    free(workspace.data);
+    hr_cell_set_sides(cell, sides);
+    return is_measured;
+}
+
 void hr_size_meter_add(struct hr_size_meter *meter, struct hr_record record)
 {
     size_t count;
@@ -43,7 +71,8 @@ void hr_size_meter_add(struct hr_size_meter *meter, struct hr_record record)
             continue;
         struct hr_cell cell;
         hr_finder_get(&meter->finder, i, &cell.field);
-        if (hr_cell_measure(&meter->scratch, &specs[i], &cell, NULL))
+        if (hr_cell_measure(&meter->scratch, &specs[i], &cell, NULL) &&
+            (!specs[i].decoded.varies || measure_decoded(meter, &specs[i], &cell)))
             hr_extent_add(&meter->extents[i], &cell);
     }
 }

@@ -27,7 +27,7 @@ static void put_name(FILE *out, const char *name, size_t size)
 {
     bool quoted = !size;
     for (size_t i = 0; i < size; i++)
-        quoted |= is_control(name[i]) || strchr(":,\"'\\ ", name[i]);
+        quoted |= is_control(name[i]) || strchr(":;,\"'\\ ", name[i]);
     put(out, "%s", quoted ? "\"" : "");
     for (size_t i = 0; i < size; i++) {
         if (is_control(name[i]))

@@ -86,9 +86,18 @@ def _follow(value: Any, path: str) -> Any:
     return None
 
 
+def _is_hollow(value: Any) -> bool:
+    """Whether a path has led through lists, and to nothing in any of them."""
+    if isinstance(value, list):
+        return bool(value) and all(_is_hollow(item) for item in value)
+    return value is None
+
+
 def follow(record: dict[str, Any], key: bytes) -> Any:
     """The value for a key such as a.b, found as in JSON; or None."""
-    return _follow(record, key.decode(errors="surrogateescape"))
+    name = key.decode(errors="surrogateescape")
+    value = _follow(record, name)
+    return None if name not in record and _is_hollow(value) else value
 
 
 def _is_list(value: Any) -> bool:

@@ -22,7 +22,8 @@ _LONG_TEXT = 2048
 
 _QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 _NAME = re.compile(rf"\s*({_QUOTED}|[^:]*?)\s*:", re.DOTALL)
-_PART = re.compile(rf"(?:(?<=[=\[,])\s*(?:{_QUOTED})|\[(?:{_QUOTED}|[^\]])*\]|[^,])+", re.DOTALL)
+_PART = re.compile(rf"(?:(?<=[=\[,;])\s*(?:{_QUOTED})|\[(?:{_QUOTED}|[^\]])*\]|[^,])+", re.DOTALL)
+_KEY = re.compile(rf"""\s*({_QUOTED}|[^;"'\s][^;]*?)\s*(?:;|$)""", re.DOTALL)
 _ESCAPES = {b"n": b"\n", b"r": b"\r", b"t": b"\t"}
 
 
@@ -140,6 +141,7 @@ class _Feature(NamedTuple):
     head: str  # Its name, type and shape.
     key: str
     modifiers: dict[str, str]  # The text of each, by its name.
+    alternatives: tuple[str, ...] = ()  # Of from=a;b.
 
     def value(self, name: str) -> str:
         return self.modifiers.get(name, "").partition("=")[2].strip()
@@ -151,8 +153,12 @@ def _parse(text: str) -> _Feature:
     if not name or not (parts := _PART.findall(text[name.end() :])):
         return _Feature(text, text, {})
     modifiers = {part.partition("=")[0].strip(): part for part in parts[1:]}
-    key = modifiers["from"].partition("=")[2].strip() if "from" in modifiers else name[1]
-    return _Feature(name[0] + parts[0], _unquoted(key), modifiers)
+    if "from" not in modifiers:
+        return _Feature(name[0] + parts[0], _unquoted(name[1]), modifiers)
+    key = modifiers["from"].partition("=")[2].strip()
+    keys = _KEY.findall(key) if re.fullmatch(f"(?:{_KEY.pattern})+(?<!;)", key, re.DOTALL) else []
+    alternatives = tuple(map(_unquoted, keys)) if len(keys) > 1 else ()
+    return _Feature(name[0] + parts[0], _unquoted(key), modifiers, alternatives)
 
 
 def refuse_truncation(settings: Settings) -> None:
@@ -174,8 +180,15 @@ class _Request(NamedTuple):
 class _Tokenizing:
     """A map that runs the user's, if there is one, and adds the tokens to each of its records."""
 
-    def __init__(self, function: Map | None, encoder: _Encoder, wanted: dict[str, _Request]):
+    def __init__(
+        self,
+        function: Map | None,
+        encoder: _Encoder,
+        wanted: dict[str, _Request],
+        alternatives: dict[str, tuple[str, ...]],
+    ):
         self._function, self._encoder, self._wanted = function, encoder, wanted
+        self._alternatives = alternatives  # By the key that they make up.
 
     def _tokens(self, text: Any, request: _Request) -> list[int] | None:
         if isinstance(text, list | tuple) and len(text) == 1:  # As in an Example.
@@ -203,7 +216,10 @@ class _Tokenizing:
         result = self._function(record, rng) if self._function else _with_json_members(record)
         for fields in Mapper.records_in(result):
             for name, request in self._wanted.items():
-                text = follow(fields, request.key.encode(errors="surrogateescape"))
+                for key in (request.key, *self._alternatives.get(request.key, ())):
+                    text = follow(fields, key.encode(errors="surrogateescape"))
+                    if text is not None:
+                        break
                 fields[name] = self._tokens(text, request)
             yield fields
 
@@ -285,7 +301,9 @@ def tokenize_in_map(
     if is_named:
         settings["map_version"] = [json.dumps([version, list(names), settings.get("map_version")])]
     if mapper is None:
-        settings["map_input"] = sorted({each.key for each in features.values()} - set(_ORIGINS))
+        keys = {key for each in features.values() for key in (each.key, *each.alternatives)}
+        settings["map_input"] = sorted(keys - set(_ORIGINS))
     wanted = {name: request for request, name in names.items()}
-    function = _Tokenizing(mapper.function if mapper else None, encoder, wanted)
+    alternatives = {each.key: each.alternatives for each in features.values() if each.alternatives}
+    function = _Tokenizing(mapper.function if mapper else None, encoder, wanted, alternatives)
     return Mapper(function, shows_stored_numbers=mapper is None)

@@ -41,7 +41,7 @@ static enum hr_direct direct_way(const struct hr_spec *spec, enum hr_kind kind)
 bool hr_wanted_key_make_direct(struct hr_wanted_key *wanted, const struct hr_spec *spec)
 {
     if (wanted->requests[false] != 1 || spec->is_list || spec->is_raw || spec->value_decoder ||
-        spec->origin || !hr_spec_is_fixed(spec) || spec->inner != 1 ||
+        spec->origin || spec->alternative_count || !hr_spec_is_fixed(spec) || spec->inner != 1 ||
         spec->key.size > HR_SHORT_KEY_BYTES_MAX)
         return false;
     wanted->direct = direct_way(spec, spec->kind);
