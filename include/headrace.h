@@ -325,7 +325,8 @@ HR_API HR_MUST_CHECK enum hr_status hr_find_launch(struct hr_launch *launch,
 
 /*
  * Find the shards that the options name, as they are now. For each, *listing has the text
- * "SOURCE SIZE PATH" and a zero byte; SOURCE counts from 0. A source on the Hub starts with
+ * "SOURCE SIZE PATH" and a zero byte; SOURCE counts from 0. On a server SIZE is followed by
+ * @VERSION. A source on the Hub starts with
  * "SOURCE - COMMITS", which pins its revisions. You own the listing until hr_listing_free().
  */
 HR_API HR_MUST_CHECK enum hr_status hr_listing_create(const struct hr_options *options,
@@ -336,8 +337,8 @@ HR_API void hr_listing_free(struct hr_bytes listing);
 
 /*
  * Make calls with these options read the shards of a listing, whatever else their patterns have
- * come to match. One that is gone, or has another size, fails the call. The listing is borrowed
- * for as long as the options are used; an empty one ends that.
+ * come to match. One that is gone, or has another size or version, fails the call. The listing is
+ * borrowed for as long as the options are used; an empty one ends that.
  */
 HR_API void hr_options_set_listing(struct hr_options *options, struct hr_bytes listing);
 

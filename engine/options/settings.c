@@ -30,7 +30,7 @@ static struct hr_csv_options settle_csv(const struct hr_options *options)
 static const char *find_saved_pins(const struct hr_options *options)
 {
     const char *word = options->resume ? strstr(options->resume, HR_PINS_WORD) : NULL;
-    return word ? word + strlen(HR_PINS_WORD) : options->revisions;
+    return word ? word + strlen(HR_PINS_WORD) : NULL;
 }
 
 struct hr_source_settings hr_settle_source(const struct hr_options *options, uint64_t threads)
@@ -46,6 +46,7 @@ struct hr_source_settings hr_settle_source(const struct hr_options *options, uin
                    .saved_pins = find_saved_pins(options),
                    .cache_dir = options->cache_dir,
                    .cache_limit_bytes = options->cache_limit,
+                   .given_pins = options->revisions,
                    .includes_held_out = options->include_held_out,
                    .remote_timeout_ns = options->remote_timeout * HR_SECOND_NS},
         .order = settle_order(options),

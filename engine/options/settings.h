@@ -24,7 +24,8 @@ struct hr_shard_settings {
     size_t pattern_count;
     struct hr_bytes listing; /* Unless it is empty, it says which shards are read. */
     struct hr_keys_config keys;
-    const char *saved_pins; /* The position's, up to a space; else the option's, or NULL. */
+    const char *saved_pins; /* The position's, up to a space; or NULL. */
+    const char *given_pins;
     const char *cache_dir;
     uint64_t cache_limit_bytes;
     bool includes_held_out;

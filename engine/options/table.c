@@ -34,7 +34,7 @@ static const struct hr_option table[] = {
               "other shards.",
       .per_source = true},
      HR_OPTION_FLAG, FIELD(include_held_out)},
-    {{"revisions", "COMMITS", NULL, "Data",
+    {{"revisions", "PINS", NULL, "Data",
       .help = "Read datasets on the Hub at the commits that inspect gave as revisions. A position "
               "has its own."},
      HR_OPTION_TEXT, FIELD(revisions)},

@@ -55,6 +55,7 @@ static enum hr_status list(const struct hr_source_settings *settings, struct hr_
         .connections_max = hr_machine_descriptors() / 4,
         .timeout_ns = settings->shards.remote_timeout_ns,
         .saved_pins = settings->shards.saved_pins,
+        .given_pins = settings->shards.given_pins,
         .keep_waiting = keep_waiting,
         .context = &settings->reporter,
     };

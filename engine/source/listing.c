@@ -7,13 +7,14 @@
 
 #include "base/error.h"
 
-/* Two numbers of 64 bits, their spaces and the closing zero. */
-#define ENTRY_BYTES_BESIDE_PATH 43
+/* Three numbers of 64 bits, what separates them and the closing zero. */
+#define ENTRY_BYTES_BESIDE_PATH 64
 
 struct entry {
     uint64_t source;
     uint64_t size_bytes;
-    bool is_pins; /* Then path is the source's pins. */
+    uint64_t version; /* Of an object on a server, or 0. */
+    bool is_pins;     /* Then path is the source's pins. */
     const char *path;
 };
 
@@ -28,6 +29,7 @@ static bool next_entry(struct hr_bytes *listing, struct entry *entry)
     entry->is_pins = strncmp(at, " -", 2) == 0;
     entry->size_bytes = entry->is_pins ? 0 : strtoull(at, &at, 10);
     at += entry->is_pins ? 2 : 0;
+    entry->version = *at == '@' ? strtoull(at + 1, &at, 10) : 0;
     entry->path = at + (*at == ' ');
     *listing = (struct hr_bytes){end + 1, listing->size - (size_t)(end + 1 - listing->data)};
     return true;
@@ -48,10 +50,15 @@ enum hr_status hr_listing_append(struct hr_bytes *listing, size_t source,
     if (shards->pins)
         listing->size += 1 + (size_t)snprintf(text + listing->size, capacity - listing->size,
                                               "%zu - %s", source, shards->pins);
-    for (size_t i = 0; i < shards->count; i++)
+    for (const struct hr_shard *shard = shards->items; shard < shards->items + shards->count;
+         shard++) {
+        char version[ENTRY_BYTES_BESIDE_PATH] = "";
+        if (shard->storage->go_back && shard->modified_ns)
+            (void)snprintf(version, sizeof version, "@%" PRIu64, shard->modified_ns);
         listing->size += 1 + (size_t)snprintf(text + listing->size, capacity - listing->size,
-                                              "%zu %" PRIu64 " %s", source,
-                                              shards->items[i].size_bytes, shards->items[i].path);
+                                              "%zu %" PRIu64 "%s %s", source, shard->size_bytes,
+                                              version, shard->path);
+    }
     return HR_OK;
 }
 
@@ -118,7 +125,11 @@ enum hr_status hr_listing_filter(struct hr_bytes listing, struct hr_shards *shar
             hr_shard_free(&shard);
             continue;
         }
-        if (status == HR_OK && shard.size_bytes != entry.size_bytes)
+        bool is_same = shard.size_bytes == entry.size_bytes;
+        if (entry.version && entry.version != shard.modified_ns)
+            is_same = shard.storage->go_back &&
+                      shard.storage->go_back(&shard, entry.size_bytes, entry.version);
+        if (status == HR_OK && !is_same)
             status = refuse_change(HR_IO, entry.path, "has changed", error);
         shards->items[kept++] = shard;
         has_entry = next_entry(&listing, &entry);

@@ -1,6 +1,7 @@
 /* Opening a cache, and telling other processes what this one uses and fetches. */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -10,6 +11,7 @@
 #include "io/cache/ledger.h"
 
 #define OPEN_FILES_MAX 4096
+#define LASTING_TAGS_MAX 256
 
 enum hr_status hr_cache_open(const char *folder, const struct hr_cache_config *config,
                              struct hr_cache **cache, struct hr_error *error)
@@ -41,6 +43,37 @@ enum hr_status hr_cache_open(const char *folder, const struct hr_cache_config *c
     return status;
 }
 
+/* True only the first time that this process asks with that digest, which is not 0. */
+static bool is_new_to_process(uint64_t digest)
+{
+    /* Relaxed: they guard no data. */
+    static _Atomic uint64_t seen[LASTING_TAGS_MAX];
+    for (size_t i = 0; i < LASTING_TAGS_MAX; i++) {
+        uint64_t found = 0;
+        if (atomic_compare_exchange_strong_explicit(&seen[i], &found, digest, memory_order_relaxed,
+                                                    memory_order_relaxed))
+            return true;
+        if (found == digest)
+            break;
+    }
+    return false;
+}
+
+/*
+ * Keep the run's tag locked until the process ends. Each epoch may be a pipeline of its own, and
+ * training and validation would otherwise remove each other's files in turn. A mapping holds the
+ * lock, so no descriptor stays open.
+ */
+static bool make_tag_last(const struct hr_cache *cache)
+{
+    uint64_t tag = atomic_load_explicit(&cache->tag, memory_order_relaxed);
+    struct stat facts;
+    if (!tag || fstat(cache->locks, &facts) != 0 ||
+        !is_new_to_process(hr_derive(hr_derive(tag, facts.st_ino), (uint64_t)getpid()) | 1))
+        return false;
+    return mmap(NULL, 1, PROT_NONE, MAP_SHARED, cache->locks, 0) != MAP_FAILED;
+}
+
 void hr_cache_close(struct hr_cache *cache)
 {
     if (!cache)
@@ -48,7 +81,8 @@ void hr_cache_close(struct hr_cache *cache)
     hr_file_table_destroy(cache->files);
     if (cache->locks >= 0) {
         /* Closing would not end the locks while a forked child has the descriptor too. */
-        (void)hr_cache_lock(cache->locks, F_UNLCK, 0, 0);
+        if (!make_tag_last(cache))
+            (void)hr_cache_lock(cache->locks, F_UNLCK, 0, 0);
         close(cache->locks);
     }
     if (cache->folder >= 0)

@@ -20,8 +20,8 @@
  * take of the disk has been added to the ledger. A kill can therefore only leave the ledger too
  * high, and it is counted afresh before anything is refused or removed.
  *
- * What stays. Only files that no live run uses are removed. When there are none, nothing more is
- * admitted, so of data that is larger than the cache the part that came first stays.
+ * What stays. Only files that no live process has used are removed. When there are none, nothing
+ * more is admitted, so of data that is larger than the cache the part that came first stays.
  *
  * After opening nothing here fails. Whatever the cache cannot do is left to the storage.
  */

@@ -278,6 +278,16 @@ static bool explain_wait(const struct hr_shard *shard, struct hr_error *error)
     return hr_rate_limit_explain(shard->object->remote, shard->object->server, error);
 }
 
+static bool go_back(struct hr_shard *shard, uint64_t size_bytes, uint64_t generation)
+{
+    struct hr_object *object = shard->object;
+    if (!object->server->service->has_generations || !object->version.pin)
+        return false;
+    object->size_bytes = shard->size_bytes = size_bytes;
+    object->version = (struct hr_version){.pin = shard->modified_ns = generation};
+    return true;
+}
+
 static enum hr_status name_folder(const struct hr_shard *shard, char name[PATH_MAX],
                                   struct hr_error *error)
 {
@@ -301,6 +311,7 @@ static const struct hr_storage urls = {
     .pace = pace,
     .reads_ranges = reads_ranges,
     .explain_wait = explain_wait,
+    .go_back = go_back,
     .cancel = cancel,
     .close = close_remote,
     .finish_listing = finish_listing,

@@ -31,11 +31,13 @@ struct hr_remote_config {
     struct hr_keys_config keys;
 
     /*
-     * Revisions that a position and a listing have pinned, each as in struct hr_shards up to any
-     * space, or NULL. The position's win. These two count even if the remote is shared.
+     * The pins of a position, a listing and the option revisions; the first that has a dataset
+     * wins. Each is as in struct hr_shards up to any space, or NULL. They count even if the remote
+     * is shared.
      */
     const char *saved_pins;
     const char *listed_pins;
+    const char *given_pins;
 
     /* The thread that opened the remote asks this ten times a second while it waits for reads.
      * False cancels the remote. reason is NULL, unless there is a new one to tell the user. */

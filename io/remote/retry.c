@@ -92,7 +92,9 @@ static void back_off(struct hr_event_loop *loop, struct hr_request *request,
     uint64_t waited_ns = hr_now_ns() - request->progress_at_ns;
     bool is_mistake = verdict == HR_VERDICT_UNREACHED &&
                       !atomic_load_explicit(&remote->has_succeeded, memory_order_relaxed);
-    if (++request->failures >= TRIES_MIN && (is_mistake || waited_ns >= timeout_ns)) {
+    bool has_tried = ++request->failures >= TRIES_MIN;
+    bool has_waited = waited_ns >= timeout_ns;
+    if (is_mistake ? has_tried || has_waited : has_tried && has_waited) {
         hr_error_append(error, "; gave up after %u tries in %.1f s", request->failures,
                         (double)waited_ns / (double)HR_SECOND_NS);
         give_up(loop, request, error);

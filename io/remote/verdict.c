@@ -125,8 +125,9 @@ static enum hr_verdict judge_status(struct hr_request *request, struct hr_error 
         return HR_VERDICT_FINAL;
     }
     if (serves_itself) {
-        hr_address_keep(request, request->location ? request->location : request->url);
-        request->renewals = 0;
+        if (!request->location)
+            request->location = strdup(request->url);
+        hr_address_keep(request, request->location);
         return HR_VERDICT_AGAIN;
     }
     if (!has_moved)

@@ -42,6 +42,9 @@ struct hr_storage {
     bool (*reads_ranges)(const struct hr_shard *shard);
     /* From any thread: true if it knows why the shard's reads wait, which error then says. */
     bool (*explain_wait)(const struct hr_shard *shard, struct hr_error *error);
+    /* Make a shard that no read is out for an earlier version of itself, if the storage keeps
+     * those. */
+    bool (*go_back)(struct hr_shard *shard, uint64_t size_bytes, uint64_t modified_ns);
     void (*cancel)(void *state);
     void (*close)(void *state);
 

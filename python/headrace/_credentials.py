@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 _FORK_WAIT_S = 2
 _FORK_POLL_S = 0.01
 _SERVER = re.compile(r"(gs|hf)://|https?://[^/@?#*\s]+")
-# A long word with letters and digits, which is not a path.
-_LIKE_A_SECRET = re.compile(r"(?<![\w+/=.~-])(?!/)(?=[\w+/=.~-]*\d)[\w+/=.~-]{20,}")
+# A long word with letters and digits, which is not a path; or a token of the Hub.
+_LIKE_A_SECRET = re.compile(r"(?<![\w+/=.~-])(?!/)(?=[\w+/=.~-]*\d)[\w+/=.~-]{20,}|hf_\w{20,}")
 
 _numbers = itertools.count(1)
 _keychains: "weakref.WeakValueDictionary[int, Keychain]" = weakref.WeakValueDictionary()
@@ -96,9 +96,8 @@ class Keychain:
     def __init__(self, given: object, settings: "Settings") -> None:
         self._function = given if callable(given) else None
         self._aws = [settings.get(name, [""])[0] or None for name in ("aws_profile", "aws_region")]
-        if self._function:
-            given = self._function()
-        self._begin({} if given is None else _by_server(given))
+        made = self._function() if self._function else given
+        self._begin({} if given is None else _by_server(made))
 
     def _begin(self, providers: "dict[str, Provider]") -> None:
         self._given = providers
@@ -117,7 +116,9 @@ class Keychain:
         values = {name: session.get_config_variable(name) for name in ("profile", "region")}
         return {f"aws_{name}": [value] for name, value in values.items() if value}
 
-    def provider(self, server: str, needs_sdk: bool) -> "Provider | None":
+    def provider(self, scheme: str, origin: str, needs_sdk: bool) -> "Provider | None":
+        by_host = scheme == "https" or _server(origin) in self._given
+        server = _server(origin) if by_host else f"{scheme}://"
         if server in self._given or not needs_sdk:
             return self._given.get(server)
         from ._providers import AwsOfEnvironment, GoogleOfEnvironment
@@ -140,8 +141,7 @@ class Keychain:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._function, self._aws, providers = state
-        made = self._function() if self._function else None
-        self._begin(providers if made is None else _by_server(made))
+        self._begin(_by_server(self._function()) if self._function else providers)
 
 
 def _describe(error: Exception) -> str:
@@ -157,8 +157,7 @@ def answer(
     provider = None
     _asking.add(threading.get_ident())
     try:
-        server = _server(origin) if scheme == "https" else f"{scheme}://"
-        provider = _keychains[number].provider(server, needs_sdk)
+        provider = _keychains[number].provider(scheme, origin, needs_sdk)
         if provider is None:
             return None
         with provider.lock:

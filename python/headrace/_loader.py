@@ -183,15 +183,19 @@ class Loader(Keywords):
         cheaper = {} if "resume" in settings else {"fingerprint": ["false"]}
         cheaper |= {} if "memory_limit" in settings else {"threads": ["1"]}
 
-        def briefly(call: Callable[[_native.Options], T], more: Settings) -> T:
+        def briefly(call: Callable[[_native.Options], T], more: Settings, waits: bool = False) -> T:
             options = make_options(
                 settings | more, self._listing, self._mapper, self._tokenizer, self._keychain
             )
-            options.cancel()
+            if not waits:
+                options.cancel()
             return wait_for(call, options)
 
+        # The listing pins the Hub's revisions, which copies of this loader must agree on.
+        names = [*settings.get("files", []), *settings.get("source", [])]
+        is_on_hub = any("hf://" in name.lower() for name in names)
         try:
-            self._listing = briefly(_native.Options.list_shards, {})
+            self._listing = briefly(_native.Options.list_shards, {}, waits=is_on_hub)
             briefly(_open_and_close, cheaper)
         except ClosedError:
             pass

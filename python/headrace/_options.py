@@ -181,6 +181,9 @@ def number_set(settings: Settings, name: str) -> int:
 
 
 def _encoded(name: str, text: str) -> bytes:
+    # These are made if they are missing, so a folder named ~ would be made in silence.
+    if name in ("cache_dir", "index_dir"):
+        text = os.path.expanduser(text)
     return text.encode(errors="surrogateescape") if name in _NOT_PATHS else os.fsencode(text)
 
 

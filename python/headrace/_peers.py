@@ -24,6 +24,7 @@ def _digest(text: bytes) -> str:
 def _describe(listing: bytes, rank: int) -> str:
     """What comes after "found" leaves folders out, since each node may have a copy of its own."""
     entries = [entry.split(b" ", 2) for entry in listing.split(b"\0")[:-1]]
+    entries = [[source, size.partition(b"@")[0], path] for source, size, path in entries]
     names = repr([(source, size, os.path.basename(path)) for source, size, path in entries])
     # The entry without a size has the commits of datasets on the Hub.
     sizes = [int(size) for _, size, _ in entries if size != b"-"]

@@ -98,7 +98,9 @@ def numbers_in(batch):
         assert batch["has_even"][row] == (number % 2 == 0)
         assert batch["even"][row] == (-1 if number % 2 else number)
         assert batch["place"][row] == number % 60
-    return [n if ok else None for n, ok in zip(batch["id"].tolist(), batch["__valid__"], strict=True)]
+    return [
+        n if ok else None for n, ok in zip(batch["id"].tolist(), batch["__valid__"], strict=True)
+    ]
 
 
 def steps_of(loader):

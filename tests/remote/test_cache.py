@@ -250,3 +250,20 @@ def test_a_url_that_is_signed_again_hits_and_no_secret_is_stored(cache, server, 
     for path in cache.folder.rglob("*"):
         assert "hush" not in path.name
         assert path.is_dir() or b"hush1" not in path.read_bytes()
+
+
+TURNS = """
+import json, sys, headrace
+options = {"cache_dir": sys.argv[1], "cache_limit": "8MiB"}
+loaders = [headrace.Loader(files, **options) for files in sys.argv[2:]]
+for _ in range(2):
+    for loader in loaders:
+        sum(1 for _ in loader)
+print(json.dumps(loaders[0].stats()["cached_bytes"]))
+"""
+
+
+def test_training_and_validation_do_not_remove_each_other(client, server):
+    shards = server.shards("blobs"), server.shards("long")
+    assert client.python(TURNS, "~/cache", *shards) > 4 * MIB
+    assert (client.home / "cache").is_dir()

@@ -53,3 +53,26 @@ def test_refusals(client, google):
     assert "anonymous" in client.refusal(NAMES[0])
     client.set(STORAGE_EMULATOR_HOST="127.0.0.1:1")
     assert "STORAGE_EMULATOR_HOST must start with" in client.refusal(NAMES[0], status=2)
+
+
+EPOCHS = """
+import json, sys, urllib.request, headrace
+loader = headrace.Loader(sys.argv[1], {"id": "int64"})
+first = [batch["id"].tolist() for batch in loader]
+urllib.request.urlopen(sys.argv[2]).close()
+print(json.dumps([first, [batch["id"].tolist() for batch in loader]]))
+"""
+
+
+def test_a_loader_keeps_its_generations_from_epoch_to_epoch(client, google):
+    google.put("bucket/rows.jsonl", b'{"id": 1}\n')
+    google.put("bucket/trigger", b"")
+
+    def replace_when_triggered(exchange):
+        if "trigger" in exchange.path:
+            google.put("bucket/rows.jsonl", b'{"id": 22}\n')
+
+    google.before = replace_when_triggered
+    epochs = client.python(EPOCHS, "gs://bucket/rows.jsonl", f"{google.url}/bucket/trigger")
+    assert epochs == [[[1]], [[1]]]
+    assert len(google.objects["bucket/rows.jsonl"]) == 2

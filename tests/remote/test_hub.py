@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import time
 
 import pytest
 from client import TABLE_JOB
@@ -136,6 +137,7 @@ def test_a_loader_keeps_its_commit_through_epochs_and_states(client, hub):
     hub.create("owner/trigger").commit({"a.jsonl": lines(0)})
 
     def update_when_triggered(_):
+        time.sleep(0.15)  # Longer than a Loader's constructor waits for other servers.
         if "trigger" in hub.server.requests[-1][0]:
             dataset.commit({"a.jsonl": lines(70, 80), "c.jsonl": lines(9)})
 
@@ -163,7 +165,10 @@ def test_a_command_that_opens_each_shard_keeps_its_commit(client, hub, tmp_path)
     client("convert", f"{ROOT}/*", "--output", tmp_path / "out", "--output-format=tfrecord")
     assert sorted(json.loads(row)["id"] for row in payloads(tmp_path / "out")) == list(range(20))
     assert hub.calls["api"] <= 4
-    assert sorted(ids(client, f"{ROOT}/*", "--revisions", revisions)) == list(range(20))
+    for files in (f"{ROOT}/*", f"{ROOT}@main/*"):
+        assert sorted(ids(client, files, "--revisions", revisions)) == list(range(20))
+    for wrong in (revisions[:-1], revisions.partition(":")[2]):
+        assert "has no commit" in client.refusal(f"{ROOT}/*", "--revisions", wrong, status=2)
 
 
 FILES = {
@@ -208,6 +213,19 @@ def test_the_root_has_the_splits_of_its_card(client, hub):
     dataset.commit(FILES, {"configs": [ENGLISH]})
     assert f"'{ROOT}/en/test-*' for test" in client.refusal(ROOT, status=2)
     assert ids(client, ROOT, "--include-held-out") == [2, 0, 1]
+
+
+def test_a_cards_globs_match_only_files(client, hub):
+    dataset = hub.create("owner/name")
+    files = {"data/a.jsonl": lines(1), "data/c.jsonl": lines(2), "data/b/u.jsonl": lines(3)}
+    train = {"split": "train", "path": ["data/*", "data/*.json"]}
+    test = {"split": "test", "path": "data/b/*"}
+    dataset.commit(files, {"configs": [{"config_name": "x", "data_files": [train, test]}]})
+    assert splits_of(client) == {("x", "train"): [1, 2], ("x", "test"): [3]}
+    dataset.commit(files, {"configs": [{"data_files": [train]}]})
+    assert ids(client, ROOT) == [1, 2]
+    dataset.commit(files, {"configs": [{"data_files": "data/*,/etc/passwd"}]})
+    assert "card cannot be read" in client.refusal(ROOT, status=2)
 
 
 def test_without_a_card_the_names_show_the_splits(client, hub):

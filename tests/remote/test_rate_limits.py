@@ -113,3 +113,15 @@ def test_a_429_with_requests_left_is_not_the_limit(client, hub, parquet_folder):
 
     hub.server.behave = refuse_some
     assert client.rows(DATA) == client.rows(parquet_folder)
+
+
+def test_a_mirror_that_refuses_every_range_ends_the_run(client, hub):
+    def refuse_ranges(exchange):
+        if "Range" in exchange.headers:
+            exchange.answer(403)
+        else:
+            hub.answer_as_hub(exchange)
+
+    hub.serves_files_itself = True
+    hub.server.behave = refuse_ranges
+    assert "403" in client.refusal(DATA, *TABLE_JOB)

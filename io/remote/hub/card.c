@@ -1,18 +1,17 @@
 #include "io/remote/hub/card.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "io/codec/codec.h"
 #include "io/list/advice.h"
-#include "io/list/names.h"
+#include "io/list/pattern.h"
+#include "io/remote/hub/card_glob.h"
+#include "io/remote/hub/tree.h"
 
 /* A message names no more splits than these. */
 #define OFFERED_MAX 6
-#define ENDING_BYTES_MAX 16
 
 struct reading {
     struct hr_dataset *dataset;
@@ -52,72 +51,62 @@ static char *make_key(const struct reading *reading, const char *path)
     return hr_format_text("%s%s%s", folder, needs_slash ? "/" : "", without_dot(path));
 }
 
-/* ---- Where the card names no files ---- */
-
-struct census {
-    bool has_extras;
-    bool is_mixed;
-    char glob[32]; /* For the ending of the files that are no extras. */
-};
-
-static enum hr_status count_file(void *context, const struct hr_listed *entry)
+static enum hr_status add_name(void *context, const char *name, size_t literal_size,
+                               struct hr_error *error)
 {
-    /* What a repository has for people: scripts, papers, and the pictures in its card. */
-    static const char extras[] = "*.@(py|ipynb|sh|md|pdf|yaml|yml|png|jpg|jpeg|gif|svg|webp)";
-    struct census *census = context;
-    const char *name = hr_base_name(entry->key);
-    if (hr_glob_match((struct hr_glob){.rest = "**"}, entry->key) != HR_GLOB_MATCHED)
-        return HR_OK;
-    if (fnmatch(extras, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0) {
-        census->has_extras = true;
-        return HR_OK;
-    }
-    size_t size = hr_path_decoded_length(name);
-    const char *dot = memrchr(name, '.', size);
-    char glob[sizeof census->glob] = "";
-    if (dot && name + size - dot < ENDING_BYTES_MAX)
-        (void)snprintf(glob, sizeof glob, "**/*%.*s*", (int)(name + size - dot), dot);
-    census->is_mixed |= !*glob || (*census->glob && strcmp(glob, census->glob) != 0);
-    memcpy(census->glob, glob, sizeof glob);
-    return HR_OK;
+    (void)literal_size;
+    const struct reading *reading = context;
+    const char *root = reading->dataset->bucket->root;
+    /* A card is a stranger's text, and must not lead to any other place. */
+    if (strncmp(name, root, strlen(root)) != 0)
+        return refuse_card(reading);
+    return hr_dataset_match(reading->dataset, name + strlen(root), reading->shards, error);
 }
-
-/* Every file; but if the data has one ending and there are extras beside it, just the data. */
-static enum hr_status choose_glob(const struct reading *reading, struct census *census)
-{
-    struct hr_dataset *dataset = reading->dataset;
-    char *folder = make_key(reading, "");
-    struct hr_listing listing = {dataset->remote, dataset->bucket,     dataset->bucket->root,
-                                 folder,          .visit = count_file, .context = census};
-    enum hr_status status = !folder              ? hr_fail_no_memory(reading->error)
-                            : reading->is_chosen ? hr_remote_list(&listing, reading->error)
-                                                 : HR_OK;
-    free(folder);
-    if (!census->has_extras || census->is_mixed || !*census->glob)
-        memcpy(census->glob, "**", sizeof "**");
-    return status;
-}
-
-/* ---- Splits and configurations ---- */
 
 static enum hr_status add_glob(const struct reading *reading, const char *glob, FILE *files)
 {
-    if (!glob || !*glob)
+    /* What follows these would be another item of a list. */
+    if (!glob || !*glob || strstr(glob, "://") || strchr(glob, ',') || strstr(glob, "::") ||
+        strpbrk(reading->folder, ",:"))
         return refuse_card(reading);
     char *key = make_key(reading, glob);
-    if (!key)
-        return hr_fail_no_memory(reading->error);
-    (void)fprintf(files, "%s%s%s", ftell(files) ? "," : "", reading->dataset->bucket->root, key);
-    enum hr_status status = reading->is_chosen ? hr_dataset_match(reading->dataset, key,
-                                                                  reading->shards, reading->error)
-                                               : HR_OK;
+    char *own = NULL;
+    enum hr_status status =
+        key ? hr_card_glob_translate(reading->dataset, key, &own, reading->error)
+            : hr_fail_no_memory(reading->error);
+    if (own)
+        (void)fprintf(files, "%s%s", ftell(files) ? "," : "", own);
+    free(own);
     free(key);
     return status;
 }
 
 /* globs is one, a list of them, or NULL for every file. */
-static enum hr_status add_split(const struct reading *reading, const char *name,
-                                const json_t *globs)
+static enum hr_status add_globs(const struct reading *reading, const json_t *globs, FILE *files)
+{
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; status == HR_OK && i < json_array_size(globs); i++)
+        status = add_glob(reading, json_string_value(json_array_get(globs, i)), files);
+    if (globs)
+        return json_is_array(globs) ? status : add_glob(reading, json_string_value(globs), files);
+    struct hr_card_glob usual;
+    char *folder = make_key(reading, "");
+    status = folder ? hr_card_glob_choose(reading->dataset, folder, &usual, reading->error)
+                    : hr_fail_no_memory(reading->error);
+    free(folder);
+    return status == HR_OK ? add_glob(reading, usual.text, files) : status;
+}
+
+static enum hr_status match_split(struct reading *reading, const char *name, const char *files)
+{
+    if (*files)
+        return hr_pattern_expand(files, add_name, reading, reading->error);
+    hr_error_set(reading->error, HR_NOT_FOUND, "the split \"%s\" has no files", name);
+    hr_error_locate(reading->error, reading->dataset->bucket->root, -1, -1);
+    return HR_NOT_FOUND;
+}
+
+static enum hr_status add_split(struct reading *reading, const char *name, const json_t *globs)
 {
     struct hr_listing_notes *notes = &reading->shards->notes;
     size_t noted_before = notes->split_count;
@@ -126,15 +115,13 @@ static enum hr_status add_split(const struct reading *reading, const char *name,
     FILE *files = open_memstream(&text, &size);
     if (!files)
         return hr_fail_no_memory(reading->error);
-    struct census census = {0};
-    enum hr_status status = globs ? HR_OK : choose_glob(reading, &census);
-    if (status == HR_OK && !json_array_size(globs))
-        status = add_glob(reading, globs ? json_string_value(globs) : census.glob, files);
-    for (size_t i = 0; status == HR_OK && i < json_array_size(globs); i++)
-        status = add_glob(reading, json_string_value(json_array_get(globs, i)), files);
-    text = hr_close_text(files, &text);
+    enum hr_status status = add_globs(reading, globs, files);
+    if (!hr_close_text(files, &text))
+        return hr_fail_no_memory(reading->error);
+    if (status == HR_OK && reading->is_chosen)
+        status = match_split(reading, name, text);
     /* The files' names may have shown that they are several splits, which are then noted. */
-    if (status == HR_OK && notes->split_count == noted_before)
+    if (status == HR_OK && *text && notes->split_count == noted_before)
         status = hr_notes_add_split(notes, reading->config, name, text, reading->error);
     free(text);
     return status;
@@ -225,6 +212,9 @@ enum hr_status hr_card_match(struct hr_dataset *dataset, struct hr_shards *shard
     enum hr_status status =
         hr_dataset_ask(dataset, hr_format_text("/revision/%s?expand=cardData", dataset->commit),
                        NULL, &answer, error);
+    /* One listing of all files takes fewer requests than one for each split. */
+    if (status == HR_OK)
+        status = hr_tree_list_all(dataset, error);
     if (status == HR_OK)
         status = add_configs(&(struct reading){dataset, shards, .error = error},
                              json_object_get(json_object_get(answer.body, "cardData"), "configs"));

@@ -68,7 +68,7 @@ static bool take_commit(struct hr_dataset *dataset, const char *text)
     return true;
 }
 
-/* A pin is this label and a commit. The label stands for the dataset and revision as typed. */
+/* A pin is this label and a commit. The label stands for the dataset and its revision. */
 struct label {
     char text[sizeof "01234567:"];
 };
@@ -76,9 +76,11 @@ struct label {
 static struct label label_of(const struct hr_dataset *dataset)
 {
     const char *root = dataset->bucket->root;
+    const char *usual = strstr(root, "@main/");
+    size_t size = usual ? (size_t)(usual - root) : strlen(root) - 1;
     struct label label;
     (void)snprintf(label.text, sizeof label.text, "%08" PRIx32 ":",
-                   (uint32_t)hr_derive_bytes(0, root, strlen(root)));
+                   (uint32_t)hr_derive_bytes(0, root, size));
     return label;
 }
 
@@ -88,6 +90,15 @@ static bool take_pin(struct hr_dataset *dataset, const char *pins)
     const char *pin =
         pins ? memmem(pins, strcspn(pins, " "), label.text, strlen(label.text)) : NULL;
     return dataset->was_pinned = pin && take_commit(dataset, pin + strlen(label.text));
+}
+
+static enum hr_status refuse_revisions(const struct hr_bucket *bucket, struct hr_error *error)
+{
+    hr_error_set(error, HR_INVALID,
+                 "revisions has no commit for this dataset; give what `inspect --json` reports as "
+                 "revisions, or name a commit with @");
+    hr_error_locate(error, bucket->root, -1, -1);
+    return HR_INVALID;
 }
 
 static enum hr_status ask_for_commit(struct hr_dataset *dataset, const struct name *name,
@@ -160,7 +171,10 @@ static enum hr_status open_dataset(struct hr_remote *remote, const struct hr_rem
         return hr_fail_no_memory(error);
     bool has_commit =
         (name->revision_size == HR_COMMIT_DIGITS && take_commit(dataset, name->revision)) ||
-        take_pin(dataset, config->saved_pins) || take_pin(dataset, config->listed_pins);
+        take_pin(dataset, config->saved_pins) || take_pin(dataset, config->listed_pins) ||
+        take_pin(dataset, config->given_pins);
+    if (!has_commit && config->given_pins)
+        return refuse_revisions(bucket, error);
     status = has_commit ? HR_OK : ask_for_commit(dataset, name, error);
     if (status != HR_OK)
         return status;

@@ -147,6 +147,12 @@ enum hr_status hr_tree_list_folder_of(struct hr_dataset *dataset, const char *ke
     return find_tree(dataset, key, false, &tree, error);
 }
 
+enum hr_status hr_tree_list_all(struct hr_dataset *dataset, struct hr_error *error)
+{
+    const struct hr_tree *tree;
+    return find_tree(dataset, "", true, &tree, error);
+}
+
 const struct hr_listed *hr_tree_recall(const struct hr_dataset *dataset, const char *key)
 {
     const struct hr_listed wanted = {.key = (char *)key};

@@ -14,6 +14,8 @@ HR_MUST_CHECK enum hr_status hr_tree_list(const struct hr_listing *listing, stru
 HR_MUST_CHECK enum hr_status hr_tree_list_folder_of(struct hr_dataset *dataset, const char *key,
                                                     struct hr_error *error);
 
+HR_MUST_CHECK enum hr_status hr_tree_list_all(struct hr_dataset *dataset, struct hr_error *error);
+
 /* The entry of a file, or of a folder if key ends with a slash; NULL if none has been listed. */
 const struct hr_listed *hr_tree_recall(const struct hr_dataset *dataset, const char *key);
 
