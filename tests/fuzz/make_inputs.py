@@ -218,6 +218,8 @@ def write_json():
     lines("numbers", "a:float32,default=0 b:uint64", numbers)
     ids = ['{"a": [1, 22, -333, 50256]}', '{"a":[0,123456789012,3.0]}', '{"a": [ ]}']
     lines("ids", "a:int64[-1],mask=m f:float64[-1],from=a,ragged", ids)
+    either = ['{"a": [{"b": 1}], "c": [2]}', '{"a": [{}], "c": [3]}', '{"a.b;c": 4}', "{}"]
+    lines("alternatives", "x:int64[-1],from=a.b;c y:bytes,from='d';c;line", either)
     lines("packed", "a:int64[-1]", ids, "pack=split pack_length=3")
     lists = ['{"a": [[1, null], [], null]}', '{"a": [null]}', '{"a": [[2, 3]]}']
     lines("lists", "a:int8[-1,-1],list,default=7", lists, "token_budget=64")
