@@ -759,7 +759,7 @@ struct hr_feature_info {
     uint64_t length_max;
     uint64_t steps_min;
     uint64_t steps_max;
-    uint64_t images; /* The records whose one value starts like a JPEG or a PNG. */
+    uint64_t images; /* The records whose one value starts like a JPEG, PNG or WebP. */
 };
 
 /* A part of a dataset that its publisher set apart, such as "train" or "test". */

@@ -11,6 +11,7 @@ enum {
     CHUNK_HEADER_BYTES = 8,
     FRAME_HEADER_BYTES = 16, /* In an animation, between a frame's chunk header and its chunks. */
     RGB_BYTES = 3,
+    FORMAT_LOSSLESS = 2, /* libwebp has no name for it. */
     /* Colour is upsampled from the neighbours, so a cut's outer pixels are not the image's own. */
     MARGIN_PIXELS = 2,
     /* What libwebp allocates: rows of macroblocks or of pixels, and a lossless image's whole. */
@@ -73,7 +74,8 @@ static bool read_rows(struct hr_image_task *task, struct hr_bytes picture,
 
     /* libwebp takes no allocator. This piece is never touched, and holds its place in the budget.
      */
-    uint64_t own_rows = picture.data[3] == 'L' ? (uint64_t)config->input.height : 0;
+    uint64_t own_rows =
+        config->input.format == FORMAT_LOSSLESS ? (uint64_t)config->input.height : 0;
     (void)hr_workspace_take(task->workspace, (uint64_t)config->input.width,
                             OWN_BYTES_PER_COLUMN + own_rows * OWN_BYTES_PER_LOSSLESS_PIXEL);
     uint8_t *rgb =

@@ -244,7 +244,7 @@ def write_texts():
         "feature=b:float[1,-1],list,squeeze=0,truncate=2,empty_is_missing,pad=-inf,mask=m|"
         "feature=c:uint16,hash=9,stack=s|feature=d:int64[-1,2],raw=int8,ragged,from=c",
         "image": "feature=x:float16[3,8,8],image,random_crop=[0.1,1],aspect=[0.5,2],flip,"
-        "mean=[1,2,3],std=4,full_scale,pixel_limit=5|feature=y:uint8[4,4],image,center_crop=6",
+        "mean=[0,1,2],std=2,full_scale,pixel_limit=5|feature=y:uint8[4,4],image,center_crop=6",
     }
     for name, text in options.items():
         write("options", name, text.replace("|", "\n").encode())

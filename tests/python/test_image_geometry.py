@@ -2,9 +2,12 @@
 
 import io
 import struct
+import tarfile
 import zlib
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image, ImageOps
 from test_images import PHOTO, PIXELS, chunk, difference, encode, photo, png, read, shard
@@ -276,3 +279,37 @@ def test_boxes_follow_the_picture(shard, view, orientation):
     for shown, box, flipped in zip(batch["jpg"], batch["box"], batch["flipped"], strict=True):
         moved = follow(boxes, box, flipped, 128, 121)[0].clip(0, [128, 121, 128, 121])
         assert difference(moved, Image.fromarray(shown).getbbox()).max() <= 0.501
+
+
+@pytest.mark.parametrize("name", ["a.tar", "a.parquet"])
+@pytest.mark.parametrize("shape", ["203,157", "-1,-1"])
+def test_a_mask_finds_its_photo_in_samples_and_tables(tmp_path, name, shape):
+    sample = {"jpg": encode(PHOTO, exif=exif(6)), "png": palette_png(IDS)}
+    path, field = tmp_path / name, ""
+    if name == "a.tar":
+        with tarfile.open(path, "w") as archive:
+            for ending, content in sample.items():
+                member = tarfile.TarInfo(f"0.{ending}")
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+    else:
+        pq.write_table(pa.table({key: [{"bytes": data}] for key, data in sample.items()}), path)
+        field = ".bytes"
+    batch = load(
+        path,
+        classes=f"uint8[{shape}],from=png{field},image=labels",
+        pixels=f"uint8[8,8,3],from=jpg{field},image",
+    )
+    assert np.array_equal(batch["classes"][0], np.rot90(IDS, -1))
+
+
+@pytest.mark.parametrize("size", [(60, 30), (30, 60)])
+def test_augmenting_sees_the_upright_picture_without_its_bars(shard, size):
+    path = shard(*[encode(photo(*size), "PNG", exif=exif(6))] * 4)
+    own = read(path, "float32[3,-1,-1]", "color_jitter=0.4")
+    top, left = (60 - size[0]) // 2, (60 - size[1]) // 2
+    expected = np.full((4, 3, 60, 60), -1, np.float32)
+    expected[:, :, top : top + size[0], left : left + size[1]] = own
+    boxed = read(path, "float32[3,60,60]", "color_jitter=0.4,letterbox,pad=-1")
+    assert np.array_equal(boxed, expected)
+    assert not np.array_equal(own, read(path, "float32[3,-1,-1]"))

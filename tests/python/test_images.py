@@ -403,6 +403,16 @@ def test_an_image_beyond_the_memory_limit_is_named_and_never_skipped(shard):
         read(shard(JPEG, encode(large, progressive=True)), "uint8[8,8,3]", **options)
 
 
+def test_what_libwebp_allocates_is_counted(shard):
+    large = Image.new("RGB", (2500, 2500), "red")
+    job = "uint8[8,8,3]", "random_crop=[0.01,0.01]"
+    assert (
+        read(shard(encode(large, "WEBP", method=0)), *job, memory_limit="24MiB")[0, 4, 4, 0] > 250
+    )
+    with pytest.raises(headrace.LimitError, match="decoding the image"):
+        read(shard(encode(large, "WEBP", lossless=True, method=0)), *job, memory_limit="24MiB")
+
+
 @pytest.fixture
 def tar(tmp_path):
     def write(*images):
