@@ -3,10 +3,10 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "base/random.h"
+#include "ops/image/draw.h"
 #include "ops/image/exif.h"
 
-enum { RANDOM_TRIES = 10, DRAW_BITS = 24 };
+enum { RANDOM_TRIES = 10 };
 
 static struct hr_crop_axis whole_pixels(uint64_t first, uint64_t count)
 {
@@ -14,25 +14,6 @@ static struct hr_crop_axis whole_pixels(uint64_t first, uint64_t count)
     int64_t size = (int64_t)count;
     return (struct hr_crop_axis){
         .start = low * HR_SUBPIXELS, .size = size * HR_SUBPIXELS, .low = low, .high = low + size};
-}
-
-static double draw_uniform(struct hr_random *random, const double range[2])
-{
-    double share = (double)(hr_random_bits(random) >> (64 - DRAW_BITS)) / (1 << DRAW_BITS);
-    return fma(share, range[1] - range[0], range[0]);
-}
-
-/* Each random bit stands for a further square root of the range's ratio. */
-static double draw_log_uniform(struct hr_random *random, const double range[2])
-{
-    uint64_t bits = hr_random_bits(random);
-    double value = range[0];
-    double root = range[1] / range[0];
-    for (int i = 0; i < DRAW_BITS; i++, bits >>= 1) {
-        root = sqrt(root);
-        value *= bits & 1 ? root : 1;
-    }
-    return value;
 }
 
 static uint64_t side_within(double size, uint32_t most)
@@ -45,8 +26,8 @@ static void crop_at_random(struct hr_crop *crop, const struct hr_image_spec *ima
                            uint32_t height, struct hr_random *random)
 {
     for (int i = 0; i < RANDOM_TRIES; i++) {
-        double area = (double)width * height * draw_uniform(random, image->area);
-        double aspect = draw_log_uniform(random, image->aspect);
+        double area = (double)width * height * hr_draw_uniform(random, image->area);
+        double aspect = hr_draw_log_uniform(random, image->aspect);
         double across = round(sqrt(area * aspect));
         double down = round(sqrt(area / aspect));
         if (across >= 1 && across <= width && down >= 1 && down <= height) {

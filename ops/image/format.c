@@ -30,13 +30,6 @@ bool hr_image_cut_short(const struct hr_image_task *task)
     return false;
 }
 
-/* Whether the whole resized picture is worked on before it becomes the column's items. */
-static bool needs_canvas(const struct hr_image_spec *image)
-{
-    (void)image;
-    return false;
-}
-
 bool hr_image_choose_crop(struct hr_image_task *task, uint32_t width, uint32_t height)
 {
     const struct hr_image_spec *image = task->image;
@@ -63,6 +56,18 @@ bool hr_image_choose_crop(struct hr_image_task *task, uint32_t width, uint32_t h
     return false;
 }
 
+/* Augmenting works on the whole resized picture, before it becomes the column's items. */
+static void take_canvas(struct hr_image_task *task)
+{
+    struct hr_canvas *canvas = &task->canvas;
+    *canvas = (struct hr_canvas){NULL, task->crop.frame.width, task->crop.frame.height,
+                                 task->image->channels};
+    size_t size = canvas->width * canvas->height * canvas->channels;
+    canvas->pixels = hr_workspace_take(task->workspace, 1, size + HR_RESIZE_SPILL_BYTES);
+    task->scratch = hr_workspace_take(task->workspace, 1, hr_operation_scratch_bytes(canvas));
+    task->resizer.store.out = canvas->pixels;
+}
+
 bool hr_image_plan(struct hr_image_task *task, uint32_t width, uint32_t height,
                    unsigned halvings_max)
 {
@@ -74,20 +79,18 @@ bool hr_image_plan(struct hr_image_task *task, uint32_t width, uint32_t height,
         return false;
     struct hr_crop crop = task->crop;
     hr_orient_crop(&crop, task->orientation, task->width, task->height);
+    bool needs_canvas = hr_augment_changes_pixels(&image->augment);
     bool keeps_depth = task->header.format == HR_PNG && task->header.depth_bits == 16 &&
-                       image->type != HR_UINT8 && !needs_canvas(image);
+                       image->type != HR_UINT8 && !needs_canvas;
     task->resizer.is_wide = image->is_labels || keeps_depth;
     task->halvings = hr_reduce_crop(&crop, image, halvings_max);
     struct hr_store *store = &task->resizer.store;
     if (store->out && (crop.frame.width < crop.width || crop.frame.height < crop.height))
         hr_pad_fill(store->out, (size_t)crop.width * crop.height * image->channels,
                     task->spec->decoded.pad, hr_type_size(image->type));
-    store->is_canvas = store->out && needs_canvas(image);
+    store->is_canvas = store->out && needs_canvas;
     if (store->is_canvas)
-        store->out =
-            hr_workspace_take(task->workspace, 1,
-                              (uint64_t)crop.frame.width * crop.frame.height * image->channels +
-                                  HR_RESIZE_SPILL_BYTES);
+        take_canvas(task);
     return hr_resizer_start(&task->resizer, &crop, task->workspace);
 }
 

@@ -26,6 +26,8 @@ struct hr_image_task {
     struct hr_crop crop;    /* In that picture. */
     unsigned halvings; /* Of the scale to decode at. The resizer counts pixels of that scale. */
     struct hr_resizer resizer;
+    struct hr_canvas canvas; /* These two are for augmenting, if the resizer fills a canvas. */
+    uint8_t *scratch;
 };
 
 /*

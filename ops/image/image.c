@@ -149,8 +149,20 @@ static bool start_task(struct hr_image_task *task, const struct decoder *decoder
 static bool finish(struct hr_image_task *task, uint8_t *out)
 {
     const struct hr_store *store = &task->resizer.store;
-    if (store->is_canvas)
+    const struct hr_image_spec *image = task->image;
+    if (store->is_canvas) {
+        hr_augment_apply(&image->augment, &task->canvas, task->seed, store->level, task->scratch);
         hr_store_canvas(store, &task->crop, out);
+    }
+    if (out && image->augment.erase_chance > 0) {
+        struct hr_item_grid grid = {out,
+                                    task->crop.width,
+                                    task->crop.height,
+                                    image->channels,
+                                    hr_type_size(image->type),
+                                    image->channels_first};
+        hr_augment_erase(&image->augment, &grid, task->seed);
+    }
     return true;
 }
 
@@ -238,7 +250,7 @@ bool hr_image_check(void *state, struct hr_bytes encoded, struct hr_workspace *w
 static bool is_random(const void *settings)
 {
     const struct hr_image_spec *image = settings;
-    return image->crop == HR_CROP_RANDOM || image->flips;
+    return image->crop == HR_CROP_RANDOM || image->flips || hr_augment_is_random(&image->augment);
 }
 
 const struct hr_value_decoder hr_image_decoder = {
@@ -261,6 +273,13 @@ const struct hr_value_decoder hr_image_decoder = {
             [HR_IMAGE_MEAN] = {"mean", HR_NEEDS_VALUE},
             [HR_IMAGE_STD] = {"std", HR_NEEDS_VALUE},
             [HR_IMAGE_PIXEL_LIMIT] = {"pixel_limit", HR_NEEDS_VALUE},
+            [HR_IMAGE_AUGMENT + HR_RAND_AUGMENT] = {"rand_augment", HR_MAY_HAVE_VALUE},
+            [HR_IMAGE_AUGMENT + HR_TRIVIAL_AUGMENT] = {"trivial_augment", HR_HAS_NO_VALUE},
+            [HR_IMAGE_AUGMENT + HR_AUGMENT_FILTER] = {"augment_filter", HR_NEEDS_VALUE},
+            [HR_IMAGE_AUGMENT + HR_AUGMENT_FILL] = {"augment_fill", HR_NEEDS_VALUE},
+            [HR_IMAGE_AUGMENT + HR_COLOR_JITTER] = {"color_jitter", HR_NEEDS_VALUE},
+            [HR_IMAGE_AUGMENT + HR_RANDOM_ERASE] = {"random_erase", HR_MAY_HAVE_VALUE},
+            [HR_IMAGE_AUGMENT + HR_ERASE_FILL] = {"erase_fill", HR_NEEDS_VALUE},
         },
     .side_columns =
         {
@@ -273,6 +292,7 @@ const struct hr_value_decoder hr_image_decoder = {
     .parse_value = hr_image_parse_value,
     .settle = hr_image_settle,
     .pads = pads,
+    .conflict = hr_image_conflict,
     .is_random = is_random,
     .follows = follows,
     .guide = guide,

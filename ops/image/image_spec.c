@@ -6,25 +6,10 @@
 #include "base/numbers.h"
 #include "ops/tensor/convert.h"
 
-/* One number, or a list. All are counted, and the first few kept. */
-static bool parse_reals(struct hr_lexer *lexer, double *reals, size_t most, size_t *count)
-{
-    bool listed = hr_lexer_accept(lexer, '[');
-    do {
-        double real;
-        if (!hr_lexer_item(lexer, HR_FLOAT64, listed, &real))
-            return false;
-        if (*count < most)
-            reals[*count] = real;
-        ++*count;
-    } while (listed && hr_lexer_accept(lexer, ','));
-    return !listed || hr_lexer_accept(lexer, ']') || hr_lexer_expected(lexer, "',' or ']'");
-}
-
 static bool parse_range(struct hr_lexer *lexer, const char *name, double range[2])
 {
     size_t count = 0;
-    if (!parse_reals(lexer, range, 2, &count))
+    if (!hr_lexer_reals(lexer, range, 2, &count))
         return false;
     return (count == 2 && range[0] > 0 && range[0] <= range[1] &&
             range[1] <= HR_LEXER_NUMBER_MAX) ||
@@ -66,11 +51,14 @@ bool hr_image_parse_value(struct hr_lexer *lexer, size_t modifier, void *setting
     case HR_IMAGE_CENTER_CROP:
         return hr_lexer_count(lexer, "center_crop", &image->resized_side);
     case HR_IMAGE_MEAN:
-        return parse_reals(lexer, image->mean, HR_CHANNELS_MAX, &image->mean_count);
+        return hr_lexer_reals(lexer, image->mean, HR_CHANNELS_MAX, &image->mean_count);
     case HR_IMAGE_STD:
-        return parse_reals(lexer, image->std, HR_CHANNELS_MAX, &image->std_count);
-    default:
+        return hr_lexer_reals(lexer, image->std, HR_CHANNELS_MAX, &image->std_count);
+    case HR_IMAGE_PIXEL_LIMIT:
         return hr_lexer_count(lexer, "pixel_limit", &image->pixel_limit);
+    default:
+        return hr_augment_parse_value(
+            lexer, (enum hr_augment_modifier)(modifier - HR_IMAGE_AUGMENT), &image->augment);
     }
 }
 
@@ -226,6 +214,27 @@ static bool settle_items(const struct hr_lexer *lexer, struct hr_image_spec *ima
     return true;
 }
 
+static bool settle_augment(const struct hr_lexer *lexer, const bool *given,
+                           struct hr_image_spec *image)
+{
+    struct hr_augment_spec *augment = &image->augment;
+    if (!hr_augment_settle(lexer, given + HR_IMAGE_AUGMENT, image->type, image->channels, augment))
+        return false;
+    if (image->is_labels && hr_augment_is_random(augment))
+        return hr_lexer_refuse(lexer,
+                               "labels are never augmented; give color_jitter and random_erase to "
+                               "the photo alone, and drop rand_augment and trivial_augment");
+    if (image->type == HR_UINT16 && hr_augment_changes_pixels(augment))
+        return hr_lexer_refuse(lexer, "rand_augment, trivial_augment and color_jitter work on 8 "
+                                      "bits, so they need the type uint8, float32 or float16");
+    bool has_geometry = given[HR_IMAGE_CROP_BOX] || given[HR_IMAGE_FLIPPED];
+    return !has_geometry || augment->policy == HR_NO_POLICY ||
+           hr_lexer_refuse(
+               lexer,
+               "rand_augment and trivial_augment shear and rotate the picture, which crop_box and "
+               "flipped cannot describe; use color_jitter, which moves nothing");
+}
+
 bool hr_image_settle(struct hr_lexer *lexer, const bool *given, const struct hr_spec *spec)
 {
     struct hr_image_spec *image = spec->decoded.settings;
@@ -236,5 +245,16 @@ bool hr_image_settle(struct hr_lexer *lexer, const bool *given, const struct hr_
     image->full_scale = given[HR_IMAGE_FULL_SCALE];
     return settle_crop(lexer, given, image) &&
            settle_layout(lexer, spec->decoded.rank, spec->decoded.shape, image) &&
-           (image->is_labels ? settle_labels(lexer, given, image) : settle_items(lexer, image));
+           (image->is_labels ? settle_labels(lexer, given, image) : settle_items(lexer, image)) &&
+           settle_augment(lexer, given, image);
+}
+
+const char *hr_image_conflict(const void *settings, const void *other_settings)
+{
+    const struct hr_image_spec *image = settings;
+    const struct hr_image_spec *other = other_settings;
+    if (image->augment.policy == HR_NO_POLICY || !other->is_labels)
+        return NULL;
+    return "rand_augment and trivial_augment shear and rotate the picture, and the mask would not "
+           "follow; use color_jitter, which moves nothing";
 }

@@ -2,6 +2,7 @@
 #ifndef HR_OPS_IMAGE_IMAGE_SPEC_H
 #define HR_OPS_IMAGE_IMAGE_SPEC_H
 
+#include "ops/image/augment/augment.h"
 #include "ops/spec/value_decoder.h"
 
 enum { HR_CHANNELS_MAX = 3, HR_IMAGE_SIDE_MAX = 16384, HR_SAMPLE_LEVELS = 256 };
@@ -25,7 +26,8 @@ enum hr_image_modifier {
     HR_IMAGE_ASPECT,
     HR_IMAGE_MEAN,
     HR_IMAGE_STD,
-    HR_IMAGE_PIXEL_LIMIT
+    HR_IMAGE_PIXEL_LIMIT,
+    HR_IMAGE_AUGMENT /* From here on, those of enum hr_augment_modifier. */
 };
 
 struct hr_image_spec {
@@ -42,6 +44,7 @@ struct hr_image_spec {
     enum hr_filter_kind filter;
     bool flips, full_scale, ignores_exif, letterboxes;
     uint64_t pixel_limit;
+    struct hr_augment_spec augment;
 
     double mean[HR_CHANNELS_MAX],
         std[HR_CHANNELS_MAX];     /* Once settled, each channel has its own. */
@@ -58,11 +61,13 @@ struct hr_image_spec {
 
 #define HR_IMAGE_DEFAULTS                                                                          \
     {                                                                                              \
-        .area = {0.08, 1}, .aspect = {3.0 / 4, 4.0 / 3}, .pixel_limit = 200000000, .std = { 1 }    \
+        .area = {0.08, 1}, .aspect = {3.0 / 4, 4.0 / 3}, .pixel_limit = 200000000, .std = {1},     \
+        .augment = HR_AUGMENT_DEFAULTS                                                             \
     }
 
 /* The functions of struct hr_value_decoder that have these names. */
 bool hr_image_parse_value(struct hr_lexer *lexer, size_t modifier, void *settings);
 bool hr_image_settle(struct hr_lexer *lexer, const bool *given, const struct hr_spec *spec);
+const char *hr_image_conflict(const void *settings, const void *other_settings);
 
 #endif

@@ -109,6 +109,25 @@ static enum hr_status join_stack(struct hr_spec *specs, struct hr_spec *spec,
     return HR_OK;
 }
 
+static enum hr_status check_conflicts(const struct hr_schema *schema, struct hr_error *error)
+{
+    const struct hr_spec *end = schema->specs + schema->spec_count;
+    for (const struct hr_spec *spec = schema->specs; spec < end; spec++) {
+        const struct hr_value_decoder *decoder = spec->value_decoder;
+        if (!decoder || !decoder->conflict)
+            continue;
+        for (const struct hr_spec *other = schema->specs; other < end; other++) {
+            if (other == spec || other->value_decoder != decoder)
+                continue;
+            const char *cause = decoder->conflict(spec->decoded.settings, other->decoded.settings);
+            if (cause)
+                return hr_fail(error, HR_INVALID, "%s: '%s' cannot go with '%s'", cause, spec->text,
+                               other->text);
+        }
+    }
+    return HR_OK;
+}
+
 static enum hr_status parse_features(struct hr_schema *schema,
                                      const struct hr_schema_config *config, struct hr_error *error)
 {
@@ -131,7 +150,7 @@ static enum hr_status parse_features(struct hr_schema *schema,
         if (first->is_key_major)
             specs[i].stack_index = 0;
     }
-    return HR_OK;
+    return check_conflicts(schema, error);
 }
 
 static enum hr_status measure_first_varying(struct hr_schema *schema, bool packs,

@@ -58,6 +58,9 @@ struct hr_value_decoder {
     /* Whether decode() itself puts spec->decoded.pad into a fixed shape. May be NULL, for never. */
     bool (*pads)(const void *settings);
 
+    /* Why a feature cannot share a batch with another of this decoder's, or NULL. May be NULL. */
+    const char *(*conflict)(const void *settings, const void *other_settings);
+
     /* ---- Building batches ---- */
 
     /* Whether the seed makes a difference. */

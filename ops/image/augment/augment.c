@@ -92,6 +92,11 @@ bool hr_augment_changes_pixels(const struct hr_augment_spec *spec)
     return jitters || spec->policy != HR_NO_POLICY;
 }
 
+bool hr_augment_is_random(const struct hr_augment_spec *spec)
+{
+    return hr_augment_changes_pixels(spec) || spec->erase_chance > 0;
+}
+
 size_t hr_augment_draw(const struct hr_augment_spec *spec, size_t width, size_t height,
                        uint64_t seed, struct hr_operation *operations)
 {

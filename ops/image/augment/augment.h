@@ -40,14 +40,14 @@ struct hr_augment_spec {
 
     double jitter[HR_JITTER_PARTS]; /* Brightness, contrast, saturation and hue. */
 
-    double erase_chance;
+    double erase_chance; /* Negative until it is given or settled. */
     bool erases_with_noise;
     uint8_t noise[sizeof(float) << HR_NOISE_BITS]; /* Equally likely items of the column. */
 };
 
 #define HR_AUGMENT_DEFAULTS                                                                        \
     {                                                                                              \
-        .operations = 2, .magnitude = 9, .filter = HR_WARP_NEAREST, .erase_chance = 0.5            \
+        .operations = 2, .magnitude = 9, .filter = HR_WARP_NEAREST, .erase_chance = -1             \
     }
 
 /* A picture as a column's row holds it. */
@@ -71,6 +71,9 @@ bool hr_augment_settle(const struct hr_lexer *lexer, const bool *given, enum hr_
                        size_t channels, struct hr_augment_spec *spec);
 
 /* ---- Building batches ---- */
+
+/* Whether anything is asked for, erasing included. */
+bool hr_augment_is_random(const struct hr_augment_spec *spec);
 
 /* Whether hr_augment_apply() has anything to do. */
 bool hr_augment_changes_pixels(const struct hr_augment_spec *spec);

@@ -161,10 +161,10 @@ static bool settle_policy(const struct hr_lexer *lexer, const bool *given, size_
 static bool settle_erasing(const struct hr_lexer *lexer, const bool *given, enum hr_type type,
                            struct hr_augment_spec *spec)
 {
-    if (!given[HR_RANDOM_ERASE]) {
-        spec->erase_chance = 0;
-        return !given[HR_ERASE_FILL] || hr_lexer_refuse(lexer, "erase_fill needs random_erase");
-    }
+    if (spec->erase_chance < 0)
+        spec->erase_chance = given[HR_RANDOM_ERASE] ? 0.5 : 0;
+    if (given[HR_ERASE_FILL] && !given[HR_RANDOM_ERASE])
+        return hr_lexer_refuse(lexer, "erase_fill needs random_erase");
     if (!spec->erases_with_noise)
         return true;
     if (type != HR_FLOAT32 && type != HR_FLOAT16)
