@@ -14,7 +14,6 @@ enum {
     NAME_COLUMNS_MAX = 40,
     LEFT_OUT_LINES_MAX = 10,
     SPLIT_LINES_MAX = 30,
-    DOCUMENT_BYTES_MIN = 200,
 };
 
 static uint64_t stored_bytes(const struct hr_report *report)
@@ -131,18 +130,34 @@ static void print_feature(const struct hr_feature_info *feature, uint64_t record
     if (feature->present < records)
         printf("; absent from %s", format_count(records - feature->present, "record").text);
     if (feature->images > feature->present / 2)
-        printf("; images: to decode them, ask for uint8[224,224,3],image,random_crop,flip");
+        printf("; images");
     if (feature->without_kind)
         printf("; no kind in %s", format_count(feature->without_kind, "record").text);
     printf("%s\n", feature->suggestion ? "" : "; no one column can hold it");
 }
 
-/* The report has no sizes of single values, so this goes by the usual names of documents. */
-static bool holds_documents(const struct hr_report *report, const struct hr_feature_info *feature)
+static bool is_first_with_hint(const struct hr_report *report, size_t number)
 {
-    return (strcmp(feature->name, "text") == 0 || strcmp(feature->name, "content") == 0) &&
-           feature->type && strcmp(feature->type, "bytes") == 0 && feature->length_max == 1 &&
-           !feature->images && report->payload_bytes >= DOCUMENT_BYTES_MIN * report->records;
+    const char *hint = report->features[number]->hint;
+    for (size_t i = 0; hint && i < number; i++)
+        if (report->features[i]->hint && strcmp(report->features[i]->hint, hint) == 0)
+            return false;
+    return hint != NULL;
+}
+
+static void print_hints(const struct hr_report *report)
+{
+    const char *gap = "\n";
+    for (size_t i = 0; i < report->feature_count; i++) {
+        if (!is_first_with_hint(report, i))
+            continue;
+        const char *kind = report->features[i]->hint_kind;
+        printf("%sFor %s, give %s--feature ", gap, kind,
+               strcmp(kind, "tokens") == 0 ? "--tokenizer PATH " : "");
+        print_shell_word(report->features[i]->hint);
+        putchar('\n');
+        gap = "";
+    }
 }
 
 static void print_features(const struct hr_report *report)
@@ -156,11 +171,7 @@ static void print_features(const struct hr_report *report)
     printf("\nFeatures:\n");
     for (size_t i = 0; i < report->feature_count; i++)
         print_feature(report->features[i], report->records, (int)name_columns);
-    for (size_t i = 0; i < report->feature_count; i++)
-        if (holds_documents(report, report->features[i]))
-            printf(
-                "\nFor tokens, give --tokenizer PATH --feature 'ids:int32[-1],from=%s,tokenize'\n",
-                report->features[i]->name);
+    print_hints(report);
 }
 
 /* A value that starts like a flag has to be joined to its own. */
@@ -256,6 +267,8 @@ static void print_feature_json(const struct hr_feature_info *feature)
     json_put_number(&object, "steps_min", feature->steps_min);
     json_put_number(&object, "steps_max", feature->steps_max);
     json_put_number(&object, "images", feature->images);
+    json_put_string(&object, "hint", feature->hint);
+    json_put_string(&object, "hint_kind", feature->hint_kind);
     json_close(&object);
 }
 

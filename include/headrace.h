@@ -759,7 +759,15 @@ struct hr_feature_info {
     uint64_t length_max;
     uint64_t steps_min;
     uint64_t steps_max;
-    uint64_t images; /* The records whose one value starts like a JPEG, PNG or WebP. */
+    uint64_t images; /* The records whose one value starts like a JPEG, a PNG or a WebP. */
+
+    /*
+     * A "feature" option that decodes the values, and what they seem to be: "images", "masks",
+     * "16-bit images" or "tokens", which need a tokenizer. Or both are NULL. Keys that stand in for
+     * each other, as jpg and png may, have the same hint.
+     */
+    const char *hint;
+    const char *hint_kind;
 };
 
 /* A part of a dataset that its publisher set apart, such as "train" or "test". */

@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "ops/fields/decimal.h"
-#include "ops/image/image.h"
 
 static void widen(struct hr_size_range *range, uint64_t size)
 {
@@ -146,8 +145,8 @@ static bool add_value(struct hr_column_tally *column, const struct hr_nested *va
     column->has_null_items |= items < value->count;
     if (items)
         widen(&column->item_depths, value->depth);
-    column->images += !value->depth && value->type == HR_BYTES && !is_text &&
-                      hr_looks_like_image(*(const struct hr_bytes *)value->items);
+    if (!value->depth && value->type == HR_BYTES && !is_text)
+        hr_picture_tally_add(&column->pictures, *(const struct hr_bytes *)value->items);
     return items > 0;
 }
 

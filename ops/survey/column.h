@@ -5,6 +5,7 @@
 
 #include "ops/fields/field_source.h"
 #include "ops/survey/fill.h"
+#include "ops/survey/picture.h"
 
 /* The least and the most of some sizes. Start it as {0}. */
 struct hr_size_range {
@@ -14,7 +15,8 @@ struct hr_size_range {
 
 /* Start it as {0}. */
 struct hr_column_tally {
-    uint64_t values, images; /* Nulls are no values. */
+    uint64_t values; /* Nulls are none. */
+    struct hr_picture_tally pictures;
     struct hr_value_signs signs;
 
     bool has_type;

@@ -1,6 +1,5 @@
 /* The "feature" option that reads a key in every record that was seen. */
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,60 +7,7 @@
 #include "base/numbers.h"
 #include "ops/spec/spec.h"
 #include "ops/survey/tally.h"
-
-/* A write that fails sets the stream's error flag, which is checked once, at the end. */
-HR_PRINTF(2, 3) static void put(FILE *out, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vfprintf(out, format, arguments);
-    va_end(arguments);
-}
-
-static bool is_control(char character)
-{
-    return (uint8_t)character < 0x20 || character == 0x7f;
-}
-
-static void put_name(FILE *out, const char *name, size_t size)
-{
-    bool quoted = !size;
-    for (size_t i = 0; i < size; i++)
-        quoted |= is_control(name[i]) || strchr(":;,\"'\\ ", name[i]);
-    put(out, "%s", quoted ? "\"" : "");
-    for (size_t i = 0; i < size; i++) {
-        if (is_control(name[i]))
-            put(out, "\\x%02x", (unsigned)name[i]);
-        else
-            put(out, "%s%c", name[i] == '"' || name[i] == '\\' ? "\\" : "", name[i]);
-    }
-    put(out, "%s", quoted ? "\"" : "");
-}
-
-/* stem and suffix, with as many underscores as set it apart from every key. NULL without memory. */
-static char *unused_name(const struct hr_survey *survey, const char *stem, const char *suffix)
-{
-    char *name;
-    int size = asprintf(&name, "%s%s", stem, suffix);
-    while (size >= 0) {
-        struct hr_bytes key = {(const uint8_t *)name, (size_t)size};
-        if (!hr_survey_find(survey, key, false) && !hr_survey_find(survey, key, true))
-            return name;
-        char *shorter = name;
-        size = asprintf(&name, "%s_", shorter);
-        free(shorter);
-    }
-    return NULL;
-}
-
-static char *column_name(const struct hr_survey *survey, const struct tally *tally)
-{
-    if (tally->info.is_list && hr_survey_find(survey, tally->key, false))
-        return unused_name(survey, tally->text, "_list");
-    if (!*tally->text || strcmp(tally->text, "__valid__") == 0)
-        return unused_name(survey, tally->text, "_value");
-    return strdup(tally->text);
-}
+#include "ops/survey/wording.h"
 
 /* Whether a value of fixed length that some records leave empty is best read with a default. */
 static bool empty_is_missing(const struct tally *tally)
@@ -81,11 +27,11 @@ static void put_shape(FILE *out, const struct tally *tally)
 {
     const struct hr_feature_info *info = &tally->info;
     if (!has_fixed_length(tally))
-        put(out, info->is_list ? "[-1,-1]" : "[-1]");
+        hr_put(out, info->is_list ? "[-1,-1]" : "[-1]");
     else if (info->length_max > 1)
-        put(out, "[%s%" PRIu64 "]", info->is_list ? "-1," : "", info->length_max);
+        hr_put(out, "[%s%" PRIu64 "]", info->is_list ? "-1," : "", info->length_max);
     else if (info->is_list)
-        put(out, "[-1]");
+        hr_put(out, "[-1]");
 }
 
 /* Whether the suggested shape has a -1. */
@@ -136,32 +82,19 @@ static enum hr_type column_type(const struct hr_survey *survey, const struct tal
 static void put_key(FILE *out, const struct hr_survey *survey, const struct tally *tally,
                     const char *column)
 {
-    put_name(out, column, strlen(column));
-    put(out, ":%s", hr_type_name(column_type(survey, tally)));
+    hr_put_name(out, column, strlen(column));
+    hr_put(out, ":%s", hr_type_name(column_type(survey, tally)));
     if (tally->has_entries)
         put_shape(out, tally);
     for (uint32_t axis = 0; axis < tally->rank; axis++)
-        put(out, "%s%" PRId64 "%s", axis ? "," : "[", tally->shape[axis],
+        hr_put(out, "%s%" PRId64 "%s", axis ? "," : "[", tally->shape[axis],
             axis + 1 == tally->rank ? "]" : "");
     if (tally->info.is_list || tally->needs_list)
-        put(out, ",list");
+        hr_put(out, ",list");
     if (strcmp(column, tally->text) != 0) {
-        put(out, ",from=");
-        put_name(out, tally->text, tally->key.size);
+        hr_put(out, ",from=");
+        hr_put_name(out, tally->text, tally->key.size);
     }
-}
-
-/* As in ",mask=COLUMN_mask". False if memory is refused. */
-static bool put_marker(FILE *out, const struct hr_survey *survey, const char *column,
-                       const char *suffix)
-{
-    char *name = unused_name(survey, column, suffix);
-    if (!name)
-        return false;
-    put(out, ",%s=", suffix + 1);
-    put_name(out, name, strlen(name));
-    free(name);
-    return true;
 }
 
 /* Whatever the column holds that no record stores must be told apart from what they do. */
@@ -172,21 +105,21 @@ static bool put_fillers(FILE *out, const struct hr_survey *survey, const struct 
     struct hr_fill fill = hr_choose_fill(tally->text, column_type(survey, tally), tally->values);
     bool is_padded = varies(tally);
     if (is_padded && fill.pad)
-        put(out, ",pad=%s", fill.pad);
+        hr_put(out, ",pad=%s", fill.pad);
     if (is_padded && fill.pad_looks_stored && !has_stored_mask(survey, tally) &&
-        !put_marker(out, survey, column, "_mask"))
+        !hr_put_marker(out, survey, column, "_mask"))
         return false;
     bool has_null_items = tally->rank && tally->column.has_null_items;
     bool may_be_missing = !is_in_every_record(survey, tally) || empty_is_missing(tally) ||
                           (info->without_kind && !info->is_list);
     /* With a -1 the row is empty if it can be, since one value would be a made-up item. */
     if (may_be_missing || has_null_items)
-        put(out, ",default=%s", is_padded && !has_null_items ? "[]" : fill.missing);
+        hr_put(out, ",default=%s", is_padded && !has_null_items ? "[]" : fill.missing);
     if (!may_be_missing)
         return true;
-    if (!put_marker(out, survey, column, "_present"))
+    if (!hr_put_marker(out, survey, column, "_present"))
         return false;
-    put(out, "%s", empty_is_missing(tally) ? ",empty_is_missing" : "");
+    hr_put(out, "%s", empty_is_missing(tally) ? ",empty_is_missing" : "");
     return true;
 }
 
@@ -206,7 +139,7 @@ bool hr_survey_suggest(const struct hr_survey *survey, struct tally *tally)
     if (has_several_kinds || may_change_form || tally->is_unreadable || has_zero_byte(tally->key) ||
         is_origin_key(tally->text))
         return true;
-    char *column = column_name(survey, tally);
+    char *column = hr_column_name(survey, tally);
     size_t size;
     FILE *out = column ? open_memstream(&tally->suggestion, &size) : NULL;
     bool done = out != NULL;

@@ -8,11 +8,13 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "ops/fields/finder.h"
-#include "ops/image/image.h"
 #include "ops/survey/tally.h"
 #include "ops/tensor/tensor.h"
 
-enum { NAME_BYTES_MAX = 16 << 20 /* Of all keys together. */ };
+enum {
+    NAME_BYTES_MAX = 16 << 20, /* Of all keys together. */
+    SIBLING_DISTANCE_MAX = 64  /* A clip's sample may have thousands of frames. */
+};
 
 struct hr_survey *hr_survey_create(const char *token_key)
 {
@@ -82,13 +84,13 @@ static enum hr_status find_or_add(struct hr_survey *survey, struct hr_bytes key,
     return HR_OK;
 }
 
-static bool is_one_image(const struct hr_example_key *key)
+static void count_one_string(struct tally *tally, const struct hr_example_key *key)
 {
     struct hr_values values;
     struct hr_bytes string;
-    return !key->entry.is_list && key->kinds == 1U << HR_KIND_BYTES && key->length_max == 1 &&
-           hr_entry_values(key->entry.body, &values) && hr_values_next_run(&values, &string) &&
-           hr_looks_like_image(string);
+    if (!key->entry.is_list && key->kinds == 1U << HR_KIND_BYTES && key->length_max == 1 &&
+           hr_entry_values(key->entry.body, &values) && hr_values_next_run(&values, &string))
+        hr_picture_tally_add(&tally->pictures, string);
 }
 
 static void count_entry(struct tally *tally, const struct hr_example_key *key)
@@ -96,7 +98,7 @@ static void count_entry(struct tally *tally, const struct hr_example_key *key)
     struct hr_feature_info *info = &tally->info;
     bool has_kind = hr_first_kind(key->kinds) != HR_KIND_NONE;
     info->present++;
-    info->images += is_one_image(key);
+    count_one_string(tally, key);
     info->without_kind += key->steps && !has_kind;
     info->length_min = hr_min(info->length_min, key->length_min);
     info->length_max = hr_max(info->length_max, key->length_max);
@@ -133,6 +135,19 @@ static void merge_shape(struct tally *tally, const struct hr_tensor *tensor, boo
     }
 }
 
+/* A sample with both a jpg and a png has two pictures, and not one in either format. */
+static void note_siblings(struct hr_survey *survey, struct tally *tally)
+{
+    if (!hr_key_has_image_ending(tally->key, &(struct hr_bytes){0}))
+        return;
+    struct tally *other = tally->earlier_image = survey->last_image;
+    for (unsigned i = 0; other && i < SIBLING_DISTANCE_MAX; i++, other = other->earlier_image) {
+        if (hr_are_same_but_for_ending(other->key, tally->key))
+            other->has_sibling = tally->has_sibling = true;
+    }
+    survey->last_image = tally;
+}
+
 static void count_tensor(struct hr_survey *survey, struct tally *tally,
                          const struct hr_tensor *tensor, bool is_big_endian)
 {
@@ -141,8 +156,9 @@ static void count_tensor(struct hr_survey *survey, struct tally *tally,
     merge_shape(tally, tensor, survey->source->holds_tokens);
     hr_signs_add_tensor(&tally->values, tensor, is_big_endian);
     info->present++;
-    info->images += tensor->type == HR_BYTES && length == 1 &&
-                    hr_looks_like_image(*(const struct hr_bytes *)tensor->data);
+    if (tensor->type == HR_BYTES && length == 1)
+        hr_picture_tally_add(&tally->pictures, *(const struct hr_bytes *)tensor->data);
+    note_siblings(survey, tally);
     info->length_min = hr_min(info->length_min, length);
     info->length_max = hr_max(info->length_max, length);
 }
@@ -255,6 +271,7 @@ enum hr_status hr_survey_add(struct hr_survey *survey, struct hr_record record,
                              struct hr_error *error)
 {
     survey->totals.records++;
+    survey->last_image = NULL;
     survey->totals.payload_bytes += record.size;
     survey->totals.record_bytes_max = hr_max(survey->totals.record_bytes_max, record.size);
     survey->source = hr_field_source_of(record.kind);
@@ -332,7 +349,7 @@ static void settle_column(struct tally *tally)
                                    : form.rank > 0 ? column->items
                                                    : (struct hr_size_range){true, 1, 1};
     info->present = column->values;
-    info->images = column->images;
+    tally->pictures = column->pictures;
     info->length_min = lengths.min;
     info->length_max = lengths.max;
     info->steps_min = column->steps.min;
@@ -379,7 +396,7 @@ enum hr_status hr_survey_finish(struct hr_survey *survey, struct hr_report *repo
     if (!survey->features)
         return hr_fail_no_memory(error);
     qsort(survey->tallies, survey->count, sizeof *survey->tallies, compare_tally_pointers);
-    size_t count = choose_listed(survey);
+    size_t count = survey->listed_count = choose_listed(survey);
     bool has_list = false;
     for (size_t i = 0; i < count; i++) {
         if (!hr_survey_suggest(survey, survey->tallies[i]))
@@ -395,7 +412,12 @@ enum hr_status hr_survey_finish(struct hr_survey *survey, struct hr_report *repo
             info->steps_min = info->steps_max = 0;
         info->type = stored_type_name(tally);
         info->suggestion = tally->suggestion;
+        info->images = tally->pictures.count;
         survey->features[i] = info;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!hr_survey_hint(survey, survey->tallies[i]))
+            return hr_fail_no_memory(error);
     }
     report->content = has_list ? source->content_with_lists : source->content;
     report->features = survey->features;
@@ -406,6 +428,7 @@ enum hr_status hr_survey_finish(struct hr_survey *survey, struct hr_report *repo
 static void free_tally(void *tally)
 {
     free(((struct tally *)tally)->suggestion);
+    free(((struct tally *)tally)->hint);
     free(tally);
 }
 

@@ -9,6 +9,7 @@
 #include "ops/fields/field_source.h"
 #include "ops/survey/column.h"
 #include "ops/survey/fill.h"
+#include "ops/survey/picture.h"
 
 /* What has been seen of one key. */
 struct tally {
@@ -36,7 +37,12 @@ struct tally {
     bool has_members;   /* Some key names a field of it. */
 
     struct hr_value_signs values;
+    struct hr_picture_tally pictures;
+    bool has_sibling; /* Some record has it beside a key that differs only in an image's ending. */
+    struct tally *earlier_image; /* The survey's last_image before this key became that. */
+
     char *suggestion;
+    char *hint;
     char text[]; /* The key, and then its printable form if that differs. */
 };
 
@@ -51,6 +57,8 @@ struct hr_survey {
     struct tally **tallies;
     size_t count;
     size_t capacity;
+    size_t listed_count; /* At the end, so many of the first are in the report. */
+    struct tally *last_image; /* The last key with an image's ending in the record being added. */
     uint64_t name_bytes;
     const struct hr_feature_info **features;
 };
@@ -65,5 +73,8 @@ struct tally *hr_survey_find(const struct hr_survey *survey, struct hr_bytes key
 
 /* Word the tally's suggestion, if any can be made. Returns false if memory is refused. */
 bool hr_survey_suggest(const struct hr_survey *survey, struct tally *tally);
+
+/* The same for its hint, once all keys have their types and suggestions. */
+bool hr_survey_hint(const struct hr_survey *survey, struct tally *tally);
 
 #endif

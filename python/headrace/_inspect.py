@@ -20,6 +20,10 @@ def _split(key: str, suggestion: str) -> tuple[str, str]:
     return name, rest
 
 
+def _split_hint(key: dict[str, Any]) -> tuple[str, str]:
+    return _split(key["name"], key["hint"])
+
+
 def _some_of(paths: list[str]) -> str:
     more = len(paths) - _SHOWN_PATHS_MAX
     return ", ".join(paths[:_SHOWN_PATHS_MAX]) + (f" and {more:,} more" if more > 0 else "")
@@ -30,6 +34,8 @@ class Report:
 
     Attributes:
         features: Reads every record that was seen, as the `features` of a Loader.
+        hints: Features that decode the keys which hold images, masks or documents, to use in place
+            of those keys' own. One that tokenizes needs a Loader's `tokenizer`.
         content: "example", "sequence_example", "samples", "lines", "tokens" or else "bytes".
         sequence_length: For tokens that nothing cuts into records, the one that was assumed, which
             a Loader needs too. Otherwise None.
@@ -46,7 +52,7 @@ class Report:
             and files, which is a pattern for it.
         revisions: As a Loader's option, it reads the same commits on the Hub. Otherwise None.
         keys: For each stored key, a dict of name, type, suggestion, is_list, present,
-            without_kind, length_min, length_max, steps_min, steps_max and images.
+            without_kind, length_min, length_max, steps_min, steps_max, images, hint and hint_kind.
     """
 
     def __init__(self, found: dict[str, Any]) -> None:
@@ -66,6 +72,14 @@ class Report:
         self.features: dict[str, str] = dict(
             _split(key["name"], key["suggestion"]) for key in self.keys if key["suggestion"]
         )
+        self.hints: dict[str, str] = dict(_split_hint(key) for key in self.keys if key["hint"])
+
+    def _hint_lines(self) -> list[str]:
+        kinds = {_split_hint(key): key["hint_kind"] for key in self.keys if key["hint"]}
+        return [
+            f"for {kind}, give {'tokenizer=PATH and ' * (kind == 'tokens')}{name!r}: {text!r}"
+            for (name, text), kind in kinds.items()
+        ]
 
     def __repr__(self) -> str:
         size_bytes = sum(shard["size_bytes"] for shard in self.shards)
@@ -86,6 +100,7 @@ class Report:
                 for key in self.keys
                 if not key["suggestion"]
             ),
+            *(f"    # {line}" for line in self._hint_lines()),
             "}",
         ]
         return "\n".join(lines)

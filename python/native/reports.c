@@ -104,6 +104,8 @@ static const struct field feature_fields[] = {
     NUMBER(hr_feature_info, steps_min),
     NUMBER(hr_feature_info, steps_max),
     NUMBER(hr_feature_info, images),
+    TEXT(hr_feature_info, hint),
+    TEXT(hr_feature_info, hint_kind),
     {0},
 };
 
