@@ -46,6 +46,8 @@ static const char *const *const presets[] = {
                                               "line:bytes", NULL},
 };
 
+enum { SAMPLED_RECORDS = 200 };
+
 /* As unsigned, a fault with no record number comes last in its shard. */
 static int compare_faults(const void *left, const void *right)
 {
@@ -137,6 +139,52 @@ static void clear_findings(struct findings *findings)
     *findings = (struct findings){0};
 }
 
+/*
+ * In a key that mostly holds images, a value that does not even start like one is bad. A shard that
+ * cannot be read is left for the run to report.
+ */
+static struct hr_report *sample_keys(const struct arguments *arguments, const char *only_shard)
+{
+    struct hr_options *options;
+    struct hr_report *report = NULL;
+    if (hr_options_create(&options, NULL) == HR_OK &&
+        arguments_set_options(arguments, table_presets, only_shard, options, NULL) == HR_OK &&
+        hr_inspect(options, SAMPLED_RECORDS, &report, NULL) != HR_OK)
+        report = NULL;
+    hr_options_destroy(options);
+    return report;
+}
+
+/* As consumer_open(), with check_images after its presets. */
+static int open_with_images(struct consumer *consumer, const struct arguments *arguments)
+{
+    struct hr_report *report = sample_keys(arguments, consumer->only_shard);
+    size_t key_count = report ? report->feature_count : 0;
+    const char *const *usual = consumer->presets;
+    size_t count = 0;
+    while (usual[count])
+        count++;
+    const char **all = calloc(count + 2 * (key_count + 1) + 1, sizeof *all);
+    int status = all ? EXIT_DONE : fail_out_of_memory();
+    if (all) {
+        memcpy((void *)all, (const void *)usual, count * sizeof *all);
+        all[count++] = "check_images";
+        all[count++] = "*";
+        for (size_t i = 0; i < key_count; i++) {
+            if (report->features[i]->images <= report->features[i]->present / 2)
+                continue;
+            all[count++] = "check_images";
+            all[count++] = report->features[i]->name;
+        }
+        consumer->presets = all;
+        status = consumer_open(consumer, arguments);
+        consumer->presets = usual;
+    }
+    free((void *)all);
+    hr_report_destroy(report);
+    return status;
+}
+
 /* Read until the consumer stops. It is closed afterwards, and its status and error say why. */
 static int check(const struct arguments *arguments, struct consumer *consumer,
                  struct findings *findings)
@@ -144,7 +192,8 @@ static int check(const struct arguments *arguments, struct consumer *consumer,
     consumer->progress = progress_start("verifying");
     consumer->on_skipped = add_fault;
     consumer->context = findings;
-    int status = consumer_open(consumer, arguments);
+    int status = argument_is_true(arguments, "images") ? open_with_images(consumer, arguments)
+                                                       : consumer_open(consumer, arguments);
     while (status == EXIT_DONE && consumer_next(consumer))
         continue;
     struct hr_stats stats = consumer_stats(consumer);
@@ -234,6 +283,11 @@ static int verify(const struct arguments *arguments)
     return status;
 }
 
+static const struct hr_option_info flags[] = {
+    {.name = "images", .help = "Also decode every JPEG, PNG and WebP, whatever key holds it."},
+    {0},
+};
+
 const struct command verify_command = {
     .name = "verify",
     .operands = "FILES...",
@@ -244,6 +298,7 @@ const struct command verify_command = {
                    "one fault. The last line gives the totals. The exit status is 1 if there was "
                    "any fault.",
     .example = "headrace verify 'train-*.tfrecord'",
+    .flags = flags,
     .options = (const char *const[]){FORMAT_OPTIONS, "compression", "batch_size",
                                      "record_size_limit", "threads", "io_engine", "direct",
                                      "memory_limit", "remote_timeout", KEY_OPTIONS, NULL},

@@ -170,9 +170,9 @@ HR_API HR_MUST_CHECK enum hr_status hr_pipeline_next(struct hr_pipeline *pipelin
                                                      struct hr_error *error);
 
 /*
- * Under on_error=skip, take the oldest report of a skipped record into *skipped. Returns false
- * if none is waiting. A record's report is here before its batch is delivered. Up to skip_limit
- * reports wait; later ones are only counted.
+ * Under on_error=skip or replace, take the oldest report of a bad record into *skipped. Returns
+ * false if none is waiting. A record's report is here before its batch is delivered. Up to
+ * skip_limit reports wait; later ones are only counted.
  */
 HR_API bool hr_pipeline_take_skipped(struct hr_pipeline *pipeline, struct hr_error *skipped);
 
@@ -368,7 +368,7 @@ struct hr_stats {
 
     uint64_t batches;         /* Taken by consumers. */
     uint64_t records;         /* In those batches; filler rows are not records. */
-    uint64_t records_skipped; /* Left out by on_error=skip. */
+    uint64_t records_skipped; /* Left out by on_error=skip or replace. */
     uint64_t records_dropped; /* Left out by remainder=drop. */
     uint64_t epoch;           /* Of the batch taken last. */
 

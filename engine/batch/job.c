@@ -151,6 +151,25 @@ static enum hr_status reject_long_records(struct build *build, struct hr_error *
     return HR_OK;
 }
 
+static enum hr_status reject_bad_images(struct build *build, enum hr_need need,
+                                        struct hr_error *error)
+{
+    struct hr_image_checker *checker = build->tools->image_checker;
+    bool *no_room = &build->job->batch->built.no_room;
+    for (size_t i = 0; checker && i < build->list.count; i++) {
+        struct hr_record *record = &build->list.records[i];
+        struct hr_error cause;
+        if (!between_slices(build))
+            return hr_fail(error, HR_CANCELLED, "the batch was cancelled");
+        if (!record->data || hr_check_images(checker, *record, need, no_room, &cause) == HR_OK)
+            continue;
+        if (!on_bad_row(build, i, &cause))
+            return hr_error_copy(error, &cause);
+        *record = (struct hr_record){0};
+    }
+    return HR_OK;
+}
+
 /* False if there is no room. */
 static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, enum hr_need need)
 {
@@ -186,6 +205,8 @@ static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, en
     status = reject_faults(&build, &job->outcome);
     if (status == HR_OK)
         status = reject_long_records(&build, &job->outcome);
+    if (status == HR_OK)
+        status = reject_bad_images(&build, need, &job->outcome);
     if (status == HR_OK)
         status = hr_builder_build(tools->builder, build.list.records, build.list.count, need,
                                   &hooks, &job->batch->built, &job->outcome);

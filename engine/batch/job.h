@@ -4,6 +4,7 @@
 
 #include "engine/batch/batch.h"
 #include "engine/batch/transform.h"
+#include "ops/survey/image_check.h"
 
 enum hr_job_state {
     HR_JOB_PENDING,
@@ -30,6 +31,7 @@ struct hr_job {
 struct hr_job_tools {
     struct hr_shared_state *shared;
     struct hr_builder *builder;
+    struct hr_image_checker *image_checker; /* NULL without check_images. */
     const struct hr_layout *layout;
     struct hr_transforms transforms;
     bool skips_bad_records;

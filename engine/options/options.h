@@ -97,6 +97,7 @@ struct hr_options {
 
     enum hr_on_error on_error;
     uint64_t skip_limit;
+    struct hr_text_list checked_images;
     uint64_t record_size_limit;
 
     uint64_t threads;

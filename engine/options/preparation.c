@@ -86,6 +86,14 @@ enum hr_status hr_settle_preparation(const struct hr_options *options,
     preparation->map_inputs = (const char *const *)options->map_inputs.items;
     preparation->map_input_count = options->map_inputs.count;
     preparation->map_version = options->map_version;
+    preparation->checked_images = (const char *const *)options->checked_images.items;
+    preparation->checked_image_count = options->checked_images.count;
+    if (options->checked_images.count > 0 &&
+        (preparation->filters || hr_preparation_replaces(preparation) ||
+         options->on_error == HR_ON_ERROR_REPLACE))
+        return hr_fail(error, HR_INVALID,
+                       "check_images looks at every record as it is stored, so it cannot go with "
+                       "where, subset, a map, a tokenizer or on_error=replace");
     if (!options->map.function && (options->map_version || options->map_inputs.count > 0))
         return hr_fail(error, HR_INVALID, "map_input and map_version need a map");
     if (options->decoder.function && hr_preparation_replaces(preparation))

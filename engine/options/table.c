@@ -271,6 +271,11 @@ static const struct hr_option table[] = {
       .help = "Under on_error=skip or replace, stop when this rank skips more records than this in "
               "one epoch."},
      HR_OPTION_COUNT, FIELD(skip_limit), .max = UINT64_MAX},
+    {{"check_images", "KEY", NULL, "Bad data",
+      .help = "A record is bad unless this key's images can be decoded whole, whether or not a feature "
+              "reads them. * is every value that starts like an image or has an image's ending.",
+      .repeatable = true},
+     HR_OPTION_LIST, FIELD(checked_images)},
     {{"record_size_limit", "SIZE", "1GiB", "Bad data",
       .help = "Refuse a record that declares more bytes than this."},
      HR_OPTION_SIZE, FIELD(record_size_limit), .min = 1, .max = (uint64_t)1 << 40},

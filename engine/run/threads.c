@@ -80,8 +80,15 @@ enum hr_status hr_workers_start(struct hr_pipeline *pipeline, struct hr_stages s
                                    &worker->tools.builder, error);
         if (status == HR_OK)
             status = hr_builder_use_decoder(worker->tools.builder, stages.decoder, error);
-        if (status == HR_OK && hr_preparation_is_needed(&pipeline->preparation)) {
-            worker->preparer = hr_preparer_create(&pipeline->preparation, cache_bytes);
+        const struct hr_preparation *preparation = &pipeline->preparation;
+        if (status == HR_OK && preparation->checked_image_count > 0) {
+            worker->tools.image_checker =
+                hr_image_checker_create(preparation->checked_images,
+                                        preparation->checked_image_count, pipeline->shared->memory);
+            status = worker->tools.image_checker ? HR_OK : hr_fail_no_memory(error);
+        }
+        if (status == HR_OK && hr_preparation_is_needed(preparation)) {
+            worker->preparer = hr_preparer_create(preparation, cache_bytes);
             status = worker->preparer ? HR_OK : hr_fail_no_memory(error);
         }
         if (status == HR_OK)
@@ -124,6 +131,7 @@ void hr_workers_stop(struct hr_pipeline *pipeline)
         if (pipeline->workers[i].running)
             pthread_join(pipeline->workers[i].thread, NULL);
         hr_builder_destroy(pipeline->workers[i].tools.builder);
+        hr_image_checker_destroy(pipeline->workers[i].tools.image_checker);
         hr_preparer_destroy(pipeline->workers[i].preparer);
     }
     if (pipeline->word_cache_bytes)

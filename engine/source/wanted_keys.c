@@ -23,6 +23,17 @@ static bool show_inputs(struct hr_catalog *catalog, const struct hr_preparation 
     return preparation->map_input_count > 0 || hr_catalog_show(catalog, (struct hr_bytes){0});
 }
 
+/* Naming any key, even *, also keeps a row's values beside its line of JSON. */
+static bool want_images(struct hr_catalog *catalog, const struct hr_preparation *preparation)
+{
+    for (size_t i = 0; preparation && i < preparation->checked_image_count; i++) {
+        const char *key = preparation->checked_images[i];
+        if (!hr_catalog_want(catalog, (struct hr_bytes){(const uint8_t *)key, strlen(key)}))
+            return false;
+    }
+    return true;
+}
+
 /* With no feature to name a column, or with a decoder, a table's records are whole rows. */
 struct hr_catalog *hr_source_make_catalog(const struct hr_source *source)
 {
@@ -38,7 +49,7 @@ struct hr_catalog *hr_source_make_catalog(const struct hr_source *source)
         source->filter ? hr_filter_specs(source->filter, &tested_count) : NULL;
     if (catalog &&
         (maps ? show_inputs(catalog, source->preparation) : want_specs(catalog, specs, count)) &&
-        want_specs(catalog, tested, tested_count))
+        want_specs(catalog, tested, tested_count) && want_images(catalog, source->preparation))
         return catalog;
     hr_catalog_destroy(catalog);
     return NULL;

@@ -21,6 +21,9 @@ struct hr_preparation {
     const char *const *map_inputs;
     size_t map_input_count;
     const char *map_version; /* With NULL, what the map gave must not be kept for another run. */
+
+    const char *const *checked_images; /* Keys. Jobs check them, but tables must read them. */
+    size_t checked_image_count;
 };
 
 /* Whether stored records are replaced by prepared ones. */

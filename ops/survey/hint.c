@@ -74,7 +74,7 @@ static const char *put_pixels(FILE *out, const struct tally *joined)
 {
     const struct hr_picture_tally *seen = &joined->pictures;
     if (holds_masks(joined)) {
-        hr_put(out, ":%s[224,224],image=labels", seen->deep ? "uint16" : "uint8");
+        hr_put(out, ":int64[224,224],image=labels");
         return "masks";
     }
     if (seen->deep == seen->count) {
@@ -100,7 +100,8 @@ static bool put_image_feature(FILE *out, const struct hr_survey *survey, struct 
 {
     struct tally joined;
     bool has_alternatives = join_alternatives(survey, tally, &joined) > 1;
-    char *name = has_alternatives ? name_of_alternatives(survey, tally) : hr_column_name(survey, tally);
+    char *name =
+        has_alternatives ? name_of_alternatives(survey, tally) : hr_column_name(survey, tally);
     if (!name)
         return false;
     hr_put_name(out, name, strlen(name));

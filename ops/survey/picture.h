@@ -16,7 +16,8 @@ struct hr_picture_tally {
 /* A value that is no image is passed over. */
 void hr_picture_tally_add(struct hr_picture_tally *pictures, struct hr_bytes value);
 
-/* Whether a key is an image file's ending or has one, as "jpg" and "left.PNG" do. If so, *stem is what comes before that. */
+/* Whether a key is an image file's ending or has one, as "jpg" and "left.PNG" do. If so, *stem is
+ * what comes before that. */
 bool hr_key_has_image_ending(struct hr_bytes key, struct hr_bytes *stem);
 
 /* Whether both have one, after the same stem. */

@@ -88,7 +88,7 @@ static void put_key(FILE *out, const struct hr_survey *survey, const struct tall
         put_shape(out, tally);
     for (uint32_t axis = 0; axis < tally->rank; axis++)
         hr_put(out, "%s%" PRId64 "%s", axis ? "," : "[", tally->shape[axis],
-            axis + 1 == tally->rank ? "]" : "");
+               axis + 1 == tally->rank ? "]" : "");
     if (tally->info.is_list || tally->needs_list)
         hr_put(out, ",list");
     if (strcmp(column, tally->text) != 0) {

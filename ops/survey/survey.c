@@ -89,7 +89,7 @@ static void count_one_string(struct tally *tally, const struct hr_example_key *k
     struct hr_values values;
     struct hr_bytes string;
     if (!key->entry.is_list && key->kinds == 1U << HR_KIND_BYTES && key->length_max == 1 &&
-           hr_entry_values(key->entry.body, &values) && hr_values_next_run(&values, &string))
+        hr_entry_values(key->entry.body, &values) && hr_values_next_run(&values, &string))
         hr_picture_tally_add(&tally->pictures, string);
 }
 

@@ -57,7 +57,7 @@ struct hr_survey {
     struct tally **tallies;
     size_t count;
     size_t capacity;
-    size_t listed_count; /* At the end, so many of the first are in the report. */
+    size_t listed_count;      /* At the end, so many of the first are in the report. */
     struct tally *last_image; /* The last key with an image's ending in the record being added. */
     uint64_t name_bytes;
     const struct hr_feature_info **features;

@@ -56,7 +56,7 @@ char *hr_column_name(const struct hr_survey *survey, const struct tally *tally)
 }
 
 bool hr_put_marker(FILE *out, const struct hr_survey *survey, const char *column,
-                       const char *suffix)
+                   const char *suffix)
 {
     char *name = hr_unused_name(survey, column, suffix);
     if (!name)

@@ -82,6 +82,7 @@ class Keywords:
         splits: int | None = None,
         on_error: Literal["fail", "skip", "replace"] = "fail",
         skip_limit: int = 1000,
+        check_images: str | list[str] | None = None,
         record_size_limit: int | str = "1GiB",
         threads: int | None = None,
         io_engine: Literal["auto", "io_uring", "pread"] = "auto",
@@ -235,6 +236,9 @@ class Keywords:
                 good record of a nearby step. Each report is a SkippedRecordWarning.
             skip_limit: Under on_error=skip or replace, stop when this rank skips more records than
                 this in one epoch.
+            check_images: A record is bad unless this key's images can be decoded whole, whether or
+                not a feature reads them. * is every value that starts like an image or has an
+                image's ending.
             record_size_limit: Refuse a record that declares more bytes than this.
             threads: Threads that read and build. By default, the CPUs that affinity and the cgroup
                 allow, shared among the node's ranks.
