@@ -40,7 +40,7 @@ bool is_stored_in_columns(const char *format)
 
 bool is_table(const char *format)
 {
-    return is_stored_in_columns(format) || is_named(format, "csv");
+    return is_stored_in_columns(format) || is_named(format, "csv") || is_named(format, "folder");
 }
 
 bool holds_json(const char *format)

@@ -16,6 +16,8 @@ enum {
     SPLIT_LINES_MAX = 30,
 };
 
+enum { SHOWN_CLASSES_MAX = 10 };
+
 static uint64_t stored_bytes(const struct hr_report *report)
 {
     uint64_t bytes = 0;
@@ -87,6 +89,18 @@ static void print_left_out(const struct hr_report *report)
     if (shown < report->left_out_count)
         printf("          and %s more, which --json lists\n",
                format_number(report->left_out_count - shown).text);
+}
+
+static void print_classes(const struct hr_report *report)
+{
+    if (!report->class_count)
+        return;
+    printf("Classes   %s:", format_number(report->class_count).text);
+    for (size_t i = 0; i < report->class_count && i < SHOWN_CLASSES_MAX; i++) {
+        printf("%s %zu ", i ? "," : "", i);
+        print_escaped(report->classes[i]);
+    }
+    printf("%s\n", report->class_count > SHOWN_CLASSES_MAX ? "; --json lists them all" : "");
 }
 
 static void print_splits(const struct hr_report *report)
@@ -224,6 +238,7 @@ static void print_report(const struct arguments *arguments, const struct hr_repo
     print_splits(report);
     print_left_out(report);
     print_formats(report);
+    print_classes(report);
     if (is_complete(report))
         printf("Records   %s\n", format_number(report->records).text);
     else
@@ -281,6 +296,18 @@ static void print_split_json(const struct hr_split_info *split)
     json_close(&object);
 }
 
+static void put_texts_json(struct json_group *object, const char *key, const char *const *texts,
+                           size_t count)
+{
+    json_key(object, key);
+    struct json_group array = json_open_array();
+    for (size_t i = 0; i < count; i++) {
+        json_item(&array);
+        json_text((struct hr_bytes){(const uint8_t *)texts[i], strlen(texts[i])});
+    }
+    json_close(&array);
+}
+
 static void print_report_json(const struct hr_report *report)
 {
     struct json_group object = json_open_object();
@@ -305,14 +332,8 @@ static void print_report_json(const struct hr_report *report)
         print_shard_json(report->shards[i]);
     }
     json_close(&shards);
-    json_key(&object, "left_out");
-    struct json_group left_out = json_open_array();
-    for (size_t i = 0; i < report->left_out_count; i++) {
-        json_item(&left_out);
-        const char *path = report->left_out[i];
-        json_text((struct hr_bytes){(const uint8_t *)path, strlen(path)});
-    }
-    json_close(&left_out);
+    put_texts_json(&object, "left_out", report->left_out, report->left_out_count);
+    put_texts_json(&object, "classes", report->classes, report->class_count);
     json_put_string(&object, "training_files", report->training_files);
     json_put_string(&object, "revisions", report->revisions);
     json_key(&object, "splits");

@@ -812,6 +812,10 @@ struct hr_report {
     /* NULL unless some shard is on the Hub. As the option "revisions", it reads the same commits.
      */
     const char *revisions;
+
+    /* Of format=folder: the names of the class folders, in the order of their labels. */
+    size_t class_count;
+    const char *const *classes;
 };
 
 /*

@@ -5,7 +5,7 @@
 
 /* A format is read by the first that can. */
 static const struct hr_shard_reader_kind *const kinds[] = {
-    &hr_shard_reader_csv, &hr_shard_reader_framed, &hr_shard_reader_table};
+    &hr_shard_reader_folder, &hr_shard_reader_csv, &hr_shard_reader_framed, &hr_shard_reader_table};
 
 static const struct hr_shard_reader_kind *kind_for(const struct hr_scan_config *scan)
 {

@@ -40,6 +40,6 @@ struct hr_shard_reader_kind {
 };
 
 extern const struct hr_shard_reader_kind hr_shard_reader_framed, hr_shard_reader_table,
-    hr_shard_reader_csv;
+    hr_shard_reader_csv, hr_shard_reader_folder;
 
 #endif

@@ -35,7 +35,7 @@ static enum hr_scan_result lack_room(const struct hr_shard_scan *scan, struct hr
                  "reading it needs %s more, but memory_limit is %s; raise that option",
                  hr_format_size(hr_max(usage.refused_bytes, usage.oversized_bytes)).text,
                  hr_format_size(scan->limit_bytes ? scan->limit_bytes : usage.limit_bytes).text);
-    hr_error_locate(error, scan->config.shards->items[rest.shard].path, (int64_t)rest.first, -1);
+    hr_shard_locate(&scan->config.shards->items[rest.shard], rest.first, -1, error);
     return HR_SCAN_FAILED;
 }
 

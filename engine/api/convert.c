@@ -234,6 +234,10 @@ static enum hr_status convert(struct converter *converter, struct hr_error *erro
     enum hr_status status =
         hr_watch_run(converter->watch.reporter, inputs->storage, probe, converter, error);
     const struct hr_format *format = converter->config.scan.usual;
+    if (status == HR_OK && format == &hr_format_folder)
+        return hr_fail(error, HR_UNSUPPORTED,
+                       "a folder of files has no shards to rewrite; to make some, use `headrace "
+                       "convert` with --output-format tfrecord");
     if (status == HR_OK && format && format->table)
         return hr_fail(error, HR_UNSUPPORTED,
                        "Headrace reads %s as it is, with every shuffle, but does not write it",

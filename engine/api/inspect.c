@@ -145,7 +145,8 @@ static enum hr_status take_records(struct sampler *sampler, struct hr_shard_info
         for (uint32_t i = 0; i < run.count; i++, info->records++, ++*place) {
             enum hr_status status = hr_survey_add(sampler->report->survey, records[i], error);
             if (status != HR_OK) {
-                hr_error_locate(error, info->path, (int64_t)*place, -1);
+                hr_shard_locate(&sampler->report->shards.items[info - sampler->report->infos],
+                                *place, -1, error);
                 return status;
             }
         }
@@ -239,6 +240,27 @@ static enum hr_status sample(const struct hr_options *options, uint64_t records_
     return status;
 }
 
+/* Append the source's shards to trees, if they are trees of files. Each source has its own classes.
+ */
+static enum hr_status list_if_trees(const struct hr_options *options, const char *source,
+                                    struct hr_shards *trees, struct hr_error *error)
+{
+    struct hr_options *own;
+    struct hr_shards found = {0};
+    enum hr_status status = hr_options_copy(options, &own, error);
+    if (status == HR_OK)
+        status = hr_source_text_apply(source, own, &(double){0}, error);
+    if (status == HR_OK) {
+        struct hr_source_settings settings = hr_settle_source(own, 1);
+        status = hr_list_trees(&settings, &found, error);
+    }
+    if (status == HR_OK)
+        status = hr_shards_move_trees(&found, trees, error);
+    hr_shards_free(&found);
+    hr_options_destroy(own);
+    return status;
+}
+
 /* Sources may differ in format and content, so no one description would be true of them. */
 static enum hr_status list_sources(const struct hr_options *options, uint64_t records_max,
                                    struct report *report, struct hr_error *error)
@@ -247,12 +269,23 @@ static enum hr_status list_sources(const struct hr_options *options, uint64_t re
         return hr_fail(error, HR_INVALID, "inspect one source at a time, giving it as files");
     struct hr_options *all;
     enum hr_status status = hr_options_copy(options, &all, error);
-    for (size_t i = 0; status == HR_OK && i < options->sources.count; i++)
+    struct hr_shards trees = {0};
+    bool has_files = false;
+    for (size_t i = 0; status == HR_OK && i < options->sources.count; i++) {
+        size_t count_before = trees.count;
+        status = list_if_trees(options, options->sources.items[i], &trees, error);
+        if (status != HR_OK || trees.count > count_before)
+            continue;
+        has_files = true;
         status = hr_source_text_apply(options->sources.items[i], all, &(double){0}, error);
-    if (status == HR_OK) {
+    }
+    if (status == HR_OK && has_files) {
         report->settings = hr_settle_source(all, hr_rank_threads(all));
         status = hr_list_shards(&report->settings, &report->shards, error);
     }
+    if (status == HR_OK)
+        status = hr_shards_move_trees(&trees, &report->shards, error);
+    hr_shards_free(&trees);
     hr_options_destroy(all);
     struct sampler sampler = {.report = report};
     if (status == HR_OK)
@@ -297,6 +330,20 @@ static enum hr_status list_left_out(struct report *report, struct hr_error *erro
     return HR_OK;
 }
 
+/* Where trees disagree, they are the training data's, or else those of the first that has any. */
+static void name_classes(struct report *report)
+{
+    const char *training = report->shards.notes.training_pattern;
+    for (size_t i = 0; i < report->shards.count; i++) {
+        const struct hr_shard *shard = &report->shards.items[i];
+        bool is_training = training && strcmp(shard->path, training) == 0;
+        if (!shard->tree || (report->public.class_count && !is_training))
+            continue;
+        report->public.class_count = shard->tree->class_count;
+        report->public.classes = (const char *const *)shard->tree->classes;
+    }
+}
+
 enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max,
                           struct hr_report **report, struct hr_error *error)
 {
@@ -322,6 +369,7 @@ enum hr_status hr_inspect(const struct hr_options *options, uint64_t records_max
     made->public.shard_count = made->shards.count;
     made->public.shards = made->info_pointers;
     made->public.training_files = made->shards.notes.training_pattern;
+    name_classes(made);
     made->public.revisions = made->shards.pins;
     made->public.split_count = made->shards.notes.split_count;
     made->public.splits = (const struct hr_split_info *const *)made->shards.notes.splits;

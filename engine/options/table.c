@@ -38,11 +38,12 @@ static const struct hr_option table[] = {
       .help = "Read datasets on the Hub at the commits that inspect gave as revisions. A position "
               "has its own."},
      HR_OPTION_TEXT, FIELD(revisions)},
-    {{"format", "auto|tfrecord|tar|parquet|arrow|jsonl|json|csv|lines|npy|megatron|flat", "auto",
+    {{"format", "auto|tfrecord|tar|parquet|arrow|jsonl|json|csv|lines|npy|megatron|flat|folder", "auto",
       "Data",
       .help = "How records are stored: TFRecord, WebDataset, Parquet, Arrow, JSON Lines, one JSON "
               "array, CSV or TSV, any text, or tokens as .npy, as .bin with .idx, or flat: bare, "
-              "or as llm.c and lit-llama write them. auto decides by content, and for CSV by name.",
+              "or as llm.c and lit-llama write them; or as a folder with a file for "
+              "each. auto decides by content, and for CSV and a folder of images by name.",
       .per_source = true},
      HR_OPTION_WORD, FIELD(format)},
     {{"compression", "auto|none|gzip|zlib|zstd|xz|bzip2|lz4", "auto", "Data",

@@ -32,7 +32,7 @@ uint64_t hr_digest_listing(const struct hr_sources *sources)
          source++) {
         key = hr_derive(key, source->sample_digest);
         for (size_t i = 0; i < source->shards.count; i++) {
-            const char *name = basename(source->shards.items[i].path);
+            const char *name = hr_shard_lasting_name(&source->shards.items[i]);
             key = hr_derive_bytes(hr_derive(key, source->shards.items[i].size_bytes), name,
                                   strlen(name));
         }

@@ -178,8 +178,9 @@ void hr_row_locate(hr_row row, struct hr_error *error)
 {
     const struct hr_parcel_run *found = hr_row_run(row);
     const struct hr_run *run = &found->run;
-    hr_error_locate(error, found->shard->path, (int64_t)hr_row_place(row, found),
+    hr_shard_locate(found->shard, hr_row_place(row, found),
                     run->anchor ? (int64_t)run->offset +
                                       (hr_record_as_stored(hr_row_record(row)).data - run->anchor)
-                                : -1);
+                                : -1,
+                    error);
 }

@@ -17,4 +17,11 @@ HR_MUST_CHECK enum hr_status hr_find_shards(const struct hr_source_settings *set
 HR_MUST_CHECK enum hr_status hr_list_shards(const struct hr_source_settings *settings,
                                             struct hr_shards *shards, struct hr_error *error);
 
+/* Likewise, but it gives no shards unless they are trees of files. */
+HR_MUST_CHECK enum hr_status hr_list_trees(const struct hr_source_settings *settings,
+                                           struct hr_shards *shards, struct hr_error *error);
+
+/* Tell a struct hr_reporter that opening goes on, and why, if that is known. False to cancel. */
+bool hr_ask_reporter(const void *context, const struct hr_error *reason);
+
 #endif

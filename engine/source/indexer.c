@@ -59,10 +59,10 @@ static bool load(void *context, size_t shard)
     return false;
 }
 
-/* A table carries its own index, in its footer or its headers. */
+/* A table carries its own index, in its footer or its headers, and a tree's is its listing. */
 static bool travels(const struct hr_index *index)
 {
-    return !index->scan.usual || !index->scan.usual->table;
+    return !index->scan.usual || (!index->scan.usual->table && !index->shards->items->tree);
 }
 
 static size_t count_of(const _Atomic size_t *counter)

@@ -58,7 +58,7 @@ static bool needs_no_data(const struct hr_source *source)
 static void compute(const struct hr_source *source, struct hr_range range,
                     struct hr_measure *measures)
 {
-    uint64_t shard_key = hr_subset_shard_key(source->shards.items[range.shard].path);
+    uint64_t shard_key = hr_subset_shard_key(hr_source_subset_name(source, range.shard));
     for (uint64_t i = 0; i < range.count; i++) {
         bool is_kept =
             !source->filter || hr_filter_has_place(source->filter, shard_key, range.first + i);

@@ -198,7 +198,8 @@ static enum hr_status measure_records(struct hr_measurer *measurer, struct hr_re
     measurer->next_place += count;
     if (status == HR_OK)
         return HR_OK;
-    hr_error_locate(&cause, prepared.path, (int64_t)(prepared.first_place + prepared.count), -1);
+    hr_shard_locate(&measurer->source->shards.items[prepared.shard],
+                    prepared.first_place + prepared.count, -1, &cause);
     return hr_error_copy(error, &cause);
 }
 

@@ -23,6 +23,9 @@ bool hr_source_shifts_rows(const struct hr_source *source)
 static enum hr_shuffle settle_shuffle(const struct hr_source *source)
 {
     enum hr_shuffle shuffle = source->settings->order.shuffle;
+    /* A tree is sorted by class, and each file takes an open() wherever it lies. */
+    if (hr_source_is_folder(source) && shuffle != HR_SHUFFLE_NONE)
+        return HR_SHUFFLE_FULL;
     /* A row group can only be read front to back, and may be larger than any window. */
     if (hr_source_is_table(source) && (shuffle == HR_SHUFFLE_AUTO || shuffle == HR_SHUFFLE_BLOCKS))
         return HR_SHUFFLE_STREAM;
@@ -251,6 +254,8 @@ enum hr_status hr_source_make_plan(struct hr_source *source, const struct hr_sou
 
 enum hr_status hr_source_list_default_blocks(struct hr_source *source, struct hr_error *error)
 {
+    if (hr_source_is_folder(source))
+        return HR_OK;
     uint64_t block_bytes = hr_source_is_table(source)
                                ? hr_sizes_row_group_bytes(source->shard_bytes)
                                : hr_sizes_block_bytes(&(struct hr_size_facts){

@@ -11,6 +11,7 @@
 #include "engine/source/shard_sets.h"
 #include "engine/source/tar_order.h"
 #include "engine/source/totals.h"
+#include "engine/source/trees.h"
 #include "engine/source/upkeep.h"
 #include "engine/source/wanted_keys.h"
 #include "engine/source/warnings.h"
@@ -229,6 +230,8 @@ enum hr_status hr_source_open(struct hr_source *source, struct hr_memory *memory
         status = hr_key_census_create(warnings->schema, &source->census, error);
     if (status == HR_OK)
         status = hr_source_take_first_look(source, error);
+    if (status == HR_OK)
+        status = hr_source_open_trees(source, error);
     return status != HR_OK || hr_source_open_sets(source) ? status : hr_fail_no_memory(error);
 }
 
@@ -239,7 +242,8 @@ enum hr_status hr_source_plan(struct hr_source *source, const struct hr_source_u
     bool must_seek = shuffle == HR_SHUFFLE_BLOCKS || shuffle == HR_SHUFFLE_FULL;
     /* What the sample has seen can spare a pass over all the data. */
     bool may_seek = (must_seek || shuffle == HR_SHUFFLE_AUTO) && !source->unseekable;
-    bool uses_index = may_seek || hr_source_is_table(source) || hr_source_needs_totals(source) ||
+    bool uses_index = may_seek || hr_source_is_table(source) || hr_source_is_folder(source) ||
+                      hr_source_needs_totals(source) ||
                       (!must_seek && (needs_index || use->layout->splits > 1 ||
                                       source->set_count > 1 || hr_source_shifts_rows(source)));
     enum hr_status checked =
@@ -259,7 +263,7 @@ struct hr_prepared hr_source_places(const struct hr_source *source, uint64_t sha
 {
     return (struct hr_prepared){.source = source->number,
                                 .shard = shard,
-                                .path = source->shards.items[shard].path,
+                                .path = hr_source_subset_name(source, shard),
                                 .first_place = first_place,
                                 .filter = source->filter,
                                 .random_key =
@@ -271,6 +275,7 @@ void hr_source_close(struct hr_source *source)
     hr_filter_destroy(source->filter);
     hr_key_census_destroy(source->census);
     hr_source_close_sets(source);
+    hr_source_close_trees(source);
     free(source->counted);
     hr_index_lease_end(&source->index_lease);
     hr_index_lease_end(&source->lengths_lease);

@@ -8,7 +8,7 @@
 uint64_t hr_digest_shard(const struct hr_source *source, uint64_t number)
 {
     const struct hr_shard *shard = &source->shards.items[number];
-    const char *name = basename(shard->path);
+    const char *name = hr_shard_lasting_name(shard);
     uint64_t cut = hr_format_derive(0, source->scan.usual, &source->scan.options);
     return hr_derive_bytes(hr_derive(cut, shard->size_bytes), name, strlen(name));
 }

@@ -64,6 +64,7 @@ struct hr_source {
     bool has_own_epochs; /* It was a run's only source, whose batches did not span epochs. */
     struct hr_shards shards;
     uint64_t shard_bytes;
+    uint64_t tree_bytes;         /* What its lists of files have been charged to memory. */
     uint64_t decoded_bytes;      /* The best estimate of that after decompression. */
     uint64_t first_record_bytes; /* The first records' mean. It stands in where no index may. */
     uint64_t record_bytes;       /* The best estimate of the mean. It only portions the work. */
@@ -110,6 +111,18 @@ static inline uint64_t hr_source_records(const struct hr_source *source)
 static inline bool hr_source_is_table(const struct hr_source *source)
 {
     return source->scan.usual && source->scan.usual->table;
+}
+
+/* Whether its shards are trees of files. */
+static inline bool hr_source_is_folder(const struct hr_source *source)
+{
+    return source->scan.usual == &hr_format_folder;
+}
+
+/* The name that subset goes by. A tree's does not count, so that a copy has the same subsets. */
+static inline const char *hr_source_subset_name(const struct hr_source *source, uint64_t shard)
+{
+    return hr_source_is_folder(source) ? "tree" : source->shards.items[shard].path;
 }
 
 /* Whether its records hold only the columns that are wanted. */

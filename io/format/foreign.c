@@ -17,7 +17,7 @@
 
 #define AS_RECORDS "; write its rows as Parquet or JSON Lines, or leave it out"
 #define AS_ARRAYS "; save each array with numpy.save(), or leave it out"
-#define AS_SAMPLES "; put such files in a tar file, as WebDataset does, or leave it out"
+#define AS_SAMPLES "; name its folder with format=folder, put it in a tar file, or leave it out"
 #define UNPACK "; unpack it first"
 #define COMPRESSED(codec)                                                                          \
     codec " data; try compression=auto, or decompress it first if it is compressed twice"

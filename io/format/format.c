@@ -8,10 +8,13 @@
 #include "base/random.h"
 #include "io/codec/codec.h"
 
+/* Its records are whole files, so it has no framing. See io/folder/. */
+const struct hr_format hr_format_folder = {"folder", "folder", .has_columns = true};
+
 static const struct hr_format *const formats[] = {
     &hr_format_tfrecord, &hr_format_tar,      &hr_format_jsonl, &hr_format_lines,
     &hr_format_npy,      &hr_format_megatron, &hr_format_flat,  &hr_format_parquet,
-    &hr_format_arrow,    &hr_format_json,     &hr_format_csv};
+    &hr_format_arrow,    &hr_format_json,     &hr_format_csv,   &hr_format_folder};
 
 const struct hr_format *hr_format_at(size_t index)
 {

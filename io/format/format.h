@@ -196,7 +196,7 @@ struct hr_format {
 
 extern const struct hr_format hr_format_tfrecord, hr_format_tar, hr_format_jsonl, hr_format_lines,
     hr_format_json, hr_format_csv, hr_format_npy, hr_format_megatron, hr_format_flat,
-    hr_format_parquet, hr_format_arrow;
+    hr_format_parquet, hr_format_arrow, hr_format_folder;
 
 static inline bool hr_format_is_lines(const struct hr_format *format)
 {

@@ -31,6 +31,8 @@ static bool cuts_tokens(const struct hr_framing *framing, uint64_t sidecar_bytes
 bool hr_index_summary_fits(const struct hr_index_summary *summary, const struct hr_shard *shard)
 {
     struct hr_shard_kind kind = hr_index_summary_kind(summary);
+    if (shard->tree)
+        return summary->seekable && !kind.codec && summary->places == shard->tree->file_count;
     if (kind.format->table)
         return summary->seekable && !kind.codec;
     uint64_t size = shard->size_bytes;

@@ -68,7 +68,8 @@ static enum kind kind_of(const char *name)
         return strcmp(ending, ".lease") == 0 ? LEASE : FOREIGN;
     if (strcmp(ending, ".manifest") == 0)
         return MANIFEST;
-    bool is_ours = strcmp(ending, ".index") == 0 || strcmp(ending, ".fingerprint") == 0;
+    bool is_ours = strcmp(ending, ".index") == 0 || strcmp(ending, ".fingerprint") == 0 ||
+                   strcmp(ending, ".tree") == 0;
     for (size_t i = 0; !is_ours && i < HR_COUNT_OF(keyed); i++) {
         size_t size = strlen(keyed[i]);
         const char *rest = strncmp(ending, keyed[i], size) == 0 ? after_key(ending + size) : NULL;

@@ -89,6 +89,11 @@ static enum hr_status add_sample(struct sampler *sampler, const struct hr_shard 
 static enum hr_status sample_file(struct sampler *sampler, const struct hr_shard *file,
                                   bool takes_tails, struct hr_error *error)
 {
+    if (file->tree) {
+        sampler->fingerprint->heads =
+            hr_derive(sampler->fingerprint->heads, hr_tree_digest_heads(file->tree, file->path));
+        return check_stop(sampler, error);
+    }
     uint64_t last =
         hr_round_up(file->size_bytes - hr_min(file->size_bytes, SAMPLE_BYTES), HR_READ_ALIGNMENT);
     uint64_t middle = last / 2 - last / 2 % HR_READ_ALIGNMENT;

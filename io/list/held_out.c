@@ -60,6 +60,19 @@ static int find_word(const char *text, size_t size)
     return NO_WORD;
 }
 
+struct hr_split_word hr_split_word_in(const char *name)
+{
+    struct hr_split_word found = {0};
+    for (size_t at = 0; name[at];) {
+        size_t size = measure_word(name + at);
+        int word = find_word(name + at, size);
+        if (word != NO_WORD)
+            found = (struct hr_split_word){words[word], word < TRAINING_WORDS, at, at + size};
+        at += hr_max(size, 1);
+    }
+    return found;
+}
+
 /*
  * The first part of the path that has such a word decides, by its last: test/train-0 is test data,
  * and eval_suite-train is training data. Words before from are in every path, and tell nothing.

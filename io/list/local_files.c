@@ -162,7 +162,8 @@ static enum hr_status refuse_sub_folder(struct hr_local_search *search, unsigned
     int size = slash ? (int)(slash - path) : 0;
     return hr_fail(search->error, HR_INVALID,
                    "%.*s holds the sub-folder %s; name the folders or files that you mean, or give "
-                   "'%.*s/**' to read every file below it",
+                   "'%.*s/**' to read every file below it as a shard; if each file is one record, "
+                   "set format=folder",
                    size, path, path, size, path);
 }
 

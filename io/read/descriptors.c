@@ -34,12 +34,11 @@ bool hr_file_end_direct(struct hr_file *file)
 
 static int open_path(const char *path, int *descriptor)
 {
-    /* Without O_NONBLOCK, a pipe that has taken the shard's name would hang the thread. */
-    int nonblocking = O_NONBLOCK;
-    while ((*descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | nonblocking)) < 0) {
+    int flags = HR_OPEN_FLAGS;
+    while ((*descriptor = open(path, flags)) < 0) {
         /* Another process, such as a file server, holds a lease: wait for it to give that up. */
-        if (errno == EWOULDBLOCK && nonblocking)
-            nonblocking = 0;
+        if (errno == EWOULDBLOCK && (flags & O_NONBLOCK))
+            flags &= ~O_NONBLOCK;
         else if (errno != EINTR)
             return errno;
     }
@@ -76,6 +75,7 @@ static int prepare(struct hr_file *file, const struct hr_shard *listed, bool wan
     return direct || hr_file_end_direct(file) ? 0 : errno;
 }
 
+/* With a key of 0 the slot stays claimed. */
 static int try_to_open(struct hr_descriptors *descriptors, uint64_t key, const char *path,
                        const struct hr_shard *listed, struct hr_file **opened)
 {
@@ -94,7 +94,8 @@ static int try_to_open(struct hr_descriptors *descriptors, uint64_t key, const c
         hr_file_abandon(file);
         return failure;
     }
-    hr_file_table_publish(table, file, key);
+    if (key)
+        hr_file_table_publish(table, file, key);
     *opened = file;
     return 0;
 }
@@ -146,6 +147,34 @@ void hr_descriptors_hold(struct hr_descriptors *descriptors, struct hr_file *fil
 void hr_descriptors_release(struct hr_descriptors *descriptors, struct hr_file *file)
 {
     hr_file_unpin(file);
+    descriptors->held--;
+}
+
+/* ---- Files that are read once ---- */
+
+int hr_descriptors_reserve(struct hr_descriptors *descriptors, struct hr_file **file)
+{
+    *file = descriptors->shared ? hr_file_table_claim(descriptors->shared) : NULL;
+    if (!*file && !(*file = hr_file_table_claim(descriptors->own)))
+        return HR_FILE_MUST_WAIT;
+    (*file)->descriptor = -1;
+    descriptors->held++;
+    return 0;
+}
+
+int hr_descriptors_open_once(struct hr_descriptors *descriptors, const char *path,
+                             struct hr_file **file)
+{
+    int failure = open_pinned(descriptors, 0, path, NULL, file);
+    descriptors->held += !failure;
+    return failure;
+}
+
+void hr_descriptors_discard(struct hr_descriptors *descriptors, struct hr_file *file)
+{
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    hr_file_abandon(file);
     descriptors->held--;
 }
 

@@ -5,14 +5,24 @@
 #ifndef HR_IO_READ_DESCRIPTORS_H
 #define HR_IO_READ_DESCRIPTORS_H
 
+#include <fcntl.h>
+
 #include "io/read/file_table.h"
 #include "io/storage/shards.h"
+
+/* Without O_NONBLOCK, a pipe that has taken a file's name would hang the thread. */
+#define HR_OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 
 /* Failures that have no errno value. */
 enum {
     HR_FILE_CHANGED = -1, /* Its size or time is not what was listed. */
     HR_FILE_ENDED_EARLY = -2,
-    HR_FILE_MUST_WAIT = -3 /* No descriptor can be had until one of this reader's reads ends. */
+    HR_FILE_MUST_WAIT = -3, /* No descriptor can be had until one of this reader's reads ends. */
+
+    /* Of hr_reader_submit_whole(). */
+    HR_FILE_IRREGULAR = -4,
+    HR_FILE_TOO_LARGE = -5,
+    HR_FILE_NO_ROOM = -6
 };
 
 struct hr_descriptors {
@@ -33,6 +43,16 @@ HR_MUST_CHECK int hr_descriptors_acquire(struct hr_descriptors *descriptors,
 void hr_descriptors_hold(struct hr_descriptors *descriptors, struct hr_file *file);
 
 void hr_descriptors_release(struct hr_descriptors *descriptors, struct hr_file *file);
+
+/*
+ * A file that is read once takes a slot, so that it counts, but nobody can find it there. Reserve
+ * one, whose descriptor is -1 until the caller opens the file; or open it here. Both return what
+ * hr_descriptors_acquire() does. Discarding closes it.
+ */
+HR_MUST_CHECK int hr_descriptors_reserve(struct hr_descriptors *descriptors, struct hr_file **file);
+HR_MUST_CHECK int hr_descriptors_open_once(struct hr_descriptors *descriptors, const char *path,
+                                           struct hr_file **file);
+void hr_descriptors_discard(struct hr_descriptors *descriptors, struct hr_file *file);
 
 /*
  * An auxiliary file is a local file that goes with a shard, such as its index. It is known by the

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -242,7 +243,9 @@ static void finish(struct hr_reader *reader, struct hr_read *read, int failure)
 {
     *(read->older ? &read->older->newer : &reader->oldest) = read->newer;
     *(read->newer ? &read->newer->older : &reader->newest) = read->older;
-    if (read->file)
+    if (read->file && read->memory)
+        hr_descriptors_discard(&reader->descriptors, read->file);
+    else if (read->file)
         hr_descriptors_release(&reader->descriptors, read->file);
     read->file = NULL;
     read->failure = failure;
@@ -267,6 +270,13 @@ static void queue_first(struct hr_reader *reader, struct hr_read *read)
     reader->first_queued = read;
 }
 
+static void queue_last(struct hr_reader *reader, struct hr_read *read)
+{
+    read->next = NULL;
+    *(reader->first_queued ? &reader->last_queued->next : &reader->first_queued) = read;
+    reader->last_queued = read;
+}
+
 static void submit(struct hr_reader *reader, struct hr_read *read, struct hr_file *auxiliary)
 {
     *read = (struct hr_read){.shard = read->shard,
@@ -286,12 +296,7 @@ static void submit(struct hr_reader *reader, struct hr_read *read, struct hr_fil
         reader->unsent = read;
         return;
     }
-    if (auxiliary) {
-        queue_first(reader, read);
-        return;
-    }
-    *(reader->first_queued ? &reader->last_queued->next : &reader->first_queued) = read;
-    reader->last_queued = read;
+    (auxiliary ? queue_first : queue_last)(reader, read);
 }
 
 void hr_reader_submit(struct hr_reader *reader, struct hr_read *read)
@@ -304,6 +309,15 @@ void hr_reader_submit_auxiliary(struct hr_reader *reader, struct hr_read *read,
 {
     hr_descriptors_hold(&reader->descriptors, file);
     submit(reader, read, file);
+}
+
+void hr_reader_submit_whole(struct hr_reader *reader, struct hr_read *read,
+                            struct hr_memory *memory)
+{
+    submit(reader, read, NULL);
+    read->memory = memory;
+    /* Like an auxiliary file, it has no listed size and time to be compared with. */
+    read->is_auxiliary = true;
 }
 
 static void exchange_mail(struct hr_reader *reader)
@@ -357,10 +371,58 @@ static int check_file(const struct hr_reader *reader, const struct hr_read *read
     return failure;
 }
 
+/* A whole file has been opened: find its size and room for it. Returns 0 or a failure. */
+static int make_room(struct hr_read *read)
+{
+    struct stat facts;
+    if (fstat(((struct hr_file *)read->file)->descriptor, &facts) != 0)
+        return errno;
+    if (!S_ISREG(facts.st_mode))
+        return HR_FILE_IRREGULAR;
+    size_t size_limit = read->size;
+    read->size = (size_t)facts.st_size;
+    if (read->size > size_limit)
+        return HR_FILE_TOO_LARGE;
+    if (read->size > (read->buffer ? read->buffer->size : 0)) {
+        hr_buffer_release(read->buffer);
+        read->buffer = NULL;
+        if (hr_memory_take(read->memory, HR_POOL_READ, read->size, HR_NEED_AHEAD, &read->buffer) !=
+            HR_OK)
+            return HR_FILE_NO_ROOM;
+    }
+    read->data = read->buffer ? read->buffer->data : NULL;
+    return 0;
+}
+
+static void end_open(struct hr_reader *reader, struct hr_read *read, int64_t result)
+{
+    struct hr_file *file = read->file;
+    read->is_opening = false;
+    /* open() copes with a lease, a lack of descriptors and an old kernel, or gives the cause. */
+    if (result < 0) {
+        hr_descriptors_discard(&reader->descriptors, file);
+        read->file = NULL;
+        read->opens_plainly = true;
+        queue_last(reader, read);
+        return;
+    }
+    file->descriptor = (int)result;
+    /* That call also clears O_NONBLOCK. */
+    int failure = hr_file_end_direct(file) ? make_room(read) : errno;
+    if (failure)
+        finish(reader, read, failure);
+    else
+        queue_first(reader, read);
+}
+
 void hr_reader_transferred(struct hr_reader *reader, struct hr_read *read, int64_t result,
                            struct hr_read_time time)
 {
     reader->in_flight--;
+    if (read->is_opening) {
+        end_open(reader, read, result);
+        return;
+    }
     if (result > 0) {
         read->received += (size_t)result;
         hr_counter_add(&reader->counters->reads, 1);
@@ -394,22 +456,37 @@ static void start_transfer(struct hr_reader *reader, struct hr_read *read)
     reader->kind->start(reader->state, &transfer);
 }
 
+/* Give the read its file, or a slot for the kind to open it in. */
+static int find_file(struct hr_reader *reader, struct hr_read *read)
+{
+    struct hr_descriptors *descriptors = &reader->descriptors;
+    struct hr_file *file = NULL;
+    bool kind_opens = read->memory && reader->kind->start_open && !read->opens_plainly;
+    int failure = kind_opens     ? hr_descriptors_reserve(descriptors, &file)
+                  : read->memory ? hr_descriptors_open_once(descriptors, read->shard->path, &file)
+                                 : hr_descriptors_acquire(descriptors, read->shard, &file);
+    read->file = file;
+    read->is_opening = kind_opens && !failure;
+    return failure || kind_opens || !read->memory ? failure : make_room(read);
+}
+
 static void start_queued(struct hr_reader *reader)
 {
     while (reader->first_queued && reader->in_flight < reader->depth) {
-        struct hr_file *file = reader->first_queued->file;
-        hr_reader_await(reader, reader->first_queued);
-        int failure =
-            file ? 0
-                 : hr_descriptors_acquire(&reader->descriptors, reader->first_queued->shard, &file);
+        struct hr_read *read = reader->first_queued;
+        hr_reader_await(reader, read);
+        int failure = read->file ? 0 : find_file(reader, read);
         if (failure == HR_FILE_MUST_WAIT)
             return;
-        struct hr_read *read = dequeue(reader);
-        read->file = file;
-        if (failure || is_whole(read))
+        dequeue(reader);
+        if (read->is_opening) {
+            reader->in_flight++;
+            reader->kind->start_open(reader->state, read, HR_OPEN_FLAGS);
+        } else if (failure || is_whole(read)) {
             finish(reader, read, failure);
-        else
+        } else {
             start_transfer(reader, read);
+        }
     }
 }
 

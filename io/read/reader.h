@@ -40,6 +40,9 @@ struct hr_read {
     void *file; /* Its struct hr_file; or, while a storage has the read, its mailbox. */
     bool is_auxiliary;
     bool direct;
+    struct hr_memory *memory; /* Set for a whole file. */
+    bool is_opening;          /* The kind is opening that file. */
+    bool opens_plainly;       /* The kind has failed to, in a way that open() may get past. */
     struct hr_read *next;
     struct hr_read *older; /* Among those that are pending. */
     struct hr_read *newer;
@@ -143,6 +146,15 @@ void hr_reader_submit(struct hr_reader *reader, struct hr_read *read);
  */
 void hr_reader_submit_auxiliary(struct hr_reader *reader, struct hr_read *read,
                                 struct hr_file *file);
+
+/*
+ * Queue the opening and reading of all of a local file that is read only once, through the page
+ * cache. Of its shard only the path and the parent count. size is the most that is accepted, and
+ * becomes the file's. Unless the read has a buffer that is large enough, it gets one from memory as
+ * for work ahead of need. The caller releases that, even after a failure; see descriptors.h.
+ */
+void hr_reader_submit_whole(struct hr_reader *reader, struct hr_read *read,
+                            struct hr_memory *memory);
 
 /* Start what is queued and mark what has finished, without waiting for more. Returns how many. */
 size_t hr_reader_poll(struct hr_reader *reader);

@@ -31,6 +31,9 @@ struct hr_reader_kind {
 
     void (*start)(void *state, const struct hr_transfer *transfer);
 
+    /* Open the read's file, as a transfer whose result is the descriptor. May be NULL. */
+    void (*start_open)(void *state, struct hr_read *read, int flags);
+
     /* Set transfers going, and report those that have ended to hr_reader_transferred(). */
     void (*collect)(void *state);
 

@@ -1,5 +1,6 @@
 /* Reads through io_uring. The thread that opens the ring is the only one that may enter it. */
 #include <errno.h>
+#include <fcntl.h>
 #include <liburing.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -97,19 +98,35 @@ static int probe(void)
     return value == 1 ? 0 : EIO;
 }
 
+/* Give the read a slot, and return the entry to prepare; or NULL if the ring has failed. */
+static struct io_uring_sqe *admit(struct ring *ring, struct hr_read *read)
+{
+    while (ring->slots[ring->next_slot])
+        ring->next_slot = (ring->next_slot + 1) % ring->depth;
+    ring->slots[ring->next_slot] = read;
+    read->next = ring->unsubmitted;
+    ring->unsubmitted = read;
+    return ring->failure ? NULL : io_uring_get_sqe(&ring->uring);
+}
+
 static void start(void *state, const struct hr_transfer *transfer)
 {
     struct ring *ring = state;
-    while (ring->slots[ring->next_slot])
-        ring->next_slot = (ring->next_slot + 1) % ring->depth;
-    ring->slots[ring->next_slot] = transfer->read;
-    transfer->read->next = ring->unsubmitted;
-    ring->unsubmitted = transfer->read;
-    if (ring->failure)
+    struct io_uring_sqe *entry = admit(ring, transfer->read);
+    if (!entry)
         return;
-    struct io_uring_sqe *entry = io_uring_get_sqe(&ring->uring);
     io_uring_prep_read(entry, transfer->descriptor, transfer->data, transfer->size,
                        transfer->offset);
+    io_uring_sqe_set_data(entry, &ring->slots[ring->next_slot]);
+}
+
+static void start_open(void *state, struct hr_read *read, int flags)
+{
+    struct ring *ring = state;
+    struct io_uring_sqe *entry = admit(ring, read);
+    if (!entry)
+        return;
+    io_uring_prep_openat(entry, AT_FDCWD, read->shard->path, flags, 0);
     io_uring_sqe_set_data(entry, &ring->slots[ring->next_slot]);
 }
 
@@ -215,6 +232,7 @@ const struct hr_reader_kind hr_reader_uring = {
     .open = open_ring,
     .close = close_ring,
     .start = start,
+    .start_open = start_open,
     .collect = collect,
     .sleep = sleep_in_ring,
     .wake = wake,

@@ -85,6 +85,10 @@ enum hr_status hr_probe(struct hr_shards *shards, const struct hr_reader_config 
                         struct hr_error *error)
 {
     enum hr_status status = check_options(&config->options, error);
+    if (status == HR_OK && shards->items->tree) {
+        config->usual = &hr_format_folder;
+        return HR_OK;
+    }
     if (status == HR_OK)
         status = hr_format_find(config->format, &config->usual, error);
     if (status == HR_OK)

@@ -5,6 +5,23 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
+const char *hr_shard_lasting_name(const struct hr_shard *shard)
+{
+    return shard->tree ? shard->tree->digest : basename(shard->path);
+}
+
+void hr_shard_locate(const struct hr_shard *shard, uint64_t place, int64_t offset,
+                     struct hr_error *error)
+{
+    if (!shard->tree || place >= shard->tree->file_count) {
+        hr_error_locate(error, shard->path, (int64_t)place, offset);
+        return;
+    }
+    char path[PATH_MAX];
+    hr_tree_path(shard->tree, shard->path, place, path);
+    hr_error_locate(error, path, -1, -1);
+}
+
 enum hr_status hr_shards_add(struct hr_shards *shards, struct hr_shard shard,
                              struct hr_error *error)
 {
@@ -20,6 +37,18 @@ enum hr_status hr_shards_add(struct hr_shards *shards, struct hr_shard shard,
     if (!shard.path)
         return hr_fail_no_memory(error);
     shards->items[shards->count++] = shard;
+    return HR_OK;
+}
+
+enum hr_status hr_shards_move_trees(struct hr_shards *from, struct hr_shards *to,
+                                    struct hr_error *error)
+{
+    for (size_t i = 0; i < from->count; i++) {
+        enum hr_status status = hr_shards_add(to, from->items[i], error);
+        if (status != HR_OK)
+            return status;
+        from->items[i].tree = NULL;
+    }
     return HR_OK;
 }
 
@@ -68,6 +97,7 @@ void hr_shard_free(struct hr_shard *shard)
     if (shard->sidecar)
         hr_shard_free(shard->sidecar);
     free(shard->sidecar);
+    hr_tree_destroy(shard->tree);
     free(shard->path);
 }
 

@@ -3,17 +3,19 @@
 #define HR_IO_STORAGE_SHARDS_H
 
 #include "io/storage/storage.h"
+#include "io/storage/tree.h"
 
 /* A file as it was when listed. A reader that finds it changed reports that, and reads nothing. */
 struct hr_shard {
     char *path; /* A URL is decoded, and has no login or query. */
     uint64_t size_bytes;
-    uint64_t modified_ns; /* For a URL, a digest of its version. */
+    uint64_t modified_ns; /* For a URL or a tree, a digest of its version. */
     uint64_t changed_ns;  /* Its ctime, which no tool can set back; 0 for a URL. */
     const struct hr_storage *storage;
     struct hr_object *object;      /* The storage's own. */
     struct hr_shard *sidecar;      /* Owned. A second file that its format needs; mostly NULL. */
     const struct hr_shard *parent; /* If this shard is short-lived: the one that a stall names. */
+    struct hr_file_tree *tree; /* Owned. Set if path is a folder, whose files are the records. */
 };
 
 /* What expanding folders and globs showed, besides the shards. All of it is owned. */
@@ -57,6 +59,13 @@ static inline bool hr_shard_reads_ranges(const struct hr_shard *shard)
     return !shard->storage->reads_ranges || shard->storage->reads_ranges(shard);
 }
 
+/* What a position knows it by, wherever it lies. For a tree, that is the names in it. */
+const char *hr_shard_lasting_name(const struct hr_shard *shard);
+
+/* hr_error_locate() for a record of the shard. That of a tree is named by its own file. */
+void hr_shard_locate(const struct hr_shard *shard, uint64_t place, int64_t offset,
+                     struct hr_error *error);
+
 /* Append the shard, with a copy of its path. */
 HR_MUST_CHECK enum hr_status hr_shards_add(struct hr_shards *shards, struct hr_shard shard,
                                            struct hr_error *error);
@@ -64,6 +73,10 @@ HR_MUST_CHECK enum hr_status hr_shards_add(struct hr_shards *shards, struct hr_s
 /* Append a local file. HR_INVALID if it is a pipe, a socket or a device. */
 HR_MUST_CHECK enum hr_status hr_shards_add_file(struct hr_shards *shards, const char *path,
                                                 const struct stat *facts, struct hr_error *error);
+
+/* Append the shards of a list of trees to another list, which takes their trees from them. */
+HR_MUST_CHECK enum hr_status hr_shards_move_trees(struct hr_shards *from, struct hr_shards *to,
+                                                  struct hr_error *error);
 
 /* For qsort(): name order, comparing bytes. */
 int hr_shard_compare(const void *left, const void *right);

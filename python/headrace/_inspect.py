@@ -46,6 +46,7 @@ class Report:
         record_bytes_max: The size of the largest.
         shards: For each, a dict of path, format, compression, size_bytes, records and complete.
         left_out: The paths that folders and globs passed over as holding no records.
+        classes: Of a folder of files, the names of its class folders, by their labels.
         training_files: If a folder or glob gave test or validation files beside other shards,
             which a Loader refuses, the pattern for its training files. Otherwise None.
         splits: For each part of such a folder, or of a dataset on the Hub, a dict of config, name
@@ -64,6 +65,7 @@ class Report:
         self.record_bytes_max: int = found["record_bytes_max"]
         self.shards: list[dict[str, Any]] = found["shards"]
         self.left_out: list[str] = found["left_out"]
+        self.classes: list[str] = found["classes"]
         self.training_files: str | None = found["training_files"]
         self.splits: list[dict[str, Any]] = found["splits"]
         self.revisions: str | None = found["revisions"]
@@ -86,6 +88,7 @@ class Report:
         lines = [
             f"shards: {len(self.shards):,} ({size_bytes:,} bytes)",
             *([f"left out: {_some_of(self.left_out)}"] if self.left_out else []),
+            *([f"classes: {_some_of(self.classes)}"] if self.classes else []),
             *([f"training files: {self.training_files!r}"] if self.training_files else []),
             *(
                 f"split {' '.join(filter(None, (s['config'], s['name'])))}: {s['files']!r}"

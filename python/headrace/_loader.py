@@ -107,6 +107,7 @@ class Loader(Keywords):
     _mapper: Mapper | None = None
     _tokenizer: object = None
     _keychain: Keychain | None = None
+    _classes: list[str] | None = None
     _has_advised = False
     _peeks = 0
     _loops_begun = 0
@@ -433,6 +434,18 @@ class Loader(Keywords):
         self._begin_at(start, "load_state_dict() was called")
         self._forget_other_ranks()
         self._start_position, self._lengths, self._is_placed = position, {}, True
+
+    @property
+    def classes(self) -> list[str]:
+        """Of a folder of files, the names of its class folders: `classes[label]`.
+
+        It is empty for other data. In a mix, they are those of the first source that has any.
+        """
+        if self._classes is None:
+            options = make_options(self._settings, keychain=self._keychain)
+            report = wait_for(lambda given: _native.inspect_shards(given, 0), options)
+            self._classes = report["classes"]
+        return self._classes
 
     def stats(self) -> dict[str, Any]:
         """Counts, times and the bottleneck of the loop that is running or ran last.

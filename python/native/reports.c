@@ -198,6 +198,7 @@ static PyObject *report_object(const struct hr_report *report)
     PyObject *dict = struct_object(report_fields, report);
     if (dict && set_item(dict, "shards", list_object(shard_fields, shards, report->shard_count)) &&
         set_item(dict, "left_out", texts_object(report->left_out, report->left_out_count)) &&
+        set_item(dict, "classes", texts_object(report->classes, report->class_count)) &&
         set_item(dict, "splits", list_object(split_fields, splits, report->split_count)) &&
         set_item(dict, "keys", list_object(feature_fields, features, report->feature_count)))
         return dict;
