@@ -27,7 +27,7 @@ class Keywords:
         *,
         include_held_out: bool = False,
         revisions: str | None = None,
-        format: Literal["auto", "tfrecord", "tar", "parquet", "arrow", "jsonl", "json", "csv", "lines", "npy", "megatron", "flat"] = "auto",
+        format: Literal["auto", "tfrecord", "tar", "parquet", "arrow", "jsonl", "json", "csv", "lines", "npy", "megatron", "flat", "folder"] = "auto",
         compression: Literal["auto", "none", "gzip", "zlib", "zstd", "xz", "bzip2", "lz4"] = "auto",
         keep_blank_lines: bool = False,
         token_type: Literal["auto", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"] = "auto",
@@ -128,8 +128,8 @@ class Keywords:
                 position has its own.
             format: How records are stored: TFRecord, WebDataset, Parquet, Arrow, JSON Lines, one
                 JSON array, CSV or TSV, any text, or tokens as .npy, as .bin with .idx, or flat:
-                bare, or as llm.c and lit-llama write them. auto decides by content, and for CSV by
-                name.
+                bare, or as llm.c and lit-llama write them; or as a folder with a file for each.
+                auto decides by content, and for CSV and a folder of images by name.
             compression: How shards are compressed. auto decides for each shard, by its content.
             keep_blank_lines: Make records of lines that are empty or only white space, and of rows
                 of CSV that have no value.
@@ -311,7 +311,7 @@ class SourceKeywords:
         *,
         weight: float = 1,
         include_held_out: bool | None = None,
-        format: Literal["auto", "tfrecord", "tar", "parquet", "arrow", "jsonl", "json", "csv", "lines", "npy", "megatron", "flat"] | None = None,
+        format: Literal["auto", "tfrecord", "tar", "parquet", "arrow", "jsonl", "json", "csv", "lines", "npy", "megatron", "flat", "folder"] | None = None,
         compression: Literal["auto", "none", "gzip", "zlib", "zstd", "xz", "bzip2", "lz4"] | None = None,
         keep_blank_lines: bool | None = None,
         token_type: Literal["auto", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"] | None = None,
@@ -341,8 +341,8 @@ class SourceKeywords:
                 beside other shards.
             format: How records are stored: TFRecord, WebDataset, Parquet, Arrow, JSON Lines, one
                 JSON array, CSV or TSV, any text, or tokens as .npy, as .bin with .idx, or flat:
-                bare, or as llm.c and lit-llama write them. auto decides by content, and for CSV by
-                name.
+                bare, or as llm.c and lit-llama write them; or as a folder with a file for each.
+                auto decides by content, and for CSV and a folder of images by name.
             compression: How shards are compressed. auto decides for each shard, by its content.
             keep_blank_lines: Make records of lines that are empty or only white space, and of rows
                 of CSV that have no value.
