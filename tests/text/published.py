@@ -48,15 +48,11 @@ DEEPSEEK_V3 = [
 def from_hub(name):
     hub = pytest.importorskip("huggingface_hub")
     try:
-<<<<<<< HEAD
-        path = hub.hf_hub_download(name, "tokenizer.json", cache_dir=CACHE / "hub")
-=======
         # The client keeps the endpoint that it was first imported with, which may be a test's.
         endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
         path = hub.hf_hub_download(
             name, "tokenizer.json", cache_dir=CACHE / "hub", endpoint=endpoint
         )
->>>>>>> 0fd1850 (Mend a card's globs, pins that did not hold, and eviction between epochs)
     except OSError as error:
         pytest.skip(f"cannot download {name}: {error}")
     return json.loads(Path(path).read_bytes())
