@@ -1,71 +1,72 @@
-#!/usr/bin/env python3
-"""An image job: random crops to train on, and centre crops to evaluate.
+"""Trains a small classifier on folders of images, with the ImageNet recipe.
 
-It writes its own pictures of stripes, and fits a small classifier to them. It needs Pillow, only
-to write them. For WebDataset shards, pass "train-*.tar" instead: the features stay as they are.
+python make_images.py data
+python images.py data/patterns/train data/patterns/val --size 32
 """
 
-import io
-import tempfile
-from pathlib import Path
+import argparse
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
+import torch
+from torch import nn
 
 import headrace
 
-CLASSES = 2
-PIXELS = "float32[3,64,64],from=jpg,image,mean=[0.485,0.456,0.406],std=[0.229,0.224,0.225]"
+NORMAL = "mean=[0.485,0.456,0.406],std=[0.229,0.224,0.225]"
+RECIPE = "random_crop,flip,rand_augment,random_erase=0.25"
 
 
-def write_stripes(path: Path, count: int, seed: int) -> None:
-    """Pictures of many sizes. In class 0 the stripes lie, and in class 1 they stand."""
-    rng = np.random.default_rng(seed)
-    with headrace.Writer(path) as writer:
-        for index in range(count):
-            label = index % CLASSES
-            places = np.indices(rng.integers(100, 200, 2).tolist())[label, ..., None]
-            pixels = 128 + np.sin(places / rng.uniform(2, 5)) * rng.uniform(40, 120, 3)
-            jpeg = io.BytesIO()
-            Image.fromarray(pixels.astype(np.uint8)).save(jpeg, "JPEG")
-            writer.write({"jpg": jpeg.getvalue(), "cls": label})
+def features(size: int, modifiers: str) -> dict[str, str]:
+    pixels = f"float32[3,{size},{size}],from=bytes,image,filter=bicubic,{NORMAL},{modifiers}"
+    return {"pixels": pixels, "label": "int64"}
 
 
-def edges(pixels: NDArray[np.float32]) -> NDArray[np.float32]:
-    """How much each picture changes downwards, and across."""
-    return np.stack([np.abs(np.diff(pixels, axis=axis)).mean((1, 2, 3)) for axis in (2, 3)], 1)
+def mixup(pixels: torch.Tensor, targets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Blend each row with its neighbour. That is cheapest where the batch already is."""
+    share = torch.distributions.Beta(0.2, 0.2).sample().item()
+    return pixels.lerp(pixels.roll(1, 0), share), targets.lerp(targets.roll(1, 0), share)
 
 
-def train(folder: Path) -> None:
-    training = headrace.Loader(
-        folder / "train.tfrecord",
-        {"pixels": f"{PIXELS},random_crop,flip", "cls": "int64"},
-        batch_size=32,
-        drop_remainder=True,
-        shuffle=True,
-        seed=1,
-    )
-    validation = headrace.Loader(
-        folder / "validation.tfrecord", {"pixels": f"{PIXELS},center_crop=72", "cls": "int64"}
-    )
-    weights = np.zeros((2, CLASSES))
-    for epoch in range(3):
-        for batch in training:  # Each epoch has a new order, and new crops.
-            inputs = edges(batch["pixels"])
-            odds = np.exp(inputs @ weights)
-            errors = odds / odds.sum(1, keepdims=True) - np.eye(CLASSES)[batch["cls"]]
-            weights -= inputs.T @ errors / len(inputs)
-        hits = [(edges(each["pixels"]) @ weights).argmax(1) == each["cls"] for each in validation]
-        print(f"epoch {epoch}: accuracy {np.concatenate(hits).mean():.2f}")
+def network(classes: int) -> Any:
+    layers = []
+    for inputs, outputs in ((3, 16), (16, 32), (32, 64)):
+        layers += [nn.Conv2d(inputs, outputs, 3, stride=2), nn.BatchNorm2d(outputs), nn.ReLU()]
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, classes))
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_stripes(folder / "train.tfrecord", 256, seed=1)
-        write_stripes(folder / "validation.tfrecord", 64, seed=2)
-        train(folder)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("train", help="a folder with a folder of images for each class")
+    parser.add_argument("validation", help="another such folder")
+    parser.add_argument("--size", type=int, default=224)
+    parser.add_argument("--epochs", type=int, default=5)
+    given = parser.parse_args()
+
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    job: dict[str, Any] = {"batch_size": 32, "framework": "torch", "device": device}
+    training = headrace.Loader(
+        given.train, features(given.size, RECIPE), shuffle=True, drop_remainder=True, **job
+    )
+    middle = f"center_crop={given.size * 256 // 224}"
+    validation = headrace.Loader(given.validation, features(given.size, middle), **job)
+    print("classes:", *training.classes)
+
+    torch.manual_seed(0)
+    classes = len(training.classes)
+    model = network(classes).to(device)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=0.003)
+    for epoch in range(given.epochs):
+        model.train()
+        for batch in training:  # Each epoch has a new order, and new crops.
+            targets = nn.functional.one_hot(batch["label"], classes).float()
+            pixels, targets = mixup(batch["pixels"], targets)
+            nn.functional.cross_entropy(model(pixels), targets).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        model.eval()
+        with torch.no_grad():
+            hits = [model(batch["pixels"]).argmax(1) == batch["label"] for batch in validation]
+        print(f"epoch {epoch}: accuracy {torch.cat(hits).float().mean():.2f}")
 
 
 if __name__ == "__main__":

@@ -473,12 +473,6 @@ def test_other_peoples_images(name, key):
         assert difference(ours, decode(bytes(data)).resize((60, 50), BILINEAR)).max() <= 2
 
 
-def test_the_example_learns():
-    lines = harness.call(sys.executable, harness.ROOT / "examples/images.py").stdout.splitlines()
-    assert [line.split(":")[0] for line in lines] == ["epoch 0", "epoch 1", "epoch 2"]
-    assert float(lines[-1].split()[-1]) > 0.9
-
-
 def test_the_time_for_images_is_told_apart(tmp_path):
     picture = encode(photo(900, 900))
     harness.write_shard(tmp_path / "a.tfrecord", *[harness.example({"image": [picture]})] * 64)
