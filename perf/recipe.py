@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time the ImageNet training recipe against torchvision in a DataLoader, from a folder and from tars.
+"""Time the ImageNet recipe against torchvision in a DataLoader, from a folder and from tars.
 
 The recipe is a random resized crop to 224 with bicubic, a flip, RandAugment and normalising, into
 shuffled float32 batches. A turn is one epoch over the photos of the workload `jpeg`, from before
@@ -20,9 +20,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import headrace
 from timing import alternate, print_heading, print_row, warm_cache
 from workloads import SHARDS, WORKLOADS
+
+import headrace
 
 BATCH_SIZE = 128
 CLASSES = 16

@@ -295,4 +295,5 @@ def test_an_image_at_its_own_size_is_augmented_alike(shard):
 def test_a_letterbox_keeps_its_bars(shard):
     boxed = rows(shard, f"uint8[{HEIGHT + 10},{WIDTH},3],letterbox,pad=114,rand_augment", 50)
     assert np.array_equal(boxed[:, 5:-5], rows(shard, f"{SHAPE},rand_augment", 50))
-    assert (boxed[:, :5] == 114).all() and (boxed[:, -5:] == 114).all()
+    assert (boxed[:, :5] == 114).all()
+    assert (boxed[:, -5:] == 114).all()

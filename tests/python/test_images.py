@@ -3,7 +3,6 @@
 import io
 import os
 import struct
-import sys
 import tarfile
 import zlib
 from pathlib import Path
