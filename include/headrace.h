@@ -386,13 +386,14 @@ struct hr_stats {
     uint64_t read_ns;         /* Making reads, copies from the page cache included. */
     uint64_t storage_wait_ns; /* Idle because reads had not finished. */
     uint64_t decompress_ns;
-    uint64_t check_ns;         /* Finding records and checking their checksums. */
+    uint64_t check_ns;         /* Finding and checking records, and making a table's rows. */
     uint64_t serial_ns;        /* Assigning rows and delivering batches: one thread at a time. */
     uint64_t build_ns;         /* Shuffling, parsing, padding and filling batches. */
     uint64_t backpressure_ns;  /* Idle because consumers had not taken what was ready. */
     uint64_t consumer_wait_ns; /* Spent by consumers in hr_pipeline_next(). */
 
-    /* "storage", "decompression", "parsing", "decoding images" or "consumer". */
+    /* "storage", "decompression", "preparing records", "parsing", "decoding images" or "consumer".
+     */
     const char *bottleneck;
     const char *io_engine;        /* "io_uring" or "pread". */
     const char *io_engine_reason; /* Why that one. */
@@ -423,6 +424,8 @@ struct hr_stats {
 
     uint64_t fetched_bytes; /* What servers sent for the reads. */
     uint64_t cached_bytes;  /* The part of read_bytes that came from cache_dir. */
+
+    uint64_t prepare_ns; /* Filtering, mapping and tokenizing records, and measuring lengths. */
 };
 
 /* Fill *stats as far as stats->size. Safe from any thread while the pipeline runs. */

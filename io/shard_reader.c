@@ -1,5 +1,6 @@
 #include "io/shard_reader.h"
 
+#include "base/clock.h"
 #include "base/numbers.h"
 #include "io/shard_reader_kind.h"
 
@@ -50,11 +51,23 @@ enum hr_status hr_shard_reader_open(const struct hr_shard_reader_config *config,
     return HR_OK;
 }
 
+static uint64_t fetching_ns(const struct hr_io_counters *counters)
+{
+    return hr_counter_read(&counters->read_ns) + hr_counter_read(&counters->decompress_ns);
+}
+
 enum hr_scan_result hr_shard_reader_read(struct hr_shard_reader *reader, struct hr_ranges *ranges,
                                          struct hr_shard_read *read, struct hr_error *error)
 {
     read->run = (struct hr_run){0};
-    return reader->kind->read(reader, ranges, read, error);
+    struct hr_io_counters *counters = hr_reader_counters(read->storage);
+    uint64_t start_ns = hr_now_ns(), fetched_before_ns = fetching_ns(counters);
+    enum hr_scan_result result = reader->kind->read(reader, ranges, read, error);
+    /* Whatever a format does besides reading and decompressing counts as finding records. */
+    uint64_t spent_ns = hr_now_ns() - start_ns;
+    hr_counter_add(&counters->check_ns,
+                   spent_ns - hr_min(spent_ns, fetching_ns(counters) - fetched_before_ns));
+    return result;
 }
 
 bool hr_shard_reader_is_checking(const struct hr_shard_reader *reader)

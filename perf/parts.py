@@ -295,7 +295,7 @@ def idle_percent(command: list[str]) -> float:
 
 
 def serial_percent(summary: dict[str, Any]) -> float:
-    stages = ("read_ns", "decompress_ns", "check_ns", "serial_ns", "build_ns")
+    stages = ("read_ns", "decompress_ns", "check_ns", "prepare_ns", "serial_ns", "build_ns")
     return float(100 * summary["serial_ns"] / sum(summary[stage] for stage in stages))
 
 

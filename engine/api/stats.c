@@ -50,7 +50,12 @@ static bool describe_stream(struct hr_stats *stats, const struct hr_source_strea
         return false;
     stats->window_records = hr_counter_read(&stream->counted_rows) / windows;
     stats->window_places = (hr_counter_read(&stream->counted_origins) + windows / 2) / windows;
-    return hr_counter_read(&stream->partial_windows) > 0 && stream->source->plan.shard_count > 0;
+    const struct hr_plan *plan = &stream->source->plan;
+    /* Splits that are cut by what a filter keeps can be a few records longer than their window. */
+    uint64_t part = plan->splits > 1 ? hr_plan_epoch_records(plan) / plan->splits : UINT64_MAX;
+    bool holds_nearly_all = stats->window_records >= part - part / 8;
+    return hr_counter_read(&stream->partial_windows) > 0 && plan->shard_count > 0 &&
+           !holds_nearly_all;
 }
 
 static void describe_shuffle(struct hr_stats *stats, const struct hr_source_stream *stream,
@@ -80,6 +85,7 @@ static void add_worker(struct hr_stats *stats, const struct hr_worker *worker)
     stats->storage_wait_ns += hr_counter_read(&worker->storage_wait_ns);
     stats->decompress_ns += hr_counter_read(&worker->io.decompress_ns);
     stats->check_ns += hr_counter_read(&worker->io.check_ns);
+    stats->prepare_ns += hr_counter_read(&worker->io.prepare_ns);
     stats->build_ns += hr_counter_read(&worker->build_ns);
     /* A batch that is still being built has counted its images, but not yet itself. */
     stats->image_ns =
@@ -123,6 +129,8 @@ static const char *bottleneck(const struct hr_stats *stats)
         return "consumer";
     uint64_t storage_ns = stats->read_ns + stats->storage_wait_ns;
     uint64_t parsing_ns = stats->check_ns + stats->serial_ns + stats->build_ns;
+    if (stats->prepare_ns > hr_max(stats->decompress_ns, hr_max(storage_ns, parsing_ns)))
+        return "preparing records";
     if (stats->decompress_ns > hr_max(storage_ns, parsing_ns))
         return "decompression";
     if (storage_ns > parsing_ns)

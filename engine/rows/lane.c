@@ -1,5 +1,6 @@
 #include "engine/rows/lane.h"
 
+#include "base/clock.h"
 #include "engine/source/shard_sets.h"
 #include "engine/source/totals.h"
 #include "engine/source/warnings.h"
@@ -278,10 +279,14 @@ static enum hr_lane_result finish_if_full(struct hr_lane *lane)
 }
 
 static enum hr_lane_result prepare(struct hr_lane *lane, struct hr_preparer *preparer,
-                                   enum hr_need need, struct hr_error *scratch)
+                                   struct hr_io_counters *counters, enum hr_need need,
+                                   struct hr_error *scratch)
 {
     struct hr_parcel *parcel = lane->filling->parcel;
-    if (hr_parcel_prepare(parcel, preparer, need, scratch) != HR_OK)
+    uint64_t start_ns = hr_now_ns();
+    enum hr_status status = hr_parcel_prepare(parcel, preparer, need, scratch);
+    hr_counter_add(&counters->prepare_ns, hr_now_ns() - start_ns);
+    if (status != HR_OK)
         return parcel->arena.no_room ? HR_LANE_NO_ROOM : fail(lane, scratch);
     return parcel->prepared < parcel->count ? HR_LANE_WORKED : finish_if_full(lane);
 }
@@ -295,7 +300,7 @@ enum hr_lane_result hr_lane_advance(struct hr_lane *lane, struct hr_reader *read
     /* A step of its own, so that the program's map is not called after a read that outlasted the
      * run. */
     if (preparer && lane->filling && lane->filling->parcel->prepared < lane->filling->parcel->count)
-        return prepare(lane, preparer, need, scratch);
+        return prepare(lane, preparer, hr_reader_counters(reader), need, scratch);
     enum hr_status status = make_room(lane, need);
     /* With no parcel to carry an error, the system's refusal is treated as the budget's. */
     if (status != HR_OK)

@@ -382,7 +382,6 @@ static bool take_records(struct hr_scattered *scattered, const struct hr_piece *
     struct hr_io_counters *counters = hr_reader_counters(read->storage);
     if (piece->is_staged && !unstage(scattered, piece, kind->codec != NULL, counters))
         return false;
-    uint64_t start_ns = hr_now_ns();
     uint32_t count = (uint32_t)piece->span.count;
     bool ends = piece->first + count == scattered->index->summaries[piece->shard].places;
     struct hr_view view = {.data = piece->data,
@@ -400,7 +399,6 @@ static bool take_records(struct hr_scattered *scattered, const struct hr_piece *
     is_good = is_good && !hr_seeker_must_verify(&scattered->range_reader->seeker, piece->shard,
                                                 false, read->records, count);
     hr_counter_add(&counters->decoded_bytes, decoded_bytes(piece));
-    hr_counter_add(&counters->check_ns, hr_now_ns() - start_ns);
     return is_good;
 }
 

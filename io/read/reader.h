@@ -71,6 +71,7 @@ struct hr_io_counters {
     hr_counter read_ns;
     hr_counter decompress_ns;
     hr_counter check_ns;
+    hr_counter prepare_ns;
 
     /* Edge AWAITED: the shard's store releases the time, and hr_awaited_shard() acquires it. */
     _Atomic(const struct hr_shard *) awaited;

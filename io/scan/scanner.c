@@ -451,9 +451,8 @@ static enum hr_poll take(struct hr_scanner *scanner, struct hr_view whole)
 }
 
 /* Get as far as the bytes at hand allow. HR_POLL_DONE means that the shard has ended. */
-static enum hr_poll scan_view(struct hr_scanner *scanner, struct hr_io_counters *counters)
+static enum hr_poll scan_view(struct hr_scanner *scanner)
 {
-    uint64_t start_ns = hr_now_ns();
     enum hr_poll step = HR_POLL_DONE;
     while (step == HR_POLL_DONE && scanner->phase != ENDED) {
         struct hr_view view = hr_input_view(&scanner->scan.input);
@@ -470,7 +469,6 @@ static enum hr_poll scan_view(struct hr_scanner *scanner, struct hr_io_counters 
         else
             step = recover(scanner, view);
     }
-    hr_counter_add(&counters->check_ns, hr_now_ns() - start_ns);
     return step;
 }
 
@@ -493,7 +491,6 @@ enum hr_scan_result hr_scanner_next(struct hr_scanner *scanner, struct hr_reader
                                     enum hr_need need, struct hr_record *records, uint32_t capacity,
                                     struct hr_run *run, struct hr_error *error)
 {
-    struct hr_io_counters *counters = hr_reader_counters(reader);
     struct hr_scan *scan = &scanner->scan;
     struct hr_input *input = &scan->input;
     scan->reader = reader;
@@ -504,13 +501,13 @@ enum hr_scan_result hr_scanner_next(struct hr_scanner *scanner, struct hr_reader
     scanner->error = error;
     *run = (struct hr_run){.first_place = hr_max(scan->place, scan->first_place)};
 
-    enum hr_poll step = scan_view(scanner, counters);
+    enum hr_poll step = scan_view(scanner);
     if (step == HR_POLL_STARVED) {
         step = scan->wanted_bytes ? hr_input_extend(input, reader, need, scan->wanted_bytes)
                                   : hr_sidecar_load(&scanner->sidecar, reader, input->config.memory,
                                                     need, &input->error);
         if (step == HR_POLL_MOVED)
-            step = scan_view(scanner, counters);
+            step = scan_view(scanner);
     }
     switch (step) {
     case HR_POLL_DONE:

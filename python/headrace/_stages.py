@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ._map import Mapper
     from ._transform import Habits
 
-_ENGINE_STAGES = ("read", "storage_wait", "decompress", "check", "serial", "build")
+_ENGINE_STAGES = ("read", "storage_wait", "decompress", "check", "prepare", "serial", "build")
 
 
 class Stages:

@@ -45,6 +45,7 @@ static const struct field stats_fields[] = {
     NUMBER(hr_stats, storage_wait_ns),
     NUMBER(hr_stats, decompress_ns),
     NUMBER(hr_stats, check_ns),
+    NUMBER(hr_stats, prepare_ns),
     NUMBER(hr_stats, serial_ns),
     NUMBER(hr_stats, build_ns),
     NUMBER(hr_stats, image_ns),

@@ -25,7 +25,7 @@ def test_the_figures_add_up(tmp_path):
     assert (result["records"], result["batches"], result["loops"]) == (3000, 300, 3)
     assert result["read_bytes"] == result["decompressed_bytes"] == 3 * RAW_BYTES
     assert result["records_per_s"] * result["seconds"] == pytest.approx(3000)
-    assert result["iops"] * result["request_bytes"] == pytest.approx(result["read_bytes_per_s"])
+    assert result["read_bytes_per_s"] * result["seconds"] == pytest.approx(3 * RAW_BYTES)
     assert sum(result["timeline"]["records"]) == pytest.approx(3000)
     assert sum(count for _, count in result["batch_wait_histogram"]) == 299
     waits = [*result["batch_wait_ns"].values(), result["batch_wait_ns_max"]]

@@ -1,12 +1,14 @@
 """Each source's records, tokens and epochs, against what the batches themselves hold."""
 
+import threading
 import time
 from collections import Counter
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import example, headrace, summary, write_shard
+from harness import example, headrace, summary, wait_until, write_shard
 from records import write_documents
 from shards import npy_bytes, write
 
@@ -32,6 +34,17 @@ def length_of(number):
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):
     return [write_documents(tmp_path_factory.mktemp("documents"), own) for own in NUMBERS]
+
+
+def wait_until_prefetched():
+    """The workers sleep only once the queue is full."""
+
+    def is_asleep(thread):
+        return (thread / "stat").read_text().rpartition(")")[2].split()[0] == "S"
+
+    threads = Path("/proc/self/task")
+    others = [each for each in threads.iterdir() if each.name != str(threading.get_native_id())]
+    wait_until(lambda: all(is_asleep(each) for each in others if each.exists()))
 
 
 def real_tokens(batches):
@@ -72,7 +85,7 @@ def test_a_mix_counts_only_what_was_taken_of_each_source(folders, way):
     loader = Loader(sources, {"ids": "int32[-1]"}, epochs=0, **ORDER | WAYS[way])
     batches = iter(loader)
     seen = real_tokens(islice(batches, 3))
-    time.sleep(0.05)  # The workers fill the queue meanwhile.
+    wait_until_prefetched()
     stats = loader.stats()
     for source, numbers, folder in zip(stats["sources"], NUMBERS, folders, strict=True):
         assert source["first_shard"] == str(folder / "part.tfrecord")
@@ -90,7 +103,7 @@ def test_a_dropped_remainder_counts_in_its_turn_and_for_its_source(folders):
     loader = Loader(sources, {"ids": "int32[-1]"}, remainder="drop", **job)
     batches = iter(loader)
     next(batches)
-    time.sleep(0.05)
+    wait_until_prefetched()
     assert loader.stats()["tokens_left_out"] == 0
     list(batches)
     left_out = [source["tokens_left_out"] for source in loader.stats()["sources"]]
@@ -190,3 +203,15 @@ def test_rows_that_are_read_again_after_an_eviction_keep_their_shift_and_count_o
     assert starts == run()[0]
     assert {start % 500 for batch in starts for start in batch} & {7, 8, 9, 10}
     assert tight == [3000, 1_500_000, 0, 7]
+
+
+def test_the_time_of_a_map_is_counted(folders):
+    def stats(**options):
+        loader = Loader(folders[1], {"ids": "int32[-1]"}, batch_size=100, **options)
+        list(iter(loader))
+        return loader.stats()
+
+    assert stats()["prepare_ns"] == 0
+    slow = stats(map=lambda record, _: time.sleep(0.02) or record)
+    assert slow["prepare_ns"] >= len(NUMBERS[1]) * 0.02e9
+    assert slow["bottleneck"] == "preparing records"
