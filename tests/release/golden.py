@@ -69,7 +69,8 @@ def run(name, folder, *flags):
 def summarise(batches):
     """The start is for people to read, and the digest covers every batch."""
     digest = hashlib.sha256(json.dumps(batches, sort_keys=True).encode()).hexdigest()
-    return f"first {json.dumps(batches[0]['id'])}\nbatches {len(batches)}\nsha256 {digest}\n"
+    first = next(iter(batches[0].values()))
+    return f"first {json.dumps(first)}\nbatches {len(batches)}\nsha256 {digest}\n"
 
 
 def save(name, folder, *flags):
