@@ -1,7 +1,7 @@
 """Writes what the examples on images read: make_images.py FOLDER.
 
 That is pictures of coloured patterns, twice: as folders of classes, and as the shards of
-img2dataset, with a caption and a score for how well it fits.
+img2dataset, with a caption and a score for how well it fits. It needs Pillow and tokenizers 0.x.
 """
 
 import io

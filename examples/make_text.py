@@ -1,7 +1,8 @@
 """Writes what the examples on text read: make_text.py FOLDER.
 
 That is short stories in Parquet, each with a score for its quality, chats about them in JSON
-Lines, and a tokenizer with a chat template, laid out as a model's folder has it.
+Lines, and a tokenizer with a chat template, laid out as a model's folder has it. It needs
+pyarrow, and tokenizers 0.x, since 1.x cannot train.
 """
 
 import json

@@ -11,7 +11,9 @@ from ._options import Settings, make_options, texts_of, unknown_keyword, without
 class Source(SourceKeywords):
     """Shards with a weight, a format and a shuffle of their own.
 
-    Loader([Source("web/*", weight=7), Source("books/*", weight=3, shuffle="blocks")], features)
+    Give a list of them to a Loader, in place of its files:
+
+        Loader([Source("web/*", weight=7), Source("books/*", weight=3, shuffle="blocks")], features)
     """
 
     def _configure(self, keywords: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 from harness import BUILD, ROOT, call
+from manual import blocks
 
 STRICT = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 
@@ -13,14 +14,18 @@ STRICT = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prefix")
     call("make", "-C", BUILD, "install", f"prefix={folder}")
+    # The file names the prefix that configure was given, not the one installed to.
+    call("sed", "-i", f"s|^prefix=.*|prefix={folder}|", folder / "lib/pkgconfig/headrace.pc")
     return folder
 
 
+def finding(prefix):
+    places = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "LD_LIBRARY_PATH": prefix / "lib"}
+    return os.environ | {name: str(path) for name, path in places.items()}
+
+
 def pkg_config(prefix, *flags):
-    environment = os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
-    # The file names the prefix that configure was given, not the one installed to.
-    relocate = f"--define-variable=prefix={prefix}"
-    return shlex.split(call("pkg-config", relocate, *flags, "headrace", env=environment).stdout)
+    return shlex.split(call("pkg-config", *flags, "headrace", env=finding(prefix)).stdout)
 
 
 def needed_libraries(path):
@@ -28,18 +33,21 @@ def needed_libraries(path):
     return " ".join(line for line in lines if "(NEEDED)" in line)
 
 
-@pytest.mark.parametrize("linking", ["shared", "static"])
-def test_the_example_builds_and_runs(linking, prefix, tokens, tmp_path):
-    if linking == "shared":
-        flags = [*pkg_config(prefix, "--cflags", "--libs"), f"-Wl,-rpath,{prefix}/lib"]
+@pytest.mark.parametrize("tool", ["cc", "cmake"])
+def test_the_manuals_ways_to_link_work(tool, prefix, tokens, tmp_path):
+    if tool == "cmake":
+        (tmp_path / "tokens.c").symlink_to(ROOT / "examples/tokens.c")
+        (tmp_path / "CMakeLists.txt").write_text(*blocks("install", "cmake"))
+        script = "cmake . && make"
     else:
-        flags = pkg_config(prefix, "--cflags", "--libs", "--static")
-        flags[flags.index("-lheadrace")] = "-l:libheadrace.a"
-    program = tmp_path / "tokens"
-    call("cc", *STRICT, ROOT / "examples/tokens.c", *flags, "-o", program)
-    assert ("libheadrace" in needed_libraries(program)) == (linking == "shared")
-    assert call(program, tokens).stdout.startswith("2816 records")
-    assert "absent" in call(program, tmp_path / "absent", status=1).stderr
+        (tmp_path / "examples").symlink_to(ROOT / "examples")
+        [script] = [block for block in blocks("install", "sh") if block.startswith("cc ")]
+        script = script.replace("cc ", f"cc {shlex.join(STRICT)} ")
+    call("bash", "-ec", script, cwd=tmp_path, env=finding(prefix))
+    for program in tmp_path / "shared", tmp_path / "static":
+        assert ("libheadrace" in needed_libraries(program)) == (program.name == "shared")
+        assert call(program, tokens, env=finding(prefix)).stdout.startswith("2816 records")
+    assert "absent" in call(tmp_path / "static", tmp_path / "absent", status=1).stderr
 
 
 def test_the_stages_example_builds_and_runs(prefix, tmp_path):

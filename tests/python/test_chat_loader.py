@@ -2,13 +2,12 @@
 
 import json
 import pickle
-import re
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from chat_formats import FORMATS, calling, chatml, expect, smollm, talk, with_calls
-from harness import ROOT
+from manual import blocks
 
 import headrace
 from headrace import Chat, Loader
@@ -130,14 +129,13 @@ def test_a_job_that_would_undo_the_labels_is_refused(tokenizer, path, labels, op
         Loader(path, FEATURES | {"labels": labels}, map=Chat(tokenizer, max_length=99), **options)
 
 
-def test_the_page_runs(tokenizer, path, monkeypatch):
+@pytest.mark.parametrize("page", ["chats", "recipes"])
+def test_the_manuals_examples_learn_every_answer(tokenizer, path, monkeypatch, page):
     monkeypatch.chdir(path.parent)
-    padded, packed = re.findall(r"```python\n(.*?)```", (ROOT / "docs/chats.md").read_text(), re.S)
-    expected = [label for chat in CHATS for label in expect(tokenizer, *smollm(chat))["labels"]]
+    [code] = [block for block in blocks(page, "python") if "Chat(" in block]
     batches = []
     names = {"step": batches.append}
-    for code in padded, packed:
-        batches.clear()
-        exec(code, names)
-        labels = [label for batch in batches for label in batch["labels"].flat]
-        assert sorted(n for n in labels if n != -100) == sorted(n for n in expected if n != -100)
+    exec(code.replace('"drop"', '"pad"'), names)
+    labels = [n for batch in batches or names["loader"] for n in batch["labels"].flatten().tolist()]
+    expected = [label for chat in CHATS for label in expect(tokenizer, *smollm(chat))["labels"]]
+    assert sorted(n for n in labels if n != -100) == sorted(n for n in expected if n != -100)

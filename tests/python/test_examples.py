@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, call
+from manual import blocks, text_of
 from records import torchrun
 
 EXAMPLES = ROOT / "examples"
@@ -96,10 +97,6 @@ def test_the_jax_model_learns(folder):
     assert losses[2] < 0.2
 
 
-def python_blocks(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
-
-
 def steps_of(code):
     """Run code from the manual, and give the rows of each batch that it trained on."""
     rows = []
@@ -110,18 +107,26 @@ def steps_of(code):
 def test_the_python_page_runs(folder, monkeypatch):
     monkeypatch.chdir(folder)
     assert (
-        steps_of("\n".join(python_blocks("python.md"))) == [256] * 15 * 4 + ([32] * 125 + [20]) * 2
+        steps_of("\n".join(blocks("python", "python"))) == [256] * 15 * 4 + ([32] * 125 + [20]) * 2
     )
+
+
+def test_the_page_on_slow_jobs_runs(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    assert sum(steps_of(*blocks("slow-jobs", "python"))) == 4020
+    bottleneck, share = capsys.readouterr().out.rsplit(maxsplit=1)
+    assert f"| `{bottleneck}` |" in text_of("slow-jobs")
+    assert 0 <= float(share) <= 1
 
 
 def test_the_packing_and_mixing_pages_run(folder, monkeypatch):
     monkeypatch.chdir(folder)
-    blocks = python_blocks("packing.md")
-    packed = steps_of(blocks[0])
-    bucketed = steps_of(next(block for block in blocks if "bucket_boundaries" in block))
+    codes = blocks("packing", "python")
+    packed = steps_of(codes[0])
+    bucketed = steps_of(next(block for block in codes if "bucket_boundaries" in block))
     assert set(packed[:-1]) == {8}
     assert sum(bucketed) == 4020
-    assert steps_of(*python_blocks("mixing.md")) == [32] * 1000
+    assert steps_of(*blocks("mixing", "python")) == [32] * 1000
 
 
 @pytest.mark.parametrize(
@@ -134,6 +139,6 @@ def test_the_packing_and_mixing_pages_run(folder, monkeypatch):
 )
 def test_the_migration_page_runs(folder, monkeypatch, number, rows):
     monkeypatch.chdir(folder)
-    ours = [block for block in python_blocks("migrating.md") if "headrace" in block]
+    ours = [block for block in blocks("migrating", "python") if "headrace" in block]
     assert len(ours) == 3
     assert steps_of(ours[number]) == rows

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, call
+from readme import check_the_readmes_example
 
 pytestmark = pytest.mark.packaging
 
@@ -41,6 +42,7 @@ def install(folder, requirement, **options):
 def check_use(folder):
     call(folder / "venv/bin/headrace", "generate", "data", "--records", 50, cwd=folder)
     assert call(folder / "venv/bin/python", "-c", USE, cwd=folder).stdout == "50\n"
+    check_the_readmes_example(folder / "venv/bin/python", folder)
 
 
 def test_the_archive_makes_a_small_wheel_that_carries_its_libraries(tmp_path):

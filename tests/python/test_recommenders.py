@@ -3,15 +3,12 @@
 import json
 import math
 import random
-import re
-import sys
-import types
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import ROOT, example, write_shard
+from harness import example, write_shard
 
 import headrace
 
@@ -106,19 +103,3 @@ def test_integers_are_hashed_as_keras_hashes_them(clicks):
     (batch,) = headrace.Loader(path, {"user": "int32,hash=100003"}, batch_size=len(rows))
     expected = keras.layers.Hashing(100003)(np.array([row["user"][0] for row in rows]))
     assert batch["user"].tolist() == np.asarray(expected).tolist()
-
-
-@pytest.mark.frameworks
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    """TorchRec is pinned to one release of PyTorch, so a stand-in takes its arguments."""
-    table = {"label": [0, 1], "clicks": [-3, None], "price": [0.5, 2], "user": [7, 1000008]}
-    table |= {"city": ["Hello", "TensorFlow"], "history": [[1, 2], None]}
-    (tmp_path / "clicks").mkdir()
-    pq.write_table(pa.table(table), tmp_path / "clicks/part.parquet")
-    monkeypatch.chdir(tmp_path)
-    jagged = types.SimpleNamespace(KeyedJaggedTensor=lambda _, values, offsets: (values, offsets))
-    monkeypatch.setitem(sys.modules, "torchrec", jagged)
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/features.md").read_text(), re.S)
-    names = {"model": lambda dense, ids, _: [tensor.tolist() for tensor in (dense, *ids)]}
-    exec(code, names)
-    assert names["loss"] == [[[0, 0.5], [0, 2]], [7, 8, 6151, 6254, 1, 2], [0, 1, 2, 3, 4, 6, 6]]

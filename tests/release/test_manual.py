@@ -9,9 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from harness import BUILD, ROOT, call, example, framed, headrace
+from manual import PAGES, blocks, write_byte_tokenizer
 from PIL import Image
-
-PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
 
 # Commands that install, build or reach a server have tests of their own.
 OURS = re.compile(r"(\w+=\S* )*(srun |mpirun -n \d+ )?(build/)?(headrace|cat) (?!.*://)")
@@ -62,10 +61,6 @@ WITH_MAP = WITH_DECODER.replace("bytes:uint8", "ids:int64").replace(
 )
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
-
-
 def shrink(text):
     for pattern, replacement in SMALLER.items():
         text = re.sub(pattern, replacement, text)
@@ -73,8 +68,9 @@ def shrink(text):
 
 
 def scripts():
-    for page in PAGES:
-        for number, block in enumerate(blocks(page, "sh")):
+    # The tutorial's steps build on each other, so it has a test of its own.
+    for page in (page for page in PAGES if page.stem != "tutorial"):
+        for number, block in enumerate(blocks(page.stem, "sh")):
             lines = [line for line in block.replace("\\\n", "").splitlines() if OURS.match(line)]
             if lines:
                 yield pytest.param(shrink("\n".join(lines)), id=f"{page.stem}-{number}")
@@ -106,9 +102,13 @@ def files(tmp_path_factory):
         (place / "train-0.tfrecord").write_bytes(framed(example(features)) * 2048)
     (folder / "root/shared/tmp").mkdir(parents=True)
     (folder / "part-0.bin").write_bytes(bytes(10000))
-    (folder / "job.ini").write_text(shrink(blocks(ROOT / "docs/bench.md", "ini")[0]))
+    (folder / "job.ini").write_text(shrink(blocks("bench", "ini")[0]))
     (folder / "tables").mkdir()
     pq.write_table(pa.table({"id": [1, 2]}), folder / "tables/part-0.parquet")
+    for name in ("text", "gpt2"):
+        (folder / name).mkdir()
+    pq.write_table(pa.table({"text": ["Some text"]}), folder / "text/part-0.parquet")
+    write_byte_tokenizer(folder / "gpt2/tokenizer.json")
     (folder / "tars").mkdir()
     for number in range(128):
         write_samples(folder / f"tars/train-{number:03}.tar", picture.getvalue())
@@ -135,7 +135,9 @@ def test_no_command_is_hidden_in_an_unmarked_block():
             assert language or not OURS.match(block), f"mark it as sh in {page.name}: {block}"
 
 
-@pytest.mark.parametrize("code", [block for page in PAGES for block in blocks(page, "c")], ids=len)
+@pytest.mark.parametrize(
+    "code", [block for page in PAGES for block in blocks(page.stem, "c")], ids=len
+)
 def test_a_c_example_runs(code, files, tmp_path):
     """It is a whole program, a map, a decoder, or statements that open a pipeline."""
     if "hr_record_info" in code:
