@@ -21,19 +21,40 @@ static bool holds_images(const struct tally *tally)
            tally->info.images > tally->info.present / 2;
 }
 
-/* A grey PNG may as well be a scan or an X-ray, so there the key's name decides. */
-static bool holds_masks(const struct tally *tally)
-{
-    const struct hr_picture_tally *seen = &tally->pictures;
-    return seen->with_palette == seen->count ||
-           (seen->with_palette + seen->grey == seen->count && hr_key_names_mask(tally->key));
-}
-
 /* Whether two keys differ only in an image's ending, and no sample has both. */
 static bool are_alternatives(const struct tally *a, const struct tally *b)
 {
     return holds_images(a) && holds_images(b) && !a->has_sibling && !b->has_sibling &&
            hr_are_same_but_for_ending(a->key, b->key);
+}
+
+static bool is_beside_photos(const struct hr_survey *survey, const struct tally *tally)
+{
+    for (size_t i = 0; i < survey->listed_count; i++) {
+        const struct tally *other = survey->tallies[i];
+        const struct hr_picture_tally *seen = &other->pictures;
+        if (other != tally && holds_images(other) && !are_alternatives(tally, other) &&
+            seen->with_palette + seen->flat <= seen->count / 2)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A grey PNG may as well be a scan or an X-ray, unless its name or a photo beside it tells. A few
+ * strays among masks are better refused by name than a reason to blend them all.
+ */
+static bool holds_masks(const struct hr_survey *survey, const struct tally *tally,
+                        const struct hr_picture_tally *seen)
+{
+    if (seen->with_palette == seen->count)
+        return true;
+    if (seen->with_palette + seen->grey <= seen->count / 2)
+        return false;
+    bool are_flat = seen->with_palette + seen->flat > seen->count / 2;
+    return hr_key_names_mask(tally->key) ||
+           (!seen->deep && seen->with_palette + seen->grey == seen->count &&
+            (tally->has_sibling || (are_flat && is_beside_photos(survey, tally))));
 }
 
 /* The key and its alternatives, as if they were one. Returns how many there are. */
@@ -50,6 +71,8 @@ static size_t join_alternatives(const struct hr_survey *survey, const struct tal
         joined->info.present += other->info.present;
         joined->pictures.count += other->pictures.count;
         joined->pictures.with_palette += other->pictures.with_palette;
+        joined->pictures.pngs += other->pictures.pngs;
+        joined->pictures.flat += other->pictures.flat;
         joined->pictures.grey += other->pictures.grey;
         joined->pictures.deep += other->pictures.deep;
     }
@@ -70,14 +93,18 @@ static void put_alternatives(FILE *out, const struct hr_survey *survey, const st
 }
 
 /* Returns what the images are, in the words of struct hr_feature_info. */
-static const char *put_pixels(FILE *out, const struct tally *joined)
+static const char *put_pixels(FILE *out, const struct hr_survey *survey, const struct tally *tally,
+                              const struct hr_picture_tally *seen)
 {
-    const struct hr_picture_tally *seen = &joined->pictures;
-    if (holds_masks(joined)) {
+    if (holds_masks(survey, tally, seen)) {
         hr_put(out, ":int64[224,224],image=labels");
         return "masks";
     }
-    if (seen->deep == seen->count) {
+    if (seen->pngs == seen->count && hr_key_names_mask(tally->key)) {
+        hr_put(out, ":uint8[224,224,3],image,filter=nearest");
+        return "masks";
+    }
+    if (2 * seen->deep >= seen->count) {
         hr_put(out, ":uint16[224,224%s],image", seen->grey == seen->count ? "" : ",3");
         return "16-bit images";
     }
@@ -105,7 +132,7 @@ static bool put_image_feature(FILE *out, const struct hr_survey *survey, struct 
     if (!name)
         return false;
     hr_put_name(out, name, strlen(name));
-    tally->info.hint_kind = put_pixels(out, &joined);
+    tally->info.hint_kind = put_pixels(out, survey, tally, &joined.pictures);
     /* Every hint has the same crop and flip, which keeps a photo and its mask aligned. */
     hr_put(out, ",random_crop,flip");
     if (has_alternatives) {

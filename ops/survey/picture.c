@@ -11,8 +11,11 @@ void hr_picture_tally_add(struct hr_picture_tally *pictures, struct hr_bytes val
     pictures->count += header.format != HR_NOT_AN_IMAGE;
     if (header.format != HR_PNG)
         return;
+    bool is_grey = header.is_grey && !header.has_palette;
+    pictures->pngs++;
     pictures->with_palette += header.has_palette;
-    pictures->grey += header.is_grey && !header.has_palette;
+    pictures->grey += is_grey;
+    pictures->flat += is_grey && 8 * value.size < (uint64_t)header.width * header.height;
     pictures->deep += header.depth_bits > 8;
 }
 
@@ -51,7 +54,8 @@ bool hr_key_names_mask(struct hr_bytes key)
 {
     static const char *const words[] = {"mask",     "masks",    "seg",        "segmentation",
                                         "label",    "labels",   "labelids",   "labeltrainids",
-                                        "semantic", "instance", "annotation", NULL};
+                                        "semantic", "instance", "annotation", "instanceids",
+                                        "segmap",   "trimap",   "panoptic",   NULL};
     for (size_t start = 0, end = 0; start < key.size; start = ++end) {
         while (end < key.size && is_letter(key.data[end]))
             end++;

@@ -8,9 +8,11 @@
 /* Start it as {0}. */
 struct hr_picture_tally {
     uint64_t count;
+    uint64_t pngs;
     uint64_t with_palette;
     uint64_t grey; /* PNGs only, since a lossy format cannot hold class ids. */
     uint64_t deep; /* Of more than 8 bits. */
+    uint64_t flat; /* Grey, and compressed to under a bit a pixel, as large even areas are. */
 };
 
 /* A value that is no image is passed over. */

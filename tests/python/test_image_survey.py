@@ -68,6 +68,37 @@ def test_masks_keep_their_ids_and_deep_images_their_depth(tmp_path):
     assert batch["jpg"].shape == batch["scan.png"].shape == (8, 224, 224, 3)
 
 
+def test_a_grey_png_is_a_mask_only_beside_a_photo(tmp_path):
+    hints, batch = hinted(write_tar(tmp_path / "a.tar", [{"jpg": JPEG, "png": GREY}] * 8))
+    assert "image=labels" in hints["png"]
+    assert set(np.unique(batch["png"])) == {0, 7, 15, 255}
+    hints, _ = hinted(write_tar(tmp_path / "b.tar", [{"png": GREY}] * 8))
+    assert "image=labels" not in hints["png"]
+
+
+def test_a_flat_grey_png_beside_photos_is_a_mask_under_any_name(tmp_path):
+    flat = encode(Image.fromarray(IDS).resize((320, 320), Image.Resampling.NEAREST), "PNG")
+    sample = {"png": PNG, "gt.png": flat, "infrared.png": encode(NOISE.convert("L"), "PNG")}
+    hints, batch = hinted(write_tar(tmp_path / "a.tar", [sample] * 8))
+    assert [name for name, text in hints.items() if "image=labels" in text] == ["gt.png"]
+    assert set(np.unique(batch["gt.png"])) == {0, 7, 15, 255}
+    hints, _ = hinted(write_tar(tmp_path / "b.tar", [{"page.png": flat}] * 8))
+    assert "image=labels" not in hints["page.png"]
+
+
+def test_a_stray_does_not_blend_masks_or_flatten_depth(tmp_path):
+    samples = [{"mask.png": GREY, "depth.png": DEEP}] * 8 + [{"mask.png": PNG, "depth.png": GREY}]
+    _, batch = hinted(write_tar(tmp_path / "a.tar", samples))
+    assert set(np.unique(batch["mask.png"])) == {0, 7, 15, 255}
+    assert (batch["depth.png"] == 1000).all()
+
+
+def test_a_mask_of_colours_is_not_blended(tmp_path):
+    colours = encode(Image.fromarray(IDS).convert("RGB"), "PNG")
+    _, batch = hinted(write_tar(tmp_path / "a.tar", [{"jpg": JPEG, "seg.png": colours}] * 8))
+    assert set(np.unique(batch["seg.png"])) == {0, 7, 15, 255}
+
+
 def test_endings_are_joined_only_if_no_sample_has_two(tmp_path):
     pictures = [{"jpg": JPEG}, {"png": PALETTE}, {"webp": WEBP}, {"jpg": JPEG}]
     samples = [picture | {"mask.png": GREY} for picture in pictures]

@@ -435,11 +435,11 @@ def test_a_tar_member_is_decoded_by_its_content_and_named_when_broken(tar):
 @pytest.mark.parametrize("writer", ["shard", "tar"])
 def test_inspect_says_how_to_decode_images(request, writer):
     write = request.getfixturevalue(writer)
-    assert "decode" not in harness.headrace("inspect", write(b"a", b"b", PNG)).stdout
+    assert "For images" not in harness.headrace("inspect", write(b"a", b"b", PNG)).stdout
     assert [key["images"] for key in headrace.inspect(write(JPEG, b"a", PNG)).keys][-1] == 2
     lines = harness.headrace("inspect", write(JPEG, b"a", PNG)).stdout.splitlines()
-    (advice,) = [line.split()[-1] for line in lines if "decode" in line]
-    (batch,) = headrace.Loader(write(JPEG, PNG), {"jpg": advice})
+    (advice,) = [line.split()[-1].strip("'") for line in lines if "For images" in line]
+    (batch,) = headrace.Loader(write(JPEG, PNG), dict([advice.split(":", 1)]))
     assert batch["jpg"].shape == (2, 224, 224, 3)
 
 
