@@ -2,29 +2,12 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "ops/build/build.h"
-#include "ops/spec/keys.h"
 #include "ops/spec/value_decoder.h"
 #include "ops/tensor/pad.h"
 
 /* Up to a point the workspace doubles, so that the pool soon has every size that is asked for. */
 #define WORKSPACE_BYTES_MIN (128 * HR_KIB)
 #define DOUBLED_BYTES_MAX (16 * HR_MIB)
-
-/*
- * Random features of one key get different seeds, as the views of contrastive training need. The
- * nth such features of different keys share a seed, which keeps a photo and its depth map aligned.
- */
-static uint64_t seed_of(const struct build *build, size_t index, size_t row)
-{
-    const struct feature *features = build->builder->features;
-    uint64_t view = 0;
-    for (size_t i = 0; i < index; i++) {
-        const struct hr_spec *other = features[i].spec;
-        view += other->value_decoder && other->value_decoder->is_random(other->decoded.settings) &&
-                hr_specs_share_value(other, features[index].spec);
-    }
-    return hr_derive(row_seed(build, row), view);
-}
 
 static enum hr_status grow_workspace(struct build *build, const struct hr_spec *spec, size_t row,
                                      uint64_t wanted_bytes)
@@ -79,7 +62,7 @@ static bool run(struct build *build, size_t index, size_t row, struct hr_value_t
     else if (!build->workspace)
         build->halt = grow_workspace(build, spec, row, 0);
     task.spec = spec;
-    task.seed = seed_of(build, index, row);
+    task.seed = hr_derive(row_seed(build, row), spec->decoded.view);
     uint64_t start_ns = hr_now_ns();
     bool is_done = false;
     while (build->halt == HR_OK) {
@@ -110,11 +93,10 @@ static bool find_guidance(struct build *build, const struct hr_spec *spec, size_
                           struct hr_value_task *task)
 {
     struct hr_builder *builder = build->builder;
-    const struct hr_value_decoder *decoder = spec->value_decoder;
-    for (size_t i = 0; decoder->follows && i < builder->feature_count && !task->guidance; i++) {
+    task->spec = spec;
+    for (size_t i = 0; i < builder->feature_count; i++) {
         const struct hr_spec *leader = builder->features[i].spec;
-        if (leader->value_decoder != decoder || hr_specs_share_value(leader, spec) ||
-            !decoder->follows(spec->decoded.settings, leader->decoded.settings))
+        if (!hr_spec_follows(spec, leader))
             continue;
         struct hr_cell cell;
         struct hr_value_task found = {0};
@@ -122,7 +104,7 @@ static bool find_guidance(struct build *build, const struct hr_spec *spec, size_
             return false;
         if (hr_cell_measure(&builder->item_scratch, leader, &cell, NULL) &&
             cell.field.form != HR_FIELD_ABSENT && find_encoded(build, leader, &cell, &found))
-            task->guidance = decoder->guide(spec->decoded.settings, task->encoded, found.encoded);
+            spec->value_decoder->guide(task, leader, found.encoded);
     }
     return true;
 }

@@ -123,6 +123,29 @@ struct hr_crop hr_choose_crop(const struct hr_image_spec *image, uint32_t width,
     return crop;
 }
 
+static int64_t rescale(int64_t value, uint32_t from, uint32_t to)
+{
+    return (int64_t)(((__int128_t)value * to + from / 2) / from);
+}
+
+static void carry_axis(struct hr_crop_axis *axis, bool is_centered, uint32_t from, uint32_t to)
+{
+    axis->low = (int64_t)hr_min((uint64_t)rescale(axis->low, from, to), to - 1);
+    axis->high = (int64_t)hr_max((uint64_t)rescale(axis->high, from, to), (uint64_t)axis->low + 1);
+    axis->start = is_centered ? rescale(axis->start, from, to) : axis->low * HR_SUBPIXELS;
+    axis->size =
+        is_centered ? rescale(axis->size, from, to) : (axis->high - axis->low) * HR_SUBPIXELS;
+}
+
+void hr_carry_crop(struct hr_crop *crop, const struct hr_image_spec *image, const uint32_t from[2],
+                   const uint32_t to[2])
+{
+    carry_axis(&crop->across, image->crop == HR_CROP_CENTER, from[0], to[0]);
+    carry_axis(&crop->down, image->crop == HR_CROP_CENTER, from[1], to[1]);
+    if (image->keeps_size)
+        size_result(crop, image);
+}
+
 static void describe_axis(const struct hr_crop_axis *axis, uint32_t margin, uint32_t side,
                           float *start, float *size)
 {

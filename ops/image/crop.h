@@ -34,6 +34,10 @@ struct hr_crop {
 struct hr_crop hr_choose_crop(const struct hr_image_spec *image, uint32_t width, uint32_t height,
                               uint64_t seed);
 
+/* Make a crop show the same part of a picture of another size. Each is a width and a height. */
+void hr_carry_crop(struct hr_crop *crop, const struct hr_image_spec *image, const uint32_t from[2],
+                   const uint32_t to[2]);
+
 /* What the whole result shows before its flip: left, top, width and height, in upright pixels. */
 void hr_crop_box(const struct hr_crop *crop, float box[4]);
 

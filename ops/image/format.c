@@ -44,7 +44,12 @@ bool hr_image_choose_crop(struct hr_image_task *task, uint32_t width, uint32_t h
     bool transposes = hr_orientation_transposes(task->orientation);
     task->width = transposes ? height : width;
     task->height = transposes ? width : height;
-    task->crop = hr_choose_crop(image, task->width, task->height, task->seed);
+    union hr_image_guidance photo = task->guidance;
+    task->crop = hr_choose_crop(image, photo.width ? photo.width : task->width,
+                                photo.width ? photo.height : task->height, task->seed);
+    if (photo.width)
+        hr_carry_crop(&task->crop, image, (uint32_t[]){photo.width, photo.height},
+                      (uint32_t[]){task->width, task->height});
     if (task->crop.width <= HR_IMAGE_SIDE_MAX && task->crop.height <= HR_IMAGE_SIDE_MAX)
         return true;
     hr_image_blame(task);

@@ -5,6 +5,7 @@
 #ifndef HR_OPS_IMAGE_FORMAT_H
 #define HR_OPS_IMAGE_FORMAT_H
 
+#include "ops/image/alignment.h"
 #include "ops/image/header.h"
 #include "ops/image/resize.h"
 
@@ -17,6 +18,7 @@ struct hr_image_task {
     struct hr_bytes encoded;
     struct hr_image_header header;
     unsigned orientation; /* The one to apply. */
+    union hr_image_guidance guidance;
     uint64_t seed;
     struct hr_workspace *workspace;
     struct hr_error *cause;

@@ -50,11 +50,6 @@ bool hr_looks_like_image(struct hr_bytes bytes)
     return hr_image_format_of(bytes) != HR_NOT_AN_IMAGE;
 }
 
-bool hr_looks_like_mask(struct hr_bytes bytes)
-{
-    return hr_read_image_header(bytes).has_palette;
-}
-
 static void *create(void)
 {
     struct decoder *decoder = calloc(1, sizeof *decoder);
@@ -128,6 +123,7 @@ static bool start_task(struct hr_image_task *task, const struct decoder *decoder
                        const struct hr_image_spec *image, const struct hr_value_task *value)
 {
     struct hr_image_header header = hr_read_image_header(value->encoded);
+    union hr_image_guidance guidance = {value->guidance};
     *task = (struct hr_image_task){
         .spec = value->spec,
         .image = image,
@@ -136,7 +132,8 @@ static bool start_task(struct hr_image_task *task, const struct decoder *decoder
         .header = header,
         .orientation = image->ignores_exif  ? 0
                        : header.orientation ? header.orientation
-                                            : (unsigned)value->guidance,
+                                            : guidance.orientation,
+        .guidance = guidance,
         .seed = value->seed,
         .workspace = value->workspace,
         .cause = value->cause,
@@ -202,30 +199,6 @@ static bool measure(void *state, const struct hr_value_task *value, uint32_t sid
     sides[0] = task.crop.height;
     sides[1] = task.crop.width;
     return true;
-}
-
-static bool follows(const void *settings, const void *leader_settings)
-{
-    const struct hr_image_spec *image = settings;
-    const struct hr_image_spec *leader = leader_settings;
-    return !image->ignores_exif && image->channels == 1 && !leader->ignores_exif &&
-           !leader->is_labels;
-}
-
-/*
- * Masks and depth maps are saved with no EXIF, so they take their photo's orientation, unless
- * their proportions show that they were made from the upright picture.
- */
-static uint64_t guide(const void *settings, struct hr_bytes encoded, struct hr_bytes leader)
-{
-    const struct hr_image_spec *image = settings;
-    struct hr_image_header map = hr_read_image_header(encoded);
-    if (!image->is_labels && !(map.is_grey && map.depth_bits == 16))
-        return 0;
-    struct hr_image_header photo = hr_read_image_header(leader);
-    bool is_turned = (map.width < map.height && photo.width > photo.height) ||
-                     (map.width > map.height && photo.width < photo.height);
-    return is_turned ? 0 : photo.orientation;
 }
 
 static bool pads(const void *settings)
@@ -294,8 +267,9 @@ const struct hr_value_decoder hr_image_decoder = {
     .pads = pads,
     .conflict = hr_image_conflict,
     .is_random = is_random,
-    .follows = follows,
-    .guide = guide,
+    .follows = hr_image_follows,
+    .misalignment = hr_image_misalignment,
+    .guide = hr_image_guide,
     .create = create,
     .destroy = destroy,
     .decode = decode,

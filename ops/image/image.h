@@ -10,9 +10,6 @@ extern const struct hr_value_decoder hr_image_decoder;
 /* Whether the bytes start like a JPEG, a PNG or a WebP. hr_read_image_header() tells more. */
 bool hr_looks_like_image(struct hr_bytes bytes);
 
-/* A palette PNG, which is how masks of class ids are usually stored. */
-bool hr_looks_like_mask(struct hr_bytes bytes);
-
 /*
  * Decode all of an image, for no feature and within the default pixel_limit. state is from
  * hr_image_decoder.create(), and a failure is as that of its decode().

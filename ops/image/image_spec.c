@@ -146,11 +146,11 @@ static double largest_of(const double *values, size_t count)
 }
 
 static void append_rescaled(struct hr_error *error, const char *name, const double *values,
-                            size_t count, bool divides)
+                            size_t count, int divisor)
 {
     hr_error_append(error, "%s=%s", name, count > 1 ? "[" : "");
     for (size_t i = 0; i < hr_max(count, 1); i++)
-        hr_error_append(error, "%s%.6g", i ? "," : "", divides ? values[i] / 255 : values[i]);
+        hr_error_append(error, "%s%.6g", i ? "," : "", values[i] / divisor);
     hr_error_append(error, "%s", count > 1 ? "]" : "");
 }
 
@@ -158,14 +158,17 @@ static void append_rescaled(struct hr_error *error, const char *name, const doub
 static bool check_scale(const struct hr_lexer *lexer, const struct hr_image_spec *image)
 {
     const double plausible_max = 2;
-    bool is_mean_large = largest_of(image->mean, image->mean_count) > plausible_max;
+    double mean = largest_of(image->mean, image->mean_count);
     double std = largest_of(image->std, image->std_count);
-    if (!is_mean_large && std <= plausible_max)
+    if (mean <= plausible_max && std <= plausible_max)
         return true;
-    hr_lexer_refuse(
-        lexer, "mean and std apply to samples from 0 to 1, but these are for 0 to 255; write ");
-    append_rescaled(lexer->error, "mean", image->mean, image->mean_count, is_mean_large);
-    append_rescaled(lexer->error, ",std", image->std, image->std_count, std >= 1);
+    int white = fmax(mean, std) > UINT8_MAX + 1 ? UINT16_MAX : UINT8_MAX;
+    hr_lexer_refuse(lexer,
+                    "mean and std apply to samples from 0 to 1, but these are for 0 to %d; write ",
+                    white);
+    append_rescaled(lexer->error, "mean", image->mean, image->mean_count,
+                    mean > plausible_max ? white : 1);
+    append_rescaled(lexer->error, ",std", image->std, image->std_count, std >= 1 ? white : 1);
     return false;
 }
 
@@ -242,19 +245,10 @@ bool hr_image_settle(struct hr_lexer *lexer, const bool *given, const struct hr_
     image->flips = given[HR_IMAGE_FLIP];
     image->ignores_exif = given[HR_IMAGE_IGNORE_EXIF];
     image->letterboxes = given[HR_IMAGE_LETTERBOX];
+    image->reports_crop = given[HR_IMAGE_CROP_BOX];
     image->full_scale = given[HR_IMAGE_FULL_SCALE];
     return settle_crop(lexer, given, image) &&
            settle_layout(lexer, spec->decoded.rank, spec->decoded.shape, image) &&
            (image->is_labels ? settle_labels(lexer, given, image) : settle_items(lexer, image)) &&
            settle_augment(lexer, given, image);
-}
-
-const char *hr_image_conflict(const void *settings, const void *other_settings)
-{
-    const struct hr_image_spec *image = settings;
-    const struct hr_image_spec *other = other_settings;
-    if (image->augment.policy == HR_NO_POLICY || !other->is_labels)
-        return NULL;
-    return "rand_augment and trivial_augment shear and rotate the picture, and the mask would not "
-           "follow; use color_jitter, which moves nothing";
 }

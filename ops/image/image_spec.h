@@ -42,7 +42,7 @@ struct hr_image_spec {
     double area[2], aspect[2]; /* The ranges of a random crop. */
     uint64_t resized_side;     /* The shorter one, before a centre crop; 0 just covers the shape. */
     enum hr_filter_kind filter;
-    bool flips, full_scale, ignores_exif, letterboxes;
+    bool flips, full_scale, ignores_exif, letterboxes, reports_crop;
     uint64_t pixel_limit;
     struct hr_augment_spec augment;
 
@@ -68,6 +68,5 @@ struct hr_image_spec {
 /* The functions of struct hr_value_decoder that have these names. */
 bool hr_image_parse_value(struct hr_lexer *lexer, size_t modifier, void *settings);
 bool hr_image_settle(struct hr_lexer *lexer, const bool *given, const struct hr_spec *spec);
-const char *hr_image_conflict(const void *settings, const void *other_settings);
 
 #endif

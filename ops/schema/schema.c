@@ -109,6 +109,44 @@ static enum hr_status join_stack(struct hr_spec *specs, struct hr_spec *spec,
     return HR_OK;
 }
 
+/*
+ * Random features of one key get different seeds, as the views of contrastive training need. The
+ * nth such features of different keys share a seed, which keeps a photo and its depth map aligned.
+ */
+static void number_views(struct hr_schema *schema)
+{
+    for (struct hr_spec *spec = schema->specs; spec < schema->specs + schema->spec_count; spec++) {
+        for (const struct hr_spec *other = schema->specs; spec->value_decoder && other < spec;
+             other++)
+            spec->decoded.view += other->value_decoder &&
+                                  other->value_decoder->is_random(other->decoded.settings) &&
+                                  hr_specs_share_value(other, spec);
+    }
+}
+
+static enum hr_status refuse_pair(const char *cause, const struct hr_spec *spec,
+                                  const struct hr_spec *other, struct hr_error *error)
+{
+    return hr_fail(error, HR_INVALID, "%s: '%s' cannot go with '%s'", cause, spec->text,
+                   other->text);
+}
+
+static enum hr_status check_alignment(const struct hr_schema *schema, const struct hr_spec *spec,
+                                      struct hr_error *error)
+{
+    const struct hr_spec *leader = NULL;
+    const char *cause = NULL;
+    for (size_t i = 0; spec->value_decoder && i < schema->spec_count; i++) {
+        if (!hr_spec_follows(spec, &schema->specs[i]))
+            continue;
+        leader = &schema->specs[i];
+        cause = spec->value_decoder->misalignment(spec, leader);
+        if (!cause)
+            break;
+    }
+    return cause ? refuse_pair(cause, spec, leader, error) : HR_OK;
+}
+
 static enum hr_status check_conflicts(const struct hr_schema *schema, struct hr_error *error)
 {
     const struct hr_spec *end = schema->specs + schema->spec_count;
@@ -121,11 +159,13 @@ static enum hr_status check_conflicts(const struct hr_schema *schema, struct hr_
                 continue;
             const char *cause = decoder->conflict(spec->decoded.settings, other->decoded.settings);
             if (cause)
-                return hr_fail(error, HR_INVALID, "%s: '%s' cannot go with '%s'", cause, spec->text,
-                               other->text);
+                return refuse_pair(cause, spec, other, error);
         }
     }
-    return HR_OK;
+    enum hr_status status = HR_OK;
+    for (const struct hr_spec *spec = schema->specs; status == HR_OK && spec < end; spec++)
+        status = check_alignment(schema, spec, error);
+    return status;
 }
 
 static enum hr_status parse_features(struct hr_schema *schema,
@@ -150,6 +190,7 @@ static enum hr_status parse_features(struct hr_schema *schema,
         if (first->is_key_major)
             specs[i].stack_index = 0;
     }
+    number_views(schema);
     return check_conflicts(schema, error);
 }
 

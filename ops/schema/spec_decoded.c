@@ -71,8 +71,9 @@ static bool check_padding(const struct parser *parser)
         if (!parser->given[modifier])
             continue;
         if (!spec->decoded.varies && !(modifier == PAD && decoder_pads))
-            return hr_lexer_refuse(&parser->lexer, "%s needs %s at its own size, as in [-1,-1,3]",
-                                   name, decoder->noun);
+            return hr_lexer_refuse(&parser->lexer, "%s needs %s at its own size, as in [-1,-1,3]%s",
+                                   name, decoder->noun,
+                                   modifier == PAD && decoder->pads ? ", or letterbox" : "");
         if (spec->decoded.ragged && modifier <= LAST_FOR_PADDING)
             return hr_lexer_refuse(&parser->lexer,
                                    "a ragged column is not padded; drop ragged or %s", name);

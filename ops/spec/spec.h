@@ -100,6 +100,7 @@ struct hr_spec {
         uint32_t rank;
         int64_t shape[HR_SPEC_RANK_MAX];
         const void *pad; /* One item; NULL for zeros. */
+        uint64_t view;   /* How many earlier features read the same value at random. */
 
         /* If the shape varies, a row is outer x height x width x inner items. */
         bool varies, ragged;

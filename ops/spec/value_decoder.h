@@ -10,6 +10,7 @@
 #ifndef HR_OPS_SPEC_VALUE_DECODER_H
 #define HR_OPS_SPEC_VALUE_DECODER_H
 
+#include "ops/spec/keys.h"
 #include "ops/spec/lexer.h"
 #include "ops/spec/spec.h"
 #include "ops/spec/workspace.h"
@@ -29,7 +30,7 @@ struct hr_value_task {
     const struct hr_spec *spec;
     struct hr_bytes encoded;
     uint64_t seed;
-    uint64_t guidance; /* From another value of the record; or 0. */
+    uint64_t guidance; /* From other values of the record; or 0. */
     struct hr_workspace *workspace;
     uint8_t *out;           /* The row, with no padding. With NULL, the value is only checked. */
     struct hr_error *cause; /* May be NULL. */
@@ -67,12 +68,14 @@ struct hr_value_decoder {
     bool (*is_random)(const void *settings);
 
     /*
-     * A value may depend on one under another key, as a mask takes its photo's orientation. The
-     * task's guidance is the first that is not 0 among the features that it follows. Both may be
-     * NULL.
+     * A value may depend on those under other keys, as a mask takes its photo's orientation. A
+     * feature is refused if misalignment() has a cause for every feature that it follows. guide()
+     * is shown each of their values in turn, and updates the task's guidance. All may be NULL.
      */
     bool (*follows)(const void *settings, const void *leader_settings);
-    uint64_t (*guide)(const void *settings, struct hr_bytes encoded, struct hr_bytes leader);
+    const char *(*misalignment)(const struct hr_spec *spec, const struct hr_spec *leader);
+    void (*guide)(struct hr_value_task *task, const struct hr_spec *leader,
+                  struct hr_bytes leader_encoded);
 
     /* One thread's state, for all features. NULL if there is no memory. */
     void *(*create)(void);
@@ -96,6 +99,15 @@ struct hr_value_decoder {
 static inline const char *hr_value_decoder_name(const struct hr_value_decoder *decoder)
 {
     return decoder->modifiers[0].name;
+}
+
+/* Whether a feature that has a decoder takes guidance from another feature. */
+static inline bool hr_spec_follows(const struct hr_spec *spec, const struct hr_spec *leader)
+{
+    const struct hr_value_decoder *decoder = spec->value_decoder;
+    return decoder->follows && leader->value_decoder == decoder &&
+           !hr_specs_share_value(leader, spec) &&
+           decoder->follows(spec->decoded.settings, leader->decoded.settings);
 }
 
 #endif

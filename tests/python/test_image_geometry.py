@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image, ImageOps
-from test_images import PHOTO, PIXELS, chunk, difference, encode, photo, png, read, shard
+from test_images import JPEG, PHOTO, PIXELS, chunk, difference, encode, photo, png, read, shard
 
 import headrace
 
@@ -57,7 +57,7 @@ def test_an_image_with_an_orientation_is_read_as_its_upright_picture(shard, kind
         ("float32[3,50,70],center_crop=90,filter=nearest", 0),
         ("uint8[90,77,3],letterbox,flip,filter=bicubic,full_scale", 4),
     ]:
-        batch = load(path, jpg=f"{column},image", png=f"{column},image")
+        batch = load(path, jpg=f"{column},image", png=f"{column},image,ignore_exif")
         assert difference(batch["jpg"], batch["png"]).max() <= most, column
     stored = Image.open(io.BytesIO(data))
     assert np.array_equal(read(path, "uint8[157,203,3]", "ignore_exif")[0], stored)
@@ -186,6 +186,99 @@ def test_a_mask_follows_its_photo(shard, orientation, shape):
     assert np.array_equal(batch["png"], batch["depth"])
     agreement = (np.round(batch["jpg"][..., 0] / 80) == batch["png"]).mean(axis=(1, 2))
     assert agreement.min() >= (1 if shape == "-1,-1" else 0.9)  # Resizing blends the photo's edges.
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP"])
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_any_untagged_image_follows_a_photo_of_its_very_size(shard, mode, kind):
+    picture = PHOTO.convert(mode)
+    record = {
+        "jpg": encode(PHOTO, exif=exif(6)),
+        "same": encode(picture, kind),
+        "other": encode(picture.crop((0, 0, 200, 157)), kind),
+        "tagged": encode(picture, kind, exif=exif(1)),
+    }
+    batch = load(shard(record), **dict.fromkeys(record, "uint8[-1,-1,3],image"))
+    for name, turns in {"same": -1, "other": 0, "tagged": 0}.items():
+        stored = upright(record[name]).convert("RGB")
+        assert difference(batch[name][0], np.rot90(stored, turns)).max() <= 1
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_small_depth_map_and_mask_take_their_photos_random_crop(shard, orientation):
+    columns = png(np.tile(np.arange(101, dtype=np.uint16) * 100, (78, 1)), 0)
+    record = {"jpg": encode(PHOTO, exif=exif(orientation)), "depth": columns, "mask": columns}
+    batch = load(
+        shard(*[record] * 300),
+        mask="int32[32,32],image=labels,random_crop,crop_box=mask_box",
+        depth="uint16[32,32],image,random_crop,crop_box=depth_box",
+        jpg="uint8[32,32,3],image,random_crop,crop_box=box",
+    )
+    assert np.array_equal(batch["mask_box"], batch["depth_box"])
+    assert np.abs(batch["depth_box"] - batch["box"] / 2).max() < 2
+    assert difference(batch["depth"], batch["mask"]).max() <= 100
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+@pytest.mark.parametrize("size", [(50, 38), (64, 64), (400, 310)])
+@pytest.mark.parametrize(
+    "view", ["random_crop,flip", "center_crop=40", "letterbox,flip", "letterbox,random_crop"]
+)
+def test_a_mask_of_another_size_shows_its_photos_part(shard, view, size, orientation):
+    places = np.arange(size[0] * size[1]).reshape(size[::-1]) % size[0]
+    jpg = encode(PHOTO, exif=exif(orientation))
+    path = shard(*[{"jpg": jpg, "png": png(places.astype(np.uint16), 0)}] * 300)
+    pad = ",pad=-1" if "letterbox" in view else ""
+    batch = load(
+        path,
+        jpg=f"uint8[32,32,3],image,{view},crop_box=box,flipped=flipped,original_size=size",
+        png=f"int32[32,32],image=labels,{view}{pad}",
+    )
+    # Each label is its own stored column, which orientation 6 makes the upright row.
+    axis = int(orientation == 6)
+    start, length = batch["box"][:, [axis]], batch["box"][:, [axis + 2]]
+    shares = (start + (np.arange(32) + 0.5) * length / 32) / batch["size"][:, [1 - axis]]
+    masks = np.where(batch["flipped"][:, None, None], batch["png"][..., ::-1], batch["png"])
+    columns = masks.max(axis=1 + axis)
+    assert np.abs(columns + 0.5 - shares * size[0])[columns >= 0].max() <= 1.01
+
+
+@pytest.mark.parametrize(
+    ("for_photo", "for_mask"),
+    [
+        ("[8,8,3],random_crop,flip", "[8,8]"),
+        ("[8,8,3],random_crop,flip", "[-1,-1]"),
+        ("[8,8,3],random_crop,flip", "[8,8],random_crop"),
+        ("[8,8,3]", "[8,8],flip"),
+        ("[8,8,3],random_crop=[0.5,1]", "[8,8],random_crop"),
+        ("[8,8,3],random_crop,aspect=[1,1]", "[8,8],random_crop"),
+        ("[8,8,3],letterbox", "[8,8]"),
+        ("[8,8,3],letterbox", "[8,9],letterbox"),
+        ("[8,8,3],center_crop=10", "[8,8],center_crop"),
+    ],
+)
+def test_a_mask_that_would_not_line_up_is_refused(shard, for_photo, for_mask):
+    path = shard({"jpg": JPEG, "png": palette_png(IDS)})
+    with pytest.raises(ValueError, match="would not line up with its photo; give both the same"):
+        load(path, jpg=f"uint8{for_photo},image", png=f"uint8{for_mask},image=labels")
+
+
+def test_a_mask_needs_only_one_photo_that_it_lines_up_with(shard):
+    path = shard(*[{"jpg": encode(Image.fromarray(IDS), "PNG"), "png": palette_png(IDS)}] * 8)
+    view = "uint8[40,40],from=jpg,image,filter=nearest,random_crop"
+    mask = "uint8[40,40],image=labels,random_crop"
+    jittered = "uint8[8,8],from=jpg,image,color_jitter=0.4"
+    batch = load(path, view=view, jittered=jittered, png=mask)
+    assert np.array_equal(batch["view"], batch["png"])
+    with pytest.raises(ValueError, match="list both at the same place"):
+        load(path, jittered=jittered, view=view, png=mask)
+
+
+@pytest.mark.parametrize("view", ["letterbox", "center_crop", "random_crop,crop_box=box"])
+def test_a_mask_may_stay_untouched_for_evaluation(shard, view):
+    path = shard({"jpg": encode(photo(90, 70)), "png": palette_png(IDS)})
+    batch = load(path, jpg=f"uint8[8,8,3],image,{view}", png="uint8[-1,-1],image=labels")
+    assert np.array_equal(batch["png"][0], IDS)
 
 
 def test_a_mask_stays_as_stored_if_it_or_its_photo_ignores_exif(shard):

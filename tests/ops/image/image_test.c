@@ -318,6 +318,7 @@ static const char *const refusals[][2] = {
      "write mean=[0.485,0.456,0.406],std=[0.229,0.224,0.225]"},
     {"x:float32[4,4,3],image,mean=127.5", "write mean=0.5,std=0.00392157"},
     {"x:float32[4,4,3],image,mean=0.5,std=127.5", "write mean=0.5,std=0.5"},
+    {"x:float32[4,4],image,mean=1000,std=500", "65535; write mean=0.015259,std=0.00762951"},
     {"x:uint8[4,4,3],image,raw=uint8", "raw does not apply to an image"},
     {"x:uint8[4,4,3],image,list", "list does not apply to an image"},
     {"x:uint8[4,4,3],image,default=[1,2]", "default is one value"},
