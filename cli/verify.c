@@ -259,9 +259,11 @@ static int print_findings(struct findings *findings)
         printf("OK: %s in %s\n", format_count(findings->good_records, "record").text, shards.text);
         return EXIT_DONE;
     }
-    printf("FAILED: %s in %s of %s; %s\n", format_count(findings->count, "fault").text,
-           format_number(bad_shards).text, shards.text,
-           format_count(findings->good_records, "good record").text);
+    /* A folder is one shard, but its faults name their own files. */
+    struct short_text places = bad_shards > findings->shards ? format_count(bad_shards, "file")
+                                                             : format_number(bad_shards);
+    printf("FAILED: %s in %s of %s; %s\n", format_count(findings->count, "fault").text, places.text,
+           shards.text, format_count(findings->good_records, "good record").text);
     return EXIT_FAILED;
 }
 

@@ -179,3 +179,11 @@ def test_verify_finds_images_in_rare_keys_and_in_lists(tmp_path):
         assert "cut short" in fault
     good = write_tar(tmp_path / "b.tar", [{"jpg": JPEG, "png": DEEP, "webp": WEBP}])
     assert harness.headrace("verify", good, "--images").stdout.startswith("OK: 1 record")
+
+
+def test_verify_counts_the_bad_files_of_a_folder(tmp_path):
+    (tmp_path / "cats").mkdir()
+    for number, data in enumerate([JPEG, JPEG[:999], JPEG, PAGE, JPEG]):
+        (tmp_path / "cats" / f"{number}.jpg").write_bytes(data)
+    lines = harness.headrace("verify", tmp_path, "--images", status=1).stdout.splitlines()
+    assert lines[-1] == "FAILED: 2 faults in 2 files of 1 shard; 3 good records"
