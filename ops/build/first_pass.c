@@ -41,7 +41,7 @@ static bool scan_feature(struct build *build, size_t index, size_t row)
     if (!get_field(build, index, row, &cell->field,
                    feature->borrows_strings ? &build->built->strings : &build->scratch))
         return false;
-    if (feature->is_scalar && write_scalar(feature, row, &cell->field))
+    if (feature->values && feature->is_scalar && write_scalar(feature, row, &cell->field))
         return true;
     if (builder->packs && cell->field.form == HR_FIELD_RUN &&
         cell->field.bytes.size >= HR_LANDMARKED_BYTES_MIN)

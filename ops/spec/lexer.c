@@ -200,7 +200,7 @@ bool hr_lexer_reals(struct hr_lexer *lexer, double *reals, size_t most, size_t *
 {
     bool listed = hr_lexer_accept(lexer, '[');
     do {
-        double real;
+        double real = 0;
         if (!hr_lexer_item(lexer, HR_FLOAT64, listed, &real))
             return false;
         if (*count < most)

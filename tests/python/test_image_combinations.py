@@ -1,6 +1,7 @@
 """Formats, orientations, layouts, masks and bad records together, against Pillow."""
 
 import random
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -68,7 +69,7 @@ def test_replaced_rows_are_whole_on_any_ranks_and_after_a_resume(dataset, sides,
 
     whole = list(steps_of(loader(batch_size=8), keeps_size))
     assert len(whole) == 6
-    for number, (left, top, width, height), flipped, pixels, mask in sum(whole, []):
+    for number, (left, top, width, height), flipped, pixels, mask in chain(*whole):
         picture, ids = (each.crop((left, top, left + width, top + height)) for each in good[number])
         size = picture.size if keeps_size else (34, 21)
         unflipped = np.s_[:, :: -1 if flipped else 1]
