@@ -240,8 +240,7 @@ static enum hr_status sample(const struct hr_options *options, uint64_t records_
     return status;
 }
 
-/* Append the source's shards to trees, if they are trees of files. Each source has its own classes.
- */
+/* Append the source's shards to trees, if they are trees of files. Each has its own classes. */
 static enum hr_status list_if_trees(const struct hr_options *options, const char *source,
                                     struct hr_shards *trees, struct hr_error *error)
 {

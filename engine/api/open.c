@@ -18,6 +18,7 @@
 #include "engine/run/threads.h"
 #include "engine/source/filter_check.h"
 #include "engine/source/key_check.h"
+#include "engine/source/trees.h"
 #include "engine/source/upkeep.h"
 #include "engine/start/jump.h"
 #include "engine/start/start.h"
@@ -181,8 +182,10 @@ static enum hr_status open_sources(struct hr_pipeline *pipeline, struct hr_error
         status = hr_check_keys(&pipeline->sources, error);
     for (size_t i = 0; status == HR_OK && i < pipeline->sources.count; i++)
         status = hr_source_check_filter(&pipeline->sources.items[i], error);
-    if (status == HR_OK)
+    if (status == HR_OK) {
+        hr_warn_of_mixed_classes(pipeline->sources.items, pipeline->sources.count);
         hr_warn_of_formats(pipeline->sources.items, pipeline->sources.count);
+    }
     return status;
 }
 

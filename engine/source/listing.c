@@ -13,7 +13,7 @@
 struct entry {
     uint64_t source;
     uint64_t size_bytes;
-    uint64_t version; /* Of an object on a server, or 0. */
+    uint64_t version; /* Of an object on a server or of a tree, or 0. */
     bool is_pins;     /* Then path is the source's pins. */
     const char *path;
 };
@@ -53,7 +53,7 @@ enum hr_status hr_listing_append(struct hr_bytes *listing, size_t source,
     for (const struct hr_shard *shard = shards->items; shard < shards->items + shards->count;
          shard++) {
         char version[ENTRY_BYTES_BESIDE_PATH] = "";
-        if (shard->storage->go_back && shard->modified_ns)
+        if ((shard->storage->go_back || shard->tree) && shard->modified_ns)
             (void)snprintf(version, sizeof version, "@%" PRIu64, shard->modified_ns);
         listing->size += 1 + (size_t)snprintf(text + listing->size, capacity - listing->size,
                                               "%zu %" PRIu64 "%s %s", source, shard->size_bytes,
@@ -104,8 +104,7 @@ enum hr_status hr_listing_paths(struct hr_bytes listing, const char ***paths, si
 static enum hr_status refuse_change(enum hr_status status, const char *path, const char *change,
                                     struct hr_error *error)
 {
-    hr_error_set(error, status,
-                 "the file %s since it was listed; shards must stay as they are during a run",
+    hr_error_set(error, status, "%s since it was listed; shards must stay as they are during a run",
                  change);
     hr_error_locate(error, path, -1, -1);
     return status;
@@ -130,11 +129,15 @@ enum hr_status hr_listing_filter(struct hr_bytes listing, struct hr_shards *shar
             is_same = shard.storage->go_back &&
                       shard.storage->go_back(&shard, entry.size_bytes, entry.version);
         if (status == HR_OK && !is_same)
-            status = refuse_change(HR_IO, entry.path, "has changed", error);
+            status = refuse_change(HR_IO, entry.path,
+                                   shard.tree ? "files in this folder have come, gone or changed"
+                                              : "the file has changed",
+                                   error);
         shards->items[kept++] = shard;
         has_entry = next_entry(&listing, &entry);
     }
     shards->count = kept;
-    return status == HR_OK && has_entry ? refuse_change(HR_NOT_FOUND, entry.path, "has gone", error)
-                                        : status;
+    return status == HR_OK && has_entry
+               ? refuse_change(HR_NOT_FOUND, entry.path, "the file has gone", error)
+               : status;
 }

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/tar.h"
-#include "engine/source/trees.h"
 #include "io/codec/codec.h"
 
 enum { WAITING_MAX = 64, TELLING_RECORDS_MIN = 16 /* Fewer may be alike by chance. */ };
@@ -92,7 +91,6 @@ static const char *token_option(const struct hr_format_options *options)
 
 void hr_warn_of_formats(const struct hr_source *sources, size_t count)
 {
-    hr_warn_of_mixed_classes(sources, count);
     struct hr_warnings *warnings = sources->warnings;
     const char *option = NULL;
     bool is_heeded = false;

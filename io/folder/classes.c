@@ -46,7 +46,7 @@ static enum hr_status find_training_folder(const char *root, char path[PATH_MAX]
     int parent_size = (int)(name - root);
     (void)snprintf(parent, sizeof parent, "%.*s.", parent_size, root);
     struct hr_sub_folders siblings;
-    bool has_memory = hr_sub_folders_list(parent, SIBLINGS_MAX, &siblings);
+    enum hr_status status = hr_sub_folders_list(parent, SIBLINGS_MAX, &siblings, error);
     for (size_t i = 0; !*path && i < siblings.count; i++) {
         const char *other = siblings.names[i];
         struct hr_split_word word = hr_split_word_in(other);
@@ -55,7 +55,7 @@ static enum hr_status find_training_folder(const char *root, char path[PATH_MAX]
             (void)snprintf(path, PATH_MAX, "%.*s%s", parent_size, root, other);
     }
     hr_sub_folders_free(&siblings);
-    return has_memory ? HR_OK : hr_fail_no_memory(error);
+    return status;
 }
 
 /* The two swap their lists of names. */
@@ -66,7 +66,7 @@ static void adopt_classes(struct hr_file_tree *tree, struct hr_sub_folders *trai
         char **found = find_name(training->names, training->count, tree->classes[folder->label]);
         folder->label = (uint32_t)(found - training->names);
     }
-    struct hr_sub_folders own = {tree->classes, tree->class_count};
+    struct hr_sub_folders own = {.names = tree->classes, .count = tree->class_count};
     tree->classes = training->names;
     tree->class_count = (uint32_t)training->count;
     *training = own;
@@ -128,9 +128,9 @@ enum hr_status hr_classes_settle(struct hr_file_tree *tree, const char *root,
     struct hr_sub_folders training = {0};
     enum hr_status status = find_training_folder(root, path, error);
     if (status == HR_OK && *path)
-        status = hr_sub_folders_list(path, CLASSES_MAX, &training)
-                     ? follow_training(tree, path, &training, error)
-                     : hr_fail_no_memory(error);
+        status = hr_sub_folders_list(path, CLASSES_MAX, &training, error);
+    if (status == HR_OK)
+        status = follow_training(tree, path, &training, error);
     hr_sub_folders_free(&training);
     return status == HR_OK && !tree->label_note ? note_empty_class(tree, error) : status;
 }

@@ -20,8 +20,10 @@
 #include "io/list/pattern.h"
 #include "io/storage/url.h"
 
-/* Among more folders than this, "train" and "test_tube" are classes. */
-enum { SPLIT_FOLDERS_MAX = 8, ROOT_NAMES_MAX = 256, FILES_PER_ASKING = 1024 };
+/* In a root with more folders or names than this, "train" and "test_tube" are classes. */
+enum { SPLIT_FOLDERS_MAX = 8, ROOT_NAMES_MAX = 256 };
+
+enum { FILES_PER_ASKING = 1024 };
 
 struct finding {
     struct hr_tree_search *search;
@@ -35,7 +37,7 @@ static enum hr_status add_root(const struct finding *finding, const char *path,
     struct stat facts;
     if (stat(path, &facts) != 0)
         return hr_fail_system(error, errno, "open", path);
-    /* Until it has a tree, these two tell a folder that is named twice. */
+    /* Until it is listed, its size and time hold its identity, to find one that is named twice. */
     struct hr_shard root = {.path = (char *)path,
                             .size_bytes = facts.st_dev,
                             .modified_ns = facts.st_ino,
@@ -109,6 +111,23 @@ static enum hr_status add_splits(const struct finding *finding, const char *root
     return status;
 }
 
+static enum hr_status add_root_or_splits(const struct finding *finding, const char *root,
+                                         const struct hr_sub_folders *folders,
+                                         struct hr_error *error)
+{
+    struct splits splits = count_splits(folders);
+    bool has_both = splits.training && splits.held_out;
+    if (!has_both && (!splits.bare || splits.bare < folders->count))
+        return add_root(finding, root, error);
+    /* The root's own files may be the training data, and reading only the split would lose them. */
+    if (!has_both && folders->media_files)
+        return hr_fail(error, HR_INVALID,
+                       "%s has files of its own beside the split %s; name that folder to read it, "
+                       "or move the files into a folder of their own",
+                       root, folders->names[0]);
+    return add_splits(finding, root, folders, has_both, error);
+}
+
 /* ---- Names ---- */
 
 static enum hr_status refuse_name(const char *name, bool is_url, struct hr_error *error)
@@ -144,13 +163,10 @@ static enum hr_status add_name(void *context, const char *name, size_t literal_s
         size--;
     (void)snprintf(root, sizeof root, "%.*s", (int)size, name);
     struct hr_sub_folders folders;
-    if (!hr_sub_folders_list(root, ROOT_NAMES_MAX, &folders))
-        return hr_fail_no_memory(error);
-    struct splits splits = count_splits(&folders);
-    bool has_both = splits.training && splits.held_out;
-    enum hr_status status = has_both || (splits.bare && splits.bare == folders.count)
-                                ? add_splits(finding, root, &folders, has_both, error)
-                                : add_root(finding, root, error);
+    enum hr_status status = hr_sub_folders_list(root, ROOT_NAMES_MAX, &folders, error);
+    if (status != HR_OK)
+        return status;
+    status = add_root_or_splits(finding, root, &folders, error);
     hr_sub_folders_free(&folders);
     return status;
 }

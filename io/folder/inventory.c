@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@
 #include "io/index/lease.h"
 
 /* It is part of the file's name. Raise it when a walk comes to give another inventory. */
-#define REVISION 1
+#define REVISION 2
 
 /* A tree with so few names is walked as quickly as its file is read. */
 #define UNSTORED_BYTES_MAX (4 * HR_KIB)
@@ -49,6 +50,17 @@ static bool look_up(const struct store *store, const char *folder, const char *n
            stat(path, facts) == 0;
 }
 
+/* Whether a walk could have given it. Above all, no name may lead out of the tree. */
+static bool is_plausible(const struct hr_entry *entry, bool is_first)
+{
+    const char *name = entry->name;
+    if (is_first)
+        return entry->tag == HR_ENTRY_FOLDER && !*name;
+    if (entry->tag != HR_ENTRY_FOLDER)
+        return !memchr(name, '/', entry->name_size);
+    return *name && *name != '/' && *name != '.' && !strstr(name, "/.");
+}
+
 /* A broken link may have been mended with no change to its own folder. */
 static bool is_current(const struct store *store, struct hr_inventory inventory)
 {
@@ -56,6 +68,8 @@ static bool is_current(const struct store *store, struct hr_inventory inventory)
     size_t offset = 0;
     for (struct hr_entry entry; hr_inventory_next(inventory, &offset, &entry);) {
         struct stat facts;
+        if (!is_plausible(&entry, entry.name == inventory.text + 1))
+            return false;
         if (entry.tag == HR_ENTRY_BROKEN_LINK && look_up(store, folder, entry.name, &facts))
             return false;
         if (entry.tag != HR_ENTRY_FOLDER)
@@ -64,7 +78,7 @@ static bool is_current(const struct store *store, struct hr_inventory inventory)
         if (!look_up(store, folder, "", &facts) || hr_folder_stamp(&facts) != entry.stamp)
             return false;
     }
-    return offset == inventory.size && *inventory.text == HR_ENTRY_FOLDER;
+    return offset == inventory.size;
 }
 
 static bool load_from(const struct store *store, int file, struct hr_inventory *inventory)

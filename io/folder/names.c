@@ -31,11 +31,18 @@ enum hr_file_kind hr_file_kind_of(const char *name)
 
 bool hr_is_litter(const char *name)
 {
-    static const char *const names[] = {
-        "Thumbs.db",    "ehthumbs.db", "desktop.ini", "__MACOSX",    "__pycache__", "lost+found",
-        "$RECYCLE.BIN", "@eaDir",      "_SUCCESS",    "README",      "README.md",   "README.txt",
-        "LICENSE",      "LICENSE.md",  "LICENSE.txt", "LICENCE.txt", NULL};
+    static const char *const names[] = {"Thumbs.db",    "ehthumbs.db", "desktop.ini",
+                                        "__MACOSX",     "__pycache__", "lost+found",
+                                        "$RECYCLE.BIN", "@eaDir",      "System Volume Information",
+                                        "_SUCCESS",     NULL};
     return *name == '.' || is_among(name, names);
+}
+
+bool hr_is_notice(const char *name)
+{
+    static const char *const names[] = {"README",     "README.md",   "README.txt",  "LICENSE",
+                                        "LICENSE.md", "LICENSE.txt", "LICENCE.txt", NULL};
+    return is_among(name, names);
 }
 
 bool hr_is_named_as_shard(const char *name)

@@ -12,6 +12,9 @@ enum hr_file_kind hr_file_kind_of(const char *name);
 /* Whether systems and tools leave a file or folder of this name, which is never a record. */
 bool hr_is_litter(const char *name);
 
+/* Likewise, but only for a file: a folder named "license" may well be a class. */
+bool hr_is_notice(const char *name);
+
 /* Whether a file is named as shards of many records are. */
 bool hr_is_named_as_shard(const char *name);
 

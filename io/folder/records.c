@@ -9,9 +9,10 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "io/folder/names.h"
+#include "io/list/glob.h"
 #include "io/list/names.h"
 
-enum { ENDING_BUCKETS = 251 };
+enum { ENDING_BUCKETS = 251, IMAGES_PER_STRAY_SHARD_MIN = 10 };
 
 /* ---- The kind of the records ---- */
 
@@ -19,7 +20,10 @@ struct census {
     uint64_t of_kind[HR_FILE_OTHER + 1];
     uint64_t commonest_other; /* The most files of another kind that have one ending. */
     uint64_t folders;
-    bool has_shard_in_root;
+    uint64_t shards; /* Files that are named as such. */
+
+    /* One lies where the other formats would read it: in the root or its key=value folders. */
+    bool has_shard_in_reach;
 };
 
 static bool may_be_record(const struct hr_entry *entry)
@@ -28,6 +32,7 @@ static bool may_be_record(const struct hr_entry *entry)
     return entry->tag == HR_ENTRY_FILE || entry->tag == HR_ENTRY_BROKEN_LINK;
 }
 
+/* Endings that share a bucket are counted as one, which is exact enough to choose a kind. */
 static size_t ending_bucket(const char *name)
 {
     size_t bucket = 0;
@@ -36,13 +41,26 @@ static size_t ending_bucket(const char *name)
     return bucket;
 }
 
+static bool has_only_partitions(const char *path)
+{
+    for (size_t size; (size = strcspn(path, "/")); path += size + (path[size] == '/')) {
+        if (!hr_is_key_value(path, size))
+            return false;
+    }
+    return true;
+}
+
 static struct census take_census(struct hr_inventory inventory)
 {
     struct census census = {0};
     uint32_t of_ending[ENDING_BUCKETS] = {0};
+    bool is_in_reach = true;
     struct hr_entry entry;
     for (size_t offset = 0; hr_inventory_next(inventory, &offset, &entry);) {
-        census.folders += entry.tag == HR_ENTRY_FOLDER;
+        if (entry.tag == HR_ENTRY_FOLDER) {
+            census.folders++;
+            is_in_reach = has_only_partitions(entry.name);
+        }
         if (!may_be_record(&entry))
             continue;
         enum hr_file_kind kind = hr_file_kind_of(entry.name);
@@ -51,7 +69,9 @@ static struct census take_census(struct hr_inventory inventory)
             continue;
         uint32_t alike = ++of_ending[ending_bucket(entry.name)];
         census.commonest_other = hr_max(census.commonest_other, alike);
-        census.has_shard_in_root |= census.folders == 1 && hr_is_named_as_shard(entry.name);
+        bool is_shard = hr_is_named_as_shard(entry.name);
+        census.shards += is_shard;
+        census.has_shard_in_reach |= is_shard && is_in_reach;
     }
     return census;
 }
@@ -69,7 +89,8 @@ static enum hr_file_kind choose_kind(const struct census *census)
 bool hr_inventory_shows_images(struct hr_inventory inventory)
 {
     struct census census = take_census(inventory);
-    return choose_kind(&census) == HR_FILE_IMAGE && !census.has_shard_in_root &&
+    return choose_kind(&census) == HR_FILE_IMAGE && !census.has_shard_in_reach &&
+           census.of_kind[HR_FILE_IMAGE] >= IMAGES_PER_STRAY_SHARD_MIN * census.shards &&
            (census.of_kind[HR_FILE_IMAGE] > 1 || !census.of_kind[HR_FILE_OTHER]);
 }
 
@@ -135,8 +156,7 @@ static enum hr_status leave_out(struct maker *maker, const struct folder *folder
                                 const struct hr_entry *entry)
 {
     bool is_first = entry->tag != HR_ENTRY_LITTER && maker->strays++ == 0;
-    /* It may stand for a class on a disk that is not mounted, and the labels after it would move.
-     */
+    /* It may be a class on a disk that is not mounted, and the labels after it would move. */
     bool may_be_class = entry->tag == HR_ENTRY_BROKEN_LINK && !maker->is_flat && !*folder->path &&
                         !strchr(entry->name, '.');
     if (!is_first && !may_be_class && !maker->notes)
@@ -177,14 +197,21 @@ static enum hr_status add_files(struct maker *maker, const struct folder *folder
     return status;
 }
 
+static bool starts_class(const struct hr_file_tree *tree, const char *name, size_t size)
+{
+    const char *last = tree->class_count ? tree->classes[tree->class_count - 1] : "";
+    return strncmp(last, name, size) != 0 || last[size];
+}
+
 static enum hr_status add_folders(struct maker *maker)
 {
     struct hr_file_tree *tree = maker->tree;
     enum hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < maker->folder_count; i++) {
         const char *path = maker->folders[i].path;
-        bool is_class = !maker->is_flat && *path && !strchr(path, '/');
-        if (is_class && !(tree->classes[tree->class_count++] = strdup(path)))
+        size_t size = strcspn(path, "/");
+        if (!maker->is_flat && starts_class(tree, path, size) &&
+            !(tree->classes[tree->class_count++] = strndup(path, size)))
             return hr_fail_no_memory(maker->error);
         status = add_files(maker, &maker->folders[i]);
     }

@@ -214,6 +214,8 @@ static enum hr_status add_root(struct walk *walk)
 static enum hr_status add_file(struct walk *walk, char tag, const char *name)
 {
     uint32_t offset = (uint32_t)walk->entries.size;
+    if (hr_is_notice(name))
+        tag = HR_ENTRY_LITTER;
     enum hr_status status = append(walk, &walk->offsets, &offset, sizeof offset);
     return status == HR_OK ? append_entry(walk, &walk->entries, tag, name) : status;
 }
@@ -252,18 +254,22 @@ static enum hr_status add_name(struct walk *walk, ptrdiff_t index, DIR *stream,
 /*
  * A change within a tick of the last would leave the stamp as it is. So a folder that has just
  * changed is read only once that tick is over. One wait serves all that changed before the walk.
+ * Returns false for a folder that has changed since then, whose stamp cannot be relied on.
  */
-static void wait_out_tick(struct walk *walk, const struct stat *facts)
+static bool wait_out_tick(struct walk *walk, const struct stat *facts)
 {
     struct timespec now;
     uint64_t tick_ns = facts->st_ctim.tv_nsec ? FINE_TICK_NS : COARSE_TICK_NS;
-    if (walk->has_waited || clock_gettime(CLOCK_REALTIME, &now) != 0 ||
+    if (clock_gettime(CLOCK_REALTIME, &now) == 0 &&
         hr_timespec_ns(facts->st_ctim) + tick_ns < hr_timespec_ns(now))
-        return;
+        return true;
+    if (walk->has_waited)
+        return false;
     struct timespec pause = hr_timespec(tick_ns);
     while (nanosleep(&pause, &pause) != 0 && errno == EINTR)
         continue;
     walk->has_waited = true;
+    return true;
 }
 
 static enum hr_status read_names(struct walk *walk, ptrdiff_t index, DIR *stream)
@@ -271,8 +277,8 @@ static enum hr_status read_names(struct walk *walk, ptrdiff_t index, DIR *stream
     struct stat facts;
     if (fstat(dirfd(stream), &facts) != 0)
         return hr_fail_system(walk->error, errno, "list", walk->path);
-    wait_out_tick(walk, &facts);
-    uint64_t stamp = hr_folder_stamp(&facts);
+    /* A stamp that is not the folder's makes the next run walk again. */
+    uint64_t stamp = wait_out_tick(walk, &facts) ? hr_folder_stamp(&facts) : 0;
     enum hr_status status =
         append_entry(walk, &walk->out, HR_ENTRY_FOLDER, folder_at(walk, index)->path);
     if (status == HR_OK)

@@ -90,9 +90,9 @@ static enum hr_status sample_file(struct sampler *sampler, const struct hr_shard
                                   bool takes_tails, struct hr_error *error)
 {
     if (file->tree) {
-        sampler->fingerprint->heads =
-            hr_derive(sampler->fingerprint->heads, hr_tree_digest_heads(file->tree, file->path));
-        return check_stop(sampler, error);
+        enum hr_status status =
+            hr_tree_digest_heads(file->tree, file->path, &sampler->fingerprint->heads, error);
+        return status == HR_OK ? check_stop(sampler, error) : status;
     }
     uint64_t last =
         hr_round_up(file->size_bytes - hr_min(file->size_bytes, SAMPLE_BYTES), HR_READ_ALIGNMENT);

@@ -1,5 +1,6 @@
 #include "io/storage/tree.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
 
@@ -30,23 +32,35 @@ const char *hr_tree_path(const struct hr_file_tree *tree, const char *root, uint
     return below;
 }
 
-uint64_t hr_tree_digest_heads(const struct hr_file_tree *tree, const char *root)
+bool hr_is_lasting_refusal(int number)
+{
+    return number == ENOENT || number == ENOTDIR || number == ELOOP || number == EACCES ||
+           number == EPERM;
+}
+
+enum hr_status hr_tree_digest_heads(const struct hr_file_tree *tree, const char *root,
+                                    uint64_t *digest, struct hr_error *error)
 {
     uint64_t count = hr_min(tree->file_count, SAMPLED_FILES_MAX);
-    uint64_t digest = 0;
     for (uint64_t i = 0; i < count; i++) {
         char path[PATH_MAX];
         uint8_t head[HEAD_BYTES];
         hr_tree_path(tree, root, i * tree->file_count / count, path);
         int file = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-        if (file < 0)
+        if (file < 0 && hr_is_lasting_refusal(errno))
             continue;
+        if (file < 0)
+            return hr_fail_system(error, errno, "open", path);
         ssize_t size = pread(file, head, sizeof head, 0);
+        int cause = errno;
         close(file);
+        /* A folder or a pipe that has taken the name is left for the run to report. */
+        if (size < 0 && cause != EISDIR && cause != ESPIPE)
+            return hr_fail_system(error, cause, "read", path);
         if (size > 0)
-            digest = hr_derive_bytes(digest, head, (size_t)size);
+            *digest = hr_derive_bytes(*digest, head, (size_t)size);
     }
-    return digest;
+    return HR_OK;
 }
 
 /* Zeros for a file that cannot be looked up. Reading it will say why. */

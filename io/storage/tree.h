@@ -42,8 +42,12 @@ const struct hr_tree_folder *hr_tree_folder_of(const struct hr_file_tree *tree, 
 const char *hr_tree_path(const struct hr_file_tree *tree, const char *root, uint64_t file,
                          char *path);
 
-/* A digest of the first bytes of some files, spread evenly. Unreadable ones count as empty. */
-uint64_t hr_tree_digest_heads(const struct hr_file_tree *tree, const char *root);
+/* Whether this errno of open() is about the name, and no passing failure of the machine. */
+bool hr_is_lasting_refusal(int number);
+
+/* Fold in the first bytes of some files, spread evenly. A lasting refusal counts as no bytes. */
+HR_MUST_CHECK enum hr_status hr_tree_digest_heads(const struct hr_file_tree *tree, const char *root,
+                                                  uint64_t *digest, struct hr_error *error);
 
 /* The size of all the files. With many, it is an estimate from some that are spread evenly. */
 uint64_t hr_tree_estimate_bytes(const struct hr_file_tree *tree, const char *root);

@@ -114,9 +114,12 @@ class Mapper:
         # As it is, StopIteration would read as the end of the loop.
         if isinstance(cause, StopIteration):
             raise error from cause
-        note = f"The map was given record {error.record} of {error.shard}"
+        start = "The map was given "
+        # A record of a tree is a whole file, and has no number.
+        record = "" if error.record is None else f"record {error.record} of "
+        note = f"{start}{record}{error.shard}"
         with contextlib.suppress(AttributeError):
-            others = [n for n in getattr(cause, "__notes__", ()) if not n.startswith(note[:25])]
+            others = [n for n in getattr(cause, "__notes__", ()) if not n.startswith(start)]
             cause.__notes__ = [*others, note]
             vars(cause).update(shard=error.shard, record=error.record)
         raise cause from cause.__cause__
