@@ -49,6 +49,9 @@ const char *const jobs[JOB_COUNT] = {
     "files=data/lines" TOKENIZED STREAM " pack=split pack_length=512 batch_size=4",
     "files=data/lines" TOKENIZED BLOCKS " feature=line:bytes",
 #endif
+    "files=data/tree feature=bytes:bytes feature=label:int64 shuffle=full",
+    "files=data/tree feature=bytes:uint8[-1],raw=uint8 feature=path:bytes where=label!=1 splits=2"
+    " remainder=pad",
 };
 
 static void write_tokenizer(const char *path)
@@ -107,6 +110,21 @@ static void write_shards(const char *folder, size_t count, size_t size, bool tar
     }
 }
 
+/* The names are long, so that even a small tree's list is stored. */
+static void write_tree(size_t count, size_t size)
+{
+    ck_assert_int_eq(mkdir("data/tree", 0777), 0);
+    for (size_t id = 0; id < JOB_SHARDS * count; id++) {
+        char path[128];
+        int folder_size = sprintf(path, "data/tree/part-%03zu", id / count);
+        ck_assert(id % count || mkdir(path, 0777) == 0);
+        (void)sprintf(path + folder_size, "/%060zu.jpg", id);
+        FILE *file = fopen(path, "we");
+        write_line(file, id, size);
+        ck_assert_int_eq(fclose(file), 0);
+    }
+}
+
 void make_job_data(const char *job, size_t shard_records, size_t record_bytes)
 {
     static const char *const kinds[] = {"tar", "lines", "flat", "none", "gzip", "zlib", "zstd"};
@@ -114,6 +132,8 @@ void make_job_data(const char *job, size_t shard_records, size_t record_bytes)
     (void)mkdir("data", 0777);
     if (strstr(job, "tokenizer"))
         write_tokenizer("data/tokenizer.json");
+    if (strstr(job, "data/tree") && access("data/tree", F_OK) != 0)
+        write_tree(shard_records, record_bytes);
     for (size_t i = 0; i < HR_COUNT_OF(kinds); i++) {
         char folder[32];
         (void)snprintf(folder, sizeof folder, "data/%s", kinds[i]);

@@ -5,10 +5,13 @@
 #include "tests/support/runs.h"
 
 #ifdef HAVE_TOKENIZER
-enum { JOB_COUNT = 25 };
+enum { JOB_COUNT = 27 };
 #else
-enum { JOB_COUNT = 23 };
+enum { JOB_COUNT = 25 };
 #endif
+
+/* The last two read data/tree, which has a file for each record and part-NNN as its classes. */
+enum { FIRST_TREE_JOB = JOB_COUNT - 2 };
 
 enum { JOB_SHARDS = 3 };
 

@@ -6,6 +6,7 @@
  * one. A seed fixes the job and each reader's dice, but not how threads interleave.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,13 +37,14 @@ struct disk {
     struct hr_random dice;
     unsigned depth;
     unsigned count;
+    int open_flags;
     struct hr_transfer transfers[]; /* Oldest first. */
 };
 
 static int open_disk(struct hr_reader *reader, unsigned depth, void **state)
 {
     struct disk *disk = *state = calloc(1, sizeof *disk + depth * sizeof *disk->transfers);
-    *disk = (struct disk){reader, {hr_derive(weather.seed, readers_opened++)}, depth, 0};
+    *disk = (struct disk){reader, {hr_derive(weather.seed, readers_opened++)}, depth, 0, 0};
     return 0;
 }
 
@@ -53,14 +55,25 @@ static void close_disk(void *state)
     free(state);
 }
 
-static void start(void *state, const struct hr_transfer *transfer)
+static void admit(struct disk *disk, const struct hr_transfer *transfer)
 {
-    struct disk *disk = state;
     if (disk->count == disk->depth)
         ck_abort_msg("seed %" PRIu64 ": more transfers than the depth", weather.seed);
+    disk->transfers[disk->count++] = *transfer;
+}
+
+static void start(void *state, const struct hr_transfer *transfer)
+{
     /* Whoever looks at the bytes too early sees rubbish. */
     memset(transfer->data, 0xa5, transfer->size);
-    disk->transfers[disk->count++] = *transfer;
+    admit(state, transfer);
+}
+
+static void start_open(void *state, struct hr_read *read, int flags)
+{
+    struct disk *disk = state;
+    disk->open_flags = flags;
+    admit(disk, &(struct hr_transfer){.read = read});
 }
 
 static bool strikes(struct disk *disk, enum fault fault, uint64_t one_in)
@@ -80,9 +93,15 @@ static int64_t carry_out(struct disk *disk, const struct hr_transfer *transfer)
         return -EINTR;
     if (strikes(disk, TRY_AGAIN, 10))
         return -EAGAIN;
+    const struct hr_read *read = transfer->read;
+    if (read->is_opening) {
+        int descriptor = open(read->shard->path, disk->open_flags);
+        return descriptor < 0 ? -errno : descriptor;
+    }
     size_t size = transfer->size;
+    uint64_t file_bytes = read->memory ? read->size : read->shard->size_bytes;
     if (strikes(disk, SHORT, 3))
-        size = 1 + hr_random_below(&disk->dice, hr_min(size, transfer->read->shard->size_bytes));
+        size = 1 + hr_random_below(&disk->dice, hr_min(size, file_bytes));
     ssize_t result = pread(transfer->descriptor, transfer->data, size, (off_t)transfer->offset);
     return result < 0 ? -errno : result;
 }
@@ -107,7 +126,7 @@ static void collect(void *state)
         end_any(disk);
 }
 
-static const struct hr_reader_kind simulated_kind = {
+static struct hr_reader_kind simulated_kind = {
     .name = "simulated",
     .open = open_disk,
     .close = close_disk,
@@ -166,6 +185,8 @@ static bool try_seed(uint64_t seed, const char *job, const struct run *reference
     readers_opened = 0;
     if (hr_random_below(&dice, 3) == 0)
         remove_folder("index");
+    /* io_uring opens a tree's files by itself, and pread leaves that to the reader. */
+    simulated_kind.start_open = hr_random_below(&dice, 3) ? start_open : NULL;
 
     uint64_t broken_before = injected[BROKEN];
     char position[POSITION_BYTES] = "";

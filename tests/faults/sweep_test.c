@@ -171,8 +171,9 @@ static enum hr_status inspect(const char *job)
 
 START_TEST(inspecting)
 {
-    prepare("files=data/zstd");
-    sweep(inspect, "files=data/zstd io_engine=pread");
+    const char *job = _i ? "files=data/tree io_engine=pread" : "files=data/zstd io_engine=pread";
+    prepare(job);
+    sweep(inspect, job);
 }
 END_TEST
 
@@ -312,11 +313,11 @@ void add_tests(TCase *tests)
     bool all = getenv("HEADRACE_TEST_SEEDS") != NULL;
     for (int job = 0; job < JOB_COUNT; job++) {
         if (all || job == 1 || job == 8 || job == 10 || job == 12 || job == 16 || job == 19 ||
-            job == 22 || job == 23)
+            job == 22 || job == 23 || job >= FIRST_TREE_JOB)
             tcase_add_loop_test(tests, reading, job, job + 1);
     }
     tcase_add_loop_test(tests, resuming_with_changes_and_no_cursor, 0, 2);
-    tcase_add_test(tests, inspecting);
+    tcase_add_loop_test(tests, inspecting, 0, 2);
     tcase_add_loop_test(tests, writing, 0, HR_COUNT_OF(compressions));
     tcase_add_loop_test(tests, converting, 0, 4);
     tcase_add_loop_test(tests, an_index_cut_short_by_sigkill_or_a_full_disk_misleads_no_later_run,
