@@ -35,7 +35,7 @@ enum hr_status hr_index_build(const struct hr_options *options, struct hr_error 
     for (size_t i = 0; status == HR_OK && i < sources.count; i++)
         status = hr_source_index_share(&sources.items[i], rank, ranks, error);
     if (status == HR_OK)
-        hr_sources_bound_index_folder(&sources);
+        hr_sources_bound_index_folder(sources.items, sources.count);
     hr_sources_close(&sources);
     hr_memory_close(memory);
     return status;

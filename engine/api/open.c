@@ -209,7 +209,7 @@ static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_erro
                           pipeline->shared->schema, &pipeline->shared->identity, &start, error);
     pipeline->counted_steps = start.counts.steps;
     if (status == HR_OK)
-        hr_sources_bound_index_folder(&pipeline->sources);
+        hr_sources_bound_index_folder(pipeline->sources.items, pipeline->sources.count);
     if (status == HR_OK)
         status = open_assigner(pipeline, &start, error);
     free(start.earlier_cursors);
@@ -313,7 +313,7 @@ enum hr_status hr_epoch_length(const struct hr_options *options, uint64_t *recor
                                       batches, error);
     }
     if (status == HR_OK)
-        hr_sources_bound_index_folder(&pipeline->sources);
+        hr_sources_bound_index_folder(pipeline->sources.items, pipeline->sources.count);
     if (records)
         *records = found;
     hr_pipeline_close(pipeline);

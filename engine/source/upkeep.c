@@ -37,11 +37,10 @@ static bool uses_folder(const struct hr_source *source)
            (source->fingerprint.heads && hr_fingerprint_is_cached(&source->shards));
 }
 
-void hr_sources_bound_index_folder(struct hr_sources *sources)
+void hr_sources_bound_index_folder(struct hr_source *sources, size_t count)
 {
     const struct hr_source_settings *settings = NULL;
-    for (struct hr_source *source = sources->items; source < sources->items + sources->count;
-         source++) {
+    for (struct hr_source *source = sources; source < sources + count; source++) {
         lease_stored_lengths(source);
         if (uses_folder(source))
             settings = source->settings;

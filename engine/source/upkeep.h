@@ -3,7 +3,7 @@
 #define HR_ENGINE_SOURCE_UPKEEP_H
 
 #include "engine/source/length_file.h"
-#include "engine/source/sources.h"
+#include "engine/source/source.h"
 
 /* Keep the source's index from eviction until the source is closed. Its index has been opened. */
 void hr_source_lease_index(struct hr_source *source);
@@ -13,6 +13,6 @@ void hr_source_lease_lengths(const struct hr_source *source, const struct hr_len
                              struct hr_index_lease *lease);
 
 /* Once all that the sources store is there: keep their lengths too, and evict what is too much. */
-void hr_sources_bound_index_folder(struct hr_sources *sources);
+void hr_sources_bound_index_folder(struct hr_source *sources, size_t count);
 
 #endif
