@@ -18,6 +18,7 @@
 #include "engine/run/threads.h"
 #include "engine/source/filter_check.h"
 #include "engine/source/key_check.h"
+#include "engine/source/trees.h"
 #include "engine/source/upkeep.h"
 #include "engine/start/jump.h"
 #include "engine/start/start.h"
@@ -181,8 +182,10 @@ static enum hr_status open_sources(struct hr_pipeline *pipeline, struct hr_error
         status = hr_check_keys(&pipeline->sources, error);
     for (size_t i = 0; status == HR_OK && i < pipeline->sources.count; i++)
         status = hr_source_check_filter(&pipeline->sources.items[i], error);
-    if (status == HR_OK)
+    if (status == HR_OK) {
+        hr_warn_of_mixed_classes(pipeline->sources.items, pipeline->sources.count);
         hr_warn_of_formats(pipeline->sources.items, pipeline->sources.count);
+    }
     return status;
 }
 
@@ -206,7 +209,7 @@ static enum hr_status connect_files(struct hr_pipeline *pipeline, struct hr_erro
                           pipeline->shared->schema, &pipeline->shared->identity, &start, error);
     pipeline->counted_steps = start.counts.steps;
     if (status == HR_OK)
-        hr_sources_bound_index_folder(&pipeline->sources);
+        hr_sources_bound_index_folder(pipeline->sources.items, pipeline->sources.count);
     if (status == HR_OK)
         status = open_assigner(pipeline, &start, error);
     free(start.earlier_cursors);
@@ -310,7 +313,7 @@ enum hr_status hr_epoch_length(const struct hr_options *options, uint64_t *recor
                                       batches, error);
     }
     if (status == HR_OK)
-        hr_sources_bound_index_folder(&pipeline->sources);
+        hr_sources_bound_index_folder(pipeline->sources.items, pipeline->sources.count);
     if (records)
         *records = found;
     hr_pipeline_close(pipeline);

@@ -21,6 +21,7 @@ SAVED_STEPS = 10
 
 ID = "--feature id:int64"
 AUTO = "--shuffle auto"
+ROWS = "--token-type uint16 --sequence-length 7"
 TEXT = "--feature ids:int32[-1],from=text,tokenize --tokenizer tokenizer.json"
 PICTURES = "pictures --batch-size 2 --feature label:int64 --feature p:uint8[8,8,3],from=bytes,image"
 RUNS = {
@@ -32,7 +33,7 @@ RUNS = {
     "best-fit-splits": f"{ID} data {AUTO} {PACK} --pack best_fit {SECOND_RANK} --remainder drop",
     "token-budget": f"{ID} data {AUTO} {IDS} --token-budget 100 --splits 2",
     "mix-buckets": f"{ID} {MIX} {IDS} --bucket-boundaries 3,6 --weight-unit tokens",
-    "shifted-rows": f"tokens --token-type uint16 --sequence-length 7 --feature tokens:int32[7] {AUTO}",
+    "shifted-rows": f"tokens {ROWS} --feature tokens:int32[7] {AUTO}",
     "parquet": f"{ID} table.parquet {AUTO} --shuffle-buffer 500",
     "parquet-splits": f"{ID} table.parquet {AUTO} {SECOND_RANK} --remainder pad",
     "where": f"{ID} {BLOCKS} --where id>=700 {SECOND_RANK} --remainder drop",
