@@ -16,7 +16,7 @@ Definition = ast.ClassDef | ast.FunctionDef
 HEADING = """<!-- Generated from the docstrings by `make update-docs`; do not edit. -->
 # Python reference
 
-[The Python guide](python.md) shows these in use."""
+[The Python guide](../guides/python.md) shows these in use."""
 
 # Their other keywords are the options, which have a page of their own.
 KEYWORDS = {

@@ -1,6 +1,7 @@
 /*
- * A position as text: where a run stands, and what its order was made from. docs/order.md has the
- * format. If records are grouped, a line follows for each of the rank's splits.
+ * A position as text: where a run stands, and what its order was made from.
+ * docs/internals/positions.md has the format. If records are grouped, a line follows for each of
+ * the rank's splits.
  *
  *     headrace-position version=2 step=40 ... shuffle=blocks seed=1 ... checksum=9a2f01c4
  *     headrace-cursor split=3 step=40 ... record=20000 group=17 checksum=5be0d213

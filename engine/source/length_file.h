@@ -1,7 +1,7 @@
 /*
- * The files that hold the stored lengths, as docs/index.md lays them out: one for each shard that
- * has places, and a manifest. A shard's file is pages of one size, so any range is a single read.
- * Nothing in it says where anything lies.
+ * The files that hold the stored lengths, as docs/internals/index-files.md lays them out: one for
+ * each shard that has places, and a manifest. A shard's file is pages of one size, so any range is
+ * a single read. Nothing in it says where anything lies.
  */
 #ifndef HR_ENGINE_SOURCE_LENGTH_FILE_H
 #define HR_ENGINE_SOURCE_LENGTH_FILE_H

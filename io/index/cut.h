@@ -1,4 +1,4 @@
-/* Cutting a shard into blocks, from its index alone. docs/order.md has the rule and its reasons. */
+/* Cutting a shard into blocks, from its index alone. docs/internals/windows.md has the rules. */
 #ifndef HR_IO_INDEX_CUT_H
 #define HR_IO_INDEX_CUT_H
 

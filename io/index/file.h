@@ -1,7 +1,7 @@
 /*
- * The files of an index, as docs/index.md lays them out. They hold no path. Each ends with a stamp:
- * a hash of all that it depends on, such as its shard's size and time. A file that has another
- * stamp than the reader expects is out of date.
+ * The files of an index, as docs/internals/index-files.md lays them out. They hold no path. Each
+ * ends with a stamp: a hash of all that it depends on, such as its shard's size and time. A file
+ * that has another stamp than the reader expects is out of date.
  */
 #ifndef HR_IO_INDEX_FILE_H
 #define HR_IO_INDEX_FILE_H

@@ -1,4 +1,4 @@
-/* docs/index.md gives the layout. */
+/* docs/internals/index-files.md gives the layout. */
 #include "io/index/page.h"
 
 #include "base/crc32c.h"

@@ -30,7 +30,7 @@ struct hr_packed_rows {
     size_t filled_rows; /* The rest are fillers. */
 };
 
-/* What some records come to. docs/statistics.md says which values are tokens. */
+/* What some records come to. docs/reference/statistics.md says which values are tokens. */
 struct hr_tally {
     uint64_t records;
     uint64_t tokens;

@@ -1,4 +1,4 @@
-/* The text of one where, parsed as docs/filters.md says. */
+/* The text of one where, parsed as docs/guides/filters.md says. */
 #ifndef HR_OPS_FILTER_CONDITION_H
 #define HR_OPS_FILTER_CONDITION_H
 

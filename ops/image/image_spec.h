@@ -1,4 +1,4 @@
-/* What an image feature asks for. docs/images.md has the meaning of each part. */
+/* What an image feature asks for. docs/guides/images.md has the meaning of each part. */
 #ifndef HR_OPS_IMAGE_IMAGE_SPEC_H
 #define HR_OPS_IMAGE_IMAGE_SPEC_H
 

@@ -1,4 +1,5 @@
-/* A spec is one feature that the user asked for, parsed and checked, as docs/features.md says. */
+/* A spec is one feature that the user asked for, parsed and checked, as docs/reference/features.md
+ * says. */
 #ifndef HR_OPS_SPEC_SPEC_H
 #define HR_OPS_SPEC_SPEC_H
 

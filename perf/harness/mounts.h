@@ -1,6 +1,6 @@
 /*
  * Where a run's shards lie: a JSON array with a row for each mount or server, on each host.
- * docs/bench.md describes the rows, under "storage".
+ * docs/reference/bench.md describes the rows, under "storage".
  */
 #ifndef HR_PERF_HARNESS_MOUNTS_H
 #define HR_PERF_HARNESS_MOUNTS_H

@@ -1,6 +1,6 @@
 /*
- * The result of a run is a JSON object, which docs/bench.md describes. A rank makes one, and those
- * of several ranks merge into another of the same form, on one machine or across many.
+ * The result of a run is a JSON object, which docs/reference/bench.md describes. A rank makes one,
+ * and those of several ranks merge into another of the same form, on one machine or across many.
  */
 #ifndef HR_PERF_HARNESS_RESULT_H
 #define HR_PERF_HARNESS_RESULT_H

@@ -182,7 +182,7 @@ def test_the_shipped_jobs_run(path, tmp_path):
 def test_every_key_of_the_harness_is_in_the_manual():
     keys = headrace("bench", "--help").stdout.split("Job keys:")[1].split("\nData:")[0]
     names = [name.replace("-", "_") for name in re.findall(r"^  --([\w-]+)", keys, re.MULTILINE)]
-    manual = (ROOT / "docs/bench.md").read_text()
+    manual = (ROOT / "docs/reference/bench.md").read_text()
     assert "ramp_time" in names
     assert [name for name in names if f"`{name}`" not in manual] == []
 

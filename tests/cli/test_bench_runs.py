@@ -36,7 +36,7 @@ def test_the_figures_add_up(tmp_path):
 
 def test_every_field_is_in_the_manual(tmp_path):
     text = RAW + "[j]\nsteps=2\ncompute_time=1ms\naccelerators=auto\naccelerators_limit=1\n"
-    manual = (ROOT / "docs/bench.md").read_text()
+    manual = (ROOT / "docs/reference/bench.md").read_text()
     assert [name for name in results(tmp_path, text)[0] if f"`{name}`" not in manual] == []
 
 

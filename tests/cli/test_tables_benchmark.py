@@ -10,7 +10,7 @@ pytest.importorskip("polars")
 
 
 def test_each_comparison_gives_its_rows(tmp_path):
-    small = ["--scale=0.001", "--text", ROOT / "docs/formats.md"]
+    small = ["--scale=0.001", "--text", ROOT / "docs/reference/formats.md"]
     call(sys.executable, ROOT / "perf/make_tables.py", tmp_path, *small)
     parts = ["clicks-parquet", "text", "text-jsonl"]
     script = [ROOT / "perf/table_rates.py", tmp_path, "--rounds=1", "--parts", *parts]

@@ -16,7 +16,9 @@ def test_every_command_has_help(command):
 
 
 def test_run_offers_every_option():
-    names = re.findall(r"^\| `(\w+)`", (ROOT / "docs/options.md").read_text(), re.MULTILINE)
+    names = re.findall(
+        r"^\| `(\w+)`", (ROOT / "docs/reference/options.md").read_text(), re.MULTILINE
+    )
     flags = re.findall(r"^  --([\w-]+)", headrace("run", "--help").stdout, re.MULTILINE)
     assert "batch_size" in names
     assert {name.replace("_", "-") for name in names} - set(flags) == {"index-output"}
@@ -27,7 +29,9 @@ def test_version():
     assert re.fullmatch(r"headrace \d+\.\d+\.\d+\n", headrace("--version").stdout)
 
 
-@pytest.mark.parametrize(("kind", "page"), [("options", "options.md"), ("man", "headrace.1")])
+@pytest.mark.parametrize(
+    ("kind", "page"), [("options", "reference/options.md"), ("man", "headrace.1")]
+)
 def test_generated_pages_are_current(kind, page):
     committed = (ROOT / "docs" / page).read_text()
     assert committed == call(BUILD / "cli/manual", kind).stdout, "run: make -C build update-docs"

@@ -158,7 +158,10 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
     write(tmp_path / "imagenet/train", ["cat/1.JPEG", "dog/1.JPEG"], lambda name: png(7))
     monkeypatch.chdir(tmp_path)
     names = {"headrace": headrace}
-    exec((ROOT / "docs/folders.md").read_text().split("```python")[1].split("```")[0], names)
+    exec(
+        (ROOT / "docs/reference/folders.md").read_text().split("```python")[1].split("```")[0],
+        names,
+    )
     (batch,) = names["loader"]
     assert batch["pixels"].shape == (2, 224, 224, 3)
     assert sorted(batch["label"]) == [0, 1]

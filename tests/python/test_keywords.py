@@ -25,13 +25,15 @@ def test_the_generated_keywords_are_current():
 def test_the_reference_is_current_and_has_every_public_name():
     package = ROOT / "python/headrace"
     generated = call(sys.executable, "-B", ROOT / "python/write_reference.py", package).stdout
-    assert (ROOT / "docs/python-api.md").read_text() == generated, "run: make -C build update-docs"
+    assert (ROOT / "docs/reference/python-api.md").read_text() == generated, (
+        "run: make -C build update-docs"
+    )
     for name in headrace.__all__:
         assert f"\n## {name}\n" in generated or f"\n| `{name}` |" in generated
 
 
 def test_every_documented_option_is_a_typed_keyword_with_help():
-    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/options.md").read_text(), re.M)
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/reference/options.md").read_text(), re.M)
     names = {name for row in rows for name in re.findall(r"`(\w+)`", row)}
     assert {"batch_size", "file_pattern"} < names
     parameters = inspect.signature(headrace.Loader).parameters

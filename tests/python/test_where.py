@@ -326,7 +326,9 @@ def test_the_page_runs(tmp_path, monkeypatch):
     (tmp_path / "web").mkdir()
     table = {"text": list(map(str, range(2000))), "score": [2, 3] * 1000, "language": ["en"] * 2000}
     pq.write_table(pa.table(table), "web/0.parquet")
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/filters.md").read_text(), re.S)
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/guides/filters.md").read_text(), re.S
+    )
     exec(code, names := {})
     train, valid = ([int(t) for b in names[n] for t in b["text"]] for n in ("train", "valid"))
     assert sorted(train + valid) == list(range(1, 2000, 2))

@@ -1,4 +1,4 @@
-"""The example in docs/text.md runs."""
+"""The example in docs/guides/text.md runs."""
 
 import json
 import re
@@ -19,7 +19,7 @@ def test_the_example_packs_every_token(tmp_path, monkeypatch):
     (tmp_path / "tokenizer.json").write_text(json.dumps(made_up(model)))
 
     batches = []
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/text.md").read_text(), re.S)
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/text.md").read_text(), re.S)
     exec(code, {"step": lambda ids: batches.append(ids.copy())})
     assert [batch.shape for batch in batches] == [(8, 2048)] * 2
     documents = np.concatenate(batches).reshape(-1, 128)

@@ -70,7 +70,7 @@ def test_the_manuals_recipe_gives_each_document_its_own_logits(data, attention):
         assert output.loss.item() == pytest.approx(mean_loss(model, documents), rel=1e-5)
         seen.extend(documents)
 
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/packing.md").read_text(), re.S)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/packing.md").read_text(), re.S)
     (recipe,) = (block for block in blocks if "cu_seq_lens_q" in block)
     exec(recipe, {"model": model, "step": step})
     assert sorted(seen) == sorted([*ids, END] for ids in DOCUMENTS)

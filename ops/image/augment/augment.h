@@ -1,6 +1,6 @@
 /*
  * Random changes to a resized picture: RandAugment or TrivialAugment, then colour jitter, and after
- * normalising random erasing. docs/augmentation.md has the meaning of each part.
+ * normalising random erasing. docs/guides/augmentation.md has the meaning of each part.
  *
  * Each part draws from a stream of its own, so adding one changes neither the others nor the crop.
  */
