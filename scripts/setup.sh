@@ -14,7 +14,7 @@ python_packages=(python3 python3-dev python3-venv)
 {
     # With both installed, Debian's mpirun is Open MPI's, and MPICH's is mpirun.mpich.
     test_packages=("${python_packages[@]}" groff-base git openmpi-bin mpich nginx-light curl openssl
-        xz-utils bzip2 lz4 zstd cmake)
+        xz-utils bzip2 lz4 zstd cmake libck-dev libconcurrentqueue-dev)
     lint_packages=("${python_packages[@]}" clang-format clang-tidy git libck-dev shellcheck)
     model_packages=(spin)
     aarch64_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)

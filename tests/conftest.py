@@ -29,3 +29,22 @@ def pytest_runtest_setup(item):
         pytest.skip("builds a wheel; run scripts/test --all")
     if item.get_closest_marker("s3"):
         pytest.skip("needs MinIO; run scripts/test --all")
+
+
+def fail_if_missing(report, config):
+    """The reasons are those of harness.missing() and pytest.importorskip()."""
+    if config.getoption("--all") and report.skipped and isinstance(report.longrepr, tuple):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if reason.startswith(("missing ", "could not import ")):
+            report.outcome, report.longrepr = "failed", reason
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return fail_if_missing((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return fail_if_missing((yield), collector.config)

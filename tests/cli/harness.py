@@ -11,6 +11,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HEADRACE_BUILD", ROOT / "build")).resolve()
 HEADRACE = BUILD / "headrace"
@@ -33,6 +35,11 @@ def call(*command, status=0, timeout=TIMEOUT_S, **options):
 
 def headrace(*arguments, **options):
     return call(HEADRACE, *arguments, **options)
+
+
+def missing(what):
+    """Skip a test that needs something which scripts/test installs. Under --all it then fails."""
+    pytest.skip(f"missing {what}; run scripts/test --all")
 
 
 def refuse_constant(name):

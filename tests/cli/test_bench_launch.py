@@ -7,7 +7,7 @@ import time
 
 import pytest
 from benching import bench, job_file, needs_bench, report_of, results
-from harness import HEADRACE, call, headrace, names_in, started, wait_until
+from harness import HEADRACE, call, headrace, missing, names_in, started, wait_until
 
 pytestmark = needs_bench
 
@@ -29,7 +29,7 @@ def launched(folder, rank, *flags):
 
 def test_under_mpirun(tmp_path):
     if not shutil.which("mpirun"):
-        pytest.skip("mpirun is not installed")
+        missing("mpirun")
     job_file(tmp_path, JOB)
     launch = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--host", "localhost:3", "-n", 3]
     process = call(*launch, HEADRACE, "bench", "job.ini", "--json", cwd=tmp_path)

@@ -8,7 +8,16 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import NUMBERED, framed, headrace, json_lines, payloads, run_suggested, summary
+from harness import (
+    NUMBERED,
+    framed,
+    headrace,
+    json_lines,
+    missing,
+    payloads,
+    run_suggested,
+    summary,
+)
 from shards import column, npy_bytes, tar_bytes, write, write_megatron
 
 TOKENS = "ids:int64[-1],from=tokens,ragged"
@@ -20,7 +29,7 @@ TEXT = b"\n".join(LINES) + b"\n"
 def tool(line, data):
     words = line.split()
     if not shutil.which(words[0]):
-        pytest.skip(f"needs {words[0]}; run scripts/test")
+        missing(words[0])
     return subprocess.run(words, input=data, stdout=subprocess.PIPE, check=True).stdout
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import BUILD, HEADRACE, ROOT, call
+from harness import BUILD, HEADRACE, ROOT, call, missing
 
 
 def compare(folder, *words, **options):
@@ -81,7 +81,7 @@ def test_the_table_and_the_chart_follow_from_the_stored_figures(tmp_path):
 
 def test_the_queues_lose_nothing(tmp_path):
     if not all(Path("/usr/include", name).exists() for name in ("ck_ring.h", "concurrentqueue")):
-        pytest.skip("needs libck-dev and libconcurrentqueue-dev")
+        missing("libck-dev and libconcurrentqueue-dev")
     stored = compare(tmp_path, "--parts", "mpmc")
     assert {each["against"] for each in stored} == {"moodycamel", "Concurrency Kit"}
 

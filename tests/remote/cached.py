@@ -7,8 +7,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import pytest
 from client import LONG_JOB, SHARDS
+from harness import missing
 from servers import find_program, nginx
 
 MIB = 1 << 20
@@ -36,7 +36,7 @@ class Counter:
 @contextmanager
 def counting_server(site, folder):
     if not find_program("nginx"):
-        pytest.skip("needs nginx; run scripts/test")
+        missing("nginx")
     directives = f"root {site}; access_log {folder}/sizes.log sizes;"
     with nginx(folder, directives, formats="log_format sizes '$status $body_bytes_sent';") as url:
         yield Counter(url, folder / "sizes.log")

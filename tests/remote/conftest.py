@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from client import Client, digest_of
 from google_storage import google_server
-from harness import headrace
+from harness import headrace, missing
 from hub import hub_server
 from servers import closed_port, find_program, nginx, no_services
 
@@ -38,7 +38,7 @@ def blobs_digest(site):
 def web(site, tmp_path_factory):
     """The URL of the site. It will also do as an S3 endpoint that checks and lists nothing."""
     if not find_program("nginx"):
-        pytest.skip("needs nginx; run scripts/test")
+        missing("nginx")
     rangeless = f"location /rangeless/ {{ alias {site}/; max_ranges 0; }}"
     with nginx(tmp_path_factory.mktemp("nginx"), f"root {site}; {rangeless}") as url:
         yield url

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from client import SHARDS, SHUFFLES
-from harness import write_shard
+from harness import missing, write_shard
 from proxy import proxy
 from servers import KEY_ID, SECRET, find_program, minio
 
@@ -21,7 +21,7 @@ TREE = [
 @pytest.fixture(scope="session")
 def store(site, tmp_path_factory):
     if not find_program("minio"):
-        pytest.skip("needs minio on the PATH, or micromamba for scripts/test to install it")
+        missing("minio on the PATH, or micromamba to install it")
     for name in TREE:
         (site / "tree" / name).parent.mkdir(parents=True, exist_ok=True)
         write_shard(site / "tree" / name, name.encode())

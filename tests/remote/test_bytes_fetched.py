@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from harness import headrace
+from harness import headrace, missing
 from servers import find_program, nginx
 
 KIB = 1 << 10
@@ -42,7 +42,7 @@ class Server:
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     if not find_program("nginx"):
-        pytest.skip("needs nginx; run scripts/test")
+        missing("nginx")
     folder = tmp_path_factory.mktemp("counted")
     directives = f"root {folder}; access_log {folder}/sizes.log sizes;"
     with nginx(folder, directives, formats="log_format sizes $body_bytes_sent;") as url:
@@ -69,7 +69,7 @@ def write_converted(folder, text):
 
 def write_frames(folder, text, *, end_with_lines):
     if not shutil.which("zstd"):
-        pytest.skip("needs zstd; run scripts/test")
+        missing("zstd")
     with (folder / "part.jsonl.zst").open("wb") as file:
         start = 0
         while start < len(text):

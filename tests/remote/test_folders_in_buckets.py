@@ -4,6 +4,7 @@ import gzip
 import json
 
 import pytest
+from harness import missing
 from layouts import (
     BY_CONTENT,
     COMPANIONS,
@@ -50,7 +51,7 @@ def disk(tmp_path_factory):
 @pytest.fixture(scope="module")
 def store(disk, tmp_path_factory):
     if not find_program("minio"):
-        pytest.skip("needs minio on the PATH, or micromamba for scripts/test to install it")
+        missing("minio on the PATH, or micromamba to install it")
     with minio(tmp_path_factory.mktemp("minio")) as running:
         running.make_bucket("data")
         paths = [path for path in disk.rglob("*") if path.is_file()]
