@@ -63,6 +63,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     /* A tree's files have no listed size or time; tests/python/test_folders.py changes those. */
-    add_seeded_test(tests, a_changed_shard_is_read_as_it_was_or_named,
-                    FIRST_TREE_JOB * CHANGE_COUNT);
+    tcase_add_loop_test(tests, a_changed_shard_is_read_as_it_was_or_named, 0,
+                        FIRST_TREE_JOB * CHANGE_COUNT);
 }

@@ -56,7 +56,7 @@ static void sweep(trial_function *trial, const char *subject)
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         for (enum refusal refusal = ONCE; refusal <= FROM_THEN_ON; refusal++) {
             /* Reads are all alike after the first few. */
-            bool thinned = resource == READING || SANITIZED;
+            bool thinned = resource == READING;
             for (uint64_t number = 0, refused = 1; refused;
                  number += thinned ? 1 + number / 16 : 1) {
                 (void)snprintf(place, sizeof place, "%s %" PRIu64 " refused%s", resources[resource],

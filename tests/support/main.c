@@ -8,9 +8,6 @@
 
 enum { AUTOMAKE_SKIPPED = 77, TEST_SECONDS_MAX = 300, OPEN_FOLDERS_MAX = 16 };
 
-/* A prime, since tests choose their options by a seed's remainders. */
-enum { SEED_STRIDE = SANITIZED ? 7 : 1 };
-
 struct hr_error error;
 static char scratch[4096];
 
@@ -18,12 +15,6 @@ void skip_suite(const char *reason)
 {
     printf("skipped: %s\n", reason);
     exit(AUTOMAKE_SKIPPED);
-}
-
-void add_seeded_test(TCase *tests, const TTest *test, int count)
-{
-    for (int seed = 0; seed < count; seed += SEED_STRIDE)
-        tcase_add_loop_test(tests, test, seed, seed + 1);
 }
 
 static void enter_own_folder(void)

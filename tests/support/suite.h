@@ -6,13 +6,6 @@
 #include <headrace.h>
 #include <string.h>
 
-/* A sanitizer makes a test up to ten times as slow, so the longest loops are cut short. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { SANITIZED = 1 };
-#else
-enum { SANITIZED = 0 };
-#endif
-
 /* Each suite defines this. */
 void add_tests(TCase *tests);
 
@@ -29,9 +22,6 @@ extern struct hr_error error;
         ck_assert_int_eq(call, expected);                                                          \
         assert_says(text);                                                                         \
     } while (0)
-
-/* Run a slow test with _i as each seed below count. A sanitizer's build takes every seventh. */
-void add_seeded_test(TCase *tests, const TTest *test, int count);
 
 /* From add_tests(): end the whole suite as skipped. */
 _Noreturn void skip_suite(const char *reason);
