@@ -27,18 +27,31 @@ _KEY = re.compile(rf"""\s*({_QUOTED}|[^;"'\s][^;]*?)\s*(?:;|$)""", re.DOTALL)
 _ESCAPES = {b"n": b"\n", b"r": b"\r", b"t": b"\t"}
 
 
-class Tokenizer(Protocol):
-    """That of the package tokenizers, or of Transformers."""
-
+class _Ready(Protocol):
     def get_vocab(self) -> dict[str, int]: ...
+
+
+class _Editable(Protocol):
+    def to_str(self) -> str: ...
+
+
+# That of the package tokenizers, which in 1.x is either editable or compiled, or of Transformers.
+Tokenizer = _Ready | _Editable
 
 
 def _is_transformers(tokenizer: Any) -> bool:
     return callable(tokenizer) and hasattr(tokenizer, "special_tokens_map")
 
 
+def _is_compiled(tokenizer: Any) -> bool:
+    return type(tokenizer).__name__ == "CompiledTokenizer"
+
+
 def json_of(tokenizer: Any) -> str | None:
     """None if it has no JSON, or if that would give other ids than it does itself."""
+    if _is_compiled(tokenizer):  # It gives its JSON only to pickle.
+        _, (stored,) = tokenizer.__reduce__()
+        return str(stored, "utf-8")
     if not _is_transformers(tokenizer) and not hasattr(tokenizer, "to_str"):
         raise TypeError(
             "tokenizer must be a path, a tokenizers.Tokenizer or a Transformers tokenizer, not "
@@ -80,13 +93,9 @@ class _Encoder:
     def __init__(self, source: Any, matches_special: bool) -> None:
         self._source, self._matches_special = source, matches_special
         self._tokenizer = source
+        self._keywords: dict[str, Any] = {}
         if isinstance(source, str):
-            from tokenizers import Tokenizer
-
-            self._tokenizer = Tokenizer.from_str(source)
-            self._tokenizer.no_truncation()
-            self._tokenizer.no_padding()
-            self._tokenizer.encode_special_tokens = not matches_special
+            self._open(source)
         elif not _is_transformers(source) and (
             source.truncation or source.padding or source.encode_special_tokens == matches_special
         ):
@@ -99,6 +108,20 @@ class _Encoder:
         starts = (n for n in range(self.frame_size + 1) if framed[n : n + len(plain)] == plain)
         self.closing_size = self.frame_size - next(starts, self.frame_size)
 
+    def _open(self, source: str) -> None:
+        import tokenizers
+
+        tokenizer = tokenizers.Tokenizer.from_str(source)
+        if hasattr(tokenizer, "compile"):  # From tokenizers 1.0 on.
+            tokenizer.truncation = tokenizer.padding = None
+            tokenizer = tokenizer.compile()
+            self._keywords["encode_special_tokens"] = not self._matches_special
+        else:
+            tokenizer.no_truncation()
+            tokenizer.no_padding()
+            tokenizer.encode_special_tokens = not self._matches_special
+        self._tokenizer = tokenizer
+
     def __reduce__(self) -> tuple[type["_Encoder"], tuple[Any, bool]]:
         return _Encoder, (self._source, self._matches_special)
 
@@ -110,9 +133,10 @@ class _Encoder:
                 text, add_special_tokens=is_framed, split_special_tokens=split, verbose=False
             )
             return list(call["input_ids"])
+        keywords = {"add_special_tokens": is_framed, **self._keywords}
         if len(text) < _LONG_TEXT:
-            return list(tokenizer.encode(text, add_special_tokens=is_framed).ids)
-        return list(tokenizer.encode_batch([text], add_special_tokens=is_framed)[0].ids)
+            return list(tokenizer.encode(text, **keywords).ids)
+        return list(tokenizer.encode_batch([text], **keywords)[0].ids)
 
     def id_max(self) -> int:
         return max([*self._tokenizer.get_vocab().values(), *self.encode("a", True)])
@@ -175,6 +199,7 @@ class _Request(NamedTuple):
     key: str
     is_framed: bool
     count_max: int  # Or 0.
+    expects_absence: bool  # The feature has a default, or a present column.
 
 
 class _Tokenizing:
@@ -186,15 +211,31 @@ class _Tokenizing:
         encoder: _Encoder,
         wanted: dict[str, _Request],
         alternatives: dict[str, tuple[str, ...]],
+        requires_text: bool,
     ):
         self._function, self._encoder, self._wanted = function, encoder, wanted
         self._alternatives = alternatives  # By the key that they make up.
+        self._requires_text = requires_text
 
-    def _tokens(self, text: Any, request: _Request) -> list[int] | None:
-        if isinstance(text, list | tuple) and len(text) == 1:  # As in an Example.
-            [text] = text
-        if text is None:
+    def _ids_of(self, fields: dict[str, Any], request: _Request) -> list[int] | None:
+        keys = (request.key, *self._alternatives.get(request.key, ()))
+        for key in keys:
+            if (text := follow(fields, key.encode(errors="surrogateescape"))) is not None:
+                return self._tokens(text, request)
+        if request.expects_absence:
             return None
+        # An absent key gets no empty row, since opening finds no mistyped key behind a map.
+        is_null = any(_is_null(fields, key) for key in keys)
+        if is_null and not self._requires_text:
+            return []
+        raise MismatchError(
+            f'feature "{request.key}" is {"null" if is_null else "missing"}, and has no default. '
+            "Add default=[] to give such records no ids, and present=COLUMN to mark them"
+        )
+
+    def _tokens(self, text: Any, request: _Request) -> list[int]:
+        if isinstance(text, list | tuple) and len(text) == 1 and text[0] is not None:
+            [text] = text  # As in an Example.
         if not isinstance(text, str | bytes):
             raise MismatchError(
                 f'feature "{request.key}" holds a {type(text).__name__}, but tokenize needs one '
@@ -216,12 +257,19 @@ class _Tokenizing:
         result = self._function(record, rng) if self._function else _with_json_members(record)
         for fields in Mapper.records_in(result):
             for name, request in self._wanted.items():
-                for key in (request.key, *self._alternatives.get(request.key, ())):
-                    text = follow(fields, key.encode(errors="surrogateescape"))
-                    if text is not None:
-                        break
-                fields[name] = self._tokens(text, request)
+                fields[name] = self._ids_of(fields, request)
             yield fields
+
+
+def _is_null(value: Any, key: str) -> bool:
+    """Whether a key such as a.b leads to a null, or through one."""
+    if value is None or not key or not isinstance(value, Mapping):
+        return value is None
+    return any(
+        _is_null(inner, key[len(name) + 1 :])
+        for name, inner in value.items()
+        if f"{key}.".startswith(f"{name}.")
+    )
 
 
 def _with_json_members(record: dict[str, Any]) -> dict[str, Any]:
@@ -248,7 +296,9 @@ def _request_for(text: str, feature: _Feature, encoder: _Encoder, id_max: int) -
         raise InvalidError(
             f"feature '{text}': the tokenizer has ids up to {id_max}, which do not fit {kind[1]}"
         )
-    request = _Request(feature.key, not way, int(limit) if limit.isdecimal() else 0)
+    count_max = int(limit) if limit.isdecimal() else 0
+    expects_absence = "default" in feature.modifiers or "present" in feature.modifiers
+    request = _Request(feature.key, not way, count_max, expects_absence)
     if request.is_framed and 0 < request.count_max <= encoder.frame_size:
         raise InvalidError(
             f"feature '{text}': truncate leaves no room for text beside the tokenizer's "
@@ -305,5 +355,8 @@ def tokenize_in_map(
         settings["map_input"] = sorted(keys - set(_ORIGINS))
     wanted = {name: request for request, name in names.items()}
     alternatives = {each.key: each.alternatives for each in features.values() if each.alternatives}
-    function = _Tokenizing(mapper.function if mapper else None, encoder, wanted, alternatives)
+    # As in the library, a null is an empty row unless there is packing or a map.
+    requires_text = mapper is not None or "pack_length" in settings
+    users_map = mapper.function if mapper else None
+    function = _Tokenizing(users_map, encoder, wanted, alternatives, requires_text)
     return Mapper(function, shows_stored_numbers=mapper is None)

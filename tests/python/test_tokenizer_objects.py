@@ -151,6 +151,29 @@ def test_bad_text_names_its_record(tmp_path, tokenizer):
     assert caught.value.record == 1
 
 
+@pytest.mark.parametrize("key", ["text", "meta.title", "other;text"])
+def test_a_null_text_is_a_missing_value(tmp_path, tokenizer, key):
+    def column(modifiers="", **keywords):
+        features = {"ids": f"int32[-1],from={key},tokenize{modifiers}"}
+        return lists(headrace.Loader(path, features, tokenizer=tokenizer, batch_size=2, **keywords))
+
+    path = tmp_path / "a.jsonl"
+    lines = ({"text": text, "meta": {"title": text}} for text in ("the", None))
+    path.write_text("\n".join(map(json.dumps, lines)))
+    [ids] = expected(tokenizer, ["the"])
+    assert column(",ragged") == [{"ids": [ids, []]}]
+    assert column(",ragged,default=[7]") == [{"ids": [ids, [7]]}]
+    assert column(",ragged,present=has") == [{"ids": [ids, []], "has": [True, False]}]
+    for keywords in ({"pack": "split", "pack_length": 4}, {"map": lambda record, rng: record}):
+        with pytest.raises(headrace.MismatchError, match=f'record 1.*"{key}" is .*no default'):
+            column(**keywords)
+
+
+def test_a_mistyped_key_is_an_error(texts, tokenizer):
+    with pytest.raises(headrace.MismatchError, match='"txet"'):
+        list(headrace.Loader(texts, {"ids": "int32[-1],from=txet,tokenize"}, tokenizer=tokenizer))
+
+
 def test_a_tokenizer_with_no_json(texts):
     class Halving:
         def pre_tokenize(self, text):
