@@ -32,11 +32,13 @@ static void list_tokens(const struct listing *listing, const json_t *array,
             listing->texts[*index] = hr_reading_keep(reading, content);
         }
         struct hr_added_token *token = &added->tokens[*index];
-        token->is_special |= hr_read_flag(reading, json, "special");
+        bool stays_special = token->is_special && !reading->is_version_2;
+        token->is_special = hr_read_flag(reading, json, "special") || stays_special;
         token->is_normalized = hr_read_flag(reading, json, "normalized");
         token->is_single_word = hr_read_flag(reading, json, "single_word");
         token->strips_left = hr_read_flag(reading, json, "lstrip");
         token->strips_right = hr_read_flag(reading, json, "rstrip");
+        token->hides_stripped = token->strips_right && reading->is_version_2;
     }
 }
 
@@ -69,7 +71,7 @@ static void normalize_tokens(const struct listing *listing, const struct hr_norm
 static uint64_t digest_of(const struct hr_added_token *token, struct hr_bytes text)
 {
     const uint8_t flags[] = {token->is_special, token->is_normalized, token->is_single_word,
-                             token->strips_left, token->strips_right};
+                             token->strips_left, token->strips_right + token->hides_stripped};
     return hr_derive_bytes(hr_derive_bytes(token->id, flags, sizeof flags), text.data, text.size);
 }
 
@@ -204,6 +206,8 @@ bool hr_token_scan_next(struct hr_token_scan *scan, struct hr_bytes *before, uin
             /* A token may itself be white space, and a long run must not be read for each. */
             stop = hr_skip_spaces(text + hr_max(scan->searched, scan->spaces_end), end);
             scan->spaces_end = (size_t)(stop - text);
+            if (token->hides_stripped)
+                scan->searched = scan->spaces_end;
         }
         if (start >= stop) /* The token before has stripped all of this one. */
             continue;

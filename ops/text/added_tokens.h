@@ -17,6 +17,7 @@ struct hr_added_token {
     bool is_single_word;
     bool strips_left;
     bool strips_right;
+    bool hides_stripped; /* No token is looked for in the white space that it strips. */
 };
 
 struct hr_token_set {

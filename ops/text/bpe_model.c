@@ -170,28 +170,17 @@ static void read_settings(struct hr_reading *reading, const json_t *json,
     hr_reading_note_text(reading, settings->end_of_word_suffix);
 }
 
-/* Merges join ids, so what the tokens' texts prove holds only if no two tokens share an id. */
-static bool has_distinct_ids(struct hr_reading *reading, const struct hr_vocabulary *vocabulary)
-{
-    if (vocabulary->id_max > HR_BPE_ID_MAX)
-        return false;
-    bool *is_used = calloc((size_t)vocabulary->id_max + 1, sizeof *is_used);
-    if (!is_used)
-        return hr_reading_has_memory(reading, false);
-    uint32_t count = 0;
-    while (count < vocabulary->count && !is_used[vocabulary->tokens[count].id])
-        is_used[vocabulary->tokens[count++].id] = true;
-    free(is_used);
-    return count == vocabulary->count;
-}
-
 /* Whether the ids of a word are those of its parts, as long as no merge crosses between them. */
 static bool allows_cuts(struct hr_reading *reading, const struct hr_vocabulary *vocabulary,
                         const struct hr_bpe_settings *settings)
 {
-    /* Unknown characters may be fused, or dropped so that their neighbours meet. */
+    /*
+     * Unknown characters may be fused, or dropped so that their neighbours meet. Merges join ids,
+     * so what the tokens' texts prove holds only if no two tokens share an id.
+     */
     return !settings->is_byte_level && !settings->ignore_merges && !has_affix(settings) &&
-           spells_every_byte(vocabulary, settings) && has_distinct_ids(reading, vocabulary);
+           spells_every_byte(vocabulary, settings) &&
+           hr_vocabulary_has_distinct_ids(reading, vocabulary);
 }
 
 void hr_bpe_model_read(struct hr_reading *reading, const json_t *json,

@@ -8,23 +8,32 @@ static void add_id(struct hr_reading *reading, const json_t *id, struct hr_frame
         frame->ids[frame->count++] = hr_read_id(reading, id);
 }
 
+/* Version 2.0 has the ids in the piece, and 1.0 has a name for them. */
+static const json_t *ids_of(struct hr_reading *reading, const json_t *json, const json_t *piece)
+{
+    if (reading->is_version_2)
+        return hr_read_array(reading, piece, "ids");
+    const char *name = hr_read_name(reading, hr_read_object(reading, piece, "SpecialToken"), "id");
+    const json_t *tokens = hr_read_object(reading, json, "special_tokens");
+    return hr_read_array(reading, hr_read_object(reading, tokens, name), "ids");
+}
+
 static void read_template(struct hr_reading *reading, const json_t *json, struct hr_frame *frame)
 {
     const json_t *pieces = hr_read_array(reading, json, "single");
     size_t text_count = 0;
     for (size_t i = 0; i < json_array_size(pieces); i++) {
-        const json_t *piece = json_array_get(pieces, i), *text = json_object_get(piece, "Sequence");
-        if (text) {
-            if (!hr_is_named(hr_read_name(reading, text, "id"), "A"))
+        const json_t *piece = json_array_get(pieces, i);
+        const json_t *text = reading->is_version_2 ? piece : json_object_get(piece, "Sequence");
+        const char *key = reading->is_version_2 ? "seq" : "id";
+        if (json_object_get(text, key)) {
+            if (!hr_is_named(hr_read_name(reading, text, key), "A"))
                 hr_reading_fail(reading, HR_INVALID, "the template for one text names a second");
             frame->opening_count = frame->count;
             text_count++;
             continue;
         }
-        const char *name =
-            hr_read_name(reading, hr_read_object(reading, piece, "SpecialToken"), "id");
-        const json_t *tokens = hr_read_object(reading, json, "special_tokens");
-        const json_t *ids = hr_read_array(reading, hr_read_object(reading, tokens, name), "ids");
+        const json_t *ids = ids_of(reading, json, piece);
         for (size_t k = 0; reading->status == HR_OK && k < json_array_size(ids); k++)
             add_id(reading, json_array_get(ids, k), frame);
     }

@@ -15,6 +15,8 @@ static struct hr_normalizer_step *add_step(struct hr_reading *reading,
         hr_reading_fail(reading, HR_UNSUPPORTED, "it has more than %d steps", HR_STEPS_MAX);
         return NULL;
     }
+    if (reading->is_version_2 && (kind == HR_NORMALIZE_FORM || detail & HR_TRAIT_UPPER))
+        detail |= HR_NEWER_UNICODE;
     hr_reading_note(reading, (uint64_t)kind << 32 | detail);
     struct hr_normalizer_step *step = &normalizer->steps[normalizer->step_count++];
     *step = (struct hr_normalizer_step){.kind = kind, .detail = detail};
@@ -175,7 +177,7 @@ static bool change_characters(unsigned traits, struct hr_bytes *text,
         hr_sink_copy(&sink, at, found);
         at = found;
         uint32_t code = hr_read_code(&at);
-        change_character(&sink, code, hr_traits(code) & traits);
+        change_character(&sink, code, hr_traits_in(traits, code) & traits);
     }
     hr_sink_copy(&sink, at, end);
     return hr_sink_close(&sink, workspace, text);

@@ -17,7 +17,7 @@ enum hr_normalizer_kind {
 
 struct hr_normalizer_step {
     enum hr_normalizer_kind kind;
-    unsigned detail;
+    unsigned detail; /* It may also have HR_NEWER_UNICODE. */
     struct hr_pattern pattern;
     struct hr_bytes content; /* What is prepended, or put in place of the pattern. */
 };

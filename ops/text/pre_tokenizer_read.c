@@ -12,6 +12,11 @@ static struct hr_pre_tokenizer_step *add_step(struct hr_reading *reading,
         hr_reading_fail(reading, HR_UNSUPPORTED, "it has more than %d steps", HR_STEPS_MAX);
         return NULL;
     }
+    /* With the other behaviors, tokenizers 1.x still goes by the old list of punctuation. */
+    bool cuts_each = step.behavior == HR_SPLIT_REMOVED || step.behavior == HR_SPLIT_ISOLATED;
+    if (reading->is_version_2 && (step.pattern.traits == HR_TRAIT_NUMERIC ||
+                                  (step.pattern.traits == HR_TRAIT_PUNCTUATION && cuts_each)))
+        step.pattern.traits |= HR_NEWER_UNICODE;
     const uint64_t facts[] = {step.kind,           step.behavior,       step.inverts,
                               step.prepend_scheme, step.pattern.traits, step.pattern.matches_words};
     for (size_t i = 0; i < HR_COUNT_OF(facts); i++)
@@ -114,6 +119,9 @@ void hr_pre_tokenizer_read(struct hr_reading *reading, const json_t *json,
             hr_pre_tokenizer_read(reading, json_array_get(parts, i), pre_tokenizer);
     } else if (hr_is_named(type, "ByteLevel")) {
         read_byte_level(reading, json, pre_tokenizer);
+    } else if (hr_is_named(type, "PrefixSpace") && reading->is_version_2) {
+        add_step(reading, pre_tokenizer,
+                 (struct hr_pre_tokenizer_step){.kind = HR_PRE_PREFIX_SPACE});
     } else if (hr_is_named(type, "Split")) {
         read_split(reading, json, pre_tokenizer);
     } else if (hr_is_named(type, "Metaspace")) {

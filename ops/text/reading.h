@@ -19,6 +19,7 @@ struct hr_reading {
     struct hr_error *error;
     const char *part;     /* The top-level member that is being read, for messages. */
     uint64_t fingerprint; /* Each part folds in what it has understood. */
+    bool is_version_2;    /* Of the format. The ids are then those of tokenizers 1.x. */
 };
 
 /* Fail with a cause, which is put after the part's name. */

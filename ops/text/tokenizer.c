@@ -6,6 +6,7 @@
 #include "ops/text/document.h"
 #include "ops/text/parts.h"
 #include "ops/text/unicode.h"
+#include "ops/text/version_2.h"
 
 /* Older files leave the type out. */
 static const char *model_type(struct hr_reading *reading, const json_t *model)
@@ -33,9 +34,9 @@ static void read_bpe(struct hr_reading *reading, const json_t *model,
 }
 
 /*
- * For prepend_scheme=first, tokenizers traces each character back to its place in the original
- * text. Here a piece is the first if it starts where the text does, which is the same in these
- * cases.
+ * For prepend_scheme=first, tokenizers 0.23 traces each character back to its place in the original
+ * text. Here, as in 1.x, a piece is the first if it starts where the text does, which is the same
+ * in these cases.
  */
 static void check_first_piece(struct hr_reading *reading, const struct hr_tokenizer *tokenizer)
 {
@@ -59,14 +60,16 @@ static const json_t *begin_part(struct hr_reading *reading, const json_t *root, 
     return hr_optional_member(root, name);
 }
 
-static void read_parts(struct hr_reading *reading, const json_t *root,
-                       struct hr_vocabulary *vocabulary, struct hr_tokenizer *tokenizer)
+static void read_parts(struct hr_reading *reading, json_t *root, struct hr_vocabulary *vocabulary,
+                       struct hr_tokenizer *tokenizer)
 {
     reading->part = "version";
     if (json_object_get(root, "version")) {
         const char *version = hr_read_name(reading, root, "version");
-        if (!hr_is_named(version, "1.0"))
-            hr_reading_fail(reading, HR_UNSUPPORTED, "it is %.80s, and only 1.0 is read", version);
+        reading->is_version_2 = hr_is_named(version, "2.0");
+        if (!hr_is_named(version, "1.0") && !reading->is_version_2)
+            hr_reading_fail(reading, HR_UNSUPPORTED, "it is %.80s, and only 1.0 and 2.0 are read",
+                            version);
     }
 
     /* This comes first, since another model is what a user should hear of first. */
@@ -75,6 +78,8 @@ static void read_parts(struct hr_reading *reading, const json_t *root,
     if (!hr_is_named(type, "BPE") && !hr_is_named(type, "WordPiece"))
         hr_reading_refuse(reading, type, "BPE and WordPiece");
     hr_vocabulary_read(reading, hr_read_object(reading, model, "vocab"), vocabulary);
+    if (reading->is_version_2)
+        hr_version_2_rewrite(reading, root, vocabulary);
 
     hr_normalizer_read(reading, begin_part(reading, root, "normalizer"), &tokenizer->normalizer);
     hr_frame_read(reading, begin_part(reading, root, "post_processor"), &tokenizer->frame);
@@ -86,7 +91,8 @@ static void read_parts(struct hr_reading *reading, const json_t *root,
     hr_added_tokens_read(reading, added, vocabulary, &tokenizer->normalizer, &tokenizer->added);
     hr_pre_tokenizer_read(reading, begin_part(reading, root, "pre_tokenizer"),
                           &tokenizer->pre_tokenizer);
-    check_first_piece(reading, tokenizer);
+    if (!reading->is_version_2)
+        check_first_piece(reading, tokenizer);
     tokenizer->step_count = tokenizer->pre_tokenizer.step_count;
 
     begin_part(reading, root, "model");

@@ -1,6 +1,7 @@
 #include "ops/text/unicode.h"
 
 #include <pthread.h>
+#include <string.h>
 
 #include "base/numbers.h"
 
@@ -15,9 +16,16 @@ struct case_run {
     int32_t distance;
 };
 
+struct composite {
+    uint32_t first;
+    uint32_t second;
+    uint32_t code;
+};
+
+#include "ops/text/unicode_changes.h"
 #include "ops/text/unicode_table.h"
 
-uint16_t hr_direct_traits[HR_DIRECT_CODES];
+uint16_t hr_direct_traits[2][HR_DIRECT_CODES];
 static unsigned ascii_traits;
 
 static void expand_runs(void)
@@ -25,9 +33,12 @@ static void expand_runs(void)
     size_t run = 0;
     for (uint32_t code = 0; code < HR_DIRECT_CODES; code++) {
         run += trait_runs[run + 1].first == code;
-        hr_direct_traits[code] = trait_runs[run].traits;
+        hr_direct_traits[0][code] = trait_runs[run].traits;
         ascii_traits |= code < 0x80 ? trait_runs[run].traits : 0;
     }
+    memcpy(hr_direct_traits[1], hr_direct_traits[0], sizeof *hr_direct_traits);
+    for (size_t i = 0; i < HR_COUNT_OF(changes); i++)
+        hr_direct_traits[1][changes[i].code] = changes[i].traits;
 }
 
 void hr_traits_prepare(void)
@@ -44,10 +55,28 @@ unsigned hr_search_traits(uint32_t code)
     return trait_runs[run].traits;
 }
 
+const struct hr_unicode_change *hr_unicode_change_of(uint32_t code)
+{
+    size_t at = 0;
+    for (size_t count = HR_COUNT_OF(changes); count > 1; count -= count / 2)
+        at += changes[at + count / 2].code <= code ? count / 2 : 0;
+    return &changes[at];
+}
+
+uint32_t hr_newer_composite(uint32_t first, uint32_t second)
+{
+    for (size_t i = 0; i < HR_COUNT_OF(composites); i++)
+        if (composites[i].first == first && composites[i].second == second)
+            return composites[i].code;
+    return 0;
+}
+
 uint32_t hr_lower_case(uint32_t code)
 {
     if (code < 0x80)
         return code - 'A' + 'a';
+    if (!(hr_traits(code) & HR_TRAIT_UPPER))
+        return hr_unicode_change_of(code)->becomes[0];
     size_t run = 0;
     for (size_t count = HR_COUNT_OF(case_runs); count > 1; count -= count / 2)
         run += case_runs[run + count / 2].first <= code ? count / 2 : 0;
@@ -93,7 +122,7 @@ const uint8_t *hr_find_trait(const uint8_t *at, const uint8_t *end, unsigned tra
                 at = skip_ascii(at, end - 1, 'A', 'Z' + 1);
         }
         const uint8_t *character = at;
-        if (hr_traits(hr_read_code(&at)) & traits)
+        if (hr_traits_in(traits, hr_read_code(&at)) & traits)
             return character;
     }
     return end;

@@ -28,19 +28,46 @@ enum hr_trait {
     HR_TRAIT_ODD_SPACE = 1 << 15 /* BERT's cleaning turns it into a space. */
 };
 
+/*
+ * Set beside traits or a normal form, this asks for what tokenizers 1.x knows instead of 0.23. It
+ * goes into fingerprints.
+ */
+enum { HR_NEWER_UNICODE = 1 << 16 };
+
 /* The first two planes, which hold nearly all text, are looked up directly. */
 enum { HR_DIRECT_CODES = 0x20000 };
-extern uint16_t hr_direct_traits[HR_DIRECT_CODES];
+extern uint16_t hr_direct_traits[2][HR_DIRECT_CODES]; /* The older, and the newer. */
 
 /* Call this before the functions below. Any thread may, any number of times. */
 void hr_traits_prepare(void);
 
 unsigned hr_search_traits(uint32_t code);
 
+/* Of flags, only HR_NEWER_UNICODE counts. */
+static inline unsigned hr_traits_in(unsigned flags, uint32_t code)
+{
+    const uint16_t *direct = hr_direct_traits[(flags & HR_NEWER_UNICODE) != 0];
+    return code < HR_DIRECT_CODES ? direct[code] : hr_search_traits(code);
+}
+
 static inline unsigned hr_traits(uint32_t code)
 {
-    return code < HR_DIRECT_CODES ? hr_direct_traits[code] : hr_search_traits(code);
+    return hr_traits_in(0, code);
 }
+
+/* A character whose traits differ with HR_NEWER_UNICODE. All are in the first two planes. */
+struct hr_unicode_change {
+    uint32_t code;
+    uint16_t traits;
+    uint8_t combining_class;
+    uint32_t becomes[4]; /* Its new decomposition or lower case, up to a 0. */
+};
+
+/* Only for such a character. */
+const struct hr_unicode_change *hr_unicode_change_of(uint32_t code);
+
+/* The character that two compose to only with HR_NEWER_UNICODE, or 0. */
+uint32_t hr_newer_composite(uint32_t first, uint32_t second);
 
 /* For a character with HR_TRAIT_UPPER: the first character of its lower case. */
 uint32_t hr_lower_case(uint32_t code);

@@ -68,3 +68,18 @@ uint32_t hr_vocabulary_find(const struct hr_vocabulary *vocabulary, struct hr_by
     uint32_t entry = *slot_of(vocabulary, text, hash_of(text));
     return entry ? vocabulary->tokens[entry - 1].id : HR_BPE_NO_ID;
 }
+
+bool hr_vocabulary_has_distinct_ids(struct hr_reading *reading,
+                                    const struct hr_vocabulary *vocabulary)
+{
+    if (vocabulary->id_max > HR_BPE_ID_MAX)
+        return false;
+    bool *is_used = calloc((size_t)vocabulary->id_max + 1, sizeof *is_used);
+    if (!is_used)
+        return hr_reading_has_memory(reading, false);
+    uint32_t count = 0;
+    while (count < vocabulary->count && !is_used[vocabulary->tokens[count].id])
+        is_used[vocabulary->tokens[count++].id] = true;
+    free(is_used);
+    return count == vocabulary->count;
+}

@@ -23,4 +23,8 @@ void hr_vocabulary_destroy(struct hr_vocabulary *vocabulary);
 /* HR_BPE_NO_ID if there is no such token. */
 uint32_t hr_vocabulary_find(const struct hr_vocabulary *vocabulary, struct hr_bytes text);
 
+/* Whether no two tokens share an id, and none exceeds HR_BPE_ID_MAX. */
+bool hr_vocabulary_has_distinct_ids(struct hr_reading *reading,
+                                    const struct hr_vocabulary *vocabulary);
+
 #endif

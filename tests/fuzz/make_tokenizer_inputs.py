@@ -81,10 +81,25 @@ CASES = {
             step("Whitespace"), step("Punctuation", behavior="Contiguous"), byte_level(regex=False)
         ),
     ),
+    "version-2": made_up(
+        step("BPE", vocab=numbered(["a", "b", "_", "ab"]), merges=[["a", "b"]], byte_level=True),
+        version="2.0",
+        normalizer=normalizers(step("NFKC"), step("Lowercase")),
+        piece_normalizer=step(
+            "Metaspace", replacement="_", prepend="first", whitespace_match="only_space"
+        ),
+        pre_tokenizer=pre_tokenizers(
+            step("Digits"),
+            step("Split", pattern={"Regex": {"pattern": r"\s+", "syntax": "oniguruma"}}),
+        ),
+        post_processor=step("TemplateProcessing", single=[{"ids": [1]}, {"seq": "A"}]),
+        added_tokens=[TOKENS[0], added("x", "normalized", "rstrip") | {"control": False}],
+    ),
 }
 
 if __name__ == "__main__":
     INPUTS.mkdir(exist_ok=True)
     for name, file in CASES.items():
-        text = json.dumps(file | {"added_tokens": TOKENS}, ensure_ascii=False, separators=",:")
+        file.setdefault("added_tokens", TOKENS)
+        text = json.dumps(file, ensure_ascii=False, separators=",:")
         (INPUTS / name).write_bytes("\n--\n".join([text, *TEXTS]).encode())

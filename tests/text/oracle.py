@@ -121,4 +121,5 @@ def template(*pieces):
         for ids in pieces
         if ids != "A"
     }
-    return step("TemplateProcessing", single=single, pair=single, special_tokens=special)
+    pair = [*single, {"Sequence": {"id": "B", "type_id": 1}}]
+    return step("TemplateProcessing", single=single, pair=pair, special_tokens=special)

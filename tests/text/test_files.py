@@ -57,7 +57,7 @@ def test_the_files_own_truncation_and_padding_are_ignored():
         ({"model_type": "gpt2"}, "is a model's config.json"),
         ({"config": {"pattern": "."}, "vocab": []}, "is a tekken.json"),
         ([], 'has no "model"'),
-        (made_up(version="2.0"), "only 1.0"),
+        (made_up(version="3.0"), "only 1.0 and 2.0"),
         (made_up(bpe(dropout=0.1)), "dropout is not implemented"),
         (made_up({"vocab": [["a", 0.0]], "unk_id": 0}), "Unigram is not implemented"),
         (made_up(step("WordLevel", vocab={})), "WordLevel is not implemented"),
