@@ -1,5 +1,6 @@
 """Real tokenizers give the ids that tokenizers gives."""
 
+import newer_oracle
 import published
 import pytest
 from oracle import check, headrace_ids
@@ -25,6 +26,11 @@ def test_prose_code_and_awkward_text(file):
 
 def test_special_tokens_that_the_text_spells_out(file):
     check(file, awkward_texts(file, 2000, seed=2), plain=True)
+
+
+def test_saved_by_tokenizers_1(file):
+    awkward = awkward_texts(file, 30_000 if THOROUGH else 2000, seed=1)
+    newer_oracle.check(file, awkward + long_runs(10_000) + prose_and_code())
 
 
 @pytest.mark.parametrize("name", ["google-t5/t5-small", "FacebookAI/xlm-roberta-base"])
