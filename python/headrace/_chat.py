@@ -44,6 +44,8 @@ class Chat:
         max_length: Keep only so many tokens. A chat with nothing left to learn is dropped, with a
             warning.
         messages: The stored key of the messages.
+        system: The stored key of a system prompt beside the messages, which a record may lack. None
+            ignores it.
         tools: The stored key of the tools' schemas, which a record may lack. None ignores them.
         chat_template: A template, or the name of one of the tokenizer's, in place of its default.
         template_kwargs: Variables for the template, such as enable_thinking.
@@ -62,6 +64,7 @@ class Chat:
         *,
         max_length: int | None = None,
         messages: str = "messages",
+        system: str | None = "system",
         tools: str | None = "tools",
         chat_template: str | None = None,
         template_kwargs: Mapping[str, Any] | None = None,
@@ -90,6 +93,7 @@ class Chat:
             "variables": {**tokenizer.special_tokens_map, **(template_kwargs or {})},
             "max_length": max_length,
             "messages": messages,
+            "system": system,
             "tools": tools,
             "special_tokens": special_tokens if is_named else sorted(special_tokens),
             "date": date.isoformat(),
@@ -111,9 +115,11 @@ class Chat:
         settings = json.loads(state)
         self._state = state
         self._messages_key: str = settings["messages"]
+        self._system_key: str | None = settings["system"]
         self._tools_key: str | None = settings["tools"]
         self.max_length: int | None = settings["max_length"]
-        self.inputs = tuple(filter(None, (self._messages_key, self._tools_key, _RECORD_VARIABLES)))
+        keys = (self._messages_key, self._system_key, self._tools_key, _RECORD_VARIABLES)
+        self.inputs = tuple(filter(None, keys))
         self.version = "chat-" + hashlib.sha256(state.encode()).hexdigest()[:32]
 
         self._encoder = Encoder(settings["tokenizer"])
@@ -159,9 +165,14 @@ class Chat:
         guard = partial(self._encoder.guard, matched=self._matched)
         # A token that the template itself looks for in a reply, such as </think>, is markup there.
         guard_reply = partial(self._encoder.guard, matched=self._matched | finder.template.searched)
+        chat = [
+            finder.dialect.message(each, f"message {number}", is_padded)
+            for number, each in enumerate(stored)
+        ]
+        if self._system_key and (prompt := record.get(self._system_key)):
+            chat = finder.dialect.with_system_prompt(chat, prompt, f'"{self._system_key}"')
         messages, turns = [], []
-        for number, each in enumerate(stored):
-            message = finder.dialect.message(each, f"message {number}", is_padded)
+        for number, message in enumerate(chat):
             is_reply = message["role"] == "assistant"
             messages.append(with_strings(message, guard_reply if is_reply else guard))
             # A greeting that opens the chat has no prompt to be learned from.

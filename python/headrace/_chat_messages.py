@@ -198,3 +198,16 @@ class Dialect:
             message[self._thinking] = thinking
         message["content"] = self._content(message, what, is_padded)
         return message
+
+    def with_system_prompt(self, chat: list[Message], prompt: Any, what: str) -> list[Message]:
+        """chat is of messages that message() gave, and may open with the same prompt already."""
+        content = with_strings(prompt, str)
+        first = self.message({"role": "system", "content": content}, what, False)
+        if not chat or chat[0]["role"] not in ("system", "developer"):
+            return [first, *chat]
+        if text_of(chat[0]) != text_of(first):
+            raise MismatchError(
+                f"{what} and the chat's first message are different system prompts; to go by the "
+                "message alone, give Chat system=None"
+            )
+        return chat

@@ -149,6 +149,24 @@ def test_every_way_to_store_a_chat_gives_the_same(tokenizer, plain):
         assert stored == before
 
 
+def test_a_system_prompt_beside_the_messages_opens_the_chat(tokenizer, plain, tmp_path):
+    messages = talk("Two and two?", "Four.")
+    whole = [{"role": "system", "content": "Be brief."}, *messages]
+    prompted, bare = expect(tokenizer, chatml(whole)), expect(tokenizer, chatml(messages))
+    stored = [(messages, "Be brief."), (whole, "Be brief."), (messages, ""), (messages, None)]
+    path = tmp_path / "chats.jsonl"
+    path.write_text("".join(json.dumps({"messages": m, "system": s}) + "\n" for m, s in stored))
+    loader = headrace.Loader(path, {"input_ids": "int64[-1]"}, map=plain, batch_size=1)
+    assert [batch["input_ids"][0].tolist() for batch in loader] == [
+        each["input_ids"] for each in (prompted, prompted, bare, bare)
+    ]
+    named = Chat(tokenizer, chat_template=PLAIN, system="rules")
+    assert run(named, messages, rules=b"Be brief.", system="Linux") == [prompted]
+    with pytest.raises(headrace.MismatchError, match="different system prompts"):
+        run(plain, whole, system="Be long.")
+    assert run(Chat(tokenizer, chat_template=PLAIN, system=None), messages, system="a") == [bare]
+
+
 @pytest.mark.parametrize("arguments", ["c.function.arguments | tojson", "c.function.arguments"])
 def test_tool_calls_are_learned_and_their_results_are_not(tokenizer, arguments):
     def agent(spell):
