@@ -137,7 +137,12 @@ class Keychain:
         return self
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._function, self._aws, {} if self._function else self._given
+        if self._function is None:
+            return None, self._aws, self._given
+        from ._providers import refuse_to_store_state_of
+
+        refuse_to_store_state_of(self._function)
+        return self._function, self._aws, {}
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._function, self._aws, providers = state

@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import sys
 import time
 from collections.abc import Callable
 from importlib import import_module
@@ -52,8 +53,17 @@ def _refuse_to_store(what: str) -> None:
 def _unpicklable(what: str) -> TypeError:
     return TypeError(
         f"a Loader with {what} in its credentials cannot be pickled; give credentials a function "
-        "that makes them instead"
+        "that makes them instead, and define it at the top of a module"
     )
+
+
+def refuse_to_store_state_of(function: Callable[[], Any]) -> None:
+    """Only a name is sure to hold no secret. A partial, a closure or a method has its values."""
+    found: Any = sys.modules.get(getattr(function, "__module__", None) or "")
+    for name in getattr(function, "__qualname__", "").split("."):
+        found = getattr(found, name, None)
+    if found != function:
+        _refuse_to_store(f"a {type(function).__name__} that may hold a secret")
 
 
 def _seconds(expiry: datetime.datetime | float | None) -> int:
@@ -75,7 +85,9 @@ class Token(Provider):
         return Answer(f"credentials[{self._server!r}]", token, _seconds(expiry))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if not callable(self._token):
+        if callable(self._token):
+            refuse_to_store_state_of(self._token)
+        else:
             _refuse_to_store("a token")
         return Token, (self._server, self._token)
 

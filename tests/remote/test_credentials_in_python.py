@@ -217,6 +217,30 @@ def test_secrets_reach_other_processes_but_no_stored_pickle(client, server):
     assert key_ids(server) == {"given"}
 
 
+def test_a_function_that_holds_a_secret_is_not_pickled(client, server):
+    program = """
+        from functools import partial
+
+        def fetch():
+            return "hidden"
+
+        class Vault:
+            def __init__(self):
+                self.token = "hidden"
+
+            def __call__(self):
+                return self.token
+
+        holders = [partial(str, "hidden"), Vault(), Vault().__call__, "hidden".strip]
+        for given in [partial(dict, {"hf://": "hidden"}), *({"hf://": each} for each in holders)]:
+            print(failure(pickle.dumps, loader(credentials=given)))
+        print(count(pickle.loads(pickle.dumps(loader(credentials={"hf://": fetch})))))
+    """
+    *refusals, records = python(client, program).splitlines()
+    assert ["may hold a secret" in line for line in refusals] == [True] * 5
+    assert records == "1500"
+
+
 def test_no_repr_holds_a_secret(client, server):
     url = f"{server.url}/tokens/{SHARDS}?signature=hidden".replace("//", "//me:hidden@")
     program = f"source = headrace.Source({url!r}); print(source, loader(source), loader({url!r}))"
