@@ -16,6 +16,7 @@
 #include "engine/source/watch.h"
 #include "io/csv/probe.h"
 #include "io/scan/probe.h"
+#include "io/scan/strays.h"
 #include "io/write/convert/paths.h"
 
 enum {
@@ -33,6 +34,7 @@ typedef enum hr_status task_function(struct converter *converter, struct hr_copi
 
 struct converter {
     struct hr_conversion *conversion;
+    const struct hr_source_settings *settings;
     struct hr_shards inputs;
     struct hr_copy_config config;
     struct hr_skip_log skips;
@@ -222,6 +224,10 @@ static enum hr_status probe(void *context, struct hr_io_counters *counters,
     struct hr_copy_config *config = &converter->config;
     struct hr_shards *inputs = &converter->inputs;
     enum hr_status status = hr_probe(inputs, &config->reading, counters, &config->scan, error);
+    if (status == HR_OK)
+        status = hr_refuse_strays(inputs, converter->settings->shards.patterns,
+                                  converter->settings->shards.pattern_count, &config->reading,
+                                  counters, &config->scan, error);
     /* Recompressing gives the same bytes whether a file is taken for lines or for CSV. */
     return status == HR_OK ? hr_csv_probe(inputs, &config->reading, counters,
                                           converter->conversion->reshards, &config->scan, error)
@@ -279,6 +285,7 @@ enum hr_status hr_convert_shards(const struct hr_options *options, struct hr_con
     uint64_t affordable_threads = hr_machine_descriptors() / 2 / DESCRIPTORS_PER_THREAD;
     struct converter converter = {
         .conversion = conversion,
+        .settings = &settings,
         .config = {.scan = settings.scan,
                    .reading = {.depth = HR_INPUT_FILE_READS,
                                .descriptors_max = 2,

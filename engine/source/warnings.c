@@ -3,8 +3,6 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "base/tar.h"
-#include "io/codec/codec.h"
 
 enum { WAITING_MAX = 64, TELLING_RECORDS_MIN = 16 /* Fewer may be alike by chance. */ };
 
@@ -47,39 +45,6 @@ static bool is_first(_Atomic bool *named)
 
 /* ---- Formats ---- */
 
-/* The letters after the last dot: shard numbers come there too. */
-static uint64_t digest_ending(const char *path)
-{
-    uint64_t digest = 0;
-    for (size_t at = hr_path_decoded_length(path); at-- > 0 && path[at] != '/';) {
-        uint8_t letter = hr_tar_lower((uint8_t)path[at]);
-        if (letter == '.')
-            return digest;
-        digest = letter >= 'a' && letter <= 'z' ? hr_derive(digest, letter) : digest;
-    }
-    return 0;
-}
-
-/* Any bytes at all are tokens, so only a name can give a stray file away. */
-static void warn_of_stray_file(const struct hr_source *source)
-{
-    const struct hr_shard *shards = source->shards.items;
-    const struct hr_shard *largest = shards;
-    for (size_t i = 1; i < source->shards.count; i++)
-        largest = shards[i].size_bytes > largest->size_bytes ? &shards[i] : largest;
-    for (size_t i = 0; i < source->shards.count; i++) {
-        if (!shards[i].size_bytes || digest_ending(shards[i].path) == digest_ending(largest->path))
-            continue;
-        struct hr_error warning;
-        hr_error_set(&warning, HR_MISMATCH,
-                     "it is named unlike %s, but any binary file passes for bare tokens; if it "
-                     "holds none, name the shards with a pattern",
-                     largest->path);
-        hr_warn(source->warnings, &shards[i], &warning);
-        return;
-    }
-}
-
 static const char *token_option(const struct hr_format_options *options)
 {
     if (options->sequence_length)
@@ -93,15 +58,13 @@ void hr_warn_of_formats(const struct hr_source *sources, size_t count)
 {
     struct hr_warnings *warnings = sources->warnings;
     const char *option = NULL;
-    bool is_heeded = false;
     for (size_t i = 0; warnings && i < count; i++) {
         const struct hr_source *source = &sources[i];
         option = option ? option : token_option(&source->settings->scan.options);
-        is_heeded |= !source->scan.usual || source->scan.usual->holds_tokens;
-        if (source->scan.usual && source->scan.usual->accepts_any_bytes)
-            warn_of_stray_file(source);
+        if (!source->scan.usual || source->scan.usual->holds_tokens)
+            return;
     }
-    if (!option || is_heeded)
+    if (!option)
         return;
     struct hr_error warning;
     hr_error_set(&warning, HR_INVALID,

@@ -30,7 +30,7 @@ bool hr_warnings_take(struct hr_warnings *warnings, struct hr_error *warning);
 /* shard may be NULL. Without memory the warning is lost, and the run goes on. */
 void hr_warn(struct hr_warnings *warnings, const struct hr_shard *shard, struct hr_error *warning);
 
-/* Of options that no source's format heeds, and of stray files among bare tokens. */
+/* Of options that no source's format heeds. */
 void hr_warn_of_formats(const struct hr_source *sources, size_t count);
 
 /* That shard has no place. Only the first such shard is named. */

@@ -162,3 +162,21 @@ def test_a_report_has_the_same_fields_whatever_the_data(tmp_path):
     assert (first["format"], second["format"]) == ("npy", "tfrecord")
     assert first.keys() == second.keys()
     assert first["features"][0].keys() == second["features"][0].keys()
+
+
+@pytest.mark.parametrize("stated", [[], ["--format=flat"]])
+def test_a_stray_file_does_not_pass_for_bare_tokens(tmp_path, stated):
+    flags, data = ["--token-type=uint16", "--sequence-length=4", *stated], tmp_path / "data"
+    data.mkdir()
+    rows = np.arange(12, dtype=np.uint16).reshape(3, 4)
+    write(data / "part-0.bin", rows[0].tobytes())
+    write(data / "part-1.bin.gz", gzip.compress(rows[1].tobytes()))
+    assert column(TOKENS, data, *flags) == rows[:2].tolist()
+    write(data / "sizes.dat", rows[2].tobytes())
+    convert = ["convert", "--output", tmp_path / "out"]
+    for command in ["run"], ["run", "--on-error=skip"], ["cat"], convert:
+        message = headrace(*command, data, *flags, status=2).stderr
+        assert "sizes.dat have different endings" in message
+    assert column(TOKENS, data / "*.bin*", *flags) == rows[:2].tolist()
+    for both in data / "*.{bin*,dat}", f"{data},{data}/sizes.dat":
+        assert column(TOKENS, both, *flags) == rows.tolist()

@@ -82,16 +82,6 @@ def test_a_token_shard_shorter_than_a_row(tmp_path, shuffle):
     assert "b.npy: it gives no record" in line
 
 
-def test_a_stray_file_among_bare_tokens(tmp_path):
-    job = [tmp_path, "--token-type=uint16", "--sequence-length=4"]
-    for name in ("train.bin.0", "train.bin.1"):
-        write(tmp_path / name, np.arange(64, dtype=np.uint16).tobytes())
-    assert warnings(*job) == []
-    write(tmp_path / "lengths.dat", bytes(range(16)))
-    (line,) = warnings(*job)
-    assert "lengths.dat: it is named unlike" in line
-
-
 def test_token_options_with_no_token_file(tmp_path):
     examples = write_shard(tmp_path / "a", example({"ids": [1, 2, 3]}))
     tokens = write(tmp_path / "b.npy", npy_bytes(np.arange(8)))
