@@ -8,6 +8,7 @@
 #include "io/scan/probe.h"
 #include "io/scan/strays.h"
 #include "io/shard_scan.h"
+#include "io/table/catalog.h"
 #include "ops/survey/key_census.h"
 #include "ops/survey/size_meter.h"
 
@@ -183,6 +184,20 @@ enum hr_status hr_sampling_memory_create(const struct hr_source *source, struct 
                : HR_OK;
 }
 
+/* A subset goes by the records' numbers, and lines have other numbers than rows. So it makes CSV
+ * of a file that is named so, as a column's name does, and all runs agree on what it holds. */
+static enum hr_status probe_csv(struct hr_source *source, struct hr_io_counters *counters,
+                                struct hr_error *error)
+{
+    struct hr_catalog *catalog = source->scan.catalog;
+    if (source->filter && catalog && !hr_catalog_has_keys(catalog))
+        source->scan.catalog = NULL;
+    enum hr_status status =
+        hr_csv_probe(&source->shards, source->reading, counters, true, &source->scan, error);
+    source->scan.catalog = catalog;
+    return status;
+}
+
 static enum hr_status take_first_look(void *context, struct hr_io_counters *counters,
                                       const _Atomic bool *stop, struct hr_error *error)
 {
@@ -200,8 +215,7 @@ static enum hr_status take_first_look(void *context, struct hr_io_counters *coun
                                   source->settings->shards.pattern_count, source->reading, counters,
                                   &source->scan, error);
     if (status == HR_OK)
-        status =
-            hr_csv_probe(&source->shards, source->reading, counters, true, &source->scan, error);
+        status = probe_csv(source, counters, error);
     if (status == HR_OK)
         status = measure_records(source, counters, error);
     source->scan.memory = budget;

@@ -6,6 +6,7 @@ import json
 import pytest
 from benching import needs_bench, results
 from harness import headrace, json_lines, payloads, summary
+from shards import column
 
 ROWS = [{"number": number, "text": "word " * 50} for number in range(200)]
 WHERE = "--where=number >= 150"
@@ -65,6 +66,14 @@ def test_csv_is_not_filtered_as_lines_unless_that_is_stated(tmp_path):
     for command in ["cat"], convert:
         assert "--format csv" in headrace(*command, path, "--subset=0:0.5", status=2).stderr
     assert 45 < len(payloads(path, "--subset=0:0.5", "--format=lines")) < 55
+
+
+def test_a_subset_of_csv_is_the_same_with_and_without_features(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,name\n" + "".join(f"{n},x\n" for n in range(99)))
+    kept = column("id:int64", path, "--subset=0:0.5")
+    assert 45 < len(kept) < 55
+    assert [int(json.loads(row)["id"]) for row in column(None, path, "--subset=0:0.5")] == kept
+    assert column("__record__:int64", path, "--subset=0:0.5") == kept
 
 
 @needs_bench
