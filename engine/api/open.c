@@ -182,10 +182,10 @@ static enum hr_status open_sources(struct hr_pipeline *pipeline, struct hr_error
         status = hr_check_keys(&pipeline->sources, error);
     for (size_t i = 0; status == HR_OK && i < pipeline->sources.count; i++)
         status = hr_source_check_filter(&pipeline->sources.items[i], error);
-    if (status == HR_OK) {
-        hr_warn_of_mixed_classes(pipeline->sources.items, pipeline->sources.count);
+    if (status == HR_OK)
+        status = hr_check_mixed_classes(pipeline->sources.items, pipeline->sources.count, error);
+    if (status == HR_OK)
         hr_warn_of_formats(pipeline->sources.items, pipeline->sources.count);
-    }
     return status;
 }
 

@@ -75,7 +75,8 @@ static const struct hr_file_tree *labelled_tree(const struct hr_source *source)
                : NULL;
 }
 
-void hr_warn_of_mixed_classes(const struct hr_source *sources, size_t count)
+enum hr_status hr_check_mixed_classes(const struct hr_source *sources, size_t count,
+                                      struct hr_error *error)
 {
     const struct hr_source *first = sources;
     while (first < sources + count && !labelled_tree(first))
@@ -86,13 +87,13 @@ void hr_warn_of_mixed_classes(const struct hr_source *sources, size_t count)
         for (uint32_t label = 0; b && label < hr_min(a->class_count, b->class_count); label++) {
             if (strcmp(a->classes[label], b->classes[label]) == 0)
                 continue;
-            struct hr_error note;
-            hr_error_set(&note, HR_MISMATCH,
+            hr_error_set(error, HR_MISMATCH,
                          "its label %u is \"%s\", but in %s it is \"%s\"; to make them agree, give "
                          "both the same class folders, which may be empty",
                          label, b->classes[label], first->shards.items->path, a->classes[label]);
-            warn(other, other->shards.items, note.message);
-            return;
+            hr_error_locate(error, other->shards.items->path, -1, -1);
+            return HR_MISMATCH;
         }
     }
+    return HR_OK;
 }

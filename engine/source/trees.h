@@ -11,7 +11,8 @@
 HR_MUST_CHECK enum hr_status hr_source_open_trees(struct hr_source *source, struct hr_error *error);
 void hr_source_close_trees(struct hr_source *source);
 
-/* Warn if two sources of a mix give one label to different classes. */
-void hr_warn_of_mixed_classes(const struct hr_source *sources, size_t count);
+/* Fail if two sources of a mix give one label to different classes. */
+HR_MUST_CHECK enum hr_status hr_check_mixed_classes(const struct hr_source *sources, size_t count,
+                                                    struct hr_error *error);
 
 #endif

@@ -21,7 +21,7 @@ static char **find_name(char *const *names, size_t count, const char *name)
     return count ? bsearch(&name, names, count, sizeof *names, compare_texts) : NULL;
 }
 
-/* The first of the names that the others lack, or NULL. Both are in byte order. */
+/* The first of the names that the others lack, or NULL. The others are in byte order. */
 static const char *first_lacking(char *const *names, size_t count, char *const *others,
                                  size_t other_count)
 {
@@ -58,18 +58,33 @@ static enum hr_status find_training_folder(const char *root, char path[PATH_MAX]
     return status;
 }
 
-/* The two swap their lists of names. */
-static void adopt_classes(struct hr_file_tree *tree, struct hr_sub_folders *training)
+/* The training classes keep their numbers, and the tree's others follow. The two swap lists. */
+static enum hr_status adopt_classes(struct hr_file_tree *tree, struct hr_sub_folders *training,
+                                    struct hr_error *error)
 {
-    for (struct hr_tree_folder *folder = tree->folders; folder < tree->folders + tree->folder_count;
-         folder++) {
-        char **found = find_name(training->names, training->count, tree->classes[folder->label]);
-        folder->label = (uint32_t)(found - training->names);
+    size_t count = training->count;
+    char **names = reallocarray(training->names, count + tree->class_count, sizeof *names);
+    if (!names)
+        return hr_fail_no_memory(error);
+    training->names = names;
+    uint32_t *labels = calloc(tree->class_count, sizeof *labels);
+    if (!labels)
+        return hr_fail_no_memory(error);
+    for (uint32_t i = 0; i < tree->class_count; i++) {
+        char **found = find_name(names, training->count, tree->classes[i]);
+        labels[i] = (uint32_t)(found ? (size_t)(found - names) : count);
+        if (!found) {
+            names[count++] = tree->classes[i];
+            tree->classes[i] = NULL;
+        }
     }
-    struct hr_sub_folders own = {.names = tree->classes, .count = tree->class_count};
-    tree->classes = training->names;
-    tree->class_count = (uint32_t)training->count;
-    *training = own;
+    for (uint32_t i = 0; i < tree->folder_count; i++)
+        tree->folders[i].label = labels[tree->folders[i].label];
+    free(labels);
+    *training = (struct hr_sub_folders){.names = tree->classes, .count = tree->class_count};
+    tree->classes = names;
+    tree->class_count = (uint32_t)count;
+    return HR_OK;
 }
 
 static enum hr_status set_note(struct hr_file_tree *tree, char *note, struct hr_error *error)
@@ -87,22 +102,21 @@ static enum hr_status follow_training(struct hr_file_tree *tree, const char *pat
     /* With no class in common, as in few-shot learning, the numbers were never meant to agree. */
     if (shared == 0 || (shared == tree->class_count && shared == training->count))
         return HR_OK;
-    if (shared < tree->class_count)
-        return set_note(
-            tree,
-            hr_format_text(
-                "it has the class \"%s\", which %s lacks, so the two may give one class "
-                "different labels; an empty folder of that name there mends that",
-                first_lacking(tree->classes, tree->class_count, training->names, training->count),
-                path),
-            error);
-    char *note = hr_format_text(
-        "it lacks %zu of the classes of %s, such as \"%s\", so its labels are numbered as they are "
-        "there, and not as torchvision would number them",
-        training->count - shared, path,
-        first_lacking(training->names, training->count, tree->classes, tree->class_count));
-    adopt_classes(tree, training);
-    return set_note(tree, note, error);
+    const char *extra =
+        first_lacking(tree->classes, tree->class_count, training->names, training->count);
+    char *note =
+        extra ? hr_format_text("it has the class \"%s\", which %s lacks, so its labels are "
+                               "numbered as they are there, "
+                               "with such classes last, and not as torchvision would number them",
+                               extra, path)
+              : hr_format_text("it lacks %zu of the classes of %s, such as \"%s\", so its labels "
+                               "are numbered as they are "
+                               "there, and not as torchvision would number them",
+                               training->count - shared, path,
+                               first_lacking(training->names, training->count, tree->classes,
+                                             tree->class_count));
+    enum hr_status status = set_note(tree, note, error);
+    return status == HR_OK ? adopt_classes(tree, training, error) : status;
 }
 
 static enum hr_status note_empty_class(struct hr_file_tree *tree, struct hr_error *error)
@@ -135,21 +149,36 @@ enum hr_status hr_classes_settle(struct hr_file_tree *tree, const char *root,
     return status == HR_OK && !tree->label_note ? note_empty_class(tree, error) : status;
 }
 
+static bool has_class(const struct hr_file_tree *tree, const char *name)
+{
+    for (uint32_t label = 0; label < tree->class_count; label++) {
+        if (strcmp(tree->classes[label], name) == 0)
+            return true;
+    }
+    return false;
+}
+
 enum hr_status hr_classes_compare(const struct hr_shards *trees, struct hr_error *error)
 {
     for (size_t i = 1; i < trees->count; i++) {
         const struct hr_shard *pair[] = {trees->items, trees->items + i};
-        for (unsigned side = 0; side < 2; side++) {
-            const struct hr_file_tree *a = pair[side]->tree;
-            const struct hr_file_tree *b = pair[!side]->tree;
-            const char *name =
-                first_lacking(a->classes, a->class_count, b->classes, b->class_count);
-            if (name)
-                return hr_fail(error, HR_MISMATCH,
-                               "%s has the class \"%s\" and %s has not, so their labels would "
-                               "disagree; give both the same class folders, which may be empty",
-                               pair[side]->path, name, pair[!side]->path);
-        }
+        const struct hr_file_tree *a = pair[0]->tree;
+        const struct hr_file_tree *b = pair[1]->tree;
+        uint32_t label = 0;
+        while (label < a->class_count && label < b->class_count &&
+               strcmp(a->classes[label], b->classes[label]) == 0)
+            label++;
+        if (label == a->class_count && label == b->class_count)
+            continue;
+        /* Name the class that the other tree lacks, and not the one that this has moved. */
+        bool side =
+            label == a->class_count || (label < b->class_count && has_class(b, a->classes[label]));
+        const char *name = pair[side]->tree->classes[label];
+        return hr_fail(error, HR_MISMATCH,
+                       "%s has the class \"%s\" and %s has %s, so their labels would "
+                       "disagree; give both the same class folders, which may be empty",
+                       pair[side]->path, name, pair[!side]->path,
+                       has_class(pair[!side]->tree, name) ? "another number for it" : "not");
     }
     return HR_OK;
 }

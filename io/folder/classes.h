@@ -5,7 +5,7 @@
 #include "io/storage/shards.h"
 
 /*
- * If the tree is held-out data that lacks some classes of the training data beside it, number its
+ * If the tree is held-out data with other classes than the training data beside it, number its
  * classes as those are. That, or anything else that is odd about them, goes into its label_note.
  */
 HR_MUST_CHECK enum hr_status hr_classes_settle(struct hr_file_tree *tree, const char *root,

@@ -6,7 +6,6 @@ import random
 import resource
 import shutil
 import tarfile
-import warnings
 
 import pytest
 from harness import ROOT, json_lines, limited, run_suggested, summary
@@ -513,16 +512,23 @@ def test_held_out_data_that_lacks_a_class_has_the_training_labels(tmp_path, monk
         assert classes == ["ant", "bee", "cow"]
 
 
-def test_classes_that_cannot_agree_are_reported(tmp_path):
-    write_splits(tmp_path, ["ant", "asp", "bee", "cow"])
+def test_a_class_that_only_held_out_data_has_moves_no_label(tmp_path):
+    write_splits(tmp_path, ["ant", "asp", "cow"])
     with pytest.warns(UserWarning, match='has the class "asp"'):
-        read(tmp_path / "val")
-    with pytest.raises(headrace.MismatchError, match='has the class "asp"'):
-        read([tmp_path / "train", tmp_path / "val"])
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        read([headrace.Source(tmp_path / name) for name in ("train", "val")], steps=1)
-    assert any('its label 1 is "asp"' in str(warning.message) for warning in caught)
+        rows, classes = read_with_classes(tmp_path / "val")
+    assert [label for _, label, _ in rows] == [0, 3, 2]
+    assert classes == ["ant", "bee", "cow", "asp"]
+
+
+def test_trees_whose_labels_disagree_are_not_read_together(tmp_path):
+    write(tmp_path / "a", numbered(6))
+    write(tmp_path / "b", numbered(8, ["ant", "asp", "bee", "cow"]))
+    with pytest.raises(headrace.MismatchError, match=r'b has the class "asp" and .*a has not'):
+        read([tmp_path / "a", tmp_path / "b"])
+    mix = [headrace.Source(tmp_path / name) for name in "ab"]
+    with pytest.raises(headrace.MismatchError, match='its label 1 is "asp"'):
+        read(mix)
+    assert len(paths(mix)) == 14
 
 
 def test_an_empty_class_keeps_its_label(tree):
