@@ -22,6 +22,7 @@ static struct hr_tree_search plan_search(const struct hr_source_settings *settin
         .pattern_count = settings->shards.pattern_count,
         .is_stated = strcmp(settings->scan.format, hr_format_folder.name) == 0,
         .refuses_held_out = !describes && !settings->shards.includes_held_out,
+        .includes_held_out = settings->shards.includes_held_out,
         .lists_left_out = describes,
         .index_dir = settings->index_dir,
         .patience = {hr_ask_reporter, &settings->reporter, 0},

@@ -111,6 +111,27 @@ static enum hr_status add_splits(const struct finding *finding, const char *root
     return status;
 }
 
+/* Whether some folder that is named as a split has sub-folders, which would be its classes. */
+static enum hr_status find_classes_in_splits(const char *root, const struct hr_sub_folders *folders,
+                                             bool *found, struct hr_error *error)
+{
+    enum hr_status status = HR_OK;
+    *found = false;
+    for (size_t i = 0; status == HR_OK && !*found && i < folders->count; i++) {
+        if (!hr_split_word_in(folders->names[i]).word)
+            continue;
+        char *path = hr_format_text("%s/%s", root, folders->names[i]);
+        if (!path)
+            return hr_fail_no_memory(error);
+        struct hr_sub_folders inner;
+        status = hr_sub_folders_list(path, SIZE_MAX, &inner, error);
+        *found = inner.count > 0;
+        hr_sub_folders_free(&inner);
+        free(path);
+    }
+    return status;
+}
+
 static enum hr_status add_root_or_splits(const struct finding *finding, const char *root,
                                          const struct hr_sub_folders *folders,
                                          struct hr_error *error)
@@ -119,6 +140,14 @@ static enum hr_status add_root_or_splits(const struct finding *finding, const ch
     bool has_both = splits.training && splits.held_out;
     if (!has_both && (!splits.bare || splits.bare < folders->count))
         return add_root(finding, root, error);
+    /* Splits with no classes may be classes, as a train is. If all is to be read, none is lost so.
+     */
+    if (has_both && finding->search->includes_held_out) {
+        bool has_classes;
+        enum hr_status status = find_classes_in_splits(root, folders, &has_classes, error);
+        if (status != HR_OK || !has_classes)
+            return status == HR_OK ? add_root(finding, root, error) : status;
+    }
     /* The root's own files may be the training data, and reading only the split would lose them. */
     if (!has_both && folders->media_files)
         return hr_fail(error, HR_INVALID,

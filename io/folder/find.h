@@ -8,9 +8,10 @@
 struct hr_tree_search {
     const char *const *patterns;
     size_t pattern_count;
-    bool is_stated;        /* The user set format=folder. Otherwise only images make a tree. */
-    bool refuses_held_out; /* A root that has it beside training data then fails, unwalked. */
-    bool lists_left_out;   /* In the notes. They may be millions. */
+    bool is_stated;         /* The user set format=folder. Otherwise only images make a tree. */
+    bool refuses_held_out;  /* A root that has it beside training data then fails, unwalked. */
+    bool includes_held_out; /* The user asks for both. */
+    bool lists_left_out;    /* In the notes. They may be millions. */
     const char *index_dir;
     struct hr_patience patience;
 };

@@ -494,6 +494,15 @@ def test_a_root_of_splits_is_not_taken_for_two_classes(tmp_path):
     assert read(tmp_path, include_held_out=True) == both == read(tmp_path / "{train,val}")
 
 
+def test_classes_that_are_named_as_splits_can_be_read(tmp_path):
+    classes = ["car", "test", "train"]
+    write(tmp_path, names := numbered(9, classes))
+    with pytest.raises(headrace.InvalidError, match="include_held_out"):
+        read(tmp_path)
+    rows = expected(tmp_path, names, classes)
+    assert read_with_classes(tmp_path, include_held_out=True) == (rows, classes)
+
+
 def test_images_beside_a_lone_split_are_not_lost(tmp_path):
     write(tmp_path, ["val/1.jpg", "notes.txt"])
     assert paths(tmp_path) == ["1.jpg"]
