@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "engine/source/lengths.h"
+#include "engine/source/token_search.h"
 
 #define SAMPLE_RECORDS 4096
 /* A program's map may take milliseconds for each, and the run waits for the sample. */
@@ -163,6 +164,23 @@ static void size_windows_of_batches(struct hr_source *source, struct sample *sam
         source->group_sizes.records = (uint64_t)records + 1;
 }
 
+/* Empty records make rows of padding: for ever in an endless run, and by their weight in a mix. */
+static enum hr_status check_tokens(const struct hr_source *source, const struct hr_source_use *use,
+                                   const struct sample *sample, struct hr_error *error)
+{
+    if (!hr_groups_rows(&use->layout->grouping) || use->share == 0 ||
+        (use->layout->epochs > 0 && !use->is_mixed))
+        return HR_OK;
+    bool is_empty = false;
+    for (uint32_t i = 0; i < sample->count; i++) {
+        if (sample->measures[i].length > 0)
+            return HR_OK;
+        is_empty |= !sample->measures[i].is_filtered;
+    }
+    enum hr_status status = is_empty ? hr_source_search_for_token(source, &is_empty, error) : HR_OK;
+    return is_empty ? hr_source_refuse_padding(source, error) : status;
+}
+
 enum hr_status hr_source_size_groups(struct hr_source *source, const struct hr_source_use *use,
                                      struct hr_error *error)
 {
@@ -183,6 +201,8 @@ enum hr_status hr_source_size_groups(struct hr_source *source, const struct hr_s
         return HR_OK;
     struct sample *sample = malloc(sizeof *sample);
     enum hr_status status = sample ? take_sample(source, sample, error) : hr_fail_no_memory(error);
+    if (sample && status == HR_OK && is_new)
+        status = check_tokens(source, use, sample, error);
     if (sample && status == HR_OK && is_new && hr_groups_batches(grouping))
         size_windows_of_batches(source, sample);
     else if (sample && status == HR_OK && is_new)

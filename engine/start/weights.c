@@ -1,6 +1,7 @@
 #include "engine/start/weights.h"
 
 #include "engine/source/group_sizes.h"
+#include "engine/source/token_search.h"
 #include "engine/start/yields.h"
 
 enum hr_status hr_weights_settle_unit(struct hr_opening *opening, struct hr_error *error)
@@ -87,6 +88,21 @@ static void count_dealt_records(struct hr_opening *opening, const double *kept)
         hr_divide_up((uint64_t)(all_kept * dealt / dealt_and_kept + 0.5), opening->layout->splits);
 }
 
+/* Where records are mixed and then packed, one source with tokens is enough to fill rows. */
+static enum hr_status check_mixed_tokens(const struct hr_sources *sources, struct hr_error *error)
+{
+    const struct hr_source *source = NULL;
+    bool is_empty = true;
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; is_empty && i < sources->count; i++) {
+        if (sources->settings.weights[i] == 0)
+            continue;
+        source = &sources->items[i];
+        status = hr_source_search_for_token(source, &is_empty, error);
+    }
+    return source && is_empty ? hr_source_refuse_padding(source, error) : status;
+}
+
 static bool weighs_yields(const struct hr_layout *layout)
 {
     return layout->weighs_tokens || layout->selects;
@@ -110,6 +126,9 @@ enum hr_status hr_weights_measure(struct hr_opening *opening, struct hr_error *e
         else if (is_mixed && weighs_yields(layout) && source->group_sizes.unit_tokens == 0)
             status = measure_unit(opening, source, &kept[i], error);
     }
+    if (status == HR_OK && is_mixed && hr_groups_rows(&layout->grouping) &&
+        !layout->packs_each_source && layout->epochs == 0 && !opening->settings->resume)
+        status = check_mixed_tokens(sources, error);
     if (status == HR_OK && is_mixed && layout->selects && !layout->packs_each_source &&
         !opening->settings->resume)
         count_dealt_records(opening, kept);

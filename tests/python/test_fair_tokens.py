@@ -172,3 +172,20 @@ def test_a_weight_of_0_applies_at_the_next_step(books_and_chats):
     again.load_state_dict(without.state_dict())
     both, unbroken = np.concatenate([first, tokens_of(again)]), tokens_of(mix(1, 20))
     assert np.array_equal(both[both < books], unbroken[unbroken < books])
+
+
+@pytest.mark.parametrize("pack", ["split", "best_fit"])
+@pytest.mark.parametrize("unit", [None, "tokens", "records"])
+def test_only_data_with_no_token_at_all_is_refused(tmp_path, pack, unit):
+    path, empty = tmp_path / "a.jsonl", '{"ids": []}\n' * 5000
+    files = [headrace.Source(path)] * 2 if unit else path
+    job = {"pack": pack, "pack_length": 4, "batch_size": 2, "epochs": 0, "steps": 3}
+
+    def run():
+        return list(headrace.Loader(files, {"ids": "int32[-1],pad=-1"}, weight_unit=unit, **job))
+
+    path.write_text(empty)
+    with pytest.raises(headrace.MismatchError, match="nothing but padding"):
+        run()
+    path.write_text(empty + '{"ids": [7, 7, 7, 7]}\n')
+    assert set(tokens_of(run())) == {7}

@@ -142,8 +142,8 @@ START_TEST(epochs_are_whole_and_as_long_as_promised)
 }
 END_TEST
 
-/* A source whose records are all empty never fills a row, so it gives rows of padding. */
-START_TEST(records_with_no_token_stall_no_run)
+/* A source whose records are all empty never fills a row, and would give padding for ever. */
+START_TEST(records_with_no_token_end_an_endless_run)
 {
     static const char *const inputs[] = {"files=empty", "files=empty splits=2",
                                          "files=empty shuffle=full", "source=empty source=some",
@@ -160,8 +160,8 @@ START_TEST(records_with_no_token_stall_no_run)
     struct run run = run_pipeline(
         "%s feature=values:int32[-1] pack=%s pack_length=8 batch_size=2 epochs=0 steps=3",
         inputs[_i / 2], _i % 2 ? "split" : "best_fit");
-    ck_assert_msg(run.status == HR_END, "%s", error.message);
-    ck_assert_uint_eq(run.batch_count, 3);
+    ck_assert_int_eq(run.status, HR_MISMATCH);
+    ck_assert_ptr_nonnull(strstr(error.message, "nothing but padding"));
     free_run(&run);
 }
 END_TEST
@@ -203,7 +203,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, records_that_fill_no_group_in_an_epoch_still_come);
     tcase_add_test(tests, ranks_that_ended_at_different_steps_resume_together);
-    tcase_add_loop_test(tests, records_with_no_token_stall_no_run, 0, 10);
+    tcase_add_loop_test(tests, records_with_no_token_end_an_endless_run, 0, 10);
     add_trials(tests, every_step_can_be_resumed_and_jumped_to, 40);
     add_trials(tests, epochs_are_whole_and_as_long_as_promised, 160);
 }
