@@ -2,27 +2,16 @@
 
 #include <stdlib.h>
 
-#include "base/random.h"
 #include "io/remote/memo.h"
 
 /* Without progress. The first may be another request's, so the others are the request's own: a
  * server may sign an address for one use, or for one range. */
 #define RENEWALS_MAX 3
 
-static void digest_header(void *digest, const char *name, const char *value)
-{
-    (void)name;
-    *(uint64_t *)digest = hr_derive_bytes(*(uint64_t *)digest, value, strlen(value));
-}
-
 /* An address lets anyone read, so it is remembered only for the token that it was given to. */
 static uint64_t find_asker(const struct hr_request *request)
 {
-    uint64_t digest = 0;
-    return hr_identity_authorize(request->object->server->identity, request->url, "", digest_header,
-                                 &digest, NULL) == HR_OK
-               ? digest
-               : 0;
+    return hr_memo_asker(request->object->server->identity, request->url);
 }
 
 /* A resolver's URL names a commit, so what it redirects to holds for later pipelines too. */

@@ -89,3 +89,16 @@ char *hr_memo_get(uint64_t asker, const char *url)
     unlock();
     return answer;
 }
+
+static void digest_header(void *digest, const char *name, const char *value)
+{
+    (void)name;
+    *(uint64_t *)digest = hr_derive_bytes(*(uint64_t *)digest, value, strlen(value));
+}
+
+uint64_t hr_memo_asker(struct hr_identity *identity, const char *url)
+{
+    uint64_t digest = 0;
+    return hr_identity_authorize(identity, url, "", digest_header, &digest, NULL) == HR_OK ? digest
+                                                                                           : 0;
+}

@@ -6,7 +6,10 @@
 #ifndef HR_IO_REMOTE_MEMO_H
 #define HR_IO_REMOTE_MEMO_H
 
-#include <stdint.h>
+#include "io/keys/identity.h"
+
+/* A digest of the identity's token. Its keys are prepared, and the caller has the remote's lock. */
+uint64_t hr_memo_asker(struct hr_identity *identity, const char *url);
 
 /* asker tells apart those who may get different answers. A NULL answer forgets the one kept. */
 void hr_memo_put(uint64_t asker, const char *url, const char *answer);

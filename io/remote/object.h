@@ -145,6 +145,9 @@ uint64_t hr_version_digest(const char *text, size_t size);
 /* Send one or more reads, and sleep until all are back. */
 void hr_remote_await(struct hr_read *reads, size_t count);
 
+/* Sleep until the server's keys are prepared. If that fails, a request will say why. */
+bool hr_remote_await_keys(struct hr_remote *remote, const struct hr_server *server);
+
 /* How much to have in flight in all, so as to hide the latency that has been seen. */
 uint64_t hr_remote_window_bytes(const struct hr_remote *remote);
 

@@ -200,13 +200,10 @@ static void recall(struct hr_mailbox *mailbox)
     ask_for_sweep(mailbox->storage->state, &mailbox->is_recalled);
 }
 
-static void wait_for_mail(struct hr_mailbox *mailbox, uint32_t seen)
+/* On the opening thread. */
+static void ask_to_keep_waiting(struct hr_remote *remote)
 {
-    struct hr_remote *remote = mailbox->storage->state;
-    bool is_opener = pthread_equal(pthread_self(), remote->opener);
-    uint64_t ask_at_ns = is_opener ? remote->ask_at_ns : HR_WAIT_FOREVER;
-    hr_event_wait(&mailbox->event, seen, hr_min(ask_at_ns, hr_cache_prepare_sleep(mailbox)));
-    if (!is_opener || hr_now_ns() < remote->ask_at_ns)
+    if (hr_now_ns() < remote->ask_at_ns)
         return;
     remote->ask_at_ns = hr_deadline_ns(ASKING_INTERVAL_NS);
     struct hr_error limit;
@@ -217,6 +214,35 @@ static void wait_for_mail(struct hr_mailbox *mailbox, uint32_t seen)
     remote->has_told_of_limit = is_limited;
     if (!remote->config.keep_waiting(remote->config.context, is_news ? &limit : NULL))
         cancel(remote);
+}
+
+static void wait_for_mail(struct hr_mailbox *mailbox, uint32_t seen)
+{
+    struct hr_remote *remote = mailbox->storage->state;
+    bool is_opener = pthread_equal(pthread_self(), remote->opener);
+    uint64_t ask_at_ns = is_opener ? remote->ask_at_ns : HR_WAIT_FOREVER;
+    hr_event_wait(&mailbox->event, seen, hr_min(ask_at_ns, hr_cache_prepare_sleep(mailbox)));
+    if (is_opener)
+        ask_to_keep_waiting(remote);
+}
+
+bool hr_remote_await_keys(struct hr_remote *remote, const struct hr_server *server)
+{
+    bool is_opener = pthread_equal(pthread_self(), remote->opener);
+    for (;;) {
+        uint64_t serial;
+        struct hr_error ignored;
+        pthread_mutex_lock(&remote->lock);
+        enum hr_status status = hr_identity_prepare(server->identity, &serial, &ignored);
+        pthread_mutex_unlock(&remote->lock);
+        /* Relaxed: it guards no data. */
+        if (status != HR_TIMEOUT || atomic_load_explicit(&remote->cancelled, memory_order_relaxed))
+            return status == HR_OK;
+        struct timespec pause = hr_timespec(HR_MILLISECOND_NS);
+        (void)nanosleep(&pause, NULL);
+        if (is_opener)
+            ask_to_keep_waiting(remote);
+    }
 }
 
 void hr_remote_await(struct hr_read *reads, size_t count)

@@ -281,6 +281,29 @@ def test_the_token_goes_only_to_the_hub(client, hub, parquet_files, parquet_fold
         assert secret not in (tmp_path / "state").read_text()
 
 
+TWO_TOKENS = """
+import json, sys, headrace
+def look(token):
+    try:
+        headrace.inspect(sys.argv[1], credentials={"hf://": token})
+    except headrace.Error as error:
+        return str(error)
+print(json.dumps([look(token) for token in sys.argv[2:]]))
+"""
+
+
+def test_a_listing_is_remembered_only_for_its_token(client, hub):
+    hub.tokens = {TOKEN, "hf_ofAnotherAccount"}
+    dataset = hub.create("owner/name", readers={TOKEN}, is_private=True)
+    commit = dataset.commit({"secret-plans.jsonl": lines(0)})
+    tokens = [TOKEN, "hf_ofAnotherAccount", TOKEN]
+    first, other, again = client.python(TWO_TOKENS, f"{ROOT}@{commit}/*", *tokens)
+    assert (first, again) == (None, None)
+    assert "is private" in other
+    assert "secret-plans" not in other
+    assert sum("/tree/" in path for path, _, _ in hub.server.requests) == 2
+
+
 @pytest.mark.parametrize("body", [b"<html>", b"{}", b'{"sha": "../.."}'])
 def test_an_endpoint_that_is_no_hub(client, hub, body):
     hub.server.behave = lambda exchange: exchange.answer(200, body)

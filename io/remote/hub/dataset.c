@@ -53,6 +53,18 @@ static enum hr_status parse(const struct hr_dataset *dataset, const char *text,
     return answer->body ? HR_OK : hr_dataset_refuse_answer(dataset, error);
 }
 
+/* What a private dataset holds is remembered only for the token that it was told to. */
+static bool find_asker(const struct hr_dataset *dataset, const char *url, uint64_t *asker)
+{
+    const struct hr_server *server = dataset->bucket->server;
+    if (!hr_remote_await_keys(dataset->remote, server))
+        return false;
+    pthread_mutex_lock(&dataset->remote->lock);
+    *asker = hr_memo_asker(server->identity, url);
+    pthread_mutex_unlock(&dataset->remote->lock);
+    return true;
+}
+
 enum hr_status hr_dataset_ask(const struct hr_dataset *dataset, char *tail, const char *if_absent,
                               struct hr_answer *answer, struct hr_error *error)
 {
@@ -62,13 +74,15 @@ enum hr_status hr_dataset_ask(const struct hr_dataset *dataset, char *tail, cons
     if (!url)
         return hr_fail_no_memory(error);
     /* What is said of a commit stays true. */
-    char *text = *dataset->commit ? hr_memo_get(0, url) : NULL;
+    uint64_t asker = 0;
+    bool is_lasting = *dataset->commit && find_asker(dataset, url, &asker);
+    char *text = is_lasting ? hr_memo_get(asker, url) : NULL;
     bool is_new = !text;
     enum hr_status status = is_new ? fetch(dataset, url, if_absent, &text, error) : HR_OK;
     if (status == HR_OK)
         status = parse(dataset, text, answer, error);
-    if (status == HR_OK && is_new && *dataset->commit)
-        hr_memo_put(0, url, text);
+    if (status == HR_OK && is_new && is_lasting && find_asker(dataset, url, &asker))
+        hr_memo_put(asker, url, text);
     free(text);
     free(url);
     return status;
