@@ -172,7 +172,8 @@ static enum hr_status drive(struct hr_replay *replay, struct hr_replayed *wanted
         hr_window_release(slice.window);
         hr_window_release(stream->dropped.window);
         stream->dropped = (struct hr_slice){0};
-        if (result == HR_STREAM_EPOCH_END && !layout->span_epochs && !layout->packs_each_source)
+        if (result == HR_STREAM_EPOCH_END &&
+            (wanted->stops_at_epochs_end || (!layout->span_epochs && !layout->packs_each_source)))
             break;
         if (result == HR_STREAM_FAILED) {
             if (failure.status == HR_OK)

@@ -34,7 +34,8 @@ struct hr_replayed {
     uint64_t split;
     uint64_t epoch;
     uint64_t groups_max;
-    double progress_from; /* Its share of all the work, for the user to see. */
+    bool stops_at_epochs_end; /* Even of a source in a packed mix, whose groups never run out. */
+    double progress_from;     /* Its share of all the work, for the user to see. */
     double progress_to;
 
     /* What came of it. It stops early at the end of an epoch that its groups do not span. */

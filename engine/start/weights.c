@@ -4,6 +4,9 @@
 #include "engine/source/token_search.h"
 #include "engine/start/yields.h"
 
+/* An epoch's last window may reach into the next epoch. Among so many, that changes little. */
+#define SPLIT_WINDOWS_MIN 16
+
 enum hr_status hr_weights_settle_unit(struct hr_opening *opening, struct hr_error *error)
 {
     struct hr_layout *layout = opening->layout;
@@ -47,6 +50,47 @@ static enum hr_status count_packed_rows(struct hr_opening *opening, struct hr_er
     uint64_t whole_rows = (uint64_t)rows + hr_groups_rows(&layout->grouping);
     sources->mixed_split_rows = hr_divide_up(hr_max(whole_rows, 1), layout->splits);
     return HR_OK;
+}
+
+/*
+ * How full best_fit makes the rows of a small window depends on how many of its records are kept.
+ * No sample shows whether those lie together.
+ */
+static bool needs_counted_rows(const struct hr_opening *opening, const struct hr_source *source)
+{
+    const struct hr_layout *layout = opening->layout;
+    uint64_t window = hr_plan_shuffles_windows(&source->plan) ? source->plan.sizes.window_records
+                                                              : hr_source_group_window(source);
+    return layout->packs_each_source && layout->grouping.kind == HR_GROUPING_BEST_FIT &&
+           !opening->settings->resume && source->settings->condition_count > 0 &&
+           source->settings->order.buffer.value && hr_preparation_is_named(source->preparation) &&
+           opening->sources->settings.weights[source->number] > 0 &&
+           window < HR_USUAL_WINDOW_RECORDS &&
+           window * SPLIT_WINDOWS_MIN <= hr_source_records(source) / layout->splits;
+}
+
+/* Pack the lengths of its first epoch as the run will. */
+static enum hr_status count_row_tokens(struct hr_opening *opening, struct hr_source *source,
+                                       struct hr_error *error)
+{
+    struct hr_yield yield = {0};
+    enum hr_status status = hr_count_yield(&opening->replay, source, &yield, error);
+    uint64_t splits = opening->layout->splits;
+    uint64_t rows = 0;
+    for (uint64_t split = 0; status == HR_OK && yield.tokens > 0 && split < splits; split++) {
+        struct hr_replayed stream = {.source = source,
+                                     .split = split,
+                                     .groups_max = UINT64_MAX,
+                                     .stops_at_epochs_end = true,
+                                     .progress_from = (double)split / (double)splits,
+                                     .progress_to = (double)(split + 1) / (double)splits};
+        status = hr_replay_groups(&opening->replay, &stream, error);
+        rows += stream.groups;
+    }
+    if (status == HR_OK && rows > 0)
+        source->group_sizes.unit_tokens =
+            hr_max((uint64_t)(yield.tokens * HR_UNIT_TOKENS_ONE / (double)rows), 1);
+    return status;
 }
 
 /* Where records are mixed first, the schedule deals stored ones. Weights count what they yield. */
@@ -125,6 +169,10 @@ enum hr_status hr_weights_measure(struct hr_opening *opening, struct hr_error *e
             status = hr_source_size_groups(source, &use, error);
         else if (is_mixed && weighs_yields(layout) && source->group_sizes.unit_tokens == 0)
             status = measure_unit(opening, source, &kept[i], error);
+    }
+    for (size_t i = 0; status == HR_OK && i < sources->count; i++) {
+        if (needs_counted_rows(opening, &sources->items[i]))
+            status = count_row_tokens(opening, &sources->items[i], error);
     }
     if (status == HR_OK && is_mixed && hr_groups_rows(&layout->grouping) &&
         !layout->packs_each_source && layout->epochs == 0 && !opening->settings->resume)

@@ -189,3 +189,16 @@ def test_only_data_with_no_token_at_all_is_refused(tmp_path, pack, unit):
         run()
     path.write_text(empty + '{"ids": [7, 7, 7, 7]}\n')
     assert set(tokens_of(run())) == {7}
+
+
+@pytest.mark.parametrize("splits", [1, 2])
+@pytest.mark.parametrize("shuffle", ["none", "stream", "full"])
+def test_weights_hold_in_small_windows_whose_kept_records_lie_together(tmp_path, shuffle, splits):
+    for name, token, is_kept in ("a", 1, lambda n: n % 400 < 40), ("b", 2, lambda n: True):
+        lines = (f'{{"ids": {[token] * 4}, "keep": {int(is_kept(n))}}}\n' for n in range(4000))
+        (tmp_path / f"{name}.jsonl").write_text("".join(lines))
+    sources = [headrace.Source(tmp_path / f"{name}.jsonl") for name in "ab"]
+    job = {"pack": "best_fit", "pack_length": 32, "batch_size": 10, "epochs": 0, "steps": 300}
+    order = {"shuffle": shuffle, "shuffle_buffer": 8, "splits": splits}
+    mix = headrace.Loader(sources, {"ids": "int32[-1],pad=-1"}, where="keep == 1", **job, **order)
+    assert np.mean(tokens_of(mix) == 1) == pytest.approx(0.5, abs=0.03)
