@@ -1,7 +1,11 @@
 #include "engine/start/weights.h"
 
 #include "engine/source/group_sizes.h"
+#include "engine/source/token_search.h"
 #include "engine/start/yields.h"
+
+/* An epoch's last window may reach into the next epoch. Among so many, that changes little. */
+#define SPLIT_WINDOWS_MIN 16
 
 enum hr_status hr_weights_settle_unit(struct hr_opening *opening, struct hr_error *error)
 {
@@ -48,6 +52,47 @@ static enum hr_status count_packed_rows(struct hr_opening *opening, struct hr_er
     return HR_OK;
 }
 
+/*
+ * How full best_fit makes the rows of a small window depends on how many of its records are kept.
+ * No sample shows whether those lie together.
+ */
+static bool needs_counted_rows(const struct hr_opening *opening, const struct hr_source *source)
+{
+    const struct hr_layout *layout = opening->layout;
+    uint64_t window = hr_plan_shuffles_windows(&source->plan) ? source->plan.sizes.window_records
+                                                              : hr_source_group_window(source);
+    return layout->packs_each_source && layout->grouping.kind == HR_GROUPING_BEST_FIT &&
+           !opening->settings->resume && source->settings->condition_count > 0 &&
+           source->settings->order.buffer.value && hr_preparation_is_named(source->preparation) &&
+           opening->sources->settings.weights[source->number] > 0 &&
+           window < HR_USUAL_WINDOW_RECORDS &&
+           window * SPLIT_WINDOWS_MIN <= hr_source_records(source) / layout->splits;
+}
+
+/* Pack the lengths of its first epoch as the run will. */
+static enum hr_status count_row_tokens(struct hr_opening *opening, struct hr_source *source,
+                                       struct hr_error *error)
+{
+    struct hr_yield yield = {0};
+    enum hr_status status = hr_count_yield(&opening->replay, source, &yield, error);
+    uint64_t splits = opening->layout->splits;
+    uint64_t rows = 0;
+    for (uint64_t split = 0; status == HR_OK && yield.tokens > 0 && split < splits; split++) {
+        struct hr_replayed stream = {.source = source,
+                                     .split = split,
+                                     .groups_max = UINT64_MAX,
+                                     .stops_at_epochs_end = true,
+                                     .progress_from = (double)split / (double)splits,
+                                     .progress_to = (double)(split + 1) / (double)splits};
+        status = hr_replay_groups(&opening->replay, &stream, error);
+        rows += stream.groups;
+    }
+    if (status == HR_OK && rows > 0)
+        source->group_sizes.unit_tokens =
+            hr_max((uint64_t)(yield.tokens * HR_UNIT_TOKENS_ONE / (double)rows), 1);
+    return status;
+}
+
 /* Where records are mixed first, the schedule deals stored ones. Weights count what they yield. */
 static enum hr_status measure_unit(struct hr_opening *opening, struct hr_source *source,
                                    double *kept, struct hr_error *error)
@@ -87,6 +132,21 @@ static void count_dealt_records(struct hr_opening *opening, const double *kept)
         hr_divide_up((uint64_t)(all_kept * dealt / dealt_and_kept + 0.5), opening->layout->splits);
 }
 
+/* Where records are mixed and then packed, one source with tokens is enough to fill rows. */
+static enum hr_status check_mixed_tokens(const struct hr_sources *sources, struct hr_error *error)
+{
+    const struct hr_source *source = NULL;
+    bool is_empty = true;
+    enum hr_status status = HR_OK;
+    for (size_t i = 0; is_empty && i < sources->count; i++) {
+        if (sources->settings.weights[i] == 0)
+            continue;
+        source = &sources->items[i];
+        status = hr_source_search_for_token(source, &is_empty, error);
+    }
+    return source && is_empty ? hr_source_refuse_padding(source, error) : status;
+}
+
 static bool weighs_yields(const struct hr_layout *layout)
 {
     return layout->weighs_tokens || layout->selects;
@@ -110,6 +170,13 @@ enum hr_status hr_weights_measure(struct hr_opening *opening, struct hr_error *e
         else if (is_mixed && weighs_yields(layout) && source->group_sizes.unit_tokens == 0)
             status = measure_unit(opening, source, &kept[i], error);
     }
+    for (size_t i = 0; status == HR_OK && i < sources->count; i++) {
+        if (needs_counted_rows(opening, &sources->items[i]))
+            status = count_row_tokens(opening, &sources->items[i], error);
+    }
+    if (status == HR_OK && is_mixed && hr_groups_rows(&layout->grouping) &&
+        !layout->packs_each_source && layout->epochs == 0 && !opening->settings->resume)
+        status = check_mixed_tokens(sources, error);
     if (status == HR_OK && is_mixed && layout->selects && !layout->packs_each_source &&
         !opening->settings->resume)
         count_dealt_records(opening, kept);
