@@ -169,7 +169,7 @@ class Hub:
             return exchange.answer(307, headers=headers | {"Location": cache})
         signature = secrets.token_hex(16)
         self.addresses[signature] = [data, exchange.headers.get("Range"), 0]
-        address = f"{self.storage.url}/{blob}?Signature={signature}"
+        address = f"{self.storage_url}/{blob}?Signature={signature}"
         return exchange.answer(302, headers=headers | {"Location": address})
 
     def answer_as_storage(self, exchange):
@@ -195,5 +195,5 @@ def hub_server():
         proxy(None, hub.answer_as_hub) as hub.server,
         proxy(None, hub.answer_as_storage) as hub.storage,
     ):
-        hub.url = hub.server.url
+        hub.url, hub.storage_url = hub.server.url, hub.storage.url
         yield hub

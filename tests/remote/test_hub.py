@@ -28,6 +28,8 @@ def test_the_real_client_accepts_the_imitation(hub, parquet_files, tmp_path):
     commit = hub.create("owner/name").commit(files, branch="refs/pr/1")
     hub.create("owner/gated", readers=set()).commit(files)
     hub.page_size = 2
+    # The client tells the storage from the Hub by its host's name, and ignores the port.
+    hub.storage_url = hub.storage_url.replace("127.0.0.1", "localhost")
     api = real.HfApi(endpoint=hub.url, token=False)
     where = {"repo_type": "dataset", "revision": "refs/pr/1"}
     assert api.repo_info("owner/name", expand=["sha"], **where).sha == commit
