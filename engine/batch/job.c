@@ -4,6 +4,7 @@
 #include "engine/batch/job_records.h"
 #include "engine/batch/replacements.h"
 #include "engine/options/grouping.h"
+#include "ops/fields/json/lists.h"
 
 /* No row has this number, so that decoders' streams are apart from every batch's seed. */
 #define DECODER_STREAMS UINT64_MAX
@@ -13,6 +14,7 @@ struct build {
     const struct hr_job_tools *tools;
     struct hr_job_records list;
     struct hr_replacements replacements;
+    uint64_t room_refusals; /* hr_json_room_refusals() when the build began. */
 };
 
 static hr_row row_of(const struct build *build, size_t row)
@@ -24,9 +26,17 @@ static hr_row row_of(const struct build *build, size_t row)
 static bool on_bad_row(void *context, size_t row, struct hr_error *error)
 {
     struct build *build = context;
+    if (hr_json_room_refusals() != build->room_refusals) {
+        (void)hr_fail_no_memory(error);
+        return false;
+    }
     hr_row_locate(row_of(build, row), error);
-    return build->tools->skips_bad_records && hr_blames_record(error->status) &&
-           hr_skip_list_add(&build->job->skips, error);
+    if (!build->tools->skips_bad_records || !hr_blames_record(error->status))
+        return false;
+    if (hr_skip_list_add(&build->job->skips, error))
+        return true;
+    (void)hr_fail_no_memory(error);
+    return false;
 }
 
 static struct hr_origin origin_of(void *context, size_t row)
@@ -173,7 +183,7 @@ static enum hr_status reject_bad_images(struct build *build, enum hr_need need,
 /* False if there is no room. */
 static bool build_batch(struct hr_job *job, const struct hr_job_tools *tools, enum hr_need need)
 {
-    struct build build = {.job = job, .tools = tools};
+    struct build build = {.job = job, .tools = tools, .room_refusals = hr_json_room_refusals()};
     enum hr_status status = hr_job_records_list(&job->assignment.slices, tools->layout,
                                                 tools->shared->memory, need, &build.list);
     if (status == HR_OK)

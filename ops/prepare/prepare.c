@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "ops/fields/finder.h"
+#include "ops/fields/json/lists.h"
 #include "ops/prepare/stage.h"
 
 /* All threads' caches of words take at most this fraction of the memory limit. */
@@ -72,6 +73,7 @@ enum hr_status hr_prepare(struct hr_preparer *preparer, struct hr_prepared *prep
 {
     prepared->arena->no_room = false;
     enum hr_status outcome = HR_OK;
+    uint64_t refusals = hr_json_room_refusals();
     for (size_t i = 0; i < HR_COUNT_OF(stages) && !prepared->arena->no_room; i++) {
         void *state = preparer->states[i];
         prepared->failed = 0;
@@ -82,6 +84,10 @@ enum hr_status hr_prepare(struct hr_preparer *preparer, struct hr_prepared *prep
             outcome = status;
             prepared->count = prepared->failed;
         }
+    }
+    if (hr_json_room_refusals() != refusals && !prepared->arena->no_room) {
+        prepared->count = prepared->failed = 0;
+        return hr_fail_no_memory(error);
     }
     return outcome;
 }

@@ -237,6 +237,13 @@ static enum hr_type item_type(const struct walk *walk)
     return walk->spec->kind == HR_KIND_FLOAT ? HR_FLOAT64 : HR_BYTES;
 }
 
+static _Thread_local uint64_t room_refusals;
+
+uint64_t hr_json_room_refusals(void)
+{
+    return room_refusals;
+}
+
 static bool reserve(struct walk *walk, struct hr_json_room *room, uint64_t size)
 {
     if (size > HR_JSON_ROOM_BYTES_MAX)
@@ -246,6 +253,7 @@ static bool reserve(struct walk *walk, struct hr_json_room *room, uint64_t size)
     free(room->data);
     room->size = hr_clamp(2 * size, 64 * HR_KIB, HR_JSON_ROOM_BYTES_MAX);
     room->data = malloc(room->size);
+    room_refusals += !room->data;
     return room->data || fail(walk, explain_no_memory);
 }
 

@@ -27,6 +27,12 @@ struct hr_json_room {
 void hr_json_list_field(struct hr_json_value value, const struct hr_spec *spec,
                         struct hr_json_room *room, struct hr_field *field);
 
+/*
+ * How often the system has refused this thread memory for a room. The field is then unreadable,
+ * though its record is good. So work that judges records must fail if this has grown meanwhile.
+ */
+uint64_t hr_json_room_refusals(void);
+
 /* json is on that text, and out is aligned to 8 bytes. */
 void hr_json_copy_numbers(struct hr_json json, const struct hr_spec *spec, uint8_t *out);
 
