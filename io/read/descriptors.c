@@ -127,14 +127,29 @@ static uint64_t table_key(const struct hr_shard *shard, uint64_t identity)
 
 /* ---- Shards ---- */
 
+static uint64_t shard_key(const struct hr_shard *shard)
+{
+    uint64_t version = hr_derive(shard->size_bytes, shard->modified_ns);
+    return table_key(shard, hr_derive_bytes(version, shard->path, strlen(shard->path)));
+}
+
 int hr_descriptors_acquire(struct hr_descriptors *descriptors, const struct hr_shard *shard,
                            struct hr_file **file)
 {
-    uint64_t version = hr_derive(shard->size_bytes, shard->modified_ns);
-    uint64_t key = table_key(shard, hr_derive_bytes(version, shard->path, strlen(shard->path)));
+    uint64_t key = shard_key(shard);
     *file = find_pinned(descriptors, key);
     int failure = *file ? 0 : open_pinned(descriptors, key, shard->path, shard, file);
     descriptors->held += !failure;
+    return failure;
+}
+
+int hr_descriptors_compare(struct hr_descriptors *descriptors, const struct hr_shard *shard)
+{
+    struct hr_file *file = find_pinned(descriptors, shard_key(shard));
+    if (!file)
+        return 0;
+    int failure = hr_file_compare(file, shard);
+    hr_file_unpin(file);
     return failure;
 }
 

@@ -44,6 +44,9 @@ void hr_descriptors_hold(struct hr_descriptors *descriptors, struct hr_file *fil
 
 void hr_descriptors_release(struct hr_descriptors *descriptors, struct hr_file *file);
 
+/* As hr_file_compare(), for a shard that is open. For any other it returns 0. */
+int hr_descriptors_compare(struct hr_descriptors *descriptors, const struct hr_shard *shard);
+
 /*
  * A file that is read once takes a slot, so that it counts, but nobody can find it there. Reserve
  * one, whose descriptor is -1 until the caller opens the file; or open it here. Both return what

@@ -18,6 +18,7 @@ struct hr_table_call {
     struct hr_block_decoder *decoder; /* For hr_table_decompress(). */
     struct hr_error *error;           /* The cause of HR_POLL_DAMAGE or HR_POLL_FAILED. */
     struct hr_catalog *catalog;       /* For hr_fetch_tail(). It may be NULL. */
+    int *index_failure; /* Gets the errno value of a failed read of an outline. It may be NULL. */
 };
 
 /* Set the call's error, with no location, and return HR_POLL_DAMAGE. */

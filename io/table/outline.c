@@ -4,6 +4,7 @@
  */
 #include "io/table/outline.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -243,12 +244,19 @@ static bool lies_in(const struct hr_outline *outline, uint64_t offset, uint64_t 
     return hr_add_saturating(offset, size) <= outline->head.total_bytes;
 }
 
-static bool read_part(const struct hr_outline *outline, uint64_t offset, void *out, size_t size)
+static bool read_part(const struct hr_outline *outline, const struct hr_table_call *call,
+                      uint64_t offset, void *out, size_t size)
 {
-    if (!outline->image)
-        return hr_index_file_read(outline->descriptor, out, size, offset);
-    memcpy(out, outline->image->data + offset, size);
-    return true;
+    if (outline->image) {
+        memcpy(out, outline->image->data + offset, size);
+        return true;
+    }
+    errno = 0; /* It stays so if the file is too short. */
+    if (hr_index_file_read(outline->descriptor, out, size, offset))
+        return true;
+    if (call->index_failure)
+        *call->index_failure = errno;
+    return false;
 }
 
 static enum hr_poll load_part(const struct hr_outline *outline, const struct hr_table_call *call,
@@ -257,7 +265,7 @@ static enum hr_poll load_part(const struct hr_outline *outline, const struct hr_
     if (!lies_in(outline, part.offset, part.size))
         return HR_POLL_DAMAGE;
     enum hr_poll step = hr_table_reserve(call, buffer, part.size, 0);
-    return step != HR_POLL_DONE || read_part(outline, part.offset, (*buffer)->data, part.size)
+    return step != HR_POLL_DONE || read_part(outline, call, part.offset, (*buffer)->data, part.size)
                ? step
                : HR_POLL_DAMAGE;
 }
@@ -285,13 +293,14 @@ static bool holds(const struct entry *entry, uint64_t row)
 }
 
 /* Most groups are of one size, so the first guess is mostly right. */
-static bool find_entry(const struct hr_outline *outline, uint64_t row, struct entry *entry)
+static bool find_entry(const struct hr_outline *outline, const struct hr_table_call *call,
+                       uint64_t row, struct entry *entry)
 {
     uint64_t low = 0;
     uint64_t high = outline->head.group_count;
     uint64_t guess = (uint64_t)((__uint128_t)row * high / outline->head.rows);
     for (; low < high; guess = low + (high - low) / 2) {
-        if (!read_part(outline, entry_offset(outline, guess), entry, sizeof *entry))
+        if (!read_part(outline, call, entry_offset(outline, guess), entry, sizeof *entry))
             return false;
         if (holds(entry, row))
             return true;
@@ -309,7 +318,7 @@ enum hr_poll hr_outline_load_group(const struct hr_outline *outline,
                                    struct hr_row_group *group)
 {
     struct entry entry;
-    if (!find_entry(outline, row, &entry))
+    if (!find_entry(outline, call, row, &entry))
         return HR_POLL_DAMAGE;
     uint64_t offset =
         hr_add_saturating(entry_offset(outline, outline->head.group_count), entry.detail_offset);

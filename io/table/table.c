@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "io/read/descriptors.h"
 #include "io/shard_reader_kind.h"
 #include "io/table/columns.h"
 #include "io/table/row_writer.h"
@@ -74,13 +75,15 @@ static enum hr_status cut_blocks(const struct hr_index *index, size_t shard,
                                  hr_block_function *add, void *context, struct hr_error *error)
 {
     struct hr_block_decoder decoder = {.memory = index->scan.memory};
+    int index_failure = 0;
     struct hr_table_call call = {&index->shards->items[shard],
                                  storage,
                                  index->scan.memory,
                                  HR_NEED_NOW,
                                  .decoder = &decoder,
                                  .error = error,
-                                 .catalog = index->scan.catalog};
+                                 .catalog = index->scan.catalog,
+                                 .index_failure = &index_failure};
     struct hr_outline outline = {0};
     enum hr_poll step = hr_outline_open(&outline, index, shard)
                             ? HR_POLL_DONE
@@ -91,6 +94,8 @@ static enum hr_status cut_blocks(const struct hr_index *index, size_t shard,
     hr_block_decoder_stop(&decoder);
     if (step != HR_POLL_DAMAGE)
         return step == HR_POLL_DONE ? HR_OK : hr_table_explain(step, &call);
+    if (index_failure)
+        return hr_fail_system(error, index_failure, "read an index in", index->folder);
     hr_index_discard(index, shard);
     return hr_fail(error, HR_DAMAGED, "%s: its index in %s was damaged; run again to make it anew",
                    call.shard->path, index->folder);
@@ -182,6 +187,16 @@ static size_t ahead_bytes(const struct table *table, const struct hr_shard *shar
                   COLUMN_AHEAD_BYTES_MIN);
 }
 
+/* A read of a file's last byte checks that the file is unchanged, but no row is stored there. */
+static enum hr_poll check_unchanged(const struct hr_table_call *call)
+{
+    int failure = hr_descriptors_compare(hr_reader_descriptors(call->storage), call->shard);
+    if (!failure)
+        return HR_POLL_DONE;
+    (void)hr_read_explain(&(struct hr_read){.shard = call->shard, .failure = failure}, call->error);
+    return HR_POLL_FAILED;
+}
+
 /* With HR_POLL_DONE and no rows, the shard has ended. */
 static enum hr_poll read_rows(struct table *table, struct hr_table_call *call,
                               struct hr_range range, struct hr_shard_read *read)
@@ -194,6 +209,8 @@ static enum hr_poll read_rows(struct table *table, struct hr_table_call *call,
     uint64_t count = hr_min(hr_min(range.count, read->capacity), table->group.rows - row);
     call->ahead_bytes = ahead_bytes(table, call->shard);
     step = hr_columns_reach(&table->columns, call, row, &count);
+    if (step == HR_POLL_DONE && range.first + count == table->head.rows)
+        step = check_unchanged(call);
     if (step != HR_POLL_DONE)
         return step;
     struct hr_row_task task = {
