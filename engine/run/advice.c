@@ -109,6 +109,9 @@ static struct demand find_demand(const struct hr_pipeline *pipeline, uint64_t li
         double mixed = (double)hr_sources_mixed_window_rows(sources, layout, limit_bytes);
         demand.rows = mixed + fmax(demand.group_rows, (double)hr_layout_split_rows(layout));
     }
+    /* Under on_error=replace, the steps on both sides keep their records so as to lend them. */
+    demand.rows +=
+        2 * (double)hr_layout_lending_steps(layout) * (double)hr_layout_split_rows(layout);
     return demand;
 }
 

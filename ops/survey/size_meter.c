@@ -16,6 +16,7 @@ struct hr_size_meter {
     struct hr_finder finder;
     struct hr_item_scratch scratch;
     int64_t rows;
+    uint64_t copied_bytes; /* Strings that a batch holds a copy of, such as JSON's with escapes. */
     void *description;
     struct hr_extent extents[];
 };
@@ -67,10 +68,15 @@ void hr_size_meter_add(struct hr_size_meter *meter, struct hr_record record)
     bool is_open = hr_finder_open(&meter->finder, record);
     meter->rows++;
     for (size_t i = 0; is_open && i < count; i++) {
-        if (hr_spec_is_fixed(&specs[i]))
+        bool has_strings = specs[i].type == HR_BYTES;
+        if (hr_spec_is_fixed(&specs[i]) && !has_strings)
             continue;
         struct hr_cell cell;
         hr_finder_get(&meter->finder, i, &cell.field);
+        if (has_strings && cell.field.needs_copy)
+            meter->copied_bytes += hr_field_copy_bytes(&cell.field);
+        if (hr_spec_is_fixed(&specs[i]))
+            continue;
         if (hr_cell_measure(&meter->scratch, &specs[i], &cell, NULL) &&
             (!specs[i].decoded.varies || measure_decoded(meter, &specs[i], &cell)))
             hr_extent_add(&meter->extents[i], &cell);
@@ -85,7 +91,7 @@ uint64_t hr_size_meter_row_bytes(struct hr_size_meter *meter)
     hr_schema_columns(meter->schema, &count);
     const struct hr_column *columns =
         hr_schema_describe(meter->schema, meter->rows, meter->extents, meter->description);
-    uint64_t bytes = 0;
+    uint64_t bytes = meter->copied_bytes;
     for (size_t i = 0; i < count; i++)
         bytes = hr_add_saturating(bytes, hr_tensor_bytes_from(&columns[i].values, 0));
     return hr_divide_up(bytes, (uint64_t)meter->rows);
