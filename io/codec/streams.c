@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/numbers.h"
+#include "base/pages.h"
 
 enum { INPUT_BYTES = 32 << 10, OUTPUT_BYTES = 64 << 10 };
 
@@ -29,6 +31,27 @@ struct decoder {
 
 _Static_assert(sizeof(struct decoder) <= HR_STREAMS_BYTES, "the budget must cover it");
 
+/* malloc() would keep a large state for its thread once it is freed, outside memory_limit. */
+static bool maps_state(const struct hr_stream_library *library)
+{
+    return library->state_bytes >= HR_MIB;
+}
+
+static size_t mapped_bytes(const struct hr_stream_library *library)
+{
+    return hr_round_up(library->state_bytes, HR_PAGE_BYTES);
+}
+
+static void *create_state(const struct hr_stream_library *library)
+{
+    if (!maps_state(library))
+        return calloc(1, library->state_bytes);
+    struct hr_pages pages = {0};
+    void *state = hr_pages_map(&pages, mapped_bytes(library));
+    hr_pages_close(&pages);
+    return state;
+}
+
 void *hr_streams_create(const struct hr_stream_library *library, uint64_t memory_bytes)
 {
     struct decoder *decoder = calloc(1, sizeof *decoder);
@@ -36,7 +59,7 @@ void *hr_streams_create(const struct hr_stream_library *library, uint64_t memory
         return NULL;
     decoder->library = library;
     decoder->memory_bytes = memory_bytes - hr_min(memory_bytes, HR_STREAMS_BYTES);
-    decoder->state = calloc(1, library->state_bytes);
+    decoder->state = create_state(library);
     if (decoder->state)
         return decoder;
     free(decoder);
@@ -56,7 +79,10 @@ void hr_streams_destroy(void *state)
         return;
     if (decoder->library->release)
         decoder->library->release(decoder->state);
-    free(decoder->state);
+    if (maps_state(decoder->library))
+        hr_pages_unmap(decoder->state, mapped_bytes(decoder->library));
+    else
+        free(decoder->state);
     free(decoder);
 }
 
