@@ -78,8 +78,8 @@ static void check_advice(const char *job)
 
 START_TEST(the_advised_limit_works_and_is_within_twice_the_least)
 {
-    const char *job = jobs[_i % JOB_COUNT];
-    bool large = _i >= JOB_COUNT;
+    const char *job = jobs[_i % job_count];
+    bool large = _i >= job_count;
     make_job_data(job, large ? 25 : 200, large ? 40000 : 1000);
     check_advice(job);
 }
@@ -156,7 +156,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_advised_limit_works_and_is_within_twice_the_least, 0,
-                        2 * JOB_COUNT);
+                        2 * job_count);
     tcase_add_loop_test(tests, so_it_is_when_windows_take_most_of_the_memory, 0, 10);
     tcase_add_loop_test(tests, so_it_is_when_later_records_are_far_larger, 0, 2);
     tcase_add_loop_test(tests, a_limit_that_does_for_one_thread_does_for_many, 0, 2);

@@ -103,8 +103,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, without_io_uring_the_batches_are_the_same, 0, JOB_COUNT);
+    tcase_add_loop_test(tests, without_io_uring_the_batches_are_the_same, 0, job_count);
     tcase_add_loop_test(tests, an_ordinary_user_with_small_limits_gets_the_same_batches, 0,
-                        JOB_COUNT);
-    tcase_add_loop_test(tests, forking_in_the_thick_of_a_run_changes_no_batch, 0, JOB_COUNT);
+                        job_count);
+    tcase_add_loop_test(tests, forking_in_the_thick_of_a_run_changes_no_batch, 0, job_count);
 }

@@ -1,20 +1,18 @@
 #include "tests/faults/jobs.h"
 
 #include <dirent.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "base/tar.h"
 
 #define STREAM " shuffle=stream shuffle_buffer=70"
 #define BLOCKS " shuffle=blocks shuffle_buffer=70"
 #define TOKENIZED " tokenizer=data/tokenizer.json feature=ids:int32[-1],from=line,tokenize"
 #define TOKENS " feature=values:int32[-1]"
+#define PIXELS " feature=pixels:float32[3,16,16],from=image,image,random_crop,flip"
 
-const char *const jobs[JOB_COUNT] = {
+const char *const jobs[] = {
     "files=data/none " ALL_FEATURES,
     "files=data/gzip " ALL_FEATURES STREAM,
     "files=data/none " ALL_FEATURES BLOCKS,
@@ -45,7 +43,42 @@ const char *const jobs[JOB_COUNT] = {
     /* Its replays read the data. */
     "files=data/gzip map map_version=1" TOKENS STREAM
     " pack=split pack_length=16 batch_size=4 splits=2 remainder=drop",
+    "files=data/parquet " ALL_FEATURES BLOCKS,
+    "files=data/parquet " ALL_FEATURES STREAM " where=id>=25 subset=0:0.9 splits=2 remainder=pad",
+    "files=data/parquet map" TOKENS " shuffle=full pack=split pack_length=16 batch_size=4",
+    "files=data/arrow " ALL_FEATURES " shuffle=full",
+    "files=data/csv format=csv feature=id:int64 feature=text:bytes" BLOCKS,
+    "files=data/fields " ALL_FEATURES " feature=about.score:float32" STREAM " where=id>=25",
+    "files=data/array " ALL_FEATURES BLOCKS,
+    "files=data/fields" TOKENS BLOCKS " pack=best_fit pack_length=64 batch_size=4 on_error=skip",
+    /* The records that lack a score are bad. */
+    "files=data/fields feature=id:int64 feature=score:float32 on_error=replace" BLOCKS,
+    "source=data/parquet,weight=2 source=data/arrow " ALL_FEATURES BLOCKS,
+#if defined HAVE_SNAPPY && defined HAVE_BROTLI && defined HAVE_LZ4
+    "files=data/snappy " ALL_FEATURES STREAM,
+#endif
+#ifdef HAVE_LZ4
+    "files=data/feather " ALL_FEATURES BLOCKS,
+    "files=data/lz4 " ALL_FEATURES STREAM,
+#endif
+#ifdef HAVE_LZMA
+    "files=data/xz " ALL_FEATURES STREAM,
+#endif
+#ifdef HAVE_BZIP2
+    "files=data/bzip2 " ALL_FEATURES STREAM,
+#endif
+#ifdef HAVE_JPEG
+    "files=data/jpeg" PIXELS ",rand_augment,color_jitter=0.4,random_erase on_error=replace" BLOCKS,
+#endif
+#ifdef HAVE_SPNG
+    "files=data/png" PIXELS " feature=mask:int32[16,16],image=labels,random_crop,flip" STREAM,
+#endif
+#ifdef HAVE_WEBP
+    "files=data/webp" PIXELS ",trivial_augment check_images=image shuffle=full",
+#endif
 #ifdef HAVE_TOKENIZER
+    "files=data/parquet tokenizer=data/tokenizer.json feature=ids:int32[-1],from=text,tokenize"
+    " where=id>=25" BLOCKS " pack=best_fit pack_length=2048 batch_size=4",
     "files=data/lines" TOKENIZED STREAM " pack=split pack_length=512 batch_size=4",
     "files=data/lines" TOKENIZED BLOCKS " feature=line:bytes",
 #endif
@@ -54,97 +87,8 @@ const char *const jobs[JOB_COUNT] = {
     " remainder=pad",
 };
 
-static void write_tokenizer(const char *path)
-{
-    FILE *file = fopen(path, "we");
-    (void)fputs(
-        "{\"model\": {\"type\": \"BPE\", \"merges\": [[\" \", \" \"]], \"vocab\": {\"  \": 0",
-        file);
-    for (const char *letter = " line0123456789"; *letter; letter++)
-        (void)fprintf(file, ", \"%c\": %d", *letter, *letter);
-    (void)fputs("}}}", file);
-    ck_assert_int_eq(fclose(file), 0);
-}
-
-static void write_line(FILE *file, size_t id, size_t size)
-{
-    (void)fprintf(file, "line %*zu\n", (int)(size + id % 20), id);
-}
-
-static void write_member(FILE *file, size_t id, size_t size)
-{
-    enum { SIZE_AT = 124, SUM_AT = 148, SUM_BYTES = 8, TYPE_AT = 156, MAGIC_AT = 257 };
-    char header[HR_TAR_BLOCK_BYTES] = {0};
-    /* Some members are hard links to the one before, which takes a second read of the shard. */
-    bool is_link = id % 16 == 5 && ftell(file) > 0;
-    size = is_link ? 0 : size + id % 20;
-    if (is_link)
-        (void)sprintf(header + TYPE_AT, "1%zu.txt", id - 1);
-    (void)sprintf(header, "%zu.txt", id);
-    (void)sprintf(header + SIZE_AT, "%011zo", size);
-    (void)sprintf(header + MAGIC_AT, "ustar");
-    unsigned sum = SUM_BYTES * ' ';
-    for (size_t i = 0; i < sizeof header; i++)
-        sum += (uint8_t)header[i];
-    (void)sprintf(header + SUM_AT, "%06o", sum);
-    (void)fwrite(header, 1, sizeof header, file);
-    if (!is_link)
-        (void)fprintf(file, "%-*zu", (int)hr_round_up(size, sizeof header), id);
-}
-
-static void write_shards(const char *folder, size_t count, size_t size, bool tar)
-{
-    static const char archive_end[2 * HR_TAR_BLOCK_BYTES];
-    ck_assert_int_eq(mkdir(folder, 0777), 0);
-    for (size_t shard = 0; shard < JOB_SHARDS; shard++) {
-        char path[64];
-        (void)snprintf(path, sizeof path, "%s/part-%03zu", folder, shard);
-        FILE *file = fopen(path, "we");
-        for (size_t id = shard * count; id < (shard + 1) * count; id++)
-            (tar ? write_member : write_line)(file, id, size);
-        /* Tokens have two bytes each. */
-        if (ftell(file) % 2)
-            (void)fputc('\n', file);
-        (void)fwrite(archive_end, tar, sizeof archive_end, file);
-        ck_assert_int_eq(fclose(file), 0);
-    }
-}
-
-/* The names are long, so that even a small tree's list is stored. */
-static void write_tree(size_t count, size_t size)
-{
-    ck_assert_int_eq(mkdir("data/tree", 0777), 0);
-    for (size_t id = 0; id < JOB_SHARDS * count; id++) {
-        char path[128];
-        int folder_size = sprintf(path, "data/tree/part-%03zu", id / count);
-        ck_assert(id % count || mkdir(path, 0777) == 0);
-        (void)sprintf(path + folder_size, "/%060zu.jpg", id);
-        FILE *file = fopen(path, "we");
-        write_line(file, id, size);
-        ck_assert_int_eq(fclose(file), 0);
-    }
-}
-
-void make_job_data(const char *job, size_t shard_records, size_t record_bytes)
-{
-    static const char *const kinds[] = {"tar", "lines", "flat", "none", "gzip", "zlib", "zstd"};
-    enum { FIRST_CODEC = 3 };
-    (void)mkdir("data", 0777);
-    if (strstr(job, "tokenizer"))
-        write_tokenizer("data/tokenizer.json");
-    if (strstr(job, "data/tree") && access("data/tree", F_OK) != 0)
-        write_tree(shard_records, record_bytes);
-    for (size_t i = 0; i < HR_COUNT_OF(kinds); i++) {
-        char folder[32];
-        (void)snprintf(folder, sizeof folder, "data/%s", kinds[i]);
-        if (!strstr(job, folder) || access(folder, F_OK) == 0)
-            continue;
-        if (i < FIRST_CODEC)
-            write_shards(folder, shard_records, record_bytes, i == 0);
-        else
-            make_even_shards(folder, JOB_SHARDS, shard_records, kinds[i], record_bytes);
-    }
-}
+const int job_count = HR_COUNT_OF(jobs);
+const int first_tree_job = HR_COUNT_OF(jobs) - 2;
 
 void remove_folder(const char *folder)
 {

@@ -4,21 +4,21 @@
 
 #include "tests/support/runs.h"
 
-#ifdef HAVE_TOKENIZER
-enum { JOB_COUNT = 27 };
-#else
-enum { JOB_COUNT = 25 };
-#endif
-
-/* The last two read data/tree, which has a file for each record and part-NNN as its classes. */
-enum { FIRST_TREE_JOB = JOB_COUNT - 2 };
-
 enum { JOB_SHARDS = 3 };
 
 /* Options for run_pipeline(). Each job's shards are data/FOLDER/part-NNN. */
-extern const char *const jobs[JOB_COUNT];
+extern const char *const jobs[];
 
-/* Write the shards that a job reads, unless they are there. */
+/* A job is left out of a build that lacks a library which it needs. */
+extern const int job_count;
+
+/* The last jobs read data/tree, which has a file for each record and part-NNN as its classes. */
+extern const int first_tree_job;
+
+/*
+ * Write the shards that a job reads, unless they are there. Parquet and Arrow are copied from
+ * tests/faults/samples, and have 60 records a shard whatever sizes are asked for.
+ */
 void make_job_data(const char *job, size_t shard_records, size_t record_bytes);
 
 /* Remove a folder of files, if it exists. */

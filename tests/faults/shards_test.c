@@ -32,7 +32,7 @@ START_TEST(a_changed_shard_is_read_as_it_was_or_named)
     char folder[16];
     char victim[32];
     char other[32];
-    ck_assert_int_eq(sscanf(strstr(job, "data/"), "%15[a-z/]", folder), 1);
+    ck_assert_int_eq(sscanf(strstr(job, "data/"), "%15[a-z0-9/]", folder), 1);
     (void)snprintf(victim, sizeof victim, "%s/part-001", folder);
     (void)snprintf(other, sizeof other, "%s/part-000", folder);
 
@@ -64,5 +64,5 @@ void add_tests(TCase *tests)
 {
     /* A tree's files have no listed size or time; tests/python/test_folders.py changes those. */
     tcase_add_loop_test(tests, a_changed_shard_is_read_as_it_was_or_named, 0,
-                        FIRST_TREE_JOB * CHANGE_COUNT);
+                        first_tree_job * CHANGE_COUNT);
 }

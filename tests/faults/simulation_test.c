@@ -18,7 +18,7 @@
 #include "io/read/reader_kind.h"
 #include "tests/faults/jobs.h"
 
-enum { USUAL_SEEDS = 400, POSITION_BYTES = 4096 };
+enum { USUAL_SEEDS = 600, POSITION_BYTES = 4096 };
 enum fault { REORDERED, SHORT, INTERRUPTED, TRY_AGAIN, STALLED, BROKEN, FAULT_COUNT };
 
 /* Set between runs. Without it, the real readers are chosen. */
@@ -221,7 +221,7 @@ START_TEST(every_seed_gives_the_reference_batches_or_a_clean_error)
     uint64_t seeds = 0;
     uint64_t errors = 0;
     for (uint64_t seed = first; seed < first + seed_count(only ? 1 : USUAL_SEEDS); seed++) {
-        if (seed % JOB_COUNT != (uint64_t)_i)
+        if (seed % (uint64_t)job_count != (uint64_t)_i)
             continue;
         errors += try_seed(seed, job, &reference);
         seeds++;
@@ -238,5 +238,5 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_seed_gives_the_reference_batches_or_a_clean_error, 0,
-                        JOB_COUNT);
+                        job_count);
 }

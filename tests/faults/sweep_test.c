@@ -3,7 +3,8 @@
  * for mappings, opens, reads, writes and threads; each once and from then on. Every run gives the
  * right result or a clean error, ends, leaks nothing and leaves nothing that misleads the next.
  *
- * A few jobs that touch every part between them are swept; with $HEADRACE_TEST_SEEDS set, all are.
+ * A few jobs meet a refusal of every call. The others meet one of each of the first calls, and of
+ * ever fewer later ones, unless $HEADRACE_TEST_SEEDS is set.
  */
 #include <inttypes.h>
 #include <signal.h>
@@ -26,6 +27,7 @@ static const char *const compressions[] = {"none", "gzip", "zlib", "zstd"};
 typedef enum hr_status trial_function(const char *subject);
 
 static struct run reference;
+static bool is_sampled;
 static char place[128];
 static char position[4 * HR_POSITION_BYTES]; /* To resume from, unless it is empty. */
 
@@ -49,16 +51,22 @@ static void expect_clean(enum hr_status status, uint64_t refused)
            "it blames something else");
 }
 
+static uint64_t next_number(enum resource resource, uint64_t number)
+{
+    if (is_sampled)
+        return number + 1 + number / 3;
+    /* Reads are all alike after the first few. */
+    return number + 1 + (resource == READING ? number / 16 : 0);
+}
+
 static void sweep(trial_function *trial, const char *subject)
 {
     uint64_t runs = 0;
     uint64_t refusals = 0;
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         for (enum refusal refusal = ONCE; refusal <= FROM_THEN_ON; refusal++) {
-            /* Reads are all alike after the first few. */
-            bool thinned = resource == READING;
             for (uint64_t number = 0, refused = 1; refused;
-                 number += thinned ? 1 + number / 16 : 1) {
+                 number = next_number(resource, number)) {
                 (void)snprintf(place, sizeof place, "%s %" PRIu64 " refused%s", resources[resource],
                                number, refusal == ONCE ? "" : " with all later");
                 remove_folder("index");
@@ -115,8 +123,15 @@ static void prepare(const char *job)
     ck_assert_int_eq(reference.status, HR_END);
 }
 
+static bool is_always_swept_whole(int job)
+{
+    return job == 1 || job == 8 || job == 10 || job == 12 || job == 16 || job == 19 || job == 22 ||
+           job >= first_tree_job;
+}
+
 START_TEST(reading)
 {
+    is_sampled = !getenv("HEADRACE_TEST_SEEDS") && !is_always_swept_whole(_i);
     prepare(jobs[_i]);
     /* Reads in a ring pass by the wrappers; the simulation fails those. */
     char job[512];
@@ -310,12 +325,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    bool all = getenv("HEADRACE_TEST_SEEDS") != NULL;
-    for (int job = 0; job < JOB_COUNT; job++) {
-        if (all || job == 1 || job == 8 || job == 10 || job == 12 || job == 16 || job == 19 ||
-            job == 22 || job == 23 || job >= FIRST_TREE_JOB)
-            tcase_add_loop_test(tests, reading, job, job + 1);
-    }
+    tcase_add_loop_test(tests, reading, 0, job_count);
     tcase_add_loop_test(tests, resuming_with_changes_and_no_cursor, 0, 2);
     tcase_add_loop_test(tests, inspecting, 0, 2);
     tcase_add_loop_test(tests, writing, 0, HR_COUNT_OF(compressions));

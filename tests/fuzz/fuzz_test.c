@@ -15,7 +15,6 @@ struct input {
 };
 
 static char *start_folder;
-static char *source_folder;
 
 static struct input *load_inputs(const char *target, size_t *count)
 {
@@ -85,9 +84,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    const char *stated = getenv("srcdir");
     start_folder = get_current_dir_name();
-    source_folder = realpath(stated ? stated : "..", NULL);
     int count = 0;
     while (fuzz_targets[count].name)
         count++;

@@ -9,6 +9,7 @@
 enum { AUTOMAKE_SKIPPED = 77, TEST_SECONDS_MAX = 300, OPEN_FOLDERS_MAX = 16 };
 
 struct hr_error error;
+const char *source_folder;
 static char scratch[4096];
 
 void skip_suite(const char *reason)
@@ -47,6 +48,9 @@ __attribute__((weak)) uint64_t __wrap_hr_machine_cpus(void)
 
 int main(void)
 {
+    const char *stated = getenv("srcdir");
+    source_folder = realpath(stated ? stated : "..", NULL);
+
     TCase *tests = tcase_create("all");
     tcase_set_timeout(tests, TEST_SECONDS_MAX);
     tcase_add_checked_fixture(tests, enter_own_folder, NULL);

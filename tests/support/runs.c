@@ -93,13 +93,15 @@ void flip_bit(const char *path, uint64_t offset)
     close(file);
 }
 
-/* For make_shards()'s records: by its id, each is dropped, kept or doubled, with random values. */
+/* By its id, each record is dropped, kept or doubled, with random values. */
 static enum hr_status multiply(void *context, const struct hr_record_info *record,
                                struct hr_random *random, struct hr_fields *fields,
                                struct hr_error *failure)
 {
     (void)context;
-    int64_t id = *(const int64_t *)hr_value_find(&record->value, "id")->array->data;
+    const struct hr_value *stored = hr_value_find(&record->value, "id");
+    int64_t id =
+        stored->kind == HR_VALUE_ARRAY ? *(const int64_t *)stored->array->data : stored->integer;
     enum hr_status status = HR_OK;
     for (int64_t i = 0; status == HR_OK && i < id % 3; i++) {
         int64_t values[16] = {id, i};

@@ -12,6 +12,9 @@ void add_tests(TCase *tests);
 /* The last error, for calls under test to fill. Main thread only. */
 extern struct hr_error error;
 
+/* The absolute path of the project's sources: $srcdir, or the parent of the build folder. */
+extern const char *source_folder;
+
 #define assert_ok(call) ck_assert_msg((call) == HR_OK, "%s: %s", #call, error.message)
 
 #define assert_says(text)                                                                          \
