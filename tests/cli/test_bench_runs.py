@@ -6,6 +6,7 @@ import pty
 import re
 import signal
 import subprocess
+import time
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -24,8 +25,6 @@ def test_the_figures_add_up(tmp_path):
     (result,) = results(tmp_path, RAW + "[j]\nloops=3\n")
     assert (result["records"], result["batches"], result["loops"]) == (3000, 300, 3)
     assert result["read_bytes"] == result["decompressed_bytes"] == 3 * RAW_BYTES
-    assert result["records_per_s"] * result["seconds"] == pytest.approx(3000)
-    assert result["read_bytes_per_s"] * result["seconds"] == pytest.approx(3 * RAW_BYTES)
     assert sum(result["timeline"]["records"]) == pytest.approx(3000)
     assert sum(count for _, count in result["batch_wait_histogram"]) == 299
     waits = [*result["batch_wait_ns"].values(), result["batch_wait_ns_max"]]
@@ -58,6 +57,14 @@ def test_the_read_size_and_depth_change_no_batch(shuffle, tokens):
         assert headrace(*job, *flags.split()).stdout == expected
 
 
+def test_rates_lie_between_what_the_steps_allow_and_what_a_clock_outside_sees(tmp_path):
+    start_s = time.monotonic()
+    (result,) = results(tmp_path, RAW + "[j]\nbatch_size=100\ncompute_time=20ms\n")
+    most_s, least_s = time.monotonic() - start_s, 10 * 0.02
+    assert 1000 / most_s <= result["records_per_s"] <= 1000 / least_s
+    assert RAW_BYTES / most_s <= result["read_bytes_per_s"] <= RAW_BYTES / least_s
+
+
 def test_runtime_ends_a_run_and_time_based_fills_it(tmp_path):
     text = RAW + "runtime=50ms\n[endless]\nepochs=0\n[looped]\ntime_based\n[once]\nruntime=1h\n"
     endless, looped, once = results(tmp_path, text)
@@ -66,11 +73,13 @@ def test_runtime_ends_a_run_and_time_based_fills_it(tmp_path):
 
 
 def test_the_ramp_is_not_measured(tmp_path):
-    # The first step alone outlasts the ramp.
-    text = RAW + "[j]\nsteps=3\ncompute_time=60ms\nramp_time=50ms\n"
-    (result,) = results(tmp_path, text)
-    assert result["batches"] in (2, 3)
-    assert result["compute_ns"] == result["batches"] * 60_000_000
+    # The ramp must end during the first step. It may end before that, if opening is slow.
+    for ramp_ms in 50, 500, 5000:
+        text = RAW + f"[j]\nsteps=3\ncompute_time={ramp_ms}ms\nramp_time={ramp_ms}ms\n"
+        (result,) = results(tmp_path, text)
+        if result["first_batch_ns"] < ramp_ms * 10**6:
+            break
+    assert (result["batches"], result["compute_ns"]) == (2, 2 * ramp_ms * 10**6)
     assert sum(result["timeline"]["records"]) == pytest.approx(result["records"])
     assert "ended within ramp_time" in bench(tmp_path, text, "--ramp-time=1h", status=2).stderr
 

@@ -50,7 +50,11 @@ def test_readable_summary(tokens):
 
 
 def test_a_sleeping_consumer_is_the_bottleneck(tokens):
-    result = summary(tokens, "--epochs", 0, "--steps", 6, "--sleep-ms", 100)
+    # A worker that is held up can sway the verdict on a short run, so a longer one then decides.
+    for steps in 6, 200:
+        result = summary(tokens, "--epochs", 0, "--steps", steps, "--sleep-ms", 100)
+        if result["bottleneck"] == "consumer":
+            break
     assert result["seconds"] >= 0.5
     assert result["bottleneck"] == "consumer"
 

@@ -113,14 +113,13 @@ START_TEST(a_stalled_read_is_named_and_closing_does_not_wait_for_it)
     pthread_join(consumer, &cancelled);
     ck_assert_ptr_nonnull(cancelled);
 
-    /* Once the read ends, all is given back. */
+    /* Once the read ends, the thread that stayed behind gives all back as its last act. */
     ck_assert_uint_gt(count_entries("/proc/self/fd"), descriptors);
     stalls = false;
     ck_assert_int_eq(write(silent_pipe[1], "x", 1), 1);
     close(silent_pipe[1]);
     while (count_entries("/proc/self/fd") >= descriptors)
         usleep(1000);
-    usleep(100000);
     ck_assert(!ran_after_closing);
 }
 END_TEST

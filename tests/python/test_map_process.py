@@ -13,10 +13,6 @@ def loader(function, **keywords):
 def same(record, rng):
     return record
 
-def slow(record, rng):
-    time.sleep(0.05)
-    return record
-
 def await_no_threads():
     while len(os.listdir("/proc/self/task")) > threads_at_start:
         time.sleep(0.01)
@@ -51,10 +47,17 @@ threading.Thread(target=lambda: [0 for _ in loop], daemon=True).start()
 entered.wait()
 """,
     "interrupt a loop and len": """
+signal.signal(signal.SIGINT, signal.default_int_handler)
+may_interrupt = threading.Semaphore(0)
+def interrupting(record, rng):
+    if may_interrupt.acquire(blocking=False):
+        os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(0.05)
+    return record
 for wait in (len, lambda each: next(iter(each))):
-    each = loader(slow, batch_size=1000)
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    each = loader(interrupting, batch_size=1000)
     try:
+        may_interrupt.release()
         wait(each)
         sys.exit("not interrupted")
     except KeyboardInterrupt:
@@ -91,18 +94,19 @@ await_no_threads()
 """,
     "collect on the map's own thread": """
 gc.disable()
-is_dropped = threading.Event()
+is_dropped, is_collected = threading.Event(), threading.Event()
 def collecting(record, rng):
-    if is_running and is_dropped.wait():
+    if record["n"] == 999 and is_dropped.wait():
         gc.collect()
+        is_collected.set()
     return record
-is_running = False
 cycle = [iter(loader(collecting, epochs=0, batch_size=1000))]
-is_running = True
 cycle.append(cycle)
+alive = weakref.ref(cycle[0])
 del cycle
 is_dropped.set()
-time.sleep(0.2)
+is_collected.wait()
+assert alive() is None
 gc.collect()
 await_no_threads()
 """,

@@ -1,12 +1,14 @@
 """The loader as a guest: signals, threads, fork and exit."""
 
 import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import wait_until
 from records import ID, flat, python, shuffled
+from waits import RECORDS, gated_loader, once_waiting
 
 import headrace
 
@@ -20,33 +22,28 @@ def thread_count():
 
 
 @pytest.mark.parametrize("transform", ["None", "lambda batch, rng: batch"])
-def test_ctrl_c_ends_a_wait_and_the_loop_goes_on(wide, transform):
-    # With memory full, a wait lasts half a second before it fails. The signal comes from a Python
-    # thread, which can run only if the wait gave up the GIL.
-    result = python(f"""
-        import signal, threading, time, headrace
+def test_ctrl_c_ends_a_wait_and_the_loop_goes_on(tmp_path, transform):
+    result = python(
+        f"""
+        import pathlib, signal, sys, threading
+        from records import flat
+        from waits import gated_loader, once_waiting
+
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        held = []
-
-        def interrupt_the_wait():
-            count = 0
-            while not count or count < len(held):
-                count = len(held)
-                time.sleep(0.1)
-            signal.raise_signal(signal.SIGINT)
-
-        loader = headrace.Loader(**{wide | {"files": str(wide["files"])}}, transform={transform})
-        batches = iter(loader)
-        threading.Thread(target=interrupt_the_wait).start()
+        gate = threading.Event()
+        batches = iter(gated_loader(pathlib.Path(sys.argv[1]), gate, {transform}))
         try:
-            held.extend(batches)
+            with once_waiting(lambda: signal.raise_signal(signal.SIGINT)):
+                next(batches)
         except KeyboardInterrupt as interrupt:
             assert interrupt.__context__ is None
-            seen = [int(batch["id"][0]) for batch in held]
-            held.clear()
-            print(seen + [int(batch["id"][0]) for batch in batches])
-        """)
-    assert result.stdout == f"{list(range(100))}\n"
+            gate.set()
+            print(flat(batches))
+        """,
+        tmp_path,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+    assert result.stdout == f"{list(range(RECORDS))}\n"
 
 
 @pytest.mark.parametrize("transform", [None, identity])
@@ -58,12 +55,22 @@ def test_threads_share_a_loop(data, transform):
 
 
 @pytest.mark.parametrize("transform", [None, identity])
-def test_another_thread_may_close_the_loader(data, transform):
-    loader = shuffled(data, epochs=0, transform=transform)
+def test_another_thread_may_close_the_loader(tmp_path, transform):
+    gate = threading.Event()
+    loader = gated_loader(tmp_path, gate, transform)
     batches = iter(loader)
-    threading.Timer(0.02, loader.close).start()
-    with pytest.raises(headrace.ClosedError):
-        flat(batches)
+
+    # Whichever thread frees the pipeline waits for the map, so the other must open the gate.
+    def close():
+        loader.close()
+        gate.set()
+
+    with once_waiting(close):
+        try:
+            with pytest.raises(headrace.ClosedError):
+                next(batches)
+        finally:
+            gate.set()
 
 
 @pytest.mark.parametrize("transform", [None, identity])
@@ -82,19 +89,25 @@ def test_break_stops_the_threads(data, transform):
     [
         "batches = iter(loader); batch = next(batches)",
         "for batch in loader: sys.exit()",
-        "threading.Thread(target=consume, daemon=True).start(); time.sleep(0.05)",
-        "b = iter(loader); threading.Timer(0.05, lambda: [next(b) for _ in range(20)]).start()",
+        "threading.Thread(target=consume, daemon=True).start(); has_taken.wait()",
+        "b = iter(loader); threading.Thread(target=outlast_main, args=[b]).start()",
     ],
 )
 def test_the_interpreter_exits_cleanly_with_a_loader_running(data, transform, ending):
     result = python(
         f"""
-        import sys, threading, time, headrace
+        import sys, threading, headrace
         loader = headrace.Loader(sys.argv[1], epochs=0, transform={transform})
+        has_taken = threading.Event()
 
         def consume():
             for batch in loader:
-                pass
+                has_taken.set()
+
+        def outlast_main(batches):
+            threading.main_thread().join()
+            for _ in range(20):
+                next(batches)
 
         {ending}
         """,

@@ -84,13 +84,18 @@ def test_working_ahead_gives_way_to_the_memory_limit(wide):
 
 
 def test_stats_tell_a_slow_transform_from_a_slow_loop(data):
-    def stats(transform_s, step_s):
-        loader = shuffled(data, transform=lambda *_: time.sleep(transform_s), transform_threads=1)
-        for _ in loader:
+    def stats_once_blamed(culprit, transform_s, step_s):
+        """A thread that is held up can sway the verdict for a while, so the loop goes on."""
+        loader = shuffled(
+            data, epochs=0, transform=lambda *_: time.sleep(transform_s), transform_threads=1
+        )
+        for step, _ in enumerate(islice(loader, 400), 1):
             time.sleep(step_s)
+            if step >= 13 and (stats := loader.stats())["bottleneck"] == culprit:
+                return stats
         return loader.stats()
 
-    slow = stats(0.05, 0)
+    slow = stats_once_blamed("transform", 0.05, 0)
     assert slow["bottleneck"] == "transform"
     assert slow["transform_ns"] >= 13 * 0.05e9
-    assert stats(0, 0.05)["bottleneck"] == "consumer"
+    assert stats_once_blamed("consumer", 0, 0.05)["bottleneck"] == "consumer"

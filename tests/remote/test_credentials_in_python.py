@@ -264,6 +264,17 @@ STUCK = """
 
     data = loader(URL + "/tokens/" + SHARDS, credentials={URL: token})
     asked.wait()
+
+    def once_waiting(action):
+        def watch():
+            while not is_waiting(sys._current_frames()[threading.main_thread().ident]):
+                time.sleep(0.01)
+            action()
+
+        def is_waiting(frame):
+            return frame and (frame.f_code.co_name == "wait_for" or is_waiting(frame.f_back))
+
+        threading.Thread(target=watch).start()
 """
 
 
@@ -279,7 +290,7 @@ def test_a_function_that_hangs_holds_up_no_close_fork_or_exit(client, server):
             print(count(data), flush=True)
             os._exit(0)
         os.wait()
-        threading.Timer(0.2, data.close).start()
+        once_waiting(data.close)
         print(failure(count, data))
     """
     client.set(PYTHONWARNINGS="ignore::DeprecationWarning")
@@ -290,7 +301,7 @@ def test_ctrl_c_ends_the_wait_for_a_function(client, server):
     rest = """
         import signal
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        print(flush=True)
+        once_waiting(lambda: print(flush=True))
         count(data)
     """
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "engine/run/pipeline.h"
 #include "tests/support/runs.h"
 
 enum { PUSHERS = 4, RECORDS_EACH = 20000 };
@@ -131,7 +132,8 @@ START_TEST(blocked_pushers_learn_why_the_pipeline_stopped)
     struct pusher pushers[PUSHERS];
     start_pushers(pushers, pipeline);
     if (expected[_i] == HR_CANCELLED) {
-        usleep(20000);
+        while (pipeline->inlet.event.sleepers < PUSHERS)
+            usleep(100);
         hr_pipeline_cancel(pipeline);
     }
     join_pushers(pushers, expected[_i]);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "engine/run/pipeline.h"
 #include "tests/support/runs.h"
 
 enum { CONSUMERS = 8, RECORDS = 20000 };
@@ -76,6 +77,8 @@ START_TEST(cancelling_ends_every_wait)
         struct consumer consumers[CONSUMERS];
         start_consumers(consumers, pipeline);
         usleep(delay);
+        while (pipeline->consumers.event.sleepers == 0)
+            usleep(100);
         hr_pipeline_cancel(pipeline);
         join_consumers(consumers, HR_CANCELLED);
         hr_pipeline_close(pipeline);

@@ -26,6 +26,18 @@ static struct hr_identity *identity;
 static uint64_t serial;
 static char authorization[512];
 
+/* The wall clock stands still unless a test moves it. It orders nothing. */
+static _Atomic time_t wall_clock_s = 1800000000;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name. */
+time_t __wrap_time(time_t *copy);
+
+time_t __wrap_time(time_t *copy)
+{
+    return copy ? (*copy = wall_clock_s) : wall_clock_s;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
 static enum hr_status give(void *context, const struct hr_credentials_info *info,
                            struct hr_credentials_reply *reply, struct hr_error *cause)
 {
@@ -120,6 +132,7 @@ START_TEST(valid_keys_are_used_while_the_function_blocks_and_closing_leaves_it)
     program.life_s = 8;
     open_identity(HR_PROVIDER_WEB, ORIGIN, NULL, 1);
     assert_ok(make_request());
+    wall_clock_s += program.life_s - 1;
     while (program.calls < 2) {
         assert_ok(hr_identity_prepare(identity, &serial, &error));
         usleep(1000);

@@ -189,9 +189,19 @@ static void start_on_silent_pipe(void *state, const struct hr_transfer *transfer
     hr_reader_uring.start(state, &diverted);
 }
 
-static void *wake_soon(void *reader)
+static bool is_main_thread_asleep(void)
 {
-    usleep(2000);
+    char state = '?';
+    FILE *file = fopen("/proc/self/stat", "re");
+    (void)!fscanf(file, "%*s (%*[^)]) %c", &state);
+    (void)fclose(file);
+    return state == 'S';
+}
+
+static void *wake_once_asleep(void *reader)
+{
+    while (!is_main_thread_asleep())
+        usleep(100);
     hr_reader_wake(reader);
     return NULL;
 }
@@ -211,7 +221,7 @@ START_TEST(another_thread_can_end_a_wait_in_the_ring)
     ck_assert_uint_eq(hr_reader_wait(reader), 0);
     for (int round = 0; round < 5; round++) {
         pthread_t waker;
-        ck_assert_int_eq(pthread_create(&waker, NULL, wake_soon, reader), 0);
+        ck_assert_int_eq(pthread_create(&waker, NULL, wake_once_asleep, reader), 0);
         ck_assert_uint_eq(hr_reader_wait(reader), 0);
         pthread_join(waker, NULL);
     }
