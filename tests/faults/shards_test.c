@@ -36,8 +36,9 @@ START_TEST(a_changed_shard_is_read_as_it_was_or_named)
     (void)snprintf(victim, sizeof victim, "%s/part-001", folder);
     (void)snprintf(other, sizeof other, "%s/part-000", folder);
 
-    /* Far more than one thread reads ahead. The map keeps little of a record, so more fit. */
-    const char *settings = strstr(job, " map ") ? "epochs=64 threads=1" : "epochs=8 threads=1";
+    /* Far more than one thread reads ahead. More fit of the small records of a map, or of Arrow. */
+    bool has_small_records = strstr(job, " map ") || strstr(job, "data/arrow");
+    const char *settings = has_small_records ? "epochs=64 threads=1" : "epochs=8 threads=1";
     make_job_data(job, 60, 5000);
     struct run reference = run_pipeline("%s %s", job, settings);
     ck_assert_int_eq(reference.status, HR_END);
