@@ -107,7 +107,7 @@ def images_per_second(epoch: Callable[[], Iterable[Any]]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that make_data.py wrote")
-    parser.add_argument("--rounds", type=int, default=3, help="turns of each side")
+    parser.add_argument("--rounds", type=int, default=7, help="turns of each side")
     given = parser.parse_args()
     work = given.data / "work" / "recipe"
     write_copies(given.data, work)
