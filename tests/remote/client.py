@@ -57,7 +57,7 @@ class Client:
 
     def python(self, program, *arguments):
         """Run a program that prints JSON."""
-        if not (BUILD / "python").exists():
+        if not (BUILD / "python/headrace").exists():
             pytest.skip("needs the Python package, which sanitized builds lack")
         command = [sys.executable, "-c", program, *map(str, arguments)]
         return json.loads(subprocess.check_output(command, env=self.environment))

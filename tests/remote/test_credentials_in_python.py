@@ -15,7 +15,8 @@ from test_keys import BUCKET, signer
 
 pytest.importorskip("boto3")
 pytestmark = pytest.mark.skipif(
-    not (BUILD / "python").exists(), reason="needs the Python package, which sanitized builds lack"
+    not (BUILD / "python/headrace").exists(),
+    reason="needs the Python package, which sanitized builds lack",
 )
 
 ROLE = "arn:aws:iam::123456789012:role/reader"
