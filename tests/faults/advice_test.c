@@ -155,9 +155,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, the_advised_limit_works_and_is_within_twice_the_least, 0,
-                        2 * job_count);
-    tcase_add_loop_test(tests, so_it_is_when_windows_take_most_of_the_memory, 0, 10);
+    add_seeded_test(tests, the_advised_limit_works_and_is_within_twice_the_least, 2 * job_count);
+    add_seeded_test(tests, so_it_is_when_windows_take_most_of_the_memory, 10);
     tcase_add_loop_test(tests, so_it_is_when_later_records_are_far_larger, 0, 2);
     tcase_add_loop_test(tests, a_limit_that_does_for_one_thread_does_for_many, 0, 2);
 }

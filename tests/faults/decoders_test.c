@@ -13,7 +13,7 @@ static void check_limits(const char *job, unsigned least_mib)
 {
     struct run reference = run_pipeline("%s", job);
     ck_assert_msg(reference.status == HR_END && reference.batch_count > 4, "%s", error.message);
-    for (unsigned mib = least_mib; mib < 32; mib += 2) {
+    for (unsigned mib = least_mib; mib < 32; mib += UNDER_TSAN ? 7 : 2) {
         for (unsigned threads = 1; threads <= 4; threads *= 4) {
             struct run run = run_pipeline("%s threads=%u memory_limit=%uMiB", job, threads, mib);
             ck_assert_msg(run.status == HR_END, "%u threads: %s", threads, error.message);

@@ -64,6 +64,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     /* A tree's files have no listed size or time; tests/python/test_folders.py changes those. */
-    tcase_add_loop_test(tests, a_changed_shard_is_read_as_it_was_or_named, 0,
-                        first_tree_job * CHANGE_COUNT);
+    add_seeded_test(tests, a_changed_shard_is_read_as_it_was_or_named,
+                    first_tree_job * CHANGE_COUNT);
 }

@@ -18,7 +18,7 @@
 #include "io/read/reader_kind.h"
 #include "tests/faults/jobs.h"
 
-enum { USUAL_SEEDS = 600, POSITION_BYTES = 4096 };
+enum { USUAL_SEEDS = UNDER_TSAN ? 128 : 600, POSITION_BYTES = 4096 };
 enum fault { REORDERED, SHORT, INTERRUPTED, TRY_AGAIN, STALLED, BROKEN, FAULT_COUNT };
 
 /* Set between runs. Without it, the real readers are chosen. */

@@ -131,7 +131,7 @@ static bool is_always_swept_whole(int job)
 
 START_TEST(reading)
 {
-    is_sampled = !getenv("HEADRACE_TEST_SEEDS") && !is_always_swept_whole(_i);
+    is_sampled = !getenv("HEADRACE_TEST_SEEDS") && (UNDER_TSAN || !is_always_swept_whole(_i));
     prepare(jobs[_i]);
     /* Reads in a ring pass by the wrappers; the simulation fails those. */
     char job[512];
@@ -325,7 +325,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, reading, 0, job_count);
+    add_seeded_test(tests, reading, job_count);
     tcase_add_loop_test(tests, resuming_with_changes_and_no_cursor, 0, 2);
     tcase_add_loop_test(tests, inspecting, 0, 2);
     tcase_add_loop_test(tests, writing, 0, HR_COUNT_OF(compressions));

@@ -294,7 +294,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, pages_that_are_not_cached_go_through_the_reader, 0, 24);
+    add_seeded_test(tests, pages_that_are_not_cached_go_through_the_reader, 24);
     tcase_add_test(tests, scattered_ranges_ask_for_many_pages_at_once);
     tcase_add_test(tests, a_file_system_that_cannot_try_a_read_is_timed);
     tcase_add_loop_test(tests, a_damaged_page_that_was_not_cached_is_made_again, 0, 4);

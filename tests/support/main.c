@@ -8,6 +8,9 @@
 
 enum { AUTOMAKE_SKIPPED = 77, TEST_SECONDS_MAX = 300, OPEN_FOLDERS_MAX = 16 };
 
+/* A prime, since tests choose their options by a seed's remainders. */
+enum { SEED_STRIDE = UNDER_TSAN ? 7 : 1 };
+
 struct hr_error error;
 const char *source_folder;
 static char scratch[4096];
@@ -16,6 +19,12 @@ void skip_suite(const char *reason)
 {
     printf("skipped: %s\n", reason);
     exit(AUTOMAKE_SKIPPED);
+}
+
+void add_seeded_test(TCase *tests, const TTest *test, int count)
+{
+    for (int seed = 0; seed < count; seed += SEED_STRIDE)
+        tcase_add_loop_test(tests, test, seed, seed + 1);
 }
 
 static void enter_own_folder(void)

@@ -6,6 +6,13 @@
 #include <headrace.h>
 #include <string.h>
 
+/* ThreadSanitizer makes a test over ten times as slow, so the longest loops are cut short. */
+#ifdef __SANITIZE_THREAD__
+enum { UNDER_TSAN = 1 };
+#else
+enum { UNDER_TSAN = 0 };
+#endif
+
 /* Each suite defines this. */
 void add_tests(TCase *tests);
 
@@ -25,6 +32,9 @@ extern const char *source_folder;
         ck_assert_int_eq(call, expected);                                                          \
         assert_says(text);                                                                         \
     } while (0)
+
+/* Run a slow test with _i as each seed below count. ThreadSanitizer takes every seventh. */
+void add_seeded_test(TCase *tests, const TTest *test, int count);
 
 /* From add_tests(): end the whole suite as skipped. */
 _Noreturn void skip_suite(const char *reason);

@@ -194,8 +194,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_job_that_changes_its_size_sees_the_batches_of_an_unbroken_one, 0,
-                        30);
+    add_seeded_test(tests, a_job_that_changes_its_size_sees_the_batches_of_an_unbroken_one, 30);
     tcase_add_loop_test(tests, damage_that_is_skipped_leaves_the_ranks_in_step_and_resuming_exact,
                         0, 4);
     tcase_add_loop_test(tests, ranks_together_read_the_data_about_once, 0, 4);

@@ -174,7 +174,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, without_a_shuffle_records_come_in_file_order, 0, 4);
-    tcase_add_loop_test(tests, the_machine_changes_no_byte_and_each_epoch_has_every_record, 0, 24);
+    add_seeded_test(tests, the_machine_changes_no_byte_and_each_epoch_has_every_record, 24);
     tcase_add_test(tests, each_seed_and_each_epoch_has_its_own_order);
     tcase_add_test(tests, a_window_draws_on_file_parallelism_shards);
     tcase_add_test(tests, the_shift_ratio_rotates_the_shuffled_shards);

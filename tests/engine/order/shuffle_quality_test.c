@@ -70,5 +70,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    if (UNDER_TSAN)
+        skip_suite("ThreadSanitizer changes no order, and seeking_test takes the same paths");
     tcase_add_test(tests, blocks_and_full_mix_sorted_data_and_stream_is_warned_of);
 }

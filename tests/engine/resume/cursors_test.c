@@ -172,7 +172,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, other_ranks_see_the_same_steps, 0, 100);
+    add_seeded_test(tests, other_ranks_see_the_same_steps, 100);
     tcase_add_test(tests, a_position_that_does_not_fit_is_refused);
     tcase_add_loop_test(tests, new_weights_resume_exactly_under_packing, 0, 4);
 }

@@ -196,6 +196,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_run_goes_on_from_every_batch_as_if_unbroken, 0, 60);
-    tcase_add_loop_test(tests, new_weights_at_any_step_lose_and_repeat_nothing, 0, 20);
+    add_seeded_test(tests, a_run_goes_on_from_every_batch_as_if_unbroken, 60);
+    add_seeded_test(tests, new_weights_at_any_step_lose_and_repeat_nothing, 20);
 }

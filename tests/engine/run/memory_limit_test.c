@@ -14,7 +14,8 @@ START_TEST(a_limit_changes_no_batch_and_is_never_passed)
     make_even_shards(_i % 2 ? "packed" : "plain", 6, 600, _i % 2 ? "gzip" : "none", 2000);
     struct run free_handed = run_pipeline("%s", jobs[_i]);
     size_t refused = 0;
-    for (uint64_t limit = 64 * HR_KIB; limit < 32 * HR_MIB; limit += limit / 3) {
+    for (uint64_t limit = 64 * HR_KIB; limit < 32 * HR_MIB;
+         limit += UNDER_TSAN ? 2 * limit : limit / 3) {
         struct run run = run_pipeline("%s memory_limit=%lu threads=4", jobs[_i], limit);
         ck_assert_uint_le(run.stats.memory_bytes_peak, limit);
         if (run.status == HR_LIMIT) {

@@ -146,7 +146,7 @@ START_TEST(a_damaged_index_changes_no_batch)
     struct hr_random random = {(uint64_t)_i};
     make_even_shards("data", 2, 700, _i ? "zstd" : "none", 200);
     struct run sound = run_pipeline(JOB "shuffle=blocks");
-    for (int round = 0; round < 60; round++) {
+    for (int round = 0; round < (UNDER_TSAN ? 12 : 60); round++) {
         glob_t files = list("index/*.*");
         for (size_t i = 0; i < files.gl_pathc; i++) {
             const char *path = files.gl_pathv[i];

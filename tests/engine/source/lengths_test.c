@@ -311,7 +311,8 @@ START_TEST(one_large_shard_has_the_same_lengths_on_any_machine)
                                            "threads=8 memory_limit=12MiB",
                                            "threads=8 memory_limit=1MiB",
                                            "threads=8"};
-    size_t records = make_even_shards("data", 1, 100000, compressions[_i], 250);
+    size_t records =
+        make_even_shards("data", 1, UNDER_TSAN ? 40000 : 100000, compressions[_i], 250);
     for (size_t i = 0; i < HR_COUNT_OF(machines); i++) {
         /* That limit has no room for a decoder. */
         if (_i && strstr(machines[i], "=1MiB"))
@@ -547,7 +548,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, each_place_has_its_values_and_its_size, 0, 3);
     tcase_add_test(tests, each_way_of_measuring_has_its_own_lengths);
     tcase_add_loop_test(tests, lines_and_tokens_are_measured_too, 0, 2);
-    tcase_add_loop_test(tests, damage_has_the_places_that_a_run_gives_it, 0, 12);
+    add_seeded_test(tests, damage_has_the_places_that_a_run_gives_it, 12);
     tcase_add_loop_test(tests, one_large_shard_has_the_same_lengths_on_any_machine, 0, 2);
     tcase_add_test(tests, a_record_that_memory_cannot_hold_is_an_error);
     tcase_add_test(tests, only_what_has_changed_is_measured_again);

@@ -73,7 +73,8 @@ START_TEST(a_limit_changes_no_batch_and_is_never_passed)
     const char *job = _i % 2 ? JOB "shuffle=full" : JOB "shuffle=blocks shuffle_buffer=300";
     make_even_shards("data", 3, 700, _i / 2 ? "zstd" : "none", 3000);
     struct run unlimited = run_pipeline("%s", job);
-    for (uint64_t limit = 128 * HR_KIB; limit < 64 * HR_MIB; limit += limit / 2) {
+    for (uint64_t limit = 128 * HR_KIB; limit < 64 * HR_MIB;
+         limit += UNDER_TSAN ? 2 * limit : limit / 2) {
         struct run run =
             run_pipeline("%s memory_limit=%lu threads=4 index_dir=%lu", job, limit, limit);
         ck_assert_uint_le(run.stats.memory_bytes_peak, limit);
@@ -216,9 +217,11 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, the_machine_changes_no_batch, 0, 12);
+    /* Every fifth still takes each size of record. */
+    for (int i = 0; i < 12; i += UNDER_TSAN ? 5 : 1)
+        tcase_add_loop_test(tests, the_machine_changes_no_batch, i, i + 1);
     tcase_add_loop_test(tests, a_limit_changes_no_batch_and_is_never_passed, 0, 4);
-    tcase_add_loop_test(tests, every_order_skips_the_places_that_a_scan_skips, 0, 40);
+    add_seeded_test(tests, every_order_skips_the_places_that_a_scan_skips, 40);
     tcase_add_loop_test(tests, shards_that_cannot_seek_get_stream_or_the_way_out, 0, 3);
     tcase_add_test(tests, gzip_is_not_indexed_just_to_learn_that_it_cannot_seek);
     tcase_add_loop_test(tests, what_is_dropped_differs_from_epoch_to_epoch, 0, 3);

@@ -30,7 +30,7 @@ void fail_trial(const char *format, ...)
 
 void add_trials(TCase *tests, const TTest *test, int count)
 {
-    tcase_add_loop_test(tests, test, 0, (int)seed_count((uint64_t)count));
+    add_seeded_test(tests, test, (int)seed_count((uint64_t)count));
 }
 
 /* ---- Jobs and their data ---- */

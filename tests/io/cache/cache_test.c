@@ -214,8 +214,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_kernels_agree_and_notice_every_flipped_bit, 0, 4);
-    tcase_add_loop_test(tests, a_page_is_fetched_once_however_few_files_may_be_open, 0, 8);
-    tcase_add_loop_test(tests, a_failed_fetch_stores_nothing_and_ends_its_claim, 0, 2);
-    tcase_add_loop_test(tests, a_read_may_be_partly_in_a_full_cache, 0, 2);
-    tcase_add_loop_test(tests, a_read_that_is_refused_memory_goes_to_the_storage, 0, 2);
+    add_seeded_test(tests, a_page_is_fetched_once_however_few_files_may_be_open, 8);
+    add_seeded_test(tests, a_failed_fetch_stores_nothing_and_ends_its_claim, 2);
+    add_seeded_test(tests, a_read_may_be_partly_in_a_full_cache, 2);
+    add_seeded_test(tests, a_read_that_is_refused_memory_goes_to_the_storage, 2);
 }

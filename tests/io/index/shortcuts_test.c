@@ -340,7 +340,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_team_makes_the_index_of_a_plain_scan, 0, 300);
+    add_seeded_test(tests, a_team_makes_the_index_of_a_plain_scan, 300);
     tcase_add_loop_test(tests, the_owner_does_not_read_what_helpers_have_listed, 0, 2);
-    tcase_add_loop_test(tests, fixed_rows_are_indexed_without_reading_them, 0, 120);
+    add_seeded_test(tests, fixed_rows_are_indexed_without_reading_them, 120);
 }

@@ -96,5 +96,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, every_token_has_one_place, 0, 207);
+    add_seeded_test(tests, every_token_has_one_place, 207);
 }

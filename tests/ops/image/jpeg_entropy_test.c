@@ -173,8 +173,8 @@ void add_tests(TCase *tests)
     struct jpeg_error_mgr errors;
     if (!hr_jpeg_is_tested_release(jpeg_std_error(&errors)) || hr_cpu_level() < HR_CPU_AVX2)
         skip_suite("this processor or libjpeg is served by libjpeg's own entropy decoder");
-    tcase_add_loop_test(tests, a_sound_image_gives_libjpegs_pixels_at_any_scale_and_crop, 0, SEEDS);
-    tcase_add_loop_test(tests, a_damaged_scan_is_given_up_or_gives_libjpegs_pixels, 0, SEEDS);
+    add_seeded_test(tests, a_sound_image_gives_libjpegs_pixels_at_any_scale_and_crop, SEEDS);
+    add_seeded_test(tests, a_damaged_scan_is_given_up_or_gives_libjpegs_pixels, SEEDS);
 }
 #else
 void add_tests(TCase *tests)

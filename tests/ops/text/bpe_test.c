@@ -391,7 +391,7 @@ START_TEST(a_model_beyond_the_limits_is_refused)
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, the_ids_are_the_oracles, 0, 100);
+    add_seeded_test(tests, the_ids_are_the_oracles, 100);
     tcase_add_loop_test(tests, a_word_of_a_megabyte_is_merged, 0, 2);
     tcase_add_test(tests, a_workspace_that_runs_out_leaves_the_encoder_usable);
     tcase_add_test(tests, two_tokens_with_one_id_merge_as_in_tokenizers);

@@ -107,7 +107,7 @@ START_TEST(random_texts_are_split_alike)
 {
     struct twins twins = open_twins(hr_known_patterns[_i].text);
     struct hr_random random = {(uint64_t)_i};
-    for (int round = 0; round < 20000; round++) {
+    for (int round = 0; round < (UNDER_TSAN ? 2000 : 20000); round++) {
         /* A few atoms make each text, so that every way of combining them comes up. */
         const char *chosen[10] = {0};
         uint64_t chosen_count = 1 + hr_random_below(&random, HR_COUNT_OF(chosen));
@@ -157,7 +157,7 @@ START_TEST(a_megabyte_of_one_kind_is_split_alike)
     struct twins twins = open_twins(hr_known_patterns[_i].text);
     for (size_t i = 0; i < HR_COUNT_OF(runs); i++) {
         char *at = text;
-        while (at < text + HR_MIB)
+        while (at < text + (UNDER_TSAN ? HR_MIB / 16 : HR_MIB))
             at = stpcpy(at, runs[i]);
         stpcpy(at, "X");
         compare(&twins, bytes_of(text));
@@ -253,8 +253,8 @@ START_TEST(a_bad_pattern_is_refused_by_name)
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, random_texts_are_split_alike, 0, KNOWN_COUNT);
-    tcase_add_loop_test(tests, every_character_is_classed_alike, 0, KNOWN_COUNT);
-    tcase_add_loop_test(tests, a_megabyte_of_one_kind_is_split_alike, 0, KNOWN_COUNT);
+    add_seeded_test(tests, every_character_is_classed_alike, KNOWN_COUNT);
+    add_seeded_test(tests, a_megabyte_of_one_kind_is_split_alike, KNOWN_COUNT);
     tcase_add_test(tests, a_known_pattern_is_recognised_only_as_a_whole);
     tcase_add_test(tests, a_repeated_group_matches_a_megabyte);
     tcase_add_test(tests, endless_backtracking_is_an_error);
