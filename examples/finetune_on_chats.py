@@ -24,8 +24,8 @@ def main() -> None:
     parser.add_argument("chats", help="JSON or Parquet files with the field messages")
     parser.add_argument("model")
     parser.add_argument("checkpoints")
-    parser.add_argument("--epochs", type=int, default=3)
-    parser.add_argument("--learning-rate", type=float, default=0.015, help="for a tiny model")
+    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--learning-rate", type=float, default=0.01, help="for a tiny model")
     parser.add_argument("--cpu", action="store_true")
     given = parser.parse_args()
 

@@ -61,9 +61,9 @@ def test_finetuning_learns_to_answer_and_one_rank_goes_on(folder, tmp_path):
     # The questions are random, so a loss on them too could not fall below 0.07.
     assert validation_losses(unbroken)[0] < 0.06
 
-    shutil.copytree(tmp_path / "unbroken/checkpoint-50", tmp_path / "resumed/checkpoint-50")
+    shutil.copytree(tmp_path / "unbroken/checkpoint-200", tmp_path / "resumed/checkpoint-200")
     resumed = call(sys.executable, *job, tmp_path / "resumed")
     expected = logged_losses(tmp_path / "unbroken")
     assert len(expected) >= 10
     assert logged_losses(tmp_path / "resumed") == pytest.approx(expected, rel=1e-3)
-    assert validation_losses(resumed) == pytest.approx(validation_losses(unbroken), rel=2e-3)
+    assert validation_losses(resumed) == pytest.approx(validation_losses(unbroken), abs=2e-5)
