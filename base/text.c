@@ -152,6 +152,11 @@ struct hr_size_text hr_format_size(uint64_t bytes)
     return size;
 }
 
+int hr_compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 char *hr_format_text(const char *format, ...)
 {
     char *text;

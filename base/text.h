@@ -12,6 +12,9 @@ void hr_escape(char *out, size_t capacity, const void *text, size_t size);
 /* As printf(), into a string that the caller frees. NULL without memory. */
 __attribute__((format(printf, 1, 2))) char *hr_format_text(const char *format, ...);
 
+/* For qsort() and bsearch() on an array of pointers to strings. The order is by bytes. */
+int hr_compare_strings(const void *a, const void *b);
+
 /* ASCII's white space, whatever the host's locale. */
 static inline bool hr_is_space(uint8_t character)
 {

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "engine/options/launcher.h"
 #include "engine/options/source.h"
 #include "engine/source/find_shards.h"
@@ -297,11 +298,6 @@ static enum hr_status list_sources(const struct hr_options *options, uint64_t re
     return status == HR_OK ? hr_survey_finish(report->survey, &report->public, error) : status;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* A file may have been passed over twice, or be read after all: by its name, or as a sidecar. */
 static enum hr_status list_left_out(struct report *report, struct hr_error *error)
 {
@@ -316,13 +312,13 @@ static enum hr_status list_left_out(struct report *report, struct hr_error *erro
         for (const struct hr_shard *file = &report->shards.items[i]; file; file = file->sidecar)
             used[used_count++] = file->path;
     }
-    qsort(used, used_count, sizeof *used, compare_texts);
+    qsort(used, used_count, sizeof *used, hr_compare_strings);
     char **paths = notes->left_out;
-    qsort(paths, notes->left_out_count, sizeof *paths, compare_texts);
+    qsort(paths, notes->left_out_count, sizeof *paths, hr_compare_strings);
     size_t kept = 0;
     for (size_t i = 0; i < notes->left_out_count; i++) {
         if ((kept && strcmp(paths[kept - 1], paths[i]) == 0) ||
-            bsearch(&paths[i], used, used_count, sizeof *used, compare_texts))
+            bsearch(&paths[i], used, used_count, sizeof *used, hr_compare_strings))
             free(paths[i]);
         else
             paths[kept++] = paths[i];

@@ -11,14 +11,9 @@
 
 enum { SIBLINGS_MAX = 256, CLASSES_MAX = 1 << 20 };
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static char **find_name(char *const *names, size_t count, const char *name)
 {
-    return count ? bsearch(&name, names, count, sizeof *names, compare_texts) : NULL;
+    return count ? bsearch(&name, names, count, sizeof *names, hr_compare_strings) : NULL;
 }
 
 /* The first of the names that the others lack, or NULL. The others are in byte order. */

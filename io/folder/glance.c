@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "io/folder/names.h"
 #include "io/list/glob.h"
 #include "io/storage/tree.h"
@@ -77,11 +78,6 @@ bool hr_may_hold_images(const char *root)
     return look_into(AT_FDCWD, root, 0, true, &folders) == IMAGE;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static bool add_name(struct hr_sub_folders *folders, const char *name)
 {
     char **names = reallocarray(folders->names, folders->count + 1, sizeof *names);
@@ -119,7 +115,7 @@ enum hr_status hr_sub_folders_list(const char *path, size_t names_max,
     if (seen > names_max || status != HR_OK)
         hr_sub_folders_free(folders);
     if (folders->count)
-        qsort(folders->names, folders->count, sizeof *folders->names, compare_texts);
+        qsort(folders->names, folders->count, sizeof *folders->names, hr_compare_strings);
     return status;
 }
 

@@ -54,11 +54,6 @@ struct hr_column *hr_schema_describe(const struct hr_schema *schema, int64_t row
     return description;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static enum hr_status check_names(const struct hr_schema *schema, struct hr_error *error)
 {
     const char **names = calloc(schema->column_count, sizeof *names);
@@ -66,7 +61,7 @@ static enum hr_status check_names(const struct hr_schema *schema, struct hr_erro
         return hr_fail_no_memory(error);
     for (size_t i = 0; i < schema->column_count; i++)
         names[i] = schema->columns[i].name;
-    qsort(names, schema->column_count, sizeof *names, compare_names);
+    qsort(names, schema->column_count, sizeof *names, hr_compare_strings);
     enum hr_status status = HR_OK;
     for (size_t i = 1; i < schema->column_count && status == HR_OK; i++) {
         if (strcmp(names[i - 1], names[i]) == 0)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "io/write/convert/megatron_index.h"
 
 static enum hr_status check_absent(const char *path, struct hr_error *error)
@@ -23,18 +24,13 @@ static enum hr_status check_path(const struct hr_copy_config *config, const char
     return status == HR_OK ? check_absent(index_path, error) : status;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* The second shard of one name would replace the first. */
 static enum hr_status check_distinct(const char *const *paths, size_t count, struct hr_error *error)
 {
     const char **sorted = calloc(count, sizeof *sorted);
     if (!sorted)
         return hr_fail_no_memory(error);
-    qsort(memcpy(sorted, paths, count * sizeof *sorted), count, sizeof *sorted, compare_texts);
+    qsort(memcpy(sorted, paths, count * sizeof *sorted), count, sizeof *sorted, hr_compare_strings);
     enum hr_status status = HR_OK;
     for (size_t i = 1; status == HR_OK && i < count; i++) {
         if (strcmp(sorted[i - 1], sorted[i]) == 0)
