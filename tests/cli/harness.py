@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import resource
 import signal
 import struct
@@ -40,6 +41,11 @@ def headrace(*arguments, **options):
 def missing(what):
     """Skip a test that needs something which scripts/test installs. Under --all it then fails."""
     pytest.skip(f"missing {what}; run scripts/test --all")
+
+
+def figures(name, result):
+    """Each number that a program printed after that name."""
+    return [float(figure) for figure in re.findall(rf"{name} ([\d.]+)", result.stdout)]
 
 
 def refuse_constant(name):

@@ -1,13 +1,12 @@
 """The example programs learn, and the Headrace code in the manual runs."""
 
 import os
-import re
 import socket
 import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, call
+from harness import BUILD, ROOT, call, figures
 from manual import blocks, text_of
 from records import torchrun
 
@@ -20,10 +19,6 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     call(sys.executable, EXAMPLES / "make_shards.py", folder / "data")
     return folder
-
-
-def figures(name, result):
-    return [float(figure) for figure in re.findall(rf"{name} ([\d.]+)", result.stdout)]
 
 
 def one_node_allocation(folder):

@@ -8,8 +8,9 @@ import shutil
 import tarfile
 
 import pytest
-from harness import ROOT, json_lines, limited, run_suggested, summary
 from harness import headrace as command
+from harness import json_lines, limited, run_suggested, summary
+from manual import blocks
 from PIL import Image
 
 import headrace
@@ -157,10 +158,7 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
     write(tmp_path / "imagenet/train", ["cat/1.JPEG", "dog/1.JPEG"], lambda name: png(7))
     monkeypatch.chdir(tmp_path)
     names = {"headrace": headrace}
-    exec(
-        (ROOT / "docs/reference/folders.md").read_text().split("```python")[1].split("```")[0],
-        names,
-    )
+    exec(blocks("folders", "python")[0], names)
     (batch,) = names["loader"]
     assert batch["pixels"].shape == (2, 224, 224, 3)
     assert sorted(batch["label"]) == [0, 1]

@@ -1,11 +1,10 @@
 """The examples on images learn, from a folder of classes and from captioned pictures."""
 
 import math
-import re
 import sys
 
 import pytest
-from harness import ROOT, call
+from harness import ROOT, call, figures
 
 pytestmark = pytest.mark.frameworks
 
@@ -20,20 +19,16 @@ def folder(tmp_path_factory):
 
 
 def train(example, *arguments):
-    return call(sys.executable, EXAMPLES / example, *arguments, "--size", 32).stdout
-
-
-def last(measure, output):
-    return float(re.findall(rf"{measure} ([\d.]+)", output)[-1])
+    return call(sys.executable, EXAMPLES / example, *arguments, "--size", 32)
 
 
 def test_the_classifier_learns_the_folders_classes(folder):
     output = train("images.py", folder / "patterns/train", folder / "patterns/val")
-    assert "classes: checks columns rows\n" in output
-    assert last("accuracy", output) > 0.9
+    assert "classes: checks columns rows\n" in output.stdout
+    assert figures("accuracy", output)[-1] > 0.9
 
 
 def test_clip_learns_from_the_captions_that_fit(folder):
     output = train("train_clip.py", folder / "pairs", folder / "tokenizer.json")
     # Guessing among 32 rows gives log 32. With twelve kinds of picture, about log 3 is the least.
-    assert last("validation loss", output) < math.log(32) / 2
+    assert figures("validation loss", output)[-1] < math.log(32) / 2

@@ -1,12 +1,11 @@
 """The examples on text learn, and go on from a checkpoint on fewer ranks as if never stopped."""
 
 import json
-import re
 import shutil
 import sys
 
 import pytest
-from harness import ROOT, call
+from harness import ROOT, call, figures
 from records import torchrun
 
 pytestmark = pytest.mark.frameworks
@@ -15,7 +14,7 @@ EXAMPLES = ROOT / "examples"
 
 
 def validation_losses(result):
-    return [float(loss) for loss in re.findall(r"validation loss ([\d.]+)", result.stdout)]
+    return figures("validation loss", result)
 
 
 def pretrain(ranks, folder, output):

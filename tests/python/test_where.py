@@ -10,14 +10,14 @@ import json
 import math
 import operator
 import random
-import re
 import tarfile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import ROOT, example, write_shard
+from harness import example, write_shard
+from manual import blocks
 from records import ID, flat
 
 import headrace
@@ -326,9 +326,7 @@ def test_the_page_runs(tmp_path, monkeypatch):
     (tmp_path / "web").mkdir()
     table = {"text": list(map(str, range(2000))), "score": [2, 3] * 1000, "language": ["en"] * 2000}
     pq.write_table(pa.table(table), "web/0.parquet")
-    (code,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/guides/filters.md").read_text(), re.S
-    )
+    (code,) = blocks("filters", "python")
     exec(code, names := {})
     train, valid = ([int(t) for b in names[n] for t in b["text"]] for n in ("train", "valid"))
     assert sorted(train + valid) == list(range(1, 2000, 2))

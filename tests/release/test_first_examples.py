@@ -1,11 +1,10 @@
 """The examples of the first release run as they were written."""
 
-import re
 import subprocess
 import sys
 
 import pytest
-from harness import BUILD, ROOT, call, headrace
+from harness import BUILD, ROOT, call, figures, headrace
 from records import torchrun
 
 RELEASE = "e27363b1fda14c68e2b434cda4a4e004b6719120"
@@ -22,10 +21,6 @@ def examples(tmp_path_factory):
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     call(sys.executable, folder / "make_shards.py", folder / "data")
     return folder
-
-
-def last(name, result):
-    return float(re.findall(rf"{name} ([\d.]+)", result.stdout)[-1])
 
 
 def test_the_c_programs(examples, tmp_path):
@@ -47,7 +42,7 @@ def test_the_c_programs(examples, tmp_path):
 @pytest.mark.frameworks
 def test_the_torch_model_learns(examples, tmp_path):
     job = (examples / "train_torch.py", examples / "data", tmp_path / "checkpoint.pt")
-    assert last("accuracy", torchrun(2, *job, "--epochs", 2)) > 0.9
+    assert figures("accuracy", torchrun(2, *job, "--epochs", 2))[-1] > 0.9
 
 
 @pytest.mark.frameworks
@@ -55,15 +50,18 @@ def test_the_language_model_learns_and_goes_on(examples, tmp_path):
     job = (examples / "train_language_model.py", examples / "data", tmp_path / "checkpoint")
     torchrun(2, *job, "--steps", 40)
     second = torchrun(1, *job, "--steps", 120)
-    assert last("starting at step", second) == 40
-    assert last("loss", second) < 5.2
+    assert figures("starting at step", second)[-1] == 40
+    assert figures("loss", second)[-1] < 5.2
 
 
 @pytest.mark.frameworks
 def test_the_jax_model_learns(examples):
-    assert last("loss", call(sys.executable, examples / "train_jax.py", examples / "data")) < 0.2
+    assert (
+        figures("loss", call(sys.executable, examples / "train_jax.py", examples / "data"))[-1]
+        < 0.2
+    )
 
 
 @pytest.mark.frameworks
 def test_the_classifier_of_images_learns(examples, tmp_path):
-    assert last("accuracy", call(sys.executable, examples / "images.py", cwd=tmp_path)) > 0.9
+    assert figures("accuracy", call(sys.executable, examples / "images.py", cwd=tmp_path))[-1] > 0.9

@@ -1,10 +1,10 @@
 """A real Transformers model on packed rows. The oracle is the same model on each document alone."""
 
-import re
 from itertools import pairwise
 
 import pytest
-from harness import ROOT, example, write_shard
+from harness import example, write_shard
+from manual import blocks
 
 import headrace
 
@@ -70,8 +70,7 @@ def test_the_manuals_recipe_gives_each_document_its_own_logits(data, attention):
         assert output.loss.item() == pytest.approx(mean_loss(model, documents), rel=1e-5)
         seen.extend(documents)
 
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/packing.md").read_text(), re.S)
-    (recipe,) = (block for block in blocks if "cu_seq_lens_q" in block)
+    (recipe,) = (block for block in blocks("packing", "python") if "cu_seq_lens_q" in block)
     exec(recipe, {"model": model, "step": step})
     assert sorted(seen) == sorted([*ids, END] for ids in DOCUMENTS)
 
