@@ -391,8 +391,10 @@ void hr_pipeline_close(struct hr_pipeline *pipeline)
         sched_yield();
     /* A read cannot be called off, and its buffer must last: a thread stays behind to free it. */
     pthread_t keeper;
-    if (!joined && hr_thread_start(&keeper, dismantle, pipeline, 0, 1, NULL) == HR_OK)
+    if (!joined && hr_thread_start(&keeper, dismantle, pipeline, 0, 1, NULL) == HR_OK) {
+        pthread_setname_np(keeper, "headrace");
         pthread_detach(keeper);
-    else
+    } else {
         dismantle(pipeline);
+    }
 }

@@ -1,5 +1,6 @@
 /* One shard's reads hang, in the real readers. It is named, and nothing else hangs with it. */
 #include <dirent.h>
+#include <glob.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/uio.h>
@@ -62,6 +63,23 @@ static size_t count_entries(const char *folder)
     return count;
 }
 
+static bool has_library_thread(void)
+{
+    glob_t paths;
+    ck_assert_int_eq(glob("/proc/self/task/*/comm", 0, NULL, &paths), 0);
+    bool found = false;
+    for (size_t i = 0; i < paths.gl_pathc; i++) {
+        char name[32];
+        FILE *file = fopen(paths.gl_pathv[i], "r");
+        if (!file)
+            continue;
+        found |= fgets(name, sizeof name, file) && strcmp(name, "headrace\n") == 0;
+        (void)fclose(file);
+    }
+    globfree(&paths);
+    return found;
+}
+
 static _Atomic bool closed;
 static _Atomic bool ran_after_closing;
 
@@ -113,13 +131,15 @@ START_TEST(a_stalled_read_is_named_and_closing_does_not_wait_for_it)
     pthread_join(consumer, &cancelled);
     ck_assert_ptr_nonnull(cancelled);
 
-    /* Once the read ends, the thread that stayed behind gives all back as its last act. */
+    /* Once the read ends, the thread that stayed behind gives all back. */
+    ck_assert(has_library_thread());
     ck_assert_uint_gt(count_entries("/proc/self/fd"), descriptors);
     stalls = false;
     ck_assert_int_eq(write(silent_pipe[1], "x", 1), 1);
     close(silent_pipe[1]);
-    while (count_entries("/proc/self/fd") >= descriptors)
+    while (has_library_thread())
         usleep(1000);
+    ck_assert_uint_lt(count_entries("/proc/self/fd"), descriptors);
     ck_assert(!ran_after_closing);
 }
 END_TEST
