@@ -5,11 +5,13 @@ torchrun --nproc-per-node 2 pretrain_on_text.py data/text data/tokenizer base
 """
 
 import argparse
+import gc
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # Imported later, it would keep the process group alive at the exit.
 import transformers
 
 import headrace
@@ -107,5 +109,6 @@ def main() -> None:
 if __name__ == "__main__":
     dist.init_process_group("gloo")
     main()
+    gc.collect()  # The model holds the process group, whose threads must end before Python does.
     dist.barrier()
     dist.destroy_process_group()

@@ -5,6 +5,7 @@ torchrun --nproc-per-node 2 train_language_model.py data checkpoint
 """
 
 import argparse
+import gc
 from pathlib import Path
 
 import torch
@@ -101,6 +102,7 @@ def main() -> None:
 if __name__ == "__main__":
     dist.init_process_group("gloo")
     main()
+    gc.collect()  # The model holds the process group, whose threads must end before Python does.
     # Ending straight after a save can hang while the group is torn down.
     dist.barrier()
     dist.destroy_process_group()

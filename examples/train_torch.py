@@ -11,6 +11,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # Imported later, it would keep the process group alive at the exit.
 from make_shards import TOPIC_WORDS, TOPICS
 
 import headrace
@@ -92,7 +93,6 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
-    # The wrapped model keeps the group's threads alive, and one that meets the exit can abort it.
-    gc.collect()
+    gc.collect()  # The model holds the process group, whose threads must end before Python does.
     dist.barrier()
     dist.destroy_process_group()
