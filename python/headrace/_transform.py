@@ -8,7 +8,6 @@ function did, that result counts, and all later calls go to the workers.
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -23,9 +22,6 @@ from ._workers import Outcome, Workers
 
 Transform = Callable[[Any, np.random.Generator], Any]
 
-# A generator that moves this often while the function leaves it alone is the training loop's.
-_FALSE_ALARMS_MAX = 8
-
 # A function that needs the program's other threads would hang in a worker, or hold up the fork.
 _PATIENCE_S = 10.0
 _PATIENCE_FACTOR = 20
@@ -37,11 +33,6 @@ class Habits:
     def __init__(self, processes: int | None) -> None:
         self.needs_processes = bool(processes)
         self.watched: tuple[str, ...] = _generators.NAMES if processes is None else ()
-        self._false_alarms: Counter[str] = Counter()
-
-    def note_false_alarm(self, names: set[str]) -> None:
-        self._false_alarms.update(names)
-        self.watched = tuple(n for n in self.watched if self._false_alarms[n] < _FALSE_ALARMS_MAX)
 
 
 def _copy(column: Any) -> Any:
@@ -109,7 +100,6 @@ class Transformed(Ahead):
             if outcome.drew:
                 self._habits.needs_processes = True
                 return outcome.unwrap()
-            self._habits.note_false_alarm(moved)
             if outcome.error:
                 self._habits.watched = ()  # It cannot run in a worker, so none can tell.
             return value

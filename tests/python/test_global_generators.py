@@ -94,6 +94,19 @@ def test_a_transform_that_draws_nothing_stays_in_the_process_while_others_draw(d
     assert sorted(calls) == list(range(0, 100, 4))
 
 
+def test_a_rare_draw_is_seen_however_often_others_have_drawn(data):
+    rare, parent = drawing(random.random, only_from=92), os.getpid()
+
+    def transform(batch, rng):
+        if os.getpid() == parent:
+            other = threading.Thread(target=random.random)
+            other.start()
+            other.join()
+        return rare(batch, rng)
+
+    assert list(run(data, transform)) == list(run(data, rare, transform_processes=1))
+
+
 def test_a_call_that_waits_for_the_loop_is_no_deadlock(data, monkeypatch):
     monkeypatch.setattr(_transform, "_PATIENCE_S", 0.1)
     monkeypatch.setattr(_transform, "_PATIENCE_FACTOR", 0)
