@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from . import _native
+from ._options import without_secrets
 
 if TYPE_CHECKING:
     from ._options import Settings
@@ -96,6 +97,8 @@ class Keychain:
     def __init__(self, given: object, settings: "Settings") -> None:
         self._function = given if callable(given) else None
         self._aws = [settings.get(name, [""])[0] or None for name in ("aws_profile", "aws_region")]
+        names = (*settings.get("files", ()), *settings.get("source", ()))
+        self._has_secret_url = any(without_secrets(name) != name for name in names)
         made = self._function() if self._function else given
         self._begin({} if given is None else _by_server(made))
 
@@ -137,15 +140,17 @@ class Keychain:
         return self
 
     def __getstate__(self) -> tuple[Any, ...]:
-        if self._function is None:
-            return None, self._aws, self._given
-        from ._providers import refuse_to_store_state_of
+        from ._providers import refuse_to_store_state_of, refuse_to_store_url
 
-        refuse_to_store_state_of(self._function)
-        return self._function, self._aws, {}
+        if self._has_secret_url:
+            refuse_to_store_url()
+        if self._function:
+            refuse_to_store_state_of(self._function)
+        providers = {} if self._function else self._given
+        return self._function, self._aws, self._has_secret_url, providers
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._function, self._aws, providers = state
+        self._function, self._aws, self._has_secret_url, providers = state
         self._begin(_by_server(self._function()) if self._function else providers)
 
 

@@ -57,6 +57,14 @@ def _unpicklable(what: str) -> TypeError:
     )
 
 
+def refuse_to_store_url() -> None:
+    if get_spawning_popen() is None:
+        raise TypeError(
+            "a Loader with a login or a query in a URL cannot be pickled, since the pickle would "
+            "hold that secret; save its state_dict() instead"
+        )
+
+
 def refuse_to_store_state_of(function: Callable[[], Any]) -> None:
     """Only a name is sure to hold no secret. A partial, a closure or a method has its values."""
     found: Any = sys.modules.get(getattr(function, "__module__", None) or "")

@@ -218,6 +218,26 @@ def test_secrets_reach_other_processes_but_no_stored_pickle(client, server):
     assert key_ids(server) == {"given"}
 
 
+@pytest.mark.parametrize(("login", "query"), [("me:hidden@", ""), ("", "?sig=hidden")])
+def test_a_secret_in_a_url_is_in_no_stored_pickle(client, nowhere, login, query):
+    url = f"{nowhere.replace('://', '://' + login)}/a.tfrecord{query}"
+    program = f"""
+        def work(data):
+            print(failure(pickle.dumps, data))
+
+        if __name__ == "__main__":
+            for files in ({url!r}, [headrace.Source({url!r}, weight=2)]):
+                data = copy.deepcopy(loader(files))
+                work(data)
+                child = multiprocessing.get_context("spawn").Process(target=work, args=(data,))
+                child.start()
+                child.join()
+    """
+    output = python(client, program)
+    assert output.count("save its state_dict() instead") == 4
+    assert "hidden" not in output
+
+
 def test_a_function_that_holds_a_secret_is_not_pickled(client, server):
     program = """
         from functools import partial
