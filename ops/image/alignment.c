@@ -114,12 +114,16 @@ static bool takes_orientation(const struct hr_image_spec *image, struct hr_image
 }
 
 /* Sixteen bits of grey may as well be a scan, so they must have the photo's proportions. */
+static bool is_depth_map_of(struct hr_image_header map, struct hr_image_header photo)
+{
+    return is_depth_map(map) && !is_depth_map(photo) &&
+           is_near((double)map.width * photo.height, (double)map.height * photo.width);
+}
+
 static bool takes_crop(const struct hr_image_spec *image, struct hr_image_header map,
                        struct hr_image_header photo)
 {
-    return image->is_labels ||
-           (image->crop == HR_CROP_RANDOM && is_depth_map(map) && !is_depth_map(photo) &&
-            is_near((double)map.width * photo.height, (double)map.height * photo.width));
+    return image->is_labels || (image->crop == HR_CROP_RANDOM && is_depth_map_of(map, photo));
 }
 
 /* The same draws give another crop in a picture of another size, so a map uses its photo's. */
@@ -155,5 +159,8 @@ void hr_image_guide(struct hr_value_task *task, const struct hr_spec *leader,
         map.orientation = guidance.orientation;
     if (show_the_same_part(image, leader_image) && takes_crop(image, upright(map), upright(photo)))
         take_size(&guidance, upright(map), upright(photo));
+    guidance.is_left_behind |= leader_image->augment.policy != HR_NO_POLICY &&
+                               image->augment.policy == HR_NO_POLICY && photo.width &&
+                               is_depth_map_of(upright(map), upright(photo));
     task->guidance = guidance.bits;
 }

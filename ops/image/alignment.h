@@ -11,6 +11,7 @@ union hr_image_guidance {
         uint16_t width, height; /* Choose the crop as in a photo of this size; or 0. */
         uint8_t orientation;    /* For an image that has none of its own; or 0. */
         uint8_t claim;          /* Of the picture that gave the size. A better one replaces it. */
+        bool is_left_behind;    /* It is a depth map, and its photo is sheared and rotated. */
     };
 };
 

@@ -118,6 +118,18 @@ static bool check_labels(const struct hr_image_task *task)
     return false;
 }
 
+/* Only its header tells a depth map from a picture, so the schema could not refuse this. */
+static bool check_alignment(const struct hr_image_task *task)
+{
+    if (!task->guidance.is_left_behind)
+        return true;
+    hr_image_blame(task);
+    hr_error_append(task->cause,
+                    "is a depth map, which would not follow when rand_augment or trivial_augment "
+                    "shears and rotates its photo; use color_jitter, which moves nothing");
+    return false;
+}
+
 /* Fill in the task as far as the image's header allows. */
 static bool start_task(struct hr_image_task *task, const struct decoder *decoder,
                        const struct hr_image_spec *image, const struct hr_value_task *value)
@@ -139,7 +151,7 @@ static bool start_task(struct hr_image_task *task, const struct decoder *decoder
         .cause = value->cause,
         .jpeg = decoder->jpeg,
         .resizer = {.store = {.image = image, .level = decoder->level, .out = value->out}}};
-    return check_format(task) && check_labels(task);
+    return check_format(task) && check_labels(task) && check_alignment(task);
 }
 
 /* What follows once the resizer has had every row. */

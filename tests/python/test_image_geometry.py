@@ -204,6 +204,17 @@ def test_any_untagged_image_follows_a_photo_of_its_very_size(shard, mode, kind):
         assert difference(batch[name][0], np.rot90(stored, turns)).max() <= 1
 
 
+@pytest.mark.parametrize("column", ["uint16[32,32]", "float32[1,32,32]", "uint16[-1,-1]"])
+@pytest.mark.parametrize("policy", ["rand_augment", "trivial_augment"])
+def test_a_photo_is_not_rotated_away_from_its_depth_map(shard, column, policy):
+    features = {"jpg": f"uint8[32,32,3],image,{policy}", "depth": f"{column},image"}
+    record = {"jpg": encode(PHOTO), "depth": png(IDS.astype(np.uint16), 0)}
+    with pytest.raises(headrace.Error, match='"depth" is a depth map, which would not follow'):
+        load(shard(record), **features)
+    scan = png(np.full((32, 32), 999, np.uint16), 0)
+    assert load(shard(record | {"depth": scan}), **features)["depth"].size == 32 * 32
+
+
 @pytest.mark.parametrize("orientation", [1, 6])
 def test_a_small_depth_map_and_mask_take_their_photos_random_crop(shard, orientation):
     columns = png(np.tile(np.arange(101, dtype=np.uint16) * 100, (78, 1)), 0)
