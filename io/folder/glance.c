@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/folder/names.h"
+#include "io/list/companions.h"
 #include "io/list/glob.h"
 #include "io/storage/tree.h"
 

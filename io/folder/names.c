@@ -29,15 +29,6 @@ enum hr_file_kind hr_file_kind_of(const char *name)
     return HR_FILE_OTHER;
 }
 
-bool hr_is_litter(const char *name)
-{
-    static const char *const names[] = {"Thumbs.db",    "ehthumbs.db", "desktop.ini",
-                                        "__MACOSX",     "__pycache__", "lost+found",
-                                        "$RECYCLE.BIN", "@eaDir",      "System Volume Information",
-                                        "_SUCCESS",     NULL};
-    return *name == '.' || is_among(name, names);
-}
-
 bool hr_is_notice(const char *name)
 {
     static const char *const names[] = {"README",     "README.md",   "README.txt",  "LICENSE",

@@ -9,10 +9,7 @@ enum hr_file_kind { HR_FILE_IMAGE, HR_FILE_AUDIO, HR_FILE_VIDEO, HR_FILE_OTHER }
 /* By its ending, in any case. Images are what torchvision takes for them. */
 enum hr_file_kind hr_file_kind_of(const char *name);
 
-/* Whether systems and tools leave a file or folder of this name, which is never a record. */
-bool hr_is_litter(const char *name);
-
-/* Likewise, but only for a file: a folder named "license" may well be a class. */
+/* Whether a file of this name is no record. A folder named "license" may well be a class. */
 bool hr_is_notice(const char *name);
 
 /* Whether a file is named as shards of many records are. */

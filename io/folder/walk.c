@@ -15,6 +15,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "io/folder/names.h"
+#include "io/list/companions.h"
 
 #define FIRST_ASKING_NS (2 * HR_SECOND_NS)
 #define ASKING_INTERVAL_NS (100 * HR_MILLISECOND_NS)

@@ -23,13 +23,18 @@ enum { TEXT_RATIO_MAX = 3, EXTRA_TEXTS_MAX = 8 };
 #define MATCHES(globs, name, flags) matches_any(globs, HR_COUNT_OF(globs), name, flags)
 
 /* Every glob here ends with a plain character or a star. */
+static const char *const litter[] = {".*",          "Thumbs.db",    "ehthumbs.db",
+                                     "desktop.ini", "$RECYCLE.BIN", "System Volume Information",
+                                     "__MACOSX",    "lost+found",   "@eaDir",
+                                     "__pycache__", "_SUCCESS"};
+
 static const char *const anywhere[] = {
-    ".*", "*.crc", "*.idx", "*.index", "*.tfindex", "*.hridx",
+    "*.crc", "*.idx", "*.index", "*.tfindex", "*.hridx",
     /* The rest of an index_dir */
     "????????????????.manifest", "????????????????.disagreed", "????????????????.fingerprint",
     /* Hadoop and Spark */
-    "_SUCCESS", "_SUCCESS.*", "_temporary", "_metadata", "_common_metadata", "_started_*",
-    "_committed_*", "*$folder$",
+    "_SUCCESS.*", "_temporary", "_metadata", "_common_metadata", "_started_*", "_committed_*",
+    "*$folder$",
     /* The logs of tables, which table_folders.c looks for */
     "_delta_log", "_spark_metadata",
     /* TensorFlow Datasets */
@@ -39,8 +44,8 @@ static const char *const anywhere[] = {
     /* Megatron's index maps, and the caches that later versions keep them in */
     "*_indexmap_*.npy", "index-cache", "*Dataset_indices", "*Dataset-*_index.npy",
     "*Dataset-*description.txt",
-    /* People and their systems */
-    "README", "README.*", "LICENSE", "LICENSE.*", "lost+found", "__MACOSX", "__pycache__"};
+    /* People */
+    "README", "README.*", "LICENSE", "LICENSE.*"};
 
 static const char *const beside_any_file[] = {"readme",          "readme.md",         "readme.txt",
                                               "readme.rst",      "license.md",        "license.txt",
@@ -111,9 +116,14 @@ static bool matches_any(const char *const *globs, size_t count, const char *name
     return false;
 }
 
+bool hr_is_litter(const char *name)
+{
+    return MATCHES(litter, name, FNM_CASEFOLD);
+}
+
 bool hr_is_companion(const char *name)
 {
-    return MATCHES(anywhere, name, 0);
+    return hr_is_litter(name) || MATCHES(anywhere, name, 0);
 }
 
 static int compare_with_path(const void *path, const void *file)

@@ -11,6 +11,9 @@ enum hr_role {
     HR_ROLE_COPY     /* It is compressed, and has the name of a shard but for that. */
 };
 
+/* Whether systems leave a file or folder of this name, which is never data, in a tree either. */
+bool hr_is_litter(const char *name);
+
 /* Whether a file or folder of this name is a companion wherever it stands. */
 bool hr_is_companion(const char *name);
 

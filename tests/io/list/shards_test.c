@@ -49,7 +49,7 @@ START_TEST(folders_and_wildcards_leave_out_what_is_no_shard)
 {
     make("d/b d/B d/_a d/_SUCCESS d/.b.crc d/b.crc d/b.idx d/b.index d/b.tfindex d/b.hridx "
          "d/README.md d/dataset_info.json d/dataset_dict.json d/_temporary/0/x d/x_$folder$ "
-         "d/e/.keep");
+         "d/e/.keep d/desktop.ini d/Thumbs.db d/@eaDir/b");
     assert_finds("d", "d/B d/_a d/b");
     assert_finds("d/", "d/B d/_a d/b");
     assert_finds("d/b*", "d/b");
