@@ -16,7 +16,6 @@
 #include "engine/source/watch.h"
 #include "io/csv/probe.h"
 #include "io/scan/probe.h"
-#include "io/scan/strays.h"
 #include "io/write/convert/paths.h"
 
 enum {
@@ -223,11 +222,9 @@ static enum hr_status probe(void *context, struct hr_io_counters *counters,
     struct converter *converter = context;
     struct hr_copy_config *config = &converter->config;
     struct hr_shards *inputs = &converter->inputs;
-    enum hr_status status = hr_probe(inputs, &config->reading, counters, &config->scan, error);
-    if (status == HR_OK)
-        status = hr_refuse_strays(inputs, converter->settings->shards.patterns,
-                                  converter->settings->shards.pattern_count, &config->reading,
-                                  counters, &config->scan, error);
+    enum hr_status status = hr_probe(inputs, converter->settings->shards.patterns,
+                                     converter->settings->shards.pattern_count, &config->reading,
+                                     counters, &config->scan, error);
     /* Recompressing gives the same bytes whether a file is taken for lines or for CSV. */
     return status == HR_OK ? hr_csv_probe(inputs, &config->reading, counters,
                                           converter->conversion->reshards, &config->scan, error)

@@ -10,7 +10,6 @@
 #include "engine/source/tar_order.h"
 #include "io/csv/probe.h"
 #include "io/scan/probe.h"
-#include "io/scan/strays.h"
 #include "io/shard_scan.h"
 #include "io/table/catalog.h"
 #include "ops/survey/survey.h"
@@ -102,10 +101,8 @@ static enum hr_status open_sampler(const struct hr_options *options, struct samp
     if (!(sampler->scan.catalog = hr_catalog_create(HR_TABLE_ALL)))
         return hr_fail_no_memory(error);
     sampler->shard.config = (struct hr_shard_reader_config){shards, .scan = &sampler->scan};
-    status = hr_probe(shards, &reading, NULL, &sampler->scan, error);
-    if (status == HR_OK)
-        status = hr_refuse_strays(shards, settings->shards.patterns, settings->shards.pattern_count,
-                                  &reading, NULL, &sampler->scan, error);
+    status = hr_probe(shards, settings->shards.patterns, settings->shards.pattern_count, &reading,
+                      NULL, &sampler->scan, error);
     if (status == HR_OK)
         status =
             hr_csv_probe(shards, &reading, NULL, sampler->records_left > 0, &sampler->scan, error);

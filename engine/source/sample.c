@@ -6,7 +6,6 @@
 #include "io/csv/probe.h"
 #include "io/index/tools.h"
 #include "io/scan/probe.h"
-#include "io/scan/strays.h"
 #include "io/shard_scan.h"
 #include "io/table/catalog.h"
 #include "ops/survey/key_census.h"
@@ -209,11 +208,9 @@ static enum hr_status take_first_look(void *context, struct hr_io_counters *coun
     source->scan.memory = own ? own : budget;
     source->scan.is_brief = true;
     if (status == HR_OK)
-        status = hr_probe(&source->shards, source->reading, counters, &source->scan, error);
-    if (status == HR_OK)
-        status = hr_refuse_strays(&source->shards, source->settings->shards.patterns,
-                                  source->settings->shards.pattern_count, source->reading, counters,
-                                  &source->scan, error);
+        status = hr_probe(&source->shards, source->settings->shards.patterns,
+                          source->settings->shards.pattern_count, source->reading, counters,
+                          &source->scan, error);
     if (status == HR_OK)
         status = probe_csv(source, counters, error);
     if (status == HR_OK)

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "io/list/sidecars.h"
+#include "io/scan/strays.h"
 
 enum { PROBED_SHARDS_MAX = 16 };
 
@@ -80,9 +81,9 @@ static enum hr_status check_options(const struct hr_format_options *options, str
     return HR_OK;
 }
 
-enum hr_status hr_probe(struct hr_shards *shards, const struct hr_reader_config *reading,
-                        struct hr_io_counters *counters, struct hr_scan_config *config,
-                        struct hr_error *error)
+static enum hr_status find_format(struct hr_shards *shards, const struct hr_reader_config *reading,
+                                  struct hr_io_counters *counters, struct hr_scan_config *config,
+                                  struct hr_error *error)
 {
     enum hr_status status = check_options(&config->options, error);
     if (status == HR_OK && shards->items->tree) {
@@ -106,4 +107,14 @@ enum hr_status hr_probe(struct hr_shards *shards, const struct hr_reader_config 
     hr_reader_close(prober.reader);
     hr_scanner_destroy(prober.scanner);
     return status;
+}
+
+enum hr_status hr_probe(struct hr_shards *shards, const char *const *patterns, size_t pattern_count,
+                        const struct hr_reader_config *reading, struct hr_io_counters *counters,
+                        struct hr_scan_config *config, struct hr_error *error)
+{
+    enum hr_status status = find_format(shards, reading, counters, config, error);
+    return status == HR_OK
+               ? hr_refuse_strays(shards, patterns, pattern_count, reading, counters, config, error)
+               : status;
 }

@@ -6,7 +6,7 @@
 
 /*
  * Fail if files with different endings would be read as bare tokens. Those whose ending is spelled
- * out in the patterns do not count. Call it after hr_probe(), with the same arguments.
+ * out in the patterns do not count. It is the last step of hr_probe().
  */
 HR_MUST_CHECK enum hr_status
 hr_refuse_strays(const struct hr_shards *shards, const char *const *patterns, size_t pattern_count,

@@ -118,7 +118,8 @@ static enum hr_status try_reading_text(struct hr_copier *copier, const char *con
     struct hr_scanner *scanner = NULL;
     enum hr_status status = hr_shards_find(paths, path_count, NULL, &shards, error);
     if (status == HR_OK)
-        status = hr_probe(&shards, &copier->config->reading, NULL, &config, error);
+        status =
+            hr_probe(&shards, paths, path_count, &copier->config->reading, NULL, &config, error);
     if (status == HR_OK)
         status = hr_scanner_create(&config, &scanner, error);
     for (size_t i = 0; status == HR_OK && i < shards.count; i++) {
