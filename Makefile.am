@@ -27,7 +27,7 @@ lib_LTLIBRARIES = libheadrace.la
 libheadrace_la_SOURCES =
 libheadrace_la_LIBADD = libcore.la
 # nodelete: a thread in a stalled read may outlast its pipeline, and so a dlclose().
-libheadrace_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete \
+libheadrace_la_LDFLAGS = -version-info 1:0:1 -no-undefined -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/headrace.map
 EXTRA_libheadrace_la_DEPENDENCIES = headrace.map
 
