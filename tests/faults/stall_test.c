@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
