@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import call, example, write_shard
+from manual import blocks
 
 pytestmark = pytest.mark.frameworks
 
@@ -19,7 +20,14 @@ def report(tmp_path_factory):
     (folder / "data").mkdir()
     write_shard(folder / "data/part.tfrecord", *(example({"ids": ids}) for ids in DOCUMENTS))
     program = Path(__file__).with_name("with_torchtitan.py")
-    return json.loads(call(sys.executable, program, folder).stdout)
+    (folder / "manual/data/train").mkdir(parents=True)
+    write_shard(folder / "manual/data/train/part", *(example({"tokens": ids}) for ids in DOCUMENTS))
+    [code] = [block for block in blocks("trainers", "python") if "torchtitan" in block]
+    return json.loads(call(sys.executable, program, folder, code, cwd=folder / "manual").stdout)
+
+
+def test_the_manuals_example_gives_the_batches_of_the_same_job(report):
+    assert report["manual"][5:] == report["unbroken"]
 
 
 def test_a_label_is_the_documents_next_token(report):

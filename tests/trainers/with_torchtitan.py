@@ -51,9 +51,9 @@ from headrace.integrations.torchtitan import DataLoader  # noqa: E402
 FOLDER = Path(sys.argv[1])
 
 
-def build(rank=0, ranks=1, tokens=24, **keywords):
+def build(rank=0, ranks=1, tokens=24, config=None, **keywords):
     """As its trainer does."""
-    return DataLoader.Config(files=FOLDER / "data", key="ids", **keywords).build(
+    return (config or DataLoader.Config(files=FOLDER / "data", key="ids", **keywords)).build(
         dp_world_size=ranks,
         dp_rank=rank,
         tokenizer=None,
@@ -97,4 +97,7 @@ three = [build(rank, 3, tokens=16) for rank in range(3)]
 for loader in three:
     dcp.load({"dataloader": loader}, checkpoint_id=FOLDER / "first rank")
 report["three ranks"] = [take(iter(loader), 20) for loader in three]
+
+exec(sys.argv[2], {"config": (job := types.SimpleNamespace())})  # The manual's example.
+report["manual"] = take(iter(build(config=job.dataloader)), 45)
 print(json.dumps(report))
