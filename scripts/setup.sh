@@ -119,7 +119,7 @@ test_environment() {
     local packages=('pytest>=8' numpy pillow webdataset)
     if [[ $1 == small ]]; then
         python_environment from_pypi "${packages[@]}" pyarrow pandas 'tokenizers>=0.23.1,<0.24' \
-            boto3 google-auth requests
+            boto3 google-auth requests pytest-xdist
     elif command -v micromamba >/dev/null; then
         python_environment from_conda_forge python=3.11 "${packages[@]}" tensorflow-cpu \
             pytorch-cpu jax minio-server torchvision transformers accelerate lightning torchdata \
@@ -131,6 +131,7 @@ test_environment() {
     [[ $1 == large ]] || return 0
     (
         flock 9
+        quietly "$environment/bin/python" -m pip install pytest-xdist
         # The writers of tables come as their makers build them.
         quietly "$environment/bin/python" -m pip install pyarrow pandas polars duckdb datasets
         # The SDKs give credentials, and moto stands in for the service that hands out roles.

@@ -17,7 +17,11 @@ def keep_out_of_the_users_cache(tmp_path_factory):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all", action="store_true", help="also run the tests that need downloads")
+    parser.addoption(
+        "--all",
+        action="store_true",
+        help="also run the slow tests, and those that need large downloads",
+    )
 
 
 def pytest_runtest_setup(item):
@@ -27,6 +31,8 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a framework; run scripts/test --all")
     if item.get_closest_marker("packaging"):
         pytest.skip("builds a wheel; run scripts/test --all")
+    if item.get_closest_marker("slow"):
+        pytest.skip("is slow; run scripts/test --all")
     if item.get_closest_marker("s3"):
         pytest.skip("needs MinIO; run scripts/test --all")
 

@@ -128,6 +128,7 @@ def test_verify_gives_a_line_to_each_run_of_bad_rows(tmp_path):
     assert last == "FAILED: 3 faults in 2 of 3 shards; 1,800 good records"
 
 
+@pytest.mark.slow
 def test_verify_goes_on_after_a_page_of_a_million_bad_rows(path):
     write_words(path, 5, rows=1_010_000, page_rows=1_005_000)
     fault, last = headrace("verify", path, status=1).stdout.splitlines()

@@ -155,6 +155,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    skip_suite_if_quick();
     add_seeded_test(tests, the_advised_limit_works_and_is_within_twice_the_least, 2 * job_count);
     add_seeded_test(tests, so_it_is_when_windows_take_most_of_the_memory, 10);
     tcase_add_loop_test(tests, so_it_is_when_later_records_are_far_larger, 0, 2);

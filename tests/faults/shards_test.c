@@ -63,6 +63,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    skip_suite_if_quick();
     /* A tree's files have no listed size or time; tests/python/test_folders.py changes those. */
     add_seeded_test(tests, a_changed_shard_is_read_as_it_was_or_named,
                     first_tree_job * CHANGE_COUNT);

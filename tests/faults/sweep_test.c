@@ -325,6 +325,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    skip_suite_if_quick();
     add_seeded_test(tests, reading, job_count);
     tcase_add_loop_test(tests, resuming_with_changes_and_no_cursor, 0, 2);
     tcase_add_loop_test(tests, inspecting, 0, 2);

@@ -181,6 +181,7 @@ MIXES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["", ".gz", ".zst"])
 @pytest.mark.parametrize("mix", MIXES)
 def test_any_mix_of_sizes_runs_in_2_gib_and_resumes(tmp_path, mix, ending):

@@ -63,6 +63,7 @@ def uneven(request, tmp_path_factory):
     return folder / "data", total, total - 16 * 2000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shuffle", ["none", "stream", "auto", "full"])
 def test_on_8_ranks_nearly_every_token_comes_in_an_epochs_worth(uneven, shuffle):
     data, total, wanted = uneven

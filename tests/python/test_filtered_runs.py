@@ -147,6 +147,7 @@ def steps_of(ranks, grouping, count=None):
     ]
 
 
+@pytest.mark.slow
 @every_case
 @pytest.mark.parametrize("end", [{"remainder": "pad"}, {"epochs": 0, "steps": 30}], ids=str)
 def test_a_run_goes_on_with_other_ranks(folders, ending, grouping, shuffle, end):

@@ -474,7 +474,9 @@ def test_other_peoples_images(name, key):
 
 def test_the_time_for_images_is_told_apart(tmp_path):
     picture = encode(photo(900, 900))
-    harness.write_shard(tmp_path / "a.tfrecord", *[harness.example({"image": [picture]})] * 64)
+    (tmp_path / "a.tfrecord").write_bytes(
+        harness.framed(harness.example({"image": [picture]})) * 64
+    )
 
     def stats(feature):
         loader = headrace.Loader(tmp_path, {"image": feature}, batch_size=4, threads=1)

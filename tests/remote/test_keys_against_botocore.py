@@ -129,6 +129,7 @@ def ask_botocore(environment, profile):
         return keys, session.get_config_variable("region") or "us-east-1", endpoint
 
 
+@pytest.mark.slow
 def test_settings(client, server, nowhere):
     # Should a file's endpoint ever be missed, the closed proxy keeps the request on this machine.
     plain = client.environment | {"https_proxy": nowhere}

@@ -21,6 +21,12 @@ void skip_suite(const char *reason)
     exit(AUTOMAKE_SKIPPED);
 }
 
+void skip_suite_if_quick(void)
+{
+    if (getenv("HEADRACE_TEST_QUICK"))
+        skip_suite("it is slow; run scripts/test --all");
+}
+
 void add_seeded_test(TCase *tests, const TTest *test, int count)
 {
     for (int seed = 0; seed < count; seed += SEED_STRIDE)

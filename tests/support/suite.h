@@ -39,4 +39,7 @@ void add_seeded_test(TCase *tests, const TTest *test, int count);
 /* From add_tests(): end the whole suite as skipped. */
 _Noreturn void skip_suite(const char *reason);
 
+/* Likewise, if $HEADRACE_TEST_QUICK is set, as it is by scripts/test without --all. */
+void skip_suite_if_quick(void);
+
 #endif

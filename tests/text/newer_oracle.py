@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from harness import missing
 from oracle import headrace_ids
 from published import CACHE
 
@@ -49,7 +50,7 @@ def environment():
             command = [*pip, "--target", target, REQUIREMENT]
             done = subprocess.run(command, capture_output=True, text=True)
             if done.returncode:
-                pytest.skip(f"cannot download {REQUIREMENT}: {done.stderr[-200:]}")
+                missing(f"{REQUIREMENT}, which pip cannot download: {done.stderr[-200:]}")
             with suppress(OSError):  # Another run was faster.
                 target.rename(folder)
     return os.environ | {"PYTHONPATH": f"{folder}{os.pathsep}{os.environ['PYTHONPATH']}"}

@@ -8,6 +8,8 @@ from texts import THOROUGH, long_runs, prose_and_code, random_texts
 
 import headrace
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=published.MAKERS)
 def file(request):

@@ -645,6 +645,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    skip_suite_if_quick();
     tcase_add_loop_test(tests, a_source_added_after_a_short_step_skips_no_row, 0, 2);
     tcase_add_loop_test(tests, spanned_epochs_can_be_raised_only_before_the_last_groups, 0, 2);
     tcase_add_test(tests, a_raised_window_is_kept_when_shards_are_added);

@@ -201,6 +201,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    skip_suite_if_quick();
     tcase_add_test(tests, records_that_fill_no_group_in_an_epoch_still_come);
     tcase_add_test(tests, ranks_that_ended_at_different_steps_resume_together);
     tcase_add_loop_test(tests, records_with_no_token_end_an_endless_run, 0, 10);
