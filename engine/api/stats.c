@@ -125,7 +125,9 @@ static const char *bottleneck(const struct hr_stats *stats)
     uint64_t running_ns = stats->elapsed_ns - hr_min(stats->elapsed_ns, stats->first_batch_ns);
     uint64_t waited_ns =
         stats->consumer_wait_ns - hr_min(stats->consumer_wait_ns, stats->first_batch_ns);
-    if (stats->batches > 1 && waited_ns < running_ns / 10)
+    /* A small job may be all prepared by its first batch, and then the rest comes at once. */
+    bool has_run = stats->batches > 1 && running_ns > stats->first_batch_ns / 10;
+    if (has_run && waited_ns < running_ns / 10)
         return "consumer";
     uint64_t storage_ns = stats->read_ns + stats->storage_wait_ns;
     uint64_t parsing_ns = stats->check_ns + stats->serial_ns + stats->build_ns;

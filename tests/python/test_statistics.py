@@ -215,3 +215,17 @@ def test_the_time_of_a_map_is_counted(folders):
     slow = stats(map=lambda record, _: time.sleep(0.02) or record)
     assert slow["prepare_ns"] >= len(NUMBERS[1]) * 0.02e9
     assert slow["bottleneck"] == "preparing records"
+
+
+def test_a_job_that_is_ready_by_its_first_batch_is_not_blamed_on_the_loop(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"id": 1}\n' * 8)
+
+    def verdict():
+        slow = {"map": lambda record, _: time.sleep(0.05) or record, "shuffle": True}
+        loader = Loader(tmp_path, {"id": "int64"}, batch_size=2, **slow)
+        for number, _ in enumerate(loader):
+            time.sleep(0.005 * (number == 0))
+        return loader.stats()["bottleneck"]
+
+    # A loop that is held up by a busy machine really is the bottleneck.
+    assert any(verdict() == "preparing records" for _ in range(10))
