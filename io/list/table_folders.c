@@ -87,6 +87,13 @@ static const char *find_table(const struct hr_lookout *lookout, const char *path
     return NULL;
 }
 
+/* The tables are Parquet, but a Spark stream may also write JSON, CSV or text. */
+static bool may_be_logged(const char *path)
+{
+    return hr_path_ends_with(path, ".parquet") ||
+           fnmatch("part-" HOLDS_UUID, hr_base_name(path), 0) == 0;
+}
+
 enum hr_status hr_refuse_logged_tables(const struct hr_lookout *lookout, const char *pattern,
                                        const struct hr_shard *files, size_t count,
                                        struct hr_error *error)
@@ -95,7 +102,7 @@ enum hr_status hr_refuse_logged_tables(const struct hr_lookout *lookout, const c
     size_t checked_size = 0;
     for (size_t i = 0; i < count; i++) {
         const char *path = files[i].path;
-        if (!hr_path_ends_with(path, ".parquet") || strcmp(path, pattern) == 0)
+        if (!may_be_logged(path) || strcmp(path, pattern) == 0)
             continue;
         /* A look costs requests, so further folders get one only if a name has a UUID, as those of
          * such tables do. */

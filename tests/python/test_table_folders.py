@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from layouts import LOGGED_TABLES, write_files
+from layouts import LOGGED_TABLES, UUID, write_files
 
 import headrace
 
@@ -108,6 +108,13 @@ def test_a_table_with_a_log_is_refused_however_it_is_named(tmp_path, monkeypatch
     monkeypatch.chdir(folder)
     with pytest.raises(headrace.Error, match=rf"\. is .*{kind}"):
         numbers("**/*.parquet")
+
+
+@pytest.mark.parametrize("ending", ["json", "csv", "txt", "json.gz"])
+def test_a_spark_stream_is_refused_in_any_format(tmp_path, ending):
+    files = {"_spark_metadata/0": b"v1", f"part-00000-{UUID}-c000.{ending}": b"1\n"}
+    with pytest.raises(headrace.Error, match="is the output of a Spark stream"):
+        list(headrace.Loader(write_files(tmp_path / "t", files)))
 
 
 def test_folders_named_data_and_metadata_are_no_iceberg_table(tmp_path):
