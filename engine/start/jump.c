@@ -13,8 +13,8 @@ enum hr_status hr_jump_check(const struct hr_start_settings *settings,
     if (settings->epoch != HR_COORDINATE_UNSET && settings->epoch && layout->span_epochs)
         return hr_fail(
             error, HR_INVALID,
-            "with span_epochs, or with epochs=0 and packing, buckets or a token budget, an "
-            "epoch does not begin at a step; use start_step");
+            "with span_epochs, or with epochs=0 and packing, buckets, a token budget, a filter or "
+            "a map, an epoch does not begin at a step; use start_step");
     return HR_OK;
 }
 

@@ -399,8 +399,9 @@ class Loader(Keywords):
             return
         if self._spans:
             raise ValueError(
-                "with span_epochs, or with epochs=0 and packing, buckets or a token budget, the "
-                "run is one loop and an epoch does not begin at a step; leave set_epoch() out"
+                "with span_epochs, or with epochs=0 and packing, buckets, a token budget, a filter "
+                "or a map, the run is one loop and an epoch does not begin at a step; leave "
+                "set_epoch() out"
             )
         start = {"start_epoch": [str(epoch)]}
         # The position has the splits of the first start, which fix the order.
@@ -413,9 +414,9 @@ class Loader(Keywords):
     def state_dict(self) -> dict[str, Any]:
         """The position after the batches delivered so far, as a few lines of text.
 
-        Any one rank's is enough to go on from. With packing, buckets or a token budget it also has
-        a cursor for each split that this rank reads, which saves a replay. If `splits` was given,
-        each cursor has a key of its own.
+        Any one rank's is enough to go on from. With packing, buckets, a token budget, a filter or a
+        map it also has a cursor for each split that this rank reads, which saves a replay. If
+        `splits` was given, each cursor has a key of its own.
         """
         return state_of(self._position(), "splits" in self._settings)
 
@@ -529,14 +530,14 @@ class Loader(Keywords):
     def __len__(self) -> int:
         """This rank's batches in the whole of the running or the next loop's epoch.
 
-        The first call may build the index. With packing, buckets or a token budget it counts from
-        the records' lengths, and epochs can differ.
+        The first call may build the index. With packing, buckets, a token budget, a filter or a map
+        it counts in a pass over the records, and epochs can differ.
         """
         # list(), tqdm and trainers take a TypeError to mean that the length is unknown.
         if self._groups and self._spans:
             raise TypeError(
-                "with packing, buckets or a token budget, and with epochs=0 or span_epochs, a "
-                "Loader has no len(): an epoch has no batches of its own"
+                "with packing, buckets, a token budget, a filter or a map, and with epochs=0 or "
+                "span_epochs, a Loader has no len(): an epoch has no batches of its own"
             )
         try:
             _, length = self._epoch_length()
