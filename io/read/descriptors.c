@@ -89,7 +89,7 @@ static int try_to_open(struct hr_descriptors *descriptors, uint64_t key, const c
         return HR_FILE_MUST_WAIT;
     int failure = open_evicting(descriptors, path, &file->descriptor);
     if (!failure && (failure = prepare(file, listed, descriptors->direct)))
-        close(file->descriptor);
+        hr_file_close(file);
     if (failure) {
         hr_file_abandon(file);
         return failure;
@@ -103,10 +103,12 @@ static int try_to_open(struct hr_descriptors *descriptors, uint64_t key, const c
 static int open_pinned(struct hr_descriptors *descriptors, uint64_t key, const char *path,
                        const struct hr_shard *listed, struct hr_file **opened)
 {
+    /* Give up early only if no other reader had a file open during the attempt. */
+    uint64_t closes = UINT64_MAX;
     for (unsigned naps = 0;; naps++) {
         int failure = try_to_open(descriptors, key, path, listed, opened);
         if (!is_shortage(failure) || naps == NAPS_MAX || !descriptors->shared ||
-            hr_file_table_is_empty(descriptors->shared))
+            hr_file_table_rests(descriptors->shared, &closes))
             return failure;
         usleep(NAP_MICROSECONDS);
     }
@@ -188,7 +190,7 @@ int hr_descriptors_open_once(struct hr_descriptors *descriptors, const char *pat
 void hr_descriptors_discard(struct hr_descriptors *descriptors, struct hr_file *file)
 {
     if (file->descriptor >= 0)
-        close(file->descriptor);
+        hr_file_close(file);
     hr_file_abandon(file);
     descriptors->held--;
 }

@@ -123,13 +123,16 @@ void hr_file_unpin(struct hr_file *file)
     atomic_fetch_sub_explicit(&file->state, 1, memory_order_release);
 }
 
-bool hr_file_table_is_empty(const struct hr_file_table *table)
+bool hr_file_table_rests(const struct hr_file_table *table, uint64_t *closes)
 {
-    for (size_t i = 0; i < table->capacity; i++) {
-        if (atomic_load_explicit(&table->files[i].state, memory_order_relaxed) != FREE)
-            return false;
+    uint64_t before = *closes;
+    bool is_empty = true;
+    *closes = 0;
+    for (const struct hr_file *file = table->files; file < table->files + table->capacity; file++) {
+        is_empty &= atomic_load_explicit(&file->state, memory_order_acquire) == FREE;
+        *closes += atomic_load_explicit(&file->closes, memory_order_relaxed);
     }
-    return true;
+    return is_empty && *closes == before;
 }
 
 /* ---- Changing ---- */
@@ -143,6 +146,12 @@ static void remove_key(struct hr_file_table *table, uint64_t key)
         return;
     atomic_store_explicit(link, follow(&file->next), memory_order_relaxed);
     atomic_store_explicit(&file->key, 0, memory_order_relaxed);
+}
+
+void hr_file_close(struct hr_file *file)
+{
+    close(file->descriptor);
+    atomic_fetch_add_explicit(&file->closes, 1, memory_order_relaxed);
 }
 
 static bool claim_if(struct hr_file *file, uint32_t state)
@@ -172,7 +181,7 @@ static struct hr_file *claim_by_clock(struct hr_file_table *table, bool must_clo
         remove_key(table, key_of(claimed));
     pthread_mutex_unlock(&table->lock);
     if (was_open)
-        close(claimed->descriptor);
+        hr_file_close(claimed);
     return claimed;
 }
 

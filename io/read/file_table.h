@@ -29,6 +29,9 @@ struct hr_file {
      */
     _Atomic uint32_t state;
 
+    /* Relaxed. Edge FREED: hr_file_abandon() releases it through state to hr_file_table_rests(). */
+    _Atomic uint32_t closes;
+
     /* Relaxed: these only guide searches and eviction, which state then confirms. */
     _Atomic bool was_used;
     _Atomic uint64_t key; /* 0 unless it is in a chain. */
@@ -52,7 +55,10 @@ struct hr_file *hr_file_table_claim(struct hr_file_table *table);
 /* Give a claimed slot, whose descriptor is set, the key from any file that had it. It is pinned. */
 void hr_file_table_publish(struct hr_file_table *table, struct hr_file *file, uint64_t key);
 
-/* Free a claimed slot whose file could not be opened. */
+/* Close a claimed slot's descriptor. */
+void hr_file_close(struct hr_file *file);
+
+/* Free a claimed slot that has no open file. */
 void hr_file_abandon(struct hr_file *file);
 
 /* Add a pin to a file that the caller has pinned, and take one away. */
@@ -62,7 +68,10 @@ void hr_file_unpin(struct hr_file *file);
 /* Close one file that is not pinned. False if there is none. */
 bool hr_file_table_evict(struct hr_file_table *table);
 
-/* Whether every slot is free just now. */
-bool hr_file_table_is_empty(const struct hr_file_table *table);
+/*
+ * Whether every slot is free, and no file has been closed since the call that left *closes. If so,
+ * the table held no descriptor at any time between the two calls. Start *closes at UINT64_MAX.
+ */
+bool hr_file_table_rests(const struct hr_file_table *table, uint64_t *closes);
 
 #endif

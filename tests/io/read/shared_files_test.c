@@ -1,5 +1,6 @@
 /* Descriptors were divided among the threads, so with many threads each reopened files all the
  * time. */
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -20,8 +21,25 @@ int __wrap_open(const char *path, int flags, ...);
 /* Relaxed: it is read once the threads have been joined. */
 static _Atomic unsigned shard_opens;
 
+/* So many opens of the file "0" fail while the rival has the last descriptor, which it then closes.
+ */
+static int lost_races;
+static struct hr_descriptors *rival;
+
+static int lose_race(void)
+{
+    struct hr_file *file;
+    ck_assert_int_eq(hr_descriptors_open_once(rival, "1", &file), 0);
+    hr_descriptors_discard(rival, file);
+    lost_races--;
+    errno = EMFILE;
+    return -1;
+}
+
 int __wrap_open(const char *path, int flags, ...)
 {
+    if (lost_races && strcmp(path, "0") == 0)
+        return lose_race();
     va_list arguments;
     va_start(arguments, flags);
     bool has_mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
@@ -151,6 +169,24 @@ START_TEST(threads_take_turns_with_the_few_descriptors_that_the_host_has_left)
 }
 END_TEST
 
+START_TEST(a_descriptor_that_another_reader_has_just_closed_is_tried_for)
+{
+    struct hr_reader *reader, *other;
+    share("pread", 2, 16);
+    assert_ok(hr_reader_open(&config, NULL, &reader, &error));
+    assert_ok(hr_reader_open(&config, NULL, &other, &error));
+    rival = hr_reader_descriptors(other);
+    lost_races = 5;
+    struct hr_file *file;
+    ck_assert_int_eq(hr_descriptors_acquire(hr_reader_descriptors(reader), shards, &file), 0);
+    ck_assert_int_eq(lost_races, 0);
+    hr_descriptors_release(hr_reader_descriptors(reader), file);
+    hr_reader_close(reader);
+    hr_reader_close(other);
+    hr_shared_files_destroy(config.shared_files);
+}
+END_TEST
+
 START_TEST(rings_go_to_as_many_readers_as_there_is_room_for)
 {
     struct hr_reader_choice choice = share("io_uring", THREADS, THREADS + 12);
@@ -221,6 +257,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, many_threads_open_each_shard_only_a_few_times, 0, 2);
     tcase_add_loop_test(tests, threads_that_evict_each_others_files_read_the_right_bytes, 0, 4);
     tcase_add_test(tests, threads_take_turns_with_the_few_descriptors_that_the_host_has_left);
+    tcase_add_test(tests, a_descriptor_that_another_reader_has_just_closed_is_tried_for);
     tcase_add_test(tests, a_forgotten_auxiliary_file_is_opened_afresh_whatever_other_readers_do);
     tcase_add_test(tests,
                    a_read_of_an_auxiliary_file_does_not_wait_behind_one_that_needs_its_descriptor);
