@@ -2,11 +2,12 @@ import os
 import sys
 
 import pytest
-from harness import BUILD
+from harness import BUILD, ROOT
 
-# The package that `make python-package` built, for the tests and the programs that they start.
-sys.path.insert(0, str(BUILD / "python"))
-os.environ["PYTHONPATH"] = str(BUILD / "python")
+# The package that `make python-package` built, and a hook for the programs that tests start.
+FOLDERS = [str(BUILD / "python"), str(ROOT / "tests/site")]
+sys.path[:0] = FOLDERS
+os.environ["PYTHONPATH"] = os.pathsep.join(FOLDERS)
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
