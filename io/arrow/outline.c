@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "io/arrow/groups.h"
+#include "io/codec/codec.h"
+#include "io/input/head.h"
 #include "io/table/catalog.h"
 
 /* A message's metadata is mostly read with its prefix. Small messages are read many at once. */
@@ -293,7 +295,7 @@ static enum hr_poll scan_shard(struct scan *scan)
     if (step != HR_POLL_DONE)
         return step;
     const struct hr_format *format = hr_format_detect(head.data, head.size);
-    if (format && format != &hr_format_arrow)
+    if (format ? format != &hr_format_arrow : hr_codec_detect(head) || hr_is_text(head))
         return hr_table_blame_stranger(&hr_format_arrow, scan->call, head);
     return memcmp(head.data, HR_ARROW_MAGIC, MAGIC_BYTES) == 0 ? scan_file(scan)
                                                                : scan_stream(scan);

@@ -82,6 +82,9 @@ static void check_summary(const struct hr_scanner *scanner, const struct hr_shar
                           const struct outcome *outcome)
 {
     struct hr_shard_kind kind = hr_scanner_kind(scanner);
+    /* The scanner only recognises a table, whose index is made by another reader. */
+    if (kind.format->table)
+        return;
     struct hr_index_summary summary = {
         outcome->places, outcome->first_damage, .decoded_bytes = hr_scanner_decoded_bytes(scanner),
         .seekable = !kind.codec && !(kind.framing.layout & HR_LAYOUT_FORTRAN)};

@@ -1,5 +1,6 @@
 """Bad Arrow data is refused with its place, or passed over with no loss of the rows around it."""
 
+import gzip
 import re
 import struct
 from decimal import Decimal
@@ -217,3 +218,16 @@ def test_parquet_among_arrow_is_no_damage_to_skip(tmp_path, on_error):
     pytest.importorskip("pyarrow.parquet").write_table(table, tmp_path / "c.parquet")
     with pytest.raises(headrace.MismatchError, match="Parquet, where Arrow is expected"):
         list(headrace.Loader(tmp_path, {"id": "int64"}, on_error=on_error))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [(gzip.compress, "compressed with gzip as a whole"), (lambda _: b'{"id": 5}\n', "it is text")],
+)
+def test_a_file_that_is_not_arrow_is_named_for_what_it_is(tmp_path, change, cause):
+    path = tmp_path / "a.arrow"
+    with pa.ipc.new_file(path, pa.schema({"id": pa.int64()})) as writer:
+        writer.write_table(pa.table({"id": [1, 2, 3]}))
+    (tmp_path / "b.arrow").write_bytes(change(path.read_bytes()))
+    with pytest.raises(headrace.Error, match=f"b.arrow: .*{cause}"):
+        list(headrace.Loader(tmp_path, {"id": "int64"}))
