@@ -23,10 +23,9 @@ enum { TEXT_RATIO_MAX = 3, EXTRA_TEXTS_MAX = 8 };
 #define MATCHES(globs, name, flags) matches_any(globs, HR_COUNT_OF(globs), name, flags)
 
 /* Every glob here ends with a plain character or a star. */
-static const char *const litter[] = {".*",          "Thumbs.db",    "ehthumbs.db",
-                                     "desktop.ini", "$RECYCLE.BIN", "System Volume Information",
-                                     "__MACOSX",    "lost+found",   "@eaDir",
-                                     "__pycache__", "_SUCCESS"};
+static const char *const litter[] = {
+    "Thumbs.db", "ehthumbs.db", "desktop.ini", "$RECYCLE.BIN", "System Volume Information",
+    "__MACOSX",  "lost+found",  "@eaDir",      "__pycache__",  "_SUCCESS"};
 
 static const char *const anywhere[] = {
     "*.crc", "*.idx", "*.index", "*.tfindex", "*.hridx",
@@ -118,7 +117,8 @@ static bool matches_any(const char *const *globs, size_t count, const char *name
 
 bool hr_is_litter(const char *name)
 {
-    return MATCHES(litter, name, FNM_CASEFOLD);
+    /* The glob ".*" would cost a call of fnmatch() for every file of a tree. */
+    return *name == '.' || MATCHES(litter, name, FNM_CASEFOLD);
 }
 
 bool hr_is_companion(const char *name)
