@@ -77,14 +77,16 @@ static uint64_t bytes_after_offsets(const struct hr_head *head)
     uint64_t last = table_end - 1;
     if (!count || head->bytes.size < hr_min(table_end, HR_FORMAT_HEAD_BYTES))
         return UINT64_MAX;
+    /* A short head is the whole file, which tells the size even of one that was compressed. */
+    uint64_t size = head->bytes.size < HR_FORMAT_HEAD_BYTES ? head->bytes.size : head->size_bytes;
     for (size_t at = 4; at + 4 <= hr_min(table_end, head->bytes.size); at += 4) {
         uint64_t offset = number_at(head->bytes, at, 4);
-        if (offset <= last || offset > head->size_bytes)
+        if (offset <= last || offset > size)
             return UINT64_MAX;
         last = offset;
     }
-    bool knows_end = table_end <= head->bytes.size && head->size_bytes != HR_UNKNOWN_END;
-    if (knows_end && last != head->size_bytes)
+    bool knows_end = table_end <= head->bytes.size && size != HR_UNKNOWN_END;
+    if (knows_end && last != size)
         return UINT64_MAX;
     return number_at(head->bytes, 4, 4) - table_end;
 }

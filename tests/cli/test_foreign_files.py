@@ -167,6 +167,13 @@ def test_tokens_may_spell_a_short_mark(tmp_path, start):
     assert column("tokens:int64[-1]", *job, f"--sequence-length={len(tokens)}") == [tokens]
 
 
+@pytest.mark.parametrize("tokens", [[1, 0, 1, 2, 3, 4], [1, 0, 12, 0, 500, 0, 7, 8]])
+def test_a_few_compressed_tokens_are_no_table_of_offsets(tmp_path, tokens):
+    path = write(tmp_path / "a.bin.gz", gzip.compress(np.array(tokens, "<u2").tobytes()))
+    job = [path, "--token-type=uint16", f"--sequence-length={len(tokens)}"]
+    assert column("tokens:int64[-1]", *job) == [tokens]
+
+
 @pytest.mark.parametrize(
     ("name", "data", "kind"),
     [

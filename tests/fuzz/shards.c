@@ -2,6 +2,7 @@
  * Formats and codecs. An input is 8 bytes of settings, a shard and, as a further part, a Megatron
  * index. Neither the way that a shard is read nor compressing it may change its places.
  */
+#include "io/format/foreign.h"
 #include "io/index/check.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -165,6 +166,15 @@ static struct hr_bytes repeat(struct hr_bytes part, size_t times)
     return (struct hr_bytes){whole, total};
 }
 
+/* Some foreign files are told by offsets that fit their size, which compression hides. */
+static bool needs_its_size(struct hr_bytes bytes)
+{
+    struct hr_head plain = {{bytes.data, HR_FORMAT_HEAD_BYTES}, "", .size_bytes = bytes.size};
+    struct hr_head compressed = {plain.bytes, "", .size_bytes = HR_UNKNOWN_END};
+    return bytes.size >= HR_FORMAT_HEAD_BYTES &&
+           hr_foreign_find(&plain).description != hr_foreign_find(&compressed).description;
+}
+
 void fuzz_shards(struct hr_bytes input)
 {
     struct hr_scan_config config = take_config(&input);
@@ -182,7 +192,8 @@ void fuzz_shards(struct hr_bytes input)
         return;
     require(second.places == first.places && second.records == first.records);
     require(second.faults == first.faults);
-    if (!codec || !codec->encode || strcmp(config.compression, "none") != 0 || !bytes.size)
+    if (!codec || !codec->encode || strcmp(config.compression, "none") != 0 || !bytes.size ||
+        needs_its_size(bytes))
         return;
 
     /* A plain shard's size is known ahead, so the same fault may get another name. */
