@@ -1,5 +1,6 @@
 #include "cli/content.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "cli/console.h"
@@ -119,4 +120,18 @@ void fields_free(struct fields *fields)
 {
     if (fields->items != &fields->tokens)
         hr_features_free(fields->items);
+}
+
+bool is_rounded_in_example(const struct hr_tensor *tensor)
+{
+    int64_t count = tensor->type == HR_FLOAT64;
+    for (uint32_t axis = 0; axis < tensor->rank; axis++)
+        count *= tensor->shape[axis];
+    for (int64_t i = 0; i < count; i++) {
+        double value;
+        memcpy(&value, (const uint8_t *)tensor->data + i * sizeof value, sizeof value);
+        if (!isnan(value) && (float)value != value)
+            return true;
+    }
+    return false;
 }

@@ -54,4 +54,7 @@ struct fields {
 int fields_read(struct fields *fields, enum content content, struct hr_bytes record);
 void fields_free(struct fields *fields);
 
+/* Whether an Example, whose floats are float32, would hold other values than the tensor's. */
+bool is_rounded_in_example(const struct hr_tensor *tensor);
+
 #endif

@@ -2,12 +2,12 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/console.h"
+#include "cli/content.h"
 
 /* A batch has these two columns, and then a ragged one and its present= for each of the table's. */
 static const char *const origin_features[] = {"__shard__:bytes", "__record__:int64"};
@@ -138,15 +138,14 @@ static bool reserve(struct table_column *column, size_t size)
     return column->scratch != NULL;
 }
 
-static void warn_of_rounding(struct table_column *column, const double *values, int64_t count)
+static void warn_of_rounding(struct table_column *column, const struct hr_tensor *tensor)
 {
-    for (int64_t i = 0; i < count && !column->was_rounded; i++) {
-        column->was_rounded = !isnan(values[i]) && (float)values[i] != values[i];
-        if (column->was_rounded)
-            say("warning: an Example holds only float32, so the values of \"%s\" are rounded; "
-                "--output-format jsonl keeps them",
-                column->name);
-    }
+    if (column->was_rounded || !is_rounded_in_example(tensor))
+        return;
+    column->was_rounded = true;
+    say("warning: an Example holds only float32, so the values of \"%s\" are rounded; "
+        "--output-format jsonl keeps them",
+        column->name);
 }
 
 /* The feature points into the batch and the column's scratch. False if there is no memory. */
@@ -176,12 +175,11 @@ static bool make_feature(struct table_column *column, const struct hr_column *ra
         strings[i] = (struct hr_bytes){(const uint8_t *)ragged->values.data + cut[0],
                                        (size_t)(cut[1] - cut[0])};
     }
-    if (ragged->type == HR_FLOAT64)
-        warn_of_rounding(column, (const double *)items, (int64_t)count);
     for (size_t step = 0; step < steps; step++) {
         lengths[step] = bounds[step + 1] - bounds[step];
         tensors[step] = (struct hr_tensor){ragged->type, 1, &lengths[step],
                                            items + (bounds[step] - bounds[0]) * item_size};
+        warn_of_rounding(column, &tensors[step]);
     }
     struct hr_bytes name = {(const uint8_t *)column->name, strlen(column->name)};
     *feature = (struct hr_feature){name, column->has_steps, steps, tensors};

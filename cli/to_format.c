@@ -15,6 +15,7 @@ struct conversion {
     const char *one_preset[3];
     struct table_examples examples;
     bool examples_fit_all; /* They were planned from all inputs, so that types agree. */
+    bool has_rounded;      /* Some array of a sample, or of a .npy file. */
     struct progress progress;
     struct consumer consumer; /* Over every input, when resharding. */
     uint64_t total;           /* Its records. */
@@ -102,6 +103,18 @@ static int fail_to_store(const struct dataset *dataset, const struct consumer *c
                 (const char *)key->data, error->message);
 }
 
+static void warn_of_rounding(struct conversion *conversion, const struct fields *fields)
+{
+    for (size_t i = 0; i < fields->count && !conversion->has_rounded; i++) {
+        const struct hr_feature *feature = &fields->items[i];
+        conversion->has_rounded = is_rounded_in_example(feature->values);
+        if (conversion->has_rounded)
+            say("warning: an Example holds only float32, so float64 arrays such as \"%.*s\" are "
+                "rounded; --output-format same keeps them",
+                (int)feature->name.size, (const char *)feature->name.data);
+    }
+}
+
 static int copy_record(const struct dataset *dataset, const struct consumer *consumer,
                        struct shard_writer *writer)
 {
@@ -118,6 +131,8 @@ static int copy_record(const struct dataset *dataset, const struct consumer *con
     if (status == EXIT_DONE &&
         hr_writer_write_example(writer->records, fields.items, fields.count, &error) != HR_OK)
         status = fail_to_store(dataset, consumer, &fields, &error);
+    if (status == EXIT_DONE)
+        warn_of_rounding(conversion, &fields);
     fields_free(&fields);
     return status;
 }

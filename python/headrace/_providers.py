@@ -44,9 +44,13 @@ class Provider:
         self.lock = Lock()
 
 
-def _refuse_to_store(what: str) -> None:
+def _may_be_stored() -> bool:
     """A pickle may end up in a checkpoint. The one that starts a process goes through a pipe."""
-    if get_spawning_popen() is None:
+    return get_spawning_popen() is None
+
+
+def _refuse_to_store(what: str) -> None:
+    if _may_be_stored():
         raise _unpicklable(what)
 
 
@@ -58,7 +62,7 @@ def _unpicklable(what: str) -> TypeError:
 
 
 def refuse_to_store_url() -> None:
-    if get_spawning_popen() is None:
+    if _may_be_stored():
         raise TypeError(
             "a Loader with a login or a query in a URL cannot be pickled, since the pickle would "
             "hold that secret; save its state_dict() instead"

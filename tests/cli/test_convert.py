@@ -492,6 +492,18 @@ def test_mixed_formats_need_an_output_format(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("form", ["tar", "npy"])
+@pytest.mark.parametrize(("last", "warnings"), [(0.25, 0), (np.nan, 0), (0.1, 1)])
+def test_arrays_are_not_rounded_in_silence(form, last, warnings, tmp_path):
+    data = npy_bytes(np.array([[0.5, 1], [2, last]]))
+    if form == "tar":
+        data = tar_bytes([("a.cls", b"7"), ("a.depth.npy", data)])
+    folder = inputs(tmp_path, f".{form}", data, data)
+    flags = ["--output", tmp_path / "out", "--output-format=tfrecord"]
+    name = "depth.npy" if form == "tar" else "tokens"
+    assert headrace("convert", folder, *flags).stderr.count(f'"{name}" are rounded') == warnings
+
+
 @pytest.mark.parametrize("flags", [["--threads=1"], ["--threads=4"], ["--output-format=tfrecord"]])
 def test_a_late_failure_leaves_the_earlier_dataset_as_it_was(flags, tmp_path):
     text = b"".join(b"line %d\n" % number for number in range(50_000))
