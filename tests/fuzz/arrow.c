@@ -142,10 +142,13 @@ void fuzz_arrow(struct hr_bytes input)
     require_ok(hr_reader_open(&reading, NULL, &call.storage, &cause));
     decoder.memory = call.memory;
 
-    (void)hr_format_arrow.detect(input.data, hr_min(input.size, HR_FORMAT_HEAD_BYTES));
+    const struct hr_format *found =
+        hr_format_detect(input.data, hr_min(input.size, HR_FORMAT_HEAD_BYTES));
+    bool is_other_format = found && found != &hr_format_arrow;
     struct hr_outline outline = {0};
     enum hr_poll step = hr_outline_make(&outline, &hr_format_arrow, &call);
-    require(step == HR_POLL_DONE || step == HR_POLL_NO_ROOM);
+    require(step == HR_POLL_DONE || step == HR_POLL_NO_ROOM ||
+            (is_other_format && cause.status == HR_MISMATCH));
     if (step == HR_POLL_DONE && outline.head.rows)
         read_columns(&call, &outline);
 
