@@ -40,11 +40,14 @@ def wait_until_prefetched():
     """The workers sleep only once the queue is full."""
 
     def is_asleep(thread):
-        return (thread / "stat").read_text().rpartition(")")[2].split()[0] == "S"
+        try:
+            return (thread / "stat").read_text().rpartition(")")[2].split()[0] == "S"
+        except OSError:  # It has ended.
+            return True
 
     threads = Path("/proc/self/task")
     others = [each for each in threads.iterdir() if each.name != str(threading.get_native_id())]
-    wait_until(lambda: all(is_asleep(each) for each in others if each.exists()))
+    wait_until(lambda: all(map(is_asleep, others)))
 
 
 def real_tokens(batches):
