@@ -101,6 +101,14 @@ static bool join_stream(struct hr_event_loop *loop)
     return false;
 }
 
+/* The bytes of a gap are dropped, so with a cache they would be fetched twice. */
+static bool wastes_gap(const struct hr_request *request, const struct hr_read *read)
+{
+    bool is_for_cache = read->whole;
+    return is_for_cache && read->offset > request->end_offset &&
+           !hr_object_ignores_range(request->object);
+}
+
 static void start_request(struct hr_event_loop *loop, struct hr_request *request)
 {
     request->object = loop->queue->shard->object;
@@ -109,7 +117,8 @@ static void start_request(struct hr_event_loop *loop, struct hr_request *request
     uint64_t end_max = start + hr_remote_request_bytes(loop->remote);
     struct hr_read **link = &loop->queue;
     for (unsigned seen = 0; *link && seen < NEIGHBOURS_SEEN; seen++) {
-        if (continues(request, *link) && hr_read_end(*link) <= end_max)
+        if (continues(request, *link) && !wastes_gap(request, *link) &&
+            hr_read_end(*link) <= end_max)
             append(request, unqueue(loop, link));
         else
             link = &(*link)->next;
